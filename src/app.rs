@@ -10,6 +10,7 @@ use socket2::{Domain, Socket, Type};
 use utoipa_actix_web::AppExt;
 
 use crate::a2a::{grpc, notifications};
+use crate::auth::extract::ManagementTurns;
 use crate::auth::gate::Gate;
 use crate::auth::logins::PasswordCheck;
 use crate::billing::alerts;
@@ -28,6 +29,7 @@ use crate::runtime::acp::pool::Pool;
 use crate::secrets::MasterKey;
 use crate::signing::Keyring;
 use crate::tasks::Engine;
+use crate::usage::reader::ReportReader;
 use crate::webhooks::dispatch::Dispatcher;
 
 const BACKLOG: i32 = 4096;
@@ -42,12 +44,14 @@ pub struct App {
     /// As cards give it, if gRPC is on.
     pub grpc_address: Option<String>,
     pub db: Db,
+    pub reports: ReportReader,
     pub exports: Db,
     pub health: Health,
     pub master_key: MasterKey,
     pub outbound: Outbound,
     pub services: Services,
     pub gate: Gate,
+    pub management_turns: ManagementTurns,
     pub engine: Arc<Engine>,
     pub signing: Keyring,
     pub webhooks: Arc<Dispatcher>,
@@ -65,9 +69,9 @@ impl App {
     ) -> anyhow::Result<Data<Self>> {
         let (address, grpc_address) =
             (reachable(&listeners.http)?, listeners.grpc.as_ref().map(reachable).transpose()?);
-        let (db, outbound) = (pools.general, Outbound::new(settings.egress_allow.clone()));
+        let (db, outbound) = (pools.general.clone(), Outbound::new(settings.egress_allow.clone()));
         let (chores, signing) = (Chores::default(), Keyring::new(db.clone(), master_key.clone()));
-        let health = Health::watch(pools.options, &chores);
+        let health = Health::watch(pools.options.clone(), &chores);
         let gate = Gate::new(db.clone(), health.clone(), outbound.clone());
         let windows = match settings.redis_url.as_ref().filter(|url| !url.expose().is_empty()) {
             Some(url) => Some(SharedWindows::start(url, &chores).await?),
@@ -83,14 +87,7 @@ impl App {
             grpc_address: grpc_address
                 .map(|address| settings.grpc_public_address.clone().unwrap_or(address.to_string())),
             base_url: settings.base_url.clone().unwrap_or_else(|| format!("http://{address}")),
-            engine: Engine::start(
-                pools.engine,
-                gate.clone(),
-                services.clone(),
-                windows.clone(),
-                outbox,
-                chores.clone(),
-            ),
+            engine: Engine::start(&pools, gate.clone(), services.clone(), windows.clone(), outbox, chores.clone()),
             config_file: Arc::new(ConfigFile::new(settings.config.clone(), services.catalog.clone())),
             services,
             signing,
@@ -98,10 +95,12 @@ impl App {
             chores,
             settings,
             db,
+            reports: ReportReader::new(pools.reports),
             exports: pools.exports,
             master_key,
             outbound,
             gate,
+            management_turns: ManagementTurns::default(),
             passwords: PasswordCheck::new(windows),
             health,
         }))

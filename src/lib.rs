@@ -27,6 +27,7 @@ pub mod json;
 pub mod keys;
 pub mod knowledge;
 pub mod limits;
+pub mod memory;
 pub mod orgs;
 pub mod outbound;
 pub mod providers;

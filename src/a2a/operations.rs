@@ -64,7 +64,7 @@ impl<'a> Operations<'a> {
         };
         // A caller whose access has ended is told that, and not what is wrong with its request.
         let caller = self.app.engine.authorize(&access).await?;
-        self.answer(&caller, call?).await
+        Box::pin(self.answer(&caller, call?)).await
     }
 
     /// The request, and whether to wait and how much history to give.
@@ -85,7 +85,7 @@ impl<'a> Operations<'a> {
     /// Joins a send's parameters with what its headers say.
     pub async fn request_of(&self, params: SendParams, version: Version) -> Result<SendRequest> {
         let push = match params.push_config {
-            Some(config) => Some(self.app.engine.check_push(push::read_config(config, version)?).await?),
+            Some(config) => Some(Box::pin(self.app.engine.check_push(push::read_config(config, version)?)).await?),
             None => None,
         };
         let (request_id, takes_hitl) = (self.headers.request_id.clone(), !self.headers.asking_for_hitl.is_empty());

@@ -25,6 +25,7 @@ use self::guardrails::Guardrails;
 use self::spec::RuntimeSpec;
 use self::vetting::Vetted;
 use crate::audit::Change;
+use crate::db::sql;
 use crate::entity::agent::{Column, Entity, Model};
 use crate::error::{Code, Error, Result};
 use crate::validate;
@@ -164,4 +165,11 @@ pub fn callable_models(agent: &Model) -> Vec<&str> {
     let default = agent.exposure.model.as_deref().or(agent.runtime.model());
     let others = agent.exposure.allowed_models.iter().map(String::as_str).filter(|model| Some(*model) != default);
     default.into_iter().chain(others).collect()
+}
+
+/// Every replica remembers an agent's provider for as long as the agent's version stays the same.
+pub async fn note_provider_change(db: &impl ConnectionTrait, org_id: Uuid, provider_id: Uuid) -> Result<()> {
+    let raise = "UPDATE agent SET version = version + 1 WHERE org_id = $1 AND provider_id = $2";
+    db.execute_raw(sql(raise, [org_id.into(), provider_id.into()])).await?;
+    Ok(())
 }

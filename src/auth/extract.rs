@@ -14,7 +14,23 @@ use crate::db::Db;
 use crate::entity::user;
 use crate::error::{Code, Error, Result};
 use crate::http::{PathParams, app_of, credential};
+use crate::limits::turns::Turns;
+use crate::secrets::TokenHash;
 use crate::telemetry::visit;
+
+/// Shares out the connections that the management routes use.
+pub struct ManagementTurns {
+    /// A request's first query. It queues behind the requests already let in, so a flood enters as fast as it leaves.
+    logins: Turns<TokenHash>,
+    /// An organization's changes take its lock one by one, and wait for it here without a connection.
+    pub changes: Turns,
+}
+
+impl Default for ManagementTurns {
+    fn default() -> Self {
+        Self { logins: Turns::new(4), changes: Turns::new(1) }
+    }
+}
 
 impl FromRequest for Login {
     type Error = Error;
@@ -23,9 +39,10 @@ impl FromRequest for Login {
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         let (app, token) = (app_of(request), credential(request));
         Box::pin(async move {
-            let token = token.ok_or_else(logins::login_required)?;
+            let token = token.ok_or_else(logins::login_required)?.hash();
             app.health.check()?;
-            logins::find(&app.db, token.hash()).await
+            let _turn = app.management_turns.logins.take(token).await?;
+            logins::find(&app.db, token).await
         })
     }
 }
@@ -50,11 +67,13 @@ pub struct InOrg<P> {
     pub id: Uuid,
     pub login: Login,
     pub standing: Standing,
+    changes: Turns,
     permission: PhantomData<P>,
 }
 
 impl<P> InOrg<P> {
     pub async fn change(&self, db: &Db) -> Result<Change> {
+        let _turn = self.changes.take(self.id).await?;
         self.confirmed(Change::in_org(db, &self.login.user, self.id).await?).await
     }
 
@@ -84,7 +103,7 @@ impl<P: Permission> FromRequest for InOrg<P> {
             let standing = Standing::of(&app.db, &login.user, id).await?;
             visit::note_org(id);
             standing.require::<P>()?;
-            Ok(Self { id, login, standing, permission: PhantomData })
+            Ok(Self { id, login, standing, changes: app.management_turns.changes.clone(), permission: PhantomData })
         })
     }
 }

@@ -21,6 +21,7 @@ use crate::secrets::{Secret, TokenHash};
 use crate::{agents, keys};
 
 const REMEMBER_KEY_FOR: Duration = Duration::from_secs(10);
+const CHECKS_AT_ONCE_PER_ORG: usize = 4;
 const MAX_REMEMBERED: u64 = 50_000;
 /// Open streams check this often, and share each answer for as long again, so they close within 4 s.
 pub const RECHECK_EVERY: Duration = Duration::from_secs(2);
@@ -52,7 +53,7 @@ impl Gate {
             tokens: TokenGate::new(db.clone(), health.clone(), outbound),
             db,
             health,
-            turns: Turns::default(),
+            turns: Turns::new(CHECKS_AT_ONCE_PER_ORG),
             keys: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(REMEMBER_KEY_FOR).build(),
             rechecks: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(RECHECK_EVERY).build(),
         }
@@ -63,12 +64,15 @@ impl Gate {
     pub async fn identify(&self, credential: Option<Secret>, slug: &str) -> Result<Arc<Access>> {
         let credential = credential.ok_or_else(credentials_required)?;
         if !credential.expose().starts_with(keys::PREFIX) {
-            return self.tokens.identify(Some(credential), Door::Agent(slug.to_owned())).await;
+            return Box::pin(self.tokens.identify(Some(credential), Door::Agent(slug.to_owned()))).await;
         }
         self.health.check()?;
-        let hash = credential.hash();
-        let load = self.keys.try_get_with((hash, slug.to_owned()), self.load_key(hash, slug));
-        load.await.map_err(Arc::unwrap_or_clone)
+        let key = (credential.hash(), slug.to_owned());
+        if let Some(access) = self.keys.get(&key).await {
+            return Ok(access);
+        }
+        let load = self.load_key(key.0, slug);
+        Box::pin(self.keys.try_get_with(key, load)).await.map_err(Arc::unwrap_or_clone)
     }
 
     pub fn member(agent: agent::Model, user_id: Uuid, login: TokenHash) -> Arc<Access> {
@@ -85,7 +89,7 @@ impl Gate {
     /// The same caller's access as the database has it now.
     pub async fn refresh(&self, access: &Access) -> Result<Arc<Access>> {
         let _turn = self.turns.take(access.org_id()).await?;
-        self.reload(access).await
+        Box::pin(self.reload(access)).await
     }
 
     async fn reload(&self, access: &Access) -> Result<Arc<Access>> {
@@ -115,7 +119,7 @@ impl Gate {
     /// For a call that is already under way. An outage of the database does not end it, and no flood delays it.
     pub async fn still_allowed(&self, access: &Access) -> Result<()> {
         let check = async {
-            match self.reload(access).await {
+            match Box::pin(self.reload(access)).await {
                 Err(error) if error.code != Code::Unavailable => Err(error),
                 _ => Ok(()),
             }

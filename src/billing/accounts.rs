@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use sea_orm::{
-    ActiveModelTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, FromQueryResult, IntoActiveModel, Set,
-};
+use sea_orm::{ActiveModelTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, Set};
 use uuid::Uuid;
 
 use crate::db::sql;
@@ -20,17 +18,18 @@ pub async fn find(db: &impl ConnectionTrait, org_id: Uuid) -> Result<account::Mo
     account::Entity::find_by_id(org_id).one(db).await?.ok_or_else(|| Error::not_found("organization"))
 }
 
-/// Locks organizations, always in id order and before any task, and gives the funds that each has not held.
+/// Locks the organizations in `$1`, always in id order and before any task, and gives the funds that each has not held.
+pub const LOCK: &str = "
+    SELECT org_id, balance_micros - held_micros AS free_micros FROM account
+    WHERE org_id = ANY($1) ORDER BY org_id FOR NO KEY UPDATE";
+
 pub async fn lock(txn: &DatabaseTransaction, org_ids: impl IntoIterator<Item = Uuid>) -> Result<HashMap<Uuid, i64>> {
-    let mut org_ids: Vec<Uuid> = org_ids.into_iter().collect();
-    org_ids.sort_unstable();
-    org_ids.dedup();
+    let org_ids: Vec<Uuid> = org_ids.into_iter().collect();
     if org_ids.is_empty() {
         return Ok(HashMap::new());
     }
-    let lock = sql("SELECT * FROM account WHERE org_id = ANY($1) ORDER BY org_id FOR NO KEY UPDATE", [org_ids.into()]);
-    let accounts = account::Model::find_by_statement(lock).all(txn).await?;
-    Ok(accounts.into_iter().map(|account| (account.org_id, account.balance_micros - account.held_micros)).collect())
+    let accounts = txn.query_all_raw(sql(LOCK, [org_ids.into()])).await?;
+    accounts.iter().map(|account| Ok(account.try_get_many_by_index()?)).collect()
 }
 
 pub async fn credit(

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use sea_orm::DatabaseTransaction;
-use serde::Serialize;
+use sea_orm::{ConnectionTrait, DatabaseTransaction};
 use uuid::Uuid;
 
-use super::accounts;
 use super::tariff::Need;
+use crate::db::compound::Compound;
 use crate::error::{Code, Error, Result};
 
 /// Whose balance and budget a turn draws on.
@@ -19,7 +18,7 @@ pub struct Payer {
 }
 
 /// What to add to an account's row.
-#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Movement {
     pub org_id: Uuid,
     pub balance_micros: i64,
@@ -37,13 +36,26 @@ impl Funds {
         Self { free_micros, budget_left_micros: HashMap::new(), movements: HashMap::new() }
     }
 
-    pub async fn lock(txn: &DatabaseTransaction, org_ids: impl IntoIterator<Item = Uuid>) -> Result<Self> {
-        Ok(Self::new(accounts::lock(txn, org_ids).await?))
-    }
-
-    /// For a second statement in the same transaction, once these movements have been written.
-    pub fn carried_on(self) -> Self {
-        Self::new(self.free_micros)
+    /// Reads what is left of these payers' monthly budgets, for those that have one.
+    pub async fn read_budgets(&mut self, txn: &DatabaseTransaction, payers: &[Payer]) -> Result<()> {
+        const LEFT: &str = "
+            SELECT p.*, (SELECT left_micros FROM grant_budget b WHERE b.key_id = p.caller_id AND b.agent_id = p.agent_id)
+            FROM (SELECT DISTINCT * FROM payers) p";
+        if payers.is_empty() {
+            return Ok(());
+        }
+        let mut statement = Compound::default();
+        statement
+            .table("payers", payers)
+            .column("org_id", |payer| payer.org_id)
+            .column("agent_id", |payer| payer.agent_id)
+            .column("caller_id", |payer| payer.caller_id)
+            .end();
+        for row in txn.query_all_raw(statement.ending_with(LEFT)).await? {
+            let (org_id, agent_id, caller_id, left_micros) = row.try_get_many_by_index()?;
+            self.note_budget(Payer { org_id, agent_id, caller_id }, left_micros);
+        }
+        Ok(())
     }
 
     pub fn note_budget(&mut self, payer: Payer, left_micros: Option<i64>) {
@@ -73,6 +85,25 @@ impl Funds {
 
     pub fn movements(&self) -> Vec<Movement> {
         self.movements.values().filter(|moved| moved.balance_micros != 0 || moved.held_micros != 0).copied().collect()
+    }
+
+    pub fn write_movements(&self, statement: &mut Compound) {
+        let movements = self.movements();
+        if movements.is_empty() {
+            return;
+        }
+        let org_ids = statement
+            .table("movements", &movements)
+            .column("org_id", |moved| moved.org_id)
+            .column("balance_micros", |moved| moved.balance_micros)
+            .column("held_micros", |moved| moved.held_micros)
+            .end();
+        let update = format!(
+            "UPDATE account a
+            SET balance_micros = a.balance_micros + m.balance_micros, held_micros = a.held_micros + m.held_micros
+            FROM movements m WHERE a.org_id = ANY({org_ids}) AND a.org_id = m.org_id"
+        );
+        statement.step("moved", &update);
     }
 
     fn shift(&mut self, payer: Payer, balance_micros: i64, held_micros: i64) {

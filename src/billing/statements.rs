@@ -10,7 +10,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::ReadBasics;
-use crate::db::{json_row, sql};
+use crate::db::sql;
 use crate::entity::Source;
 use crate::error::{Error, Result};
 use crate::http::PathParams;
@@ -79,7 +79,8 @@ async fn get_statement(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams)
     let first = first.filter(|_| ("0001-01".."9999-12").contains(&month.as_str()));
     let first = first.ok_or_else(|| Error::invalid("month", "must be a month like 2026-01"))?;
     let (from, to) = (midnight(first), midnight(first + Months::new(1)));
-    let movements: Movements = json_row(&app.db, sql(MOVEMENTS, [org.id.into(), from.into(), to.into()])).await?;
+    let rows = app.reports.rows(Some(org.id), sql(MOVEMENTS, [org.id.into(), from.into(), to.into()])).await?;
+    let movements: Movements = rows.into_iter().next().ok_or_else(|| Error::internal("a total gave no row"))?;
     let spend_micros = movements.spend_by_source.iter().map(|spend| spend.cost_micros).sum();
     let closing_balance_micros =
         movements.opening_balance_micros + movements.credits_micros + movements.corrections_micros - spend_micros;

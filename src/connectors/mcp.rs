@@ -37,7 +37,7 @@ pub struct Tool {
     pub name: String,
     pub description: String,
     #[schema(value_type = Object)]
-    pub input_schema: Value,
+    pub input_schema: Arc<Value>,
 }
 
 /// What a tool gave back. A failure is a result too, since the model should hear of it.
@@ -140,7 +140,7 @@ impl Connection {
         };
         let tools = listed.into_iter().filter(|tool| callable(&tool.name)).map(|tool| Tool {
             description: self.redactor.text(tool.description.as_deref().unwrap_or_default()),
-            input_schema: self.redactor.value(json!(tool.input_schema)),
+            input_schema: self.redactor.value(json!(tool.input_schema)).into(),
             name: tool.name.into_owned(),
         });
         Ok(tools.collect())

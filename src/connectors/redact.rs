@@ -1,5 +1,7 @@
 //! Removes connectors' credentials from whatever their servers send back.
 
+use std::sync::OnceLock;
+
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
@@ -9,25 +11,41 @@ pub const MASK: &str = "[redacted]";
 /// Masking anything shorter would mangle ordinary text. A piece of a value must be longer, as `Bearer` is one.
 const SHORTEST_VALUE: usize = 4;
 const SHORTEST_PIECE: usize = 8;
+/// Up to this many can be looked for one by one.
+const FEW_FORMS: usize = 48;
 
-pub struct Redactor(AhoCorasick);
+pub struct Redactor {
+    /// In lower case.
+    forms: Vec<String>,
+    /// Most turns repeat no secret, and building this takes longer than reading them.
+    masker: OnceLock<AhoCorasick>,
+}
 
 impl Redactor {
     /// Knows each header value, the credential inside it, and the encodings that servers commonly repeat them in.
     pub fn new<'a>(header_values: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut forms: Vec<String> = header_values.into_iter().flat_map(secrets_in).flat_map(encodings).collect();
+        let forms = header_values.into_iter().flat_map(secrets_in).flat_map(encodings);
+        let mut forms: Vec<String> = forms.map(|form| form.to_ascii_lowercase()).collect();
         forms.sort_unstable();
         forms.dedup();
-        let mut builder = AhoCorasick::builder();
-        // One is built for each turn and reads little, so the kind that is quickest to build is the quickest.
-        builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).dense_depth(1).prefilter(false);
-        builder.match_kind(MatchKind::LeftmostLongest).ascii_case_insensitive(true);
-        Self(builder.build(forms).expect("headers are far below the automaton's limits"))
+        Self { forms, masker: OnceLock::new() }
     }
 
     pub fn text(&self, text: &str) -> String {
+        if self.forms.len() <= FEW_FORMS {
+            let lower = text.to_ascii_lowercase();
+            if !self.forms.iter().any(|form| lower.contains(form)) {
+                return text.to_owned();
+            }
+        }
+        let masker = self.masker.get_or_init(|| {
+            let mut builder = AhoCorasick::builder();
+            builder.match_kind(MatchKind::LeftmostLongest).ascii_case_insensitive(true);
+            builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));
+            builder.build(&self.forms).expect("headers are far below the automaton's limits")
+        });
         let mut clean = String::with_capacity(text.len());
-        self.0.replace_all_with(text, &mut clean, |_, _, clean| {
+        masker.replace_all_with(text, &mut clean, |_, _, clean| {
             clean.push_str(MASK);
             true
         });
@@ -37,7 +55,7 @@ impl Redactor {
     pub fn value(&self, value: Value) -> Value {
         match value {
             Value::String(text) => self.text(&text).into(),
-            Value::Number(number) if self.0.is_match(&number.to_string()) => MASK.into(),
+            Value::Number(number) if self.text(&number.to_string()).contains(MASK) => MASK.into(),
             Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
             Value::Object(fields) => {
                 fields.into_iter().map(|(key, field)| (self.text(&key), self.value(field))).collect()

@@ -138,7 +138,9 @@ impl Coordinator<'_> {
         self.count_request().await?;
         let new: NewCopy = json::typed(params, "params")?;
         let (name, role) = (validate::name("name", &new.name)?, read_role("role", &new.role)?);
-        let (agent_id, txn) = (self.in_role(Some(role))?.id, self.app.db.begin().await?);
+        let agent_id = self.in_role(Some(role))?.id;
+        let _turn = self.app.management_turns.changes.take(self.org_id).await?;
+        let txn = self.app.db.begin().await?;
         accounts::lock(&txn, [self.org_id]).await?;
         let grant = key_grant::Entity::find().filter(key_grant::Column::KeyId.eq(self.key_id));
         grant

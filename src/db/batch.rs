@@ -2,13 +2,13 @@
 //! last commit was in flight, from each organization in turn.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use sea_orm::{DatabaseTransaction, DbErr, TransactionTrait};
+use sea_orm::{ConnectionTrait, DatabaseTransaction, TransactionTrait};
 use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
 
-use super::Db;
+use super::{Db, Pools};
 use crate::error::{Code, Error, Result};
 use crate::limits::fair_queue::{FairQueue, Next};
 use crate::limits::shed;
@@ -18,6 +18,9 @@ const LANES: usize = 3;
 const QUEUE_PER_LANE: usize = 16_384;
 const MAX_BATCH_REQUESTS: usize = 256;
 const MAX_BATCH_BYTES: usize = 8 << 20;
+/// Each commit begins the next transaction in the same round trip. One that finds no work by then is given up,
+/// because `now()` is the time at which it began.
+const KEEP_BEGUN_FOR: Duration = Duration::from_millis(20);
 
 /// One kind of write, done for many requests in one transaction.
 pub trait Commit: Send + Sync + 'static {
@@ -52,11 +55,11 @@ pub struct BatchWriter<C: Commit> {
 }
 
 impl<C: Commit> BatchWriter<C> {
-    pub fn start(db: &Db, commit: C) -> Self {
+    pub fn start(pools: &Pools, commit: C) -> Self {
         let commit = Arc::new(commit);
         let start_lane = |_| {
             let (sender, queue) = mpsc::channel(QUEUE_PER_LANE);
-            tokio::spawn(Lane { db: db.clone(), commit: commit.clone() }.run(queue));
+            tokio::spawn(Lane { db: pools.lane(), begun: None, commit: commit.clone() }.run(queue));
             sender
         };
         Self { lanes: (0..LANES).map(start_lane).collect() }
@@ -73,24 +76,33 @@ impl<C: Commit> BatchWriter<C> {
 
 struct Lane<C: Commit> {
     db: Db,
+    begun: Option<DatabaseTransaction>,
     commit: Arc<C>,
 }
 
 impl<C: Commit> Lane<C> {
-    async fn run(self, mut arrivals: mpsc::Receiver<Job<C>>) {
+    async fn run(mut self, mut arrivals: mpsc::Receiver<Job<C>>) {
         let mut queue = FairQueue::default();
         loop {
             if queue.is_empty() {
-                let Some(job) = arrivals.recv().await else { return };
+                let Some(job) = self.next_arrival(&mut arrivals).await else { return };
                 queue.push(job.org_id, job.since, job);
             }
-            // Beginning takes a round trip, in which the calls that the last batch answered come back for more.
-            let begun = Some(self.db.begin().await);
             while let Ok(job) = arrivals.try_recv() {
                 queue.push(job.org_id, job.since, job);
             }
-            self.settle(begun, Self::next_batch(&mut queue)).await;
+            self.settle(Self::next_batch(&mut queue)).await;
+            // The calls that were just answered run first, and many come straight back for more.
+            tokio::task::yield_now().await;
         }
+    }
+
+    async fn next_arrival(&mut self, arrivals: &mut mpsc::Receiver<Job<C>>) -> Option<Job<C>> {
+        if let Ok(job) = tokio::time::timeout(KEEP_BEGUN_FOR, arrivals.recv()).await {
+            return job;
+        }
+        self.begun = None;
+        arrivals.recv().await
     }
 
     /// Never empty, since an organization's last request is not shed.
@@ -112,14 +124,10 @@ impl<C: Commit> Lane<C> {
 
     /// A batch that fails is split until the fault is alone: by organization for a lock that timed out, and then
     /// by halves for a bad row.
-    async fn settle(&self, mut begun: Option<Result<DatabaseTransaction, DbErr>>, jobs: Vec<Job<C>>) {
+    async fn settle(&mut self, jobs: Vec<Job<C>>) {
         let mut batches = vec![jobs];
         while let Some(mut jobs) = batches.pop() {
-            let txn = match begun.take() {
-                Some(txn) => txn,
-                None => self.db.begin().await,
-            };
-            let error = match self.write(txn, &jobs).await {
+            let error = match self.write(&jobs).await {
                 Ok(outcomes) => {
                     jobs.into_iter().zip(outcomes).for_each(|(job, outcome)| drop(job.reply.send(Ok(outcome))));
                     continue;
@@ -139,11 +147,16 @@ impl<C: Commit> Lane<C> {
         }
     }
 
-    async fn write(&self, txn: Result<DatabaseTransaction, DbErr>, jobs: &[Job<C>]) -> Result<Vec<C::Outcome>> {
+    async fn write(&mut self, jobs: &[Job<C>]) -> Result<Vec<C::Outcome>> {
         let requests: Vec<&C::Request> = jobs.iter().map(|job| &*job.request).collect();
-        let txn = txn?;
+        let txn = match self.begun.take() {
+            Some(txn) => txn,
+            None => self.db.begin().await?,
+        };
         let outcomes = self.commit.write(&txn, &requests).await?;
-        txn.commit().await?;
+        // After a failed statement, COMMIT alone would roll back and report success. SELECT reports the failure.
+        txn.execute_unprepared("SELECT; COMMIT AND CHAIN").await?;
+        self.begun = Some(txn);
         Ok(outcomes)
     }
 }

@@ -21,6 +21,7 @@ const FILES: &[SqlFile] = files![
     "0006_directory",
     "0007_erasure",
     "0008_lighter_commits",
+    "0009_lighter_totals",
 ];
 
 #[derive(Clone, Copy)]

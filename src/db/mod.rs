@@ -1,6 +1,7 @@
 //! Postgres: connections, migrations, the embedded server and the batch writer.
 
 pub mod batch;
+pub mod compound;
 pub mod embedded;
 pub mod health;
 pub mod migrations;
@@ -38,11 +39,15 @@ const BY_KEY: [(&str, &str); 6] = [
     ("jit", "off"),
 ];
 
+/// A report takes one core at most, and adds up in memory. Compiling it would take longer than running it.
+const FOR_TOTALS: [(&str, &str); 3] = [("max_parallel_workers_per_gather", "0"), ("work_mem", "48MB"), ("jit", "off")];
+
 #[derive(Clone)]
 pub struct Pools {
     pub general: Db,
-    /// The engine's own, so that slow reports cannot hold up a commit.
+    /// The engine's own, so that slow admin queries cannot hold up a lease or a stream.
     pub engine: Db,
+    pub reports: Db,
     /// An export keeps its connection for as long as the download takes.
     pub exports: Db,
     pub options: PgConnectOptions,
@@ -53,26 +58,33 @@ impl Pools {
         let options = options.application_name("portico").disable_statement_logging().options(TIMEOUTS);
         // A pool would retry until its timeout and hide the cause.
         options.connect().await.context("cannot connect to Postgres")?.close().await?;
-        let pool = |size: u32, options: PgConnectOptions| {
-            let pool = PgPoolOptions::new()
-                .max_connections(size)
-                .acquire_timeout(Duration::from_secs(3))
-                .idle_timeout(Duration::from_secs(60))
-                .test_before_acquire(false)
-                .before_acquire(|connection, metadata| {
-                    Box::pin(async move {
-                        Ok(metadata.idle_for < Duration::from_millis(500) || connection.ping().await.is_ok())
-                    })
-                });
-            SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_lazy_with(options))
-        };
         Ok(Self {
-            general: pool(10, options.clone()),
-            exports: pool(4, options.clone()),
-            engine: pool(12, options.clone().options(BY_KEY)),
+            general: pool(9, options.clone()),
+            reports: pool(2, options.clone().options(FOR_TOTALS)),
+            exports: pool(4, options.clone().options(FOR_TOTALS)),
+            engine: pool(5, options.clone().options(BY_KEY)),
             options,
         })
     }
+
+    /// One connection for one lane of commits, so that it always meets a backend that has its plans at hand.
+    pub fn lane(&self) -> Db {
+        pool(1, self.options.clone().options(BY_KEY))
+    }
+}
+
+fn pool(size: u32, options: PgConnectOptions) -> Db {
+    let pool = PgPoolOptions::new()
+        .max_connections(size)
+        .acquire_timeout(Duration::from_secs(3))
+        .idle_timeout(Duration::from_secs(60))
+        .test_before_acquire(false)
+        .before_acquire(|connection, metadata| {
+            Box::pin(
+                async move { Ok(metadata.idle_for < Duration::from_millis(500) || connection.ping().await.is_ok()) },
+            )
+        });
+    SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_lazy_with(options))
 }
 
 pub fn sql(text: &str, values: impl IntoIterator<Item = Value>) -> Statement {

@@ -1,10 +1,13 @@
 //! Every route, and what happens around each request.
 
+use std::time::Duration;
+
 use actix_web::body::MessageBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::header::{CACHE_CONTROL, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use actix_web::error::InternalError;
+use actix_web::http::header::{CACHE_CONTROL, HeaderMap, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use actix_web::middleware::Next;
-use actix_web::{HttpRequest, HttpResponse, web};
+use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::error::{Code, Error, Result};
@@ -13,6 +16,10 @@ use crate::{
     a2a, agents, approvals, audit, auth, billing, channels, connectors, conversations, coordination, keys, knowledge,
     orgs, providers, signing, usage, webhooks,
 };
+
+/// What needs no database is answered by then, and a door has refused in its own format. Anything else is waiting
+/// for a connection that will not come.
+const PATIENCE_IN_OUTAGE: Duration = Duration::from_millis(500);
 
 /// Routes are tried in order, so the A2A endpoint comes first.
 pub fn configure(config: &mut ServiceConfig) {
@@ -62,16 +69,31 @@ pub async fn around_request(
     forgive_trailing_slash(&mut request);
     let visit = Visit::begin(|name| request.headers().get(name)?.to_str().ok());
     let request_id = HeaderValue::try_from(visit.id.to_string())?;
-    let mut response = visit.run(next.call(request)).await?;
-    let request = response.request();
-    visit.end(request.method().as_str(), request.match_pattern().unwrap_or_default(), response.status().as_u16());
-    let headers = response.headers_mut();
+    let (outage, method) = (super::app_of(request.request()).health.check().err(), request.method().clone());
+    let answering = visit.run(next.call(request));
+    let mut response = match outage {
+        None => answering.await?,
+        Some(outage) => match tokio::time::timeout(PATIENCE_IN_OUTAGE, answering).await {
+            Ok(response) => response?,
+            Err(_) => {
+                visit.end(method.as_str(), String::new(), outage.code.http_status());
+                let mut refusal = outage.error_response();
+                add_common_headers(refusal.headers_mut(), request_id);
+                return Err(InternalError::from_response(outage, refusal).into());
+            }
+        },
+    };
+    visit.end(method.as_str(), response.request().match_pattern().unwrap_or_default(), response.status().as_u16());
+    add_common_headers(response.headers_mut(), request_id);
+    Ok(response)
+}
+
+fn add_common_headers(headers: &mut HeaderMap, request_id: HeaderValue) {
     headers.insert(HeaderName::from_static(visit::ID_HEADER), request_id);
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     if !headers.contains_key(CACHE_CONTROL) {
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     }
-    Ok(response)
 }
 
 /// A client that joins an empty path to an agent's URL ends up with one.

@@ -1,5 +1,6 @@
 //! Knowledge bases: uploaded documents, cut into chunks and searched with Postgres's full-text index.
 
+mod candidates;
 pub mod chunks;
 pub mod documents;
 pub mod extract;

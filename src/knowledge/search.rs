@@ -1,23 +1,20 @@
-//! Finds the passages that best answer a question. No word has to match, and rare ones count most. The candidates
-//! are bounded, so the time does not grow with the base.
+//! Finds the passages that best answer a question. No word has to match, and rare ones count most.
 
-use sea_orm::{ConnectionTrait, TransactionTrait};
+use sea_orm::{ConnectionTrait, DatabaseTransaction, TransactionTrait};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::candidates::{self, Term};
 use super::terms;
 use crate::db::{Db, json_param, json_rows, sql};
 use crate::error::Result;
 
-const PASSAGES: i64 = 5;
+const PASSAGES: usize = 5;
 const MAX_QUESTION_CHARS: usize = 4000;
-const MAX_TERMS_TO_LEAVE_OUT: usize = 8;
 const MAX_TERMS: i64 = 16;
-/// Every chunk that holds one of the rarest terms is ranked, up to this many.
-const RARE_CANDIDATES: i64 = 500;
-/// And this many more that hold several of the other terms.
-const COMMON_CANDIDATES: i64 = 300;
+/// Saying a term often raises its weight by half at most, as `ts_rank` gives one term no more than 0.1.
+const MOST_FOR_REPEATS: f64 = 1.5;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Passage {
@@ -30,14 +27,6 @@ pub struct Passage {
 pub struct DocumentName {
     pub id: Uuid,
     pub name: String,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Term {
-    /// Quoted, for a `tsquery`.
-    query: String,
-    chunks: i64,
-    weight: f64,
 }
 
 pub fn documents_of(passages: &[Passage]) -> Vec<DocumentName> {
@@ -55,72 +44,89 @@ pub async fn best_passages(db: &Db, org_id: Uuid, base_id: Uuid, question: &str)
     // The weight is BM25's inverse document frequency.
     const TERMS: &str = "
         SELECT json_build_object(
-            'query', quote_literal(lexeme), 'chunks', t.chunks, 'weight', ln(1 + (b.chunks - t.chunks + 0.5) / (t.chunks + 0.5))
+            'query', quote_literal(lexeme), 'chunks', t.chunks, 'share', t.chunks::float8 / b.chunks,
+            'weight', ln(1 + (b.chunks - t.chunks + 0.5) / (t.chunks + 0.5))
         )::text
         FROM knowledge_base b JOIN term t ON t.base_id = b.id
         WHERE b.id = $1 AND b.org_id = $2 AND lexeme = ANY(tsvector_to_array(to_tsvector('english', $3)))
         ORDER BY t.chunks, lexeme LIMIT $4";
-    const RANK: &str = "
-        WITH wanted AS MATERIALIZED (SELECT query::tsquery, weight FROM json_to_recordset($1::json) w (query text, weight float8)),
-        candidates AS (
-            (SELECT id, terms FROM chunk WHERE terms @@ $2::tsquery LIMIT $6)
-            UNION ALL (
-                SELECT * FROM (
-                    SELECT id, terms FROM chunk WHERE terms @@ $3::tsquery
-                    UNION ALL SELECT id, terms FROM chunk WHERE terms @@ $10::tsquery
-                    UNION ALL SELECT id, terms FROM chunk WHERE terms @@ $4::tsquery
-                    UNION ALL SELECT id, terms FROM chunk WHERE terms @@ $5::tsquery
-                ) widening LIMIT $7
-            )
-        ), scored AS (
-            SELECT DISTINCT id, (
-                SELECT sum(weight * (1 + 5 * ts_rank(terms, query))) FROM wanted WHERE terms @@ query
-            ) AS score FROM candidates ORDER BY score DESC, id LIMIT $8
-        )
-        SELECT json_build_object('document_id', d.id, 'document', d.name, 'text', c.text)::text
-        FROM scored JOIN chunk c USING (id) JOIN document d ON d.id = c.document_id
-        WHERE d.base_id = $9 ORDER BY score DESC, c.id";
+    // With a LIMIT, the planner would rather read the table and hope. Workers take longer to start than to help.
+    const BY_INDEX: &str =
+        "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0";
     let words = terms::searchable(&question.chars().take(MAX_QUESTION_CHARS).collect::<String>());
     let txn = db.begin().await?;
-    // With a LIMIT, the planner would rather read the table and hope.
-    txn.execute_unprepared("SET LOCAL enable_seqscan = off; SET LOCAL jit = off").await?;
-    let found: Vec<Term> =
+    txn.execute_unprepared(BY_INDEX).await?;
+    let terms: Vec<Term> =
         json_rows(&txn, sql(TERMS, [base_id.into(), org_id.into(), words.into(), MAX_TERMS.into()])).await?;
-    if found.is_empty() {
-        return Ok(Vec::new());
+    let (rare, common) = candidates::split_by_rarity(&terms);
+    let mut ranking = Ranking { txn: &txn, base_id, terms: &terms, best: Vec::new() };
+    if !rare.is_empty() {
+        ranking.consider(&candidates::any_of(rare), candidates::MOST_RARE).await?;
     }
-    let totals = found.iter().scan(0, |total, term| Some(*total + term.chunks).inspect(|sum| *total = *sum));
-    let (rare, common) = found.split_at(totals.take_while(|total| *total <= RARE_CANDIDATES).count());
-    let query = |terms: &[Term], operator: &str| {
-        let terms: Vec<&str> = terms.iter().map(|term| term.query.as_str()).collect();
-        (!terms.is_empty()).then(|| format!("'{}' & ({})", terms::base_marker(base_id), terms.join(operator)))
-    };
-    let rarest = |count: usize| common.get(..count).filter(|some| some.len() < common.len()).unwrap_or_default();
-    let values = [
-        json_param(&found),
-        query(rare, " | ").into(),
-        query(common, " & ").into(),
-        query(rarest(2), " & ").into(),
-        query(rarest(1), " & ").into(),
-        RARE_CANDIDATES.into(),
-        COMMON_CANDIDATES.into(),
-        PASSAGES.into(),
-        base_id.into(),
-        all_but_one(&common[..common.len().min(MAX_TERMS_TO_LEAVE_OUT)], base_id).into(),
-    ];
-    let passages = json_rows(&txn, sql(RANK, values)).await?;
+    for step in candidates::widening(common) {
+        if step.weight * MOST_FOR_REPEATS <= ranking.score_to_beat() {
+            break;
+        }
+        let ranked = ranking.consider(&step.query, candidates::MOST_COMMON).await?;
+        if let Some(narrower) = step.narrower.filter(|_| ranked == candidates::MOST_COMMON) {
+            ranking.consider(&narrower, candidates::MOST_COMMON).await?;
+        }
+        if ranked >= PASSAGES as i64 {
+            break;
+        }
+    }
+    let passages = ranking.best.into_iter().map(|ranked| ranked.passage).collect();
     txn.commit().await?;
     Ok(passages)
 }
 
-/// Finds a passage that lacks one stray word of the question.
-fn all_but_one(terms: &[Term], base_id: Uuid) -> Option<String> {
-    let without = |left_out: &Term| {
-        let others: Vec<&str> =
-            terms.iter().map(|term| term.query.as_str()).filter(|query| *query != left_out.query).collect();
-        others.join(" & ")
-    };
-    (terms.len() > 2).then(|| {
-        format!("'{}' & ({})", terms::base_marker(base_id), terms.iter().map(without).collect::<Vec<_>>().join(" | "))
-    })
+#[derive(Deserialize)]
+struct Ranked {
+    id: i64,
+    score: f64,
+    passage: Passage,
+    /// How many chunks it was ranked with.
+    among: i64,
+}
+
+struct Ranking<'a> {
+    txn: &'a DatabaseTransaction,
+    base_id: Uuid,
+    terms: &'a [Term],
+    /// The best first.
+    best: Vec<Ranked>,
+}
+
+impl Ranking<'_> {
+    /// Ranks up to `most` chunks that match `query`, and gives how many there were.
+    async fn consider(&mut self, query: &str, most: i64) -> Result<i64> {
+        const RANK: &str = "
+            WITH wanted AS MATERIALIZED (
+                SELECT query::tsquery, weight FROM json_to_recordset($1::json) w (query text, weight float8)
+            ), candidates AS MATERIALIZED (
+                SELECT id, (SELECT sum(weight * (1 + 5 * ts_rank(terms, query))) FROM wanted WHERE terms @@ query) AS score
+                FROM chunk WHERE terms @@ $2::tsquery LIMIT $3
+            ), scored AS (
+                SELECT * FROM candidates ORDER BY score DESC, id LIMIT $4
+            )
+            SELECT json_build_object(
+                'id', c.id, 'score', score, 'among', (SELECT count(*) FROM candidates),
+                'passage', json_build_object('document_id', d.id, 'document', d.name, 'text', c.text)
+            )::text
+            FROM scored JOIN chunk c USING (id) JOIN document d ON d.id = c.document_id WHERE d.base_id = $5";
+        let in_base = format!("'{}' & ({query})", terms::base_marker(self.base_id));
+        let values =
+            [json_param(&self.terms), in_base.into(), most.into(), (PASSAGES as i64).into(), self.base_id.into()];
+        let found: Vec<Ranked> = json_rows(self.txn, sql(RANK, values)).await?;
+        let count = found.first().map_or(0, |ranked| ranked.among);
+        self.best.extend(found);
+        self.best.sort_by(|one, other| other.score.total_cmp(&one.score).then(one.id.cmp(&other.id)));
+        self.best.dedup_by_key(|ranked| ranked.id);
+        self.best.truncate(PASSAGES);
+        Ok(count)
+    }
+
+    fn score_to_beat(&self) -> f64 {
+        self.best.get(PASSAGES - 1).map_or(0.0, |last| last.score)
+    }
 }

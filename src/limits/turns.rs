@@ -1,5 +1,6 @@
-//! Keeps one organization's flood of reads from taking every database connection.
+//! Keeps one tenant's flood from taking every database connection.
 
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,20 +11,26 @@ use uuid::Uuid;
 use super::{MAX_WAIT, shed};
 use crate::error::Result;
 
-const AT_ONCE_PER_ORG: usize = 4;
+/// Anyone can make up a login token. Forgetting a share only lets a few more of its requests in.
+const MAX_SHARES: u64 = 50_000;
 
+/// Each `Who`, an organization by default, has its own few turns.
 #[derive(Clone)]
-pub struct Turns(Cache<Uuid, Arc<Semaphore>>);
-
-impl Default for Turns {
-    fn default() -> Self {
-        Self(Cache::builder().time_to_idle(Duration::from_secs(60)).build())
-    }
+pub struct Turns<Who = Uuid> {
+    at_once: usize,
+    shares: Cache<Who, Arc<Semaphore>>,
 }
 
-impl Turns {
-    pub async fn take(&self, org_id: Uuid) -> Result<OwnedSemaphorePermit> {
-        let turns = self.0.get_with(org_id, || Arc::new(Semaphore::new(AT_ONCE_PER_ORG)));
+impl<Who: Hash + Eq + Send + Sync + 'static> Turns<Who> {
+    pub fn new(at_once: usize) -> Self {
+        Self {
+            at_once,
+            shares: Cache::builder().max_capacity(MAX_SHARES).time_to_idle(Duration::from_secs(60)).build(),
+        }
+    }
+
+    pub async fn take(&self, who: Who) -> Result<OwnedSemaphorePermit> {
+        let turns = self.shares.get_with(who, || Arc::new(Semaphore::new(self.at_once)));
         tokio::time::timeout(MAX_WAIT, turns.acquire_owned()).await.ok().and_then(Result::ok).ok_or_else(shed)
     }
 }

@@ -118,6 +118,7 @@ async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, b
         provider.sealed_api_key = super::seal_api_key(&app.master_key, provider.id, api_key)?;
     }
     let provider = provider.into_active_model().reset_all().update(&change.txn).await?;
+    agents::note_provider_change(&change.txn, org.id, provider.id).await?;
     change.record("provider.updated", provider.id, super::audit_detail(&provider)).await?;
     change.commit().await?;
     Ok(Json(provider.into()))

@@ -28,7 +28,7 @@ use crate::billing::tariff::Usage;
 use crate::catalog::LiveCatalog;
 use crate::connectors::mcp::Tool;
 use crate::db::Db;
-use crate::entity::{Source, agent};
+use crate::entity::{Source, agent, provider};
 use crate::error::{Error, Result};
 use crate::outbound::Outbound;
 use crate::secrets::MasterKey;
@@ -99,6 +99,8 @@ pub struct Services {
     pub catalog: LiveCatalog,
     /// By connector and version. It saves a handshake before each turn's first token.
     tool_lists: Cache<(Uuid, i32), Arc<Vec<Tool>>>,
+    /// By agent and version, which rises when its provider changes.
+    providers: Cache<(Uuid, i32), Arc<provider::Model>>,
     /// By agent, version and backend.
     remote_cards: Cache<(Uuid, i32, Uuid), remote::probe::Card>,
     breakers: Breakers,
@@ -113,6 +115,7 @@ impl Services {
             master_key,
             catalog: LiveCatalog::default(),
             tool_lists: Cache::builder().max_capacity(1000).time_to_live(Duration::from_secs(30)).build(),
+            providers: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
             remote_cards: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(300)).build(),
             breakers: Breakers::default(),
             acp,

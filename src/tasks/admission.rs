@@ -64,7 +64,8 @@ impl Engine {
                 }
                 let mut application = apply(&access, &request)?;
                 if application.resumes.is_some() {
-                    application.plan = self.check_reply(&access, &request.message).await?.and(application.plan);
+                    application.plan =
+                        Box::pin(self.check_reply(&access, &request.message)).await?.and(application.plan);
                 }
                 if application.plan.is_ok() && !let_through {
                     let available = runtime::of(&access.agent.runtime).check_available(&access.agent, &self.services);
@@ -110,9 +111,11 @@ impl Engine {
             let accepted = engine.accept(application).await;
             let (watch, run) = match accepted {
                 Ok(Accepted::New { opening, run }) => (Ok(Some(Watch::of_new(&engine, access, *opening))), run),
-                Ok(Accepted::Known { task_id }) => (engine.rejoin(access, task_id, &request).await.map(Some), None),
+                Ok(Accepted::Known { task_id }) => {
+                    (Box::pin(engine.rejoin(access, task_id, &request)).await.map(Some), None)
+                }
                 Ok(Accepted::Resumed { task_id, lease }) => {
-                    let watch = Watch::of_turn(&engine, access, task_id).await.map(Some);
+                    let watch = Box::pin(Watch::of_turn(&engine, access, task_id)).await.map(Some);
                     if let Some(epoch) = lease {
                         runner::take_over(&engine, task_id, epoch);
                     }
@@ -123,7 +126,7 @@ impl Engine {
             };
             drop(reply.send(watch));
             if let Some(run) = run {
-                runner::start(&engine, *run).await;
+                runner::start(&engine, run).await;
             }
         };
         self.runs.spawn_on(call, &self.threads);

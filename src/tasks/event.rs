@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::state::State;
+use crate::db::compound::Compound;
 use crate::json;
 use crate::runtime::Failure;
 
@@ -52,7 +53,6 @@ pub struct Logged {
 }
 
 /// A row of `task_event`.
-#[derive(Serialize)]
 pub struct EventRow {
     task_id: Uuid,
     seq: i32,
@@ -131,4 +131,19 @@ impl Logged {
         let is_artifact = matches!(self.event, Event::Artifact { .. });
         EventRow { task_id, seq: self.seq, is_artifact, body: json::text(&self.event) }
     }
+}
+
+pub fn append(statement: &mut Compound, name: &str, events: &[EventRow]) {
+    if events.is_empty() {
+        return;
+    }
+    statement
+        .table(name, events)
+        .column("task_id", |event| event.task_id)
+        .column("seq", |event| event.seq)
+        .column("is_artifact", |event| event.is_artifact)
+        .column("body", |event| event.body.clone())
+        .end();
+    let insert = format!("INSERT INTO task_event (task_id, seq, is_artifact, body) SELECT * FROM {name}");
+    statement.step(&format!("{name}_logged"), &insert);
 }

@@ -25,7 +25,7 @@ use crate::runtime::pause::{self, Pause};
 use crate::runtime::{Ending, Failure};
 use crate::telemetry::traces;
 
-const CHECKPOINT_LAG: Duration = Duration::from_millis(4);
+const CHECKPOINT_LAG: Duration = Duration::from_millis(10);
 const METER_LAG: Duration = Duration::from_millis(200);
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 

@@ -43,8 +43,8 @@ use self::turnover::{Business, Done, Turnover};
 use crate::auth::access::Access;
 use crate::auth::gate::Gate;
 use crate::chores::Chores;
-use crate::db::Db;
 use crate::db::batch::BatchWriter;
+use crate::db::{Db, Pools};
 use crate::error::{Code, Error, Result};
 use crate::limits::{RateLimiter, SharedWindows};
 use crate::runtime::Services;
@@ -88,7 +88,7 @@ impl std::ops::Deref for Authorized {
 
 impl Engine {
     pub fn start(
-        db: Db,
+        pools: &Pools,
         gate: Gate,
         services: Services,
         shared: Option<SharedWindows>,
@@ -96,9 +96,9 @@ impl Engine {
         chores: Chores,
     ) -> Arc<Self> {
         let engine = Arc::new(Self {
-            turnover: BatchWriter::start(&db, Turnover::default()),
-            chunks: BatchWriter::start(&db, record::Record),
-            db,
+            turnover: BatchWriter::start(pools, Turnover::default()),
+            chunks: BatchWriter::start(pools, record::Record),
+            db: pools.engine.clone(),
             gate,
             services,
             requests: RateLimiter::new(Duration::from_secs(60), shared),

@@ -75,7 +75,7 @@ impl Run {
 }
 
 /// Runs a turn that has just been accepted.
-pub async fn start(engine: &Arc<Engine>, run: Run) {
+pub async fn start(engine: &Arc<Engine>, run: Box<Run>) {
     let lease = engine.leases.hold(run.snapshot.id, run.record.epoch);
     lease.stop.run_until_cancelled(observed(engine, run)).await;
 }
@@ -87,19 +87,20 @@ pub fn take_over(engine: &Arc<Engine>, task_id: Uuid, epoch: i32) {
         let lease = owner.leases.hold(task_id, epoch);
         if let Ok(run) = restore(&owner, task_id, epoch).await {
             METRICS.recovered_runs.inc_by(run.record.recovered.into());
-            lease.stop.run_until_cancelled(observed(&owner, run)).await;
+            lease.stop.run_until_cancelled(observed(&owner, Box::new(run))).await;
         }
     });
 }
 
 /// Whichever replica runs a turn, it is in the trace of the call that began it.
-fn observed(engine: &Arc<Engine>, run: Run) -> impl Future<Output = ()> {
+fn observed(engine: &Arc<Engine>, run: Box<Run>) -> impl Future<Output = ()> {
     let log = tracing::error_span!(parent: None, "run", org_id = %run.agent.org_id, task_id = %run.snapshot.id);
     let trace = traces::begin_under(&run.record.terms.trace, "run", SpanKind::Internal);
-    drive(engine, run).instrument(log).with_context(trace)
+    // Boxed, since each wrapper would otherwise hold room for a copy of it.
+    Box::pin(drive(engine, run)).instrument(log).with_context(trace)
 }
 
-async fn drive(engine: &Arc<Engine>, mut run: Run) {
+async fn drive(engine: &Arc<Engine>, mut run: Box<Run>) {
     traces::note("org_id", run.agent.org_id);
     traces::note("task_id", run.snapshot.id);
     let Some(turn) = run.turn() else { return };

@@ -154,14 +154,15 @@ impl Watch {
 }
 
 impl Feed {
-    /// Safe to cancel: nothing is lost if the future is dropped.
+    /// Safe to cancel: nothing is lost if the future is dropped. Every open stream holds one, so the rare steps
+    /// are boxed.
     async fn next(&mut self) -> Result<Logged> {
         loop {
             if Instant::now() >= self.recheck_at {
                 if self.expires_at.is_some_and(|expiry| expiry <= Utc::now()) {
                     return Err(credentials_required());
                 }
-                self.engine.gate.still_allowed(&self.access).await?;
+                Box::pin(self.engine.gate.still_allowed(&self.access)).await?;
                 self.recheck_at = Instant::now() + RECHECK_EVERY;
             }
             if let Some(logged) = self.backlog.pop_front() {
@@ -188,7 +189,7 @@ impl Feed {
             Ok(Notice::Reached(seq)) if seq <= known_seq => {}
             Ok(Notice::Gone) | Err(RecvError::Closed) => return Err(task_not_found()),
             // If the database is away, the next poll brings another notice.
-            _ => match queries::log_after(&self.engine.db, self.task_id, known_seq).await {
+            _ => match Box::pin(queries::log_after(&self.engine.db, self.task_id, known_seq)).await {
                 Err(error) if error.code == Code::Unavailable => {}
                 log => self.backlog.extend(log?),
             },

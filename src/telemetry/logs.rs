@@ -1,12 +1,27 @@
 //! Logs go to standard error, as JSON lines unless that is a terminal.
 
-use std::io::IsTerminal;
+use std::io::{BufWriter, IsTerminal, Stderr, Write};
+use std::time::Duration;
 
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::MakeWriter;
 
 const MAX_WAITING_LINES: usize = 8192;
+const GATHER_FOR: Duration = Duration::from_millis(5);
+
+/// Rests after each flush, so that a busy server's lines share a wake-up and a write.
+struct Unhurried(BufWriter<Stderr>);
+
+impl Write for Unhurried {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        self.0.write(line)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.0.flush().inspect(|()| std::thread::sleep(GATHER_FOR))
+    }
+}
 
 pub fn init() {
     init_with(std::io::stderr);
@@ -14,8 +29,8 @@ pub fn init() {
 
 /// For the server. If nobody reads its log, lines are dropped and calls go on. Dropping the guard flushes.
 pub fn init_in_background() -> WorkerGuard {
-    let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES).finish(std::io::stderr());
+    let stderr = Unhurried(BufWriter::new(std::io::stderr()));
+    let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES).finish(stderr);
     init_with(writer);
     guard
 }

@@ -3,5 +3,6 @@
 mod export;
 mod focus;
 pub mod period;
+pub mod reader;
 mod report;
 pub mod routes;

@@ -82,7 +82,7 @@ impl Report {
                 keys.push(column);
             }
         }
-        let sums = TOTALS.map(|total| format!("coalesce(sum({total}), 0) AS {total}"));
+        let sums = TOTALS.map(|total| format!("total({total}) AS {total}"));
         let columns = keys.iter().copied().chain(sums.iter().map(String::as_str)).collect::<Vec<_>>().join(", ");
         let by = |clause: &str, table: &str| match keys.as_slice() {
             [] => String::new(),

@@ -13,7 +13,6 @@ use super::{export, focus};
 use crate::app::App;
 use crate::auth::extract::{InOrg, PlatformAdmin};
 use crate::auth::permission::ReadBasics;
-use crate::db::json_rows;
 use crate::entity::Source;
 use crate::error::{Error, Result};
 use crate::http::listing::{Page, Paging, Query};
@@ -106,7 +105,8 @@ async fn report(app: &App, paging: Paging, filter: UsageFilter) -> Result<HttpRe
         Format::Focus => export::download(&app.exports, &report, focus::columns(), "usage-focus.csv").await,
         Format::Json => {
             let (skipped, limit) = (i64::from(paging.cursor::<u32>()?.unwrap_or(0)), paging.limit() as i64);
-            let rows: Vec<UsageRow> = json_rows(&app.db, report.statement(skipped, Some(limit + 1))).await?;
+            let rows: Vec<UsageRow> =
+                app.reports.rows(report.org_id, report.statement(skipped, Some(limit + 1))).await?;
             Ok(HttpResponse::Ok().json(paging.cut(rows, |_| (skipped + limit).to_string())))
         }
     }

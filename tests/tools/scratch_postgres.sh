@@ -28,12 +28,12 @@ start_postgres() {
   trap 'exit 130' INT
   trap 'exit 143' TERM
 
-  # Every local user can reach a loopback port, so the superuser has a password. It is sent in the clear
-  # because SCRAM is slow in a debug build, and the tests open many connections.
+  # Every local user can reach a loopback port, so the superuser has a password. It is checked by MD5,
+  # because the tests open thousands of connections and SCRAM is slow on purpose.
   password=$(python3 -c 'import secrets; print(secrets.token_hex(16))')
   echo "$password" >"$POSTGRES_DIR/password"
   ((EUID != 0)) || chown -R nobody "$POSTGRES_DIR"
-  as_postgres_user initdb -D "$POSTGRES_DIR/data" --username=postgres --auth=password \
+  as_postgres_user initdb -D "$POSTGRES_DIR/data" --username=postgres --auth=md5 \
     --pwfile="$POSTGRES_DIR/password" --encoding=UTF8 --locale=C.UTF-8 --no-sync >/dev/null
 
   port=$(PYTHONPATH=$ROOT/tests/tools python3 -c 'from harness.processes import free_port; print(free_port())')

@@ -1,5 +1,7 @@
 //! A provider's model, and what the two APIs have in common.
 
+use std::sync::Arc;
+
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 use url::Url;
@@ -7,7 +9,7 @@ use uuid::Uuid;
 
 use super::prompt::Prompt;
 use super::{anthropic, openai};
-use crate::entity::ProviderKind;
+use crate::entity::{ProviderKind, agent};
 use crate::error::{Error, Result};
 use crate::outbound::policy::Purpose;
 use crate::outbound::{Fault, Outbound, Reach};
@@ -57,9 +59,13 @@ pub fn text(value: &Value) -> String {
 }
 
 impl Model {
-    pub async fn load(services: &Services, org_id: Uuid, provider_id: Uuid, name: &str) -> Result<Self> {
-        let provider = providers::find(&services.db, org_id, provider_id).await?;
-        let provider = provider.ok_or_else(|| Error::not_found("model provider"))?;
+    pub async fn load(services: &Services, agent: &agent::Model, provider_id: Uuid, name: &str) -> Result<Self> {
+        let find = async {
+            let provider = providers::find(&services.db, agent.org_id, provider_id).await?;
+            provider.map(Arc::new).ok_or_else(|| Error::not_found("model provider"))
+        };
+        let provider =
+            services.providers.try_get_with((agent.id, agent.version), find).await.map_err(Arc::unwrap_or_clone)?;
         let url = match provider.kind {
             ProviderKind::OpenAi => openai::url(&provider.base_url),
             ProviderKind::Anthropic => anthropic::url(&provider.base_url),
@@ -69,7 +75,8 @@ impl Model {
             url: url.parse().map_err(Error::internal)?,
             api_key: provider
                 .sealed_api_key
-                .map(|sealed| services.master_key.open(provider.id, &sealed))
+                .as_ref()
+                .map(|sealed| services.master_key.open(provider.id, sealed))
                 .transpose()?,
             kind: provider.kind,
             reach: Reach::of(provider.set_by_operator, Purpose::Provider),

@@ -17,7 +17,7 @@ use self::api::Model;
 use self::progress::Progress;
 use self::prompt::{Content, Prompt, Said, Speaker};
 use self::tools::Toolbox;
-use super::{Ending, Failure, Host, Runtime, Turn};
+use super::{Ending, Failure, Host, Runtime, Services, Turn};
 use crate::agents::spec::{DEFAULT_MAX_OUTPUT_TOKENS, LlmSpec};
 use crate::billing::tariff::Usage;
 use crate::conversations;
@@ -50,16 +50,15 @@ impl Runtime for LlmSpec {
 
     async fn run(&self, turn: &Turn, host: &Host<'_>) -> Result<Ending, Failure> {
         let (services, output) = (host.services, host.output);
-        let model = Model::load(services, turn.agent.org_id, self.provider, turn.model.as_ref().unwrap_or(&self.model));
-        let (model, toolbox, mut progress) =
-            tokio::try_join!(model, Toolbox::load(self, turn, services), Progress::of(turn, services))?;
-        let mut prompt = self.frame(turn, host, &toolbox, &progress).await?;
+        // What is boxed here takes no room while the model streams, which is most of a run.
+        let (model, toolbox, mut progress) = Box::pin(self.set_up(turn, services)).await?;
+        let mut prompt = Box::pin(self.frame(turn, host, &toolbox, &progress)).await?;
         let remembered = prompt.messages.len();
         if !progress.answer.is_empty() {
             output.answer(vec![Part::text(&progress.answer)]);
         }
         loop {
-            if let Some(pause) = tools::work(&toolbox, &mut progress, turn, host).await? {
+            if let Some(pause) = Box::pin(tools::work(&toolbox, &mut progress, turn, host)).await? {
                 return Ok(Ending::InputRequired(Box::new(pause)));
             }
             prompt.messages.truncate(remembered);
@@ -104,6 +103,11 @@ impl Runtime for LlmSpec {
 }
 
 impl LlmSpec {
+    async fn set_up(&self, turn: &Turn, services: &Services) -> Result<(Model, Toolbox, Progress)> {
+        let model = Model::load(services, &turn.agent, self.provider, turn.model.as_ref().unwrap_or(&self.model));
+        tokio::try_join!(model, Toolbox::load(self, turn, services), Progress::of(turn, services))
+    }
+
     fn worst_step(&self, prompt: &Prompt) -> Usage {
         let output_tokens = self.max_output_tokens.unwrap_or(DEFAULT_MAX_OUTPUT_TOKENS).into();
         Usage { input_tokens: prompt.most_tokens(), output_tokens, ..Usage::default() }

@@ -52,7 +52,9 @@ pub async fn examine(backend: &Backend) -> Finding {
 
 async fn get(link: &Link<'_>, url: &Url) -> Result<(u16, Vec<u8>), Finding> {
     let get = async {
-        let response = link.request(Method::GET, url)?.header("a2a-version", "1.0").timeout(TIMEOUT).send().await?;
+        // A kept connection stays with the thread that opened it. On a web worker's, it would slow every later run.
+        let request = link.request(Method::GET, url)?.header("a2a-version", "1.0").header("connection", "close");
+        let response = request.timeout(TIMEOUT).send().await?;
         Ok::<_, Fault>((response.status().as_u16(), outbound::bounded_body(response, MAX_CARD_BYTES).await?))
     };
     get.await.map_err(|fault| Finding::Down(fault.to_string()))

@@ -22,12 +22,12 @@ use crate::tasks::snapshot::Snapshot;
 use crate::tasks::state::State;
 use crate::tasks::terms::{Meter, Terms};
 use crate::tasks::{push, task_not_found};
-use crate::{conversations, runtime};
+use crate::{conversations, json, runtime};
 
 const MAX_PAUSED_PER_CALLER: u32 = 100;
 
-pub struct Desk {
-    pub funds: Funds,
+pub struct Desk<'a> {
+    funds: &'a mut Funds,
     pub rows: Rows,
     prices: Arc<Prices>,
     /// By agent, caller and parent task.
@@ -55,15 +55,9 @@ fn payer_of(access: &Access) -> Payer {
     Payer { org_id: access.org_id(), agent_id: access.root_agent_id(), caller_id: access.caller_id }
 }
 
-impl Desk {
-    pub fn new(facts: Facts, mut funds: Funds, prices: Arc<Prices>) -> Self {
-        let mut standings = HashMap::new();
-        for standing in facts.standings {
-            let payer =
-                Payer { org_id: standing.org_id, agent_id: standing.root_agent_id, caller_id: standing.caller_id };
-            funds.note_budget(payer, standing.budget_left_micros);
-            standings.insert((standing.agent_id, standing.caller_id, standing.parent_id), standing);
-        }
+impl<'a> Desk<'a> {
+    pub fn new(facts: Facts, funds: &'a mut Funds, prices: Arc<Prices>) -> Self {
+        let standings = facts.standings.into_iter().map(|s| ((s.agent_id, s.caller_id, s.parent_id), s)).collect();
         let busy_by_context =
             facts.contexts.iter().filter(|context| context.busy).map(|context| context.conversation_id);
         let busy_by_task = facts.known_tasks.iter().filter(|task| task.context_busy).map(|task| task.conversation_id);
@@ -72,11 +66,11 @@ impl Desk {
             facts.contexts.into_iter().map(|c| ((c.agent_id, c.caller_id, c.context_id), c.conversation_id));
         Self {
             funds,
-            rows: Rows::default(),
+            rows: Rows { claims_overlap: !facts.claims.is_empty(), ..Rows::default() },
             prices,
             standings,
             accepted: HashMap::new(),
-            claims: facts.claims,
+            claims: facts.claims.into_iter().filter_map(|(digest, claim)| Some((digest, claim?))).collect(),
             conversations: conversations.collect(),
             busy_conversations,
             known_tasks: facts.known_tasks,
@@ -217,9 +211,9 @@ impl Desk {
         self.claim_header(application, task_id);
         self.rows.endpoints.extend(application.request.push.iter().map(|target| target.endpoint(access, task_id)));
         self.rows.events.push(received.row(task_id));
-        self.rows.turns.push(TurnRow {
+        let turns = if is_new { &mut self.rows.new_tasks } else { &mut self.rows.resumed };
+        turns.push(TurnRow {
             id: task_id,
-            is_new,
             org_id: access.org_id(),
             agent_id: access.agent.id,
             caller_id: access.caller_id,
@@ -234,7 +228,7 @@ impl Desk {
             epoch: place.epoch,
             leased: starts_now,
             held_micros,
-            terms: terms.clone(),
+            terms: json::text(&terms),
             claim: application.claim.by_message,
         });
         if !is_new {

@@ -1,6 +1,6 @@
 //! What the database says about a batch of applications, read in one statement.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use sea_orm::DatabaseTransaction;
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,7 @@ use uuid::Uuid;
 use super::Application;
 use crate::auth::access::{Access, Pass};
 use crate::auth::permission::{Converse, Permission};
+use crate::billing::funds::Payer;
 use crate::billing::prices::Prices;
 use crate::db::{json_param, json_row, json_rows, sql};
 use crate::entity::Role;
@@ -18,7 +19,9 @@ use crate::tasks::state::State;
 #[derive(Deserialize)]
 pub struct Facts {
     pub standings: Vec<Standing>,
-    pub claims: HashMap<Uuid, Claimed>,
+    /// By digest. One that has expired is `None`.
+    pub claims: Vec<(Uuid, Option<Claimed>)>,
+    #[serde(default)]
     pub contexts: Vec<Context>,
     /// Oldest first. They are read by a second statement, which few batches need.
     #[serde(skip)]
@@ -30,15 +33,15 @@ pub struct Facts {
 /// One caller on one agent.
 #[derive(Deserialize)]
 pub struct Standing {
-    pub org_id: Uuid,
+    org_id: Uuid,
     pub agent_id: Uuid,
-    pub root_agent_id: Uuid,
+    root_agent_id: Uuid,
     pub caller_id: Uuid,
     pub parent_id: Option<Uuid>,
     /// Over everyone who shares the caller's quota.
     pub running: u32,
     pub paused: u32,
-    pub budget_left_micros: Option<i64>,
+    budgeted: Option<bool>,
     resendable: u32,
     parent_state: Option<State>,
     agent_version: i32,
@@ -143,7 +146,7 @@ impl Facts {
             .filter(|subject| subject.context_id.is_some())
             .collect();
         let values = [json_param(&callers), digests.into(), json_param(&contexts), known_price_list.into()];
-        let mut facts: Self = json_row(txn, sql(include_str!("facts.sql"), values)).await?;
+        let mut facts: Self = json_row(txn, sql(&query(batch, !contexts.is_empty()), values)).await?;
 
         let named: Vec<Uuid> = batch.iter().filter_map(|one| one.resumes).collect();
         if !named.is_empty() || facts.standings.iter().any(|standing| standing.resendable > 0) {
@@ -153,4 +156,74 @@ impl Facts {
         }
         Ok(facts)
     }
+
+    pub fn budgeted_payers(&self) -> Vec<Payer> {
+        let budgeted = self.standings.iter().filter(|standing| standing.budgeted == Some(true));
+        budgeted.map(|s| Payer { org_id: s.org_id, agent_id: s.root_agent_id, caller_id: s.caller_id }).collect()
+    }
+}
+
+/// The columns of a [`Standing`] that this kind of pass is judged by, for the subject `s` and its grant `g`.
+fn evidence_for(pass: &Pass) -> &'static str {
+    match pass {
+        Pass::Key { .. } => ", (SELECT g.id FROM live_key WHERE id = g.key_id) AS grant_id",
+        Pass::Jwt { .. } => ", (SELECT version FROM channel WHERE id = s.channel_id) AS channel_version",
+        Pass::Member { .. } => {
+            ", (SELECT role FROM membership WHERE org_id = s.org_id AND user_id = s.caller_id) AS role"
+        }
+        Pass::Delegated(_) => ", (SELECT state FROM task WHERE id = s.parent_id) AS parent_state",
+    }
+}
+
+/// Asks only what this batch needs to know. The organizations are locked, so none of it can change.
+fn query(batch: &[&Application], names_contexts: bool) -> String {
+    const CONTEXTS: &str = "
+        'contexts', ARRAY(SELECT context FROM (
+            SELECT n.agent_id, n.caller_id, n.context_id, c.id AS conversation_id, EXISTS (
+                SELECT FROM task
+                WHERE open AND root_agent_id = n.agent_id AND quota_id = n.quota_id AND conversation_id = c.id
+                  AND state IN ('submitted', 'working')
+                OFFSET 0
+            ) AS busy
+            FROM json_to_recordset($3::json) n (agent_id uuid, caller_id uuid, quota_id uuid, context_id text),
+            LATERAL (
+                SELECT id FROM conversation
+                WHERE agent_id = n.agent_id AND caller_id = n.caller_id AND context_id = n.context_id LIMIT 1
+            ) c
+        ) context),";
+    let evidence: BTreeSet<&str> = batch.iter().map(|one| evidence_for(&one.access.pass)).collect();
+    let (evidence, contexts) = (String::from_iter(evidence), if names_contexts { CONTEXTS } else { "" });
+    format!(
+        "SELECT json_build_object({contexts}
+            'standings', ARRAY(SELECT standing FROM (
+                SELECT s.*, tasks.*, g.budgeted, (SELECT version FROM agent WHERE id = s.agent_id) AS agent_version{evidence}
+                FROM json_to_recordset($1::json) s (
+                    org_id uuid, agent_id uuid, root_agent_id uuid, caller_id uuid, quota_id uuid, channel_id uuid,
+                    parent_id uuid
+                )
+                LEFT JOIN LATERAL (
+                    SELECT id, key_id, monthly_budget_micros IS NOT NULL AS budgeted FROM key_grant
+                    WHERE key_id = s.caller_id AND agent_id = s.root_agent_id OFFSET 0
+                ) g ON true,
+                LATERAL (
+                    SELECT count(*) FILTER (WHERE state IN ('submitted', 'working')) AS running,
+                        count(*) FILTER (WHERE state NOT IN ('submitted', 'working') AND caller_id = s.caller_id) AS paused,
+                        count(resend_digests) AS resendable
+                    FROM task
+                    WHERE open AND root_agent_id = s.agent_id AND quota_id = s.quota_id
+                      AND coalesce(parent_id, s.parent_id) IS NULL
+                ) tasks
+            ) standing),
+            'claims', ARRAY(
+                SELECT json_build_array(digest, CASE
+                    WHEN coalesce(expires_at > now(), (SELECT open OR due_at > now() FROM task WHERE id = c.task_id))
+                    THEN row_to_json(c)
+                END)
+                FROM request_claim c WHERE digest = ANY($2)
+            ),
+            'price_list', (
+                SELECT json_build_array(id, CASE WHEN id <> $4 THEN prices END) FROM price_list ORDER BY id DESC LIMIT 1
+            )
+        )::text"
+    )
 }

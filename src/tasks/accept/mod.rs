@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use self::desk::Desk;
 use self::facts::Facts;
+use self::rows::Rows;
 use super::SendRequest;
 use super::runner::Run;
 use super::snapshot::Snapshot;
@@ -64,14 +65,14 @@ pub struct Accept {
 
 impl Accept {
     /// `funds` must have locked every application's organization.
-    pub async fn write(
+    pub async fn decide(
         &self,
         txn: &DatabaseTransaction,
-        funds: Funds,
+        funds: &mut Funds,
         batch: &[&Application],
-    ) -> Result<Vec<Result<Accepted>>> {
+    ) -> Result<(Vec<Result<Accepted>>, Rows)> {
         if batch.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
         let (known_id, mut prices) = self.price_list.lock().clone();
         let mut facts = Facts::read(txn, batch, known_id).await?;
@@ -79,9 +80,9 @@ impl Accept {
             prices = Arc::new(newer);
             *self.price_list.lock() = (facts.price_list.0, prices.clone());
         }
+        funds.read_budgets(txn, &facts.budgeted_payers()).await?;
         let mut desk = Desk::new(facts, funds, prices);
         let outcomes = batch.iter().map(|application| desk.decide(application)).collect();
-        desk.rows.write(txn, &desk.funds).await?;
-        Ok(outcomes)
+        Ok((outcomes, desk.rows))
     }
 }

@@ -1,6 +1,7 @@
 //! Every commit after a turn is accepted. It appends events and raises holds, and when an event ends the turn it
 //! also settles it. A run's finish, a cancel, a revocation and an expiry are all this one commit.
 
+mod locked;
 mod rows;
 
 use std::sync::Arc;
@@ -9,7 +10,9 @@ use sea_orm::DatabaseTransaction;
 use serde_json::json;
 use uuid::Uuid;
 
-use self::rows::{Aftermath, EndedTurn, Rows, TaskRow};
+pub use self::locked::Locked;
+use self::locked::TaskRow;
+use self::rows::{Aftermath, EndedTurn, Rows};
 use super::event::{Event, Logged, USAGE_KEY};
 use super::queries;
 use super::snapshot::Snapshot;
@@ -20,6 +23,7 @@ use crate::billing::funds::Funds;
 use crate::billing::tariff::{Need, Usage};
 use crate::conversations::Exchange;
 use crate::db::batch::Commit;
+use crate::db::compound::Compound;
 use crate::entity::{ApprovalStatus, Source, approval};
 use crate::error::{Error, Result};
 use crate::json;
@@ -107,29 +111,24 @@ impl Recorded {
 
 pub struct Record;
 
-/// `funds` must have locked the organization of each amendment that moves money.
+/// The organization of each amendment that moves money must be among those that are locked. The batch's rows and
+/// every movement of the funds are written together with the steps that `statement` already has.
 pub async fn write(
     txn: &DatabaseTransaction,
-    funds: &mut Funds,
+    Locked { funds, tasks: stored }: Locked,
     batch: &[&Amendment],
+    statement: Compound,
 ) -> Result<Vec<Result<Recorded>>> {
-    if batch.is_empty() {
-        return Ok(Vec::new());
-    }
     let mut book = Book { txn, funds, rows: Rows::default() };
-    let ids = batch.iter().map(|amendment| amendment.task_id).collect();
-    let stored = TaskRow::lock(txn, ids, batch.iter().any(|amendment| amendment.need.is_some())).await?;
-    stored.values().for_each(|task| book.funds.note_budget(task.payer(), task.budget_left_micros));
-
     let mut outcomes = Vec::with_capacity(batch.len());
     for amendment in batch {
         let task = book.rows.tasks.get(&amendment.task_id).or(stored.get(&amendment.task_id));
         outcomes.push(match task.filter(|task| task.org_id == amendment.org_id).cloned() {
-            Some(task) => book.amend(task, amendment).await,
+            Some(task) => book.amend(task, amendment).await?,
             None => Ok(Recorded::without_events(false, Ok(0))),
         });
     }
-    let aftermath = book.rows.write(txn, book.funds).await?;
+    let aftermath = book.rows.write(txn, &book.funds, statement).await?;
     outcomes.iter_mut().flatten().for_each(|recorded| recorded.aftermath = aftermath);
     Ok(outcomes)
 }
@@ -140,7 +139,7 @@ impl Commit for Record {
 
     async fn write(&self, txn: &DatabaseTransaction, batch: &[&Amendment]) -> Result<Vec<Result<Recorded>>> {
         let payers = batch.iter().filter(|amendment| amendment.moves_money()).map(|amendment| amendment.org_id);
-        write(txn, &mut Funds::lock(txn, payers).await?, batch).await
+        write(txn, Locked::take(txn, &payers.collect(), batch).await?, batch, Compound::default()).await
     }
 
     fn weight(amendment: &Amendment) -> usize {
@@ -153,12 +152,13 @@ impl Commit for Record {
 
 struct Book<'a> {
     txn: &'a DatabaseTransaction,
-    funds: &'a mut Funds,
+    funds: Funds,
     rows: Rows,
 }
 
 impl Book<'_> {
-    async fn amend(&mut self, mut task: TaskRow, amendment: &Amendment) -> Result<Recorded> {
+    /// The outer error is the database's, and fails the batch. The inner one refuses this amendment alone.
+    async fn amend(&mut self, mut task: TaskRow, amendment: &Amendment) -> Result<Result<Recorded>> {
         let entitled = match amendment.author {
             Author::Runner { epoch, .. } => epoch == task.epoch,
             Author::Outsider => task.open,
@@ -166,18 +166,21 @@ impl Book<'_> {
             Author::Clock => task.state.is_paused() && task.overdue,
         };
         if !entitled {
-            return Ok(Recorded::without_events(false, Ok(task.held_micros)));
+            return Ok(Ok(Recorded::without_events(false, Ok(task.held_micros))));
         }
         // Only the runner writes in its epoch. If the log is longer than it knows, this is the retry of a commit
         // that went through, and only the hold is left to report.
         if matches!(amendment.author, Author::Runner { after_seq, .. } if after_seq != task.last_seq) {
             let held_micros = self.adjust_hold(&mut task, amendment.need);
             self.rows.tasks.insert(task.id, task);
-            return Ok(Recorded::without_events(true, held_micros));
+            return Ok(Ok(Recorded::without_events(true, held_micros)));
         }
 
         let (before, mut settled) = (task.state, None);
-        let mut log = advance(&mut task, amendment)?;
+        let mut log = match advance(&mut task, amendment) {
+            Ok(log) => log,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
         // A child's request can be decided just before its parent pauses for it, when there is nobody to tell yet.
         if amendment.owner_wait.as_ref().is_some_and(|wait| wait.approvals.is_empty())
             && !approvals::any_undecided(self.txn, task.terms.root_task_id(task.id)).await?
@@ -186,7 +189,6 @@ impl Book<'_> {
             *message = Some(pause::decision_is_in());
         }
         task.meter = amendment.meter.unwrap_or(task.meter);
-        task.has_checkpoint |= amendment.checkpoint.is_some();
         task.checkpoint = amendment.checkpoint.clone().or(task.checkpoint);
         if !task.state.is_running() {
             if before.is_running() {
@@ -200,6 +202,7 @@ impl Book<'_> {
                 .abandoned
                 .extend((cut_short && task.terms.works_elsewhere).then(|| (task.id, task.checkpoint.clone())));
         }
+        task.has_checkpoint |= amendment.checkpoint.is_some();
         let held_micros = self.adjust_hold(&mut task, amendment.need);
         let fenced_epoch = (!matches!(amendment.author, Author::Runner { .. })).then_some(task.epoch);
         task.epoch += i32::from(fenced_epoch.is_some());
@@ -208,14 +211,14 @@ impl Book<'_> {
         }
         self.rows.events.extend(log.iter().map(|logged| logged.row(task.id)));
         self.rows.tasks.insert(task.id, task);
-        Ok(Recorded {
+        Ok(Ok(Recorded {
             applied: true,
             log: log.into(),
             held_micros,
             fenced_epoch,
             settled,
             aftermath: Aftermath::default(),
-        })
+        }))
     }
 
     fn adjust_hold(&mut self, task: &mut TaskRow, need: Option<Need>) -> Result<i64> {
@@ -230,6 +233,7 @@ impl Book<'_> {
 
     fn tend_approvals(&mut self, task: &mut TaskRow, amendment: &Amendment) {
         let root_task_id = task.terms.root_task_id(task.id);
+        // A request is filed with a checkpoint, so a task that had none before its end has none to close.
         if !task.open && task.has_checkpoint {
             let status =
                 if amendment.author == Author::Clock { ApprovalStatus::Expired } else { ApprovalStatus::Withdrawn };

@@ -18,6 +18,16 @@ async fn block_writes(shop: &Shop, table: &str) -> PgConnection {
     connection
 }
 
+/// A checkpoint can be all that its commit writes, and leases are renewed in the same table.
+async fn block_checkpoints(shop: &Shop) -> PgConnection {
+    let mark = "CREATE TABLE checkpoint_mark ();
+        CREATE FUNCTION mark() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO checkpoint_mark DEFAULT VALUES; RETURN NULL; END';
+        CREATE TRIGGER mark AFTER UPDATE OF checkpoint ON task EXECUTE FUNCTION mark()";
+    shop.server.execute(mark).await;
+    block_writes(shop, "checkpoint_mark").await
+}
+
 async fn crash_in_commit(shop: &mut Shop, block: PgConnection) {
     const WAITING: &str = "
         SELECT FROM pg_locks JOIN pg_database d ON d.oid = database WHERE NOT granted AND datname = current_database()";
@@ -120,7 +130,7 @@ async fn while_the_session_opens() {
 async fn before_the_start_of_the_call_is_committed() {
     let mut shop = approved().await;
     let task = resend_up_to(&shop, "initialize").await;
-    let block = block_writes(&shop, "task_event").await;
+    let block = block_checkpoints(&shop).await;
     shop.mcp.release();
     crash_in_commit(&mut shop, block).await;
     assert_once(&shop, &task, "COMPLETED").await;

@@ -52,6 +52,19 @@ async fn the_model_is_told_that_an_a2a_caller_is_untrusted_and_gets_its_text_unc
 }
 
 #[tokio::test]
+async fn a_providers_new_key_is_used_by_the_next_call_on_every_replica() {
+    let rig = Rig::llm().await;
+    let replica = rig.server.replica().await;
+    rig.caller.send(message("Hi")).await;
+
+    let provider = rig.tenant.owner.items("/providers").await.remove(0);
+    let path = format!("/api/v1/orgs/{}/providers/{}", rig.tenant.id, provider["id"].as_str().unwrap());
+    rig.tenant.owner.at(&replica.url).patch(&path, json!({"api_key": "sk-rotated-0123456789"})).await.expect(200);
+    rig.caller.send(message("Hi again")).await;
+    assert_eq!(rig.model.call(1).await.headers["authorization"], "Bearer sk-rotated-0123456789");
+}
+
+#[tokio::test]
 async fn a_models_text_is_kept_exactly_even_if_there_is_none() {
     let rig = Rig::llm().await;
     for text in ["\0 \r\n\ndata: x\n\n \u{2028} \u{feff} 👩‍👩‍👧", ""] {

@@ -2,6 +2,7 @@
 
 mod access;
 mod bad_input;
+mod batches;
 mod books;
 mod card;
 mod charges;

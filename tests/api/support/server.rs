@@ -169,6 +169,12 @@ impl Server {
         sqlx::query_scalar(query).fetch_all(&mut self.connect().await).await.unwrap()
     }
 
+    pub async fn waiting_for_locks(&self) -> usize {
+        let waiting =
+            "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        self.rows(waiting).await.len()
+    }
+
     /// Every row of every table, as text.
     pub async fn dump(&self) -> String {
         let mut dump = String::new();
@@ -182,6 +188,8 @@ impl Server {
 /// Every test ends by checking that the books balance and that nothing went wrong unseen.
 impl Drop for Server {
     fn drop(&mut self) {
+        // The last lines of the log are still being gathered.
+        std::thread::sleep(std::time::Duration::from_millis(20));
         self.process.kill().ok();
         self.process.wait().ok();
         let log = self.log();

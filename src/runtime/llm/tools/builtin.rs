@@ -1,5 +1,7 @@
 //! The tools that every `llm` agent has. They are free, and a guardrail can only deny them.
 
+use std::sync::LazyLock;
+
 use a2a::{Artifact, Part};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -12,6 +14,11 @@ pub const CREATE_REPORT: &str = "create_report";
 const MAX_QUESTIONS: usize = 10;
 
 pub fn definitions() -> impl Iterator<Item = Tool> {
+    static TOOLS: LazyLock<[Tool; 2]> = LazyLock::new(define);
+    TOOLS.iter().cloned()
+}
+
+fn define() -> [Tool; 2] {
     let question = json!({
         "type": "object",
         "properties": {
@@ -31,10 +38,10 @@ pub fn definitions() -> impl Iterator<Item = Tool> {
         (ASK_USER, "Ask the user for something that you cannot go on without, and wait for the answer.", ask),
         (CREATE_REPORT, "Deliver a report or another long document in Markdown, apart from your reply.", report),
     ];
-    tools.into_iter().map(|(name, description, input_schema)| Tool {
+    tools.map(|(name, description, input_schema)| Tool {
         name: name.into(),
         description: description.into(),
-        input_schema,
+        input_schema: input_schema.into(),
     })
 }
 

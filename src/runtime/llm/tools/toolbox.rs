@@ -70,7 +70,8 @@ impl Toolbox {
                 let description =
                     format!("Hand a task to the agent {:?}, and get its answer. {}", agent.name, agent.description);
                 let input_schema =
-                    json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]});
+                    json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]})
+                        .into();
                 toolbox.add(Tool { name: agent.slug, description, input_schema }, Target::Agent { slug: slug.clone() });
             }
         }

@@ -1,5 +1,7 @@
 //! The access matrix: every operation, as every kind of caller.
 
+use std::collections::HashSet;
+
 use super::operations;
 use super::scene::{Cast, send};
 use super::table::{ACTORS, Actor, LOG, OK};
@@ -13,15 +15,17 @@ const ENDS_THE_CAST: [&str; 2] = ["log_out", "delete_org"];
 async fn every_operation_admits_exactly_whom_the_contract_names() {
     let server = Server::start().await;
     let (mut cast, mut connection, mut faults) = (Cast::new(&server).await, server.connect().await, Vec::new());
-    let mut audit_entries = async || -> i64 {
-        sqlx::query_scalar("SELECT count(*) FROM audit_entry").fetch_one(&mut connection).await.unwrap()
+    // Ids, not a count: a deleted organization's entries are erased in the background.
+    let mut audit_entries = async || -> HashSet<String> {
+        let ids = sqlx::query_scalar("SELECT id::text FROM audit_entry").fetch_all(&mut connection).await.unwrap();
+        ids.into_iter().collect()
     };
     for operation in operations(&server).await {
         for (actor, expected) in ACTORS.into_iter().zip(operation.rule) {
             let (path, body) = cast.scene(&cast.ours, &operation).request().await;
             let before = audit_entries().await;
             let reply = send(cast.client(actor), &operation, &path, body).await;
-            let audited = audit_entries().await > before;
+            let audited = !audit_entries().await.is_subset(&before);
 
             let succeeded = reply.status < 300 && operation.spec["responses"].get(reply.status.to_string()).is_some();
             let right = match expected {

@@ -72,6 +72,14 @@ async fn a_body_that_is_not_a_json_object_is_refused_with_the_cause() {
 }
 
 #[tokio::test]
+async fn an_array_in_place_of_an_object_is_refused_and_not_read_as_defaults() {
+    let server = Server::start().await;
+    let client = server.platform_admin().await;
+    let reply = client.put("/api/platform/channels/a2a", json!({"config": []})).await;
+    assert_refused(&reply, "config", "the channel");
+}
+
+#[tokio::test]
 async fn no_value_in_any_field_is_a_server_error() {
     let server = Server::start().await;
     let (cast, document) = (Cast::new(&server).await, document(&server).await);

@@ -1,5 +1,7 @@
 //! Reads JSON that comes from outside, within the nesting limit and with errors that name the field.
 
+mod strict;
+
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
@@ -29,7 +31,7 @@ fn explain(error: &serde_json::Error) -> String {
 
 /// Reads a value as `T`. `root` names the value when the fault is not in one of its fields.
 pub fn typed<T: DeserializeOwned>(value: Value, root: &str) -> Result<T> {
-    serde_path_to_error::deserialize(value).map_err(|error| match error.path().to_string().as_str() {
+    serde_path_to_error::deserialize(strict::Strict(value)).map_err(|error| match error.path().to_string().as_str() {
         "." => Error::invalid(root, error.inner()),
         path => Error::invalid(path, error.inner()),
     })

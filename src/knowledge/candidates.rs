@@ -1,0 +1,83 @@
+//! Which chunks are worth ranking, as `tsquery` text. Terms come rarest first.
+
+use serde::{Deserialize, Serialize};
+
+/// Every chunk that holds one of the rarest terms is ranked, up to this many.
+pub const MOST_RARE: i64 = 500;
+/// And up to this many that hold several of the others.
+pub const MOST_COMMON: i64 = 300;
+const MAX_TERMS_TO_LEAVE_OUT: usize = 8;
+
+#[derive(Serialize, Deserialize)]
+pub struct Term {
+    /// Quoted.
+    pub query: String,
+    /// How many of the base's chunks hold it, and what share of them that is.
+    pub chunks: i64,
+    pub share: f64,
+    pub weight: f64,
+}
+
+pub fn split_by_rarity(terms: &[Term]) -> (&[Term], &[Term]) {
+    let totals = terms.iter().scan(0, |total, term| Some(*total + term.chunks).inspect(|sum| *total = *sum));
+    terms.split_at(totals.take_while(|total| *total <= MOST_RARE).count())
+}
+
+pub fn any_of(terms: &[Term]) -> String {
+    joined(terms, " | ")
+}
+
+/// One way to find chunks by the common terms.
+pub struct Step {
+    pub query: String,
+    /// The weights of the terms that it is there to find.
+    pub weight: f64,
+    /// To try as well, if there are more matches than can be ranked.
+    pub narrower: Option<String>,
+}
+
+/// From all of the terms down to the rarest alone.
+pub fn widening(terms: &[Term]) -> Vec<Step> {
+    let step =
+        |query, sought: &[Term]| Step { query, weight: sought.iter().map(|term| term.weight).sum(), narrower: None };
+    let mut steps = Vec::new();
+    let mut whole = (!terms.is_empty()).then(|| all_of(terms));
+    steps.extend(whole.take_if(|_| terms.len() <= 2 || likely_with_all(terms) >= 1.0).map(|query| step(query, terms)));
+    if terms.len() > 2 {
+        steps.push(Step { narrower: whole, ..step(all_but_one(telling_few(terms)), terms) });
+    }
+    let rarest = [2, 1].into_iter().filter(|count| *count < terms.len()).map(|count| &terms[..count]);
+    steps.extend(rarest.map(|rarest| step(all_of(rarest), rarest)));
+    steps
+}
+
+/// How many chunks would hold every term by chance.
+fn likely_with_all(terms: &[Term]) -> f64 {
+    terms[0].chunks as f64 * terms[1..].iter().map(|term| term.share).product::<f64>()
+}
+
+/// Each term costs the index a long read, so this takes only as many as should leave few enough candidates.
+fn telling_few(terms: &[Term]) -> &[Term] {
+    let likely_matches =
+        |some: &[Term]| some.iter().map(|left_out| likely_with_all(some) / left_out.share).sum::<f64>();
+    let most = terms.len().min(MAX_TERMS_TO_LEAVE_OUT);
+    &terms[..(3..most).find(|count| likely_matches(&terms[..*count]) * 2.0 <= MOST_COMMON as f64).unwrap_or(most)]
+}
+
+/// Finds a passage that lacks one stray word of the question. Halving keeps the query short.
+fn all_but_one(terms: &[Term]) -> String {
+    let (first, second) = terms.split_at(terms.len() / 2);
+    let lacking_in = |some: &[Term], whole: &[Term]| match some {
+        [_] => all_of(whole),
+        _ => format!("{} & ({})", all_of(whole), all_but_one(some)),
+    };
+    format!("{} | {}", lacking_in(second, first), lacking_in(first, second))
+}
+
+fn all_of(terms: &[Term]) -> String {
+    joined(terms, " & ")
+}
+
+fn joined(terms: &[Term], operator: &str) -> String {
+    terms.iter().map(|term| term.query.as_str()).collect::<Vec<_>>().join(operator)
+}
