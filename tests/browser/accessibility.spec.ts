@@ -1,6 +1,6 @@
 import { expect, type Page } from '@playwright/test';
 import { Org, platform } from './support/api';
-import { button, field, openAs, test } from './support/fixtures';
+import { button, field, follow, openAs, test } from './support/fixtures';
 import { checkLooks } from './support/looks';
 import { orgPages, platformPages, visit, type Visit } from './support/pages';
 import { busyOrg } from './support/scenario';
@@ -48,4 +48,18 @@ test('so do the pages that a new user meets, and a dialog with an error', async 
   await checkLooks(page, 'a dialog');
   await page.keyboard.press('Escape');
   await expect(button(page.getByRole('main'), 'Add provider')).toBeFocused();
+});
+
+test('on a phone the navigation is a drawer, whose menu sets a colour scheme that lasts', async ({ page }) => {
+  const org = await Org.create();
+  await page.setViewportSize({ width: 375, height: 720 });
+  await openAs(page, org.token, org.page('keys'));
+  await button(page, 'Open navigation').click();
+  await page.getByRole('button', { name: 'account menu' }).click();
+  await page.getByRole('menuitem', { name: 'Dark' }).click();
+  await follow(page, 'Main', 'Knowledge');
+  await expect(page.getByRole('dialog')).toBeHidden();
+  await page.reload();
+  await expect(page.getByRole('heading', { level: 1 })).toHaveText('Knowledge');
+  await expect(page.locator('html')).toHaveAttribute('data-mantine-color-scheme', 'dark');
 });

@@ -2,6 +2,7 @@ import { expect, type Page } from '@playwright/test';
 import { readFile } from 'node:fs/promises';
 import { callAgent, Org, platform } from './support/api';
 import { button, expectRefused, field, follow, openAs, row, rowAction, test } from './support/fixtures';
+import { addClerk } from './support/scenario';
 
 async function exported(page: Page, format: string) {
   await button(page, 'Export').click();
@@ -84,26 +85,20 @@ test('usage is exported, agrees with the statement, and trips the low-balance al
     .toMatchObject([{ data: { balance_micros: 4_997_000, low_balance_micros: 10_000_000 } }]);
 });
 
-test("the platform admin's prices are saved in micro-dollars", async ({ page }) => {
-  const before = await platform.call<object>('GET', '/prices');
-  await openAs(page, platform.token, '/#/platform/prices');
-  await button(page, 'Add model').click();
-  const model = page.getByRole('group', { name: 'Model 1' });
-  // No other test runs this model, so their costs stay the same.
-  await field(model, 'Model name').fill('dear-4.1');
-  await field(model, 'A million input tokens').fill('2.50');
-  await button(page, 'Save prices').click();
-  await expectRefused(field(model, 'A million output tokens'), /Enter an amount/);
-  await page.keyboard.type('10');
-  await page.keyboard.press('Enter');
-  await expect(page.getByText('Prices saved')).toBeVisible();
-  const models = { 'dear-4.1': { input_micros_per_mtok: 2_500_000, output_micros_per_mtok: 10_000_000 } };
-  expect(await platform.call('GET', '/prices')).toEqual({ ...before, models });
-});
-
 test("an owner downloads the organization's data", async ({ page }) => {
   const org = await Org.create('Leaving Soon');
   await openAs(page, org.token, org.page('settings'));
   const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Export data').click()]);
   expect(await readFile(await download.path(), 'utf8')).toContain('Leaving Soon');
+});
+
+test("a running task's hold shows beside the balance", async ({ page, outside }) => {
+  const org = await Org.create();
+  const { slug, key } = await addClerk(org, outside);
+  const call = callAgent(slug, key, 'Answer slowly');
+  await expect.poll(() => outside.headers['/v1/chat/completions']).toBeDefined();
+  await openAs(page, org.token, org.page('billing'));
+  await expect(page.getByRole('definition')).toHaveText(['$5.00', '$0.001', '$4.99']);
+  outside.model.resume();
+  await call;
 });

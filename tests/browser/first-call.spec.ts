@@ -1,7 +1,7 @@
 import { expect } from '@playwright/test';
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { PASSWORD, uniqueEmail, type Task } from './support/api';
+import { answerOf, PASSWORD, uniqueEmail, type Task } from './support/api';
 import { button, copied, expectRefused, field, follow, row, section, test } from './support/fixtures';
 import { GREETING } from './support/model';
 
@@ -12,8 +12,6 @@ async function run([program, ...flags]: [string, ...string[]], code: string, key
   expect(stdout).toContain('"task"');
   return (JSON.parse(stdout) as { result: { task: Task } }).result.task;
 }
-
-const answerOf = (task: Task) => task.artifacts?.[0]?.parts.map(({ text }) => text).join('');
 
 test('a new user goes from sign-up to a call, approves a gated action, and sees its cost under A2A', async ({
   page,

@@ -47,9 +47,13 @@ test('a remote agent keeps its secret through an edit, and has a connection test
 
   await follow(page, 'Agent', 'Settings');
   await field(page, 'Name').fill('Alert triage');
+  // A runtime that has not changed is not sent.
+  await page.getByRole('switch', { name: 'Pass its questions' }).press('Space');
   await button(page, 'Save').click();
   await expect(page.getByRole('heading', { level: 1 })).toHaveText('Alert triage');
-  expect(await org.call('GET', '/agents')).toMatchObject({ items: [{ runtime: { identity: { has_token: true } } }] });
+  expect(await org.call('GET', '/agents')).toMatchObject({
+    items: [{ runtime: { questions: false, identity: { has_token: true } } }],
+  });
 
   await button(page, 'Test connection').click();
   await expect(section(page, 'Connection')).toContainText('ready for calls');

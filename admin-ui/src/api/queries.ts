@@ -80,7 +80,13 @@ export function usePages<T>(queryKey: unknown[], load: LoadPage<T>, { limit = 25
   };
 }
 
-export const toast = (message: string) => notifications.show({ message, role: 'status' });
+let lastToast = '';
+
+/** Replaces the one before, since a pile of them would cover a phone's screen. */
+export function toast(message: string) {
+  notifications.hide(lastToast);
+  lastToast = notifications.show({ message, role: 'status' });
+}
 
 export const warn = (message: string) => notifications.show({ message, color: 'red', autoClose: 10_000 });
 

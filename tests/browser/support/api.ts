@@ -26,6 +26,10 @@ export class Api {
     if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${text}`);
     return JSON.parse(text || 'null') as Reply;
   }
+
+  async list<Item = { id: string }>(path: string) {
+    return (await this.call<{ items: Item[] }>('GET', path)).items;
+  }
 }
 
 export const platform = new Api(process.env.PORTICO_ADMIN_TOKEN, '/api/platform');
@@ -79,6 +83,8 @@ export interface Task {
   status: { state: string };
   artifacts?: { parts: { text?: string }[] }[];
 }
+
+export const answerOf = (task: Task) => task.artifacts?.[0]?.parts.map(({ text }) => text).join('');
 
 export async function callAgent(slug: string, key: string, text: string, configuration?: object) {
   const message = { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text }] };

@@ -63,6 +63,30 @@ export async function rowAction(page: Page, name: string, action: string) {
   await page.getByRole('menuitem', { name: action, exact: true }).click();
 }
 
+/** Presses a dialog's button, and waits for the server to accept. */
+export async function submit(page: Page, label: string) {
+  const dialog = page.getByRole('dialog');
+  await button(dialog, label).click();
+  await expect(dialog).toBeHidden();
+}
+
+/** Takes an action of a row's menu that asks first. */
+export async function confirmRowAction(page: Page, name: string, action: string) {
+  await rowAction(page, name, action);
+  await submit(page, action);
+}
+
+/** Presses the button of a form that stays on the page, and waits for the server to accept. */
+export async function save(scope: Scope, label = 'Save') {
+  const press = button(scope, label);
+  const [response] = await Promise.all([
+    press.page().waitForResponse((response) => response.request().method() !== 'GET'),
+    press.click(),
+  ]);
+  await expect(press).toHaveAttribute('aria-busy', 'false');
+  expect(response.status(), response.url()).toBeLessThan(300);
+}
+
 /** Presses a copy button, and gives what reached the clipboard. */
 export async function copied(scope: Scope, label: string) {
   const copy = button(scope, `Copy ${label}`);

@@ -37,11 +37,20 @@ const tooWide = (page: Page) =>
       .map((element) => element.querySelector('table')?.ariaLabel ?? element.tagName),
   );
 
+/** For a person to look at. */
+async function screenshot(page: Page, name: string) {
+  const folder = process.env.SCREENSHOTS;
+  if (folder) await page.screenshot({ path: `${folder}/${name.replace(/\W+/g, '-')}.png`, fullPage: true });
+}
+
 /** Checks what is on screen with axe, in light and in dark, and that it fits a phone. */
 export async function checkLooks(page: Page, name: string) {
-  expect.soft(await seriousViolations(page, 'light'), `${name}, light`).toEqual([]);
-  expect.soft(await seriousViolations(page, 'dark'), `${name}, dark`).toEqual([]);
+  for (const scheme of ['light', 'dark'] as const) {
+    expect.soft(await seriousViolations(page, scheme), `${name}, ${scheme}`).toEqual([]);
+    await screenshot(page, `${name}, ${scheme}`);
+  }
   await page.setViewportSize(PHONE);
   await expect.poll(() => tooWide(page), `${name}, on a phone`).toEqual([]);
+  await screenshot(page, `${name}, phone`);
   await page.setViewportSize(DESKTOP);
 }

@@ -1,6 +1,6 @@
 import { generateKeyPairSync, sign } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { Model, type Completion } from './model';
@@ -11,6 +11,8 @@ export class Outside {
   readonly model = new Model();
   readonly shop = new Shop();
   readonly webhooks: unknown[] = [];
+  /** The headers of the latest request to each path. */
+  readonly headers: Record<string, IncomingHttpHeaders> = {};
   remoteIsUp = true;
   private readonly keys = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   private readonly server = createServer(
@@ -42,6 +44,7 @@ export class Outside {
     const reply = (status: number, body?: object) =>
       void response.writeHead(status, { 'Content-Type': 'application/json' }).end(JSON.stringify(body));
     const body = request.method === 'POST' ? await json(request) : undefined;
+    this.headers[request.url ?? ''] = request.headers;
     switch (`${request.method} ${request.url}`) {
       case 'POST /v1/chat/completions':
         return this.model.respond(body as Completion, response);
@@ -55,8 +58,11 @@ export class Outside {
           ...(result ? { result } : { error: { code: -32601, message: 'No such method' } }),
         });
       }
+      // A service name has no path.
+      case 'GET /health':
       case 'GET /remote/health':
         return reply(this.remoteIsUp ? 200 : 503, {});
+      case 'POST /task':
       case 'POST /remote/task':
         return reply(200, { result: 'Triaged.' });
       case 'GET /keys':

@@ -9,6 +9,9 @@ import { Facts } from '../../ui/values';
 
 export function BillingPage() {
   const { to } = useOrg();
+  const balance = useBalance();
+  // The banner above then has the same button.
+  const warned = balance.data?.empty || balance.data?.low;
   const tabs = [
     { to: to('billing'), label: 'Ledger' },
     { to: to('billing/statements'), label: 'Statements' },
@@ -19,10 +22,10 @@ export function BillingPage() {
     <Page
       title="Billing"
       description="Runs are paid from a prepaid balance. A running task holds its worst case until it settles."
-      actions={<AddFunds />}
+      actions={!warned && <AddFunds />}
     >
       <div data-screen-only>
-        <Loaded query={useBalance()}>
+        <Loaded query={balance}>
           {({ balance_micros, held_micros }) => (
             <Facts
               tiles

@@ -10,6 +10,12 @@ import { Time } from '../../ui/values';
 
 const PURPOSES: Record<Schema['KeyPurpose'], string> = { card: 'Agent cards', webhook: 'Webhooks' };
 
+const ROTATION: Record<Schema['KeyPurpose'], string> = {
+  card: 'A new key signs agent cards from now on. This one stays published for 7 days, so that verifiers can catch up.',
+  webhook:
+    'Every webhook signing secret, in every organization, changes with it. Deliveries carry both signatures for 7 days, and receivers must fetch their new secret in that time.',
+};
+
 export function SigningKeys() {
   const confirmed = useConfirmed();
   const keys = usePages(['signing-keys'], (query) => api.GET('/api/platform/signing-keys', { params: { query } }));
@@ -24,8 +30,7 @@ export function SigningKeys() {
       : confirmed({
           label: 'Rotate',
           title: 'Rotate this key?',
-          consequence:
-            'A new key signs from now on. This one stays published for a while, so that verifiers can catch up.',
+          consequence: ROTATION[purpose],
           run: () => api.POST('/api/platform/signing-keys', { body: { purpose } }),
         });
   return (

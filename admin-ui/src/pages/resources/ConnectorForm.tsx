@@ -1,4 +1,5 @@
 import { api } from '../../api/client';
+import { Refusal } from '../../api/errors';
 import type { Schema } from '../../api/types';
 import { SecretField, SwitchField, TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
@@ -6,6 +7,12 @@ import { byName, Rows } from '../../forms/Rows';
 import { useOrg } from '../../shell/org';
 
 const BLANK_HEADER = { name: '', value: '' };
+
+/** Stored values are never shown, so saving one that was left empty would erase it unseen. */
+function headerValue({ value }: typeof BLANK_HEADER, row: string) {
+  if (!value) throw new Refusal('Enter its value, or remove this header', `${row}.value`);
+  return value;
+}
 
 export function ConnectorForm({ connector }: { connector?: Schema['Connector'] }) {
   const { path } = useOrg();
@@ -18,7 +25,7 @@ export function ConnectorForm({ connector }: { connector?: Schema['Connector'] }
   };
 
   function save({ name, url, keepHeaders, headers }: typeof initial) {
-    const body = { name, url, headers: keepHeaders ? undefined : byName('headers', headers, ({ value }) => value) };
+    const body = { name, url, headers: keepHeaders ? undefined : byName('headers', headers, headerValue) };
     return connector
       ? api.PATCH('/api/v1/orgs/{org}/connectors/{connector}', {
           params: { path: { ...path, connector: connector.id } },

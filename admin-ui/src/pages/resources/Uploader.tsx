@@ -3,6 +3,7 @@ import { Upload } from 'lucide-react';
 import { useRef, useState, type DragEvent } from 'react';
 import { refresh } from '../../api/queries';
 import { upload } from '../../api/upload';
+import { capitalize } from '../../lib/text';
 import { useOrg } from '../../shell/org';
 import { Notice } from '../../ui/feedback';
 
@@ -53,7 +54,7 @@ export function Uploader({ base }: { base: string }) {
         await refresh();
         setTransfers((all) => all.filter((one) => one.file !== file));
       } catch (error) {
-        update({ error: (error as Error).message });
+        update({ error: capitalize((error as Error).message.replace(/^file: /, '')) });
       }
     }
   }

@@ -10,11 +10,11 @@ import { Notice } from '../../../ui/feedback';
 import { Columns } from '../../../ui/layout';
 import { ModelFields } from './ModelFields';
 import { RemoteFields } from './RemoteFields';
-import { RUNTIMES, runtimeSpec, runtimeValues } from './runtime';
+import { offers, RUNTIMES, runtimeSpec, runtimeValues } from './runtime';
 
 const KINDS = Object.entries(RUNTIMES).map(([value, runtime]) => ({ value, ...runtime }));
 
-function CommandField() {
+function CommandField({ command }: { command: string }) {
   const commands = useCatalog().data?.acp_commands;
   return (
     <>
@@ -25,7 +25,7 @@ function CommandField() {
         name="runtime.command"
         label="Program"
         maw={460}
-        data={[{ value: '', label: 'Choose a program' }, ...(commands ?? [])]}
+        data={offers('Choose a program', commands, command)}
       />
     </>
   );
@@ -79,7 +79,7 @@ export function AgentForm({ agent, send }: Props) {
           <ChoiceField name="runtime.kind" label="Runtime" options={KINDS} />
           {runtime.kind === 'llm' && <ModelFields self={agent?.slug} />}
           {runtime.kind === 'remote' && <RemoteFields runtime={runtime} />}
-          {runtime.kind === 'acp' && <CommandField />}
+          {runtime.kind === 'acp' && <CommandField command={runtime.command} />}
         </>
       )}
     </Form>

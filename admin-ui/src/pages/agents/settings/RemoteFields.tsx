@@ -5,7 +5,7 @@ import { Rows } from '../../../forms/Rows';
 import { choices } from '../../../lib/text';
 import { useOrg } from '../../../shell/org';
 import { Columns } from '../../../ui/layout';
-import type { RuntimeValues } from './runtime';
+import { offers, type RuntimeValues } from './runtime';
 
 const DIALECTS: Record<Schema['Dialect'], string> = { a2a: 'A2A', task: 'Simple task' };
 const IDENTITIES = { none: 'None', token: 'Bearer token', user: 'User ID header' };
@@ -15,16 +15,16 @@ interface Props {
   runtime: RuntimeValues;
 }
 
-function Address({ runtime: { where } }: Props) {
+function Address({ runtime: { where, backend } }: Props) {
   const { me } = useOrg();
-  const backends = useCatalog().data?.backends ?? [];
+  const backends = useCatalog().data?.backends;
   const ways = [
     { value: 'url', label: 'URL', offered: true },
-    { value: 'backend', label: "The operator's shared backend", offered: backends.length > 0 },
+    { value: 'backend', label: "The operator's shared backend", offered: Boolean(backends?.length) },
     { value: 'service', label: 'Service name', offered: me.platform_admin },
   ].filter(({ value, offered }) => offered || value === where);
   return (
-    <Columns min={280}>
+    <Columns min={where === 'service' ? 200 : 280}>
       {ways.length > 1 && (
         <SelectField
           name="runtime.where"
@@ -41,11 +41,7 @@ function Address({ runtime: { where } }: Props) {
         />
       )}
       {where === 'backend' && (
-        <SelectField
-          name="runtime.backend"
-          label="Backend"
-          data={[{ value: '', label: 'Choose a backend' }, ...backends]}
-        />
+        <SelectField name="runtime.backend" label="Backend" data={offers('Choose a backend', backends, backend)} />
       )}
       {where === 'service' && (
         <>

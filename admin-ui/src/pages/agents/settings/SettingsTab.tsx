@@ -1,5 +1,6 @@
 import { useNavigate } from 'react-router';
 import { api, dataOf } from '../../../api/client';
+import type { Schema } from '../../../api/types';
 import { ConfirmButton } from '../../../forms/confirm';
 import { useOrg } from '../../../shell/org';
 import { ReadOnlyNotice } from '../../../ui/feedback';
@@ -7,6 +8,7 @@ import { Section } from '../../../ui/layout';
 import { useAgent } from '../current';
 import { AgentForm } from './AgentForm';
 import { Connection } from './Connection';
+import { runtimeSpec, runtimeValues } from './runtime';
 
 const CONSEQUENCE =
   'Its endpoint stops answering, and its grants and open tasks end. Its usage and conversations stay.';
@@ -15,6 +17,12 @@ export function SettingsTab() {
   const { can, to } = useOrg();
   const { agent, path } = useAgent();
   const navigate = useNavigate();
+  function save({ runtime, ...card }: Schema['NewAgent']) {
+    // The server checks any runtime that it is sent, so a withdrawn program would otherwise block a mere rename.
+    const same = JSON.stringify(runtime) === JSON.stringify(runtimeSpec(runtimeValues(agent.runtime)));
+    const body = same ? card : { ...card, runtime };
+    return dataOf(api.PATCH('/api/v1/orgs/{org}/agents/{slug}', { params: { path }, body }));
+  }
   async function remove() {
     await api.DELETE('/api/v1/orgs/{org}/agents/{slug}', { params: { path } });
     await navigate(to('agents'), { flushSync: true });
@@ -24,10 +32,7 @@ export function SettingsTab() {
       {!can.manage && <ReadOnlyNotice />}
       {agent.runtime.kind === 'remote' && <Connection />}
       <Section card title="Agent">
-        <AgentForm
-          agent={agent}
-          send={(body) => dataOf(api.PATCH('/api/v1/orgs/{org}/agents/{slug}', { params: { path }, body }))}
-        />
+        <AgentForm agent={agent} send={save} />
       </Section>
       {can.manage && (
         <Section

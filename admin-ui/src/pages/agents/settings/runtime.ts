@@ -58,6 +58,19 @@ function chosen(field: string, value: string) {
   return value;
 }
 
+/** The operator's offers. One that is in use stays listed after it is withdrawn, or the list would show another. */
+export function offers(prompt: string, offered: string[] | undefined, current: string) {
+  const options = [{ value: '', label: prompt }, ...(offered ?? []).map((value) => ({ value, label: value }))];
+  if (options.some(({ value }) => value === current)) return options;
+  return [...options, { value: current, label: offered ? `${current} (no longer offered)` : current }];
+}
+
+function portOf(value: number | string) {
+  const port = Number(value);
+  if (port < 1 || port > 65_535) throw new Refusal('Enter a port from 1 to 65535', 'runtime.service.port');
+  return port;
+}
+
 const optionalCount = (value: number | string) => (value === '' ? null : Number(value));
 
 function parseSchema(text: string) {
@@ -91,7 +104,7 @@ function remoteSpec({ where, questions, caller_approvals, ...values }: RuntimeVa
   return {
     ...(where === 'url'
       ? { url: values.url.trim() }
-      : { service: { ...values.service, port: Number(values.service.port) } }),
+      : { service: { ...values.service, port: portOf(values.service.port) } }),
     dialect: values.dialect,
     // A secret that is sent with no value keeps the stored one.
     headers: values.headers.map((header) => (header.secret && !header.value ? { ...header, value: null } : header)),

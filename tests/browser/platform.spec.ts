@@ -1,0 +1,121 @@
+import { expect } from '@playwright/test';
+import { Api, Org, PASSWORD, platform, uniqueEmail } from './support/api';
+import {
+  button,
+  confirmRowAction,
+  copied,
+  expectRefused,
+  field,
+  follow,
+  openAs,
+  row,
+  rowAction,
+  save,
+  section,
+  submit,
+  test,
+} from './support/fixtures';
+import { checkLooks } from './support/looks';
+
+const site = new Api('', '');
+
+test("the platform admin's prices are saved in micro-dollars", async ({ page }) => {
+  const before = await platform.call<object>('GET', '/prices');
+  await openAs(page, platform.token, '/#/platform/prices');
+  await button(page, 'Add model').click();
+  const model = page.getByRole('group', { name: 'Model 1' });
+  // No other test runs this model, so their costs stay the same.
+  await field(model, 'Model name').fill('dear-4.1');
+  await field(model, 'A million input tokens').fill('2.50');
+  await button(page, 'Save prices').click();
+  await expectRefused(field(model, 'A million output tokens'), /Enter an amount/);
+  await page.keyboard.type('10');
+  await page.keyboard.press('Enter');
+  await expect(page.getByText('Prices saved')).toBeVisible();
+  const models = { 'dear-4.1': { input_micros_per_mtok: 2_500_000, output_micros_per_mtok: 10_000_000 } };
+  expect(await platform.call('GET', '/prices')).toEqual({ ...before, models });
+
+  await button(page, 'Remove model 1').click();
+  await save(page, 'Save prices');
+  expect(await platform.call('GET', '/prices')).toEqual(before);
+});
+
+test("the platform's channel opens one agent to an issuer's tokens, until it is switched off", async ({
+  page,
+  outside,
+}) => {
+  const org = await Org.create();
+  const slug = await org.agent('Front desk', { kind: 'echo' });
+  const token = outside.token({ sub: 'alice', aud: 'portico' });
+  const message = { role: 'user', parts: [{ kind: 'text', text: 'Hello' }] };
+  const call = () =>
+    new Api(token, '/api').call('POST', '/a2a', { jsonrpc: '2.0', id: 1, method: 'message/send', params: { message } });
+  const accept = page.getByRole('switch', { name: 'Accept tokens' });
+  await openAs(page, platform.token, '/#/platform/channel');
+  await accept.press('Space');
+  await field(page, 'Agent that answers').fill('nobody');
+  await field(page, 'Default audience').fill('portico');
+  await button(page, 'Add issuer').click();
+  await field(page, 'Name').fill('Company');
+  await field(page, 'Issuer (iss)').fill(outside.url);
+  await field(page, 'JWKS URL').fill(`${outside.url}/keys`);
+  await button(page, 'Save changes').click();
+  await expectRefused(field(page, 'Agent that answers'), /no agent "nobody"/);
+  await org.call('PATCH', `/agents/${slug}/a2a`, { allow_jwt: true });
+  await field(page, 'Agent that answers').fill(slug);
+  await save(page, 'Save changes');
+  expect(await call()).toMatchObject({ result: { status: { state: 'completed' } } });
+
+  await field(page, 'Token').fill(token);
+  await button(page, 'Check token').click();
+  await expect(section(page, 'Check a token')).toContainText('This token is accepted');
+  await checkLooks(page, "the platform's channel");
+
+  await accept.press('Space');
+  await save(page, 'Save changes');
+  await expect(call()).rejects.toThrow(': 404');
+  expect(await platform.call('GET', '/channels/a2a')).toMatchObject({
+    config: { agent: slug, trusted_issuers: [{ name: 'Company' }] },
+  });
+});
+
+test('each signing key is rotated, and stays published until it is withdrawn', async ({ page }) => {
+  const published = async () =>
+    (await site.call<{ keys: { kid: string }[] }>('GET', '/.well-known/jwks.json')).keys.map(({ kid }) => kid);
+  const old = await published();
+  expect(old).toHaveLength(2);
+  await openAs(page, platform.token, '/#/platform/channel');
+  for (const id of old) {
+    await rowAction(page, `key ${id}`, 'Rotate');
+    await submit(page, 'Rotate');
+    await expect(row(page, 'Signing keys', id)).not.toContainText('Current');
+    expect(await published()).toContain(id);
+    await confirmRowAction(page, `key ${id}`, 'Withdraw');
+    await expect(row(page, 'Signing keys', id)).toBeHidden();
+    expect(await published()).not.toContain(id);
+  }
+  await expect(row(page, 'Signing keys', 'Current')).toHaveCount(2);
+  expect(await published()).toHaveLength(2);
+  await follow(page, 'Main', 'Audit log');
+  await expect(row(page, 'Audit log', 'Signing key rotated')).toHaveCount(2);
+});
+
+test("a customer's invitation is withdrawn, or leads to sign-up", async ({ page }) => {
+  const [kept, withdrawn] = [uniqueEmail('kept'), uniqueEmail('withdrawn')];
+  await platform.call('POST', '/invitations', { email: withdrawn });
+  await openAs(page, platform.token, '/#/platform/invitations');
+  await rowAction(page, `the invitation of ${withdrawn}`, 'Withdraw');
+  await button(page, 'Invite a customer').click();
+  await field(page, 'Email').fill(kept);
+  await button(page, 'Create invitation').click();
+  const link = await copied(page, 'Invitation link');
+  await expect.poll(() => platform.list('/invitations')).toMatchObject([{ email: kept }]);
+
+  await page.evaluate(() => localStorage.clear());
+  await page.goto('/health');
+  await page.goto(link);
+  await field(page, 'Password').fill(PASSWORD);
+  await button(page, 'Create account').click();
+  await expect(field(page, 'Organization name')).toBeVisible();
+  expect(await platform.list('/invitations')).toEqual([]);
+});
