@@ -3,11 +3,13 @@
 import argparse
 import itertools
 import signal
+import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 
 from common import CREDIT_MICROS, ECHO, WARM_UP_SECONDS, Customer, Target, medians, print_table
 from harness.management import Organization
@@ -19,6 +21,7 @@ from seeding import numbers, replace_rows, selection, timed, uuid_of
 AGENTS, CALLERS = 20, 200
 GROUPS = ("source", "agent", "caller", "model", "day")
 REPEATS = 9
+CALL_ROUNDS = 7
 MOST_MS = 300
 LAST_DAY = datetime.now(UTC).date().replace(day=1) - timedelta(days=1)
 FIRST_DAY: date = LAST_DAY.replace(day=1)
@@ -93,6 +96,15 @@ def call_p50(target: Target, seconds: int, org: Organization, paths: list[str]) 
             reporting.result()
 
 
+def call_p50_beside_busy_core(target: Target, seconds: int) -> float:
+    """What it costs a call to lose one core to a program that never touches the database."""
+    with subprocess.Popen([sys.executable, "-c", "while True: sorted(range(10**5), key=str)"]) as busy:
+        try:
+            return target.load(1, seconds).p50_ms
+        finally:
+            busy.kill()
+
+
 def measure(count: int, seconds: int) -> None:
     paths = {f"Usage by {groups}": USAGE + groups for groups in (*GROUPS, "day,source", ",".join(GROUPS))}
     paths["Statement"] = STATEMENT
@@ -116,11 +128,16 @@ def measure(count: int, seconds: int) -> None:
         customer = Customer(org)
         target = customer.echo("Portico")
         target.load(1, WARM_UP_SECONDS)
-        alone, beside = medians([[], list(paths.values())], lambda running: call_p50(target, seconds, org, running))
+        calls = {
+            "A call, alone": partial(call_p50, target, seconds, org, []),
+            "A call, beside reports": partial(call_p50, target, seconds, org, list(paths.values())),
+            "A call, beside a busy core": partial(call_p50_beside_busy_core, target, seconds),
+        }
+        call_times = dict(zip(calls, medians(list(calls.values()), lambda call: call(), CALL_ROUNDS), strict=True))
         customer.check_loads(target.loads)
         days = int(execute(url, f"SELECT count(*) FROM usage_day WHERE day <= '{LAST_DAY}'"))
 
-    figures = times | {"A call, alone": alone, "A call, beside reports": beside}
+    figures = times | call_times
     print_table(["Request", "p50"], *((name, f"{ms:.1f} ms") for name, ms in figures.items()))
     print(f"\n{count:,} usage rows in {days:,} daily totals. The reports agree with the ledger.")
     if max(times.values()) >= MOST_MS:
@@ -130,5 +147,5 @@ def measure(count: int, seconds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="tests/bench/run report", description=__doc__)
     parser.add_argument("--rows", dest="count", type=int, default=5_000_000, help="usage rows (default: 5,000,000)")
-    parser.add_argument("--seconds", type=int, default=5, help="the length of each run of calls (default: 5)")
+    parser.add_argument("--seconds", type=int, default=3, help="the length of each run of calls (default: 3)")
     measure(**vars(parser.parse_args()))

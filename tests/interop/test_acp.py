@@ -184,6 +184,23 @@ def test_the_owner_decides_for_a_caller_without_the_extension_and_cancel_withdra
     assert coder.ask("read a.txt") == "ENOENT"
 
 
+def test_the_longest_idle_of_an_organizations_sixteen_processes_makes_way(http, org):
+    coder = Coder(http, org)
+    first = {context: coder.describe(context)["instance"] for context in map(str, range(17))}
+
+    assert coder.describe("1")["instance"] == first["1"]
+    assert coder.describe("0")["instance"] != first["0"]
+
+
+def test_only_eight_of_an_organizations_processes_wait_for_approvals(http, org):
+    coder = Coder(http, org, guardrails=[ASK_OWNER])
+
+    states = [state(coder.send("edit a.txt", contextId=str(context))) for context in range(9)]
+
+    assert states == [INPUT_REQUIRED] * 8 + [FAILED]
+    assert len(pending(org)) == 8
+
+
 def test_a_crash_fails_the_task_and_the_next_turn_loads_the_session(coder, org):
     task = coder.send("crash", contextId="main")
 

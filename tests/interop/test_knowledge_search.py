@@ -95,6 +95,38 @@ def test_a_passage_is_found_when_every_word_is_too_common_to_rank_all_its_chunks
     assert found(base, "What is the budget for hiring?")[0] == "both.txt"
 
 
+COMMON_WORDS = ["budget", "hiring", "travel", "office", "safety"]
+
+
+@pytest.fixture(scope="module")
+def minutes(portico):
+    """Each common word is in 600 chunks. One document has all but one of them, for each."""
+    base = Organization.sign_up(portico.url).add_knowledge_base("Minutes")
+    for word in COMMON_WORDS:
+        base.upload(f"{word}.txt", (f"{word}{' ' * 600}noted\n\n" * 600).encode())
+    for word in COMMON_WORDS:
+        base.upload(f"no-{word}.txt", " ".join(other for other in COMMON_WORDS if other != word).encode())
+    base.upload("parking.txt", (f"parking{' ' * 600}noted\n\n" * 400).encode())
+    return base
+
+
+def test_a_passage_of_common_words_is_found_whichever_one_it_lacks(minutes):
+    assert sorted(found(minutes, " ".join(COMMON_WORDS))) == sorted(f"no-{word}.txt" for word in COMMON_WORDS)
+
+
+def test_several_common_words_beat_one_rarer_word(minutes):
+    assert found(minutes, "parking, budget, hiring, travel and office")[0] == "no-safety.txt"
+
+
+def test_the_passage_with_every_word_is_found_among_many_that_lack_one(org):
+    base = org.add_knowledge_base("Minutes")
+    base.upload("other.txt", (f"nothing{' ' * 600}noted\n\n" * 6500).encode())
+    base.upload("most.txt", (f"budget hiring travel office{' ' * 600}noted\n\n" * 510).encode())
+    base.upload("safety.txt", (f"safety{' ' * 600}noted\n\n" * 600).encode())
+    base.upload("all.txt", " ".join(COMMON_WORDS).encode())
+    assert found(base, " ".join(COMMON_WORDS))[0] == "all.txt"
+
+
 def test_a2a_reads_nothing_until_a_base_is_chosen_and_then_names_its_documents(org, base, llm_agent, ask):
     system, documents = ask()
     assert FACT not in system
