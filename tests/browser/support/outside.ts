@@ -1,4 +1,4 @@
-import { generateKeyPairSync, sign } from 'node:crypto';
+import { createPublicKey, generateKeyPairSync, sign } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -14,7 +14,12 @@ export class Outside {
   /** The headers of the latest request to each path. */
   readonly headers: Record<string, IncomingHttpHeaders> = {};
   remoteIsUp = true;
-  private readonly keys = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+  // As PEM, because Node can deadlock while it exports a freshly generated key object as a JWK.
+  private readonly keys = generateKeyPairSync('ec', {
+    namedCurve: 'P-256',
+    publicKeyEncoding: { type: 'spki', format: 'pem' },
+    privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+  });
   private readonly server = createServer(
     (request, response) => void this.route(request, response).catch(() => response.destroy()),
   );
@@ -66,7 +71,9 @@ export class Outside {
       case 'POST /remote/task':
         return reply(200, { result: 'Triaged.' });
       case 'GET /keys':
-        return reply(200, { keys: [{ ...this.keys.publicKey.export({ format: 'jwk' }), kid: 'one' }] });
+        return reply(200, {
+          keys: [{ ...createPublicKey(this.keys.publicKey).export({ format: 'jwk' }), kid: 'one' }],
+        });
       case 'POST /webhook':
         this.webhooks.push(body);
         return reply(200, {});

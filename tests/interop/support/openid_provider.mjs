@@ -1,6 +1,6 @@
 // An OpenID provider with the code flow and token exchange (RFC 8693). Arguments: the issuer's URL, the audience,
 // and the claim that names a token's client: `act` as in the RFC, or `azp` as Keycloak has it.
-import { generateKeyPairSync, randomUUID } from 'node:crypto';
+import { createPrivateKey, createPublicKey, generateKeyPairSync, randomUUID } from 'node:crypto';
 import { createServer } from 'node:http';
 import { jwtVerify } from 'jose';
 import Provider, { errors } from 'oidc-provider';
@@ -8,7 +8,14 @@ import Provider, { errors } from 'oidc-provider';
 const [issuer, audience, actorClaim] = process.argv.slice(2);
 const EXCHANGE = 'urn:ietf:params:oauth:grant-type:token-exchange';
 const RESOURCE = 'urn:example:agents';
-const { privateKey, publicKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+// By way of PEM, because Node can deadlock while it exports a freshly generated key object as a JWK.
+const generated = generateKeyPairSync('rsa', {
+  modulusLength: 2048,
+  publicKeyEncoding: { type: 'spki', format: 'pem' },
+  privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+});
+const privateKey = createPrivateKey(generated.privateKey);
+const publicKey = createPublicKey(generated.publicKey);
 
 const resourceServer = (audience) => ({ audience, scope: 'agents', accessTokenFormat: 'jwt' });
 
