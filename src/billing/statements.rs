@@ -79,8 +79,7 @@ async fn get_statement(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams)
     let first = first.filter(|_| ("0001-01".."9999-12").contains(&month.as_str()));
     let first = first.ok_or_else(|| Error::invalid("month", "must be a month like 2026-01"))?;
     let (from, to) = (midnight(first), midnight(first + Months::new(1)));
-    let rows = app.reports.rows(Some(org.id), sql(MOVEMENTS, [org.id.into(), from.into(), to.into()])).await?;
-    let movements: Movements = rows.into_iter().next().ok_or_else(|| Error::internal("a total gave no row"))?;
+    let movements: Movements = app.reports.row(org.id, sql(MOVEMENTS, [org.id.into(), from.into(), to.into()])).await?;
     let spend_micros = movements.spend_by_source.iter().map(|spend| spend.cost_micros).sum();
     let closing_balance_micros =
         movements.opening_balance_micros + movements.credits_micros + movements.corrections_micros - spend_micros;

@@ -1,8 +1,6 @@
 //! Builds one statement from the steps that a batch needs. Postgres sets up every step that a statement has, with
 //! or without rows, and for a small batch that is most of the work.
 
-use std::fmt::Write;
-
 use sea_orm::{ConnectionTrait, DatabaseTransaction, Statement, Value};
 
 use crate::error::Result;
@@ -56,9 +54,8 @@ impl Compound {
     }
 
     fn add_column(&mut self, is_first: bool, name: &str, array: Value) {
-        self.values.push(array);
-        let lead = if is_first { "" } else { "," };
-        write!(self.steps, "{lead} unnest(${}) AS {name}", self.values.len()).ok();
+        let (lead, array) = (if is_first { "" } else { "," }, self.param(array));
+        self.steps.extend([lead, " unnest(", &array, ") AS ", name]);
     }
 }
 

@@ -4,7 +4,7 @@ use sea_orm::Statement;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use crate::db::{Db, json_rows};
+use crate::db::{Db, json_row, json_rows};
 use crate::error::Result;
 use crate::limits::turns::Turns;
 
@@ -22,5 +22,10 @@ impl ReportReader {
     pub async fn rows<T: DeserializeOwned>(&self, org_id: Option<Uuid>, report: Statement) -> Result<Vec<T>> {
         let _turn = self.turns.take(org_id.unwrap_or_default()).await?;
         json_rows(&self.db, report).await
+    }
+
+    pub async fn row<T: DeserializeOwned>(&self, org_id: Uuid, report: Statement) -> Result<T> {
+        let _turn = self.turns.take(org_id).await?;
+        json_row(&self.db, report).await
     }
 }
