@@ -1,5 +1,6 @@
 """Server processes on loopback."""
 
+import os
 import random
 import signal
 import socket
@@ -21,7 +22,10 @@ PATIENCE_SECONDS = 60
 direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 # Below the range that outgoing connections use, so that none takes a server's port while it restarts.
-_ports = iter(random.sample(range(12_000, 32_000), 5_000))
+# pytest's workers each take a share of their own.
+_worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_share = range(12_000 + _worker, 32_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+_ports = iter(random.sample(_share, len(_share)))
 
 
 def free_port() -> int:
