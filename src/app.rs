@@ -81,7 +81,7 @@ impl App {
         let outbox = notifications::start(&chores, db.clone(), webhooks.clone());
         alerts::watch(&chores, db.clone());
         erasure::watch(&chores, db.clone());
-        let acp = Pool::start(settings.workspaces_dir.clone(), db.clone(), &chores);
+        let acp = Pool::start(&settings, db.clone(), &chores);
         let services = Services::new(db.clone(), outbound.clone(), master_key.clone(), acp);
         Ok(Data::new(Self {
             grpc_address: grpc_address

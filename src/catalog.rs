@@ -1,7 +1,7 @@
 //! What the operator's file offers to organizations: shared remote backends, and commands that run coding agents.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -117,6 +117,10 @@ impl Catalog {
             backends: self.backends.keys().filter(|name| self.backend(name, org_id).is_ok()).cloned().collect(),
             acp_commands: self.commands.keys().filter(|name| self.command(name, org_id).is_ok()).cloned().collect(),
         }
+    }
+
+    pub fn token_files(&self) -> impl Iterator<Item = &Path> {
+        self.backends.values().filter_map(|backend| backend.identity.token_file.as_deref())
     }
 
     /// An organization that is not listed cannot tell that the name exists.

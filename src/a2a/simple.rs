@@ -16,10 +16,11 @@ use crate::error::{Code, Error, Result};
 use crate::http::body::Body;
 use crate::http::{PathParams, credential, header};
 use crate::runtime::remote::breaker::HealthState;
+use crate::runtime::remote::simple::result_as_text;
+use crate::tasks::SendRequest;
 use crate::tasks::event::REASON_KEY;
 use crate::tasks::snapshot::Snapshot;
 use crate::tasks::state::State;
-use crate::tasks::{SendRequest, queries};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(run_simple_task).service(get_agent_health);
@@ -55,29 +56,28 @@ struct SimpleAnswer {
 #[post("/api/v1/a2a/agents/{slug}/task")]
 async fn run_simple_task(app: Data<App>, path: PathParams, body: Body) -> Result<Json<SimpleAnswer>> {
     let access = app.gate.identify(credential(&path.0), path.text("slug")).await?;
-    let message = match read(&app, &access, body).await {
-        Ok(message) => message,
+    let request = match read(&app, &access, body).await {
+        Ok(request) => request,
         Err(error) => return app.engine.authorize(&access).await.and(Err(error)),
     };
     let request_id = header(&path.0, "x-request-id").map(Vec::from);
-    let watch = app.engine.send(access, SendRequest { request_id, ..SendRequest::of(message) }).await?;
+    let watch = app.engine.send(access, SendRequest { request_id, ..request }).await?;
     write(watch.at_rest().await?).map(Json)
 }
 
-async fn read(app: &App, access: &Access, body: Body) -> Result<Message> {
+async fn read(app: &App, access: &Access, body: Body) -> Result<SendRequest> {
     let SimpleTask { task, context, thread_id, metadata } = body.message().await?;
     if task.trim().is_empty() {
         return Err(Error::invalid("task", "must not be empty"));
     }
     let context = context.filter(|context| !context.is_empty()).map(|context| Part::data(context.into()));
-    let mut message =
-        Message { metadata, ..Message::new(Role::User, [Part::text(task)].into_iter().chain(context).collect()) };
-    if let Some(thread_id) = given(thread_id) {
-        crate::validate::storable("thread_id", &thread_id)?;
-        message.task_id = queries::awaiting_answer(&app.db, access, &thread_id).await?;
-        message.context_id = Some(thread_id);
-    }
-    Ok(message)
+    let message = Message {
+        metadata,
+        context_id: given(thread_id),
+        ..Message::new(Role::User, [Part::text(task)].into_iter().chain(context).collect())
+    };
+    crate::validate::storable("thread_id", message.context_id.as_deref().unwrap_or_default())?;
+    SendRequest::in_thread(&app.db, access, message).await
 }
 
 fn write(task: Snapshot) -> Result<SimpleAnswer> {
@@ -90,10 +90,9 @@ fn write(task: Snapshot) -> Result<SimpleAnswer> {
                 .answer()
                 .iter()
                 .filter_map(|part| if let PartContent::Data(data) = &part.content { data.as_object() } else { None });
-            (
-                text_of(task.answer()),
-                objects.flatten().map(|(name, value)| (name.clone(), value.clone())).collect::<Map<_, _>>(),
-            )
+            let fields: Map<_, _> = objects.flatten().map(|(name, value)| (name.clone(), value.clone())).collect();
+            let text = text_of(task.answer());
+            (fields.get("result").filter(|_| text.is_empty()).map_or(text, result_as_text), fields)
         }
         (state, _) if state.is_paused() => (said, Map::from_iter([("state".to_owned(), json!(state))])),
         (_, Some("RUN_TIMEOUT" | "REMOTE_TIMEOUT")) => return Err(Error::new(Code::RequestTimeout, said)),

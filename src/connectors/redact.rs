@@ -1,4 +1,4 @@
-//! Removes connectors' credentials from whatever their servers send back.
+//! Removes credentials from whatever the connector or agent that was given them sends back.
 
 use std::sync::OnceLock;
 
@@ -11,14 +11,30 @@ pub const MASK: &str = "[redacted]";
 /// Masking anything shorter would mangle ordinary text. A piece of a value must be longer, as `Bearer` is one.
 const SHORTEST_VALUE: usize = 4;
 const SHORTEST_PIECE: usize = 8;
+/// A text that ends in this much of a secret was cut off in it.
+const SHORTEST_TELLING_START: usize = 16;
 /// Up to this many can be looked for one by one.
 const FEW_FORMS: usize = 48;
 
 pub struct Redactor {
-    /// In lower case.
+    /// In lower case, and sorted.
     forms: Vec<String>,
     /// Most turns repeat no secret, and building this takes longer than reading them.
     masker: OnceLock<AhoCorasick>,
+}
+
+/// The end of a text that comes in chunks, which may be the start of a secret.
+#[derive(Default)]
+pub struct Seam {
+    tail: String,
+    /// How many of its bytes have been let through.
+    shown: usize,
+}
+
+impl Seam {
+    pub fn holds_text(&self) -> bool {
+        self.tail.len() > self.shown
+    }
 }
 
 impl Redactor {
@@ -32,24 +48,68 @@ impl Redactor {
     }
 
     pub fn text(&self, text: &str) -> String {
+        self.masked(text, 0, text.len()).0
+    }
+
+    /// Masks the next chunk of a text. What may be the start of a secret waits in `seam` for the chunk after it.
+    pub fn chunk(&self, seam: &mut Seam, chunk: &str) -> String {
+        let whole = std::mem::take(&mut seam.tail) + chunk;
+        let unfinished_from = self.unfinished_from(&whole);
+        let (mut clean, mut done) = self.masked(&whole, seam.shown, unfinished_from);
+        let start = if done > seam.shown { done } else { unfinished_from };
+        // Many words end in the first letter of some form, and a stream would look cut off without them.
+        if whole.len() - start < SHORTEST_VALUE {
+            clean.push_str(&whole[done..]);
+            done = whole.len();
+        }
+        *seam = Seam { tail: whole[start..].to_owned(), shown: done - start };
+        clean
+    }
+
+    /// What is still waiting when the text ends.
+    pub fn rest(&self, seam: &mut Seam) -> String {
+        let Seam { tail, shown } = std::mem::take(seam);
+        if tail.len() >= SHORTEST_TELLING_START { MASK.to_owned() } else { self.masked(&tail, shown, tail.len()).0 }
+    }
+
+    /// Masks `text` from `from` to `until`, or to the end of a secret that lies across it. Also gives where it stopped.
+    fn masked(&self, text: &str, from: usize, until: usize) -> (String, usize) {
+        let (mut clean, mut done) = (String::with_capacity(text.len()), from);
+        let secrets = self.masker_for(text).into_iter().flat_map(|masker| masker.find_iter(text));
+        for secret in secrets.take_while(|secret| secret.start() < until) {
+            clean.extend([&text[done.min(secret.start())..secret.start()], MASK]);
+            done = secret.end();
+        }
+        let until = until.max(done);
+        clean.push_str(&text[done..until]);
+        (clean, until)
+    }
+
+    /// `None` if a quick look shows that the text holds no secret.
+    fn masker_for(&self, text: &str) -> Option<&AhoCorasick> {
         if self.forms.len() <= FEW_FORMS {
             let lower = text.to_ascii_lowercase();
-            if !self.forms.iter().any(|form| lower.contains(form)) {
-                return text.to_owned();
-            }
+            self.forms.iter().find(|form| lower.contains(*form))?;
         }
-        let masker = self.masker.get_or_init(|| {
+        Some(self.masker.get_or_init(|| {
             let mut builder = AhoCorasick::builder();
             builder.match_kind(MatchKind::LeftmostLongest).ascii_case_insensitive(true);
             builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));
             builder.build(&self.forms).expect("headers are far below the automaton's limits")
-        });
-        let mut clean = String::with_capacity(text.len());
-        masker.replace_all_with(text, &mut clean, |_, _, clean| {
-            clean.push_str(MASK);
-            true
-        });
-        clean
+        }))
+    }
+
+    /// Where the longest end of `text` starts that more text could make into a secret.
+    fn unfinished_from(&self, text: &str) -> usize {
+        let longest = self.forms.iter().map(String::len).max().unwrap_or(0);
+        let earliest = text.ceil_char_boundary(text.len().saturating_sub(longest));
+        let lower = text[earliest..].to_ascii_lowercase();
+        let starts_a_form = |end: &str| {
+            let next = self.forms.partition_point(|form| form.as_str() <= end);
+            self.forms.get(next).is_some_and(|form| form.starts_with(end))
+        };
+        let start = lower.char_indices().map(|(start, _)| start).find(|start| starts_a_form(&lower[*start..]));
+        start.map_or(text.len(), |start| earliest + start)
     }
 
     pub fn value(&self, value: Value) -> Value {

@@ -5,6 +5,8 @@ pub mod aliases;
 pub mod chat;
 pub mod routes;
 
+use std::time::Duration;
+
 use a2a::Part;
 use uuid::Uuid;
 
@@ -36,6 +38,14 @@ pub async fn recent_exchanges(db: &Db, conversation_id: Uuid, current_task: Uuid
         ) recent WHERE bytes <= $4 ORDER BY position"#;
     let values = [conversation_id.into(), current_task.into(), REMEMBERED_EXCHANGES.into(), REMEMBERED_BYTES.into()];
     json_rows(db, sql(RECENT, values)).await
+}
+
+/// Whether the latest turn ended within `span`, and was neither cancelled nor failed.
+pub async fn answered_within(db: &Db, conversation_id: Uuid, span: Duration) -> Result<bool> {
+    const LATEST: &str = "
+        SELECT (created_at > now() - make_interval(secs => $2) AND state NOT IN ('canceled', 'failed'))::text
+        FROM conversation_turn WHERE conversation_id = $1 ORDER BY position DESC LIMIT 1";
+    Ok(json_rows(db, sql(LATEST, [conversation_id.into(), span.as_secs_f64().into()])).await?.pop().unwrap_or(false))
 }
 
 pub fn text_of(parts: &[Part]) -> String {

@@ -1,4 +1,4 @@
-//! The four methods that list, copy and put to work the agents of a key.
+//! The methods that list, copy, delete and put to work the agents of a key.
 //!
 //! A copy is a name with a conversation of its own on the original. So it always has the original's current
 //! guardrails, and shares its grant, limits and budget.
@@ -51,6 +51,12 @@ struct Listing {
 struct NewCopy {
     name: String,
     role: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OldCopy {
+    agent_id: String,
 }
 
 #[derive(Deserialize)]
@@ -162,6 +168,18 @@ impl Coordinator<'_> {
         Ok(json!({"agentId": copy.id, "name": copy.name, "role": role, "status": "PENDING"}))
     }
 
+    /// Its tasks and sessions are the key's own on the original, so they stay.
+    pub async fn delete_agent(&self, params: Value) -> Result<Value> {
+        self.count_request().await?;
+        let OldCopy { agent_id } = json::typed(params, "params")?;
+        let member = self.member(&agent_id).await?;
+        if member.id == member.agent.id {
+            return Err(Error::invalid("agentId", "must be an agent that `create_agent` made"));
+        }
+        Entity::delete_by_id(member.id).exec(&self.app.db).await?;
+        Ok(json!({"agentId": member.id, "deleted": true}))
+    }
+
     /// The task's first message is run again on the other agent, as a new task. Repeating the call finds that task.
     pub async fn delegate_task(&self, params: Value) -> Result<Value> {
         let Delegation { agent_id, task_id, caller_agent_id } = json::typed(params, "params")?;
@@ -172,15 +190,16 @@ impl Coordinator<'_> {
             .hand_to(
                 &member,
                 Message { message_id: format!("delegated:{}", task.id), ..Message::new(Role::User, parts) },
+                None,
             )
             .await?;
         Ok(json!({"agentId": agent_id, "taskId": task_id, "status": "delegated", "delegatedTaskId": delegated}))
     }
 
-    pub async fn message_agent(&self, params: Value) -> Result<Value> {
+    pub async fn message_agent(&self, params: Value, request_id: Option<Vec<u8>>) -> Result<Value> {
         let Note { from_agent_id, to_agent_id, message } = json::typed(params, "params")?;
         let member = self.recipient(&to_agent_id, from_agent_id.as_deref()).await?;
-        let task_id = self.hand_to(&member, Message::new(Role::User, vec![Part::text(message)])).await?;
+        let task_id = self.hand_to(&member, Message::new(Role::User, vec![Part::text(message)]), request_id).await?;
         Ok(json!({"delivered": true, "toAgentId": to_agent_id, "fromAgentId": from_agent_id, "taskId": task_id}))
     }
 
@@ -191,8 +210,9 @@ impl Coordinator<'_> {
         self.member(to).await
     }
 
-    async fn hand_to(&self, member: &Member<'_>, message: Message) -> Result<Uuid> {
+    async fn hand_to(&self, member: &Member<'_>, message: Message, request_id: Option<Vec<u8>>) -> Result<Uuid> {
         let message = Message { context_id: Some(member.context_id()), ..message };
-        Ok(self.app.engine.send(self.access(member.agent).await?, SendRequest::of(message)).await?.now().id)
+        let request = SendRequest { request_id, ..SendRequest::of(message) };
+        Ok(self.app.engine.send(self.access(member.agent).await?, request).await?.now().id)
     }
 }

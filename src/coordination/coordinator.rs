@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use super::card::SKILLS;
 use super::settings::{self, Coordination};
+use crate::a2a::params::SendParams;
 use crate::app::App;
 use crate::auth::access::Access;
 use crate::auth::gate::{credentials_required, no_such_agent};
@@ -110,7 +111,11 @@ impl<'a> Coordinator<'a> {
     pub async fn route(&self, params: &Value) -> Result<&Granted> {
         let message = &params["message"];
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
-        if let Some(task_id) = text(&message["taskId"]) {
+        // What cannot be read is refused by the agent that it reaches, after the same checks as any call.
+        let (task_id, context_id) = SendParams::read(params.clone())
+            .map(|send| (send.message.task_id, send.message.context_id))
+            .unwrap_or_default();
+        if let Some(task_id) = task_id {
             return self.agent_of_task(&task_id).await;
         }
         let hint = |keys: &[&str]| {
@@ -128,7 +133,7 @@ impl<'a> Coordinator<'a> {
         if let Some(role) = hint(&ROLE_KEYS) {
             return self.in_role(Some(read_role("metadata", &role)?));
         }
-        let Some(context_id) = text(&message["contextId"]).filter(|id| !id.contains('\0')) else {
+        let Some(context_id) = context_id.filter(|id| !id.contains('\0')) else {
             return self.in_role(None);
         };
         let latest = "SELECT to_json(agent_id)::text FROM conversation

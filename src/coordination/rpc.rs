@@ -1,4 +1,4 @@
-//! The door's JSON-RPC: its own ten methods, and every A2A method, passed on to the right agent.
+//! The door's JSON-RPC: its own methods, and every A2A method, passed on to the right agent.
 
 use actix_web::{HttpRequest, HttpResponse};
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use crate::a2a::jsonrpc::Endpoint;
 use crate::error::{Code, Error, Result};
 use crate::http::header;
 
-pub const OWN_METHODS: [&str; 10] = [
+pub const OWN_METHODS: [&str; 11] = [
     "initialize",
     "method_list",
     "session/new",
@@ -19,6 +19,7 @@ pub const OWN_METHODS: [&str; 10] = [
     "session/load",
     "list_agents",
     "create_agent",
+    "delete_agent",
     "delegate_task",
     "message_agent",
 ];
@@ -83,7 +84,7 @@ async fn own_method(
     Request { method, params }: Request,
 ) -> Result<Value> {
     let session = params["sessionId"].as_str().map(String::from).or_else(|| session_in_query(http));
-    let session = session.as_deref();
+    let (session, request_id) = (session.as_deref(), header(http, "x-request-id").map(Vec::from));
     match method.as_str() {
         "initialize" => coordinator.count_request().await.map(|()| {
             let agent_info = json!({"name": "portico", "version": env!("CARGO_PKG_VERSION")});
@@ -93,13 +94,14 @@ async fn own_method(
             coordinator.count_request().await.map(|()| json!({"methods": OWN_METHODS.into_iter().chain(envelope::method_names()).collect::<Value>()}))
         }
         "session/new" => about_session(coordinator.new_session(params).await),
-        "session/prompt" => about_session(coordinator.prompt(session, params, header(http, "x-request-id").map(Vec::from)).await),
+        "session/prompt" => about_session(coordinator.prompt(session, params, request_id).await),
         "session/cancel" => about_session(coordinator.cancel_session(session).await),
         "session/load" => about_session(coordinator.load_session(session).await),
         "list_agents" => wrapped(coordinator.list_agents(params).await),
         "create_agent" => wrapped(coordinator.create_agent(params).await),
+        "delete_agent" => wrapped(coordinator.delete_agent(params).await),
         "delegate_task" => wrapped(coordinator.delegate_task(params).await),
-        _ => wrapped(coordinator.message_agent(params).await),
+        _ => wrapped(coordinator.message_agent(params, request_id).await),
     }
 }
 

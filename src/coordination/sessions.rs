@@ -16,8 +16,8 @@ use crate::entity::Source;
 use crate::entity::conversation::{Column, Entity, Model};
 use crate::error::{Code, Error, Result};
 use crate::json;
+use crate::tasks::SendRequest;
 use crate::tasks::state::State;
-use crate::tasks::{SendRequest, queries};
 
 const MAX_LISTED: u64 = 100;
 
@@ -89,17 +89,11 @@ impl Coordinator<'_> {
         let (session, agent) = self.session(id).await?;
         let (access, Prompt { prompt }) = (self.access(agent).await?, json::typed(params, "params")?);
         let message = Message {
-            task_id: queries::awaiting_answer(&self.app.db, &access, &session.context_id).await?,
             context_id: Some(session.context_id),
             ..Message::new(Role::User, prompt.into_iter().map(|part| part.0).collect())
         };
-        let task = self
-            .app
-            .engine
-            .send(access, SendRequest { request_id, ..SendRequest::of(message) })
-            .await?
-            .at_rest()
-            .await?;
+        let request = SendRequest { request_id, ..SendRequest::in_thread(&self.app.db, &access, message).await? };
+        let task = self.app.engine.send(access, request).await?.at_rest().await?;
         let stop_reason = match task.state {
             State::Failed => {
                 let why = task.task.status.message.map(|message| text_of(&message.parts)).unwrap_or_default();

@@ -61,7 +61,7 @@ impl Database {
     }
 }
 
-fn data_dir(storage: &Storage) -> anyhow::Result<PathBuf> {
+pub fn data_dir(storage: &Storage) -> anyhow::Result<PathBuf> {
     if let Some(dir) = &storage.data_dir {
         return Ok(std::path::absolute(dir)?);
     }

@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use a2a::{Message, Task};
+use a2a::{Artifact, Message, Task};
 use async_trait::async_trait;
 use moka::future::Cache;
 use uuid::Uuid;
@@ -22,7 +22,7 @@ use uuid::Uuid;
 use self::output::Output;
 use self::pause::Pause;
 use self::remote::backend::Backend;
-use self::remote::breaker::{Breakers, Health};
+use self::remote::breaker::{Breakers, Health, Trial};
 use crate::agents::spec::RuntimeSpec;
 use crate::billing::tariff::Usage;
 use crate::catalog::LiveCatalog;
@@ -48,8 +48,8 @@ pub trait Runtime: Send + Sync {
     }
 
     /// Asked at admission, where an error refuses the call for free.
-    fn check_available(&self, _agent: &agent::Model, _services: &Services) -> Result<()> {
-        Ok(())
+    fn check_available(&self, _agent: &agent::Model, _services: &Services) -> Result<Option<Trial>> {
+        Ok(None)
     }
 
     /// A run was stopped at the agent's time limit.
@@ -122,11 +122,21 @@ impl Services {
         }
     }
 
+    pub fn residents(&self) -> Residents {
+        self.acp.residents()
+    }
+
     /// Only a remote agent has any.
     pub fn health_of(&self, agent: &agent::Model) -> Option<Health> {
         let RuntimeSpec::Remote(spec) = &agent.runtime else { return None };
         Some(Backend::of(spec, &agent.into(), self).ok()?.breaker.lock().health(std::time::Instant::now()))
     }
+}
+
+/// What has a process waiting for it on this replica.
+pub struct Residents {
+    pub paused_tasks: Vec<Uuid>,
+    pub conversations: Vec<Uuid>,
 }
 
 /// A task that was cut short, as it was left.
@@ -156,6 +166,8 @@ pub struct Turn {
     /// Whether the caller asked for the human-in-the-loop extension.
     pub takes_hitl: bool,
     pub message: Message,
+    /// What the task's earlier runs made.
+    pub artifacts: Vec<Artifact>,
     pub checkpoint: Option<String>,
 }
 

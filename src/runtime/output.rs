@@ -1,5 +1,7 @@
 //! How a runtime speaks to the engine.
 
+use std::time::Duration;
+
 use a2a::{Artifact, Message, Part};
 use serde::Serialize;
 use serde_json::Value;
@@ -8,8 +10,12 @@ use tokio::sync::{mpsc, oneshot};
 use super::{Ending, Failure};
 use crate::billing::tariff::Usage;
 
+/// Starts the checkpoint of a turn that another replica may take.
+pub const OFFERED: &str = "offered:";
+
 pub enum Signal {
     Answer { parts: Vec<Part>, replace: bool },
+    KeepAnswer,
     Artifact { artifact: Artifact, append: bool, last_chunk: bool },
     Remember(String),
     Progress(Message),
@@ -36,6 +42,11 @@ impl Output {
 
     pub fn replace_answer(&self, parts: Vec<Part>) {
         self.send(Signal::Answer { parts, replace: true });
+    }
+
+    /// Carries on from the stored answer, in place of replacing it.
+    pub fn keep_answer(&self) {
+        self.send(Signal::KeepAnswer);
     }
 
     /// A whole artifact, apart from the answer.
@@ -67,6 +78,15 @@ impl Output {
     pub async fn checkpoint(&self, state: &impl Serialize) {
         let state = crate::json::text(state);
         self.ask(|committed| Signal::Checkpoint { state, committed }).await;
+    }
+
+    /// Lets a replica that holds the turn's process take the turn, from `state`. It returns only if none has done so
+    /// within `patience`, and then none can.
+    pub async fn offer_turn(&self, state: &impl Serialize, patience: Duration) {
+        let offer = format!("{OFFERED}{}", crate::json::text(state));
+        self.ask(|committed| Signal::Checkpoint { state: offer, committed }).await;
+        tokio::time::sleep(patience).await;
+        self.checkpoint(state).await;
     }
 
     /// What the current step has used so far. It is charged if the turn ends here, and forgotten after a crash.

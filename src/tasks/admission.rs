@@ -12,8 +12,10 @@ use super::push::PushTarget;
 use super::watch::Watch;
 use super::{Engine, queries, runner, shutting_down, task_not_found};
 use crate::auth::access::Access;
+use crate::db::Db;
 use crate::entity::Source;
 use crate::error::{Code, Error, Result};
+use crate::runtime::remote::breaker::Trial;
 use crate::runtime::{self, hitl, media};
 use crate::secrets::fingerprint;
 use crate::telemetry::traces::{self, Carrier};
@@ -29,6 +31,8 @@ pub struct SendRequest {
     pub message: Message,
     /// The `X-Request-Id` header.
     pub request_id: Option<Vec<u8>>,
+    /// The message's `task_id` was not the caller's doing. A retry may find another, so it is no part of the content.
+    pub task_is_inferred: bool,
     pub push: Option<PushTarget>,
     /// Whether the caller asked for the human-in-the-loop extension.
     pub takes_hitl: bool,
@@ -42,11 +46,20 @@ impl SendRequest {
         Self {
             message,
             request_id: None,
+            task_is_inferred: false,
             push: None,
             takes_hitl: false,
             knowledge_base: None,
             trace: traces::carrier(),
         }
+    }
+
+    /// For a dialect that has threads and no task ids. If the context's last task asked something, this answers it.
+    pub async fn in_thread(db: &Db, access: &Access, mut message: Message) -> Result<Self> {
+        if let Some(context_id) = &message.context_id {
+            message.task_id = queries::awaiting_answer(db, access, context_id).await?;
+        }
+        Ok(Self { task_is_inferred: true, ..Self::of(message) })
     }
 }
 
@@ -55,7 +68,7 @@ impl Engine {
     pub async fn send(self: &Arc<Self>, mut access: Arc<Access>, request: SendRequest) -> Result<Watch> {
         visit::note_org(access.org_id());
         self.ensure_running()?;
-        let (request, mut counted, mut let_through) = (Arc::new(request), false, false);
+        let (request, mut counted) = (Arc::new(request), false);
         for _ in 0..MAX_ATTEMPTS {
             let attempt = async {
                 if !counted {
@@ -67,13 +80,12 @@ impl Engine {
                     application.plan =
                         Box::pin(self.check_reply(&access, &request.message)).await?.and(application.plan);
                 }
-                if application.plan.is_ok() && !let_through {
-                    let available = runtime::of(&access.agent.runtime).check_available(&access.agent, &self.services);
-                    application.plan = available.and(application.plan);
-                }
-                // A circuit lets one probe through, and it must not be spent by starting over.
-                let_through = application.plan.is_ok();
-                self.admit(application).await
+                let mut trial = None;
+                application.plan = application.plan.and_then(|plan| {
+                    trial = runtime::of(&access.agent.runtime).check_available(&access.agent, &self.services)?;
+                    Ok(plan)
+                });
+                self.admit(application, trial).await
             };
             let error = match attempt.await {
                 Ok(Some(watch)) => {
@@ -103,12 +115,14 @@ impl Engine {
     }
 
     /// Gives `None` if the access is out of date.
-    async fn admit(self: &Arc<Self>, application: Application) -> Result<Option<Watch>> {
+    async fn admit(self: &Arc<Self>, application: Application, trial: Option<Trial>) -> Result<Option<Watch>> {
         let (engine, (reply, outcome)) = (self.clone(), oneshot::channel());
         // From here on the call does not depend on its connection: what is accepted gets run.
         let call = async move {
             let (access, request) = (application.access.clone(), application.request.clone());
             let accepted = engine.accept(application).await;
+            let opens_turn = matches!(accepted, Ok(Accepted::New { .. } | Accepted::Resumed { .. }));
+            trial.filter(|_| opens_turn).into_iter().for_each(Trial::spend);
             let (watch, run) = match accepted {
                 Ok(Accepted::New { opening, run }) => (Ok(Some(Watch::of_new(&engine, access, *opening))), run),
                 Ok(Accepted::Known { task_id }) => {
@@ -153,10 +167,9 @@ fn apply(access: &Arc<Access>, request: &Arc<SendRequest>) -> Result<Application
         Ok(Plan { model, first_step: runtime.first_step(message)? })
     };
     let parts = parts_digest(&message.parts);
-    let content = fingerprint(&[
-        parts.as_bytes(),
-        json!([message.context_id, message.task_id, named_model]).to_string().as_bytes(),
-    ]);
+    let named_task = message.task_id.as_ref().filter(|_| !request.task_is_inferred);
+    let content =
+        fingerprint(&[parts.as_bytes(), json!([message.context_id, named_task, named_model]).to_string().as_bytes()]);
     let (agent, caller) = (access.agent.id.as_bytes(), access.caller_id.as_bytes());
     let by_header = request.request_id.as_ref().map(|id| fingerprint(&[b"request", agent, caller, id]));
     let by_message = fingerprint(&[b"message", agent, caller, message.message_id.as_bytes(), content.as_bytes()]);

@@ -103,6 +103,7 @@ impl<'a> Journal<'a> {
                     }
                     self.add_to_answer(parts, false);
                 }
+                Signal::KeepAnswer => self.answering = !self.snapshot.answer().is_empty(),
                 Signal::Artifact { artifact, append, last_chunk } => {
                     self.pending.push(Event::Artifact { artifact, append, last_chunk })
                 }

@@ -66,6 +66,7 @@ pub fn start_loops(engine: &Arc<Engine>) {
     engine.chores.every(POLL_EVERY, engine.clone(), poll);
     engine.chores.every(POLL_EVERY, engine.clone(), super::delegation::cancel_orphans);
     engine.chores.every(POLL_EVERY, engine.clone(), super::abandoned::tell_runtimes);
+    engine.chores.every(POLL_EVERY, engine.clone(), super::adoption::take_offered);
     engine.chores.every(SWEEP_EVERY, engine.clone(), expire_pauses);
     engine.chores.when_woken(engine.due.clone(), SWEEP_EVERY, engine.clone(), claim_due);
 }

@@ -6,6 +6,7 @@
 mod abandoned;
 mod accept;
 mod admission;
+mod adoption;
 pub mod decisions;
 mod delegation;
 pub mod event;

@@ -1,5 +1,7 @@
 //! A task as of some event: the fold of its log.
 
+use std::collections::HashMap;
+
 use a2a::{
     Artifact, Message, Part, Role, StreamResponse, Task, TaskArtifactUpdateEvent, TaskStatus, TaskStatusUpdateEvent,
 };
@@ -16,13 +18,15 @@ pub struct Snapshot {
     /// The last event that was folded in.
     pub seq: i32,
     pub task: Task,
+    /// Where each artifact is in the task, by its id.
+    artifact_places: HashMap<String, usize>,
 }
 
 impl Snapshot {
     pub fn empty(id: Uuid, context_id: String) -> Self {
         let status = TaskStatus { state: State::Submitted.into(), message: None, timestamp: None };
         let task = Task { id: id.to_string(), context_id, status, artifacts: None, history: None, metadata: None };
-        Self { id, state: State::Submitted, seq: 0, task }
+        Self { id, state: State::Submitted, seq: 0, task, artifact_places: HashMap::new() }
     }
 
     pub fn with(mut self, log: impl IntoIterator<Item = Logged>) -> Self {
@@ -129,7 +133,8 @@ impl Snapshot {
 
     fn add_artifact(&mut self, artifact: Artifact, append: bool) {
         let artifacts = self.task.artifacts.get_or_insert_default();
-        match artifacts.iter_mut().rfind(|known| known.artifact_id == artifact.artifact_id) {
+        let place = *self.artifact_places.entry(artifact.artifact_id.clone()).or_insert(artifacts.len());
+        match artifacts.get_mut(place) {
             Some(known) if append => append_parts(&mut known.parts, artifact.parts),
             Some(known) => *known = artifact,
             None => artifacts.push(artifact),
@@ -142,15 +147,17 @@ pub fn answer_of(task: &Task) -> &[Part] {
     response.map_or(&[], |artifact| &artifact.parts)
 }
 
-/// Joins a chunk to what came before. Plain text that meets plain text becomes one part.
+/// Joins a chunk to what came before. Text that meets text of the same kind becomes one part.
 pub fn append_parts(parts: &mut Vec<Part>, chunk: Vec<Part>) {
     let is_plain = |part: &Part| part.metadata.is_none() && part.media_type.is_none() && part.filename.is_none();
     let mut chunk = chunk.into_iter().peekable();
     // A chunk that only says that it is the last adds nothing.
     chunk.next_if(|next| !parts.is_empty() && is_plain(next) && next.as_text() == Some(""));
-    if let Some(last) = parts.last_mut().filter(|last| is_plain(last))
-        && let a2a::PartContent::Text(text) = &mut last.content
-        && let Some(next) = chunk.next_if(|next| is_plain(next) && next.as_text().is_some())
+    if let Some(Part { content: a2a::PartContent::Text(text), metadata, media_type, filename }) = parts.last_mut()
+        && let Some(next) = chunk.next_if(|next| {
+            next.as_text().is_some()
+                && (&next.metadata, &next.media_type, &next.filename) == (metadata, media_type, filename)
+        })
     {
         text.push_str(next.as_text().unwrap_or_default());
     }

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness.management import DEFAULT_RUN_MICROS, ApiError, Organization
+from harness.portico import running_replica
 from harness.processes import wait_until
-from support.coding_agent import MODEL_KEY, Build, Coder, running_workshop
+from support.coding_agent import MODEL_KEY, Build, Coder, is_offered, running_workshop
 from support.door import Door
 from support.tasks import CANCELED, COMPLETED, INPUT_REQUIRED, Stream, answer, state, text_of
 
@@ -51,16 +52,6 @@ def steps(task):
 def decision(task, approval_id, approved):
     payload = {"type": "tool_approval_response", "approvals": [{"id": approval_id, "approved": approved}]}
     return {"taskId": task["id"], "extensions": [HITL], "metadata": {HITL: payload}, "headers": WITH_HITL}
-
-
-def is_offered(org, command):
-    try:
-        org.api.call("POST", "/agents", {"name": "Probe", "runtime": {"kind": "acp", "command": command}})
-    except ApiError as error:
-        if "`acp_commands`" not in error.body:
-            raise
-        return False
-    return True
 
 
 @pytest.mark.parametrize("sdk", ["python"])
@@ -219,6 +210,36 @@ def test_a_refusal_rejects_the_task_and_an_error_fails_it(coder):
 
 def test_the_operators_secrets_are_masked(coder):
     assert coder.ask(f"say {MODEL_KEY} terse") == "[redacted] terse"
+    assert coder.ask(f"stutter ({MODEL_KEY[:8]} {MODEL_KEY[8:]}) model") == "([redacted])model"
+
+
+def test_an_approval_and_later_turns_reach_the_process_through_any_replica(workshop, http, org):
+    coder = Coder(http, org, guardrails=[ASK_CALLER])
+    before = coder.describe()
+    paused = coder.send("plan a.txt", contextId="main", headers=WITH_HITL)
+    (tool,) = paused["status"]["message"]["metadata"][HITL]["tools"]
+
+    with running_replica(workshop.portico.env) as other:
+        coder.url = coder.url.replace(workshop.portico.url, other.url)
+        resumed = coder.send("Decided.", **decision(paused, tool["id"], True))
+
+        assert (state(resumed), answer(resumed)) == (COMPLETED, "I will edit it: allow_once")
+        assert coder.describe() == before
+        assert coder.ask("recall") == "describe\nplan a.txt\ndescribe\nrecall\n"
+    assert org.charges() == [DEFAULT_RUN_MICROS] * 5
+
+
+def test_a_conversation_that_waits_for_an_approval_stays_on_its_replica(workshop, http, org):
+    coder = Coder(http, org, guardrails=[ASK_OWNER])
+    assert state(coder.send("edit a.txt", contextId="main")) == INPUT_REQUIRED
+    first_url = coder.url
+
+    with running_replica(workshop.portico.env) as other:
+        coder.url = first_url.replace(workshop.portico.url, other.url)
+        meanwhile = coder.describe()
+
+    coder.url = first_url
+    assert coder.describe() == meanwhile
 
 
 def test_a_session_shows_tool_calls_and_a_copy_keeps_the_guardrails(http, portico, org):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.processes import wait_until
-from support.coding_agent import IS_ROOT, Build, Coder, running_workshop
+from support.coding_agent import IS_ROOT, Build, Coder, is_offered, node_path, running_workshop
 from support.tasks import CANCELED, state
 
 UNREACHABLE = ("EACCES", "ENOENT")
@@ -65,6 +65,23 @@ def test_a_conversation_reaches_neither_anothers_directory_nor_the_servers_key(c
     assert coder.ask(f"read {key_file}", "second") in UNREACHABLE
     assert coder.ask(f"write {workshop.directory}/agent/extra.mjs text", "second") in ("EACCES", "EROFS")
     assert coder.ask(f"read {notes}", "first") == "mine"
+
+
+def test_porticos_own_files_stay_hidden_below_a_path_that_is_shown(workshop, http, org):
+    workshop.offer(wide={"read_only": [str(workshop.directory), str(node_path().parent.parent)]})
+    wait_until(lambda: is_offered(org, "wide"), "the file to be read")
+    workshop.data_dir.mkdir()
+    secrets = [workshop.data_dir / "secret.key", workshop.token_file, workshop.directory / "config.yaml"]
+    for path in secrets:
+        path.touch()
+        path.chmod(0o600)
+        shutil.chown(path, workshop.token_file.parent.stat().st_uid)
+    coder = Coder(http, org, "wide")
+    notes = coder.home("first") / "notes"
+    assert coder.ask(f"write {notes} mine", "first") == "written"
+
+    for path in (*secrets, notes):
+        assert coder.ask(f"read {path}", "second") in UNREACHABLE, path
 
 
 @pytest.mark.parametrize("how", ["attached", "detached"])

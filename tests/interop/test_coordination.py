@@ -234,6 +234,15 @@ def test_a_skill_or_role_picks_the_agent_and_a_context_keeps_it(door, team):
     assert who_ran(door, team, review["id"]) == "Gate"
 
 
+def test_a_context_keeps_its_agent_in_every_spelling(door, team):
+    context_id = door.send("Hello.", metadata={"agentRole": "CRAFTER"})["contextId"]
+
+    in_snake_case = door.send("Again.", context_id=context_id)
+    configured = door.call("SendMessage", message=message("Again."), configuration={"contextId": context_id})["task"]
+
+    assert [who_ran(door, team, task["id"]) for task in (in_snake_case, configured)] == ["Crafter"] * 2
+
+
 def test_a_paused_task_keeps_its_agent_and_the_next_prompt_answers_it(door, team, model):
     def ask():
         question = {"questions": [{"question": "Which branch?"}]}
@@ -316,6 +325,29 @@ def test_a_delegated_task_runs_once_on_the_other_agent(door, team, org):
     assert door.data("delegate_task", **params) == result
     assert org.charges() == [DEFAULT_RUN_MICROS] * 2
     assert [(row["caller"], row["runs"]) for row in org.usage("caller")] == [(door.key_id, 2)]
+
+
+def test_a_message_that_is_retried_is_delivered_once(door, team, org):
+    params = {"toAgentId": team.gate.slug, "message": "Check this.", "headers": {"X-Request-Id": "once"}}
+
+    first, second = (door.data("message_agent", **params) for _ in range(2))
+
+    assert first == second
+    finished(door, first["taskId"])
+    assert org.charges() == [DEFAULT_RUN_MICROS]
+
+
+def test_a_key_deletes_its_own_copies_and_nothing_else(http, portico, org, team, door):
+    copy = door.copy("Second", "GATE")
+    task_id = door.data("message_agent", toAgentId=copy, message="Check this.")["taskId"]
+    assert Door(http, portico, org, team.slugs).failure("delete_agent", agentId=copy)
+    assert "create_agent" in door.failure("delete_agent", agentId=team.gate.slug)
+
+    assert door.data("delete_agent", agentId=copy) == {"agentId": copy, "deleted": True}
+
+    assert door.agents().keys() == {agent.name for agent in vars(team).values()}
+    assert door.failure("message_agent", toAgentId=copy, message="Again.")
+    assert answer(finished(door, task_id)) == "Check this."
 
 
 def test_a_copy_has_its_own_memory_and_status(door, team, model, org):

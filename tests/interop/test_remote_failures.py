@@ -1,10 +1,10 @@
-"""Remote agents that drop streams, die, hang or send rubbish; a Portico that is killed; and the circuit breaker."""
+"""Remote agents that drop streams, die, hang or send rubbish, and a Portico that is killed."""
 
 import subprocess
 
 import pytest
 
-from harness.management import DEFAULT_RUN_MICROS, Organization
+from harness.management import DEFAULT_RUN_MICROS
 from harness.processes import wait_until
 from support.callers import message
 from support.scripted_backend import (
@@ -12,12 +12,12 @@ from support.scripted_backend import (
     FAILED,
     SEND,
     TASK_ID,
-    Wire,
     answers,
     chunk,
     drops,
     errs,
     hangs,
+    health,
     in_turn,
     pauses,
     reason,
@@ -27,11 +27,11 @@ from support.scripted_backend import (
     status,
     streams,
     task,
+    task_0_3,
 )
 from support.tasks import COMPLETED, INPUT_REQUIRED, Stream, answer, state
 
 BEGUN = ({"task": task()}, chunk("one "))
-FAILURES_TO_OPEN = 5
 
 
 def offer_the_rest(backend):
@@ -136,13 +136,40 @@ def test_a_second_question_that_comes_as_a_whole_task_is_put_to_the_caller(front
 
 
 def test_a_0_3_agent_that_never_named_its_task_is_not_sent_the_message_again(front, backend):
-    backend.card |= {"supportedInterfaces": [], "url": backend.url, "protocolVersion": "0.3.0"}
+    backend.speak_0_3()
     backend.on["message/stream"] = drops
 
     failed = front().send()
 
     assert (state(failed), reason(failed)) == (FAILED, "OUTCOME_UNKNOWN")
     assert [each.name for each in backend.requests if each.command == "POST"] == ["message/stream"]
+
+
+def test_a_0_3_task_is_followed_again_and_put_right_from_its_end(front, backend):
+    ended = {"kind": "status-update", "final": True, **status("completed")["statusUpdate"]}
+    backend.speak_0_3()
+    backend.on["message/stream"] = streams(task_0_3("working", "one "), then="drop")
+    backend.on["tasks/get"] = in_turn(
+        returns(task_0_3("working", "one two ")), returns(task_0_3("completed", "one two three"))
+    )
+    backend.on["tasks/resubscribe"] = streams(ended)
+
+    done = front().send()
+
+    assert (state(done), answer(done)) == (COMPLETED, "one two three")
+    assert [len(backend.received(method)) for method in ("message/stream", "tasks/resubscribe")] == [1, 1]
+
+
+def test_a_cancel_finds_a_task_that_the_agent_has_not_named_yet(front, backend):
+    backend.on[SEND] = hangs
+    offer_the_rest(backend)
+    wire = front()
+    task_id = wire.start()["id"]
+    backend.wait_for(SEND)
+
+    wire.call("CancelTask", id=task_id)
+
+    assert backend.wait_for("CancelTask").json["params"] == {"id": TASK_ID}
 
 
 def test_an_agent_that_dies_and_forgets_its_task_fails_it_and_what_it_said_is_kept(front, backend, org):
@@ -198,46 +225,3 @@ def test_a_nul_character_from_the_agent_does_not_stop_the_task_being_stored(fron
     stored = wire.get(wire.send()["id"])
 
     assert (state(stored), answer(stored)[0], answer(stored)[-1]) == (COMPLETED, "a", "b")
-
-
-def health(org, wire):
-    return org.api.call("GET", f"/agents/{wire.agent.slug}")["health"]
-
-
-def test_five_failures_open_the_circuit_for_that_organization_alone(front, backend, org, portico, http):
-    backend.on[SEND] = responds(500, {})
-    wire, sibling = front(), front()
-    assert health(org, wire)["state"] == "unknown"
-    for _ in range(FAILURES_TO_OPEN):
-        assert state(wire.send()) == FAILED
-    backend.on[SEND] = answers("Done.")
-
-    refusals = [
-        wire.post("SendMessage", message=message("Hello.")),
-        sibling.post(SEND, message=message("Hello.")),
-        http.post(f"{wire.agent.endpoint_url}/task", json={"task": "Hello."}, headers=wire.headers),
-        http.get(f"{wire.agent.endpoint_url}/health", headers=wire.headers),
-    ]
-
-    for refusal in refusals:
-        assert refusal.status_code == 503
-        assert 1 <= int(refusal.headers["Retry-After"]) <= 60
-    assert len(backend.messages()) == FAILURES_TO_OPEN
-    assert settled_charges(org) == [DEFAULT_RUN_MICROS] * FAILURES_TO_OPEN
-    assert health(org, wire)["state"] == "open"
-    neighbour = Organization.sign_up(portico.url).expose("Fronted", backend.runtime())
-    assert answer(Wire(http, neighbour).send()) == "Done."
-
-
-@pytest.mark.parametrize("script", [answers("Done."), errs(-32602, "Too long")], ids=["an answer", "a refusal"])
-def test_any_word_from_the_agent_starts_the_count_again(front, backend, org, script):
-    backend.on[SEND] = responds(500, {})
-    wire = front()
-    for _ in range(FAILURES_TO_OPEN - 1):
-        wire.send()
-    assert (health(org, wire)["state"], health(org, wire)["consecutive_failures"]) == ("failing", 4)
-    backend.on[SEND] = script
-
-    wire.send()
-
-    assert (health(org, wire)["state"], health(org, wire)["consecutive_failures"]) == ("healthy", 0)

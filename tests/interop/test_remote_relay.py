@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from harness.management import DEFAULT_RUN_MICROS
+from harness.postgres import execute
 from support.callers import message
 from support.scripted_backend import (
     CONTEXT_ID,
@@ -26,8 +27,9 @@ from support.scripted_backend import (
     status,
     streams,
     task,
+    task_0_3,
 )
-from support.tasks import CANCELED, COMPLETED, INPUT_REQUIRED, WORKING, Stream, answer, response_parts, state
+from support.tasks import CANCELED, COMPLETED, INPUT_REQUIRED, WORKING, Stream, answer, response_parts, state, text_of
 
 PARTS = [
     {"text": "The chart:"},
@@ -200,27 +202,135 @@ def test_the_agents_own_ending_is_kept_with_its_words(front, backend, ending):
     assert "No data for Q5." in said(ended)
 
 
-@pytest.mark.parametrize("place", ["text", "data", "metadata", "filename", "name", "failure"])
-def test_nothing_shows_where_the_agent_is(front, backend, http, place):
-    telling = f"{backend.url}/private/rpc {TASK_ID} sealed-token"
-    events = {
-        "text": [chunk(telling)],
-        "data": [chunk([{"data": {"from": telling}}])],
-        "metadata": [chunk([{"text": "Hi.", "metadata": {"from": telling}}], metadata={"from": telling})],
-        "filename": [chunk([{"raw": "AAEC", "filename": f"{TASK_ID}.png"}])],
-        "name": [chunk("Hi."), chunk("More.", artifactId=TASK_ID, name=telling, description=telling)],
-        "failure": [status(FAILED, telling)],
-    }[place]
-    backend.on[SEND] = streams({"task": task(metadata={"from": telling})}, *events, status(COMPLETED))
-    wire = front(url=f"{backend.url}/private/rpc", identity={"token": "sealed-token"})
+@pytest.mark.parametrize("then", [[], [status(COMPLETED)]], ids=["the stream closes", "the task completes"])
+def test_a_message_is_the_answer_of_a_task_that_has_no_other(front, backend, then):
+    backend.on[SEND] = streams({"task": task()}, {"message": agent_message("Hi.")}, *then)
 
-    streamed = list(wire.stream())
+    done = front().send()
 
-    stored = wire.get(streamed[0]["task"]["id"])
-    assert state(stored) == (FAILED if place == "failure" else COMPLETED)
-    seen = json.dumps([streamed, stored, http.get(wire.agent.card_url).json()])
-    for private in (backend.url.removeprefix("http://"), "/private", TASK_ID, CONTEXT_ID, "sealed-token"):
-        assert private not in seen
+    assert (state(done), answer(done)) == (COMPLETED, "Hi.")
+
+
+def test_a_message_among_a_tasks_events_does_not_end_it(front, backend):
+    backend.on[SEND] = streams(
+        {"task": task()}, {"message": agent_message("Looking.")}, chunk("Yes."), status(COMPLETED)
+    )
+
+    done = front().send()
+
+    assert (state(done), answer(done)) == (COMPLETED, "Yes.")
+    assert [{"text": "Looking."}] in [each["parts"] for each in done["history"]]
+
+
+def test_chunks_of_typed_text_join_into_one_part(front, backend):
+    start, rest = ([{"text": text, "mediaType": "text/markdown"}] for text in ("Hel", "lo"))
+    backend.on[SEND] = streams({"task": task()}, chunk(start), chunk(rest, append=True), status(COMPLETED))
+
+    assert response_parts(front().send()) == [{"text": "Hello", "mediaType": "text/markdown"}]
+
+
+def test_twenty_thousand_artifacts_are_all_kept(front, backend):
+    artifacts = [{"artifactId": str(number), "parts": [{"text": str(number)}]} for number in range(20_000)]
+    backend.on[SEND] = streams({"task": task(COMPLETED, artifacts=artifacts)})
+
+    kept = front().send()["artifacts"]
+
+    assert {text_of(each["parts"]) for each in kept} == {str(number) for number in range(20_000)}
+
+
+@pytest.mark.parametrize(
+    ("draft", "later", "expected"),
+    [
+        ("draft", [], {"response": "Draft."}),
+        ("draft", [chunk(" More.", append=True)], {"response": "Draft. More."}),
+        ("draft", [chunk("Rewritten.")], {"response": "Rewritten."}),
+        ("draft", [chunk("Final.", artifactId="final")], {"response": "Final.", "draft": "Draft."}),
+        ("draft", [status(COMPLETED, "Sent.")], {"response": "Sent.", "draft": "Draft."}),
+        ("draft", [{"message": agent_message("Sending.")}], {"response": "Draft."}),
+        ("response", [chunk("Log.", artifactId="log", name="log")], {"response": "Draft.", "log": "Log."}),
+        ("draft", [chunk(" More.", artifactId="notes", append=True)], {"response": "Draft.", "notes": "Notes. More."}),
+    ],
+    ids=["nothing", "appended", "replaced", "another", "words", "progress", "beside it", "appended beside it"],
+)
+def test_what_was_made_before_a_pause_is_kept(front, backend, draft, later, expected):
+    made = [chunk("Draft.", name=draft), chunk("Notes.", artifactId="notes", name="notes")]
+    as_paused = task(INPUT_REQUIRED, artifacts=[each["artifactUpdate"]["artifact"] for each in made])
+    backend.on[SEND] = in_turn(
+        streams({"task": task()}, *made, status(INPUT_REQUIRED, "Send it?")),
+        streams({"task": as_paused}, *later, status(COMPLETED)),
+    )
+    wire = front()
+
+    done = wire.send("Yes.", taskId=wire.send()["id"])
+
+    assert state(done) == COMPLETED
+    assert {each["name"]: text_of(each["parts"]) for each in done["artifacts"]} == {"notes": "Notes."} | expected
+
+
+def test_a_masked_artifact_that_has_not_changed_is_no_answer_to_a_third_turn(front, backend):
+    draft, asking = f"See {backend.url} now.", status(INPUT_REQUIRED, "More?")
+    backend.on[SEND] = in_turn(
+        streams({"task": task()}, chunk(draft, name="draft"), asking),
+        streams({"task": task(INPUT_REQUIRED, draft)}, chunk(" More.", append=True), asking),
+        streams({"task": task(INPUT_REQUIRED, f"{draft} More.")}, status(COMPLETED, "Sent.")),
+    )
+    wire = front()
+
+    task_id = wire.send()["id"]
+    wire.send("Yes.", taskId=task_id)
+    done = wire.send("No.", taskId=task_id)
+
+    made = {each["name"]: text_of(each["parts"]) for each in done["artifacts"]}
+    assert made == {"response": "Sent.", "draft": "See [redacted] now. More."}
+
+
+def test_a_pause_as_release_0_1_0_stored_it_can_be_answered(front, backend, portico):
+    backend.on[SEND] = in_turn(pauses("Which?"), answers("Done."))
+    wire = front()
+    task_id = wire.send()["id"]
+    place = {"task_id": TASK_ID, "context_id": CONTEXT_ID, "over": False, "request": None}
+    place |= {"pause_digest": task_id, "earlier_artifacts": [task_id, task_id]}
+    store = "UPDATE task SET checkpoint = :'place' WHERE id = :'id'"
+    execute(portico.database_url, store, place=json.dumps(place), id=task_id)
+
+    assert answer(wire.send("Q3", taskId=task_id)) == "Done."
+    assert backend.messages()[1]["taskId"] == TASK_ID
+
+
+def test_a_0_3_agents_approval_is_put_to_the_caller_and_answered(front, backend):
+    backend.offer_hitl()
+    backend.speak_0_3()
+    asking = {"kind": "message", "messageId": "m", "role": "agent", "parts": [], **hitl(APPROVAL)}
+    paused = task_0_3("working") | {"status": {"state": "input-required", "message": asking}}
+    backend.on["message/stream"] = in_turn(streams(paused), streams(task_0_3("completed", "Done.")))
+    wire = with_hitl(front())
+
+    done = wire.send("Go on.", taskId=wire.send()["id"], **hitl(APPROVED))
+
+    assert (state(done), answer(done)) == (COMPLETED, "Done.")
+    reply = backend.received("message/stream")[1]
+    assert (reply.headers["X-A2A-Extensions"], reply.json["params"]["message"]["metadata"][HITL]) == (HITL, APPROVED)
+
+
+@pytest.mark.parametrize("kind", ["approval", "question"])
+def test_an_id_that_holds_the_remote_tasks_is_hidden_and_given_back(front, backend, kind):
+    def with_id(id_):
+        if kind == "question":
+            return QUESTION | {"id": id_}, ANSWERED | {"id": id_}
+        tool = APPROVAL["tools"][0] | {"id": id_}
+        return APPROVAL | {"tools": [tool]}, APPROVED | {"approvals": [{"id": id_, "approved": True}]}
+
+    request_, response = with_id(f"{TASK_ID}:1")
+    backend.offer_hitl()
+    backend.on[SEND] = in_turn(pauses("Well?", **hitl(request_)), answers("Done."))
+    wire = with_hitl(front())
+
+    paused = wire.send()
+    shown = paused["status"]["message"]["metadata"][HITL]
+    wire.send("Go on.", taskId=paused["id"], **hitl(with_id(shown.get("tools", [shown])[0]["id"])[1]))
+
+    assert TASK_ID not in json.dumps(paused)
+    assert backend.messages()[1]["metadata"][HITL] == response
 
 
 def test_two_callers_with_one_context_id_get_a_remote_context_each(front, backend, org, http):

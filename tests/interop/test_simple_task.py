@@ -114,6 +114,27 @@ def test_the_next_task_of_a_thread_answers_its_question(front, backend):
     assert "taskId" in backend.messages()[1]
 
 
+def test_a_question_and_its_answer_can_each_be_retried(front, backend, org, http):
+    backend.on[SEND] = in_turn(pauses("Which quarter?"), answers("Up 4%."))
+    agent = front().agent
+
+    for text, result in (("Revenue?", "Which quarter?"), ("Q3", "Up 4%.")):
+        retrying = Wire(http, agent, **{"X-Request-Id": text})
+        assert [post_task(retrying, task=text, thread_id="t").json().get("result") for _ in range(2)] == [result] * 2
+
+    assert settled_charges(org) == [DEFAULT_RUN_MICROS] * 2
+
+
+def test_an_answer_that_is_data_alone_keeps_its_result(front, backend):
+    backend.on[SEND] = answers([{"data": {"result": "42", "unit": "days"}}])
+
+    assert post_task(front(), task="How long?", thread_id="t").json() == {
+        "result": "42",
+        "unit": "days",
+        "thread_id": "t",
+    }
+
+
 @pytest.mark.parametrize(
     ("script", "code"),
     [(hangs, 408), (streams({"task": task()}, status("TASK_STATE_REJECTED")), 400)],

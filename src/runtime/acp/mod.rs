@@ -1,33 +1,38 @@
-//! Drives a coding agent over the Agent Client Protocol. Its process lives on one replica, and a task fails if
-//! that is lost.
+//! Drives a coding agent over the Agent Client Protocol. Its process lives on one replica, which takes over the
+//! conversation's turns. A task fails if that replica is lost.
 
 mod permission;
 pub mod pool;
 mod process;
 mod sandbox;
 mod strays;
+mod updates;
 
-use std::collections::HashMap;
+use std::path::Path;
 use std::time::Duration;
 
 use a2a::{Part, PartContent};
 use agent_client_protocol::v1::schema::ContentBlock;
 use async_trait::async_trait;
-use serde_json::{Value, json};
 
 use self::permission::Asked;
 use self::pool::Parked;
 use self::process::{Event, Process};
-use super::{Ending, Failure, Host, Runtime, Turn, steps};
+use self::updates::{ToolCalls, Updates};
+use super::{Ending, Failure, Host, Runtime, Turn};
 use crate::agents::spec::AcpSpec;
 use crate::catalog::AcpCommand;
 use crate::connectors::redact::Redactor;
-use crate::conversations::aliases;
+use crate::conversations::{self, aliases};
 use crate::error::{Error, Result};
 use crate::secrets::fingerprint;
 use crate::tasks::state::State;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long the replica that has a turn's process gets to take the turn. A paused task fails without its process,
+/// and a new one only has to start another.
+const WAIT_FOR_PARKED: Duration = Duration::from_secs(5);
+const WAIT_FOR_IDLE: Duration = Duration::from_secs(2);
 const MAX_TURN_BYTES: usize = 32 << 20;
 /// Shorter values in an environment are settings, and masking them would mangle the answer.
 const SHORTEST_SECRET: usize = 16;
@@ -55,10 +60,14 @@ impl Runtime for AcpSpec {
         if turn.recovered {
             return Err(lost());
         }
-        let (process, calls) = match &turn.checkpoint {
-            Some(checkpoint) => {
-                let Parked { process, permission, calls, .. } = pool.take_parked(turn.task_id).ok_or_else(lost)?;
-                let asked: Asked = serde_json::from_str(checkpoint).map_err(Error::from)?;
+        let asked = turn.checkpoint.as_deref().map(serde_json::from_str::<Option<Asked>>).transpose();
+        let (process, calls) = match asked.map_err(Error::from)?.flatten() {
+            Some(asked) => {
+                let Some(Parked { process, permission, calls, .. }) = pool.take_parked(turn.task_id) else {
+                    host.output.offer_turn(&asked, WAIT_FOR_PARKED).await;
+                    return Err(lost());
+                };
+                host.output.keep_answer();
                 let allowed = asked.is_approved(turn, &host.services.db).await?;
                 // The commit proves that the task has not been cancelled meanwhile.
                 host.output.checkpoint(&asked).await;
@@ -76,7 +85,8 @@ impl Runtime for AcpSpec {
             .values()
             .map(|value| value.expose())
             .filter(|value| value.len() >= SHORTEST_SECRET && !value.starts_with('/'));
-        self.follow(process, calls, &Redactor::new(secrets), turn, host).await
+        let updates = Updates::new(calls, Redactor::new(secrets), host.output, turn.shows_tool_calls());
+        self.follow(process, updates, turn, host).await
     }
 }
 
@@ -87,12 +97,19 @@ impl AcpSpec {
             while process.events.try_recv().is_ok() {}
             return Ok(process);
         }
+        // Only a turn that ends well leaves a process behind.
+        let was_offered = turn.checkpoint.is_some();
+        if !was_offered && conversations::answered_within(db, turn.conversation_id, pool::KEEP_IDLE_FOR).await? {
+            host.output.offer_turn(&None::<Asked>, WAIT_FOR_IDLE).await;
+        }
         let earlier_session = aliases::get(db, turn.conversation_id, backend).await?;
         let slot = pool
             .slot(turn.agent.org_id)
             .await
             .ok_or_else(|| failed("cannot start, because this server runs as many as it may"))?;
-        let started = sandbox::command(command, &pool.root, turn.conversation_id)
+        let catalog = host.services.catalog.current();
+        let private: Vec<&Path> = pool.private_paths().chain(catalog.token_files()).collect();
+        let started = sandbox::command(command, &pool.root, &private, turn.conversation_id)
             .and_then(|(command, home)| Ok(Process::start(command, home, earlier_session, slot)?));
         let mut process = started.map_err(|error| {
             let hint = "it runs as another user under root, and otherwise needs bubblewrap";
@@ -118,8 +135,7 @@ impl AcpSpec {
     async fn follow(
         &self,
         mut process: Process,
-        mut calls: ToolCalls,
-        redactor: &Redactor,
+        mut updates: Updates<'_>,
         turn: &Turn,
         host: &Host<'_>,
     ) -> Result<Ending, Failure> {
@@ -132,19 +148,19 @@ impl AcpSpec {
                     if bytes > MAX_TURN_BYTES {
                         return Err(failed("wrote more than the limit of 32 MiB in one turn"));
                     }
-                    relay(&redactor.value(update), &mut calls, turn, host);
+                    updates.relay(update);
                 }
                 Event::Permission(permission) => {
-                    let call = calls.merge(&redactor.value(permission.tool_call.clone()));
+                    let call = updates.merge_call(permission.tool_call.clone());
                     match permission::judge(call, &self.command, &rules, turn) {
                         Ok(allowed) => permission.answer(allowed),
-                        Err(pause) if pool.park(turn.task_id, Parked { process, permission, calls }) => {
-                            return Ok(Ending::InputRequired(pause));
-                        }
-                        Err(_) => {
-                            return Err(failed(
-                                "needs an approval, and too many of its organization's are waiting already",
-                            ));
+                        Err(pause) => {
+                            let calls = std::mem::take(&mut updates.calls);
+                            let parked = Parked { conversation_id: turn.conversation_id, process, permission, calls };
+                            let has_room = pool.park(turn.task_id, parked);
+                            return has_room.then_some(Ending::InputRequired(pause)).ok_or_else(|| {
+                                failed("needs an approval, and too many of its organization's are waiting already")
+                            });
                         }
                     }
                 }
@@ -160,58 +176,6 @@ impl AcpSpec {
             Some("cancelled") => Ending::Stopped { state: State::Canceled, why: failed("cancelled the request") },
             _ => Ending::Completed,
         })
-    }
-}
-
-/// What is known of each tool call. Updates and permission requests give only what has changed.
-#[derive(Default)]
-pub struct ToolCalls(HashMap<String, Value>);
-
-impl ToolCalls {
-    fn merge(&mut self, update: &Value) -> &Value {
-        let call = self.0.entry(update["toolCallId"].to_string()).or_insert_with(|| json!({}));
-        update
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| !value.is_null())
-            .for_each(|(field, value)| call[field] = value.clone());
-        call
-    }
-}
-
-fn relay(update: &Value, calls: &mut ToolCalls, turn: &Turn, host: &Host<'_>) {
-    match update["sessionUpdate"].as_str().unwrap_or_default() {
-        "agent_message_chunk" => {
-            if let Some(text) = update["content"]["text"].as_str().filter(|text| !text.is_empty()) {
-                host.output.answer(vec![Part::text(text)]);
-            }
-        }
-        kind @ ("tool_call" | "tool_call_update") => {
-            let call = calls.merge(update);
-            let (id, name) = (call["toolCallId"].as_str().unwrap_or_default(), permission::name_of(call));
-            if turn.shows_tool_calls() && kind == "tool_call" {
-                host.output.progress(steps::call(id, &name, permission::arguments_of(call).into()));
-            }
-            if turn.shows_tool_calls() && (update["status"] == "completed" || update["status"] == "failed") {
-                let said = call["content"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|item| item["content"]["text"].as_str());
-                let said = Some(said.collect::<String>())
-                    .filter(|said| !said.is_empty())
-                    .or_else(|| call.get("rawOutput").map(Value::to_string));
-                let failed = update["status"] == "failed";
-                host.output.progress(steps::response(
-                    id,
-                    &name,
-                    failed,
-                    &said.unwrap_or_else(|| if failed { "Failed." } else { "Done." }.into()),
-                ));
-            }
-        }
-        _ => {}
     }
 }
 

@@ -1,7 +1,7 @@
 //! The coding agents' processes on this replica. A run takes its process out, and puts it back only if it ends well.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,20 +10,24 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use uuid::Uuid;
 
 use super::process::{Permission, Process};
-use super::{ToolCalls, sandbox, strays};
+use super::updates::ToolCalls;
+use super::{sandbox, strays};
 use crate::chores::Chores;
-use crate::db::{Db, json_rows, sql};
+use crate::config::Settings;
+use crate::db::{Db, json_rows, sql, storage};
 use crate::error::Result;
+use crate::runtime::Residents;
 
 const MAX_PROCESSES: usize = 32;
 const MAX_PROCESSES_PER_ORG: usize = 16;
 /// So that unanswered approvals cannot take all of an organization's processes.
 const MAX_PARKED_PER_ORG: usize = 8;
-const KEEP_IDLE_FOR: Duration = Duration::from_secs(600);
+pub const KEEP_IDLE_FOR: Duration = Duration::from_secs(600);
 const WAIT_FOR_SLOT: Duration = Duration::from_secs(60);
 
 /// A process that is in the middle of a prompt, waiting for an answer to its permission request.
 pub struct Parked {
+    pub conversation_id: Uuid,
     pub process: Process,
     pub permission: Permission,
     pub calls: ToolCalls,
@@ -37,6 +41,8 @@ pub struct Slot {
 
 pub struct Pool {
     pub root: PathBuf,
+    /// Portico's own files.
+    private: Vec<PathBuf>,
     slots: Arc<Semaphore>,
     org_slots: Mutex<HashMap<Uuid, Arc<Semaphore>>>,
     /// By conversation and command.
@@ -46,11 +52,16 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn start(root: Option<PathBuf>, db: Db, chores: &Chores) -> Arc<Self> {
-        let root = root.and_then(|root| std::path::absolute(root).ok()).unwrap_or_else(sandbox::default_root);
+    pub fn start(settings: &Settings, db: Db, chores: &Chores) -> Arc<Self> {
+        let root = settings
+            .workspaces_dir
+            .as_ref()
+            .and_then(|root| std::path::absolute(root).ok())
+            .unwrap_or_else(sandbox::default_root);
         let slots = Arc::new(Semaphore::new(MAX_PROCESSES));
         let pool = Arc::new(Self {
             root: root.clone(),
+            private: settings.config.iter().cloned().chain(storage::data_dir(&settings.storage).ok()).collect(),
             slots,
             org_slots: Mutex::default(),
             idle: Mutex::default(),
@@ -67,6 +78,17 @@ impl Pool {
             Ok(())
         });
         pool
+    }
+
+    pub fn private_paths(&self) -> impl Iterator<Item = &Path> {
+        self.private.iter().chain([&self.root]).map(PathBuf::as_path)
+    }
+
+    pub fn residents(&self) -> Residents {
+        let (paused_tasks, mut conversations): (Vec<_>, Vec<_>) =
+            self.parked.lock().iter().map(|(task_id, parked)| (*task_id, parked.conversation_id)).unzip();
+        conversations.extend(self.idle.lock().keys().map(|(conversation_id, _)| conversation_id));
+        Residents { paused_tasks, conversations }
     }
 
     pub fn take_idle(&self, conversation_id: Uuid, command: &str) -> Option<Process> {

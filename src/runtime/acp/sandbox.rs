@@ -30,7 +30,12 @@ pub fn default_root() -> PathBuf {
 }
 
 /// Makes the conversation's directory, and gives the command that runs in it.
-pub fn command(spec: &AcpCommand, root: &Path, conversation_id: Uuid) -> anyhow::Result<(Command, PathBuf)> {
+pub fn command(
+    spec: &AcpCommand,
+    root: &Path,
+    private: &[&Path],
+    conversation_id: Uuid,
+) -> anyhow::Result<(Command, PathBuf)> {
     DirBuilder::new()
         .recursive(true)
         .mode(0o711)
@@ -42,7 +47,7 @@ pub fn command(spec: &AcpCommand, root: &Path, conversation_id: Uuid) -> anyhow:
     DirBuilder::new().recursive(true).mode(0o700).create(&home)?;
     fs::File::open(&home)?.set_modified(SystemTime::now())?;
 
-    let mut command = if geteuid().is_root() { as_own_user(spec, &home)? } else { in_bubblewrap(spec, &home) };
+    let mut command = if geteuid().is_root() { as_own_user(spec, &home)? } else { in_bubblewrap(spec, &home, private) };
     command.args(&spec.args).current_dir(&home).env_clear();
     command.env("PATH", PATH).env("LANG", "C.UTF-8").env("HOME", &home).env("TMPDIR", &home);
     command.envs(spec.env.iter().map(|(name, value)| (name, value.expose())));
@@ -76,7 +81,7 @@ fn as_own_user(spec: &AcpCommand, home: &Path) -> anyhow::Result<Command> {
     Ok(command)
 }
 
-fn in_bubblewrap(spec: &AcpCommand, home: &Path) -> Command {
+fn in_bubblewrap(spec: &AcpCommand, home: &Path, private: &[&Path]) -> Command {
     let mut command = Command::new("bwrap");
     command.args([
         "--unshare-all",
@@ -92,12 +97,26 @@ fn in_bubblewrap(spec: &AcpCommand, home: &Path) -> Command {
     let program = Some(spec.command.as_path()).filter(|path| path.is_absolute());
     for path in SYSTEM_PATHS.split_whitespace().map(Path::new).chain(spec.read_only.iter().map(PathBuf::as_path)) {
         command.arg("--ro-bind-try").args([path, path]);
+        cover(&mut command, path, private);
     }
     if let Some(program) = program.filter(|path| !path.is_symlink()) {
         command.arg("--ro-bind").args([program, program]);
     }
     command.arg("--bind").args([home, home]).arg("--chdir").arg(home).arg("--").arg(&spec.command);
     command
+}
+
+/// The sandbox has Portico's user id, so a file's mode hides nothing that lies under a path that is shown.
+fn cover(bubblewrap: &mut Command, shown: &Path, private: &[&Path]) {
+    let Ok(real) = shown.canonicalize() else { return };
+    let mut private: Vec<PathBuf> = private.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    // Inner paths first, since a covered directory no longer has them.
+    private.sort_unstable_by(|one, other| other.cmp(one));
+    for path in private {
+        let Ok(inside) = path.strip_prefix(&real) else { continue };
+        let covering: &[&str] = if path.is_dir() { &["--tmpfs"] } else { &["--ro-bind", "/dev/null"] };
+        bubblewrap.args(covering).arg(shown.iter().chain(inside).collect::<PathBuf>());
+    }
 }
 
 pub fn remove_unused(root: &Path) {

@@ -48,6 +48,13 @@ impl Breaker {
         Ok(())
     }
 
+    /// Undoes the probe that was admitted at `then`, unless there has been news since.
+    pub fn give_back(&mut self, then: Instant) {
+        if self.open_until == Some(then + PROBE_AFTER) {
+            self.open_until = Some(then);
+        }
+    }
+
     pub fn note(&mut self, answered: bool, now: Instant) {
         let failures = if answered { 0 } else { self.failures.unwrap_or(0).saturating_add(1) };
         (self.failures, self.open_until) =
@@ -64,6 +71,31 @@ impl Breaker {
         let retry_after_seconds =
             self.open_until.map(|until| until.saturating_duration_since(now).as_secs_f64().ceil() as u64);
         Health { state, consecutive_failures: self.failures.unwrap_or(0), retry_after_seconds }
+    }
+}
+
+/// A call's leave to try the backend. If it is dropped unspent, the next call can be the probe.
+pub struct Trial {
+    breaker: Option<Arc<Mutex<Breaker>>>,
+    admitted_at: Instant,
+}
+
+impl Trial {
+    /// The error is how long the circuit stays open.
+    pub fn of(breaker: Arc<Mutex<Breaker>>) -> Result<Self, Duration> {
+        let admitted_at = Instant::now();
+        breaker.lock().admit(admitted_at)?;
+        Ok(Self { breaker: Some(breaker), admitted_at })
+    }
+
+    pub fn spend(mut self) {
+        self.breaker = None;
+    }
+}
+
+impl Drop for Trial {
+    fn drop(&mut self) {
+        self.breaker.iter().for_each(|breaker| breaker.lock().give_back(self.admitted_at));
     }
 }
 

@@ -71,7 +71,7 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
             Err(Trouble::Transport(fault @ (Fault::Broken | Fault::TimedOut))) => cause = fault.to_string(),
             // A proxy's timeout, or a fronted Portico that is shutting down, says nothing of the task.
             Err(trouble @ (Trouble::Status(502 | 504) | Trouble::Rpc { code: -32000, .. })) => {
-                cause = relay.scrub(&trouble.to_string())
+                cause = in_words(&trouble, &relay)
             }
             Err(trouble) => {
                 services.remote_cards.invalidate(&(turn.agent.id, turn.agent.version, link.backend.id())).await;
@@ -104,8 +104,16 @@ fn outgoing(turn: &Turn, relay: &Relay, message_id: String, context_id: String) 
     }
 }
 
+/// The agent's message is scrubbed before it is cut short, which would leave the start of a secret.
+fn in_words(trouble: &Trouble, relay: &Relay) -> String {
+    match trouble {
+        Trouble::Rpc { code, message } => Trouble::Rpc { code: *code, message: relay.scrub(message) }.to_string(),
+        ours => ours.to_string(),
+    }
+}
+
 fn mishap(trouble: &Trouble, relay: &Relay) -> Mishap {
-    let cause = relay.scrub(&trouble.to_string());
+    let cause = in_words(trouble, relay);
     match trouble {
         Trouble::Rpc { code, .. } if *code != -32603 => Mishap::refused(cause),
         Trouble::Status(status) if CALLERS_FAULT.contains(status) => Mishap::refused(cause),
@@ -126,7 +134,7 @@ async fn relay_stream(
             return Ok(ending);
         }
     }
-    Err(Fault::Broken.into())
+    relay.absorb_end_of_stream().ok_or(Fault::Broken.into())
 }
 
 async fn find_again(

@@ -9,13 +9,14 @@ pub mod client;
 mod follow;
 pub mod probe;
 mod relay;
-mod simple;
+pub mod simple;
 
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
 use self::backend::{Backend, Link};
+use self::breaker::Trial;
 use super::{Abandoned, Ending, Failure, Host, Runtime, Services, Turn, media};
 use crate::agents::remote::{Dialect, RemoteSpec};
 use crate::entity::agent;
@@ -36,14 +37,14 @@ impl Runtime for RemoteSpec {
         self.input_modes()
     }
 
-    fn check_available(&self, agent: &agent::Model, services: &Services) -> Result<()> {
+    fn check_available(&self, agent: &agent::Model, services: &Services) -> Result<Option<Trial>> {
         let unavailable = |message: &str| Error::new(Code::BackendUnavailable, message);
         let backend = Backend::of(self, &agent.into(), services);
         let backend = backend.map_err(|_| {
             unavailable("The agent's backend is no longer offered.").retry_after(Duration::from_secs(60))
         })?;
-        let admitted = backend.breaker.lock().admit(Instant::now());
-        admitted
+        Trial::of(backend.breaker)
+            .map(Some)
             .map_err(|wait| unavailable("The remote agent is failing, so calls to it are paused.").retry_after(wait))
     }
 

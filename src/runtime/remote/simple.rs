@@ -65,9 +65,13 @@ pub(super) async fn run(link: &Link<'_>, turn: &Turn, output: &Output) -> Result
     let result = fields.shift_remove("result").filter(|result| !result.is_null());
     let result = result.ok_or_else(|| Mishap::backend("its answer has no `result`"))?;
     fields.shift_remove("thread_id");
-    let text = Part::text(result.as_str().map_or_else(|| result.to_string(), String::from));
+    let text = Part::text(result_as_text(&result));
     output.answer([text].into_iter().chain((!fields.is_empty()).then(|| Part::data(fields.into()))).collect());
     Ok(Ending::Completed)
+}
+
+pub fn result_as_text(result: &Value) -> String {
+    result.as_str().map_or_else(|| result.to_string(), String::from)
 }
 
 fn lost(fault: Fault) -> Mishap {

@@ -5,6 +5,7 @@ mod chunks;
 mod fronting;
 mod ledger;
 mod readers;
+mod redaction;
 mod states;
 mod translation;
 mod values;

@@ -23,6 +23,13 @@ const transcript = (sessionId) => `${sessionId}.log`;
 
 const commands = {
   say: (turn, ...words) => turn.say(words.join(' ')),
+  async stutter(turn, ...pieces) {
+    for (const piece of pieces) await turn.say(piece);
+  },
+  async plan(turn, path) {
+    await turn.say('I will edit it: ');
+    await commands.edit(turn, path);
+  },
   recall: (turn) => turn.say(fs.readFileSync(transcript(turn.sessionId), 'utf8')),
   describe: (turn) =>
     turn.say(JSON.stringify({ instance, cwd: process.cwd(), uid: process.getuid(), env: process.env })),

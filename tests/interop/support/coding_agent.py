@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+from harness.management import ApiError
 from harness.portico import Portico, running_portico
 from support.door import Rpc
 from support.tasks import answer
@@ -32,6 +33,14 @@ class Workshop:
     def workspaces(self):
         return self.directory / "home/workspaces"
 
+    @property
+    def token_file(self):
+        return self.directory / "home/token"
+
+    @property
+    def data_dir(self):
+        return self.directory / "home/data"
+
     def offer(self, **more):
         """Each further command is given as its differences from `coder`."""
         program = self.directory / "agent"
@@ -44,7 +53,8 @@ class Workshop:
         }
         commands = {name: coder | changes for name, changes in {"coder": {}, **more}.items()}
         draft = self.directory / "config.new"
-        draft.write_text(json.dumps({"acp_commands": commands}))
+        backend = {"url": "http://127.0.0.1/", "identity": {"token_file": str(self.token_file)}, "organizations": []}
+        draft.write_text(json.dumps({"acp_commands": commands, "agent_backends": {"unused": backend}}))
         draft.chmod(0o644)
         draft.replace(self.directory / "config.yaml")
 
@@ -90,8 +100,19 @@ def running_workshop(drop_root=False):
         binary = as_nobody(directory) if drop_root else os.environ["PORTICO_BIN"]
         subprocess.run(["chmod", "-R", "a+rX,u+x", directory], check=True)
         settings = {"PORTICO_CONFIG": f"{name}/config.yaml", "PORTICO_WORKSPACES_DIR": str(workshop.workspaces)}
+        settings["PORTICO_DATA_DIR"] = str(workshop.data_dir)
         with mock.patch.dict(os.environ, PORTICO_BIN=str(binary)), running_portico(**settings) as workshop.portico:
             yield workshop
+
+
+def is_offered(org, command):
+    try:
+        org.api.call("POST", "/agents", {"name": "Probe", "runtime": {"kind": "acp", "command": command}})
+    except ApiError as error:
+        if "`acp_commands`" not in error.body:
+            raise
+        return False
+    return True
 
 
 class Coder(Rpc):

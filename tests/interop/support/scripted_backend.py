@@ -31,6 +31,11 @@ def task(state=WORKING, text=None, **fields):
     return {"id": TASK_ID, "contextId": CONTEXT_ID, "status": {"state": state}, "artifacts": artifacts, **fields}
 
 
+def task_0_3(state, text=None):
+    artifacts = [{"artifactId": "reply", "parts": [{"kind": "text", "text": text}]}] if text else []
+    return task(state, kind="task", artifacts=artifacts)
+
+
 def status(state, content=None, **fields):
     said = {"message": agent_message(content, **fields)} if content else {}
     return {"statusUpdate": {"taskId": TASK_ID, "contextId": CONTEXT_ID, "status": {"state": state, **said}}}
@@ -128,6 +133,9 @@ class Backend:
     def offer_hitl(self):
         self.card["capabilities"]["extensions"] = [{"uri": HITL, "required": False}]
 
+    def speak_0_3(self):
+        self.card |= {"supportedInterfaces": [], "url": self.url, "protocolVersion": "0.3.0"}
+
     def received(self, name):
         return [request for request in self.requests if request.name == name]
 
@@ -212,3 +220,7 @@ def said(task):
 def settled_charges(org):
     wait_until(lambda: org.balance()["held_micros"] == 0, "the holds to be released")
     return org.charges()
+
+
+def health(org, wire):
+    return org.api.call("GET", f"/agents/{wire.agent.slug}")["health"]

@@ -19,7 +19,11 @@ class Portico:
     url: str
     platform: Api
     server: Server
-    database_url: str
+    env: Mapping[str, str]
+
+    @property
+    def database_url(self) -> str:
+        return self.env["PORTICO_DATABASE_URL"]
 
 
 def environment(database_url: str, **settings: str) -> dict[str, str]:
@@ -45,7 +49,7 @@ def running_replica(env: Mapping[str, str], log: IO[str] | None = None, flags: S
     command = [os.environ["PORTICO_BIN"], "serve", *flags]
     with serving(command, f"{url}/ready", {"PORTICO_LISTEN": address, **env}, log) as server:
         token = Api(url).call("POST", "/api/v1/auth/login", admin)["token"]
-        yield Portico(url, Api(f"{url}/api/platform", token), server, env["PORTICO_DATABASE_URL"])
+        yield Portico(url, Api(f"{url}/api/platform", token), server, env)
 
 
 def audit(env: Mapping[str, str]) -> None:

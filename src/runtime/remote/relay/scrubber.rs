@@ -1,0 +1,80 @@
+//! Takes out of a remote agent's words whatever tells where they came from.
+
+use std::sync::OnceLock;
+
+use a2a::{Part, PartContent};
+use serde_json::Value;
+
+use crate::connectors::redact::{Redactor, Seam};
+use crate::runtime::steps;
+
+/// Masking an id like `1` or `task` would mangle the answer.
+const TELLING_ID_BYTES: std::ops::RangeInclusive<usize> = 8..=256;
+
+pub struct Scrubber {
+    private_words: Vec<String>,
+    /// Built when first needed, by which time the remote task's id is usually known.
+    redactor: OnceLock<Redactor>,
+    shows_tool_calls: bool,
+}
+
+impl Scrubber {
+    pub fn new(private_words: Vec<String>, shows_tool_calls: bool) -> Self {
+        Self { private_words, redactor: OnceLock::new(), shows_tool_calls }
+    }
+
+    pub fn hide_id(&mut self, id: &str) {
+        if TELLING_ID_BYTES.contains(&id.len()) {
+            self.private_words.push(id.to_owned());
+            self.redactor.take();
+        }
+    }
+
+    fn redactor(&self) -> &Redactor {
+        self.redactor.get_or_init(|| Redactor::new(self.private_words.iter().map(String::as_str)))
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        self.redactor().text(text)
+    }
+
+    pub fn value(&self, value: Value) -> Value {
+        self.redactor().value(value)
+    }
+
+    pub fn parts(&self, parts: Vec<Part>) -> Vec<Part> {
+        self.chunk(&mut Seam::default(), parts, true)
+    }
+
+    /// A secret may lie across text parts that follow each other, in one chunk or in several.
+    pub fn chunk(&self, seam: &mut Seam, parts: Vec<Part>, is_last: bool) -> Vec<Part> {
+        let text_has_ended = seam.holds_text() && parts.first().is_none_or(|first| first.as_text().is_none());
+        let mut clean = Vec::from_iter(text_has_ended.then(|| Part::text(self.redactor().rest(seam))));
+        let mut parts = parts.into_iter().peekable();
+        while let Some(part) = parts.next() {
+            clean.extend(self.part(part, |text| {
+                let start = self.redactor().chunk(seam, text);
+                if parts.peek().map_or(is_last, |next| next.as_text().is_none()) {
+                    start + &self.redactor().rest(seam)
+                } else {
+                    start
+                }
+            }));
+        }
+        clean
+    }
+
+    /// `None` for a tool call that is not to be shown.
+    fn part(&self, part: Part, scrub_text: impl FnOnce(&str) -> String) -> Option<Part> {
+        let part = steps::in_our_spelling(part, self.shows_tool_calls)?;
+        let content = match part.content {
+            PartContent::Text(text) => PartContent::Text(scrub_text(&text)),
+            PartContent::Url(url) => PartContent::Url(self.text(&url)),
+            PartContent::Data(data) => PartContent::Data(self.value(data)),
+            raw @ PartContent::Raw(_) => raw,
+        };
+        let metadata =
+            part.metadata.map(|metadata| metadata.into_iter().map(|(key, value)| (key, self.value(value))).collect());
+        Some(Part { content, metadata, filename: part.filename.map(|name| self.text(&name)), ..part })
+    }
+}

@@ -1,0 +1,53 @@
+//! Masking a text that comes in chunks.
+
+use portico::connectors::redact::{MASK, Redactor, Seam};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::for_all;
+
+/// The second starts with the first, as an agent's URL starts with its origin.
+const SECRETS: [&str; 3] = ["http://agent:9000", "http://agent:9000/private", "sésame-7f3a"];
+const NEAR_MISSES: [&str; 5] = ["http", "http://agent:90", "/priv", "sésame", "é"];
+
+fn in_chunks(redactor: &Redactor, text: &str, sizes: &[usize]) -> String {
+    let (mut characters, mut seam, mut clean) = (text.chars().peekable(), Seam::default(), String::new());
+    for size in sizes.iter().cycle() {
+        if characters.peek().is_none() {
+            break;
+        }
+        clean += &redactor.chunk(&mut seam, &characters.by_ref().take(*size).collect::<String>());
+    }
+    clean + &redactor.rest(&mut seam)
+}
+
+#[test]
+fn however_a_text_is_cut_at_most_three_bytes_of_a_secret_show_and_nothing_else_is_lost() {
+    let redactor = Redactor::new(SECRETS);
+    let word = prop_oneof![select(&SECRETS[..]), select(&NEAR_MISSES[..]), Just(" "), Just("x")];
+    for_all((vec(word, 0..8), vec(1..20usize, 1..6)), |(words, sizes)| {
+        let text = words.concat() + ".";
+        let (whole, chunked) = (redactor.text(&text), in_chunks(&redactor, &text, &sizes));
+        let (whole, chunked) = (Vec::from_iter(whole.split(MASK)), Vec::from_iter(chunked.split(MASK)));
+        assert_eq!((whole.len(), whole.last()), (chunked.len(), chunked.last()));
+        for (whole, chunked) in whole.into_iter().zip(chunked) {
+            assert!(chunked.strip_prefix(whole).is_some_and(|shown| shown.len() <= 3), "{chunked:?} for {whole:?}");
+        }
+    });
+}
+
+#[test]
+fn only_four_or_more_bytes_of_a_possible_secret_wait() {
+    let redactor = Redactor::new(SECRETS);
+    for (chunk, shown) in [("both", "both"), ("use htt", "use htt"), ("use http", "use ")] {
+        assert_eq!(redactor.chunk(&mut Seam::default(), chunk), shown);
+    }
+}
+
+#[test]
+fn a_text_that_ends_deep_in_a_secret_does_not_show_it() {
+    let redactor = Redactor::new(["tok-3f9a1c77e2b04d58"]);
+    assert_eq!(in_chunks(&redactor, "Use tok-3f9a1c77e2b04d5", &[30]), "Use [redacted]");
+    assert_eq!(in_chunks(&redactor, "Use tok-3f", &[30]), "Use tok-3f");
+}

@@ -1,0 +1,71 @@
+"""A remote agent's address, ids and credentials stay out of what its caller sees."""
+
+import json
+
+import pytest
+
+from support.scripted_backend import CONTEXT_ID, FAILED, SEND, TASK_ID, chunk, errs, said, status, streams, task
+from support.tasks import COMPLETED, Stream, answer, state, text_of
+
+TOKEN = "tok-3f9a1c77e2b04d58"
+
+
+@pytest.mark.parametrize("place", ["text", "data", "metadata", "filename", "name", "failure"])
+def test_nothing_shows_where_the_agent_is(front, backend, http, place):
+    telling = f"{backend.url}/private/rpc {TASK_ID} {CONTEXT_ID} {TOKEN}"
+    events = {
+        "text": [chunk(telling)],
+        "data": [chunk([{"data": {"from": telling}}])],
+        "metadata": [chunk([{"text": "Hi.", "metadata": {"from": telling}}], metadata={"from": telling})],
+        "filename": [chunk([{"raw": "AAEC", "filename": f"{TASK_ID}.png"}])],
+        "name": [chunk("Hi."), chunk("More.", artifactId=TASK_ID, name=telling, description=telling)],
+        "failure": [status(FAILED, telling)],
+    }[place]
+    backend.on[SEND] = streams({"task": task(metadata={"from": telling})}, *events, status(COMPLETED))
+    wire = front(url=f"{backend.url}/private/rpc", identity={"token": TOKEN})
+
+    streamed = list(wire.stream())
+
+    stored = wire.get(streamed[0]["task"]["id"])
+    assert state(stored) == (FAILED if place == "failure" else COMPLETED)
+    seen = json.dumps([streamed, stored, http.get(wire.agent.card_url).json()])
+    for private in (backend.url.removeprefix("http://"), "/private", TASK_ID, CONTEXT_ID, TOKEN):
+        assert private not in seen
+
+
+def test_a_token_that_is_split_between_chunks_is_masked_in_each_artifact(front, backend):
+    pieces = [f"Use {TOKEN[:6]}", TOKEN[6:12], f"{TOKEN[12:]} today."]
+    chunks = [chunk(piece, artifactId=name, append=True) for piece in pieces for name in ("reply", "notes")]
+    backend.on[SEND] = streams({"task": task()}, *chunks, status(COMPLETED))
+    wire = front(identity={"token": TOKEN})
+
+    stream = Stream(wire.stream()).read_to_end()
+
+    assert stream.text == "Use [redacted] today." * 2
+    assert [text_of(each["parts"]) for each in wire.get(stream.task["id"])["artifacts"]] == [
+        "Use [redacted] today."
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [[status(COMPLETED)], [status(FAILED)], [b"{not json"], []],
+    ids=["done", "failed", "rubbish", "timed out"],
+)
+def test_text_that_only_starts_like_a_secret_is_kept(front, backend, ending):
+    backend.on[SEND] = streams({"task": task()}, chunk("It speaks http"), *ending, then="hang")
+
+    assert answer(front(a2a={"run_timeout": "2s"}).send()) == "It speaks http"
+
+
+def test_a_token_that_is_split_between_the_parts_of_a_whole_task_is_masked(front, backend):
+    backend.on[SEND] = streams({"task": task(COMPLETED, [{"text": f"Use {TOKEN[:6]}"}, {"text": f"{TOKEN[6:]}."}])})
+
+    assert answer(front(identity={"token": TOKEN}).send()) == "Use [redacted]."
+
+
+def test_a_long_token_in_an_error_is_masked_whole(front, backend):
+    token = TOKEN * 45
+    backend.on[SEND] = errs(-32602, f"Invalid token: {token}")
+
+    assert "Invalid token: [redacted] (code -32602)" in said(front(identity={"token": token}).send())
