@@ -8,6 +8,7 @@ use nix::unistd::Pid;
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::NamedTempFile;
+use tokio::sync::OnceCell;
 
 use super::client::Client;
 use super::{eventually, unique};
@@ -31,7 +32,7 @@ impl Server {
 
     /// `settings` are environment variables, laid over the defaults for tests.
     pub async fn start_with(settings: &[(&str, &str)]) -> Self {
-        let database_url = create_database().await;
+        let database_url = clone_database(migrated_template().await).await;
         let defaults = [
             ("PORTICO_DATABASE_URL", database_url.as_str()),
             ("PORTICO_SECRET_KEY", SECRET_KEY),
@@ -223,9 +224,26 @@ async fn on_cluster(sql: String) {
     sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
 }
 
+/// Cloning it costs a test less than migrating does.
+async fn migrated_template() -> &'static str {
+    static NAME: OnceCell<String> = OnceCell::const_new();
+    let migrate = async || {
+        let url = create_database().await;
+        let migrated = portico(&[("PORTICO_DATABASE_URL".into(), url.clone())]).arg("migrate").output().unwrap();
+        assert!(migrated.status.success(), "{}", String::from_utf8_lossy(&migrated.stderr));
+        url.rsplit_once('/').unwrap().1.to_owned()
+    };
+    NAME.get_or_init(migrate).await
+}
+
+/// It has no tables yet.
 pub async fn create_database() -> String {
+    clone_database("template1").await
+}
+
+async fn clone_database(template: &str) -> String {
     let name = format!("portico_{}", unique());
-    on_cluster(format!("CREATE DATABASE {name}")).await;
+    on_cluster(format!("CREATE DATABASE {name} TEMPLATE {template}")).await;
     let mut url = url::Url::parse(&cluster_url()).unwrap();
     url.set_path(&name);
     url.into()
