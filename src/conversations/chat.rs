@@ -24,10 +24,10 @@ use crate::http::problem::Problem;
 use crate::http::{PathParams, header, sse};
 use crate::runtime::llm::DOCUMENTS_KEY;
 use crate::runtime::{hitl, pause};
+use crate::tasks::SendRequest;
 use crate::tasks::event::RESPONSE;
 use crate::tasks::state::State;
 use crate::tasks::watch::Watch;
-use crate::tasks::{SendRequest, queries};
 use crate::{agents, knowledge};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -154,17 +154,17 @@ async fn chat(app: Data<App>, org: InOrg<Converse>, path: PathParams, body: Body
     let mut message = Message::new(Role::User, vec![Part::text(text)]);
     if let Some(id) = conversation_id {
         message.context_id = Some(own_context(&app, &access, id).await?);
-        message.task_id = queries::awaiting_answer(&app.db, &access, &id.to_string()).await?;
     }
+    let mut request = SendRequest::in_thread(&app.db, &access, message).await?;
     if let Some(response) = response {
-        if message.task_id.is_none() {
+        if request.message.task_id.is_none() {
             return Err(Error::invalid("response", "answers nothing: the conversation has no open request"));
         }
-        message = hitl::carrying(message, response);
+        request.message = hitl::carrying(request.message, response);
     }
     knowledge::check_choice(&app.db, org.id, knowledge_base).await?;
     let request_id = header(&path.0, "x-request-id").map(Vec::from);
-    let request = SendRequest { request_id, knowledge_base, takes_hitl: structured, ..SendRequest::of(message) };
+    let request = SendRequest { request_id, knowledge_base, takes_hitl: structured, ..request };
     let watch = app.engine.send(access, request).await?;
 
     let accept = header(&path.0, "accept").map(String::from_utf8_lossy).unwrap_or_default();

@@ -125,6 +125,20 @@ def test_a_question_and_its_answer_can_each_be_retried(front, backend, org, http
     assert settled_charges(org) == [DEFAULT_RUN_MICROS] * 2
 
 
+def test_a_question_and_its_answer_in_chat_can_each_be_retried(front, backend, org, http):
+    backend.on[SEND] = in_turn(answers("Hello."), pauses("Which quarter?"), answers("Up 4%."))
+    path = f"/agents/{front().agent.slug}/chat"
+    conversation_id = org.api.call("POST", path, {"text": "Hi."})["conversation_id"]
+
+    for text, expected in (("Revenue?", "input-required"), ("Q3", "completed")):
+        body = {"text": text, "conversation_id": conversation_id}
+        headers = {"Authorization": f"Bearer {org.api.token}", "X-Request-Id": text}
+        replies = [http.post(org.api.url + path, json=body, headers=headers).json() for _ in range(2)]
+        assert [reply.get("state") for reply in replies] == [expected] * 2
+
+    assert settled_charges(org) == [DEFAULT_RUN_MICROS] * 3
+
+
 def test_an_answer_that_is_data_alone_keeps_its_result(front, backend):
     backend.on[SEND] = answers([{"data": {"result": "42", "unit": "days"}}])
 
