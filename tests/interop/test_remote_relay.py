@@ -22,6 +22,7 @@ from support.scripted_backend import (
     in_turn,
     pauses,
     reason,
+    responds,
     said,
     settled_charges,
     status,
@@ -331,6 +332,27 @@ def test_an_id_that_holds_the_remote_tasks_is_hidden_and_given_back(front, backe
 
     assert TASK_ID not in json.dumps(paused)
     assert backend.messages()[1]["metadata"][HITL] == response
+
+
+def test_both_kinds_of_agent_share_kept_connections(front, backend):
+    ports = {SEND: set(), "/task": set()}
+    event = b"data: %b\n\n" % json.dumps({"result": {"task": task(COMPLETED, "Done.")}}).encode()
+
+    def answers_and_listens_on(body, content_type):
+        def script(request):
+            ports[request.name].add(request.client_address[1])
+            responds(200, body, Connection="keep-alive", **{"Content-Type": content_type})(request)
+            request.handle_one_request()
+
+        return script
+
+    backend.on[SEND] = answers_and_listens_on(event, "text/event-stream")
+    backend.on["/task"] = answers_and_listens_on({"result": "Done."}, "application/json")
+    wires = [front(), front(dialect="task")] * 4
+
+    assert [answer(wire.send()) for wire in wires] == ["Done."] * 8
+    assert all(len(used) < 4 for used in ports.values())
+    assert ports[SEND] & ports["/task"]
 
 
 def test_two_callers_with_one_context_id_get_a_remote_context_each(front, backend, org, http):
