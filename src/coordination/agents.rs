@@ -30,14 +30,18 @@ pub struct Member<'a> {
 }
 
 impl Member<'_> {
+    fn is_original(&self) -> bool {
+        self.id == self.agent.id
+    }
+
     /// A copy's sessions are told from the original's by their contexts.
     pub fn session_context(&self, session_id: Uuid) -> String {
-        if self.id == self.agent.id { session_id.to_string() } else { format!("{}:{session_id}", self.context_id()) }
+        if self.is_original() { session_id.to_string() } else { format!("{}:{session_id}", self.context_id()) }
     }
 
     /// Where delegated tasks and messages go, so that it remembers them.
     fn context_id(&self) -> String {
-        format!("{}:{}", if self.id == self.agent.id { "agent" } else { "copy" }, self.id)
+        format!("{}:{}", if self.is_original() { "agent" } else { "copy" }, self.id)
     }
 }
 
@@ -95,9 +99,8 @@ impl Coordinator<'_> {
 
     /// By id, or an original by its slug.
     pub async fn member(&self, name: &str) -> Result<Member<'_>> {
-        let is_named = |member: &Member| {
-            name.parse() == Ok(member.id) || member.id == member.agent.id && member.agent.slug == name
-        };
+        let is_named =
+            |member: &Member| name.parse() == Ok(member.id) || member.is_original() && member.agent.slug == name;
         self.members().await?.into_iter().find(is_named).ok_or_else(|| Error::not_found("agent"))
     }
 
@@ -111,12 +114,8 @@ impl Coordinator<'_> {
                  WHERE agent_id = $1 AND caller_id = $2 AND context_id = $3 ORDER BY position DESC LIMIT 1),
                 'submitted'
             ))::text";
-        let values = [
-            member.agent.id.into(),
-            self.key_id.into(),
-            member.context_id().into(),
-            (member.id == member.agent.id).into(),
-        ];
+        let values =
+            [member.agent.id.into(), self.key_id.into(), member.context_id().into(), member.is_original().into()];
         Ok(match json_rows(&self.app.db, sql(LATEST, values)).await?.pop().unwrap_or(State::Submitted) {
             State::Submitted => "PENDING",
             State::Working | State::InputRequired | State::AuthRequired => "ACTIVE",
@@ -173,7 +172,7 @@ impl Coordinator<'_> {
         self.count_request().await?;
         let OldCopy { agent_id } = json::typed(params, "params")?;
         let member = self.member(&agent_id).await?;
-        if member.id == member.agent.id {
+        if member.is_original() {
             return Err(Error::invalid("agentId", "must be an agent that `create_agent` made"));
         }
         Entity::delete_by_id(member.id).exec(&self.app.db).await?;

@@ -121,8 +121,11 @@ impl Engine {
         let call = async move {
             let (access, request) = (application.access.clone(), application.request.clone());
             let accepted = engine.accept(application).await;
-            let opens_turn = matches!(accepted, Ok(Accepted::New { .. } | Accepted::Resumed { .. }));
-            trial.filter(|_| opens_turn).into_iter().for_each(Trial::spend);
+            match (trial, &accepted) {
+                (Some(trial), Ok(Accepted::New { .. } | Accepted::Resumed { .. })) => trial.spend(),
+                // Before the reply, so that the caller's next call finds the probe given back.
+                (unspent, _) => drop(unspent),
+            }
             let (watch, run) = match accepted {
                 Ok(Accepted::New { opening, run }) => (Ok(Some(Watch::of_new(&engine, access, *opening))), run),
                 Ok(Accepted::Known { task_id }) => {

@@ -95,9 +95,12 @@ fn in_bubblewrap(spec: &AcpCommand, home: &Path, private: &[&Path]) -> Command {
         "/tmp",
     ]);
     let program = Some(spec.command.as_path()).filter(|path| path.is_absolute());
+    let mut private: Vec<PathBuf> = private.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    // Inner paths first, since a covered directory no longer has them.
+    private.sort_unstable_by(|one, other| other.cmp(one));
     for path in SYSTEM_PATHS.split_whitespace().map(Path::new).chain(spec.read_only.iter().map(PathBuf::as_path)) {
         command.arg("--ro-bind-try").args([path, path]);
-        cover(&mut command, path, private);
+        cover(&mut command, path, &private);
     }
     if let Some(program) = program.filter(|path| !path.is_symlink()) {
         command.arg("--ro-bind").args([program, program]);
@@ -107,11 +110,8 @@ fn in_bubblewrap(spec: &AcpCommand, home: &Path, private: &[&Path]) -> Command {
 }
 
 /// The sandbox has Portico's user id, so a file's mode hides nothing that lies under a path that is shown.
-fn cover(bubblewrap: &mut Command, shown: &Path, private: &[&Path]) {
+fn cover(bubblewrap: &mut Command, shown: &Path, private: &[PathBuf]) {
     let Ok(real) = shown.canonicalize() else { return };
-    let mut private: Vec<PathBuf> = private.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    // Inner paths first, since a covered directory no longer has them.
-    private.sort_unstable_by(|one, other| other.cmp(one));
     for path in private {
         let Ok(inside) = path.strip_prefix(&real) else { continue };
         let covering: &[&str] = if path.is_dir() { &["--tmpfs"] } else { &["--ro-bind", "/dev/null"] };

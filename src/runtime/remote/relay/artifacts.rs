@@ -53,12 +53,14 @@ impl Relay<'_> {
     /// Takes a whole artifact from a snapshot, unless we have it already.
     pub(super) fn catch_up(&mut self, artifact: Artifact) {
         let (fresh, known) = (digest(&artifact), self.known.get(&artifact.artifact_id).map(|known| &known.artifact));
-        let is_news = known.map_or_else(|| !self.is_as_stored(&artifact), |known| digest(known) != fresh);
-        if is_news && !self.place.earlier_artifacts.contains(&fresh) {
-            match known.and_then(|known| remainder(known, &artifact)) {
-                Some(rest) => self.add(Artifact { parts: vec![rest], ..artifact }, true, false),
-                None => self.add(artifact, false, false),
-            }
+        if self.place.earlier_artifacts.contains(&fresh)
+            || known.map_or_else(|| self.is_as_stored(&artifact), |known| digest(known) == fresh)
+        {
+            return;
+        }
+        match known.and_then(|known| remainder(known, &artifact)) {
+            Some(rest) => self.add(Artifact { parts: vec![rest], ..artifact }, true, false),
+            None => self.add(artifact, false, false),
         }
     }
 
@@ -153,8 +155,10 @@ impl Relay<'_> {
     /// A recovered run takes everything afresh, since the lost one may have stopped in the middle of a secret.
     fn is_as_stored(&self, artifact: &Artifact) -> bool {
         let scrubbed = || Artifact { parts: self.scrubber.parts(artifact.parts.clone()), ..artifact.clone() };
-        let stored = self.stored_as(&artifact.artifact_id).filter(|_| !self.turn.recovered);
-        stored.is_some_and(|stored| digest(&stored.artifact) == digest(&scrubbed()))
+        !self.turn.recovered
+            && self
+                .stored_as(&artifact.artifact_id)
+                .is_some_and(|stored| digest(&stored.artifact) == digest(&scrubbed()))
     }
 
     fn emit(&self, chunk: Artifact, seam: &mut Seam, append: bool, last_chunk: bool) {

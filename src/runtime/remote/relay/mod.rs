@@ -128,7 +128,7 @@ impl<'a> Relay<'a> {
         }
     }
 
-    /// The official SDKs close a stream at any message, so one that a stream closes on is the answer.
+    /// The JavaScript SDK and Python's 0.3 close a stream at any message, so one that it closes on is the answer.
     pub fn absorb_end_of_stream(&mut self) -> Option<Ending> {
         let (parts, _) = self.aside.take_if(|(_, is_latest)| *is_latest)?;
         self.answer_in_words(parts);
