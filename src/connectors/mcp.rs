@@ -45,6 +45,15 @@ pub struct Tool {
 pub struct ToolResult {
     pub text: String,
     pub failed: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Image {
+    /// PNG, JPEG, GIF or WebP, which are what the model APIs take.
+    pub media_type: String,
+    pub base64: String,
 }
 
 impl ToolResult {
@@ -54,7 +63,7 @@ impl ToolResult {
             text.truncate(text.floor_char_boundary(MAX_RESULT_BYTES));
             text.push_str("\n[Cut: the result is over the limit of 64 KiB.]");
         }
-        Self { text, failed: false }
+        Self { text, failed: false, images: Vec::new() }
     }
 
     pub fn failure(text: impl Into<String>) -> Self {
@@ -89,7 +98,7 @@ impl Connection {
             SecretHeaders::open(master_key, connector.id, connector.sealed_headers.as_deref())
         };
         let headers: Vec<SecretHeaders> = connectors.iter().map(open).collect::<Result<_>>()?;
-        let redactor = Arc::new(Redactor::new(headers.iter().flat_map(SecretHeaders::values)));
+        let redactor = Arc::new(Redactor::new(headers.iter().flat_map(SecretHeaders::secrets)));
         let connect = |(connector, headers)| Self {
             connector,
             headers,
