@@ -1,7 +1,8 @@
 """This version opens the database of every release, and all that it holds is still usable."""
 
 import json
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -12,15 +13,20 @@ from harness.management import Api, ApiError, Organization
 from harness.portico import audit, environment, running_replica
 from harness.postgres import execute, scratch_database
 from harness.processes import wait_until
-from harness.stand_ins import REFUND, StandIns, running_stand_ins
+from harness.stand_ins import REFUND, UPSTREAM_IDS, StandIns, running_stand_ins
 from harness.wire import rpc, saying
-from support.tasks import COMPLETED, INPUT_REQUIRED, answer, state
+from support.tasks import COMPLETED, INPUT_REQUIRED, WORKING, answer, state, text_of, token_counts
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+# The first fixture has no second organization, with unfinished tasks.
+WITH_UNFINISHED_TASKS = ["format-1"]
+RELEASES = ["release-0.1.0", *WITH_UNFINISHED_TASKS]
+STARTER_MICROS = 5_000_000
 RUN_MICROS = 700
+TOOL_CALL_MICROS = 31
 STEP_MICROS = 11 * 2 + 7 * 5
 # The starter credit, a credit and a correction, less six runs and three model steps.
-BALANCE_MICROS = 5_000_000 + 20_000_000 - 250_000 - 6 * RUN_MICROS - 3 * STEP_MICROS
+BALANCE_MICROS = STARTER_MICROS + 20_000_000 - 250_000 - 6 * RUN_MICROS - 3 * STEP_MICROS
 
 
 @dataclass
@@ -42,14 +48,22 @@ class Release:
         result = endpoint.call("POST", "", rpc(method, params))["result"]
         return result.get("task", result)
 
+    def reply(self, agent, task, text):
+        params = saying(text)
+        params["message"]["taskId"] = task["id"]
+        return self.ask(agent, "SendMessage", params)
+
     def last_request(self, path):
         return self.stand_ins.requests_to(path)[-1]
 
+    def tool_calls(self, path):
+        return [each for each in self.stand_ins.requests_to(path) if b"tools/call" in each.body]
 
-@pytest.fixture(params=["release-0.1.0"])
-def release(request):
-    facts = json.loads((FIXTURES / f"{request.param}.json").read_text())
-    script = (FIXTURES / f"{request.param}.sql").read_text(encoding="utf-8")
+
+@contextmanager
+def opened(fixture):
+    facts = json.loads((FIXTURES / f"{fixture}.json").read_text())
+    script = (FIXTURES / f"{fixture}.sql").read_text(encoding="utf-8")
     with running_stand_ins() as stand_ins, running_issuer() as issuer, scratch_database() as database_url:
         # In the SQL, before anything starts: moving a URL through the API would drop its secrets.
         for name, url in {"stand_ins": stand_ins.url, "jwks": issuer.jwks_url}.items():
@@ -61,8 +75,26 @@ def release(request):
         audit(env)
 
 
+@pytest.fixture(params=RELEASES)
+def release(request):
+    with opened(request.param) as release:
+        yield release
+
+
+@pytest.fixture(scope="module", params=WITH_UNFINISHED_TASKS)
+def unfinished(request):
+    """The organization with unfinished tasks. Each test has an agent to itself, so they share a server."""
+    with opened(request.param) as release:
+        yield replace(release, facts=release.facts | release.facts["unfinished"])
+
+
 def items(org, path):
     return org.api.call("GET", path)["items"]
+
+
+def charges(org, task):
+    """What each of a task's turns cost."""
+    return [turn["cost_micros"] for turn in org.api.call("GET", f"/tasks/{task['id']}")["turns"]]
 
 
 def test_people_money_and_tasks_are_as_they_were(release):
@@ -113,11 +145,10 @@ def test_the_paused_task_is_approved_carries_on_and_posts_its_webhook(release):
     (approval,) = items(admin, "/approvals?status=pending")
     admin.api.call("POST", f"/approvals/{approval['id']}/decision", {"approved": True})
 
-    resend = saying("Carry on")
-    resend["message"]["taskId"] = paused["id"]
-    assert answer(release.ask("clerk", "SendMessage", resend)) == f"Refunded {json.dumps(REFUND, sort_keys=True)}"
-    (call,) = (each for each in release.stand_ins.requests_to("/mcp") if b"tools/call" in each.body)
+    assert answer(release.reply("clerk", paused, "Carry on")) == f"Refunded {json.dumps(REFUND, sort_keys=True)}"
+    (call,) = release.tool_calls("/mcp")
     assert call.headers["X-Shop-Key"] == "connector-secret"
+    assert admin.balance()["balance_micros"] == BALANCE_MICROS - RUN_MICROS - TOOL_CALL_MICROS - STEP_MICROS
 
     wait_until(
         lambda: any(COMPLETED.encode() in post.body for post in release.stand_ins.requests_to("/hook")), "a post"
@@ -125,3 +156,57 @@ def test_the_paused_task_is_approved_carries_on_and_posts_its_webhook(release):
     post = release.last_request("/hook")
     assert post.headers["X-A2A-Notification-Token"] == "webhook-secret"
     assert Webhook(release.facts["webhook_secret"]).verify(post.body, dict(post.headers))["task"]["id"] == paused["id"]
+
+
+def test_the_answer_to_a_remote_agents_question_resumes_the_same_remote_task(unfinished):
+    paused = unfinished.facts["tasks"]["booking"]
+    assert (state(paused), text_of(paused["status"]["message"]["parts"])) == (INPUT_REQUIRED, "Which day?")
+    assert unfinished.ask("booking", "GetTask", {"id": paused["id"]}).items() >= paused.items()
+
+    task = unfinished.reply("booking", paused, "Friday")
+    assert (task["id"], state(task), answer(task)) == (paused["id"], COMPLETED, "Booked for Friday.")
+    (sent,) = unfinished.stand_ins.requests_to("/booking")
+    assert json.loads(sent.body)["params"]["message"].items() >= UPSTREAM_IDS.items()
+    assert sent.headers["Authorization"] == "Bearer a2a-secret"
+    assert charges(unfinished.login("globex-owner"), task) == [RUN_MICROS, RUN_MICROS]
+
+
+def test_the_answer_to_a_models_question_goes_back_as_the_result_of_its_call(unfinished):
+    paused = unfinished.facts["tasks"]["shipping"]
+    assert (state(paused), text_of(paused["status"]["message"]["parts"])) == (INPUT_REQUIRED, "Which city?")
+    assert unfinished.ask("shipping", "GetTask", {"id": paused["id"]}).items() >= paused.items()
+
+    task = unfinished.reply("shipping", paused, "Lyon")
+    assert (task["id"], state(task), answer(task)) == (paused["id"], COMPLETED, "It ships today.")
+    (sent,) = unfinished.stand_ins.requests_to("/anthropic/v1/messages")
+    (question,), (call,), (result,) = (message["content"] for message in json.loads(sent.body)["messages"])
+    assert question["text"] == "Ship my teapot."
+    assert (call["id"], call["name"]) == ("toolu_1", "ask_user")
+    assert call["input"] == {"questions": [{"question": "Which city?"}]}
+    assert (result["tool_use_id"], result["content"]) == ("toolu_1", "Lyon")
+    assert charges(unfinished.login("globex-owner"), task) == [RUN_MICROS + STEP_MICROS] * 2
+
+
+def test_the_run_that_was_killed_in_mid_step_repeats_only_that_step_and_is_charged_once(unfinished):
+    killed = unfinished.facts["tasks"]["stock"]
+    assert (state(killed), answer(killed)) == (WORKING, "Let me count.\n\nWe have ")
+
+    wait_until(lambda: state(unfinished.ask("stock", "GetTask", {"id": killed["id"]})) != WORKING, "the recovery")
+    task = unfinished.ask("stock", "GetTask", {"id": killed["id"]})
+    assert (state(task), answer(task)) == (COMPLETED, "Let me count.\n\nWe have 12 teapots.")
+    assert task["history"] == killed["history"], "the call and its result are each told once"
+    assert unfinished.tool_calls("/stock/mcp") == []
+
+    (sent,) = unfinished.stand_ins.requests_to("/stock/v1/chat/completions")
+    question, step, result = (message for message in json.loads(sent.body)["messages"] if message["role"] != "system")
+    (call,) = step["tool_calls"]
+    assert (question["content"], step["content"]) == ("How many teapots are left?", "Let me count.")
+    assert (call["function"]["name"], json.loads(call["function"]["arguments"])) == ("count", {"item": "teapots"})
+    assert (result["tool_call_id"], result["content"]) == (call["id"], "12 teapots")
+
+    # The step that was lost is free.
+    owner = unfinished.login("globex-owner")
+    assert token_counts(task) == (2 * 11, 2 * 7)
+    assert charges(owner, task) == [RUN_MICROS + 2 * STEP_MICROS + TOOL_CALL_MICROS]
+    assert owner.balance()["held_micros"] == 0
+    assert owner.balance()["balance_micros"] == STARTER_MICROS - sum(owner.charges())
