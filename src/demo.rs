@@ -120,6 +120,8 @@ fn provider_from_environment(model: Option<String>) -> Option<(NewProvider, Opti
             kind,
             base_url,
             api_key,
+            api: None,
+            headers: None,
         })?;
         Some((provider, model.clone().or_else(|| variable("MODEL"))))
     });

@@ -60,6 +60,7 @@ codes! {
     Internal "internal_error" 500;
     TaskFailed "task_failed" 500 -32603;
     ConnectorFailed "connector_failed" 502;
+    ProviderFailed "provider_failed" 502;
     BackendUnavailable "backend_unavailable" 503;
     Unavailable "unavailable" 503;
 }

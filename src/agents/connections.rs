@@ -26,9 +26,9 @@ async fn get_catalog(app: Data<App>, org: InOrg<ReadSettings>) -> Json<Offer> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ConnectionTest {
-    ok: bool,
-    detail: String,
+pub struct ConnectionTest {
+    pub ok: bool,
+    pub detail: String,
 }
 
 /// Check that a remote agent answers and can be fronted

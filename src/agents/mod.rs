@@ -1,6 +1,6 @@
 //! Agents: their slugs, runtimes and A2A settings.
 
-mod connections;
+pub mod connections;
 pub mod exposure;
 pub mod guardrails;
 pub mod links;
@@ -169,7 +169,10 @@ pub fn callable_models(agent: &Model) -> Vec<&str> {
 
 /// Every replica remembers an agent's provider for as long as the agent's version stays the same.
 pub async fn note_provider_change(db: &impl ConnectionTrait, org_id: Uuid, provider_id: Uuid) -> Result<()> {
-    let raise = "UPDATE agent SET version = version + 1 WHERE org_id = $1 AND provider_id = $2";
+    let raise = "
+        UPDATE agent SET version = version + 1
+        WHERE org_id = $1
+          AND (provider_id = $2 OR runtime -> 'fallbacks' @> jsonb_build_array(jsonb_build_object('provider', $2)))";
     db.execute_raw(sql(raise, [org_id.into(), provider_id.into()])).await?;
     Ok(())
 }

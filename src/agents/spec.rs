@@ -9,9 +9,11 @@ use super::remote::RemoteSpec;
 use crate::error::{Error, Result};
 use crate::{agents, connectors, providers, validate};
 
-pub const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 4096;
+/// Thinking counts toward it.
+pub const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 32_000;
 pub const DEFAULT_TOOL_BUDGET: u32 = 50;
 const MAX_LISTED: usize = 32;
+const MAX_FALLBACKS: usize = 4;
 const MAX_SCHEMA_CHARS: usize = 32_000;
 const MAX_INSTRUCTION_CHARS: usize = 100_000;
 
@@ -41,7 +43,7 @@ pub struct LlmSpec {
     pub model: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
-    /// For one model step. Default: 4,096.
+    /// For one model step, thinking included. Default: 32,000, or what the model takes if that is less.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_output_tokens: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -56,11 +58,58 @@ pub struct LlmSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub output_schema: Option<serde_json::Value>,
+    /// Default: the model's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_effort: Option<ReasoningEffort>,
+    /// From 0 to 2. Default: the model's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    /// Default: all of them, unless the model takes no tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub builtin_tools: Option<Vec<BuiltinTool>>,
+    /// Tried in order when a step fails before any text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Fallback>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningEffort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BuiltinTool {
+    AskUser,
+    CreateReport,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fallback {
+    pub provider: Uuid,
+    pub model: String,
+}
+
+pub fn check_temperature(field: &str, temperature: Option<f64>) -> Result<()> {
+    validate::range(field, temperature.unwrap_or(0.0), 0.0, 2.0).map(drop)
 }
 
 impl RuntimeSpec {
     pub fn provider(&self) -> Option<Uuid> {
         if let Self::Llm(llm) = self { Some(llm.provider) } else { None }
+    }
+
+    pub fn uses_provider(&self, id: Uuid) -> bool {
+        let Self::Llm(llm) = self else { return false };
+        llm.provider == id || llm.fallbacks.iter().any(|fallback| fallback.provider == id)
     }
 
     pub fn model(&self) -> Option<&str> {
@@ -85,6 +134,10 @@ impl RuntimeSpec {
 }
 
 impl LlmSpec {
+    pub fn has_builtin(&self, tool: BuiltinTool) -> bool {
+        self.builtin_tools.as_ref().is_none_or(|listed| listed.contains(&tool))
+    }
+
     fn check_fields(&mut self) -> Result<()> {
         self.model = validate::name("runtime.model", &self.model)?;
         validate::length(
@@ -96,6 +149,12 @@ impl LlmSpec {
         validate::range("runtime.tool_budget", self.tool_budget.unwrap_or(0), 0, 1000)?;
         validate::count("runtime.connectors", self.connectors.len(), MAX_LISTED)?;
         validate::count("runtime.sub_agents", self.sub_agents.len(), MAX_LISTED)?;
+        check_temperature("runtime.temperature", self.temperature)?;
+        validate::count("runtime.builtin_tools", self.builtin_tools.as_ref().map_or(0, Vec::len), MAX_LISTED)?;
+        validate::count("runtime.fallbacks", self.fallbacks.len(), MAX_FALLBACKS)?;
+        for (index, fallback) in self.fallbacks.iter_mut().enumerate() {
+            fallback.model = validate::name(&format!("runtime.fallbacks[{index}].model"), &fallback.model)?;
+        }
         if let Some(schema) = &self.output_schema {
             validate::length("runtime.output_schema", &schema.to_string(), MAX_SCHEMA_CHARS)?;
             let invalid =
@@ -106,8 +165,12 @@ impl LlmSpec {
     }
 
     async fn check_references(&self, db: &impl ConnectionTrait, org_id: Uuid, agent_id: Uuid) -> Result<()> {
-        if providers::find(db, org_id, self.provider).await?.is_none() {
-            return Err(Error::invalid("runtime.provider", "is not one of this organization's providers"));
+        let fallbacks = self.fallbacks.iter().enumerate();
+        let fallbacks = fallbacks.map(|(index, one)| (format!("runtime.fallbacks[{index}].provider"), one.provider));
+        for (field, provider) in [("runtime.provider".to_owned(), self.provider)].into_iter().chain(fallbacks) {
+            if providers::find(db, org_id, provider).await?.is_none() {
+                return Err(Error::invalid(field, "is not one of this organization's providers"));
+            }
         }
         if connectors::find_all(db, org_id, &self.connectors).await?.len() != self.connectors.len() {
             return Err(Error::invalid("runtime.connectors", "must list this organization's connectors, each once"));

@@ -73,7 +73,7 @@ pub fn must_mask(name: &str, value: &str) -> bool {
     names_a_credential(name) || !(is_word(value) || is_number(value))
 }
 
-fn names_a_credential(name: &str) -> bool {
+pub fn names_a_credential(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let mut words = name.split(|character: char| !character.is_ascii_alphabetic());
     CREDENTIAL_STEMS.split(' ').any(|stem| name.contains(stem))

@@ -116,6 +116,9 @@ struct TaskDetail {
     summary: TaskSummary,
     #[serde(flatten)]
     awaited: Awaited,
+    /// Why it failed, in the provider's or remote agent's own words, less any secret. Only for owners and admins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_detail: Option<String>,
     /// What each ended turn was charged for.
     turns: Vec<TurnUsage>,
     /// Oldest first.
@@ -159,21 +162,23 @@ async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Re
     json_rows(db, one).await?.pop().ok_or_else(|| Error::not_found("task"))
 }
 
-async fn describe(db: &impl ConnectionTrait, summary: TaskSummary) -> Result<Json<TaskDetail>> {
+async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: TaskSummary) -> Result<Json<TaskDetail>> {
     let turns = sql("SELECT to_json(usage)::text FROM usage WHERE task_id = $1 ORDER BY turn", [summary.id.into()]);
     let log =
         Some(queries::log_after(db, summary.id, 0).await?).filter(|log| !log.is_empty()).ok_or_else(task_not_found)?;
     let timeline = log.iter().filter_map(|logged| Moment::of(&logged.event)).collect();
+    let last = log.last().filter(|_| org.standing.has::<ManageConversations>());
+    let error_detail = last.and_then(|last| last.event.error_detail()).map(String::from);
     let task = Snapshot::empty(summary.id, String::new()).with(log).task;
     let (awaited, artifacts) = (Awaited::of(&task.status), task.artifacts.unwrap_or_default());
-    Ok(Json(TaskDetail { summary, awaited, turns: json_rows(db, turns).await?, timeline, artifacts }))
+    Ok(Json(TaskDetail { summary, awaited, error_detail, turns: json_rows(db, turns).await?, timeline, artifacts }))
 }
 
 /// One task, with its timeline and charges
 #[utoipa::path(tag = "conversations", responses((status = 200, body = TaskDetail)))]
 #[get("/api/v1/orgs/{org}/tasks/{task}")]
 async fn get_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<TaskDetail>> {
-    describe(&app.db, named(&app.db, org.id, &path).await?).await
+    describe(&app.db, &org, named(&app.db, org.id, &path).await?).await
 }
 
 /// Cancel a task
@@ -193,5 +198,5 @@ async fn cancel_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> 
         change.record("task.canceled", task.id, json!({"agent": task.agent})).await?;
     }
     change.commit().await?;
-    describe(&app.db, named(&app.db, org.id, &path).await?).await
+    describe(&app.db, &org, named(&app.db, org.id, &path).await?).await
 }

@@ -48,6 +48,9 @@ text_enums! {
 
     ProviderKind { OpenAi = "openai", Anthropic = "anthropic" }
 
+    /// Which of OpenAI's APIs an `openai` provider is spoken to in. `auto` finds out for each model.
+    ProviderApi { Auto = "auto", Chat = "chat", Responses = "responses" }
+
     /// The door that a call came through.
     Source { A2a = "a2a", Chat = "chat" }
 

@@ -1,6 +1,6 @@
 use sea_orm::entity::prelude::*;
 
-use super::ProviderKind;
+use super::{ProviderApi, ProviderKind};
 
 /// A model API, and the organization's key for it.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
@@ -11,9 +11,14 @@ pub struct Model {
     pub org_id: Uuid,
     pub name: String,
     pub kind: ProviderKind,
+    pub api: ProviderApi,
     pub base_url: String,
     pub set_by_operator: bool,
     pub sealed_api_key: Option<Vec<u8>>,
+    pub header_names: Vec<String>,
+    pub sealed_headers: Option<Vec<u8>>,
+    /// Rises with each change.
+    pub version: i32,
     pub created_at: DateTimeUtc,
 }
 

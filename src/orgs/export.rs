@@ -23,7 +23,7 @@ const RECORDS: [(&str, &str); 20] = [
     ("organization", "id, name, created_at FROM org WHERE id = $1"),
     ("member", "user_id, email, role, m.created_at FROM membership m JOIN user_account u ON u.id = user_id WHERE org_id = $1"),
     ("invitation", "id, email, role, status, created_at, expires_at FROM invitation WHERE org_id = $1"),
-    ("provider", "id, name, kind, base_url, created_at FROM provider WHERE org_id = $1"),
+    ("provider", "id, name, kind, api, base_url, header_names, created_at FROM provider WHERE org_id = $1"),
     ("connector", "id, name, url, header_names, created_at FROM connector WHERE org_id = $1"),
     ("agent", "id, slug, name, description, tags, runtime, guardrails, exposure AS a2a, created_at, deleted_at FROM agent WHERE org_id = $1"),
     ("key", "id, name, hint, scopes, active, created_at, expires_at, revoked_at FROM api_key WHERE org_id = $1"),

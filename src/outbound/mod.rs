@@ -23,6 +23,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A reasoning model can be silent for minutes.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(600);
 const SAVE_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+pub const MAX_ERROR_BYTES: usize = 64 << 10;
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_URL_CHARS: usize = 2048;
 
 /// Who chose a URL, which decides where it may lead.
@@ -173,6 +175,12 @@ pub fn bounded_stream(response: Response, max_bytes: usize) -> impl Stream<Item 
 
 pub async fn bounded_body(response: Response, max_bytes: usize) -> Result<Vec<u8>, Fault> {
     bounded_stream(response, max_bytes).map_ok(Vec::from).try_concat().await
+}
+
+/// The body of a refusal. It is empty if that is too large or too slow, since a part could end in half of a secret.
+pub async fn error_text(response: Response) -> String {
+    let body = tokio::time::timeout(ERROR_BODY_TIMEOUT, bounded_body(response, MAX_ERROR_BYTES)).await;
+    String::from_utf8_lossy(&body.ok().and_then(Result::ok).unwrap_or_default()).into_owned()
 }
 
 /// The header holds seconds or a date.

@@ -1,6 +1,12 @@
 //! Model providers: where an organization's `llm` agents send their requests, and with which key.
 
+pub mod base_url;
+pub mod endpoint;
+mod models;
+pub mod refusal;
 pub mod routes;
+
+use std::collections::BTreeMap;
 
 use chrono::Utc;
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter};
@@ -10,11 +16,11 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::audit::Change;
-use crate::entity::ProviderKind;
+use crate::connectors::headers::SecretHeaders;
 use crate::entity::provider::{Column, Entity, Model};
+use crate::entity::{ProviderApi, ProviderKind};
 use crate::error::{Error, Result};
-use crate::outbound::policy::Purpose;
-use crate::outbound::{Outbound, Reach};
+use crate::outbound::Outbound;
 use crate::secrets::{MasterKey, Secret};
 use crate::validate;
 
@@ -23,10 +29,14 @@ use crate::validate;
 pub struct NewProvider {
     pub name: String,
     pub kind: ProviderKind,
-    /// Default: the vendor's own API. An `openai` base URL ends in `/v1`.
+    /// Default: the vendor's own API. An `openai` base URL usually ends in `/v1`. A query is kept.
     pub base_url: Option<String>,
     /// Sealed, and never shown again.
     pub api_key: Option<Secret>,
+    /// Default: `auto`.
+    pub api: Option<ProviderApi>,
+    /// Sent with every request. The values are sealed, and never shown again.
+    pub headers: Option<BTreeMap<String, Secret>>,
 }
 
 pub async fn find(db: &impl ConnectionTrait, org_id: Uuid, id: Uuid) -> Result<Option<Model>> {
@@ -42,16 +52,22 @@ pub async fn prepare(
     key: &MasterKey,
 ) -> Result<Model> {
     let id = Uuid::now_v7();
-    Ok(Model {
+    let mut provider = Model {
         id,
         org_id,
         name: validate::name("name", &new.name)?,
         kind: new.kind,
-        base_url: checked_base_url(outbound, new.kind, new.base_url.as_deref(), by_operator).await?,
+        api: checked_api(new.kind, new.api)?,
+        base_url: base_url::checked(outbound, new.kind, new.base_url.as_deref(), by_operator).await?,
         set_by_operator: by_operator,
         sealed_api_key: seal_api_key(key, id, new.api_key)?,
+        header_names: Vec::new(),
+        sealed_headers: None,
+        version: 1,
         created_at: Utc::now(),
-    })
+    };
+    set_headers(key, &mut provider, new.headers.unwrap_or_default())?;
+    Ok(provider)
 }
 
 pub async fn create(change: &Change, provider: Model) -> Result<Model> {
@@ -61,27 +77,32 @@ pub async fn create(change: &Change, provider: Model) -> Result<Model> {
 }
 
 fn audit_detail(provider: &Model) -> Value {
-    json!({"name": provider.name, "base_url": provider.base_url, "has_api_key": provider.sealed_api_key.is_some()})
+    json!({
+        "name": provider.name, "base_url": provider.base_url, "api": provider.api,
+        "has_api_key": provider.sealed_api_key.is_some(), "header_names": provider.header_names,
+    })
 }
 
-async fn checked_base_url(
-    outbound: &Outbound,
-    kind: ProviderKind,
-    given: Option<&str>,
-    by_operator: bool,
-) -> Result<String> {
-    let Some(given) = given else {
-        return Ok(match kind {
-            ProviderKind::OpenAi => "https://api.openai.com/v1".into(),
-            ProviderKind::Anthropic => "https://api.anthropic.com".into(),
-        });
-    };
-    let url = outbound.check("base_url", given, Reach::of(by_operator, Purpose::Provider)).await?;
-    // The URL is shown to members and audited, so it must not be where a key is put.
-    if url.query().is_some() || url.fragment().is_some() {
-        return Err(Error::invalid("base_url", "must have no query or fragment"));
+/// For an owner. `words` are the provider's own, and have been redacted.
+pub fn failure_in_words(cause: &str, words: &str) -> String {
+    let failure = format!("The provider cannot be used: {cause}.");
+    if words.is_empty() { failure } else { format!("{failure} It said: {words:.1000}") }
+}
+
+fn checked_api(kind: ProviderKind, api: Option<ProviderApi>) -> Result<ProviderApi> {
+    match api.unwrap_or(ProviderApi::Auto) {
+        ProviderApi::Chat | ProviderApi::Responses if kind != ProviderKind::OpenAi => {
+            Err(Error::invalid("api", "can be chosen only for the kind `openai`"))
+        }
+        api => Ok(api),
     }
-    Ok(url.as_str().trim_end_matches('/').to_owned())
+}
+
+fn set_headers(key: &MasterKey, provider: &mut Model, headers: BTreeMap<String, Secret>) -> Result<()> {
+    let headers = SecretHeaders::checked(headers)?;
+    provider.header_names = headers.names();
+    provider.sealed_headers = headers.seal(key, provider.id);
+    Ok(())
 }
 
 fn seal_api_key(key: &MasterKey, id: Uuid, api_key: Option<Secret>) -> Result<Option<Vec<u8>>> {

@@ -1,3 +1,6 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch, post};
 use chrono::{DateTime, Utc};
@@ -7,22 +10,26 @@ use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
-use super::NewProvider;
+use super::endpoint::Endpoint;
+use super::{NewProvider, base_url, models};
+use crate::agents::connections::ConnectionTest;
+use crate::agents::spec::{self, ReasoningEffort};
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Manage, ReadSettings};
-use crate::entity::ProviderKind;
 use crate::entity::provider::{Column, Entity, Model};
-use crate::error::{Error, Result};
+use crate::entity::{ProviderApi, ProviderKind};
+use crate::error::{Code, Error, Result};
 use crate::http::body::Body;
 use crate::http::listing::{Page, Paging, Query};
 use crate::http::{Created, PathParams, created, no_content, present};
+use crate::runtime::llm::{Sampling, probe};
 use crate::secrets::Secret;
 use crate::{agents, outbound, validate};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(create_provider).service(list_providers).service(get_provider);
-    config.service(update_provider).service(delete_provider);
+    config.service(update_provider).service(delete_provider).service(test_provider).service(list_provider_models);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -30,8 +37,11 @@ struct Provider {
     id: Uuid,
     name: String,
     kind: ProviderKind,
+    api: ProviderApi,
     base_url: String,
     has_api_key: bool,
+    /// Their values are sealed, and never shown.
+    header_names: Vec<String>,
     created_at: DateTime<Utc>,
 }
 
@@ -42,8 +52,10 @@ impl From<Model> for Provider {
             id: row.id,
             name: row.name,
             kind: row.kind,
+            api: row.api,
             base_url: row.base_url,
             has_api_key,
+            header_names: row.header_names,
             created_at: row.created_at,
         }
     }
@@ -84,12 +96,15 @@ async fn get_provider(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams
 #[serde(deny_unknown_fields)]
 struct ProviderPatch {
     name: Option<String>,
-    /// Another origin drops the stored key, unless `api_key` comes with it. Null is the vendor's own API.
+    /// Another origin drops the stored key and headers, unless they come with it. Null is the vendor's own API.
     #[serde(default, deserialize_with = "present")]
     base_url: Option<Option<String>>,
     /// Null removes the key.
     #[serde(default, deserialize_with = "present")]
     api_key: Option<Option<Secret>>,
+    api: Option<ProviderApi>,
+    /// Replaces them all.
+    headers: Option<BTreeMap<String, Secret>>,
 }
 
 /// Change a provider
@@ -99,7 +114,7 @@ async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, b
     let (known, by_operator) = (named(&app.db, org.id, &path).await?, org.login.user.platform_admin);
     let patch: ProviderPatch = body.json().await?;
     let base_url = match patch.base_url.filter(|url| url.as_ref() != Some(&known.base_url)) {
-        Some(url) => Some(super::checked_base_url(&app.outbound, known.kind, url.as_deref(), by_operator).await?),
+        Some(url) => Some(base_url::checked(&app.outbound, known.kind, url.as_deref(), by_operator).await?),
         None => None,
     };
 
@@ -111,12 +126,18 @@ async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, b
     if let Some(base_url) = base_url {
         if !outbound::same_origin(&provider.base_url, &base_url) {
             provider.sealed_api_key = None;
+            super::set_headers(&app.master_key, &mut provider, BTreeMap::new())?;
         }
         (provider.base_url, provider.set_by_operator) = (base_url, by_operator);
     }
     if let Some(api_key) = patch.api_key {
         provider.sealed_api_key = super::seal_api_key(&app.master_key, provider.id, api_key)?;
     }
+    if let Some(headers) = patch.headers {
+        super::set_headers(&app.master_key, &mut provider, headers)?;
+    }
+    provider.api = super::checked_api(provider.kind, patch.api.or(Some(provider.api)))?;
+    provider.version += 1;
     let provider = provider.into_active_model().reset_all().update(&change.txn).await?;
     agents::note_provider_change(&change.txn, org.id, provider.id).await?;
     change.record("provider.updated", provider.id, super::audit_detail(&provider)).await?;
@@ -130,10 +151,54 @@ async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, b
 async fn delete_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
     let provider = named(&change.txn, org.id, &path).await?;
-    agents::refuse_if_any(&change.txn, org.id, |agent| agent.provider_id == Some(provider.id), "uses this provider")
+    agents::refuse_if_any(&change.txn, org.id, |agent| agent.runtime.uses_provider(provider.id), "uses this provider")
         .await?;
     change.record("provider.deleted", provider.id, super::audit_detail(&provider)).await?;
     provider.delete(&change.txn).await?;
     change.commit().await?;
     Ok(no_content())
+}
+
+async fn endpoint(app: &App, org_id: Uuid, path: &PathParams) -> Result<Endpoint> {
+    Endpoint::open(Arc::new(named(&app.db, org_id, path).await?), &app.master_key, &app.outbound)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ModelToTest {
+    model: String,
+    /// An agent's, since many models refuse one or the other.
+    reasoning_effort: Option<ReasoningEffort>,
+    temperature: Option<f64>,
+}
+
+/// Check that a provider's model answers
+///
+/// It sends one short request. Portico charges nothing for it, and the provider a few hundred tokens.
+#[utoipa::path(tag = "providers", request_body = ModelToTest, responses((status = 200, body = ConnectionTest)))]
+#[post("/api/v1/orgs/{org}/providers/{provider}/connection-test")]
+async fn test_provider(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    path: PathParams,
+    body: Body,
+) -> Result<Json<ConnectionTest>> {
+    let endpoint = endpoint(&app, org.id, &path).await?;
+    let ModelToTest { model, reasoning_effort, temperature } = body.json().await?;
+    let model = validate::name("model", &model)?;
+    spec::check_temperature("temperature", temperature)?;
+    Ok(Json(match probe::test(endpoint, &model, Sampling { temperature, reasoning_effort }, &app.services).await {
+        Ok(detail) => ConnectionTest { ok: true, detail },
+        Err(detail) => ConnectionTest { ok: false, detail },
+    }))
+}
+
+/// Ask a provider for the names of its models
+///
+/// It is 502, with the cause, if the provider cannot be used.
+#[utoipa::path(tag = "providers", responses((status = 200, body = Page<String>)))]
+#[get("/api/v1/orgs/{org}/providers/{provider}/models")]
+async fn list_provider_models(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<Page<String>>> {
+    let names = models::list(&endpoint(&app, org.id, &path).await?).await;
+    Ok(Json(Page { items: names.map_err(|detail| Error::new(Code::ProviderFailed, detail))?, next_cursor: None }))
 }

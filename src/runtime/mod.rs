@@ -34,6 +34,8 @@ use crate::outbound::Outbound;
 use crate::secrets::MasterKey;
 use crate::tasks::state::State;
 
+const MAX_DETAIL_CHARS: usize = 4000;
+
 #[async_trait]
 pub trait Runtime: Send + Sync {
     /// Media types, which may end in `/*`.
@@ -99,8 +101,9 @@ pub struct Services {
     pub catalog: LiveCatalog,
     /// By connector and version. It saves a handshake before each turn's first token.
     tool_lists: Cache<(Uuid, i32), Arc<Vec<Tool>>>,
-    /// By agent and version, which rises when its provider changes.
-    providers: Cache<(Uuid, i32), Arc<provider::Model>>,
+    /// By agent, version and provider. The version rises when one of the agent's providers changes.
+    providers: Cache<(Uuid, i32, Uuid), Arc<provider::Model>>,
+    quirks: Cache<llm::quirks::Key, llm::quirks::Quirks>,
     /// By agent, version and backend.
     remote_cards: Cache<(Uuid, i32, Uuid), remote::probe::Card>,
     breakers: Breakers,
@@ -116,6 +119,7 @@ impl Services {
             catalog: LiveCatalog::default(),
             tool_lists: Cache::builder().max_capacity(1000).time_to_live(Duration::from_secs(30)).build(),
             providers: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
+            quirks: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
             remote_cards: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(300)).build(),
             breakers: Breakers::default(),
             acp,
@@ -207,16 +211,28 @@ pub struct Failure {
     /// Stable, in upper case.
     pub reason: String,
     pub message: String,
+    /// The provider's or remote agent's own words, less any secret. Only owners and admins read them.
+    pub detail: Option<String>,
 }
 
 impl Failure {
     pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.to_owned(), message: message.into() }
+        Self { reason: reason.to_owned(), message: message.into(), detail: None }
+    }
+
+    pub fn cut_off(cause: &str) -> Self {
+        Self::new("OUTPUT_LIMIT", format!("The answer was cut off: {cause}."))
+    }
+
+    /// `words` must have been redacted, since a cut could leave half of a secret.
+    pub fn with_detail(self, words: &str) -> Self {
+        let words = words.trim();
+        Self { detail: (!words.is_empty()).then(|| format!("{words:.MAX_DETAIL_CHARS$}")), ..self }
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { reason: error.reason(), message: error.message }
+        Self::new(&error.reason(), error.message)
     }
 }

@@ -37,6 +37,9 @@ pub enum Event {
         /// Merged into the task's metadata.
         #[serde(default, skip_serializing_if = "HashMap::is_empty")]
         metadata: HashMap<String, Value>,
+        /// A failure's cause in the provider's or remote agent's words. It is no part of the task that a caller sees.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error_detail: Option<String>,
     },
     Artifact {
         artifact: Artifact,
@@ -67,14 +70,15 @@ pub fn now() -> DateTime<Utc> {
 
 impl Event {
     pub fn status(state: State, message: Option<Message>) -> Self {
-        Self::Status { at: now(), state, message, metadata: HashMap::new() }
+        Self::Status { at: now(), state, message, metadata: HashMap::new(), error_detail: None }
     }
 
     /// An ending that the caller is told the reason for.
     pub fn ended(state: State, why: &Failure) -> Self {
         let mut message = Message::new(Role::Agent, vec![Part::text(format!("{} ({})", why.message, why.reason))]);
         message.metadata = Some(HashMap::from([(REASON_KEY.to_owned(), json!(why.reason))]));
-        Self::status(state, Some(message))
+        let error_detail = why.detail.clone();
+        Self::Status { at: now(), state, message: Some(message), metadata: HashMap::new(), error_detail }
     }
 
     pub fn answer(parts: Vec<Part>, append: bool, last_chunk: bool) -> Self {
@@ -97,6 +101,10 @@ impl Event {
             Self::Status { message, .. } => message.as_ref(),
             Self::Artifact { .. } => None,
         }
+    }
+
+    pub fn error_detail(&self) -> Option<&str> {
+        if let Self::Status { error_detail, .. } = self { error_detail.as_deref() } else { None }
     }
 
     pub fn is_answer(&self) -> bool {

@@ -40,6 +40,8 @@ pub struct Journal<'a> {
     held_micros: i64,
     meter: Meter,
     stored_meter: Meter,
+    /// When usage that no event has carried is stored alone, since a cancel charges what is stored.
+    meter_due: Option<Instant>,
     /// A checkpoint, and when it is due. Events wait for it, so that a quick remote task takes one commit.
     remembered: Option<(String, Instant)>,
     snapshot: Snapshot,
@@ -68,6 +70,7 @@ impl<'a> Journal<'a> {
             held_micros: record.held_micros,
             meter: record.meter,
             stored_meter: record.meter,
+            meter_due: None,
             remembered: None,
             snapshot,
             pending: Vec::new(),
@@ -84,8 +87,7 @@ impl<'a> Journal<'a> {
     /// Returns when the turn's end is committed.
     pub async fn keep(mut self, mut signals: UnboundedReceiver<Signal>) -> Result<(), Lost> {
         loop {
-            // Usage goes with the next event if one comes soon. Else it is stored alone, since a cancel charges it.
-            let meter_due = (self.meter != self.stored_meter).then(|| Instant::now() + METER_LAG);
+            let meter_due = self.meter_due.filter(|_| self.meter != self.stored_meter);
             let due = self.remembered.as_ref().map(|(_, due)| *due).or(meter_due);
             let signal = tokio::select! {
                 biased;
@@ -110,7 +112,7 @@ impl<'a> Journal<'a> {
                 Signal::Remember(state) => self.remembered = Some((state, Instant::now() + CHECKPOINT_LAG)),
                 Signal::Progress(message) => self.pending.push(Event::status(State::Working, Some(message))),
                 Signal::Describe(key, value) => drop(self.description.insert(key.to_owned(), value)),
-                Signal::Meter(usage) => self.meter.current = usage,
+                Signal::Meter(usage) => self.note_usage(usage),
                 Signal::Reserve { worst, output_cap } => drop(output_cap.send(self.reserve(worst).await?)),
                 Signal::Checkpoint { state, committed } => {
                     self.meter = Meter { recorded: self.meter.turn(), current: Usage::default(), ..self.meter };
@@ -124,6 +126,13 @@ impl<'a> Journal<'a> {
                 self.commit(Extras::default()).await?.ok();
             }
         }
+    }
+
+    /// A step's first usage is its whole prompt, so that is stored sooner.
+    fn note_usage(&mut self, usage: Usage) {
+        let lag = if self.stored_meter.current == Usage::default() { CHECKPOINT_LAG } else { METER_LAG };
+        self.meter.current = usage;
+        self.meter_due.get_or_insert_with(|| Instant::now() + lag);
     }
 
     fn add_to_answer(&mut self, parts: Vec<Part>, is_last: bool) {
@@ -190,6 +199,7 @@ impl<'a> Journal<'a> {
     /// Commits what is pending. The inner error is a need that could not be met.
     async fn commit(&mut self, Extras { need, checkpoint, owner_wait }: Extras) -> Result<Result<()>, Lost> {
         self.stored_meter = self.meter;
+        self.meter_due = None;
         let (events, after_seq) = (std::mem::take(&mut self.pending), self.snapshot.seq);
         for (seq, event) in (after_seq + 1..).zip(&events) {
             self.snapshot.apply(Logged { seq, event: event.clone() });

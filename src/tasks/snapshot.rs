@@ -65,7 +65,7 @@ impl Snapshot {
                 return StreamResponse::ArtifactUpdate(update);
             }
             Event::Received { at, state, .. } => (at, state, None, None),
-            Event::Status { at, state, message, metadata } => {
+            Event::Status { at, state, message, metadata, .. } => {
                 (at, state, message, Some(metadata).filter(|metadata| !metadata.is_empty()))
             }
         };

@@ -145,7 +145,7 @@ impl Watch {
                         (seq, status) = (logged.seq, logged.event.transition().unwrap_or(status));
                         logged.event
                     }
-                    Err(_) => Event::Status { state: status.0, at: status.1, message: None, metadata: [].into() },
+                    Err(_) => Event::Status { state: status.0, at: status.1, message: None, metadata: [].into(), error_detail: None },
                 };
                 yield Update { seq, item: head.announce(event), last: feed.ended };
             }

@@ -5,6 +5,7 @@ mod bindings;
 mod engine;
 mod enterprise;
 mod finance;
+mod models;
 mod platform;
 mod production;
 mod properties;

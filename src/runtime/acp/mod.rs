@@ -12,7 +12,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use a2a::{Part, PartContent};
-use agent_client_protocol::v1::schema::ContentBlock;
+use agent_client_protocol::v1::schema::{ContentBlock, StopReason};
 use async_trait::async_trait;
 
 use self::permission::Asked;
@@ -171,11 +171,16 @@ impl AcpSpec {
             }
         };
         pool.put_idle(turn.conversation_id, &self.command, process);
-        Ok(match stop_reason.as_str() {
-            Some("refusal") => Ending::Stopped { state: State::Rejected, why: failed("refused the request") },
-            Some("cancelled") => Ending::Stopped { state: State::Canceled, why: failed("cancelled the request") },
-            _ => Ending::Completed,
-        })
+        match stop_reason {
+            StopReason::EndTurn => Ok(Ending::Completed),
+            StopReason::MaxTokens => Err(Failure::cut_off("the coding agent reached its limit of tokens")),
+            StopReason::MaxTurnRequests => Err(Failure::cut_off("the coding agent reached its limit of model steps")),
+            StopReason::Refusal => Ok(Ending::Stopped { state: State::Rejected, why: failed("refused the request") }),
+            StopReason::Cancelled => {
+                Ok(Ending::Stopped { state: State::Canceled, why: failed("cancelled the request") })
+            }
+            _ => Err(failed("stopped for a reason that Portico does not know")),
+        }
     }
 }
 

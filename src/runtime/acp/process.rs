@@ -9,7 +9,7 @@ use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
     CancelNotification, ContentBlock, InitializeRequest, LoadSessionRequest, NewSessionRequest, PermissionOptionKind,
     PromptRequest, RequestPermissionOutcome, RequestPermissionRequest, RequestPermissionResponse,
-    SelectedPermissionOutcome, SessionNotification,
+    SelectedPermissionOutcome, SessionNotification, StopReason,
 };
 use agent_client_protocol::{Agent, Client, Lines, on_receive_notification, on_receive_request};
 use futures_util::{SinkExt, TryStreamExt};
@@ -37,7 +37,7 @@ pub enum Event {
     Update(Value),
     Permission(Permission),
     /// The prompt's `stopReason`, or `None` if the agent answered with an error or died.
-    Stopped(Option<Value>),
+    Stopped(Option<StopReason>),
 }
 
 pub struct Permission {
@@ -196,7 +196,7 @@ impl Session {
                 connection.send_notification(CancelNotification::new(id))?;
                 return answer.await.map(drop);
             };
-            self.events.send(Event::Stopped(answered.ok().map(|answer| json!(answer.stop_reason)))).await.ok();
+            self.events.send(Event::Stopped(answered.ok().map(|answer| answer.stop_reason))).await.ok();
         }
         Ok(())
     }

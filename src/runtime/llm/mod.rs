@@ -1,21 +1,31 @@
-//! Answers with a language model, over an OpenAI-compatible or an Anthropic API, calling tools as it asks.
+//! Answers with a language model, calling tools as it asks.
 
-mod anthropic;
 mod api;
-mod openai;
+mod attempt;
+mod mend;
+mod model;
+pub mod probe;
 mod progress;
 mod prompt;
+pub mod quirks;
+mod reply;
+mod request;
 mod schema;
 mod step;
 mod tools;
 
 use a2a::{Message, Part};
 use async_trait::async_trait;
+use futures_util::future::try_join_all;
 use serde_json::json;
 
-use self::api::Model;
+use self::attempt::Sink;
+use self::model::Model;
 use self::progress::Progress;
 use self::prompt::{Content, Prompt, Said, Speaker};
+use self::reply::StopReason;
+pub use self::request::Sampling;
+use self::step::Step;
 use self::tools::Toolbox;
 use super::{Ending, Failure, Host, Runtime, Services, Turn};
 use crate::agents::spec::{DEFAULT_MAX_OUTPUT_TOKENS, LlmSpec};
@@ -40,7 +50,8 @@ impl Runtime for LlmSpec {
     }
 
     fn first_step(&self, message: &Message) -> Result<Usage> {
-        let mut prompt = Prompt::new(self, Source::A2a, tools::builtin::definitions().collect());
+        let builtins = tools::builtin::definitions().filter(|(name, _)| self.has_builtin(*name));
+        let mut prompt = Prompt::new(self, Source::A2a, builtins.map(|(_, tool)| tool).collect());
         prompt.say(Speaker::User, &message.parts)?;
         if prompt.messages.is_empty() && message.task_id.is_none() {
             return Err(Error::invalid("message.parts", "must hold something other than white space"));
@@ -51,9 +62,9 @@ impl Runtime for LlmSpec {
     async fn run(&self, turn: &Turn, host: &Host<'_>) -> Result<Ending, Failure> {
         let (services, output) = (host.services, host.output);
         // What is boxed here takes no room while the model streams, which is most of a run.
-        let (model, toolbox, mut progress) = Box::pin(self.set_up(turn, services)).await?;
+        let (mut models, toolbox, mut progress) = Box::pin(self.set_up(turn, services)).await?;
         let mut prompt = Box::pin(self.frame(turn, host, &toolbox, &progress)).await?;
-        let remembered = prompt.messages.len();
+        let mut has_made_room = false;
         if !progress.answer.is_empty() {
             output.answer(vec![Part::text(&progress.answer)]);
         }
@@ -61,16 +72,32 @@ impl Runtime for LlmSpec {
             if let Some(pause) = Box::pin(tools::work(&toolbox, &mut progress, turn, host)).await? {
                 return Ok(Ending::InputRequired(Box::new(pause)));
             }
-            prompt.messages.truncate(remembered);
+            prompt.messages.truncate(prompt.recalled);
             prompt.messages.extend(progress.transcript.iter().cloned());
+            prompt.wants_final_answer = progress.is_asking_again();
             let worst = self.worst_step(&prompt);
             let allowed = Usage { output_tokens: output.reserve(worst).await?, ..worst };
-            let reply = step::take(&model, &prompt, allowed, !progress.answer.is_empty(), output).await?;
-            progress.note_step(&reply, &toolbox, turn, output);
+            let sink = Sink { output, allowed, follows_text: !progress.answer.is_empty() };
+            let mut step = step::take(&mut models, &prompt, sink, services).await?;
 
-            if reply.calls.is_empty() {
+            if step.reply.stop != Some(StopReason::Natural) {
+                // Otherwise a conversation that just fits the model would leave no room for any answer, ever again.
+                let forgotten = &mut models[0].for_run.forgotten;
+                let Some(more) = prompt.forget_more(*forgotten).filter(|_| step.filled_context() && !has_made_room)
+                else {
+                    return Err(cut_off(&step, allowed.output_tokens < worst.output_tokens));
+                };
+                *forgotten = prompt.forget_more(more).unwrap_or(more);
+                has_made_room = true;
+                output.replace_answer(vec![Part::text(&progress.answer)]);
+                output.checkpoint(&progress).await;
+                continue;
+            }
+            progress.note_step(&mut step, &toolbox, turn, output);
+
+            if step.reply.calls.is_empty() {
                 let Some(schema) = &self.output_schema else { return Ok(Ending::Completed) };
-                match schema::read_answer(schema, &reply.text) {
+                match schema::read_answer(schema, &step.reply.text[step.reply.last_message_at..]) {
                     Ok(data) => {
                         output.replace_answer(vec![Part::text(data.to_string()), Part::data(data)]);
                         return Ok(Ending::Completed);
@@ -83,9 +110,7 @@ impl Runtime for LlmSpec {
                     }
                     Err(problem) => {
                         progress.schema_retries += 1;
-                        progress
-                            .transcript
-                            .push(Said { speaker: Speaker::User, content: vec![Content::Text(problem)] });
+                        progress.transcript.push(Said::new(Speaker::User, vec![Content::Text(problem)]));
                     }
                 }
             }
@@ -102,10 +127,25 @@ impl Runtime for LlmSpec {
     }
 }
 
+fn cut_off(step: &Step, funds_were_short: bool) -> Failure {
+    let cap = step.output_cap;
+    Failure::cut_off(&if step.filled_context() {
+        "it filled the model's context".to_owned()
+    } else if funds_were_short {
+        format!("it reached {cap} tokens, which is what the funds covered")
+    } else {
+        format!("it reached the limit of {cap} tokens")
+    })
+}
+
 impl LlmSpec {
-    async fn set_up(&self, turn: &Turn, services: &Services) -> Result<(Model, Toolbox, Progress)> {
-        let model = Model::load(services, &turn.agent, self.provider, turn.model.as_ref().unwrap_or(&self.model));
-        tokio::try_join!(model, Toolbox::load(self, turn, services), Progress::of(turn, services))
+    /// The models are in the order to try them.
+    async fn set_up(&self, turn: &Turn, services: &Services) -> Result<(Vec<Model>, Toolbox, Progress)> {
+        let own = (self.provider, turn.model.as_ref().unwrap_or(&self.model));
+        let fallbacks = self.fallbacks.iter().map(|fallback| (fallback.provider, &fallback.model));
+        let models = [own].into_iter().chain(fallbacks);
+        let models = try_join_all(models.map(|(provider, name)| Model::load(services, &turn.agent, provider, name)));
+        tokio::try_join!(models, Toolbox::load(self, turn, services), Progress::of(turn, services))
     }
 
     fn worst_step(&self, prompt: &Prompt) -> Usage {
@@ -118,6 +158,8 @@ impl LlmSpec {
     async fn frame(&self, turn: &Turn, host: &Host<'_>, toolbox: &Toolbox, progress: &Progress) -> Result<Prompt> {
         let db = &host.services.db;
         let mut prompt = Prompt::new(self, turn.source, toolbox.definitions());
+        // Built-in tools that the owner has listed are the agent's own too.
+        prompt.needed_tools = if self.builtin_tools.is_some() { prompt.tools.len() } else { toolbox.own_count() };
         prompt.instruct(toolbox.outage_notice());
         if let Some(base_id) = turn.knowledge_base {
             let passages = search::best_passages(db, turn.agent.org_id, base_id, &progress.question()).await?;

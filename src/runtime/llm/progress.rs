@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::attempt::BETWEEN_MESSAGES;
 use super::prompt::{self, Content, Said, Speaker};
-use super::step::{self, Reply};
+use super::step::Step;
 use super::tools::call::Call;
 use super::tools::{Toolbox, pauses};
 use crate::error::Result;
@@ -47,17 +48,25 @@ impl Progress {
         content.filter_map(Content::as_text).collect::<Vec<_>>().join("\n")
     }
 
-    pub fn note_step(&mut self, reply: &Reply, toolbox: &Toolbox, turn: &Turn, output: &Output) {
+    /// Whether the last message asks again for an answer that fits the schema.
+    pub fn is_asking_again(&self) -> bool {
+        let last = self.transcript.last().and_then(|said| said.content.first());
+        self.schema_retries > 0 && matches!(last, Some(Content::Text(_)))
+    }
+
+    pub fn note_step(&mut self, step: &mut Step, toolbox: &Toolbox, turn: &Turn, output: &Output) {
+        let reply = &mut step.reply;
         self.steps += 1;
         if !reply.text.is_empty() {
-            self.answer.extend([if self.answer.is_empty() { "" } else { step::BETWEEN_STEPS }, &reply.text]);
+            self.answer.extend([if self.answer.is_empty() { "" } else { BETWEEN_MESSAGES }, &reply.text]);
         }
         self.calls = toolbox.plan(&reply.calls, &self.transcript, self.tool_calls, turn);
         self.calls.iter().for_each(|call| call.announce(turn, output));
         let text = Some(reply.text.clone()).filter(|text| !text.trim().is_empty()).map(Content::Text);
         let content: Vec<Content> = text.into_iter().chain(self.calls.iter().map(Call::as_request)).collect();
         if !content.is_empty() {
-            self.transcript.push(Said { speaker: Speaker::Assistant, content });
+            let (author, reasoning) = (Some(step.author), reply.reasoning.take());
+            self.transcript.push(Said { speaker: Speaker::Assistant, content, author, reasoning });
         }
     }
 }

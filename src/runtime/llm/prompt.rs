@@ -1,11 +1,14 @@
-//! What a model is sent, in a form that either API can be written from.
+//! What a model is sent, in a form that each API can be written from.
 
 use a2a::{Part, PartContent};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use uuid::Uuid;
 
+use super::reply::Reasoning;
+use super::request::Sampling;
 use crate::agents::spec::LlmSpec;
 use crate::connectors::mcp::{Tool, ToolResult};
 use crate::conversations::Exchange;
@@ -16,6 +19,7 @@ use crate::knowledge::search::Passage;
 use crate::outbound::policy::Purpose;
 use crate::outbound::{self, Outbound, Reach};
 use crate::runtime::media;
+use crate::secrets::fingerprint;
 
 pub const PDF: &str = "application/pdf";
 pub const INPUT_MODES: &[&str] =
@@ -33,18 +37,30 @@ const TYPICAL_MEDIA_TOKENS: usize = 1000;
 pub const TYPICAL_BYTES_PER_TOKEN: usize = 4;
 const MAX_LINKED_IMAGES: usize = 20;
 
-#[derive(Serialize)]
+#[derive(Default)]
 pub struct Prompt {
     pub system: String,
     pub messages: Vec<Said>,
+    /// How many of the first messages are from the conversation's earlier tasks, in pairs.
+    pub recalled: usize,
     pub tools: Vec<Tool>,
+    /// How many of the first tools the agent cannot do without.
+    pub needed_tools: usize,
     pub output_schema: Option<Value>,
+    /// The model has given an answer that does not fit the schema, and is asked for it again.
+    pub wants_final_answer: bool,
+    pub sampling: Sampling,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Said {
     pub speaker: Speaker,
     pub content: Vec<Content>,
+    /// The model whose step this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<Uuid>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Reasoning>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,12 +101,39 @@ impl Content {
         if let Self::ToolCall { id, .. } = self { Some(id.clone()) } else { None }
     }
 
-    fn is_media(&self) -> bool {
-        matches!(self, Self::Media { .. } | Self::ImageLink(_))
+    /// How many images and documents it holds.
+    fn media(&self) -> usize {
+        match self {
+            Self::Media { .. } | Self::ImageLink(_) => 1,
+            Self::ToolResult { result, .. } => result.images.len(),
+            Self::Text(_) | Self::ToolCall { .. } => 0,
+        }
+    }
+
+    fn likely_tokens(&self) -> usize {
+        let bytes = match self {
+            Self::Text(text) => text.len(),
+            Self::ToolCall { name, arguments, .. } => name.len() + json::text(arguments).len(),
+            Self::ToolResult { result, .. } => result.text.len(),
+            Self::Media { .. } | Self::ImageLink(_) => 0,
+        };
+        bytes.div_ceil(TYPICAL_BYTES_PER_TOKEN) + self.media() * TYPICAL_MEDIA_TOKENS
     }
 }
 
 impl Said {
+    pub fn new(speaker: Speaker, content: Vec<Content>) -> Self {
+        Self { speaker, content, author: None, reasoning: None }
+    }
+
+    pub fn has_tool_images(&self) -> bool {
+        self.content.iter().any(|content| matches!(content, Content::ToolResult { .. }) && content.media() > 0)
+    }
+
+    fn likely_tokens(&self) -> usize {
+        self.content.iter().map(Content::likely_tokens).sum()
+    }
+
     /// Blank parts are left out, because Anthropic refuses them. With no others, nothing is said.
     pub fn of(speaker: Speaker, parts: &[Part]) -> Result<Option<Self>> {
         let mut content = Vec::new();
@@ -100,8 +143,19 @@ impl Said {
         if content.iter().filter(|content| matches!(content, Content::ImageLink(_))).count() > MAX_LINKED_IMAGES {
             return Err(Error::invalid("message.parts", format!("can link to at most {MAX_LINKED_IMAGES} images")));
         }
-        Ok((!content.is_empty()).then_some(Self { speaker, content }))
+        Ok((!content.is_empty()).then(|| Self::new(speaker, content)))
     }
+}
+
+/// For a provider that does not report usage.
+pub fn likely_tokens<'a>(system: &str, tools: &[Tool], messages: impl Iterator<Item = &'a Said>) -> i64 {
+    let fixed_bytes = system.len() + json::text(&tools).len();
+    (fixed_bytes.div_ceil(TYPICAL_BYTES_PER_TOKEN) + messages.map(Said::likely_tokens).sum::<usize>()) as i64
+}
+
+/// Nine letters and digits, which is all that Mistral takes, and which every other server takes too.
+pub fn portable_call_id(seed: &[u8]) -> String {
+    format!("{:.9}", fingerprint(&[seed]).simple().to_string())
 }
 
 pub fn passages_notice(passages: &[Passage]) -> Option<String> {
@@ -114,8 +168,8 @@ pub fn passages_notice(passages: &[Passage]) -> Option<String> {
 
 impl Prompt {
     pub fn new(spec: &LlmSpec, source: Source, tools: Vec<Tool>) -> Self {
-        let mut prompt =
-            Self { system: String::new(), messages: Vec::new(), tools, output_schema: spec.output_schema.clone() };
+        let sampling = Sampling { temperature: spec.temperature, reasoning_effort: spec.reasoning_effort };
+        let mut prompt = Self { tools, output_schema: spec.output_schema.clone(), sampling, ..Self::default() };
         prompt.instruct(spec.instructions.clone());
         prompt.instruct((source == Source::A2a).then(|| OUTSIDE_CALLER.into()));
         prompt.instruct(
@@ -147,27 +201,28 @@ impl Prompt {
         if shown.is_err() || self.messages.len() != before + 2 {
             self.messages.truncate(before);
         }
+        self.recalled = self.messages.len();
+    }
+
+    /// How many messages to leave out after leaving out `forgotten` was not enough. `None` if only this task's are left.
+    /// A conversation has usually only just outgrown its model, so the first try drops a quarter, and later ones half.
+    pub fn forget_more(&self, forgotten: usize) -> Option<usize> {
+        let left = self.messages.get(forgotten..self.recalled).filter(|left| !left.is_empty())?;
+        let goal = left.iter().map(Said::likely_tokens).sum::<usize>() / if forgotten == 0 { 4 } else { 2 };
+        let mut dropped_tokens = 0;
+        let mut exchanges = left.chunks(2);
+        let last_dropped = exchanges.position(|exchange| {
+            dropped_tokens += exchange.iter().map(Said::likely_tokens).sum::<usize>();
+            dropped_tokens >= goal
+        })?;
+        Some(forgotten + 2 * (last_dropped + 1))
     }
 
     /// A bound on the input tokens.
     pub fn most_tokens(&self) -> i64 {
-        let media = self.content().filter(|content| content.is_media()).count();
-        (json::text(self).len() + media * MEDIA_ALLOWANCE_TOKENS + TEMPLATE_ALLOWANCE_TOKENS) as i64
-    }
-
-    /// For a provider that does not report usage.
-    pub fn likely_tokens(&self) -> i64 {
-        let tokens = self.content().map(|content| match content {
-            Content::Text(text) => text.len().div_ceil(TYPICAL_BYTES_PER_TOKEN),
-            media if media.is_media() => TYPICAL_MEDIA_TOKENS,
-            tool_use => json::text(tool_use).len().div_ceil(TYPICAL_BYTES_PER_TOKEN),
-        });
-        let fixed_bytes = self.system.len() + json::text(&self.tools).len();
-        (fixed_bytes.div_ceil(TYPICAL_BYTES_PER_TOKEN) + tokens.sum::<usize>()) as i64
-    }
-
-    fn content(&self) -> impl Iterator<Item = &Content> {
-        self.messages.iter().flat_map(|said| &said.content)
+        let media: usize = self.messages.iter().flat_map(|said| &said.content).map(Content::media).sum();
+        let bytes = json::text(&(&self.system, &self.messages, &self.tools, &self.output_schema)).len();
+        (bytes + media * MEDIA_ALLOWANCE_TOKENS + TEMPLATE_ALLOWANCE_TOKENS) as i64
     }
 }
 

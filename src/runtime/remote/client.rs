@@ -25,8 +25,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum Trouble {
     #[error(transparent)]
     Transport(#[from] Fault),
-    #[error("it answered HTTP {0}")]
-    Status(u16),
+    #[error("it answered HTTP {status}")]
+    Status { status: u16, words: String },
     #[error("its answer is not valid A2A")]
     Rubbish,
     /// A JSON-RPC error. The message is the agent's own.
@@ -109,7 +109,10 @@ impl Client<'_> {
             request = request.header(extensions, hitl::URI);
         }
         let response = self.card.calling(request, method, params).send().await.map_err(Fault::from)?;
-        if response.status().is_success() { Ok(response) } else { Err(Trouble::Status(response.status().as_u16())) }
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        Err(Trouble::Status { status: response.status().as_u16(), words: outbound::error_text(response).await })
     }
 }
 

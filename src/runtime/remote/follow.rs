@@ -70,7 +70,7 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
             Ok(ended) => ending = Some(ended),
             Err(Trouble::Transport(fault @ (Fault::Broken | Fault::TimedOut))) => cause = fault.to_string(),
             // A proxy's timeout, or a fronted Portico that is shutting down, says nothing of the task.
-            Err(trouble @ (Trouble::Status(502 | 504) | Trouble::Rpc { code: -32000, .. })) => {
+            Err(trouble @ (Trouble::Status { status: 502 | 504, .. } | Trouble::Rpc { code: -32000, .. })) => {
                 cause = in_words(&trouble, &relay)
             }
             Err(trouble) => {
@@ -114,10 +114,14 @@ fn in_words(trouble: &Trouble, relay: &Relay) -> String {
 
 fn mishap(trouble: &Trouble, relay: &Relay) -> Mishap {
     let cause = in_words(trouble, relay);
-    match trouble {
+    let mishap = match trouble {
         Trouble::Rpc { code, .. } if *code != -32603 => Mishap::refused(cause),
-        Trouble::Status(status) if CALLERS_FAULT.contains(status) => Mishap::refused(cause),
+        Trouble::Status { status, .. } if CALLERS_FAULT.contains(status) => Mishap::refused(cause),
         _ => Mishap::backend(cause),
+    };
+    match trouble {
+        Trouble::Rpc { message: words, .. } | Trouble::Status { words, .. } => mishap.with_detail(&relay.scrub(words)),
+        Trouble::Transport(_) | Trouble::Rubbish => mishap,
     }
 }
 
@@ -153,7 +157,7 @@ async fn find_again(
             Some(task_id) => task_id,
             None => match client.find(context_id, message_id).await {
                 Ok(Some(task_id)) => task_id,
-                Ok(None) | Err(Trouble::Transport(_) | Trouble::Status(500..)) => continue,
+                Ok(None) | Err(Trouble::Transport(_) | Trouble::Status { status: 500.., .. }) => continue,
                 Err(_) => break,
             },
         };

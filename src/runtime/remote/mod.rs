@@ -95,6 +95,14 @@ impl Mishap {
     fn refused(cause: impl std::fmt::Display) -> Self {
         Self::Refused(Failure::new("REMOTE_REFUSED", format!("The remote agent refused the request: {cause}.")))
     }
+
+    fn with_detail(self, words: &str) -> Self {
+        match self {
+            Self::Backend(failure) => Self::Backend(failure.with_detail(words)),
+            Self::Refused(failure) => Self::Refused(failure.with_detail(words)),
+            Self::Ours(failure) => Self::Ours(failure.with_detail(words)),
+        }
+    }
 }
 
 impl From<Error> for Mishap {

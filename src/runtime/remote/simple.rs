@@ -36,30 +36,24 @@ pub(super) async fn run(link: &Link<'_>, turn: &Turn, output: &Output) -> Result
         return Err(Mishap::Ours(outcome_unknown("the run was interrupted")));
     }
     let (body, mut backoff) = (request_body(turn), BACKOFF.into_iter());
+    let words = link.private_words();
+    let redactor = Redactor::new(words.iter().map(String::as_str));
     let response = loop {
         let request = link.request(Method::POST, &url(link.backend, "task")).map_err(Mishap::backend)?;
         let response = request.json(&body).send().await.map_err(|error| lost(error.into()))?;
         match (response.status().as_u16(), backoff.next()) {
             (200..=299, _) => break response,
-            (400, _) => return Err(Mishap::refused("its input is not valid (HTTP 400)")),
-            (status, _) if CALLERS_FAULT.contains(&status) => {
-                return Err(Mishap::refused(format_args!("it answered HTTP {status}")));
-            }
-            (408, _) => {
-                let message = "The remote agent timed out (HTTP 408). Try a simpler task.";
-                return Err(Mishap::Refused(Failure::new("REMOTE_TIMEOUT", message)));
-            }
             (500 | 503, Some(wait)) => {
                 tokio::time::sleep(outbound::retry_after(&response).unwrap_or(wait).min(LONGEST_RETRY_AFTER)).await
             }
-            (503, None) => return Err(Mishap::backend("it is overloaded (HTTP 503)")),
-            (status, _) => return Err(Mishap::backend(format_args!("it answered HTTP {status}"))),
+            (status, _) => {
+                return Err(refusal(status).with_detail(&redactor.text(&outbound::error_text(response).await)));
+            }
         }
     };
     let answer = crate::json::parse(&outbound::bounded_body(response, MAX_ANSWER_BYTES).await.map_err(lost)?)
         .unwrap_or_default();
-    let words = link.private_words();
-    let Value::Object(mut fields) = Redactor::new(words.iter().map(String::as_str)).value(answer) else {
+    let Value::Object(mut fields) = redactor.value(answer) else {
         return Err(Mishap::backend("its answer is not a JSON object"));
     };
     let result = fields.shift_remove("result").filter(|result| !result.is_null());
@@ -72,6 +66,19 @@ pub(super) async fn run(link: &Link<'_>, turn: &Turn, output: &Output) -> Result
 
 pub fn result_as_text(result: &Value) -> String {
     result.as_str().map_or_else(|| result.to_string(), String::from)
+}
+
+fn refusal(status: u16) -> Mishap {
+    match status {
+        400 => Mishap::refused("its input is not valid (HTTP 400)"),
+        408 => Mishap::Refused(Failure::new(
+            "REMOTE_TIMEOUT",
+            "The remote agent timed out (HTTP 408). Try a simpler task.",
+        )),
+        503 => Mishap::backend("it is overloaded (HTTP 503)"),
+        _ if CALLERS_FAULT.contains(&status) => Mishap::refused(format_args!("it answered HTTP {status}")),
+        _ => Mishap::backend(format_args!("it answered HTTP {status}")),
+    }
 }
 
 fn lost(fault: Fault) -> Mishap {

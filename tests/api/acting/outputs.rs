@@ -43,6 +43,7 @@ async fn with_a_schema_the_answer_is_also_a_data_part() {
         let call = rig.model.last_call();
         assert_has(&call.system(), "\"total\"");
         assert_eq!(call.body["response_format"]["json_schema"]["schema"] == total_schema(), api == Api::OpenAi);
+        assert_eq!(call.body["text"]["format"]["schema"] == total_schema(), api == Api::Responses);
     }
 }
 

@@ -34,7 +34,7 @@ async fn a_call_and_its_result_go_back_to_the_model_in_its_apis_shape() {
 
         let call = shop.model.last_call();
         assert_eq!(call.tool_names(), ["lookup", "refund", "ask_user", "create_report"]);
-        let (offered, messages) = (&call.body["tools"][0], call.body["messages"].as_array().unwrap());
+        let (offered, messages) = (&call.body["tools"][0], call.messages());
         let (schema, expected) = match api {
             Api::OpenAi => (
                 &offered["function"]["parameters"],
@@ -45,6 +45,13 @@ async fn a_call_and_its_result_go_back_to_the_model_in_its_apis_shape() {
                     {"role": "tool", "tool_call_id": "call_0_0", "content": "lookup done"},
                 ]),
             ),
+            Api::Responses => (
+                &offered["parameters"],
+                json!([
+                    {"type": "function_call", "call_id": "call_0_0", "name": "lookup", "arguments": "{\"order\":7}"},
+                    {"type": "function_call_output", "call_id": "call_0_0", "output": "lookup done"},
+                ]),
+            ),
             Api::Anthropic => (
                 &offered["input_schema"],
                 json!([
@@ -53,7 +60,10 @@ async fn a_call_and_its_result_go_back_to_the_model_in_its_apis_shape() {
                         {"type": "tool_use", "id": "call_0_0", "name": "lookup", "input": {"order": 7}},
                     ]},
                     {"role": "user", "content": [
-                        {"type": "tool_result", "tool_use_id": "call_0_0", "content": "lookup done", "is_error": false},
+                        {
+                            "type": "tool_result", "tool_use_id": "call_0_0", "content": "lookup done", "is_error": false,
+                            "cache_control": {"type": "ephemeral"},
+                        },
                     ]},
                 ]),
             ),

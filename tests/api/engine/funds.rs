@@ -19,7 +19,7 @@ async fn a_run_holds_its_worst_case_and_settles_on_what_it_used() {
     let (task, call) = rig.start_halfway(message(&"x".repeat(5000))).await;
     let (balance, held) = rig.funds().await;
     assert_eq!(balance, 5_000_000);
-    assert!((5000..10_000).contains(&(held - RUN_FEE - 10 * 4096)), "{held}");
+    assert!((5000..10_000).contains(&(held - RUN_FEE - 10 * 32_000)), "{held}");
 
     call.release();
     rig.caller.at_rest(&task).await;

@@ -1,4 +1,4 @@
-//! The `llm` runtime, on both provider APIs.
+//! The `llm` runtime, on each model API.
 
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use crate::support::rig::{HALF, INSTRUCTIONS, PROVIDER_KEY, RUN_FEE, Rig};
 async fn each_api_is_called_in_its_own_way_and_its_usage_is_reported() {
     for (api, path, header, credential) in [
         (Api::OpenAi, "/v1/chat/completions", "authorization", format!("Bearer {PROVIDER_KEY}")),
+        (Api::Responses, "/v1/responses", "authorization", format!("Bearer {PROVIDER_KEY}")),
         (Api::Anthropic, "/v1/messages", "x-api-key", PROVIDER_KEY.to_owned()),
     ] {
         let rig = Rig::speaking(api).await;
@@ -23,14 +24,15 @@ async fn each_api_is_called_in_its_own_way_and_its_usage_is_reported() {
 
         let call = rig.model.last_call();
         assert_eq!((call.path.as_str(), &call.headers[header]), (path, &credential));
-        assert_eq!((&call.body["stream"], &call.body["max_tokens"]), (&json!(true), &json!(4096)));
+        assert_eq!((&call.body["stream"], call.output_cap()), (&json!(true), 32_000));
         match api {
             Api::OpenAi => assert_eq!(call.body["stream_options"]["include_usage"], true),
+            Api::Responses => assert_eq!(call.body["store"], false),
             Api::Anthropic => assert!(call.headers.contains_key("anthropic-version")),
         }
         rig.change_runtime(json!({"max_output_tokens": 50})).await;
         rig.caller.send(message("Hi")).await;
-        assert_eq!(rig.model.last_call().body["max_tokens"], 50);
+        assert_eq!(rig.model.last_call().output_cap(), 50);
     }
 }
 
@@ -182,10 +184,18 @@ async fn a_run_that_passes_its_time_limit_fails_and_stops_its_model_call() {
 
 #[tokio::test]
 async fn a_turn_ends_with_the_models_last_event_even_if_the_connection_stays_open() {
-    for (api, last) in [(Api::OpenAi, "[DONE]"), (Api::Anthropic, r#"{"type": "message_stop"}"#)] {
+    let endings: [(Api, &[&str]); 3] = [
+        (Api::OpenAi, &[r#"{"choices": [{"finish_reason": "stop"}]}"#, "[DONE]"]),
+        (Api::Responses, &[r#"{"type": "response.completed"}"#]),
+        (
+            Api::Anthropic,
+            &[r#"{"type": "message_delta", "delta": {"stop_reason": "end_turn"}}"#, r#"{"type": "message_stop"}"#],
+        ),
+    ];
+    for (api, ending) in endings {
         let rig = Rig::speaking(api).await;
         rig.configure(json!({"run_timeout": "20s"})).await;
-        rig.model.next(Script::says("Done.").emits(last).waits());
+        rig.model.next(ending.iter().fold(Script::says("Done."), |script, event| script.emits(event)).waits());
         assert_eq!(state(&rig.caller.send(message("Hi")).await), "COMPLETED");
     }
 }

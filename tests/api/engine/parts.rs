@@ -99,12 +99,16 @@ async fn an_image_reaches_each_api_in_its_own_form() {
     for (api, expected) in [
         (Api::OpenAi, json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw=="}})),
         (
+            Api::Responses,
+            json!({"type": "input_image", "image_url": "data:image/png;base64,iVBORw==", "detail": "auto"}),
+        ),
+        (
             Api::Anthropic,
             json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "iVBORw=="}}),
         ),
     ] {
         let rig = Rig::speaking(api).await;
         rig.caller.send(message_of(json!([{"text": "See"}, {"raw": "iVBORw==", "mediaType": "image/png"}]))).await;
-        assert_eq!(rig.model.last_call().body["messages"].as_array().unwrap().last().unwrap()["content"][1], expected);
+        assert_eq!(rig.model.last_call().messages().last().unwrap()["content"][1], expected);
     }
 }

@@ -1,6 +1,7 @@
 pub mod caller;
 pub mod client;
 pub mod model;
+mod model_events;
 pub mod rig;
 pub mod server;
 pub mod tenant;

@@ -1,4 +1,4 @@
-//! A scripted model server on loopback. The request's path picks the API: OpenAI's or Anthropic's.
+//! A scripted model server on loopback. The request's path picks the API.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -14,23 +14,36 @@ use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, JoinSet};
 
 use super::eventually;
+use super::model_events::Writer;
 
 /// The input and output tokens that a script reports, unless it says otherwise.
 pub const USAGE: (i64, i64) = (11, 7);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Api {
+    /// Chat completions.
     OpenAi,
+    Responses,
     Anthropic,
 }
 
-pub const APIS: [Api; 2] = [Api::OpenAi, Api::Anthropic];
+pub const APIS: [Api; 3] = [Api::OpenAi, Api::Responses, Api::Anthropic];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Natural,
+    OutputLimit,
+    Filtered,
+    /// A reason that Portico has never heard of.
+    Unknown,
+}
 
 /// How one request is answered.
 #[derive(Clone)]
 pub struct Script {
     steps: Vec<Step>,
     usage: Option<(i64, i64)>,
+    stop: Stop,
     /// A status and a body, in place of a stream.
     refusal: Option<(u16, String)>,
     headers: String,
@@ -39,6 +52,7 @@ pub struct Script {
 #[derive(Clone)]
 enum Step {
     Text(String),
+    Thought(String),
     Tools(Vec<(String, Value)>),
     Data(String),
     Wait,
@@ -48,7 +62,7 @@ enum Step {
 impl Script {
     /// A stream with nothing in it yet.
     pub fn opens() -> Self {
-        Self { steps: Vec::new(), usage: Some(USAGE), refusal: None, headers: String::new() }
+        Self { steps: Vec::new(), usage: Some(USAGE), stop: Stop::Natural, refusal: None, headers: String::new() }
     }
 
     pub fn says(text: &str) -> Self {
@@ -67,6 +81,15 @@ impl Script {
     /// One more chunk of text.
     pub fn then(self, text: &str) -> Self {
         self.step(Step::Text(text.to_owned()))
+    }
+
+    /// Reasoning, in words and then signed with `signed:` and those words.
+    pub fn thinks(self, words: &str) -> Self {
+        self.step(Step::Thought(words.to_owned()))
+    }
+
+    pub fn stops(self, stop: Stop) -> Self {
+        Self { stop, ..self }
     }
 
     /// Parallel tool calls, by name and arguments. Their ids are `call_{request}_{position}`, both from 0.
@@ -125,16 +148,26 @@ impl Call {
         eventually("the model call is stopped", async || self.abandoned.load(Ordering::SeqCst).then_some(())).await;
     }
 
+    /// The messages or input items, wherever the API keeps them.
+    pub fn messages(&self) -> &[Value] {
+        self.body.get("input").unwrap_or(&self.body["messages"]).as_array().unwrap()
+    }
+
     /// The system message, wherever the API keeps it.
     pub fn system(&self) -> String {
-        let first = &self.body["messages"][0];
-        text_in(if first["role"] == "system" { &first["content"] } else { &self.body["system"] })
+        let first = &self.messages()[0];
+        let apart = self.body.get("instructions").unwrap_or(&self.body["system"]);
+        text_in(if first["role"] == "system" { &first["content"] } else { apart })
     }
 
     /// The other messages, each as `role: text`.
     pub fn dialogue(&self) -> Vec<String> {
-        let said = self.body["messages"].as_array().unwrap().iter().filter(|message| message["role"] != "system");
+        let said = self.messages().iter().filter(|message| message["role"].is_string() && message["role"] != "system");
         said.map(|message| format!("{}: {}", message["role"].as_str().unwrap(), text_in(&message["content"]))).collect()
+    }
+
+    pub fn output_cap(&self) -> i64 {
+        self.body.get("max_output_tokens").unwrap_or(&self.body["max_tokens"]).as_i64().unwrap()
     }
 
     /// The names of the tools on offer.
@@ -143,10 +176,11 @@ impl Call {
         tools.map(|tool| tool.get("function").unwrap_or(tool)["name"].as_str().unwrap()).collect()
     }
 
-    /// Every tool result so far, in order. On either API, a failure starts with `Error: `.
+    /// Every tool result so far, in order. On any API, a failure starts with `Error: `.
     pub fn tool_results(&self) -> Vec<String> {
         let mut results = Vec::new();
-        for message in self.body["messages"].as_array().unwrap() {
+        for message in self.messages() {
+            results.extend(message.get("output").map(text_in));
             results.extend((message["role"] == "tool").then(|| text_in(&message["content"])));
             let blocks = message["content"].as_array().into_iter().flatten();
             for block in blocks.filter(|block| block["type"] == "tool_result") {
@@ -197,11 +231,14 @@ impl Model {
 
     /// The body that creates a provider for this server.
     pub fn provider(&self, api: Api, api_key: &str) -> Value {
-        let (kind, base_url) = match api {
-            Api::OpenAi => ("openai", format!("{}/v1", self.url)),
-            Api::Anthropic => ("anthropic", self.url.clone()),
-        };
-        json!({"name": "Scripted", "kind": kind, "base_url": base_url, "api_key": api_key})
+        let mut provider =
+            json!({"name": "Scripted", "kind": "openai", "base_url": format!("{}/v1", self.url), "api_key": api_key});
+        match api {
+            Api::OpenAi => {}
+            Api::Responses => provider["api"] = json!("responses"),
+            Api::Anthropic => (provider["kind"], provider["base_url"]) = (json!("anthropic"), json!(self.url)),
+        }
+        provider
     }
 
     /// Queues the answer to one request.
@@ -238,6 +275,10 @@ type Socket = BufReader<TcpStream>;
 
 async fn serve(mut socket: Socket, book: Arc<Mutex<Book>>) -> io::Result<()> {
     let call = Arc::new(read_request(&mut socket).await?);
+    if call.path.contains("/models") && book.lock().queued.is_empty() {
+        let list = Script::refuses(200, r#"{"data": [{"id": "small"}]}"#);
+        return play(&mut socket, &call, list, 0).await;
+    }
     let (script, number) = {
         let mut book = book.lock();
         book.calls.push(call.clone());
@@ -278,12 +319,17 @@ async fn play(socket: &mut Socket, call: &Call, script: Script, number: usize) -
         return socket.write_all((head + body).as_bytes()).await;
     }
     socket.write_all(head(200, "content-type: text/event-stream\r\ntransfer-encoding: chunked").as_bytes()).await?;
-    let api = if call.path.ends_with("/messages") { Api::Anthropic } else { Api::OpenAi };
-    let mut writer = Writer { api, number, usage: script.usage, blocks: 0, tools: 0, in_text: false };
+    let api = match call.path.split('?').next().unwrap().rsplit('/').next().unwrap() {
+        "messages" => Api::Anthropic,
+        "responses" => Api::Responses,
+        _ => Api::OpenAi,
+    };
+    let mut writer = Writer::new(api, number, script.usage);
     send(socket, writer.opening()).await?;
     for step in script.steps {
         match step {
             Step::Text(text) => send(socket, writer.text(&text)).await?,
+            Step::Thought(words) => send(socket, writer.thought(&words)).await?,
             Step::Tools(tools) => send(socket, writer.tools(&tools)).await?,
             Step::Data(data) => send(socket, vec![format!("data: {data}\n\n")]).await?,
             Step::Drop => return Ok(()),
@@ -294,7 +340,7 @@ async fn play(socket: &mut Socket, call: &Call, script: Script, number: usize) -
             },
         }
     }
-    send(socket, writer.closing()).await?;
+    send(socket, writer.closing(script.stop)).await?;
     socket.write_all(b"0\r\n\r\n").await
 }
 
@@ -303,105 +349,4 @@ async fn send(socket: &mut Socket, events: Vec<String>) -> io::Result<()> {
         socket.write_all(format!("{:x}\r\n{event}\r\n", event.len()).as_bytes()).await?;
     }
     Ok(())
-}
-
-/// Puts a script's steps into one API's events.
-struct Writer {
-    api: Api,
-    number: usize,
-    usage: Option<(i64, i64)>,
-    /// Anthropic's content blocks that have been closed.
-    blocks: usize,
-    in_text: bool,
-    tools: usize,
-}
-
-fn chunk(delta: Value, finish_reason: Option<&str>) -> String {
-    let choice = json!({"index": 0, "delta": delta, "finish_reason": finish_reason});
-    format!("data: {}\n\n", json!({"id": "chatcmpl-1", "object": "chat.completion.chunk", "choices": [choice]}))
-}
-
-fn typed(kind: &str, mut event: Value) -> String {
-    event["type"] = kind.into();
-    format!("event: {kind}\ndata: {event}\n\n")
-}
-
-/// Pieces that are not JSON by themselves.
-fn pieces(arguments: &Value) -> Vec<String> {
-    arguments.to_string().chars().collect::<Vec<_>>().chunks(5).map(String::from_iter).collect()
-}
-
-impl Writer {
-    fn opening(&self) -> Vec<String> {
-        if self.api == Api::OpenAi {
-            return vec![chunk(json!({"role": "assistant", "content": ""}), None)];
-        }
-        let usage = self.usage.map(|(input, _)| json!({"input_tokens": input, "output_tokens": 1}));
-        let message = json!({"id": "msg_1", "type": "message", "role": "assistant", "content": [], "usage": usage});
-        vec![typed("message_start", json!({"message": message})), typed("ping", json!({}))]
-    }
-
-    fn text(&mut self, text: &str) -> Vec<String> {
-        if self.api == Api::OpenAi {
-            return vec![chunk(json!({"content": text}), None)];
-        }
-        let start = (!self.in_text).then(|| self.start_block(json!({"type": "text", "text": ""})));
-        self.in_text = true;
-        start.into_iter().chain([self.block_delta(json!({"type": "text_delta", "text": text}))]).collect()
-    }
-
-    fn tools(&mut self, tools: &[(String, Value)]) -> Vec<String> {
-        let mut events = Vec::from_iter(self.end_text());
-        for (name, arguments) in tools {
-            let (index, id) = (self.tools, format!("call_{}_{}", self.number, self.tools));
-            self.tools += 1;
-            if self.api == Api::OpenAi {
-                let function = json!({"name": name, "arguments": ""});
-                let first = json!({"index": index, "id": id, "type": "function", "function": function});
-                let rest = pieces(arguments).into_iter();
-                let rest = rest.map(|piece| json!({"index": index, "function": {"arguments": piece}}));
-                events.extend([first].into_iter().chain(rest).map(|call| chunk(json!({"tool_calls": [call]}), None)));
-            } else {
-                events.push(self.start_block(json!({"type": "tool_use", "id": id, "name": name, "input": {}})));
-                for piece in pieces(arguments) {
-                    events.push(self.block_delta(json!({"type": "input_json_delta", "partial_json": piece})));
-                }
-                events.push(self.stop_block());
-            }
-        }
-        events
-    }
-
-    fn closing(&mut self) -> Vec<String> {
-        let mut events = Vec::from_iter(self.end_text());
-        if self.api == Api::OpenAi {
-            events.push(chunk(json!({}), Some(if self.tools > 0 { "tool_calls" } else { "stop" })));
-            let usage = self.usage.map(|(input, output)| json!({"prompt_tokens": input, "completion_tokens": output}));
-            events.extend(usage.map(|usage| format!("data: {}\n\n", json!({"choices": [], "usage": usage}))));
-            events.push("data: [DONE]\n\n".to_owned());
-        } else {
-            let delta = json!({"stop_reason": if self.tools > 0 { "tool_use" } else { "end_turn" }});
-            let usage = self.usage.map(|(_, output)| json!({"output_tokens": output}));
-            events.push(typed("message_delta", json!({"delta": delta, "usage": usage})));
-            events.push(typed("message_stop", json!({})));
-        }
-        events
-    }
-
-    fn start_block(&self, block: Value) -> String {
-        typed("content_block_start", json!({"index": self.blocks, "content_block": block}))
-    }
-
-    fn block_delta(&self, delta: Value) -> String {
-        typed("content_block_delta", json!({"index": self.blocks, "delta": delta}))
-    }
-
-    fn stop_block(&mut self) -> String {
-        self.blocks += 1;
-        typed("content_block_stop", json!({"index": self.blocks - 1}))
-    }
-
-    fn end_text(&mut self) -> Option<String> {
-        std::mem::take(&mut self.in_text).then(|| self.stop_block())
-    }
 }

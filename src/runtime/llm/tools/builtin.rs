@@ -1,4 +1,4 @@
-//! The tools that every `llm` agent has. They are free, and a guardrail can only deny them.
+//! The tools that an `llm` agent has unless its `builtin_tools` leaves them out. They are free, and a guardrail can only deny them.
 
 use std::sync::LazyLock;
 
@@ -6,6 +6,7 @@ use a2a::{Artifact, Part};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::agents::spec::BuiltinTool;
 use crate::connectors::mcp::Tool;
 use crate::runtime::hitl::Question;
 
@@ -13,9 +14,9 @@ pub const ASK_USER: &str = "ask_user";
 pub const CREATE_REPORT: &str = "create_report";
 const MAX_QUESTIONS: usize = 10;
 
-pub fn definitions() -> impl Iterator<Item = Tool> {
+pub fn definitions() -> impl Iterator<Item = (BuiltinTool, Tool)> {
     static TOOLS: LazyLock<[Tool; 2]> = LazyLock::new(define);
-    TOOLS.iter().cloned()
+    [BuiltinTool::AskUser, BuiltinTool::CreateReport].into_iter().zip(TOOLS.iter().cloned())
 }
 
 fn define() -> [Tool; 2] {

@@ -51,7 +51,7 @@ pub async fn work(
         .filter_map(|call| Some(Content::ToolResult { result: call.result()?.clone(), id: call.id }));
     let content: Vec<Content> = results.collect();
     if !content.is_empty() {
-        progress.transcript.push(Said { speaker: Speaker::User, content });
+        progress.transcript.push(Said::new(Speaker::User, content));
     }
     Ok(None)
 }

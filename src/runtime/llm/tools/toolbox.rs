@@ -1,6 +1,6 @@
 //! The tools that an agent has, under the names that its model sees, and what may happen to a call of each.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -10,20 +10,22 @@ use uuid::Uuid;
 use super::builtin;
 use super::call::{Call, Stage, Target};
 use crate::agents::guardrails::{Approver, Rules, Verdict};
-use crate::agents::spec::{DEFAULT_TOOL_BUDGET, LlmSpec};
+use crate::agents::spec::{BuiltinTool, DEFAULT_TOOL_BUDGET, LlmSpec};
 use crate::connectors::mcp::{Connection, Tool, ToolResult};
 use crate::error::Result;
-use crate::runtime::llm::prompt::{Content, Said};
-use crate::runtime::llm::step::RequestedCall;
+use crate::runtime::llm::prompt::{self, Content, Said};
+use crate::runtime::llm::reply::RequestedCall;
 use crate::runtime::{Services, Turn};
 use crate::{agents, connectors, json};
 
-/// Both APIs want names of letters, digits, `_` and `-`, and no longer than this.
+/// Every API wants names of letters, digits, `_` and `-`, and no longer than this. Gemini also wants a letter or `_` first.
 const MAX_NAME_CHARS: usize = 64;
 
 pub struct Toolbox {
     /// Each definition has the model's name for the tool.
     tools: Vec<(Tool, Target)>,
+    /// The names in use, each with how many tools have wanted it.
+    names: HashMap<String, u32>,
     connections: Vec<Connection>,
     rules: Rules,
     budget: u32,
@@ -39,6 +41,7 @@ impl Toolbox {
         let (rules, budget) = (turn.agent.guardrails.rules()?, spec.tool_budget.unwrap_or(DEFAULT_TOOL_BUDGET));
         let mut toolbox = Self {
             tools: Vec::new(),
+            names: HashMap::new(),
             connections: Vec::new(),
             rules,
             budget,
@@ -51,11 +54,13 @@ impl Toolbox {
                 .zip(&listings)
                 .filter_map(|(connection, tools)| Some((&connection.connector, tools.as_ref()?)))
         };
+        let mut listings_of_name: HashMap<&str, usize> = HashMap::new();
+        for tool in listed().flat_map(|(_, tools)| tools.iter()) {
+            *listings_of_name.entry(&tool.name).or_default() += 1;
+        }
         for (connector, tools) in listed() {
             for tool in tools.iter() {
-                let shared = listed().any(|(other, tools)| {
-                    other.id != connector.id && tools.iter().any(|theirs| theirs.name == tool.name)
-                });
+                let shared = listings_of_name[tool.name.as_str()] > 1;
                 let name = if shared { format!("{}__{}", connector.name, tool.name) } else { tool.name.clone() };
                 let target = Target::Mcp {
                     connector_id: connector.id,
@@ -75,27 +80,39 @@ impl Toolbox {
                 toolbox.add(Tool { name: agent.slug, description, input_schema }, Target::Agent { slug: slug.clone() });
             }
         }
-        builtin::definitions()
-            .zip([Target::AskUser, Target::Report])
-            .for_each(|(tool, target)| toolbox.add(tool, target));
+        for (name, tool) in builtin::definitions().filter(|(name, _)| spec.has_builtin(*name)) {
+            toolbox.add(tool, if name == BuiltinTool::AskUser { Target::AskUser } else { Target::Report });
+        }
         Ok(Self { connections, ..toolbox })
     }
 
     fn add(&mut self, mut tool: Tool, target: Target) {
         let safe =
             |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
-        let stem: String = tool.name.chars().map(safe).take(MAX_NAME_CHARS).collect();
-        let numbered = (2..).map(|number| format!("{stem:.58}_{number}"));
-        let free = std::iter::once(stem.clone())
-            .chain(numbered)
-            .find(|name| self.tools.iter().all(|(known, _)| known.name != *name));
-        tool.name = free.unwrap_or_default();
+        let starts_well = tool.name.starts_with(|first: char| !first.is_ascii_digit() && first != '-');
+        let lead = if starts_well { "" } else { "_" };
+        let stem: String = lead.chars().chain(tool.name.chars().map(safe)).take(MAX_NAME_CHARS).collect();
+        tool.name = stem.clone();
+        while self.names.contains_key(&tool.name) {
+            let wanted = self.names.entry(stem.clone()).and_modify(|count| *count += 1).or_default();
+            tool.name = format!("{stem:.58}_{wanted}");
+        }
+        self.names.insert(tool.name.clone(), 1);
         self.tools.push((tool, target));
     }
 
-    /// The model is not offered what it may never call.
+    /// The agent's own tools come first.
     pub fn definitions(&self) -> Vec<Tool> {
-        self.tools.iter().filter(|(_, target)| !self.denies(target)).map(|(tool, _)| tool.clone()).collect()
+        self.offered().map(|(tool, _)| tool.clone()).collect()
+    }
+
+    pub fn own_count(&self) -> usize {
+        self.offered().filter(|(_, target)| !target.is_builtin()).count()
+    }
+
+    /// The model is not offered what it may never call.
+    fn offered(&self) -> impl Iterator<Item = &(Tool, Target)> {
+        self.tools.iter().filter(|(_, target)| !self.denies(target))
     }
 
     pub fn outage_notice(&self) -> Option<String> {
@@ -136,7 +153,7 @@ impl Toolbox {
                 .and_then(|arguments| self.first_stage(&target, arguments, &mut left, turn));
             Call {
                 key,
-                id: id.unwrap_or_else(|| format!("call_{}", key.simple())),
+                id: id.unwrap_or_else(|| prompt::portable_call_id(key.as_bytes())),
                 name: request.name.clone(),
                 arguments: arguments.unwrap_or_default(),
                 target,

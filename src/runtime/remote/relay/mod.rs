@@ -173,8 +173,10 @@ impl<'a> Relay<'a> {
         self.place.over = true;
         self.output.remember(&self.place);
         if state != State::Completed {
-            let message = format!("The remote agent ended the task as {state}. {}", text_of(&parts));
-            return Some(Ending::Stopped { state, why: Failure::new("REMOTE_ENDED", message.trim()) });
+            let words = text_of(&parts);
+            let message = format!("The remote agent ended the task as {state}. {words}");
+            let why = Failure::new("REMOTE_ENDED", message.trim()).with_detail(&words);
+            return Some(Ending::Stopped { state, why });
         }
         let aside = self.aside.take().filter(|_| self.place.earlier_answer.is_none());
         let words = if parts.is_empty() { aside.unwrap_or_default().0 } else { parts };

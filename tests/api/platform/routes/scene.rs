@@ -119,7 +119,7 @@ impl Scene<'_> {
             "user" => user_id(server, &tenant.member(server, "member").await).await,
             "login" => self.spare_login().await,
             "provider" => {
-                self.create("/providers", r#"{"name": "M", "kind": "openai", "base_url": "$server/v1"}"#).await
+                self.create("/providers", r#"{"name": "M", "kind": "openai", "base_url": "$model_server/v1"}"#).await
             }
             "conversation" => text(&self.post("/agents/$slug/chat", r#"{"text": "Hello"}"#).await["conversation_id"]),
             "invitation" if self.operation.path.starts_with("/api/platform") => self.customer_invitation().await,
@@ -150,6 +150,7 @@ impl Scene<'_> {
             "email" => email_of(server, &tenant.owner).await,
             "new_email" => new_email(),
             "password" => PASSWORD.into(),
+            "model_server" => self.cast.model.url.clone(),
             "server" => server.url.clone(),
             _ => panic!("{} needs a way to make ${name}", self.operation.id),
         }

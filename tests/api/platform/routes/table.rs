@@ -137,6 +137,8 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("get_provider", READ, ""),
     ("update_provider", CHANGE, r#"{"name": "Renamed"}"#),
     ("delete_provider", CHANGE, ""),
+    ("test_provider", ADMINISTER, r#"{"model": "small"}"#),
+    ("list_provider_models", ADMINISTER, ""),
 
     ("create_agent", CHANGE, r#"{"name": "Analyst", "runtime": {"kind": "echo"}}"#),
     ("list_agents", READ_MONEY, ""),

@@ -1,0 +1,187 @@
+//! Reads a chat completions stream, with what each vendor has added to it.
+
+use serde_json::{Map, Value};
+
+use super::think_tags::ThinkTags;
+use super::{Reader, append, items, text};
+use crate::runtime::llm::reply::{ChatReasoning, Reasoning, Reply, RequestedCall, StopReason, Tokens};
+
+/// Reasoning in words. A server may send the same words under two of these names.
+const REASONING_TEXTS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];
+const OPAQUE_FIELDS: [&str; 3] = ["extra_content", "encrypted_content", "reasoning_opaque"];
+const STANDARD_CALL_FIELDS: [&str; 4] = ["index", "id", "type", "function"];
+
+#[derive(Default)]
+pub struct Stream {
+    reasoning: ChatReasoning,
+    /// OpenRouter's `reasoning_details`.
+    details: Vec<Map<String, Value>>,
+    tags: ThinkTags,
+}
+
+impl Reader for Stream {
+    fn read(&mut self, event: &Value, reply: &mut Reply) -> bool {
+        let choice = &event["choices"][0];
+        let delta = &choice["delta"];
+        self.read_reasoning(delta, reply);
+        self.tags.read(text(&delta["content"]), reply);
+        for part in items(&delta["content"]) {
+            self.read_part(part, reply);
+        }
+        reply.text += text(&delta["refusal"]);
+        for piece in items(&delta["tool_calls"]) {
+            self.read_call(piece, reply);
+        }
+        reply.tokens.update(tokens(&event["x_groq"]["usage"]));
+        reply.tokens.update(tokens(&event["usage"]));
+        if let Some(reason) = stop_reason(&choice["finish_reason"]) {
+            reply.stop_with(reason);
+        }
+        // OpenRouter says `tool_calls` of a step that was cut off in one, and gives the model's own reason beside it.
+        if stop_reason(&choice["native_finish_reason"]) == Some(StopReason::OutputLimit) {
+            reply.stop_with(StopReason::OutputLimit);
+        }
+        false
+    }
+
+    fn finish(&mut self, reply: &mut Reply) {
+        let mut reasoning = std::mem::take(&mut self.reasoning);
+        reasoning.tagged = self.tags.finish(reply);
+        if !self.details.is_empty() {
+            reasoning.fields.insert("reasoning_details".into(), self.details.drain(..).map(Value::Object).collect());
+        }
+        if reasoning.call_fields.iter().all(Map::is_empty) {
+            reasoning.call_fields.clear();
+        }
+        if reasoning != ChatReasoning::default() {
+            reply.reasoning = Some(Reasoning::Chat(reasoning));
+        }
+    }
+}
+
+impl Stream {
+    fn read_reasoning(&mut self, delta: &Value, reply: &mut Reply) {
+        let mut bytes = 0;
+        for name in REASONING_TEXTS {
+            if let Some(piece) = delta[name].as_str() {
+                append(&mut self.reasoning.fields, name, piece);
+                bytes = bytes.max(piece.len());
+            }
+        }
+        for name in OPAQUE_FIELDS {
+            if !delta[name].is_null() {
+                self.reasoning.fields.insert(name.to_owned(), delta[name].clone());
+            }
+        }
+        for piece in items(&delta["reasoning_details"]) {
+            bytes = bytes.max(text(&piece["text"]).len() + text(&piece["summary"]).len());
+            piece.as_object().into_iter().for_each(|piece| self.read_detail(piece));
+        }
+        reply.reasoning_bytes += bytes;
+    }
+
+    /// A detail's words come in pieces, and its signature in the last. The signature is of the whole.
+    fn read_detail(&mut self, piece: &Map<String, Value>) {
+        let is_continued = |last: &&mut Map<String, Value>| {
+            let is_signed = last.get("signature").is_some_and(|signature| !text(signature).is_empty());
+            let is_same = last.get("type") == piece.get("type") && last.get("index") == piece.get("index");
+            is_same && !is_signed && !last.contains_key("data")
+        };
+        let Some(last) = self.details.last_mut().filter(is_continued) else {
+            return self.details.push(piece.clone());
+        };
+        for (name, value) in piece {
+            match (name.as_str(), value) {
+                ("text" | "summary", Value::String(words)) => append(last, name, words),
+                (_, Value::Null) => {}
+                _ => drop(last.insert(name.clone(), value.clone())),
+            }
+        }
+    }
+
+    /// Mistral's content is a list of typed parts, and thinking is a part that holds a list of its own.
+    fn read_part(&mut self, part: &Value, reply: &mut Reply) {
+        match text(&part["type"]) {
+            "text" => self.tags.read(text(&part["text"]), reply),
+            "thinking" => {
+                let words: String = items(&part["thinking"]).iter().map(|piece| text(&piece["text"])).collect();
+                reply.reasoning_bytes += words.len();
+                let unsigned = self.reasoning.parts.last_mut().filter(|last| last["signature"].is_null());
+                let Some(last) = unsigned else { return self.reasoning.parts.push(part.clone()) };
+                match last.pointer_mut("/thinking/0/text") {
+                    Some(Value::String(so_far)) => so_far.push_str(&words),
+                    _ => last["thinking"] = part["thinking"].clone(),
+                }
+                for name in ["signature", "closed"].into_iter().filter(|name| !part[name].is_null()) {
+                    last[name] = part[name].clone();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn read_call(&mut self, piece: &Value, reply: &mut Reply) {
+        let piece_of_call = RequestedCall {
+            index: piece["index"].as_i64().unwrap_or(0),
+            id: text(&piece["id"]).to_owned(),
+            name: text(&piece["function"]["name"]).to_owned(),
+            arguments: match &piece["function"]["arguments"] {
+                whole @ Value::Object(_) => whole.to_string(),
+                some => text(some).to_owned(),
+            },
+        };
+        let latest = reply.calls.iter().rposition(|call| call.index == piece_of_call.index);
+        let place = match latest.filter(|place| continues(&reply.calls[*place], &piece_of_call)) {
+            Some(place) => {
+                let call = &mut reply.calls[place];
+                call.arguments += &piece_of_call.arguments;
+                if call.name.is_empty() {
+                    call.name = piece_of_call.name;
+                }
+                if call.id.is_empty() {
+                    call.id = piece_of_call.id;
+                }
+                place
+            }
+            None => {
+                reply.calls.push(piece_of_call);
+                self.reasoning.call_fields.push(Map::new());
+                reply.calls.len() - 1
+            }
+        };
+        for (name, value) in piece.as_object().into_iter().flatten() {
+            if !value.is_null() && !STANDARD_CALL_FIELDS.contains(&name.as_str()) {
+                self.reasoning.call_fields[place].insert(name.clone(), value.clone());
+            }
+        }
+    }
+}
+
+/// Some servers give every call the index 0, and some of those give no ids either.
+fn continues(call: &RequestedCall, piece: &RequestedCall) -> bool {
+    if piece.name.is_empty() || call.name.is_empty() {
+        return true;
+    }
+    let has_other_id = !piece.id.is_empty() && piece.id != call.id;
+    let starts_over = call.arguments.ends_with('}') && piece.arguments.starts_with('{') && piece.id.is_empty();
+    !has_other_id && !starts_over && piece.name == call.name
+}
+
+fn tokens(usage: &Value) -> Tokens {
+    Tokens::of(&usage["prompt_tokens"], &usage["completion_tokens"], &usage["total_tokens"])
+}
+
+fn stop_reason(given: &Value) -> Option<StopReason> {
+    let name = text(given).to_ascii_lowercase();
+    Some(match name.as_str() {
+        "" => return None,
+        "stop" | "tool_calls" | "function_call" | "end_turn" | "stop_sequence" | "eos" | "eos_token" => {
+            StopReason::Natural
+        }
+        "length" | "max_tokens" | "max_output_tokens" => StopReason::OutputLimit,
+        "model_length" | "model_context_window_exceeded" => StopReason::ContextFull,
+        // Gemini adds the filter's name.
+        _ if name.starts_with("content_filter") => StopReason::Filtered,
+        _ => StopReason::Other(text(given).to_owned()),
+    })
+}

@@ -1,0 +1,102 @@
+//! The three model APIs. Each writes a [`Request`] and reads its stream into a [`Reply`].
+
+mod chat;
+mod chat_stream;
+mod messages;
+mod responses;
+mod think_tags;
+
+use serde_json::{Map, Value};
+
+use super::prompt::{Content, Said};
+use super::reply::Reply;
+use super::request::Request;
+use crate::connectors::mcp::ToolResult;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Api {
+    /// OpenAI's chat completions, which most other servers copy.
+    Chat,
+    /// OpenAI's Responses.
+    Responses,
+    /// Anthropic's Messages.
+    Messages,
+}
+
+impl Api {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Chat => "chat completions",
+            Self::Responses => "the Responses API",
+            Self::Messages => "the Messages API",
+        }
+    }
+
+    pub fn body(self, request: &Request) -> Value {
+        match self {
+            Self::Chat => chat::body(request),
+            Self::Responses => responses::body(request),
+            Self::Messages => messages::body(request),
+        }
+    }
+
+    pub fn reader(self) -> Box<dyn Reader> {
+        match self {
+            Self::Chat => Box::<chat_stream::Stream>::default(),
+            Self::Responses => Box::<responses::Stream>::default(),
+            Self::Messages => Box::<messages::Stream>::default(),
+        }
+    }
+}
+
+pub trait Reader: Send {
+    /// Adds an event to the reply. Gives whether it was the stream's last.
+    fn read(&mut self, event: &Value, reply: &mut Reply) -> bool;
+
+    /// Adds what could only be known at the end.
+    fn finish(&mut self, reply: &mut Reply);
+}
+
+/// The error that an event of any of the APIs reports in place of an answer.
+pub fn error_in(event: &Value) -> Option<&Value> {
+    let places =
+        [&event["error"], &event["response"]["error"], &event["choices"][0]["error"], &event["x_groq"]["error"]];
+    let nested = places.into_iter().find(|error| error.is_object() || !text(error).is_empty());
+    let is_error = event["type"] == "error" || event["object"] == "error";
+    nested.or(is_error.then_some(event))
+}
+
+/// A string field, or nothing.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// An array field's items, or none.
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Adds to a string field, in place, since a copy for each token would take quadratic time.
+fn append(fields: &mut Map<String, Value>, name: &str, piece: &str) {
+    match fields.get_mut(name) {
+        Some(Value::String(text)) => text.push_str(piece),
+        _ => drop(fields.insert(name.to_owned(), piece.into())),
+    }
+}
+
+fn data_url(media_type: &str, base64: &str) -> String {
+    format!("data:{media_type};base64,{base64}")
+}
+
+/// OpenAI's APIs have no flag for a failed call.
+fn result_text(result: &ToolResult) -> String {
+    format!("{}{}", if result.failed { "Error: " } else { "" }, result.text)
+}
+
+/// A step's calls as they were planned: id, name and arguments. An id that was missing or repeated has been replaced.
+fn planned_calls(said: &Said) -> impl Iterator<Item = (&str, &str, &Map<String, Value>)> {
+    said.content.iter().filter_map(|content| match content {
+        Content::ToolCall { id, name, arguments } => Some((id.as_str(), name.as_str(), arguments)),
+        _ => None,
+    })
+}

@@ -1,0 +1,194 @@
+//! One request to a model: its stream, and its meter.
+
+use a2a::Part;
+use futures_util::{StreamExt, TryStreamExt};
+use reqwest::Response;
+use sse_stream::SseByteStream;
+
+use super::api::{self, Api, Reader};
+use super::model::Model;
+use super::reply::{Reply, StopReason};
+use super::request::Request;
+use crate::billing::tariff::Usage;
+use crate::json;
+use crate::outbound::{self, Fault};
+use crate::providers::endpoint::Route;
+use crate::providers::refusal::Refusal;
+use crate::runtime::output::Output;
+
+const MAX_STREAM_BYTES: usize = 64 << 20;
+const MAX_REPLY_BYTES: usize = 8 << 20;
+const MAX_CALLS: usize = 64;
+pub const BETWEEN_MESSAGES: &str = "\n\n";
+
+pub enum AttemptError {
+    Transport(Fault),
+    Refused(Refusal),
+    /// The stream ended before the model had stopped, or the model stopped for a reason of the provider's own.
+    Unfinished {
+        words: String,
+    },
+    Filtered,
+    /// Not what the API says that a server sends.
+    Unreadable {
+        cause: String,
+        words: String,
+    },
+}
+
+impl From<Fault> for AttemptError {
+    fn from(fault: Fault) -> Self {
+        Self::Transport(fault)
+    }
+}
+
+impl AttemptError {
+    fn unreadable(cause: &str) -> Self {
+        Self::Unreadable { cause: cause.to_owned(), words: String::new() }
+    }
+}
+
+/// Where a step's text and usage go.
+#[derive(Clone, Copy)]
+pub struct Sink<'a> {
+    pub output: &'a Output,
+    /// The most that the step may use.
+    pub allowed: Usage,
+    /// Whether an earlier step has written some of the answer.
+    pub follows_text: bool,
+}
+
+pub struct Attempt<'a> {
+    sink: Sink<'a>,
+    likely_input: i64,
+    reader: Box<dyn Reader>,
+    pub reply: Reply,
+    /// How many bytes of the text have gone into the answer.
+    shown: usize,
+    metered: Usage,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(request: &Request, sink: Sink<'a>) -> Self {
+        let (likely_input, reader) = (request.likely_input, request.api.reader());
+        Self { sink, likely_input, reader, reply: Reply::default(), shown: 0, metered: Usage::default() }
+    }
+
+    /// Text that the caller has seen cannot be taken back, so no other attempt may follow.
+    pub fn has_shown_text(&self) -> bool {
+        self.shown > 0
+    }
+
+    pub async fn run(&mut self, model: &Model, request: &Request<'_>) -> Result<(), AttemptError> {
+        // A reasoning model can be silent for minutes, and a cancel in that time has still used the prompt.
+        self.publish();
+        let outcome = self.exchange(model, request).await;
+        let was_started = self.reply.bytes() > 0 || self.reply.tokens.input.is_some();
+        if outcome.is_err() && !was_started {
+            self.sink.output.meter(Usage::default());
+        }
+        outcome
+    }
+
+    async fn exchange(&mut self, model: &Model, request: &Request<'_>) -> Result<(), AttemptError> {
+        let route = match request.api {
+            Api::Chat => Route::Chat { model: &model.name },
+            Api::Responses => Route::Responses,
+            Api::Messages => Route::Messages,
+        };
+        let post =
+            model.endpoint.request(route)?.header("accept", "text/event-stream").json(&request.api.body(request));
+        let response = post.send().await.map_err(Fault::from)?;
+        if !response.status().is_success() {
+            return Err(AttemptError::Refused(Box::pin(Refusal::of_response(response)).await));
+        }
+        self.read_stream(response).await?;
+        self.reader.finish(&mut self.reply);
+        if self.was_cut_off_unsaid(request) {
+            self.reply.stop_with(StopReason::OutputLimit);
+        }
+        self.publish();
+        match &self.reply.stop {
+            None => Err(AttemptError::Unfinished { words: String::new() }),
+            Some(StopReason::Other(reason)) => {
+                Err(AttemptError::Unfinished { words: format!("Stop reason: {reason}") })
+            }
+            Some(StopReason::Filtered) => Err(AttemptError::Filtered),
+            Some(StopReason::Natural | StopReason::OutputLimit | StopReason::ContextFull) => Ok(()),
+        }
+    }
+
+    async fn read_stream(&mut self, response: Response) -> Result<(), AttemptError> {
+        // Some servers answer 200 with an error in plain JSON, so the start of the body is kept until it is an event.
+        let (keep, start) = std::sync::mpsc::channel();
+        let mut start = Some(start);
+        let mut kept_bytes = 0;
+        let body = outbound::bounded_stream(response, MAX_STREAM_BYTES).inspect_ok(move |chunk| {
+            kept_bytes += chunk.len();
+            if kept_bytes <= outbound::MAX_ERROR_BYTES {
+                keep.send(chunk.clone()).ok();
+            }
+        });
+        let mut events = Box::pin(SseByteStream::new(body));
+        while let Some(event) = events.next().await {
+            let data = match event {
+                Ok(event) => event.data.unwrap_or_default(),
+                Err(_) if self.reply.stop.is_some() => break,
+                Err(error) => {
+                    let fault = Fault::of_stream(&error);
+                    return Err(fault.map_or_else(|| AttemptError::unreadable("its stream is not UTF-8"), Into::into));
+                }
+            };
+            start = None;
+            if self.read_event(data.trim())? {
+                outbound::drain(events);
+                break;
+            }
+        }
+        let Some(start) = start else { return Ok(()) };
+        let start: Vec<u8> = start.try_iter().flatten().collect();
+        let words = Refusal::of_body(&String::from_utf8_lossy(&start)).words;
+        Err(AttemptError::Unreadable { cause: "its answer is not an event stream".into(), words })
+    }
+
+    /// Gives whether that was the last event.
+    fn read_event(&mut self, data: &str) -> Result<bool, AttemptError> {
+        if data.is_empty() || data == "[DONE]" {
+            return Ok(!data.is_empty());
+        }
+        let event = json::parse(data.as_bytes()).map_err(|_| AttemptError::unreadable("its stream is not JSON"))?;
+        if let Some(error) = api::error_in(&event) {
+            return Err(AttemptError::Refused(Refusal::of_event(error)));
+        }
+        let is_last = self.reader.read(&event, &mut self.reply);
+        if self.reply.calls.len() > MAX_CALLS {
+            return Err(AttemptError::unreadable(&format!("it asked for more than {MAX_CALLS} tool calls at once")));
+        }
+        if self.reply.bytes() > MAX_REPLY_BYTES {
+            return Err(Fault::TooLarge(MAX_REPLY_BYTES).into());
+        }
+        self.publish();
+        Ok(is_last)
+    }
+
+    /// Usage goes first, so that no text is committed without it.
+    fn publish(&mut self) {
+        let usage = self.reply.usage(self.likely_input, self.sink.allowed);
+        if std::mem::replace(&mut self.metered, usage) != usage {
+            self.sink.output.meter(usage);
+        }
+        let fresh = &self.reply.text[self.shown..];
+        if !fresh.is_empty() {
+            let lead = if self.sink.follows_text && self.shown == 0 { BETWEEN_MESSAGES } else { "" };
+            self.sink.output.answer(vec![Part::text(format!("{lead}{fresh}"))]);
+            self.shown = self.reply.text.len();
+        }
+    }
+
+    /// vLLM reports a step that was cut off in a call as a natural stop, and llama.cpp's Responses API reports any
+    /// that way. Their counts give it away.
+    fn was_cut_off_unsaid(&self, request: &Request) -> bool {
+        let has_broken_call = self.reply.calls.iter().any(|call| json::parse(call.arguments.as_bytes()).is_err());
+        self.reply.tokens.output == Some(request.output_cap) && (has_broken_call || request.api == Api::Responses)
+    }
+}

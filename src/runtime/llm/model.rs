@@ -1,0 +1,92 @@
+//! One model at one provider, and how this run's requests are adjusted to suit it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::api::Api;
+use super::quirks::{self, Quirk, Quirks};
+use crate::entity::{ProviderApi, ProviderKind, agent};
+use crate::error::{Error, Result};
+use crate::providers;
+use crate::providers::endpoint::Endpoint;
+use crate::runtime::Services;
+use crate::secrets::fingerprint;
+
+pub struct Model {
+    pub name: String,
+    pub endpoint: Endpoint,
+    /// What holds for every request to this model. It is stored once a request has gone through with it.
+    pub quirks: Quirks,
+    stored_quirks: Option<Quirks>,
+    pub for_run: RunAdjustments,
+}
+
+/// What was refused because of this run's prompt, and says nothing about other runs.
+#[derive(Default)]
+pub struct RunAdjustments {
+    pub flags: BTreeSet<Quirk>,
+    pub output_cap: Option<i64>,
+    /// How many of the prompt's first messages are left out.
+    pub forgotten: usize,
+    /// How many of the prompt's first messages go without their reasoning.
+    pub stale_reasoning: usize,
+}
+
+impl Model {
+    /// A model of which nothing is known yet.
+    pub fn new(endpoint: Endpoint, name: &str) -> Self {
+        let name = name.to_owned();
+        Self { name, endpoint, quirks: Quirks::default(), stored_quirks: None, for_run: RunAdjustments::default() }
+    }
+
+    pub async fn load(services: &Services, agent: &agent::Model, provider_id: Uuid, name: &str) -> Result<Self> {
+        let find = async {
+            let provider = providers::find(&services.db, agent.org_id, provider_id).await?;
+            provider.map(Arc::new).ok_or_else(|| Error::not_found("model provider"))
+        };
+        let key = (agent.id, agent.version, provider_id);
+        let provider = services.providers.try_get_with(key, find).await.map_err(Arc::unwrap_or_clone)?;
+        let quirks = quirks::load(services, &provider, name).await?;
+        let endpoint = Endpoint::open(provider, &services.master_key, &services.outbound)?;
+        Ok(Self { stored_quirks: Some(quirks.clone()), quirks, ..Self::new(endpoint, name) })
+    }
+
+    /// Marks this model's steps in a transcript. Its reasoning and its call ids mean nothing to another.
+    pub fn id(&self) -> Uuid {
+        fingerprint(&[self.endpoint.provider.id.as_bytes(), self.name.as_bytes()])
+    }
+
+    pub fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.flags.contains(&quirk) || self.for_run.flags.contains(&quirk)
+    }
+
+    pub fn may_switch_api(&self) -> bool {
+        let provider = &self.endpoint.provider;
+        provider.kind == ProviderKind::OpenAi && provider.api == ProviderApi::Auto
+    }
+
+    pub fn api(&self) -> Api {
+        let provider = &self.endpoint.provider;
+        match (provider.kind, provider.api) {
+            (ProviderKind::Anthropic, _) => Api::Messages,
+            (_, ProviderApi::Chat) => Api::Chat,
+            (_, ProviderApi::Responses) => Api::Responses,
+            (_, ProviderApi::Auto) if self.endpoint.is_openai() != self.has(Quirk::OtherApi) => Api::Responses,
+            (_, ProviderApi::Auto) => Api::Chat,
+        }
+    }
+
+    /// OpenAI's reasoning models refuse `max_tokens`, and some other servers silently ignore the newer name.
+    pub fn cap_field(&self) -> &'static str {
+        if self.endpoint.is_openai() != self.has(Quirk::OtherCapField) { "max_completion_tokens" } else { "max_tokens" }
+    }
+
+    pub async fn store_quirks(&mut self, services: &Services) {
+        if self.stored_quirks.as_ref() != Some(&self.quirks) {
+            Box::pin(quirks::save(services, &self.endpoint.provider, &self.name, &self.quirks)).await;
+            self.stored_quirks = Some(self.quirks.clone());
+        }
+    }
+}

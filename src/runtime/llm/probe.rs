@@ -1,0 +1,44 @@
+//! The connection test: one short step, sent and mended as a call's would be.
+
+use std::time::Duration;
+
+use super::attempt::Sink;
+use super::model::Model;
+use super::prompt::{Content, Prompt, Said, Speaker};
+use super::quirks::Quirk;
+use super::request::Sampling;
+use super::step::{self, Patience};
+use super::tools::builtin;
+use crate::billing::tariff::Usage;
+use crate::outbound::Fault;
+use crate::providers::endpoint::Endpoint;
+use crate::runtime::Services;
+use crate::runtime::output::Output;
+
+/// A local server may have to load the model first.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+const OUTPUT_CAP: i64 = 64;
+
+/// It starts from nothing, and what it learns replaces what was known. Either way it gives a sentence for the owner.
+pub async fn test(endpoint: Endpoint, model: &str, sampling: Sampling, services: &Services) -> Result<String, String> {
+    let mut model = Model::new(endpoint, model);
+    let prompt = Prompt {
+        system: "This is a connection test.".into(),
+        messages: vec![Said::new(Speaker::User, vec![Content::Text("Reply with the word OK.".into())])],
+        tools: builtin::definitions().map(|(_, tool)| tool).collect(),
+        sampling,
+        ..Prompt::default()
+    };
+    let (output, _) = Output::channel();
+    let sink =
+        Sink { output: &output, allowed: Usage { output_tokens: OUTPUT_CAP, ..Usage::default() }, follows_text: false };
+    let step = step::take_with(&mut model, &prompt, sink, Patience::NONE, services);
+    match tokio::time::timeout(TIME_LIMIT, step).await {
+        Ok(Ok(_)) => {
+            let tools = if model.has(Quirk::NoTools) { " It takes no tools." } else { "" };
+            Ok(format!("The model answered, over {}.{tools}", model.api().name()))
+        }
+        Ok(Err(error)) => Err(crate::providers::failure_in_words(&error.cause, &error.words)),
+        Err(_) => Err(crate::providers::failure_in_words(&Fault::TimedOut.to_string(), "")),
+    }
+}

@@ -1,0 +1,114 @@
+//! What a model gave back in one step, whichever API it came over.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::prompt::TYPICAL_BYTES_PER_TOKEN;
+use crate::billing::tariff::Usage;
+
+#[derive(Default)]
+pub struct Reply {
+    pub text: String,
+    /// Where the last message starts in `text`. A model may comment on its work in earlier ones.
+    pub last_message_at: usize,
+    pub reasoning: Option<Reasoning>,
+    /// How much reasoning has streamed, for when the provider does not get to count it.
+    pub reasoning_bytes: usize,
+    pub calls: Vec<RequestedCall>,
+    pub tokens: Tokens,
+    /// `None` until the provider says why the model stopped.
+    pub stop: Option<StopReason>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum StopReason {
+    /// The model chose to stop, with an answer or with tool calls.
+    Natural,
+    OutputLimit,
+    /// The prompt and the answer together filled the model's context.
+    ContextFull,
+    Filtered,
+    /// In the provider's words.
+    Other(String),
+}
+
+#[derive(Default)]
+pub struct RequestedCall {
+    /// The provider's number for the call, which its later pieces repeat.
+    pub index: i64,
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, which may not be JSON.
+    pub arguments: String,
+}
+
+/// By the provider's count. Input includes cached tokens, and output includes thinking.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tokens {
+    pub input: Option<i64>,
+    pub output: Option<i64>,
+}
+
+/// What a model wants back with a step in order to keep its train of thought. Only its own API can read it.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reasoning {
+    Chat(ChatReasoning),
+    /// The step's output items, since their order matters.
+    Responses(Vec<Value>),
+    /// The step's content blocks, since their order matters.
+    Messages(Vec<Value>),
+}
+
+/// Chat completions has no place for reasoning, so each vendor has found its own.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChatReasoning {
+    /// Fields of the message.
+    pub fields: Map<String, Value>,
+    /// Fields of each tool call.
+    pub call_fields: Vec<Map<String, Value>>,
+    /// Parts of the content that come before its text.
+    pub parts: Vec<Value>,
+    /// The start of the text, in `<think>` tags.
+    pub tagged: String,
+}
+
+impl Tokens {
+    /// Gemini and xAI leave thinking out of the output, and count it in the total.
+    pub fn of(input: &Value, output: &Value, total: &Value) -> Self {
+        let input = input.as_i64();
+        let rest_of_total = total.as_i64().zip(input).map(|(total, input)| total.saturating_sub(input));
+        Self { input, output: output.as_i64().max(rest_of_total) }
+    }
+
+    pub fn update(&mut self, newer: Self) {
+        self.input = newer.input.or(self.input);
+        self.output = newer.output.or(self.output);
+    }
+}
+
+impl Reply {
+    /// Some servers follow the real reason with a routine one, so a natural stop never replaces another.
+    pub fn stop_with(&mut self, reason: StopReason) {
+        if matches!(self.stop, None | Some(StopReason::Natural)) {
+            self.stop = Some(reason);
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        let calls: usize = self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
+        self.text.len() + self.reasoning_bytes + calls
+    }
+
+    /// A count that is missing is estimated, and one over what was held is clamped. Either marks the usage.
+    pub fn usage(&self, likely_input: i64, allowed: Usage) -> Usage {
+        let written = self.bytes();
+        let input = self.tokens.input.filter(|tokens| *tokens > 0);
+        let output = self.tokens.output.filter(|tokens| *tokens >= i64::from(written > 0));
+        let likely_output = written.div_ceil(TYPICAL_BYTES_PER_TOKEN) as i64;
+        let input_tokens = input.unwrap_or(likely_input).min(allowed.input_tokens);
+        let output_tokens = output.unwrap_or(likely_output).min(allowed.output_tokens);
+        let estimated = input != Some(input_tokens) || output != Some(output_tokens);
+        Usage { input_tokens, output_tokens, tool_calls: 0, estimated }
+    }
+}
