@@ -16,6 +16,7 @@ use crate::db::embedded::Sharing;
 use crate::db::storage::Database;
 use crate::db::{Db, migrations};
 use crate::knowledge::extract;
+use crate::knowledge::format::Format;
 use crate::runtime::remote::probe;
 use crate::secrets::rotation;
 use crate::telemetry::{logs, traces};
@@ -56,7 +57,7 @@ enum Command {
     },
     /// What the server runs to read an upload apart from itself.
     #[command(hide = true)]
-    ReadDocument { format: extract::Format },
+    ReadDocument { format: Format },
 }
 
 #[derive(clap::Args)]

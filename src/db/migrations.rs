@@ -22,6 +22,7 @@ const FILES: &[SqlFile] = files![
     "0007_erasure",
     "0008_lighter_commits",
     "0009_lighter_totals",
+    "0010_unread_pages",
     "0011_model_apis",
 ];
 

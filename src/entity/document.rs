@@ -11,6 +11,7 @@ pub struct Model {
     pub name: String,
     pub bytes: i64,
     pub chunks: i64,
+    pub unread_pages: Vec<i32>,
     pub created_at: DateTimeUtc,
 }
 

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
-use super::extract::{self, Format};
+use super::extract::{self, Extracted};
 use super::{routes, terms};
 use crate::app::App;
 use crate::audit::Change;
@@ -40,18 +40,20 @@ struct Document {
     name: String,
     bytes: i64,
     chunks: i64,
+    /// The pages of a PDF, counted from 1, whose text could not be read in full, such as scans.
+    unread_pages: Vec<i32>,
     created_at: DateTime<Utc>,
 }
 
 impl From<Model> for Document {
-    fn from(Model { id, name, bytes, chunks, created_at, .. }: Model) -> Self {
-        Self { id, name, bytes, chunks, created_at }
+    fn from(Model { id, name, bytes, chunks, unread_pages, created_at, .. }: Model) -> Self {
+        Self { id, name, bytes, chunks, unread_pages, created_at }
     }
 }
 
 #[derive(ToSchema)]
 pub struct Upload {
-    /// Text, Markdown, HTML, CSV or PDF, of up to 20 MiB.
+    /// Text, Markdown, HTML, CSV, PDF, DOCX, XLSX or PPTX, of up to 20 MiB.
     #[schema(format = Binary)]
     pub file: String,
 }
@@ -109,7 +111,7 @@ async fn upload_document(
     // Old browsers send the whole path.
     let name = validate::name("file", file.name.rsplit(['/', '\\']).next().unwrap_or_default())?;
     let bytes = file.bytes.len() as i64;
-    let chunks = extract::chunks_of(Format::of(&name, file.media_type.as_deref())?, file.bytes).await?;
+    let Extracted { chunks, unread_pages } = extract::from_file(&name, file.media_type.as_deref(), file.bytes).await?;
 
     let (change, base) = change_base(&app, &org, &path).await?;
     let document = Model {
@@ -119,6 +121,7 @@ async fn upload_document(
         name,
         bytes,
         chunks: chunks.len() as i64,
+        unread_pages,
         created_at: Utc::now(),
     };
     let document = document.into_active_model().insert(&change.txn).await?;

@@ -1,9 +1,12 @@
 //! Knowledge bases: uploaded documents, cut into chunks and searched with Postgres's full-text index.
 
+pub mod blocks;
 mod candidates;
 pub mod chunks;
 pub mod documents;
 pub mod extract;
+pub mod format;
+mod read;
 pub mod routes;
 pub mod search;
 mod terms;

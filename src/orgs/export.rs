@@ -35,7 +35,7 @@ const RECORDS: [(&str, &str); 20] = [
     ("identity", "id, issuer, subject, user_id, email, created_at FROM identity WHERE org_id = $1"),
     ("caller", "id, kind, name, issuer, subject, actor FROM caller WHERE org_id = $1"),
     ("knowledge_base", "id, name, created_at FROM knowledge_base WHERE org_id = $1"),
-    ("document", "id, base_id, name, bytes, created_at, ARRAY(SELECT text FROM chunk WHERE document_id = d.id ORDER BY id) AS passages
+    ("document", "id, base_id, name, bytes, unread_pages, created_at, ARRAY(SELECT text FROM chunk WHERE document_id = d.id ORDER BY id) AS passages
         FROM document d WHERE base_id IN (SELECT id FROM knowledge_base WHERE org_id = $1)"),
     ("conversation", "id, agent_id, caller_id, context_id, source, title, created_at FROM conversation WHERE org_id = $1"),
     ("turn", "conversation_id, position, task_id, state, request::json, reply::json, created_at

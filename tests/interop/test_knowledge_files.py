@@ -59,7 +59,7 @@ UNREADABLE = {
     "login-page.pdf": (b"<html>Please log in.</html>", "damaged"),
     "locked-rc4.pdf": (encrypted(PDF, "RC4-128", "secret"), "password"),
     "locked-aes.pdf": (encrypted(PDF, "AES-256", "secret"), "password"),
-    "letter.docx": (zipped(), "not supported"),
+    "letter.odt": (zipped(), "not supported"),
 }
 
 
