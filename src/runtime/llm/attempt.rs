@@ -100,7 +100,13 @@ impl<'a> Attempt<'a> {
             model.endpoint.request(route)?.header("accept", "text/event-stream").json(&request.api.body(request));
         let response = post.send().await.map_err(Fault::from)?;
         if !response.status().is_success() {
-            return Err(AttemptError::Refused(Box::pin(Refusal::of_response(response)).await));
+            let refusal = Box::pin(Refusal::of_response(response)).await;
+            // OpenAI answers this way when thinking has used up a small cap.
+            if refusal.says(&["output limit was reached"]) {
+                self.reply.stop_with(StopReason::OutputLimit);
+                return Ok(());
+            }
+            return Err(AttemptError::Refused(refusal));
         }
         self.read_stream(response).await?;
         self.reader.finish(&mut self.reply);

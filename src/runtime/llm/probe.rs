@@ -17,7 +17,8 @@ use crate::runtime::output::Output;
 
 /// A local server may have to load the model first.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-const OUTPUT_CAP: i64 = 64;
+/// An answer that is cut off passes the test too.
+const OUTPUT_CAP: i64 = 16;
 
 /// It starts from nothing, and what it learns replaces what was known. Either way it gives a sentence for the owner.
 pub async fn test(endpoint: Endpoint, model: &str, sampling: Sampling, services: &Services) -> Result<String, String> {

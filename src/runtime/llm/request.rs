@@ -16,6 +16,9 @@ use crate::connectors::mcp::Tool;
 /// However full the context is, this share of it is left for the answer, and older exchanges give way.
 const OUTPUT_SHARE_OF_CONTEXT: i64 = 4;
 const OUTPUT_IN_UNKNOWN_CONTEXT: i64 = 4096;
+/// What a server's own template may add to a prompt, mostly to explain tools.
+const TEMPLATE_TOKENS: i64 = 512;
+const SMALLEST_RESPONSES_CAP: i64 = 16;
 const IMAGES_LEFT_OUT: &str = "\n[The result has images, which this model cannot be shown.]";
 
 pub struct Request<'a> {
@@ -109,9 +112,10 @@ pub fn output_worth_keeping(model: &Model) -> i64 {
 
 fn output_cap_for(model: &Model, allowed_output: i64, likely_input: i64) -> i64 {
     // The estimate is low for code and for most scripts, so it gets a margin.
-    let room = |context: i64| (context - likely_input * 3 / 2).max(output_worth_keeping(model));
+    let room = |context: i64| (context - likely_input * 3 / 2 - TEMPLATE_TOKENS).max(output_worth_keeping(model));
     let limits = [model.quirks.max_output_tokens, model.quirks.context_tokens.map(room), model.for_run.output_cap];
-    limits.into_iter().flatten().fold(allowed_output, i64::min)
+    let cap = limits.into_iter().flatten().fold(allowed_output, i64::min);
+    if model.api() == Api::Responses { cap.max(SMALLEST_RESPONSES_CAP) } else { cap }
 }
 
 fn messages_for<'a>(model: &Model, prompt: &'a Prompt) -> Vec<Cow<'a, Said>> {

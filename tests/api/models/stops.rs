@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::reason;
+use super::{reason, refusing};
 use crate::acting::fixture::{Shop, assert_has, assert_state, calling};
 use crate::support::caller::{answer, message, status_text};
 use crate::support::model::{APIS, Api, Script, Stop};
@@ -57,6 +57,13 @@ async fn a_call_that_used_the_whole_cap_and_is_not_whole_was_cut_off_whatever_th
     let event = json!({"choices": [{"delta": {"tool_calls": [call]}}]}).to_string();
     assert_eq!(reason(&shop.run(Script::opens().emits(&event).usage(11, 20)).await), "OUTPUT_LIMIT");
     assert!(shop.mcp.effects().is_empty());
+}
+
+#[tokio::test]
+async fn a_cut_off_that_comes_as_a_refusal_is_one_too() {
+    let rig = Rig::llm().await;
+    rig.model.next(refusing(400, "Could not finish the message because max_tokens or model output limit was reached."));
+    assert_eq!(reason(&rig.caller.send(message("Hi")).await), "OUTPUT_LIMIT");
 }
 
 #[tokio::test]

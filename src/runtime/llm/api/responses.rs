@@ -13,8 +13,6 @@ use crate::runtime::llm::quirks::Quirk;
 use crate::runtime::llm::reply::{Reasoning, Reply, RequestedCall, StopReason, Tokens};
 use crate::runtime::llm::request::{Format, Request};
 
-const SMALLEST_CAP: i64 = 16;
-
 pub fn body(request: &Request) -> Value {
     let mut input = Vec::new();
     for said in &request.messages {
@@ -24,8 +22,8 @@ pub fn body(request: &Request) -> Value {
             (Speaker::Assistant, _) => input.extend(assistant_items(said)),
         }
     }
-    let cap = request.output_cap.max(SMALLEST_CAP);
-    let mut body = json!({"model": request.model, "stream": true, "store": false, "max_output_tokens": cap});
+    let mut body =
+        json!({"model": request.model, "stream": true, "store": false, "max_output_tokens": request.output_cap});
     body["input"] = input.into();
     if !request.system.is_empty() {
         body["instructions"] = json!(request.system);
