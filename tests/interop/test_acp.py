@@ -242,6 +242,13 @@ def test_a_conversation_that_waits_for_an_approval_stays_on_its_replica(workshop
     assert coder.describe() == meanwhile
 
 
+@pytest.mark.parametrize("stop_reason", ["max_tokens", "max_turn_requests"])
+def test_a_turn_that_the_agent_cut_off_fails_and_keeps_its_text(coder, stop_reason):
+    task = coder.send(f"stop {stop_reason}", contextId="main")
+    assert (state(task), answer(task)) == (FAILED, "So far")
+    assert "OUTPUT_LIMIT" in why(task)
+
+
 def test_a_session_shows_tool_calls_and_a_copy_keeps_the_guardrails(http, portico, org):
     slug = Coder(http, org, guardrails=[{"tool": "edit", "action": "deny"}]).agent.slug
     org.api.call("PUT", "/coordination", {"default_agent": slug, "roles": {"CRAFTER": slug}})

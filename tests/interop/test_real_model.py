@@ -5,13 +5,25 @@ from fractions import Fraction
 
 import pytest
 
-from support.real_model import read_anthropic, read_openai, recording_relay, running_llama
-from support.tasks import COMPLETED, Stream, answer, token_counts
+from support.model_server import caller_of, reason
+from support.real_model import (
+    CONTEXT_TOKENS,
+    read_anthropic,
+    read_openai,
+    read_responses,
+    recording_relay,
+    running_llama,
+)
+from support.tasks import COMPLETED, Stream, answer, response_parts, state, token_counts
 
 # Unequal and not round, so that swapped counts or a wrong rounding change the charge.
 RUN_MICROS = 700
 INPUT_MICROS_PER_MTOK = 3_100_007
 OUTPUT_MICROS_PER_MTOK = 15_300_011
+
+PROVIDERS = {"chat": {}, "responses": {"api": "responses"}, "messages": {"kind": "anthropic"}}
+READERS = {"chat": read_openai, "responses": read_responses, "messages": read_anthropic}
+on_each_api = pytest.mark.parametrize("api", PROVIDERS)
 
 
 def cost_micros(input_tokens, output_tokens):
@@ -37,17 +49,20 @@ def relay(llama_port):
         yield recording
 
 
-@pytest.mark.parametrize(
-    ("kind", "base_path", "read_response"),
-    [("openai", "/v1", read_openai), ("anthropic", "", read_anthropic)],
-    ids=["openai", "anthropic"],
-)
-def test_a_streamed_answer_costs_the_tokens_that_the_model_reported(
-    connect_with, org, relay, kind, base_path, read_response
-):
+@pytest.fixture
+def llama(llama_port):
+    return {"base_url": f"http://127.0.0.1:{llama_port}/v1"}
+
+
+def add_provider(org, fields):
+    return org.api.call("POST", "/providers", {"name": "llama.cpp", "kind": "openai"} | fields)["id"]
+
+
+@on_each_api
+def test_a_streamed_answer_costs_the_tokens_that_the_model_reported(connect_with, org, relay, api):
     relay_url, responses = relay
-    provider = org.add_provider(kind, relay_url + base_path)
-    agent = org.expose("Geographer", {"kind": "llm", "provider": provider, "model": "smollm2", "max_output_tokens": 24})
+    provider = add_provider(org, PROVIDERS[api] | {"base_url": f"{relay_url}/v1"})
+    agent = org.expose("Geographer", {"kind": "llm", "provider": provider, "model": "smollm2"})
     caller = connect_with("python", agent)
     opening_micros = org.balance()["balance_micros"]
 
@@ -59,7 +74,7 @@ def test_a_streamed_answer_costs_the_tokens_that_the_model_reported(
 
         assert stream.state == COMPLETED, task["status"]
         assert len(responses) == turn + 1
-        text, input_tokens, output_tokens = read_response(responses[turn])
+        text, input_tokens, output_tokens = READERS[api](responses[turn])
         assert text.strip()
         assert input_tokens > 0
         assert output_tokens > 0
@@ -78,3 +93,35 @@ def test_a_streamed_answer_costs_the_tokens_that_the_model_reported(
     assert (usage["source"], usage["model"], usage["runs"]) == ("a2a", "smollm2", 2)
     assert (usage["input_tokens"], usage["output_tokens"]) == (sum(inputs), sum(outputs))
     assert usage["cost_micros"] == sum(costs)
+
+
+@on_each_api
+def test_an_answer_that_reaches_the_cap_fails_and_keeps_its_text(http, org, llama, api):
+    task = caller_of(http, org, llama | PROVIDERS[api], max_output_tokens=16).send("Tell me a long story.")
+
+    assert (reason(task), token_counts(task)[1]) == ("OUTPUT_LIMIT", 16)
+    assert len(answer(task).split()) > 5
+
+
+def test_a_conversation_goes_on_past_the_models_context_and_each_answer_fits_its_schema(http, org, llama):
+    city = {"enum": ["Paris", "Rome"]}
+    schema = {"type": "object", "properties": {"city": city}, "required": ["city"], "additionalProperties": False}
+    caller = caller_of(http, org, llama, output_schema=schema)
+    question = f"{'Rain fell all day. ' * 26}What is the capital of France?"
+
+    tasks = [caller.send(question, contextId="long") for _ in range(3)]
+
+    assert [state(task) for task in tasks] == [COMPLETED] * 3
+    assert all(response_parts(task)[1]["data"]["city"] in city["enum"] for task in tasks)
+    first, second, third = (token_counts(task)[0] for task in tasks)
+    assert second + (second - first) > CONTEXT_TOKENS > third
+
+
+@on_each_api
+def test_the_connection_test_passes_and_the_model_is_listed(org, llama, api):
+    provider = f"/providers/{add_provider(org, llama | PROVIDERS[api])}"
+
+    (name,) = org.api.call("GET", f"{provider}/models")["items"]
+
+    assert name.endswith(".gguf")
+    assert org.api.call("POST", f"{provider}/connection-test", {"model": name})["ok"]

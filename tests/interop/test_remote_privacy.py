@@ -4,10 +4,23 @@ import json
 
 import pytest
 
-from support.scripted_backend import CONTEXT_ID, FAILED, SEND, TASK_ID, chunk, errs, said, status, streams, task
+from support.scripted_backend import (
+    CONTEXT_ID,
+    FAILED,
+    SEND,
+    TASK_ID,
+    chunk,
+    errs,
+    responds,
+    said,
+    status,
+    streams,
+    task,
+)
 from support.tasks import COMPLETED, Stream, answer, state, text_of
 
 TOKEN = "tok-3f9a1c77e2b04d58"
+WORDS = f"Quokka refuses {TOKEN}"
 
 
 @pytest.mark.parametrize("place", ["text", "data", "metadata", "filename", "name", "failure"])
@@ -69,3 +82,21 @@ def test_a_long_token_in_an_error_is_masked_whole(front, backend):
     backend.on[SEND] = errs(-32602, f"Invalid token: {token}")
 
     assert "Invalid token: [redacted] (code -32602)" in said(front(identity={"token": token}).send())
+
+
+@pytest.mark.parametrize(
+    ("dialect", "route", "script"),
+    [
+        ("a2a", SEND, errs(-32603, WORDS)),
+        ("a2a", SEND, responds(403, {"detail": WORDS})),
+        ("a2a", SEND, streams({"task": task()}, status(FAILED, WORDS))),
+        ("task", "/task", responds(403, {"detail": WORDS})),
+    ],
+    ids=["JSON-RPC error", "HTTP error", "failed task", "simple task"],
+)
+def test_the_owner_reads_a_failure_in_the_agents_words_less_its_token(front, backend, org, dialect, route, script):
+    backend.on[route] = script
+
+    failed = front(dialect=dialect, identity={"token": TOKEN}).send()
+
+    assert "Quokka refuses [redacted]" in org.api.call("GET", f"/tasks/{failed['id']}")["error_detail"]

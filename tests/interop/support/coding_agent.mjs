@@ -37,6 +37,11 @@ const commands = {
   write: (turn, path, text) => turn.say(attempt(() => fs.writeFileSync(path, text) ?? 'written')),
   refuse: () => ({ stopReason: 'refusal' }),
 
+  async stop(turn, stopReason) {
+    await turn.say('So far');
+    return { stopReason };
+  },
+
   fail() {
     throw new Error('out of ideas');
   },

@@ -8,13 +8,26 @@ from http.client import HTTPConnection
 from harness.loopback import http_server
 from harness.processes import PATIENCE_SECONDS, free_port, serving
 
+CONTEXT_TOKENS = 512
+
 
 @contextmanager
 def running_llama():
-    """Yield the port of a server that speaks both the OpenAI and the Anthropic API."""
+    """Yield the port of a server that speaks all three model APIs."""
     port = free_port()
     command = [os.environ["INTEROP_LLAMA_SERVER"], "--model", os.environ["INTEROP_MODEL"]]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", "2048", "--parallel", "1", "--temp", "0"]
+    command += [
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--ctx-size",
+        str(CONTEXT_TOKENS),
+        "--parallel",
+        "1",
+        "--temp",
+        "0",
+    ]
     # Its threads spin while they wait for each other, which is very slow on a busy machine.
     command += ["--threads", "1"]
     with serving(command, f"http://127.0.0.1:{port}/health"):
@@ -48,6 +61,13 @@ def read_openai(events):
     text = "".join(choice["delta"].get("content") or "" for event in events for choice in event["choices"])
     (usage,) = (event["usage"] for event in events if event.get("usage"))
     return text, usage["prompt_tokens"], usage["completion_tokens"]
+
+
+def read_responses(events):
+    """The same for a streamed response."""
+    response = events[-1]["response"]
+    text = "".join(part["text"] for item in response["output"] for part in item["content"])
+    return text, response["usage"]["input_tokens"], response["usage"]["output_tokens"]
 
 
 def read_anthropic(events):
