@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::guardrails::Approver;
 use crate::connectors::headers::SecretHeaders;
+use crate::entity::Version;
 use crate::error::{Error, Result};
 use crate::secrets::{MasterKey, Secret};
 use crate::{json, validate};
@@ -31,6 +33,15 @@ pub struct RemoteSpec {
     /// A name from the operator's `agent_backends`, which then sets the dialect, headers and identity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<String>,
+    /// Where the agent's card is, if not at a well-known path: a path, or a URL on the agent's origin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub card_url: Option<String>,
+    /// The version of A2A to speak, whatever the card says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol_version: Option<Version>,
+    /// The name of a header that carries the conversation's id, for a host that keeps a session by one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_header: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<Header>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,6 +52,9 @@ pub struct RemoteSpec {
     /// The same for its requests that the caller approve a tool call. Default: true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caller_approvals: Option<bool>,
+    /// Who decides when the agent's framework asks to confirm a tool call. Default: `owner`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approver: Option<Approver>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
