@@ -68,7 +68,7 @@ impl SecretHeaders {
 }
 
 /// A setting such as `X-Readonly: true` is left alone, since masking it would mangle every text that has the word.
-pub fn must_mask(name: &str, value: &str) -> bool {
+fn must_mask(name: &str, value: &str) -> bool {
     let value = value.trim();
     names_a_credential(name) || !(is_word(value) || is_number(value))
 }
@@ -81,7 +81,7 @@ pub fn names_a_credential(name: &str) -> bool {
 }
 
 /// `true`, `Production`, `EU` or `pull_requests`, but not `kQwZx`.
-fn is_word(value: &str) -> bool {
+pub(super) fn is_word(value: &str) -> bool {
     value.splitn(2, '_').all(|word| {
         let is_upper_case = word.chars().all(char::is_uppercase);
         let is_lower_case = word.starts_with(char::is_alphabetic) && word.chars().skip(1).all(char::is_lowercase);

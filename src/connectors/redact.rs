@@ -7,6 +7,8 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
 use serde_json::Value;
 
+use super::headers::is_word;
+
 pub const MASK: &str = "[redacted]";
 /// Masking anything shorter would mangle ordinary text. A piece of a value must be longer, as `Bearer` is one.
 const SHORTEST_VALUE: usize = 4;
@@ -126,7 +128,9 @@ impl Redactor {
 }
 
 fn secrets_in(value: &str) -> Vec<String> {
-    let after_scheme = value.split_once(' ').map(|(_, credential)| credential.trim());
+    // In a list such as `issues, repos`, the first word is no scheme and the second no credential.
+    let with_scheme = value.split_once(' ').filter(|(scheme, rest)| !(scheme.ends_with(',') && is_word(rest.trim())));
+    let after_scheme = with_scheme.map(|(_, credential)| credential.trim());
     let basic = after_scheme.and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
     let password = basic.as_deref().and_then(|pair| pair.split_once(':')).map(|(_, password)| password);
     let whole = [Some(value), after_scheme, basic.as_deref(), password].into_iter().flatten();

@@ -138,3 +138,19 @@ async fn a_connector_that_moves_to_another_origin_leaves_its_credential_behind()
     shop.caller.send(message("Hi")).await;
     assert_clean("the new server's request", &format!("{:?}", elsewhere.request(0).await));
 }
+
+#[tokio::test]
+async fn a_setting_in_a_header_neither_mangles_a_result_nor_hides_a_tool() {
+    let shop = Shop::open().await;
+    let headers = json!({
+        "X-Readonly": "true", "X-Toolsets": "issues", "X-More": "pull_requests", "X-Others": "users, repos",
+        "X-Limit": "1000", "X-Password": "swordfish", "X-Workspace": "k7Qw9z",
+    });
+    shop.tenant.owner.patch(&format!("/connectors/{}", shop.connector), json!({"headers": headers})).await.expect(200);
+    let names = ["list_issues", "list_pull_requests", "list_repos"];
+    names.iter().for_each(|name| shop.mcp.offer(tool(name)));
+    shop.mcp.next(Answer::Text("1000 issues: true, swordfish, k7Qw9z".into()));
+    shop.run(calling("list_issues")).await;
+    assert_eq!(shop.model.last_call().tool_names()[2..5], names);
+    assert_eq!(shop.results(), ["1000 issues: true, [redacted], [redacted]"]);
+}

@@ -26,8 +26,15 @@ pub enum Answer {
     Http(u16, String),
     /// The request's own headers.
     Headers,
+    /// A result that `Value` cannot hold.
+    RawResult(String),
+    /// A result in an event stream, after a notification.
+    Streamed(Value),
     HangUp,
+    Silence,
 }
+
+type Handler = Box<dyn Fn(&Value) -> Answer + Send>;
 
 #[derive(Default)]
 struct Book {
@@ -36,6 +43,10 @@ struct Book {
     requests: Vec<Value>,
     headers_of_call: HashMap<String, String>,
     refusal: Option<(u16, String)>,
+    handlers: HashMap<String, Handler>,
+    /// The status for a session that it does not know. Without one, it keeps no sessions.
+    unknown_session: Option<u16>,
+    sessions: Vec<String>,
 }
 
 pub struct Mcp {
@@ -73,6 +84,18 @@ impl Mcp {
 
     pub fn next(&self, answer: Answer) {
         self.book.lock().queued.push_back(answer);
+    }
+
+    /// Answers this method from now on with what `handler` makes of the request's parameters.
+    pub fn on(&self, method: &str, handler: impl Fn(&Value) -> Answer + Send + 'static) {
+        self.book.lock().handlers.insert(method.to_owned(), Box::new(handler));
+    }
+
+    /// From now on it wants a session. It has none yet, and turns a request in an unknown one away with `status`.
+    pub fn restart_with_sessions(&self, status: u16) {
+        let mut book = self.book.lock();
+        book.unknown_session = Some(status);
+        book.sessions.clear();
     }
 
     /// Answers every request from now on with this status and body.
@@ -135,7 +158,8 @@ async fn serve(
     if request["method"] == CALL {
         book.lock().headers_of_call = headers.clone();
     }
-    let answer = book.lock().answer(&request);
+    let answer = book.lock().answer(&request, headers.get("mcp-session-id"));
+    let new_session = book.lock().sessions.last().filter(|_| request["method"] == "initialize").cloned();
     drop(held.wait_for(|held| held.is_none_or(|method| request["method"] != method)).await);
 
     let reply =
@@ -148,18 +172,40 @@ async fn serve(
         Answer::Result(result) => reply("result", result),
         Answer::Error(message) => reply("error", json!({"code": -32601, "message": message, "data": message})),
         Answer::Http(status, body) => (status, body),
+        Answer::RawResult(result) => (200, format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, request["id"])),
+        Answer::Streamed(result) => {
+            let log =
+                json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": 1}});
+            (200, format!("data: {log}\n\ndata: {}\n\n", reply("result", result).1))
+        }
         Answer::HangUp => return Ok(()),
+        Answer::Silence => std::future::pending().await,
     };
-    let fields = format!("connection: close\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
+    let media_type = if body.starts_with("data: ") { "text/event-stream" } else { "application/json" };
+    let mut fields = format!("connection: close\r\ncontent-type: {media_type}\r\ncontent-length: {}", body.len());
+    if let Some(session) = new_session {
+        fields += &format!("\r\nmcp-session-id: {session}");
+    }
     socket.write_all(format!("HTTP/1.1 {status} -\r\n{fields}\r\n\r\n{body}").as_bytes()).await
 }
 
 impl Book {
-    fn answer(&mut self, request: &Value) -> Answer {
+    fn answer(&mut self, request: &Value, session: Option<&String>) -> Answer {
         if let Some((status, body)) = self.refusal.clone() {
             return Answer::Http(status, body);
         }
+        if let Some(status) = self.unknown_session {
+            if request["method"] == "initialize" {
+                self.sessions.push(format!("session-{}", self.requests.len()));
+            } else if !session.is_some_and(|session| self.sessions.contains(session)) {
+                let error = json!({"code": -32000, "message": "No valid session ID provided"});
+                return Answer::Http(status, json!({"jsonrpc": "2.0", "id": null, "error": error}).to_string());
+            }
+        }
         self.requests.push(request.clone());
+        if let Some(handler) = request["method"].as_str().and_then(|method| self.handlers.get(method)) {
+            return handler(&request["params"]);
+        }
         match request["method"].as_str() {
             None => Answer::Http(405, String::new()),
             _ if request["id"].is_null() => Answer::Http(202, String::new()),

@@ -13,4 +13,7 @@ mod guardrails;
 mod outputs;
 mod pauses;
 mod resends;
+mod tool_lists;
+mod tool_results;
+mod tool_sessions;
 mod tools;

@@ -17,8 +17,19 @@ async fn an_admin_lists_a_connectors_tools_or_learns_why_not() {
     assert_eq!(tools[0]["input_schema"]["properties"]["order"]["type"], "integer");
     Tenant::new(&shop.server).await.owner.get(&path).await.expect(404);
 
-    for (status, cause) in [(401, "credentials"), (404, "no MCP server"), (200, "as an MCP server does")] {
-        shop.mcp.refuse(status, "<html>");
+    let causes = [
+        (401, "credentials"),
+        (403, "credentials"),
+        (404, "no MCP server"),
+        (301, "a redirect (HTTP 301)"),
+        (307, "a redirect (HTTP 307)"),
+        (418, "HTTP 418"),
+        (503, "HTTP 503"),
+        (200, "as an MCP server does"),
+    ];
+    for (status, cause) in causes {
+        // The words in the body must not decide the cause.
+        shop.mcp.refuse(status, "<html>Connect: HTTP 401, AuthRequired, TooLarge");
         assert_has(&shop.tenant.owner.get(&path).await.expect(502).to_string(), cause);
     }
 }

@@ -7,6 +7,7 @@ mod ledger;
 mod readers;
 mod redaction;
 mod states;
+mod tool_schemas;
 mod translation;
 mod values;
 mod window;

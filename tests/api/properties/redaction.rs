@@ -1,6 +1,8 @@
 //! Masking a text that comes in chunks.
 
+use portico::connectors::headers::SecretHeaders;
 use portico::connectors::redact::{MASK, Redactor, Seam};
+use portico::secrets::Secret;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -50,4 +52,23 @@ fn a_text_that_ends_deep_in_a_secret_does_not_show_it() {
     let redactor = Redactor::new(["tok-3f9a1c77e2b04d58"]);
     assert_eq!(in_chunks(&redactor, "Use tok-3f9a1c77e2b04d5", &[30]), "Use [redacted]");
     assert_eq!(in_chunks(&redactor, "Use tok-3f", &[30]), "Use tok-3f");
+}
+
+#[test]
+fn only_a_plain_value_under_an_ordinary_name_is_left_unmasked() {
+    let is_masked = |name: &str, value: &str| {
+        let headers = SecretHeaders::checked([(name.to_owned(), Secret::new(value.to_owned()))].into()).unwrap();
+        headers.secrets().eq([value])
+    };
+    for value in ["true", "False", "production", "EMEA", "pull_requests", "2026", "-1", "0.75"] {
+        for name in ["X-Setting", "X-Shipping-Region", "X-Design"] {
+            assert!(!is_masked(name, value), "{name}: {value}");
+        }
+        for name in ["Authorization", "Cookie", "apikey", "X-API-Key", "X_Auth_Token", "X-Pin", "X-Client-Secret"] {
+            assert!(is_masked(name, value), "{name}: {value}");
+        }
+    }
+    for value in ["k7Qw9z", "kQwZxy", "hunter2", "two words", "open-sesame", "qhzvkwpxmdrtbnfj", "4929173650284417"] {
+        assert!(is_masked("X-Setting", value), "{value}");
+    }
 }

@@ -5,6 +5,7 @@ import socket
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import uvicorn
 from mcp.server.mcpserver import MCPServer
@@ -12,12 +13,15 @@ from mcp.server.mcpserver.exceptions import ToolError
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 
-from harness.processes import PATIENCE_SECONDS, wait_until
+from harness.processes import PATIENCE_SECONDS, free_port, serving, wait_until
 
+# The SDK serves every revision at once. The first mode lets only 2026-07-28 through, and the rest only older ones.
 MODES = {
+    "2026-07-28": {},
     "stateful": {},
     "stateless": {"stateless_http": True},
     "stateless-json": {"stateless_http": True, "json_response": True},
+    "http-sse": None,
 }
 
 
@@ -53,11 +57,17 @@ def shop_app(shop, mode):
         """Describe the connection, carelessly."""
         return {"user": "portico", "token": shop.secret}
 
-    app = server.streamable_http_app(**MODES[mode])
+    app = server.sse_app(sse_path="/mcp") if mode == "http-sse" else server.streamable_http_app(**MODES[mode])
+
+    def app_for(headers):
+        if headers.get("Authorization") != f"Bearer {shop.secret}":
+            return PlainTextResponse("Who are you?", 401)
+        if (headers.get("MCP-Protocol-Version") == "2026-07-28") != (mode == "2026-07-28"):
+            return PlainTextResponse("Unsupported protocol version", 400)
+        return app
 
     async def guarded(scope, receive, send):
-        refused = scope["type"] == "http" and Headers(scope=scope).get("Authorization") != f"Bearer {shop.secret}"
-        await (PlainTextResponse("Who are you?", 401) if refused else app)(scope, receive, send)
+        await (app_for(Headers(scope=scope)) if scope["type"] == "http" else app)(scope, receive, send)
 
     return guarded
 
@@ -75,3 +85,11 @@ def running_shop(mode):
         finally:
             server.should_exit = True
             thread.join(PATIENCE_SECONDS)
+
+
+@contextmanager
+def running_typescript_shop():
+    """Yield the origin of the servers in mcp_server.mjs."""
+    port = free_port()
+    with serving(["node", Path(__file__).with_suffix(".mjs"), str(port)], f"http://127.0.0.1:{port}/refunds"):
+        yield f"http://127.0.0.1:{port}"
