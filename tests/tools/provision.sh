@@ -63,12 +63,20 @@ create_venv() {
   "$2/bin/pip" install -q --disable-pip-version-check --no-deps -r "$1"
 }
 
-# venv NAME: prints the bin directory of a virtual environment that holds requirements/NAME.txt.
+# The frameworks are large and have many packages in common, which uv links from one cache.
+create_venv_with_uv() {
+  local bin
+  bin=$(venv uv)
+  "$bin/uv" venv -q --python "$bin/python" "$2"
+  "$bin/uv" pip install -q --native-tls --no-deps --python "$2/bin/python" -r "$1"
+}
+
+# venv NAME [CREATE]: prints the bin directory of a virtual environment that holds requirements/NAME.txt.
 venv() {
   local requirements=$ROOT/tests/tools/requirements/$1.txt version directory
   need_python
   version=$({ python3 -c 'import sys; print(sys.version, sys.base_prefix)'; cat "$requirements"; } | digest)
-  directory=$(cached "venv-$1-$version" create_venv "$requirements")
+  directory=$(cached "venv-${1//\//-}-$version" "${2:-create_venv}" "$requirements")
   echo "$directory/bin"
 }
 
