@@ -42,9 +42,9 @@ test('so do the pages that a new user meets, and a dialog with an error', async 
   await expect(page.getByText('No conversations')).toBeVisible();
   await checkLooks(page, 'first steps');
   await button(page, 'Add provider').press('Enter');
-  await expect(field(page, 'Name')).toBeFocused();
-  await page.keyboard.press('Enter');
-  await expect(field(page, 'Name')).toHaveAttribute('aria-invalid', 'true');
+  await expect(field(page, 'Vendor')).toBeFocused();
+  await field(page, 'Name').press('Enter');
+  await expect(field(page, 'Base URL')).toHaveAttribute('aria-invalid', 'true');
   await checkLooks(page, 'a dialog');
   await page.keyboard.press('Escape');
   await expect(button(page.getByRole('main'), 'Add provider')).toBeFocused();

@@ -2,7 +2,18 @@ import { expect } from '@playwright/test';
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { answerOf, PASSWORD, uniqueEmail, type Task } from './support/api';
-import { button, copied, expectRefused, field, follow, row, section, test } from './support/fixtures';
+import {
+  button,
+  copied,
+  expectRefused,
+  field,
+  follow,
+  modelName,
+  row,
+  section,
+  submit,
+  test,
+} from './support/fixtures';
 import { GREETING } from './support/model';
 
 /** Runs a copied example as a user would, and gives the task that it prints. */
@@ -41,7 +52,8 @@ test('a new user goes from sign-up to a call, approves a gated action, and sees 
     await expectRefused(field(dialog, 'Base URL'), /URL/);
     await field(dialog, 'Base URL').fill(`${outside.url}/v1`);
     await button(dialog, 'Add provider').click();
-    await expect(dialog).toBeHidden();
+    await expect(dialog).toContainText('It lists 1 model');
+    await submit(page, 'Done');
 
     await follow(page, 'Main', 'Connectors');
     await button(page, 'Add connector').click();
@@ -53,7 +65,8 @@ test('a new user goes from sign-up to a call, approves a gated action, and sees 
     await follow(page, 'Main', 'Home');
     await page.getByRole('link', { name: 'Create agent' }).click();
     await field(page, 'Name').fill('Clerk');
-    await field(page, 'Model name').fill('large');
+    await modelName(page).fill('lar');
+    await page.getByRole('option', { name: 'large' }).click();
     await page.getByRole('combobox', { name: 'Connectors' }).fill('sh');
     await page.getByRole('option', { name: 'shop' }).click();
     await page.keyboard.press('Escape');

@@ -18,6 +18,10 @@ test('a provider keeps, changes and loses its key, and is deleted only once unus
   const org = await Org.create();
   const { slug, key } = await addClerk(org, outside);
   const dialog = page.getByRole('dialog');
+  async function saveProvider() {
+    await button(dialog, 'Save').click();
+    await submit(page, 'Done');
+  }
   async function sentKey() {
     await callAgent(slug, key, 'Hello');
     return outside.headers['/v1/chat/completions']?.authorization;
@@ -26,15 +30,15 @@ test('a provider keeps, changes and loses its key, and is deleted only once unus
 
   await rowAction(page, 'Models', 'Edit');
   await field(dialog, 'Name').fill('Local');
-  await submit(page, 'Save');
+  await saveProvider();
   expect(await sentKey()).toBe('Bearer sk-test');
   await rowAction(page, 'Local', 'Edit');
   await field(dialog, 'API key').fill('sk-new');
-  await submit(page, 'Save');
+  await saveProvider();
   expect(await sentKey()).toBe('Bearer sk-new');
   await rowAction(page, 'Local', 'Edit');
   await dialog.getByRole('switch', { name: 'Remove the stored key' }).press('Space');
-  await submit(page, 'Save');
+  await saveProvider();
   await expect(row(page, 'Providers', 'Local')).toContainText('None');
   expect(await sentKey()).toBeUndefined();
 

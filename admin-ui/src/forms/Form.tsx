@@ -10,10 +10,12 @@ import { placeError } from './placeError';
 interface FormProps<V, R> {
   /** Shaped like the request's body, so that the server's `field` names an input. */
   initial: V;
+  /** Runs before `submit`, and may take a while. It refuses as `submit` does. */
+  check?: (values: V) => Promise<void>;
   submit: (values: V) => Promise<R>;
   label?: string;
   success?: string;
-  /** Takes the form's place once it is sent, for a secret that is shown once. */
+  /** Takes the form's place once it is sent, as for a secret that is shown once. */
   result?: (reply: R) => ReactNode;
   /** Empties the form once it is sent. */
   resets?: boolean;
@@ -49,13 +51,20 @@ export function Form<V extends object, R>(props: FormProps<V, R>) {
     else close?.();
   }
 
+  /** What is typed during a check is checked and sent too, or the save would undo it. */
+  async function checkedValues(): Promise<V> {
+    const values = form.getValues();
+    await props.check?.(values as V);
+    return values === form.getValues() ? (values as V) : checkedValues();
+  }
+
   async function send(element: HTMLFormElement) {
     if (sending) return;
     form.clearErrors();
     setFailure(undefined);
     setSending(true);
     try {
-      finish(await props.submit(form.getValues() as V));
+      finish(await props.submit(await checkedValues()));
     } catch (error) {
       const place = placeError(error as Error, element, form.getValues());
       if (place) form.setFieldError(place.path, place.message);

@@ -14,6 +14,8 @@ interface RowsProps<Row> {
   none?: string;
   /** Whether the rows can be moved up and down. */
   ordered?: boolean;
+  /** The most rows that can be added. */
+  max?: number;
   /** The narrowest that a field may be, in pixels. */
   fieldWidth?: number;
   children: (path: string, row: Row) => ReactNode;
@@ -28,10 +30,12 @@ function RowButton({ icon: Icon, label, onClick }: { icon: LucideIcon; label: st
 }
 
 /** A list in a form, with the same fields in each row. */
-export function Rows<Row>({ name, noun, blank, none, ordered, fieldWidth = 170, children }: RowsProps<Row>) {
+export function Rows<Row>(props: RowsProps<Row>) {
+  const { name, noun, blank, none, ordered, max = Infinity, fieldWidth = 170, children } = props;
   const { form, readOnly } = useFormContext();
   const addButton = useRef<HTMLButtonElement>(null);
   const rows = form.getInputProps(name).value as Row[];
+  const isFull = rows.length >= max;
   const move = (from: number, to: number) => form.reorderListItem(name, { from, to });
   function remove(index: number) {
     form.removeListItem(name, index);
@@ -78,7 +82,10 @@ export function Rows<Row>({ name, noun, blank, none, ordered, fieldWidth = 170, 
           variant="default"
           mr="auto"
           leftSection={<Plus />}
-          onClick={() => form.insertListItem(name, { ...blank })}
+          // Not `disabled`, which would drop the keyboard's focus.
+          aria-disabled={isFull}
+          mod={{ disabled: isFull }}
+          onClick={isFull ? undefined : () => form.insertListItem(name, { ...blank })}
         >
           Add {noun}
         </Button>

@@ -1,6 +1,7 @@
 // Inputs that are bound, by their `name`, to the enclosing Form.
 
 import {
+  Autocomplete,
   MultiSelect,
   NativeSelect,
   NumberInput,
@@ -9,6 +10,7 @@ import {
   TagsInput,
   Textarea,
   TextInput,
+  type AutocompleteProps,
   type MultiSelectProps,
   type NativeSelectProps,
   type NumberInputProps,
@@ -29,6 +31,11 @@ function useBinding(name: string, type: 'input' | 'checkbox' = 'input') {
 
 export const TextField = (props: Field<TextInputProps>) => (
   <TextInput autoComplete="off" {...useBinding(props.name)} {...props} />
+);
+
+/** Text, with suggestions. They stay closed on focus, where they would cover the error that brought the focus. */
+export const SuggestField = (props: Field<AutocompleteProps>) => (
+  <Autocomplete openOnFocus={false} spellCheck={false} {...useBinding(props.name)} {...props} />
 );
 
 export const LongTextField = (props: Field<TextareaProps>) => (

@@ -18,6 +18,8 @@ function focusedControl() {
 }
 
 interface Dialog {
+  /** Tells a dialog from the one that it replaces, whose state it must not take over. */
+  key: number;
   title: string;
   body: ReactNode;
   page: string;
@@ -29,7 +31,9 @@ export function DialogHost({ children }: { children: ReactNode }) {
   const [dialog, setDialog] = useState<Dialog>();
   if (dialog && dialog.page !== page) setDialog(undefined);
 
-  const open = (title: string, body: ReactNode) => setDialog({ title, body, page, opener: focusedControl() });
+  function open(title: string, body: ReactNode) {
+    setDialog({ key: (dialog?.key ?? 0) + 1, title, body, page, opener: dialog?.opener ?? focusedControl() });
+  }
   function close() {
     setDialog(undefined);
     requestAnimationFrame(() => dialog?.opener?.focus());
@@ -40,7 +44,15 @@ export function DialogHost({ children }: { children: ReactNode }) {
       {children}
       {dialog && (
         // A stray click must not lose a half-filled form, or a key that is shown once.
-        <Modal opened onClose={close} title={dialog.title} size={560} closeOnClickOutside={false} returnFocus={false}>
+        <Modal
+          key={dialog.key}
+          opened
+          onClose={close}
+          title={dialog.title}
+          size={560}
+          closeOnClickOutside={false}
+          returnFocus={false}
+        >
           <CloseContext value={close}>{dialog.body}</CloseContext>
         </Modal>
       )}

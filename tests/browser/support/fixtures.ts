@@ -36,6 +36,11 @@ export const test = base.extend<{ outside: Outside; faults: string[] }>({
   ],
 });
 
+/** Takes from a test's faults the answer that it brought about on purpose: a list of models that failed. */
+export function expectUnlisted(faults: string[]) {
+  expect(faults.splice(0)).toEqual([expect.stringMatching(/^502 .*\/models$/)]);
+}
+
 /** Opens the console with a login, where its own form would have put it. */
 export async function openAs(page: Page, token: string, address: string) {
   await page.goto('/health');
@@ -48,6 +53,8 @@ type Scope = Page | Locator;
 export const button = (scope: Scope, name: string) => scope.getByRole('button', { name, exact: true });
 
 export const field = (scope: Scope, label: string) => scope.getByLabel(label, { exact: true });
+
+export const modelName = (scope: Scope) => scope.getByRole('combobox', { name: 'Model name' });
 
 export const section = (scope: Scope, name: string) => scope.getByRole('region', { name, exact: true });
 

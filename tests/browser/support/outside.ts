@@ -5,10 +5,12 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { Model, type Completion } from './model';
 import { Shop, type McpRequest } from './shop';
+import { Vendor } from './vendor';
 
-/** Everything that Portico calls, on one loopback port: a model, tools, a remote agent, an issuer and a webhook. */
+/** Everything that Portico calls, on one loopback port: models, tools, a remote agent, an issuer and a webhook. */
 export class Outside {
   readonly model = new Model();
+  readonly vendor = new Vendor();
   readonly shop = new Shop();
   readonly webhooks: unknown[] = [];
   /** The headers of the latest request to each path. */
@@ -50,7 +52,10 @@ export class Outside {
       void response.writeHead(status, { 'Content-Type': 'application/json' }).end(JSON.stringify(body));
     const body = request.method === 'POST' ? await json(request) : undefined;
     this.headers[request.url ?? ''] = request.headers;
+    if (request.url?.startsWith('/vendor/')) return this.vendor.respond(request, body as object, response);
     switch (`${request.method} ${request.url}`) {
+      case 'GET /v1/models':
+        return reply(200, { data: [{ id: 'large' }] });
       case 'POST /v1/chat/completions':
         return this.model.respond(body as Completion, response);
       case 'POST /mcp': {

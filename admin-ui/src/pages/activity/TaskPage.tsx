@@ -8,7 +8,7 @@ import { ConfirmButton } from '../../forms/confirm';
 import { exactMoney, money } from '../../lib/money';
 import { count } from '../../lib/text';
 import { PartList } from '../../messages/PartList';
-import { asArtifacts } from '../../messages/parts';
+import { asArtifacts, asParts, textOf } from '../../messages/parts';
 import { useOrg } from '../../shell/org';
 import { AgentLink } from '../../ui/AgentLink';
 import { SourceBadge, Status } from '../../ui/badges';
@@ -19,6 +19,7 @@ import { Card, Page, Section } from '../../ui/layout';
 import { Facts, Muted } from '../../ui/values';
 import { ApprovalCard } from '../approvals/ApprovalCard';
 import { Deliveries } from './Deliveries';
+import { Failure } from './Failure';
 import { STATES } from './states';
 import { Timeline } from './Timeline';
 
@@ -83,6 +84,8 @@ function Task({ task }: Props) {
       }
     />
   );
+  const failed = task.state === 'failed';
+  const answerTitle = failed ? 'Unfinished answer' : 'Answer';
   const badges = (
     <>
       <Status of={task.state} />
@@ -101,14 +104,22 @@ function Task({ task }: Props) {
       {approvals?.map((approval) => (
         <ApprovalCard key={approval.id} approval={approval} brief />
       ))}
-      <Section card title="Timeline">
-        <Timeline moments={task.timeline} />
-      </Section>
+      {failed && (
+        <Section card title="Why it failed">
+          <Failure
+            message={textOf(asParts(task.timeline.at(-1)?.parts ?? [])) || 'No reason was given.'}
+            detail={task.error_detail}
+          />
+        </Section>
+      )}
       {asArtifacts(task.artifacts).map(({ artifactId, name, parts }) => (
-        <Section card key={artifactId} title={name === 'response' ? 'Answer' : `Artifact: ${name ?? artifactId}`}>
+        <Section card key={artifactId} title={name === 'response' ? answerTitle : `Artifact: ${name ?? artifactId}`}>
           <PartList of={parts} />
         </Section>
       ))}
+      <Section card title="Timeline">
+        <Timeline moments={task.timeline} />
+      </Section>
       {task.turns.length > 0 && <Charges task={task} />}
       <Section title="Webhook attempts">
         <Deliveries task={task.id} />

@@ -1,27 +1,87 @@
 import { api, dataOf } from '../../api/client';
+import { Refusal } from '../../api/errors';
 import type { Schema } from '../../api/types';
+import { useFormContext } from '../../forms/context';
 import { SecretField, SelectField, SwitchField, TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
-import { orNull } from '../../lib/text';
+import { headersToSend, headerValues, SecretHeaders } from '../../forms/SecretHeaders';
+import { choices } from '../../lib/text';
 import { useOrg } from '../../shell/org';
+import { DialogButton } from '../../ui/dialog';
+import { Notice } from '../../ui/feedback';
+import { ProviderModels } from './ProviderModels';
+import { OTHER, VENDORS, type Vendor, type VendorName } from './vendors';
 
-export const PROVIDER_KINDS: Record<Schema['ProviderKind'], { label: string; url: string }> = {
-  openai: { label: 'OpenAI or compatible', url: 'https://api.openai.com/v1' },
-  anthropic: { label: 'Anthropic', url: 'https://api.anthropic.com' },
+export const PROVIDER_KINDS: Record<Schema['ProviderKind'], string> = {
+  openai: 'OpenAI or compatible',
+  anthropic: 'Anthropic',
 };
+
+const APIS: Record<Schema['ProviderApi'], string> = {
+  auto: 'Automatic',
+  chat: 'Chat completions',
+  responses: 'Responses',
+};
+
+function VendorField() {
+  const { form } = useFormContext();
+  function choose(vendor: VendorName) {
+    const { kind, url = '' }: Vendor = VENDORS[vendor];
+    const before = form.getValues();
+    const hasOwnName = before.name !== '' && before.name !== before.vendor;
+    form.setValues({ vendor, kind, base_url: url });
+    if (!hasOwnName) form.setFieldValue('name', vendor === OTHER ? '' : vendor);
+    form.clearErrors();
+  }
+  return (
+    <SelectField
+      name="vendor"
+      label="Vendor"
+      data={Object.keys(VENDORS)}
+      description="Choose yours to fill in its settings."
+      onChange={(event) => choose(event.currentTarget.value as VendorName)}
+      data-autofocus
+    />
+  );
+}
+
+function Saved({ provider }: { provider: Schema['Provider'] }) {
+  const edit = (
+    <DialogButton label="Edit" title="Edit provider" variant="default">
+      <ProviderForm provider={provider} />
+    </DialogButton>
+  );
+  return (
+    <>
+      <Notice action={edit}>The provider is saved.</Notice>
+      <ProviderModels provider={provider} />
+    </>
+  );
+}
 
 export function ProviderForm({ provider }: { provider?: Schema['Provider'] }) {
   const { path } = useOrg();
   const initial = {
+    vendor: OTHER as VendorName,
     name: provider?.name ?? '',
     kind: provider?.kind ?? 'openai',
+    api: provider?.api ?? 'auto',
     base_url: provider?.base_url ?? '',
     api_key: '',
     dropKey: false,
+    ...headerValues(provider?.header_names),
   };
 
-  function save({ name, kind, base_url, api_key, dropKey }: typeof initial) {
-    const body = { name, base_url: orNull(base_url), api_key: dropKey ? null : api_key || undefined };
+  function save({ name, kind, base_url, api_key, dropKey, ...values }: typeof initial) {
+    // The API would take none to mean OpenAI or Anthropic, and send another vendor's key there.
+    if (!base_url.trim()) throw new Refusal('Enter the URL', 'base_url');
+    const body = {
+      name,
+      base_url: base_url.trim(),
+      api: kind === 'openai' ? values.api : undefined,
+      api_key: dropKey ? null : api_key || undefined,
+      headers: headersToSend(values),
+    };
     return dataOf(
       provider
         ? api.PATCH('/api/v1/orgs/{org}/providers/{provider}', {
@@ -32,26 +92,38 @@ export function ProviderForm({ provider }: { provider?: Schema['Provider'] }) {
     );
   }
 
-  const kinds = Object.entries(PROVIDER_KINDS).map(([value, { label }]) => ({ value, label }));
   const keyHint = provider?.has_api_key
     ? 'Leave it empty to keep the stored key. Moving to another host drops that key.'
     : 'It is stored encrypted, and never shown again.';
   return (
-    <Form initial={initial} submit={save} label={provider ? 'Save' : 'Add provider'} success="Provider saved">
-      {({ kind, dropKey }) => (
-        <>
-          <TextField name="name" label="Name" data-autofocus />
-          {!provider && <SelectField name="kind" label="Kind" data={kinds} />}
-          <TextField
-            name="base_url"
-            label="Base URL"
-            placeholder={PROVIDER_KINDS[kind].url}
-            description="Leave it empty for the vendor's own API."
-          />
-          {!dropKey && <SecretField name="api_key" label="API key" description={keyHint} />}
-          {provider?.has_api_key && <SwitchField name="dropKey" label="Remove the stored key" />}
-        </>
-      )}
+    <Form
+      initial={initial}
+      submit={save}
+      label={provider ? 'Save' : 'Add provider'}
+      result={(saved) => <Saved provider={saved} />}
+    >
+      {({ vendor, kind, dropKey }) => {
+        const { url, example, hint }: Vendor = VENDORS[vendor];
+        return (
+          <>
+            {!provider && <VendorField />}
+            <TextField name="name" label="Name" data-autofocus />
+            {!provider && vendor === OTHER && <SelectField name="kind" label="Kind" data={choices(PROVIDER_KINDS)} />}
+            <TextField name="base_url" label="Base URL" placeholder={example ?? url} description={hint} />
+            {!dropKey && <SecretField name="api_key" label="API key" description={keyHint} />}
+            {provider?.has_api_key && <SwitchField name="dropKey" label="Remove the stored key" />}
+            {kind === 'openai' && (
+              <SelectField
+                name="api"
+                label="API"
+                data={choices(APIS)}
+                description="Automatic finds the one that each model takes."
+              />
+            )}
+            <SecretHeaders stored={provider?.header_names} example="X-Project" />
+          </>
+        );
+      }}
     </Form>
   );
 }

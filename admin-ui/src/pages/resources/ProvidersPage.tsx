@@ -9,6 +9,7 @@ import { DialogButton, useDialog } from '../../ui/dialog';
 import { Page } from '../../ui/layout';
 import { Named } from '../../ui/values';
 import { PROVIDER_KINDS, ProviderForm } from './ProviderForm';
+import { ProviderModels } from './ProviderModels';
 
 export function ProvidersPage() {
   const { path, can } = useOrg();
@@ -30,11 +31,25 @@ export function ProvidersPage() {
         }}
         columns={[
           { title: 'Name', cell: ({ name }) => <Named>{name}</Named> },
-          { title: 'Kind', cell: ({ kind }) => PROVIDER_KINDS[kind].label },
+          { title: 'Kind', cell: ({ kind }) => PROVIDER_KINDS[kind] },
           { title: 'Base URL', cell: ({ base_url }) => <code>{base_url}</code> },
           {
             title: 'API key',
             cell: ({ has_api_key }) => (has_api_key ? <Badge tone="good">Stored</Badge> : <Badge>None</Badge>),
+          },
+          can.manage && {
+            title: 'Models',
+            cell: (provider) => (
+              <DialogButton
+                label="List and test"
+                title={`Models of ${provider.name}`}
+                variant="default"
+                size="xs"
+                h={26}
+              >
+                <ProviderModels provider={provider} />
+              </DialogButton>
+            ),
           },
         ]}
         actions={
@@ -45,7 +60,8 @@ export function ProvidersPage() {
               confirmed({
                 label: 'Delete',
                 title: `Delete ${provider.name}?`,
-                consequence: 'Its stored key is deleted too. A provider that an agent uses cannot be deleted.',
+                consequence:
+                  'Its stored key and headers are deleted too. A provider that an agent uses cannot be deleted.',
                 run: () =>
                   api.DELETE('/api/v1/orgs/{org}/providers/{provider}', {
                     params: { path: { ...path, provider: provider.id } },

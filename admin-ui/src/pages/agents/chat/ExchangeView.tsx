@@ -1,13 +1,17 @@
 import { Text } from '@mantine/core';
 import { FileText } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { api } from '../../../api/client';
+import { useOptional } from '../../../api/queries';
 import { Answer, Said } from '../../../messages/bubbles';
 import { Disclosure } from '../../../messages/Disclosure';
 import { PartList } from '../../../messages/PartList';
 import { asArtifacts, isRecord } from '../../../messages/parts';
 import { StepCard } from '../../../messages/StepCard';
+import { useOrg } from '../../../shell/org';
 import { Notice } from '../../../ui/feedback';
 import { Verbatim } from '../../../ui/values';
+import { Failure } from '../../activity/Failure';
 import { STATES } from '../../activity/states';
 import type { Block, Exchange, Outcome } from './exchange';
 import { Working } from './Working';
@@ -17,12 +21,27 @@ function BlockView({ block, live }: { block: Block; live: boolean }) {
   return 'step' in block ? <StepCard step={block.step} live={live} /> : <PartList of={[block.part]} />;
 }
 
-function Ending({ outcome: { state, message } }: { outcome: Outcome }) {
+/** The chat's own events are the same for every role. Only the task has the detail. */
+function Failed({ task, message }: { task: string; message: string }) {
+  const { org, can } = useOrg();
+  const path = { org: org.id, task };
+  const found = useOptional(
+    ['failed task', path],
+    () => api.GET('/api/v1/orgs/{org}/tasks/{task}', { params: { path } }),
+    {
+      enabled: can.decide,
+      staleTime: 'static',
+    },
+  );
+  return <Failure message={message} detail={found.data?.error_detail} />;
+}
+
+function Ending({ outcome: { task_id, state, message } }: { outcome: Outcome }) {
   if (state === 'completed' || STATES[state] !== 'ended') return message && <Verbatim>{message}</Verbatim>;
   return state === 'canceled' ? (
     <Notice>{message ?? 'Stopped.'}</Notice>
   ) : (
-    <Notice tone="bad">{message ?? `The task ended as ${state}.`}</Notice>
+    <Failed task={task_id} message={message ?? `The task ended as ${state}.`} />
   );
 }
 

@@ -1,6 +1,7 @@
 import { api, dataOf } from '../../../api/client';
 import { isMissing } from '../../../api/errors';
 import { everyPage } from '../../../api/queries';
+import type { Schema } from '../../../api/types';
 import { asParts, textOf } from '../../../messages/parts';
 import { STATES } from '../../activity/states';
 import { hasControls } from './Controls';
@@ -19,6 +20,18 @@ async function pauseOf(org: string, task: string) {
   }
 }
 
+function exchangeOf({ request, reply, task_id, state }: Schema['Turn']): Exchange {
+  const parts = asParts(reply);
+  // A failed turn's reply ends with the reason, which must not read as more of the answer.
+  const message = state === 'failed' ? parts.at(-1)?.text : undefined;
+  return {
+    said: textOf(asParts(request)),
+    blocks: (message ? parts.slice(0, -1) : parts).map((part) => ({ part })),
+    outcome: { task_id, state, message },
+    heard: 0,
+  };
+}
+
 /** The ended turns of a conversation. */
 export async function loadHistory(org: string, conversation: string) {
   const turns = await everyPage((query) =>
@@ -26,12 +39,7 @@ export async function loadHistory(org: string, conversation: string) {
       params: { path: { org, conversation }, query },
     }),
   );
-  const exchanges = turns.map(({ request, reply, task_id, state }): Exchange => ({
-    said: textOf(asParts(request)),
-    blocks: asParts(reply).map((part) => ({ part })),
-    outcome: { task_id, state },
-    heard: 0,
-  }));
+  const exchanges = turns.map(exchangeOf);
   const last = exchanges.at(-1);
   if (last?.outcome && STATES[last.outcome.state] === 'paused') {
     last.outcome = await pauseOf(org, last.outcome.task_id);

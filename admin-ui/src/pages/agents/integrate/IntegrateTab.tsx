@@ -49,7 +49,7 @@ export function IntegrateTab() {
           {!can.manage && <ReadOnlyNotice />}
           <Exposure settings={settings} />
           <Grants settings={settings} />
-          {runtime.kind === 'llm' && <KnowledgeAndModels settings={settings} ownModel={runtime.model} />}
+          {runtime.kind === 'llm' && <KnowledgeAndModels settings={settings} runtime={runtime} />}
           <Limits settings={settings} />
         </>
       )}

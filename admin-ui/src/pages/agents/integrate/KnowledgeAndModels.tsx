@@ -1,13 +1,15 @@
 import { optionsOf, useKnowledgeBases } from '../../../api/resources';
+import type { Schema } from '../../../api/types';
 import { SelectField, TagsField, TextField } from '../../../forms/fields';
 import { Form } from '../../../forms/Form';
 import { orNull } from '../../../lib/text';
 import { useOrg } from '../../../shell/org';
 import { Notice } from '../../../ui/feedback';
 import { Columns, Section } from '../../../ui/layout';
+import { useModelCheck } from '../useModelCheck';
 import { useSaveSettings, type Settings } from './settings';
 
-export function KnowledgeAndModels({ settings, ownModel }: { settings: Settings; ownModel: string }) {
+export function KnowledgeAndModels({ settings, runtime }: { settings: Settings; runtime: Schema['LlmSpec'] }) {
   const { can } = useOrg();
   const [save, bases] = [useSaveSettings(), useKnowledgeBases().data];
   const initial = {
@@ -15,11 +17,23 @@ export function KnowledgeAndModels({ settings, ownModel }: { settings: Settings;
     model: settings.model ?? '',
     allowed_models: settings.allowed_models,
   };
+  function modelOf(values: typeof initial) {
+    const { provider, reasoning_effort, temperature } = runtime;
+    const model = values.model.trim();
+    return model ? [{ field: 'model', choice: { provider, model, reasoning_effort, temperature } }] : [];
+  }
+  const models = useModelCheck(modelOf(initial));
   const submit = (values: typeof initial) =>
     save({ ...values, knowledge_base: orNull(values.knowledge_base), model: orNull(values.model.trim()) });
   return (
     <Section card title="Knowledge and models" description="These apply only to A2A calls.">
-      <Form initial={initial} submit={submit} success="Knowledge and models saved" readOnly={!can.manage}>
+      <Form
+        initial={initial}
+        check={(values) => models.check(modelOf(values))}
+        submit={submit}
+        success="Knowledge and models saved"
+        readOnly={!can.manage}
+      >
         {({ knowledge_base }) => (
           <>
             <SelectField
@@ -35,7 +49,7 @@ export function KnowledgeAndModels({ settings, ownModel }: { settings: Settings;
               <TextField
                 name="model"
                 label="Model for A2A calls"
-                placeholder={`Same as the agent (${ownModel})`}
+                placeholder={`Same as the agent (${runtime.model})`}
                 description="The provider and its key stay the same."
               />
               <TagsField
@@ -44,6 +58,7 @@ export function KnowledgeAndModels({ settings, ownModel }: { settings: Settings;
                 description="A caller names one in its message's metadata, as portico/model. Empty is the safe setting."
               />
             </Columns>
+            {models.progress}
           </>
         )}
       </Form>

@@ -8,9 +8,10 @@ import { Form } from '../../../forms/Form';
 import { useOrg } from '../../../shell/org';
 import { Notice } from '../../../ui/feedback';
 import { Columns } from '../../../ui/layout';
+import { useModelCheck } from '../useModelCheck';
 import { ModelFields } from './ModelFields';
 import { RemoteFields } from './RemoteFields';
-import { offers, RUNTIMES, runtimeSpec, runtimeValues } from './runtime';
+import { modelsOf, offers, RUNTIMES, runtimeSpec, runtimeValues, type RuntimeValues } from './runtime';
 
 const KINDS = Object.entries(RUNTIMES).map(([value, runtime]) => ({ value, ...runtime }));
 
@@ -39,6 +40,7 @@ interface Props {
 export function AgentForm({ agent, send }: Props) {
   const { can } = useOrg();
   const firstProvider = useProviders().data?.[0]?.id ?? '';
+  const models = useModelCheck(modelsOf(agent?.runtime));
   const initial = {
     name: agent?.name ?? '',
     description: agent?.description ?? '',
@@ -46,18 +48,18 @@ export function AgentForm({ agent, send }: Props) {
     runtime: runtimeValues(agent?.runtime),
   };
 
+  // Until one is picked, the list shows its first provider.
+  const asShown = (runtime: RuntimeValues) => ({ ...runtime, provider: runtime.provider || firstProvider });
+
   async function save({ runtime, ...card }: typeof initial) {
-    // Until one is picked, the list shows its first provider.
-    const saved = await send({
-      ...card,
-      runtime: runtimeSpec({ ...runtime, provider: runtime.provider || firstProvider }),
-    });
+    const saved = await send({ ...card, runtime: runtimeSpec(asShown(runtime)) });
     saved.warnings?.forEach((warning) => warn(warning));
   }
 
   return (
     <Form
       initial={initial}
+      check={({ runtime }) => models.check(modelsOf(runtimeSpec(asShown(runtime))))}
       submit={save}
       label={agent ? 'Save' : 'Create agent'}
       success={agent && 'Agent saved'}
@@ -77,9 +79,10 @@ export function AgentForm({ agent, send }: Props) {
           />
           <Divider color="var(--line)" />
           <ChoiceField name="runtime.kind" label="Runtime" options={KINDS} />
-          {runtime.kind === 'llm' && <ModelFields self={agent?.slug} />}
+          {runtime.kind === 'llm' && <ModelFields runtime={asShown(runtime)} self={agent?.slug} />}
           {runtime.kind === 'remote' && <RemoteFields runtime={runtime} />}
           {runtime.kind === 'acp' && <CommandField command={runtime.command} />}
+          {models.progress}
         </>
       )}
     </Form>

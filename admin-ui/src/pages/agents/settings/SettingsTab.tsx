@@ -7,7 +7,7 @@ import { ReadOnlyNotice } from '../../../ui/feedback';
 import { Section } from '../../../ui/layout';
 import { useAgent } from '../current';
 import { AgentForm } from './AgentForm';
-import { Connection } from './Connection';
+import { ModelConnection, RemoteConnection } from './Connection';
 import { runtimeSpec, runtimeValues } from './runtime';
 
 const CONSEQUENCE =
@@ -30,7 +30,9 @@ export function SettingsTab() {
   return (
     <>
       {!can.manage && <ReadOnlyNotice />}
-      {agent.runtime.kind === 'remote' && <Connection />}
+      {agent.runtime.kind === 'remote' && <RemoteConnection />}
+      {/* The key clears a result once the runtime that it was about has changed. */}
+      {agent.runtime.kind === 'llm' && can.manage && <ModelConnection key={JSON.stringify(agent.runtime)} />}
       <Section card title="Agent">
         <AgentForm agent={agent} send={save} />
       </Section>

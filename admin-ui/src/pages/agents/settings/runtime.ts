@@ -3,6 +3,7 @@
 import { Refusal } from '../../../api/errors';
 import type { Schema } from '../../../api/types';
 import { json, orNull } from '../../../lib/text';
+import type { ModelField } from '../useModelCheck';
 
 type Spec = Schema['RuntimeSpec'];
 
@@ -13,6 +14,23 @@ export const RUNTIMES: Record<Spec['kind'], { label: string; description: string
   echo: { label: 'Echo', description: 'Repeats each message, to test a connection' },
 };
 
+const BUILTIN_TOOLS: Schema['BuiltinTool'][] = ['ask_user', 'create_report'];
+
+/** The form holds the list as one option of a select: its names, or else `auto` for no list at all. */
+const builtinOption = (listed?: Schema['BuiltinTool'][] | null) =>
+  listed ? BUILTIN_TOOLS.filter((tool) => listed.includes(tool)).join() : 'auto';
+
+const builtinList = (option: string) =>
+  option === 'auto' ? null : BUILTIN_TOOLS.filter((tool) => option.includes(tool));
+
+export const BUILTIN_OPTIONS = [
+  { value: builtinOption(), label: 'Both, unless the model takes no tools' },
+  { value: builtinOption(BUILTIN_TOOLS), label: 'Both, always' },
+  { value: builtinOption(['ask_user']), label: 'Only ask_user' },
+  { value: builtinOption(['create_report']), label: 'Only create_report' },
+  { value: builtinOption([]), label: 'None' },
+];
+
 function llmValues(spec?: Schema['LlmSpec']) {
   return {
     provider: spec?.provider ?? '',
@@ -22,7 +40,11 @@ function llmValues(spec?: Schema['LlmSpec']) {
     sub_agents: spec?.sub_agents ?? [],
     max_output_tokens: spec?.max_output_tokens ?? '',
     tool_budget: spec?.tool_budget ?? '',
-    output_schema: spec?.output_schema ? json(spec.output_schema) : '',
+    output_schema: spec?.output_schema == null ? '' : json(spec.output_schema),
+    reasoning_effort: spec?.reasoning_effort ?? ('' as const),
+    temperature: spec?.temperature ?? '',
+    builtin_tools: builtinOption(spec?.builtin_tools),
+    fallbacks: spec?.fallbacks ?? [],
   };
 }
 
@@ -71,26 +93,35 @@ function portOf(value: number | string) {
   return port;
 }
 
-const optionalCount = (value: number | string) => (value === '' ? null : Number(value));
+const optionalNumber = (value: number | string) => (value === '' ? null : Number(value));
 
 function parseSchema(text: string) {
   try {
-    return text.trim() ? (JSON.parse(text) as Schema['LlmSpec']['output_schema']) : null;
+    return text.trim() ? (JSON.parse(text) as Record<string, unknown>) : null;
   } catch {
     throw new Refusal('This is not valid JSON', 'runtime.output_schema');
   }
 }
 
-function llmSpec(values: RuntimeValues): Schema['LlmSpec'] {
+export const samplingOf = (values: RuntimeValues) => ({
+  reasoning_effort: orNull(values.reasoning_effort),
+  temperature: optionalNumber(values.temperature),
+});
+
+/** A save replaces the whole runtime. `Required` makes a field that the form would lose a type error. */
+function llmSpec(values: RuntimeValues): Required<Schema['LlmSpec']> {
   return {
     provider: chosen('provider', values.provider),
     model: values.model,
     instructions: orNull(values.instructions),
     connectors: values.connectors,
     sub_agents: values.sub_agents,
-    max_output_tokens: optionalCount(values.max_output_tokens),
-    tool_budget: optionalCount(values.tool_budget),
+    max_output_tokens: optionalNumber(values.max_output_tokens),
+    tool_budget: optionalNumber(values.tool_budget),
     output_schema: parseSchema(values.output_schema),
+    ...samplingOf(values),
+    builtin_tools: builtinList(values.builtin_tools),
+    fallbacks: values.fallbacks,
   };
 }
 
@@ -125,4 +156,14 @@ export function runtimeSpec(values: RuntimeValues): Spec {
     case 'echo':
       return { kind: 'echo' };
   }
+}
+
+/** The models that a runtime calls: its own, then its fallbacks. */
+export function modelsOf(spec?: Spec): ModelField[] {
+  if (spec?.kind !== 'llm') return [];
+  const { reasoning_effort, temperature, fallbacks = [] } = spec;
+  return [spec, ...fallbacks].map(({ provider, model }, index) => ({
+    field: index === 0 ? 'runtime.model' : `runtime.fallbacks[${index - 1}].model`,
+    choice: { provider, model, reasoning_effort, temperature },
+  }));
 }
