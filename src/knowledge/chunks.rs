@@ -9,12 +9,14 @@ pub const CHUNK_CHARS: usize = 1200;
 const OVERLAP_CHARS: usize = 150;
 /// A longer heading is a paragraph in a heading's style, and not worth repeating.
 const MAX_HEADING_CHARS: usize = 200;
+/// So little text before a table is its caption, and stays with it even if the chunk is then longer.
+const MAX_CAPTION_CHARS: usize = 300;
 /// How much of a table's header is repeated.
 const MAX_HEADER_CHARS: usize = 4000;
 /// A longer row is a document in itself, and five of them would crowd out a model's prompt.
 const MAX_ROW_CHARS: usize = 40_000;
 /// The splitter searches all of the text that is left for each chunk's end, so it is shown only this much at a time.
-const WINDOW_BYTES: usize = 12 * CHUNK_CHARS;
+const WINDOW_CHARS: usize = 4 * CHUNK_CHARS;
 
 pub fn of(blocks: &[Block]) -> Vec<String> {
     let mut chunker = Chunker::default();
@@ -59,7 +61,7 @@ fn split_prose(mut text: &str) -> Vec<&str> {
     let splitter = TextSplitter::new(config);
     let mut pieces = Vec::new();
     while !text.is_empty() {
-        let window = &text[..text.floor_char_boundary(WINDOW_BYTES)];
+        let window = text.char_indices().nth(WINDOW_CHARS).map_or(text, |(end, _)| &text[..end]);
         let mut found: Vec<(usize, &str)> = splitter.chunk_indices(window).collect();
         // The window's edge may have cut the last piece short, so the next window starts with it.
         let unfinished = found.pop_if(|(start, _)| *start > 0 && window.len() < text.len());
@@ -114,7 +116,11 @@ impl Chunker<'_> {
                 piece.extend(["\n", row]);
                 used += 1 + length(row);
             }
-            self.add(&piece);
+            if self.current_chars <= MAX_CAPTION_CHARS {
+                self.write(&piece);
+            } else {
+                self.add(&piece);
+            }
         }
     }
 
@@ -128,12 +134,17 @@ impl Chunker<'_> {
         self.headings_in_current = self.headings_in_current.min(staying);
     }
 
-    /// Adds the piece whole, after those of its headings that its chunk lacks.
+    /// Adds the piece whole, to a new chunk if it does not fit in the current one.
     fn add(&mut self, piece: &str) {
         let lacking = &self.headings[self.headings_in_current..];
         if !self.has_room(lacking.iter().map(|heading| length(heading.text) + 2).sum::<usize>() + length(piece)) {
             self.end_chunk();
         }
+        self.write(piece);
+    }
+
+    /// Writes those of its headings that the chunk lacks, then the piece.
+    fn write(&mut self, piece: &str) {
         for heading in &mut self.headings[self.headings_in_current..] {
             self.current.extend([heading.text, "\n\n"]);
             self.current_chars += length(heading.text) + 2;

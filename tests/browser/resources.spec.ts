@@ -118,3 +118,22 @@ test('a conversation is deleted from its page', async ({ page }) => {
   await expect(page.getByText('No conversations')).toBeVisible();
   expect(await org.list('/conversations')).toEqual([]);
 });
+
+test('a document says which of its pages could not be read', async ({ page }) => {
+  const org = await Org.create();
+  const { id } = await org.call('POST', '/knowledge-bases', { name: 'Handbook' });
+  const text = 'BT /F 12 Tf 50 700 Td (Refunds take five days.) Tj ET';
+  // Its first, third and fourth pages are listed but missing.
+  const pdf = `%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Count 4/Kids[7 0 R 3 0 R 8 0 R 9 0 R]>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/Contents 4 0 R/Resources<</Font<</F 5 0 R>>>>>> endobj
+4 0 obj <</Length ${text.length}>> stream\n${text}\nendstream endobj
+5 0 obj <</Type/Font/Subtype/Type1/BaseFont/Helvetica>> endobj
+trailer <</Root 1 0 R>>`;
+  await openAs(page, org.token, org.page(`knowledge/${id}`));
+  await page
+    .locator('input[type=file]')
+    .setInputFiles({ name: 'torn.pdf', mimeType: 'application/pdf', buffer: Buffer.from(pdf) });
+  await expect(row(page, 'Documents', 'torn.pdf')).toContainText('Pages 1, 3–4 could not be read.');
+});

@@ -35,6 +35,17 @@ def org(portico):
     return Organization.sign_up(portico.url)
 
 
+@pytest.fixture(scope="module")
+def module_org(portico):
+    """For tests that keep out of each other's way, since signing up is slow."""
+    return Organization.sign_up(portico.url)
+
+
+@pytest.fixture
+def base(module_org):
+    return module_org.add_knowledge_base("Handbook")
+
+
 @pytest.fixture(params=SDKS)
 def sdk(request):
     """Runs a test once with each SDK. Parametrize `sdk` to use only some."""

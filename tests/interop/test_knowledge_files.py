@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from harness.management import ApiError, Organization
+from harness.management import ApiError
+from support import office
 from support.pdfs import EMBEDDED_FONT, encrypted, pdf, scanned
 
 QUESTION = "When does the cafe close?"
@@ -34,6 +35,10 @@ READABLE = {
     "table.html": f"<table><tr><td>Ground floor<td>{FACT}</table>".encode(),
     "NO-EXTENSION": TEXT.encode(),
     "Übersicht 2026.TXT": TEXT.encode(),
+    "stale-charset.html": f'<meta charset="iso-8859-15"><p>{FACT}'.encode(),
+    "letter.docx": office.document([[FACT]]),
+    "sheet.xlsx": office.workbook([[FACT]]),
+    "talk.pptx": office.slides([[FACT]]),
     "two-pages.pdf": PDF,
     "embedded-font.pdf": pdf(FACT, font=EMBEDDED_FONT),
     "really-a-pdf.txt": PDF,
@@ -41,13 +46,17 @@ READABLE = {
 }
 
 
-def zipped():
+def zipped(padding_mib=0):
     output = io.BytesIO()
-    with zipfile.ZipFile(output, "w") as archive:
-        archive.writestr("word/document.xml", FACT)
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("notes.xml", FACT)
+        with archive.open("padding.xml", "w") as padding:
+            padding.writelines([b" " * (1 << 20)] * padding_mib)
     return output.getvalue()
 
 
+# How a file starts in Office's old formats, and in the new ones when it has a password.
+OLD_OFFICE_FILE = bytes.fromhex("d0cf11e0a1b11ae1").ljust(512, b"\0")
 UNREADABLE = {
     "empty.txt": (b"", "empty"),
     "blank.csv": (b"\xef\xbb\xbf;;\r\n;;\r\n", "no text"),
@@ -60,17 +69,18 @@ UNREADABLE = {
     "locked-rc4.pdf": (encrypted(PDF, "RC4-128", "secret"), "password"),
     "locked-aes.pdf": (encrypted(PDF, "AES-256", "secret"), "password"),
     "letter.odt": (zipped(), "not supported"),
+    "letter.doc": (OLD_OFFICE_FILE, "save it as .docx"),
+    "prices.XLS": (OLD_OFFICE_FILE, "save it as .xlsx"),
+    "talk.ppt": (OLD_OFFICE_FILE, "save it as .pptx"),
+    **{f"locked.{kind}": (OLD_OFFICE_FILE, "no password") for kind in ("docx", "xlsx", "pptx")},
+    **{f"not-office.{kind}": (zipped(), "damaged") for kind in ("docx", "xlsx", "pptx")},
+    "cut-short.docx": (READABLE["letter.docx"][:5000], "damaged"),
+    "bomb.xlsx": (zipped(padding_mib=257), "256 MiB"),
+    "vast-merged-cells.html": (
+        f"<table><tr>{'<td>a' * 1000}{f'<tr><td>b<td colspan=999>{FACT * 40}' * 40}".encode(),
+        "32 MiB",
+    ),
 }
-
-
-@pytest.fixture(scope="module")
-def org(portico):
-    return Organization.sign_up(portico.url)
-
-
-@pytest.fixture
-def base(org):
-    return org.add_knowledge_base("Handbook")
 
 
 def refusal(base, name, content):
@@ -87,6 +97,7 @@ def test_a_file_gives_its_passage(base, name):
     (passage,) = base.search(QUESTION)
 
     assert (passage["document_id"], passage["document"]) == (document["id"], name)
+    assert document["unread_pages"] == []
     assert FACT in passage["text"]
     assert not {"\ufeff", "\r"} & set(passage["text"])
 
@@ -119,8 +130,9 @@ def test_the_last_word_of_a_page_does_not_run_into_the_next(base):
         ("\t", ""),
         (";", "Price list;;\r\n;;\r\n"),
         (",", "Price list\r\nExported on Monday, March 2, by Ann, Sales\r\n\r\n"),
+        (",", "Exported:,2026-03-02,\r\n"),
     ],
-    ids=["commas", "semicolons", "tabs", "title-row", "title-with-commas"],
+    ids=["commas", "semicolons", "tabs", "title-row", "title-with-commas", "date-row"],
 )
 def test_a_row_deep_in_a_table_comes_whole_and_under_its_header(base, separator, above):
     header, wanted = separator.join(["Item", "Shelf", "Price"]), separator.join(["Theodolite", "B9", "949.00"])

@@ -1,5 +1,7 @@
 //! CSV and its kin. Rows stay as they were written, so a wrong guess at the separator or the header loses nothing.
 
+use std::io::Cursor;
+
 use csv::{ReaderBuilder, StringRecord};
 
 use super::table::{SAMPLE_ROWS, header_index};
@@ -12,6 +14,7 @@ struct Row<'a> {
     written: &'a str,
     cells: usize,
     filled: usize,
+    is_empty: bool,
 }
 
 pub fn blocks(text: &str) -> Vec<Block> {
@@ -32,21 +35,36 @@ pub fn blocks(text: &str) -> Vec<Block> {
 
 /// Those that are not empty. A quoted cell can hold line breaks.
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
-    let mut reader =
-        ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let parsed = Cursor::new(with_quotes_first(text, separator));
+    let mut reader = ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(parsed);
     let mut record = StringRecord::new();
     let all = std::iter::from_fn(move || {
         let start = reader.position().byte() as usize;
         if !reader.read_record(&mut record).expect("text in memory has no fault that a flexible reader reports") {
             return None;
         }
+        let is_filled = |cell: &&str| !cell.trim().is_empty();
         Some(Row {
             written: text[start..reader.position().byte() as usize].trim_matches('\n'),
             cells: record.len(),
-            filled: record.iter().filter(|cell| !cell.trim().is_empty()).count(),
+            // A header's first cell is often empty.
+            filled: 1 + record.iter().skip(1).filter(is_filled).count(),
+            is_empty: !record.iter().any(|cell| is_filled(&cell)),
         })
     });
-    all.filter(|row| row.written.contains(char::is_alphanumeric))
+    all.filter(|row| !row.is_empty)
+}
+
+/// People type a space after the separator, where the parser would not take a quote as opening a cell. Swapping the
+/// two moves no row.
+fn with_quotes_first(text: &str, separator: u8) -> Vec<u8> {
+    let mut bytes = text.as_bytes().to_vec();
+    for (at, _) in text.match_indices(&format!("{} \"", char::from(separator))) {
+        if bytes.get(at + 3) != Some(&b'"') {
+            bytes.swap(at + 1, at + 2);
+        }
+    }
+    bytes
 }
 
 fn usual_width(rows: &[Row]) -> Option<usize> {

@@ -5,7 +5,7 @@ use encoding_rs::{Encoding, UTF_8};
 use html5ever::TokenizerResult;
 use scraper::{ElementRef, Html, HtmlTreeSink};
 
-use super::table::{self, Grid};
+use super::table::{self, Grid, Header};
 use super::{on_one_line, push_superscript, struck_out, text, text_in};
 use crate::knowledge::blocks::Block;
 
@@ -128,7 +128,7 @@ impl Reader {
                 header_rows += usize::from(in_header);
             }
         }
-        self.push(table::blocks(grid.cells, if in_header { 0 } else { header_rows })?);
+        self.push(table::blocks(grid.cells, Header::Marked(if in_header { 0 } else { header_rows }))?);
         Ok(())
     }
 

@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::io::Cursor;
 
 use anyhow::Result;
-use office_oxide::ir::{Element, InlineContent, List, Section, Table, VerticalAlign};
+use office_oxide::ir::{Element, InlineContent, List, ListStyle, Section, Table, VerticalAlign};
 use office_oxide::options::ParseOptions;
 use office_oxide::{Document, DocumentFormat};
 
-use super::table::{self, Grid};
+use super::table::{self, Grid, Header};
 use super::{damaged_package, on_one_line, push_superscript, struck_out};
 use crate::knowledge::blocks::Block;
 
@@ -33,11 +33,11 @@ pub fn blocks(package: Cursor<Vec<u8>>, format: DocumentFormat) -> Result<Vec<Bl
 
 /// A slide is one section, wherever on it the title stands.
 fn under_title(mut content: Vec<Block>, title: Option<&str>, number: usize) -> Vec<Block> {
-    let title = title.map_or_else(|| format!("Slide {number}"), on_one_line);
-    content.retain(|block| !matches!(block, Block::Heading { text, .. } if *text == title));
-    if content.is_empty() && title == format!("Slide {number}") {
+    if content.is_empty() {
         return content;
     }
+    let title = title.map_or_else(|| format!("Slide {number}"), on_one_line);
+    content.retain(|block| !matches!(block, Block::Heading { text, .. } if *text == title));
     content.insert(0, Block::Heading { level: 0, text: title });
     content
 }
@@ -138,7 +138,13 @@ impl Reader {
     fn list(&self, list: &List, indent: &str) -> Result<String> {
         let mut lines = Vec::new();
         for (number, item) in (u64::from(list.start_number.unwrap_or(1))..).zip(&list.items) {
-            let marker = if list.ordered { format!("{number}.") } else { "-".into() };
+            let letter = |first: char| (first..).take(26).nth((number as usize).checked_sub(1)?);
+            let marker = match list.style {
+                _ if !list.ordered => "-".into(),
+                Some(ListStyle::LowerAlpha) if let Some(letter) = letter('a') => format!("{letter}."),
+                Some(ListStyle::UpperAlpha) if let Some(letter) = letter('A') => format!("{letter}."),
+                _ => format!("{number}."),
+            };
             lines.push(format!("{indent}{marker} {}", self.text_of(&item.content)?));
             if let Some(nested) = &item.nested {
                 lines.push(self.list(nested, &format!("{indent}  "))?);
@@ -160,6 +166,6 @@ impl Reader {
             }
             grid.end_row();
         }
-        table::blocks(grid.cells, table.rows.iter().take_while(|row| row.repeat_as_header).count())
+        table::blocks(grid.cells, Header::Marked(table.rows.iter().take_while(|row| row.repeat_as_header).count()))
     }
 }

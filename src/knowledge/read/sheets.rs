@@ -7,7 +7,7 @@ use anyhow::Result;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use ssfmt::{DateSystem, FormatOptions};
 
-use super::table::{self, Cell};
+use super::table::{self, Cell, Header};
 use super::{check_text_size, damaged_package};
 use crate::knowledge::blocks::Block;
 
@@ -31,7 +31,7 @@ pub fn blocks(package: Cursor<Vec<u8>>) -> Result<Vec<Block>> {
             blocks.push(Block::Heading { level: 1, text: sheet.name });
         }
         for cells in tables {
-            let table = table::blocks(cells, 0)?;
+            let table = table::blocks(cells, Header::Unknown)?;
             bytes += table.iter().flat_map(Block::texts).map(str::len).sum::<usize>();
             check_text_size(bytes)?;
             blocks.extend(table);
@@ -51,15 +51,23 @@ fn read_sheet(workbook: &mut Workbook, name: &str) -> Result<Sheet> {
     let position = |(row, column): (u32, u32)| (row as usize, column as usize);
     let merged = workbook.merge_cells_by_sheet_name(name).map_err(damaged_package)?;
     let merged: HashMap<_, _> = merged.iter().map(|area| (position(area.start), position(area.end))).collect();
+    let placed = |text: String, (row, column): Position| {
+        let (last_row, last_column) = merged.get(&(row, column)).copied().unwrap_or_default();
+        Cell { text, rows: row..last_row.max(row) + 1, columns: column..last_column.max(column) + 1 }
+    };
     let date_system = if workbook.has_1904_epoch() { DateSystem::Date1904 } else { DateSystem::Date1900 };
     let options = FormatOptions { date_system, ..FormatOptions::default() };
     let mut reader = workbook.worksheet_cells_reader(name).map_err(damaged_package)?;
     let formats: Vec<_> = reader.styles().iter().map(|style| number_format(style.number_format.as_ref()?)).collect();
 
     let mut sheet = Sheet::default();
+    let mut valueless = HashSet::new();
     let mut bytes = 0;
     while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(damaged_package)? {
         let text = shown(cell.get_value(), formats.get(style).and_then(Option::as_ref), &options);
+        if *cell.get_value() == DataRef::Empty {
+            valueless.insert(position(cell.get_position()));
+        }
         if text.trim().is_empty() {
             continue;
         }
@@ -70,9 +78,21 @@ fn read_sheet(workbook: &mut Workbook, name: &str) -> Result<Sheet> {
         if matches!(cell.get_value(), DataRef::Int(_) | DataRef::Float(_) | DataRef::DateTime(_)) {
             sheet.numbers.insert((row, column));
         }
-        let (last_row, last_column) = merged.get(&(row, column)).copied().unwrap_or_default();
-        sheet.cells.push(Cell { text, rows: row..last_row.max(row) + 1, columns: column..last_column.max(column) + 1 });
+        sheet.cells.push(placed(text, (row, column)));
     }
+    drop(reader);
+
+    // A program that writes a formula leaves its value for Excel to work out. The cell must not pass for empty.
+    let mut reader = workbook.worksheet_cells_reader(name).map_err(damaged_package)?;
+    while !valueless.is_empty()
+        && let Some(cell) = reader.next_formula().map_err(damaged_package)?
+    {
+        let at = position(cell.get_position());
+        if valueless.remove(&at) && !cell.get_value().is_empty() {
+            sheet.cells.push(placed(format!("={}", cell.get_value()), at));
+        }
+    }
+    sheet.cells.sort_by_key(|cell| (cell.rows.start, cell.columns.start));
     Ok(sheet)
 }
 

@@ -9,6 +9,7 @@ use crate::knowledge::blocks::Block;
 
 /// People put a title, a date or an empty row above a table's header. It is looked for this far down.
 pub const SAMPLE_ROWS: usize = 50;
+const MAX_TITLE_ROWS: usize = 2;
 const MAX_COLUMN_SPAN: usize = 1000;
 
 /// It covers several rows or columns if it is merged.
@@ -47,14 +48,25 @@ impl Grid {
     }
 }
 
-/// Given how many cells each of the first rows fills, the first that fills most of the columns.
-pub fn header_index(filled: &[usize]) -> usize {
-    let most = filled.iter().copied().max().unwrap_or(0);
-    filled.iter().position(|count| count * 2 > most).unwrap_or(0)
+/// Where a table's header is.
+#[derive(Clone, Copy)]
+pub enum Header {
+    /// In as many rows as the file marks. With none marked, in the first row that is not a title.
+    Marked(usize),
+    /// Somewhere near the top, as in a sheet.
+    Unknown,
 }
 
-/// The table, after any titles above its header. `marked_rows` is how many rows the file says are the header, or 0.
-pub fn blocks(mut cells: Vec<Cell>, marked_rows: usize) -> Result<Vec<Block>> {
+/// Given how many cells each of the first rows fills, the first that is about as full as the table's fuller rows.
+pub fn header_index(filled: &[usize]) -> usize {
+    let mut sorted: Vec<usize> = filled.iter().copied().filter(|count| *count > 1).collect();
+    sorted.sort_unstable();
+    let full = sorted.get(sorted.len() * 3 / 4).copied().unwrap_or(1);
+    filled.iter().position(|count| count * 4 >= full * 3).unwrap_or(0)
+}
+
+/// The table, after any titles above its header.
+pub fn blocks(mut cells: Vec<Cell>, header: Header) -> Result<Vec<Block>> {
     for cell in &mut cells {
         cell.text = on_one_line(&cell.text).replace('|', "\\|");
     }
@@ -65,10 +77,7 @@ pub fn blocks(mut cells: Vec<Cell>, marked_rows: usize) -> Result<Vec<Block>> {
     if columns <= 1 {
         return Ok(cells.into_iter().map(|cell| Block::Prose(cell.text)).collect());
     }
-    let header = match rows.partition_point(|row| row[0].rows.start < marked_rows) {
-        0 => find_header(&rows),
-        marked => 0..marked,
-    };
+    let header = header_rows(&rows, header);
     let titles =
         rows[..header.start].iter().map(|row| row.iter().map(|cell| &*cell.text).collect::<Vec<_>>().join(" "));
     let mut blocks: Vec<Block> = titles.map(Block::Prose).collect();
@@ -91,13 +100,19 @@ fn drop_empty_columns(cells: &mut [Cell]) -> usize {
     used.len()
 }
 
-fn find_header(rows: &[&[Cell]]) -> Range<usize> {
+fn header_rows(rows: &[&[Cell]], header: Header) -> Range<usize> {
     let filled = |row: &&[Cell]| match row {
         [title] if title.columns.start == 0 => 1,
         // A header's first cell is often empty.
         _ => row.iter().map(|cell| cell.columns.len()).sum::<usize>() + usize::from(row[0].columns.start > 0),
     };
-    let first = header_index(&rows.iter().take(SAMPLE_ROWS).map(filled).collect::<Vec<_>>());
+    let first = match header {
+        Header::Marked(count) if rows[0][0].rows.start < count => {
+            return 0..rows.partition_point(|row| row[0].rows.start < count);
+        }
+        Header::Marked(_) => rows.iter().take(MAX_TITLE_ROWS + 1).position(|row| filled(row) > 1).unwrap_or(0),
+        Header::Unknown => header_index(&rows.iter().take(SAMPLE_ROWS).map(filled).collect::<Vec<_>>()),
+    };
     // A cell over several columns names a group, and the row below names its members.
     let has_groups = rows[first].iter().any(|cell| cell.columns.len() > 1);
     first..rows.len().min(first + 1 + usize::from(has_groups))

@@ -4,6 +4,7 @@ mod addresses;
 mod chunks;
 mod fronting;
 mod ledger;
+mod passages;
 mod readers;
 mod redaction;
 mod states;

@@ -22,6 +22,15 @@ interface Props {
   path: { org: string; base: string };
 }
 
+/** Runs of pages are shortened, as in "2, 5–9". */
+function unreadNote(pages: number[]) {
+  if (pages.length === 0) return undefined;
+  const firsts = pages.filter((page, index) => pages[index - 1] !== page - 1);
+  const lasts = pages.filter((page, index) => pages[index + 1] !== page + 1);
+  const ranges = firsts.map((first, index) => (first === lasts[index] ? first : `${first}–${lasts[index]}`));
+  return `${pages.length === 1 ? 'Page' : 'Pages'} ${ranges.join(', ')} could not be read. A scan needs OCR first.`;
+}
+
 function Documents({ path }: Props) {
   const { can } = useOrg();
   const confirmed = useConfirmed();
@@ -36,7 +45,7 @@ function Documents({ path }: Props) {
         list={documents}
         empty={{ icon: FileText, title: 'No documents yet' }}
         columns={[
-          { title: 'Name', cell: ({ name }) => <Named>{name}</Named> },
+          { title: 'Name', cell: ({ name, unread_pages }) => <Named detail={unreadNote(unread_pages)}>{name}</Named> },
           { title: 'Uploaded', cell: ({ created_at }) => <Time at={created_at} /> },
           { title: 'Size', numeric: true, cell: ({ bytes }) => fileSize(bytes) },
           { title: 'Passages', numeric: true, cell: ({ chunks }) => count(chunks) },

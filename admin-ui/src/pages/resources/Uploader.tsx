@@ -83,7 +83,9 @@ export function Uploader({ base }: { base: string }) {
             </Button>
           )}
         </FileButton>
-        <Text c="dimmed">or drop them here. Text, Markdown, HTML, CSV or PDF, up to 20 MiB each.</Text>
+        <Text c="dimmed">
+          or drop them here. PDF, Word, Excel, PowerPoint, text, Markdown, HTML or CSV, up to 20 MiB each.
+        </Text>
       </Group>
       {transfers.map((transfer, index) => (
         <TransferRow key={index} {...transfer} />

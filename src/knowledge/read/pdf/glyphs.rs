@@ -4,6 +4,7 @@ use std::f64::consts::FRAC_PI_2;
 
 use hayro_interpret::font::{self, GlyphRun};
 use hayro_interpret::hayro_cmap::{BfString, WritingMode};
+use hayro_interpret::hayro_syntax::content::ops::TypedInstruction;
 use hayro_interpret::hayro_syntax::object::{self, Array, Dict, Stream};
 use hayro_interpret::hayro_syntax::page::Page;
 use hayro_interpret::kurbo::{Affine, BezPath, PathSeg, Point, Rect, Shape, Vec2};
@@ -61,8 +62,9 @@ pub fn of_page<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Drawing {
     let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
     let transform = page.initial_transform(true).to_kurbo();
     let settings = InterpreterSettings { render_content: RenderContent::PAGE, ..InterpreterSettings::default() };
-    let mut drawing = Drawing { bounds, is_damaged: lacks_a_stream(page), ..Drawing::default() };
+    let mut drawing = Drawing { bounds, ..Drawing::default() };
     interpret_page(page, &mut Context::new(transform, bounds, cache, page.xref(), settings), &mut drawing);
+    drawing.is_damaged = lacks_a_stream(page) || drawing.glyphs.is_empty() && is_not_blank(page);
     forms::insert_values(page, transform, &mut drawing.glyphs);
     drawing
 }
@@ -75,6 +77,21 @@ fn lacks_a_stream(page: &Page) -> bool {
         Some(parts) => parts.filter_iter::<Stream>().map(decodes).filter(|ok| *ok).count() < parts.raw_iter().count(),
         None => page.raw().contains_key("Contents") && !page.raw().get("Contents").is_some_and(decodes),
     }
+}
+
+/// Whether it has instructions to show text, or ones that make no sense.
+fn is_not_blank(page: &Page) -> bool {
+    let mut instructions = page.typed_operations();
+    while let Some(instruction) = instructions.next() {
+        match instruction {
+            TypedInstruction::ShowText(text) if text.0.as_bytes().is_empty() => {}
+            TypedInstruction::ShowText(_) | TypedInstruction::ShowTexts(_) | TypedInstruction::Fallback(_) => {
+                return true;
+            }
+            _ => {}
+        }
+    }
+    false
 }
 
 impl Drawing {
@@ -182,7 +199,7 @@ fn close_letter_spacing(run: &mut [Glyph]) {
     if gaps.len() >= 3 && run.iter().filter(|glyph| glyph.text.contains(char::is_alphabetic)).count() * 2 > run.len() {
         gaps.sort_by(f64::total_cmp);
         let spacing = gaps[gaps.len() / 4];
-        if (0.0..run[0].size / 2.0).contains(&spacing) {
+        if (0.0..run[0].size * 0.3).contains(&spacing) {
             run.iter_mut().for_each(|glyph| glyph.right += spacing);
         }
     }
@@ -193,10 +210,10 @@ fn text_of(glyph: &font::Glyph) -> Option<String> {
         (Some(BfString::Char(character)), _) => character.to_string(),
         (Some(BfString::String(text)), _) => text,
         (None, font::Glyph::Type3(_)) => in_tex_encoding(u8::try_from(glyph.char_code()).ok()?)?,
-        (None, font::Glyph::Outline(_)) => return None,
+        (None, font::Glyph::Outline(_)) => String::new(),
     };
     let text = plain_letters(&text);
-    (!text.is_empty()).then_some(text)
+    if text.is_empty() { (glyph.char_code() == u32::from(b' ')).then(|| " ".into()) } else { Some(text) }
 }
 
 /// TeX's bitmap fonts do not name their glyphs. Its two text encodings keep letters where Latin-1 has them.

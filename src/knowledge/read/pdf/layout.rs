@@ -9,12 +9,13 @@ use super::glyphs::Drawing;
 use super::lines::{self, Row};
 use super::{aligned, ruled};
 use crate::knowledge::blocks::Block;
-use crate::knowledge::read::table::{self, Cell};
+use crate::knowledge::read::table::{self, Cell, Header};
 
 /// The least size of a heading of each level, as a multiple of the body text's.
 const HEADING_SIZES: [f64; 3] = [1.7, 1.35, 1.15];
 const MAX_LINE_GAP_EMS: f64 = 1.6;
-/// A line that ends this much before the next was ended by its writer.
+/// A line that is this short, or ends this much before the next, was ended by its writer.
+const SHORT_LINE_BYTES: usize = 40;
 const SHORT_LINE_EMS: f64 = 6.0;
 /// As shares of the page's height. Running heads and page numbers are outside it.
 const BODY: Range<f64> = 0.09..0.87;
@@ -35,6 +36,8 @@ enum Part {
 pub struct Page {
     parts: Vec<Part>,
     height: f64,
+    /// How many glyphs have each size, in tenths of a point.
+    sizes: BTreeMap<u32, usize>,
 }
 
 impl Page {
@@ -43,7 +46,9 @@ impl Page {
         let mut tables: Vec<_> = ruled::grids(&rules).into_iter().filter_map(with_table).collect();
         let mut parts = Vec::new();
         let mut loose = Vec::new();
+        let mut sizes = BTreeMap::new();
         for glyph in glyphs {
+            *sizes.entry((glyph.size * 10.0).round() as u32).or_default() += 1;
             match tables.iter_mut().find(|(grid, _)| grid.holds(&glyph)) {
                 None => loose.push(glyph),
                 // A table is read where its first glyph is drawn.
@@ -56,7 +61,7 @@ impl Page {
             }
         }
         parts.extend(unruled_parts(lines::rows(loose)));
-        Self { parts, height: bounds.height() }
+        Self { parts, height: bounds.height(), sizes }
     }
 
     /// Where the parts are that are not in the margins.
@@ -83,23 +88,24 @@ fn unruled_parts(rows: Vec<Row>) -> Vec<Part> {
 }
 
 pub fn blocks(pages: Vec<Page>) -> Result<Vec<Block>> {
+    let body_size = body_size(&pages);
     let parts = join_pages(pages);
-    let lines = || parts.iter().filter_map(|part| if let Part::Line(row) = part { Some(row) } else { None });
-    let body_size = body_size(lines());
-    let words = Words::of(lines());
+    let words = Words::of(parts.iter().filter_map(|part| if let Part::Line(row) = part { Some(row) } else { None }));
     let mut blocks = Vec::new();
     let mut parts = parts.into_iter().peekable();
     while let Some(part) = parts.next() {
         let mut last = match part {
             Part::Line(row) => row,
             Part::Table(table) => {
-                blocks.extend(table::blocks(table.cells, 0)?);
+                blocks.extend(table::blocks(table.cells, Header::Marked(0))?);
                 continue;
             }
         };
         let mut text = last.text();
         while let Some(Part::Line(row)) = parts.next_if(|next| matches!(next, Part::Line(row) if follows(&last, row))) {
-            words.push_line(&mut text, &row.text(), last.right() < row.right() - SHORT_LINE_EMS * row.size());
+            let is_short =
+                last.text().len() < SHORT_LINE_BYTES || last.right() < row.right() - SHORT_LINE_EMS * row.size();
+            words.push_line(&mut text, &row.text(), is_short);
             last = row;
         }
         let level = (1..).zip(HEADING_SIZES).find(|(_, least)| last.size() >= body_size * least);
@@ -153,12 +159,12 @@ impl Table {
 }
 
 /// The size that most of the text has.
-fn body_size<'a>(lines: impl Iterator<Item = &'a Row>) -> f64 {
+fn body_size(pages: &[Page]) -> f64 {
     let mut by_tenths: BTreeMap<u32, usize> = BTreeMap::new();
-    for phrase in lines.flat_map(|line| &line.phrases) {
-        *by_tenths.entry((phrase.size * 10.0).round() as u32).or_default() += phrase.text.len();
+    for (tenths, glyphs) in pages.iter().flat_map(|page| &page.sizes) {
+        *by_tenths.entry(*tenths).or_default() += glyphs;
     }
-    by_tenths.into_iter().max_by_key(|(_, bytes)| *bytes).map_or(0.0, |(tenths, _)| f64::from(tenths) / 10.0)
+    by_tenths.into_iter().max_by_key(|(_, glyphs)| *glyphs).map_or(0.0, |(tenths, _)| f64::from(tenths) / 10.0)
 }
 
 /// Whether two lines are of one paragraph.
@@ -195,7 +201,7 @@ impl Words {
                 text.pop();
             }
             text.push_str(line);
-        } else if after_short_line {
+        } else if after_short_line && !line.starts_with(char::is_lowercase) {
             text.extend(["\n", line]);
         } else {
             lines::push_line(text, line);

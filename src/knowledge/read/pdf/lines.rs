@@ -8,6 +8,7 @@ use crate::knowledge::read::push_superscript;
 
 const WORD_GAP_EMS: f64 = 0.15;
 const COLUMN_GAP_EMS: f64 = 0.9;
+const NARROW_COLUMN_GAP_EMS: f64 = 0.2;
 /// Text that starts again further up than this is the page's next column, not a table's next cell.
 const MAX_LINES_IN_A_CELL: usize = 8;
 
@@ -89,17 +90,28 @@ fn phrases(glyphs: Vec<Glyph>) -> Vec<Phrase> {
     for glyph in glyphs {
         match inked.last_mut() {
             // A space takes no room, since a run of them can be the gap between two columns.
-            Some(last) if glyph.text == " " && is_near(last, &glyph) && glyph.middle().x > last.right => {
+            Some(last) if glyph.text == " " && is_near(last, &glyph) && glyph.left > last.middle().x => {
                 last.text.push(' ');
             }
-            _ if glyph.text == " " => {}
+            _ if glyph.text.trim().is_empty() => {}
             Some(last) if let Some(letter) = accented(last, &glyph).or_else(|| accented(&glyph, last)) => {
                 *last = letter
             }
             _ => inked.push(glyph),
         }
     }
-    inked.chunk_by_mut(is_near).map(phrase).filter(|phrase| !phrase.text.is_empty()).collect()
+    // Where spaces are drawn as glyphs, a gap that has none is between columns even if it is narrow.
+    let draws_spaces = inked.iter().filter(|glyph| glyph.text.ends_with(' ')).count() * 20 > inked.len();
+    let is_narrow_column_gap = |one: &Glyph, next: &Glyph| {
+        draws_spaces
+            && !one.text.ends_with(' ')
+            && next.left - one.right > NARROW_COLUMN_GAP_EMS * one.size.max(next.size)
+    };
+    inked
+        .chunk_by_mut(|one, next| is_near(one, next) && !is_narrow_column_gap(one, next))
+        .map(phrase)
+        .filter(|phrase| !phrase.text.is_empty())
+        .collect()
 }
 
 fn is_near(one: &Glyph, next: &Glyph) -> bool {
@@ -158,7 +170,7 @@ fn with_spaces(glyphs: &[Glyph]) -> Vec<Piece<'_>> {
     let mut previous = &glyphs[0];
     let mut reached = previous.left;
     for glyph in glyphs {
-        let has_gap = glyph.left - reached > WORD_GAP_EMS * glyph.size;
+        let has_gap = glyph.left - reached > WORD_GAP_EMS * glyph.size.min(previous.size);
         if !pieces.is_empty() && (has_gap || previous.text.ends_with(' ') || glyph.text.starts_with(' ')) {
             pieces.push(Piece { text: " ", is_raised: false });
         }

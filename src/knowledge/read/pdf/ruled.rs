@@ -81,6 +81,13 @@ impl Grid {
         ]
     }
 
+    /// Some tables have a line under the header, or under every few rows, and none between the others.
+    fn is_several_cells(&self, lines: &[String], column: usize) -> bool {
+        let is_number = |line: &String| !line.contains(char::is_alphabetic) && line.contains(char::is_numeric);
+        let has_few_rows = self.ys.len() <= 4;
+        lines.len() >= 3 && (has_few_rows && column == 0 || lines.iter().all(is_number))
+    }
+
     /// `None` if the lines are a frame or a chart, or leave the rows undivided.
     pub fn table(&self, glyphs: &[Glyph]) -> Option<Table> {
         let mut by_cell: BTreeMap<_, Vec<Glyph>> = BTreeMap::new();
@@ -88,21 +95,20 @@ impl Grid {
             by_cell.entry(self.cell_at(glyph.middle())).or_default().push(glyph.clone());
         }
         let mut cells = Vec::new();
-        let mut most_lines = 0;
         for ([rows, columns], glyphs) in by_cell {
             let mut text = String::new();
-            let lines = lines::rows(glyphs);
-            most_lines = most_lines.max(lines.len());
-            lines.iter().for_each(|line| lines::push_line(&mut text, &line.text()));
+            let lines: Vec<String> = lines::rows(glyphs).iter().map(lines::Row::text).collect();
+            if self.is_several_cells(&lines, columns.0) {
+                return None;
+            }
+            lines.iter().for_each(|line| lines::push_line(&mut text, line));
             if !text.is_empty() {
                 cells.push(Cell { text, rows: rows.0..rows.1, columns: columns.0..columns.1 });
             }
         }
         let rows = cells.chunk_by(|one, next| one.rows.start == next.rows.start);
         let is_table = rows.clone().count() > 1 && rows.clone().any(|row| row.len() > 1);
-        // With a line under the header and none between the rows, each column would be one cell.
-        let is_undivided = most_lines > 2 * rows.count() || self.ys.len() == 3 && most_lines > 2;
-        (is_table && !is_undivided).then(|| Table {
+        is_table.then(|| Table {
             cells,
             columns: self.xs.windows(2).map(|pair| pair[0]..pair[1]).collect(),
             bottom: self.ys[self.ys.len() - 1],
