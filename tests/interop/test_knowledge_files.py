@@ -31,7 +31,7 @@ TEXTS = {"notes.txt": TEXT, "notes.md": MARKDOWN, "notes.html": HTML, "notes.csv
 READABLE = {
     **{f"{way}-{name}": save(text) for name, text in TEXTS.items() for way, save in SAVED_AS.items()},
     "entities.htm": b"<p>The <b>caf&eacute;</b> closes at\n six, and a cr&#232;me br&ucirc;l&#xe9;e costs &euro;4.",
-    "declared-charset.html": f'<meta charset="iso-8859-15"><p>{FACT}'.encode("iso-8859-15"),
+    "windows.html": f'<meta charset="windows-1252"><p>{FACT}'.encode("cp1252"),
     "table.html": f"<table><tr><td>Ground floor<td>{FACT}</table>".encode(),
     "NO-EXTENSION": TEXT.encode(),
     "Übersicht 2026.TXT": TEXT.encode(),

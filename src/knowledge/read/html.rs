@@ -1,42 +1,14 @@
 //! The text that a browser shows of a page.
 
 use anyhow::Result;
-use encoding_rs::{Encoding, UTF_8};
-use html5ever::TokenizerResult;
-use scraper::{ElementRef, Html, HtmlTreeSink};
+use scraper::{ElementRef, Html};
 
 use super::table::{self, Grid, Header};
-use super::{on_one_line, push_superscript, struck_out, text, text_in};
+use super::{on_one_line, push_superscript, struck_out};
 use crate::knowledge::blocks::Block;
 
 /// A table with no header and more than this in a cell is laying out the page.
 const MAX_DATA_CELL_BYTES: usize = 4000;
-
-pub fn page(bytes: &[u8]) -> Result<Vec<Block>> {
-    let guessed = text(bytes)?;
-    // An editor that converts a page to UTF-8 leaves the old `<meta charset>` in it.
-    if str::from_utf8(bytes).is_err()
-        && let Some(encoding) = meta_charset(&guessed).filter(|encoding| *encoding != UTF_8)
-    {
-        return blocks(&text_in(encoding, bytes)?);
-    }
-    blocks(&guessed)
-}
-
-/// The parser stops to report it.
-fn meta_charset(html: &str) -> Option<&'static Encoding> {
-    let parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), Default::default());
-    parser.input_buffer.push_back(html.into());
-    loop {
-        match parser.tokenizer.feed(&parser.input_buffer) {
-            TokenizerResult::EncodingIndicator(label) => {
-                return Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding);
-            }
-            TokenizerResult::Script(_) => {}
-            TokenizerResult::Done => return None,
-        }
-    }
-}
 
 pub fn blocks(html: &str) -> Result<Vec<Block>> {
     Reader::blocks_in(Html::parse_document(html).root_element())

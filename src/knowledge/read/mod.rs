@@ -12,7 +12,6 @@ use std::io::Cursor;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::Encoding;
 use office_oxide::DocumentFormat;
 
 use super::blocks::Block;
@@ -32,7 +31,7 @@ pub fn content(format: Format, bytes: Vec<u8>) -> Result<Content> {
     let content = match format {
         Format::Text => whole(vec![Block::Prose(text(&bytes)?)]),
         Format::Markdown => whole(markdown::blocks(&text(&bytes)?)?),
-        Format::Html => whole(html::page(&bytes)?),
+        Format::Html => whole(html::blocks(&text(&bytes)?)?),
         Format::Csv => whole(csv::blocks(&text(&bytes)?)),
         Format::Pdf => pdf::content(bytes)?,
         Format::Docx => whole(office::blocks(checked_package(bytes)?, DocumentFormat::Docx)?),
@@ -58,11 +57,7 @@ fn check_text_size(bytes: usize) -> Result<()> {
 fn text(bytes: &[u8]) -> Result<String> {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
-    text_in(detector.guess(None, Utf8Detection::Allow), bytes)
-}
-
-fn text_in(encoding: &'static Encoding, bytes: &[u8]) -> Result<String> {
-    let (text, _, malformed) = encoding.decode(bytes);
+    let (text, _, malformed) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
     ensure!(
         !malformed && !text.contains('\0'),
         "it is not text in a known encoding. If it is text, save it again as UTF-8"

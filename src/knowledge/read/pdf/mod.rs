@@ -51,7 +51,7 @@ pub fn content(bytes: Vec<u8>) -> Result<Content> {
         }
         check_text_size(bytes)?;
     }
-    ensure!(any_is_sound || bytes > 0, "it is a damaged PDF (none of its pages can be read)");
+    ensure!(any_is_sound || bytes > 0, "it is a damaged PDF, or all of its text is in hidden layers");
     Ok(Content { blocks: layout::blocks(pages)?, unread_pages })
 }
 
