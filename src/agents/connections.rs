@@ -6,12 +6,14 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::spec::RuntimeSpec;
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Manage, ReadSettings};
 use crate::catalog::Offer;
 use crate::error::Result;
 use crate::http::PathParams;
+use crate::runtime::llm;
 use crate::runtime::remote::probe;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -31,13 +33,23 @@ pub struct ConnectionTest {
     pub detail: String,
 }
 
-/// Check that a remote agent answers and can be fronted
+impl From<Result<String, String>> for ConnectionTest {
+    fn from(outcome: Result<String, String>) -> Self {
+        let ok = outcome.is_ok();
+        Self { ok, detail: outcome.unwrap_or_else(|detail| detail) }
+    }
+}
+
+/// Check that an agent's model or remote agent answers
 ///
-/// It reads the card or the health route, and runs nothing. An agent of another runtime has nothing to fail.
+/// It reads the card or the health route, and runs nothing. An `llm` agent's model is sent one short request.
 #[utoipa::path(tag = "agents", responses((status = 200, body = ConnectionTest)))]
 #[post("/api/v1/orgs/{org}/agents/{slug}/connection-test")]
 async fn test_connection(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<ConnectionTest>> {
     let agent = super::find(&app.db, org.id, path.text("slug")).await?;
+    if let RuntimeSpec::Llm(spec) = &agent.runtime {
+        return Ok(Json(llm::probe::test_agent(spec, &agent, &app.services).await?.into()));
+    }
     Ok(Json(match probe::problem_with(&agent, &app.services).await {
         Some(problem) => ConnectionTest { ok: false, detail: format!("The remote agent cannot be used: {problem}.") },
         None => ConnectionTest { ok: true, detail: "The agent is ready for calls.".into() },

@@ -9,8 +9,11 @@ use serde_json::Value;
 use crate::{json, outbound};
 
 /// Where vendors put their words. Other fields can echo the prompt or the model's output, which must decide nothing.
-const TELLING_FIELDS: [&str; 14] = [
+const TELLING_FIELDS: [&str; 17] = [
     "error",
+    "errors",
+    "error_description",
+    "title",
     "message",
     "detail",
     "msg",
@@ -43,26 +46,36 @@ const NO_QUOTA: [&str; 14] = [
     // A quota that is renewed, but not while a caller waits.
     "perday",
 ];
-const TOO_LONG: [&str; 19] = [
+/// These say "no quota" too, unless the words or headers say when to come back.
+const MAYBE_NO_QUOTA: [&str; 5] = ["quota", "credits", "per-day", "per day", "balance"];
+const PASSING_LIMIT: [&str; 5] = ["minute", "per min", "second", "resource has been exhausted", "try again"];
+const TOO_LONG: [&str; 11] = [
     "context_length",
     "context length",
     "context_size",
     "context size",
+    "context_window_exceeded",
     "context window",
-    "context limit",
     "max_model_len",
-    "prompt is too long",
-    "prompt too long",
-    "input is too long",
-    "maximum prompt length",
-    "maximum model length",
-    "input token count",
-    "input tokens exceed",
-    "too many tokens",
     "reduce the length",
     "request too large",
     "request_too_large",
     "tokens_limit_reached",
+];
+/// Other overflows are known by one of each of these.
+const WHAT_OVERFLOWS: [&str; 7] =
+    ["prompt", "input", "context limit", "conversation", "history", "token limit", "too many tokens"];
+const OVERFLOWING: [&str; 10] = [
+    "too long",
+    "too large",
+    "too many",
+    "exceed",
+    "overflow",
+    "less than",
+    "range of",
+    "maximum",
+    "<=",
+    "longer than",
 ];
 
 #[derive(Debug, Clone)]
@@ -151,9 +164,10 @@ impl Refusal {
             401 => Cause::Credentials,
             _ if self.says(&["api key not valid", "valid api key", "incorrect api key"]) => Cause::Credentials,
             413 => Cause::TooLong,
+            429 if self.is_out_of_quota() => Cause::NoQuota,
             // A rate limit that one request passes by itself is a limit on its size.
             429 if !self.says(&["request too large"]) => Cause::RateLimit,
-            _ if self.says(&TOO_LONG) => Cause::TooLong,
+            _ if self.is_too_long() => Cause::TooLong,
             _ if self.says(&["content_filter", "content_policy", "moderation"]) => Cause::Filtered,
             403 => Cause::Credentials,
             404 | 405 => Cause::NotFound,
@@ -167,6 +181,19 @@ impl Refusal {
             0 | 408 | 500 | 502.. => Cause::ServerError,
             _ => Cause::Rejected,
         }
+    }
+
+    fn is_out_of_quota(&self) -> bool {
+        self.says(&MAYBE_NO_QUOTA)
+            && self.retry_after.is_none()
+            && !self.says(&PASSING_LIMIT)
+            && !self.says(&["request too large"])
+    }
+
+    fn is_too_long(&self) -> bool {
+        let is_one_field =
+            self.says(&["tools", "image", "_id", ".id", "'input[", "input should be", "output token limit"]);
+        self.says(&TOO_LONG) || self.says(&WHAT_OVERFLOWS) && self.says(&OVERFLOWING) && !is_one_field
     }
 
     /// Whether the same request may go through later.
@@ -199,7 +226,9 @@ impl Refusal {
 
 fn collect_words(value: &Value, words: &mut Vec<String>) {
     match value {
-        Value::String(text) if !text.trim().is_empty() && text != "error" => words.push(text.trim().to_owned()),
+        // A code in digits could be taken for a limit.
+        Value::String(text) if text.trim().bytes().all(|byte| byte.is_ascii_digit()) => {}
+        Value::String(text) if !["error", "about:blank"].contains(&text.as_str()) => words.push(text.trim().to_owned()),
         Value::Array(items) => items.iter().for_each(|item| collect_words(item, words)),
         Value::Object(fields) => {
             TELLING_FIELDS.iter().filter_map(|name| fields.get(*name)).for_each(|field| collect_words(field, words));

@@ -187,10 +187,7 @@ async fn test_provider(
     let ModelToTest { model, reasoning_effort, temperature } = body.json().await?;
     let model = validate::name("model", &model)?;
     spec::check_temperature("temperature", temperature)?;
-    Ok(Json(match probe::test(endpoint, &model, Sampling { temperature, reasoning_effort }, &app.services).await {
-        Ok(detail) => ConnectionTest { ok: true, detail },
-        Err(detail) => ConnectionTest { ok: false, detail },
-    }))
+    Ok(Json(probe::test(endpoint, &model, Sampling { temperature, reasoning_effort }, &app.services).await.into()))
 }
 
 /// Ask a provider for the names of its models

@@ -73,12 +73,18 @@ NO_TOOLS = {
     "llama.cpp": refusal("tools param requires --jinja flag", 500, code=500, type="server_error"),
     "Groq": refusal("`tool calling` is not supported with this model", param="tool calling"),
     "OpenRouter": refusal("No endpoints found that support tool use.", 404, code=404),
+    "LiteLLM": refusal("ollama does not support parameters: ['tools']"),
+    "a gateway": refusal("Tool calling is disabled for this deployment."),
     "Gemini": refusal("Function calling is not enabled for models/gemma-3-27b-it", code=400),
 }
 UPSTREAM = json.dumps({"error": {"message": "max_tokens: 32000 > 4096, which is the maximum allowed"}})
 MENDED = {
     **{f"tools on {name}": (has('"tools"'), refused) for name, refused in NO_TOOLS.items()},
     "cap's name": (has('"max_tokens"'), refusal("Unrecognized request argument supplied: max_tokens")),
+    "cap's name, with a code": (has('"max_tokens"'), refusal("Invalid parameter: max_tokens", code="3051")),
+    "cap in words": (cap_over(4096), refusal("This model supports at most 4096 completion tokens.")),
+    "cap by pydantic": (cap_over(4096), refusal("Input should be less than or equal to 4096", param="max_tokens")),
+    "cap and inputs": (cap_over(4000), refusal("`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 290.")),
     "cap by range": (cap_over(8192), refusal("maxOutputTokens is 32000 but the range is from 1 to 8193 (exclusive)")),
     "cap with a comma": (cap_over(4096), refusal("400: max_tokens must be at most 4,096.")),
     "cap with no number": (cap_over(5000), refusal("max_tokens is too large for gpt-4-0613")),
@@ -176,6 +182,9 @@ OVERFLOWS = {
     "Groq": refusal("Please reduce the length of the messages or completion."),
     "xAI": Refusal(400, {"code": "invalid-argument", "error": "This model's maximum prompt length is 500000."}),
     "Mistral": Refusal(400, {"message": "Prompt contains 40000 tokens, too large for 32768 maximum context length"}),
+    "Kimi": refusal("Your request exceeded model token limit: 8192"),
+    "Qwen": refusal("Range of input length should be [1, 30720]"),
+    "a gateway": refusal("The conversation is too long for this model."),
     "llama.cpp": refusal("request (9214 tokens) exceeds the available context size (8192 tokens)", code=400),
 }
 
@@ -200,6 +209,7 @@ LASTING = [
     (refusal("You exceeded your current quota.", 429, code="insufficient_quota"), "no quota"),
     ([{"type": "error", "error": {"code": "insufficient_quota", "message": "No more."}}], "no quota"),
     (refusal("Your credit balance is too low to access the Anthropic API."), "no quota"),
+    (refusal("You are out of credits.", 429, code="quota_exceeded"), "no quota"),
     (refusal("Insufficient Balance", 402), "no quota"),
     (refusal("Your project has exceeded its monthly spending cap.", 429), "no quota"),
     (gemini_quota("GenerateRequestsPerDayPerProjectPerModel-FreeTier"), "no quota"),
@@ -246,6 +256,24 @@ def test_a_cap_that_the_credit_does_not_cover_is_lowered_for_that_call_alone(htt
         caller = caller_of(http, org, {"base_url": server.url})
         assert [answer(caller.send("Hi")) for _ in range(2)] == ["Hello", "Hello"]
     assert [request.body["max_tokens"] for request in server.requests] == [32000, 900, 32000]
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["Prompt tokens plus max_tokens exceed what it holds.", "Context length exceeded by 1398. Lower max_tokens."],
+)
+def test_one_long_prompt_does_not_lower_the_cap_of_the_next(http, org, words):
+    answers = iter([refusal(words), says("Hello"), says("Hello")])
+    with running_model_server(lambda _: next(answers)) as server:
+        caller = caller_of(http, org, {"base_url": server.url})
+        assert [answer(caller.send("Hi")) for _ in range(2)] == ["Hello", "Hello"]
+    assert [request.body["max_tokens"] for request in server.requests] == [32000, 16000, 32000]
+
+
+def test_thinking_that_is_counted_only_apart_is_added(http, org):
+    used = {"prompt_tokens": 10, "completion_tokens": 5, "completion_tokens_details": {"reasoning_tokens": 2000}}
+    with running_model_server(lambda _: [chunk("stop", content="Hi") | {"usage": used}]) as server:
+        assert token_counts(caller_of(http, org, {"base_url": server.url}).send("Hi")) == (10, 2005)
 
 
 def report(title, **fields):

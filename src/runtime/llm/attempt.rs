@@ -7,8 +7,9 @@ use sse_stream::SseByteStream;
 
 use super::api::{self, Api, Reader};
 use super::model::Model;
-use super::reply::{Reply, StopReason};
+use super::reply::{MAX_CALLS, Reasoning, Reply, StopReason};
 use super::request::Request;
+use super::think_tags::ThinkTags;
 use crate::billing::tariff::Usage;
 use crate::json;
 use crate::outbound::{self, Fault};
@@ -18,7 +19,6 @@ use crate::runtime::output::Output;
 
 const MAX_STREAM_BYTES: usize = 64 << 20;
 const MAX_REPLY_BYTES: usize = 8 << 20;
-const MAX_CALLS: usize = 64;
 pub const BETWEEN_MESSAGES: &str = "\n\n";
 
 pub enum AttemptError {
@@ -62,6 +62,7 @@ pub struct Attempt<'a> {
     sink: Sink<'a>,
     likely_input: i64,
     reader: Box<dyn Reader>,
+    tags: ThinkTags,
     pub reply: Reply,
     /// How many bytes of the text have gone into the answer.
     shown: usize,
@@ -71,7 +72,15 @@ pub struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub fn new(request: &Request, sink: Sink<'a>) -> Self {
         let (likely_input, reader) = (request.likely_input, request.api.reader());
-        Self { sink, likely_input, reader, reply: Reply::default(), shown: 0, metered: Usage::default() }
+        Self {
+            sink,
+            likely_input,
+            reader,
+            tags: ThinkTags::default(),
+            reply: Reply::default(),
+            shown: 0,
+            metered: Usage::default(),
+        }
     }
 
     /// Text that the caller has seen cannot be taken back, so no other attempt may follow.
@@ -110,6 +119,16 @@ impl<'a> Attempt<'a> {
         }
         self.read_stream(response).await?;
         self.reader.finish(&mut self.reply);
+        let tagged = self.tags.finish(&mut self.reply);
+        if request.api == Api::Chat && !tagged.is_empty() {
+            let reasoning = self.reply.reasoning.get_or_insert_with(|| Reasoning::Chat(Default::default()));
+            if let Reasoning::Chat(reasoning) = reasoning {
+                reasoning.tagged = tagged;
+            }
+        }
+        if self.reply.reasoning.as_ref().is_some_and(|reasoning| json::text(reasoning).len() > MAX_REPLY_BYTES) {
+            return Err(Fault::TooLarge(MAX_REPLY_BYTES).into());
+        }
         if self.was_cut_off_unsaid(request) {
             self.reply.stop_with(StopReason::OutputLimit);
         }
@@ -167,7 +186,8 @@ impl<'a> Attempt<'a> {
             return Err(AttemptError::Refused(Refusal::of_event(error)));
         }
         let is_last = self.reader.read(&event, &mut self.reply);
-        if self.reply.calls.len() > MAX_CALLS {
+        self.tags.filter(self.shown, &mut self.reply);
+        if self.reply.has_too_many_calls() {
             return Err(AttemptError::unreadable(&format!("it asked for more than {MAX_CALLS} tool calls at once")));
         }
         if self.reply.bytes() > MAX_REPLY_BYTES {
@@ -194,7 +214,7 @@ impl<'a> Attempt<'a> {
     /// vLLM reports a step that was cut off in a call as a natural stop, and llama.cpp's Responses API reports any
     /// that way. Their counts give it away.
     fn was_cut_off_unsaid(&self, request: &Request) -> bool {
-        let has_broken_call = self.reply.calls.iter().any(|call| json::parse(call.arguments.as_bytes()).is_err());
-        self.reply.tokens.output == Some(request.output_cap) && (has_broken_call || request.api == Api::Responses)
+        self.reply.tokens.output == Some(request.output_cap)
+            && (self.reply.has_broken_call() || request.api == Api::Responses)
     }
 }

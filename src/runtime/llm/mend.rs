@@ -12,20 +12,43 @@ use crate::providers::refusal::{Cause, Refusal};
 
 /// An answer with less room than this is not worth asking for.
 const SMALLEST_CAP: i64 = 256;
-const UNSUPPORTED: [&str; 10] = [
+const REFUSED_FIELD: [&str; 9] = [
     "not support",
     "n't support",
     "unsupported",
-    "not enabled",
     "not permitted",
     "not allowed",
-    "not available",
     "unrecognized",
-    "unknown",
+    "unknown field",
+    "unknown name",
     "extra_forbidden",
 ];
-const CAP_NAMES: [&str; 6] =
-    ["max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens", "max_new_tokens", "maximum tokens"];
+const CAP_FIELDS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
+const CAP_NAMES: [&str; 11] = [
+    "max_tokens",
+    "maxtokens",
+    "max tokens",
+    "maximum tokens",
+    "max_new_tokens",
+    "completion_tokens",
+    "completion tokens",
+    "output_tokens",
+    "output tokens",
+    "maxoutputtokens",
+    "output length",
+];
+/// What comes just before the size of a model's context.
+const CONTEXT_SIZE_LEADS: [&str; 9] = [
+    "context length is",
+    "context length of",
+    "context window is",
+    "context window of",
+    "max_model_len",
+    " > ",
+    "<=",
+    "): limit",
+    "limit of",
+];
 const FORMAT_NAMES: [&str; 9] = [
     "response_format",
     "response format",
@@ -37,7 +60,7 @@ const FORMAT_NAMES: [&str; 9] = [
     "structured output",
     "grammar",
 ];
-const TOOL_NAMES: [&str; 2] = ["tool", "function call"];
+const TOOL_NAMES: [&str; 2] = ["tool", "function"];
 const REASONING_NAMES: [&str; 8] = [
     "reasoning_content",
     "reasoning_details",
@@ -64,13 +87,11 @@ pub enum Mend {
 }
 
 impl Mend {
-    /// Gives false if the model has been tried that way already. `switched` is what this step has switched so far.
+    /// Gives false if the model has been tried that way already.
     pub fn apply(self, model: &mut Model, prompt: &Prompt, switched: &mut BTreeSet<Quirk>) -> bool {
         match self {
             Self::Switch(quirk) => {
-                if !switched.insert(quirk) {
-                    return false;
-                }
+                switched.insert(quirk);
                 if !model.quirks.flags.remove(&quirk) {
                     model.quirks.flags.insert(quirk);
                 }
@@ -93,6 +114,8 @@ pub struct Refused<'a> {
     pub prompt: &'a Prompt,
     pub request: &'a Request<'a>,
     pub refusal: &'a Refusal,
+    /// What this step has switched already.
+    pub switched: &'a BTreeSet<Quirk>,
 }
 
 impl Refused<'_> {
@@ -103,8 +126,8 @@ impl Refused<'_> {
             Cause::Credentials => self.api().filter(|_| self.says(&["responses"])),
             Cause::NoQuota => self.affordable_cap(),
             Cause::Rejected | Cause::NotFound => self
-                .api()
-                .or_else(|| self.optional_field())
+                .optional_field()
+                .or_else(|| self.api())
                 .or_else(|| self.cap())
                 .or_else(|| self.reasoning())
                 .or_else(|| self.format())
@@ -136,7 +159,11 @@ impl Refused<'_> {
     }
 
     fn api(&self) -> Option<Mend> {
-        (self.model.may_switch_api() && self.names_other_api()).then_some(Mend::Switch(Quirk::OtherApi))
+        self.switch(Quirk::OtherApi).filter(|_| self.model.may_switch_api() && self.names_other_api())
+    }
+
+    fn switch(&self, quirk: Quirk) -> Option<Mend> {
+        (!self.switched.contains(&quirk)).then_some(Mend::Switch(quirk))
     }
 
     fn names_other_api(&self) -> bool {
@@ -153,7 +180,7 @@ impl Refused<'_> {
 
     fn missing_route(&self) -> Option<Mend> {
         let is_missing = self.refusal.cause() == Cause::NotFound && !self.says(&["model", "deployment", "endpoints"]);
-        (is_missing && self.model.may_switch_api()).then_some(Mend::Switch(Quirk::OtherApi))
+        self.switch(Quirk::OtherApi).filter(|_| is_missing && self.model.may_switch_api())
     }
 
     /// Fields that Portico adds by itself.
@@ -161,7 +188,7 @@ impl Refused<'_> {
         let (quirk, is_named) = match self.request.api {
             Api::Chat => (Quirk::NoStreamOptions, self.says(&["stream_options", "include_usage"])),
             Api::Responses => {
-                (Quirk::NoEncryptedReasoning, self.says(&["include", "encrypted"]) && self.says(&UNSUPPORTED))
+                (Quirk::NoEncryptedReasoning, self.says(&["include", "encrypted"]) && self.says(&REFUSED_FIELD))
             }
             Api::Messages => (Quirk::NoCacheControl, self.says(&["cache_control", "prompt caching"])),
         };
@@ -173,18 +200,15 @@ impl Refused<'_> {
             return None;
         }
         let sent = self.request.output_cap;
-        let names_both = self.says(&["max_tokens"]) && self.says(&["max_completion_tokens"]);
         // Some gateways repeat the status in their words.
         let is_a_limit = |number: &i64| (SMALLEST_CAP..sent).contains(number) && ![400, 422].contains(number);
         match self.refusal.numbers().filter(is_a_limit).max() {
             Some(limit) if self.says(&["exclusive"]) => Some(Mend::LearnOutputLimit(limit - 1)),
             Some(limit) => Some(Mend::LearnOutputLimit(limit)),
-            None if self.says(&["too large", "too high", "exceed", "out of range"]) => {
+            None if self.says(&["too large", "too high", "too big", "exceed", "range"]) => {
                 self.halved_cap(SMALLEST_CAP).map(Mend::LearnOutputLimit)
             }
-            None if self.request.api == Api::Chat && (names_both || self.says(&UNSUPPORTED)) => {
-                Some(Mend::Switch(Quirk::OtherCapField))
-            }
+            None if self.request.api == Api::Chat && self.says(&CAP_FIELDS) => self.switch(Quirk::OtherCapField),
             None => None,
         }
     }
@@ -213,7 +237,7 @@ impl Refused<'_> {
             let limit = self.refusal.number_after(&["limit"]).filter(|limit| *limit < self.request.output_cap);
             return limit.map(Mend::LearnOutputLimit);
         }
-        let context = self.refusal.number_after(&["context length", "max_model_len", " > ", "limit"]);
+        let context = self.refusal.number_after(&CONTEXT_SIZE_LEADS);
         if let Some(context) = context.filter(|context| *context >= 4 * SMALLEST_CAP)
             && self.model.quirks.context_tokens != Some(context)
         {
@@ -239,7 +263,7 @@ impl Refused<'_> {
             return None;
         }
         // Otherwise it is this reasoning that no longer holds, as after the instructions or the tools have changed.
-        Some(if self.says(&UNSUPPORTED) { Mend::Learn(Quirk::NoReasoningBack) } else { Mend::DropReasoning })
+        Some(if self.says(&REFUSED_FIELD) { Mend::Learn(Quirk::NoReasoningBack) } else { Mend::DropReasoning })
     }
 
     fn format(&self) -> Option<Mend> {
@@ -285,11 +309,33 @@ impl Refused<'_> {
 
     fn has_too_many_tools(&self) -> bool {
         let too_many = ["array too long", "maximum number of", "too many", "tools limit", "at most"];
-        self.says(&TOOL_NAMES) && self.says(&too_many)
+        self.says(&TOOL_NAMES) && self.says(&too_many) && !self.is_about_one_tool()
     }
 
     fn takes_no_tools(&self) -> bool {
-        let is_refused = self.says(&UNSUPPORTED) || self.says(&["requires --", "support tool"]);
-        self.says(&TOOL_NAMES) && is_refused && !self.says(&["schema", "parameters"])
+        let switched_off = [
+            "requires --",
+            "support",
+            "enable",
+            "disable",
+            "available",
+            "cannot use",
+            "can't use",
+            "unknown param",
+            "invalid param",
+        ];
+        self.says(&TOOL_NAMES) && (self.says(&REFUSED_FIELD) || self.says(&switched_off)) && !self.is_about_one_tool()
+    }
+
+    fn is_about_one_tool(&self) -> bool {
+        self.says(&[
+            "schema",
+            "characters",
+            "tools[",
+            "tools.0",
+            "tools.1",
+            "function.parameters",
+            "function_declarations[",
+        ])
     }
 }

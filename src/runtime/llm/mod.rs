@@ -12,6 +12,7 @@ mod reply;
 mod request;
 mod schema;
 mod step;
+mod think_tags;
 mod tools;
 
 use a2a::{Message, Part};
@@ -134,7 +135,7 @@ fn cut_off(step: &Step, funds_were_short: bool) -> Failure {
     } else if funds_were_short {
         format!("it reached {cap} tokens, which is what the funds covered")
     } else {
-        format!("it reached the limit of {cap} tokens")
+        format!("it reached the model's limit, or the cap of {cap} tokens")
     })
 }
 

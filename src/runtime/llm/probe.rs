@@ -9,7 +9,10 @@ use super::quirks::Quirk;
 use super::request::Sampling;
 use super::step::{self, Patience};
 use super::tools::builtin;
+use crate::agents::spec::LlmSpec;
 use crate::billing::tariff::Usage;
+use crate::entity::agent;
+use crate::error::Result;
 use crate::outbound::Fault;
 use crate::providers::endpoint::Endpoint;
 use crate::runtime::Services;
@@ -17,8 +20,25 @@ use crate::runtime::output::Output;
 
 /// A local server may have to load the model first.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
+const TAKES_NO_TOOLS: &str = " It takes no tools.";
 /// An answer that is cut off passes the test too.
 const OUTPUT_CAP: i64 = 16;
+
+/// Tests the agent's own model, with its settings.
+pub async fn test_agent(spec: &LlmSpec, agent: &agent::Model, services: &Services) -> Result<Result<String, String>> {
+    let endpoint = Model::load(services, agent, spec.provider, &spec.model).await?.endpoint;
+    let sampling = Sampling { temperature: spec.temperature, reasoning_effort: spec.reasoning_effort };
+    let outcome = test(endpoint, &spec.model, sampling, services).await;
+    let has_own_tools =
+        !spec.connectors.is_empty() || !spec.sub_agents.is_empty() || spec.builtin_tools.iter().flatten().count() > 0;
+    Ok(outcome.and_then(|detail| {
+        if has_own_tools && detail.ends_with(TAKES_NO_TOOLS) {
+            Err(format!("{detail} This agent needs them."))
+        } else {
+            Ok(detail)
+        }
+    }))
+}
 
 /// It starts from nothing, and what it learns replaces what was known. Either way it gives a sentence for the owner.
 pub async fn test(endpoint: Endpoint, model: &str, sampling: Sampling, services: &Services) -> Result<String, String> {
@@ -36,7 +56,7 @@ pub async fn test(endpoint: Endpoint, model: &str, sampling: Sampling, services:
     let step = step::take_with(&mut model, &prompt, sink, Patience::NONE, services);
     match tokio::time::timeout(TIME_LIMIT, step).await {
         Ok(Ok(_)) => {
-            let tools = if model.has(Quirk::NoTools) { " It takes no tools." } else { "" };
+            let tools = if model.has(Quirk::NoTools) { TAKES_NO_TOOLS } else { "" };
             Ok(format!("The model answered, over {}.{tools}", model.api().name()))
         }
         Ok(Err(error)) => Err(crate::providers::failure_in_words(&error.cause, &error.words)),

@@ -6,6 +6,8 @@ use serde_json::{Map, Value};
 use super::prompt::TYPICAL_BYTES_PER_TOKEN;
 use crate::billing::tariff::Usage;
 
+pub const MAX_CALLS: usize = 64;
+
 #[derive(Default)]
 pub struct Reply {
     pub text: String,
@@ -74,11 +76,14 @@ pub struct ChatReasoning {
 }
 
 impl Tokens {
-    /// Gemini and xAI leave thinking out of the output, and count it in the total.
-    pub fn of(input: &Value, output: &Value, total: &Value) -> Self {
+    /// Gemini and xAI leave thinking out of the output, and count it apart or only in the total.
+    pub fn of(input: &Value, output: &Value, thinking: &Value, total: &Value) -> Self {
         let input = input.as_i64();
+        let thinking = thinking.as_i64().unwrap_or(0);
+        let output =
+            output.as_i64().map(|output| if thinking > output { output.saturating_add(thinking) } else { output });
         let rest_of_total = total.as_i64().zip(input).map(|(total, input)| total.saturating_sub(input));
-        Self { input, output: output.as_i64().max(rest_of_total) }
+        Self { input, output: output.max(rest_of_total) }
     }
 
     pub fn update(&mut self, newer: Self) {
@@ -95,6 +100,14 @@ impl Reply {
         }
     }
 
+    pub fn has_too_many_calls(&self) -> bool {
+        self.calls.len() > MAX_CALLS
+    }
+
+    pub fn has_broken_call(&self) -> bool {
+        self.calls.iter().any(|call| crate::json::parse(call.arguments.as_bytes()).is_err())
+    }
+
     pub fn bytes(&self) -> usize {
         let calls: usize = self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
         self.text.len() + self.reasoning_bytes + calls
@@ -106,6 +119,8 @@ impl Reply {
         let input = self.tokens.input.filter(|tokens| *tokens > 0);
         let output = self.tokens.output.filter(|tokens| *tokens >= i64::from(written > 0));
         let likely_output = written.div_ceil(TYPICAL_BYTES_PER_TOKEN) as i64;
+        // A count from early in the stream says nothing of what came after it.
+        let output = output.filter(|tokens| self.stop.is_some() || *tokens >= likely_output / 2);
         let input_tokens = input.unwrap_or(likely_input).min(allowed.input_tokens);
         let output_tokens = output.unwrap_or(likely_output).min(allowed.output_tokens);
         let estimated = input != Some(input_tokens) || output != Some(output_tokens);

@@ -45,7 +45,10 @@ impl Step {
     /// Whether it was the context that ran out, and not the cap. Most servers have one word for both.
     pub fn filled_context(&self) -> bool {
         let counts = self.reply.tokens.input.zip(self.reply.tokens.output);
-        let stopped_short = counts.is_some_and(|(input, output)| output < self.output_cap && input >= output.max(512));
+        // Contexts come in multiples of 256 tokens, and the last token may or may not be counted.
+        let stopped_short = counts.is_some_and(|(input, output)| {
+            output < self.output_cap && input.saturating_add(output).saturating_add(1) % 256 <= 1
+        });
         self.reply.stop == Some(StopReason::ContextFull)
             || self.reply.stop == Some(StopReason::OutputLimit) && stopped_short
     }
@@ -112,7 +115,8 @@ pub async fn take_with(
             return Ok(step);
         };
         let may_repeat = !attempt.has_shown_text();
-        let Verdict { cause, words, mend, wait, is_filtered } = judge(error, model, prompt, &request, retries);
+        let Verdict { cause, words, mend, wait, is_filtered } =
+            judge(error, model, prompt, &request, &switched, retries);
 
         if let Some(mend) = mend.filter(|_| may_repeat && mends < MAX_MENDS)
             && mend.apply(model, prompt, &mut switched)
@@ -151,7 +155,14 @@ struct Verdict {
     is_filtered: bool,
 }
 
-fn judge(error: AttemptError, model: &Model, prompt: &Prompt, request: &Request, retries: u32) -> Verdict {
+fn judge(
+    error: AttemptError,
+    model: &Model,
+    prompt: &Prompt,
+    request: &Request,
+    switched: &BTreeSet<Quirk>,
+    retries: u32,
+) -> Verdict {
     let backoff = (FIRST_BACKOFF * 2u32.pow(retries)).mul_f64(1.0 + fastrand::f64() / 4.0);
     match error {
         AttemptError::Transport(fault) => {
@@ -159,7 +170,7 @@ fn judge(error: AttemptError, model: &Model, prompt: &Prompt, request: &Request,
             Verdict { cause: fault.to_string(), wait, ..Verdict::default() }
         }
         AttemptError::Refused(refusal) => {
-            let refused = Refused { model, prompt, request, refusal: &refusal };
+            let refused = Refused { model, prompt, request, refusal: &refusal, switched };
             Verdict {
                 cause: refused.summary(),
                 mend: refused.mend(),

@@ -60,7 +60,7 @@ async fn a_message_that_is_too_long_by_itself_fails_and_the_conversation_goes_on
 async fn a_conversation_that_leaves_no_room_for_the_answer_makes_room_once() {
     let rig = Rig::llm().await;
     talk(&rig, 4).await;
-    let crowded = || Script::says("The dose").usage(600, 8).stops(Stop::OutputLimit);
+    let crowded = || Script::says("The dose").usage(504, 8).stops(Stop::OutputLimit);
     rig.model.next(crowded());
     let params = json!({"message": message_in("long", "Turn 5")});
     let events = rig.caller.stream("SendStreamingMessage", params).await.rest().await;
@@ -71,4 +71,8 @@ async fn a_conversation_that_leaves_no_room_for_the_answer_makes_room_once() {
     let task = rig.caller.send(message_in("long", "Turn 6")).await;
     assert_eq!((reason(&task), answer(&task).as_str(), tokens(&task)[1]), ("OUTPUT_LIMIT", "The dose", 16));
     assert_has(status_text(&task), "filled the model's context");
+
+    // A server with a lower cap of its own is not asked again.
+    rig.model.always(Script::says("The dose").usage(900, 4096).stops(Stop::OutputLimit));
+    assert_eq!(tokens(&rig.caller.send(message_in("long", "Turn 7")).await)[1], 4096);
 }

@@ -152,6 +152,20 @@ async fn a_connection_test_asks_the_model_for_free_and_names_what_is_wrong() {
 }
 
 #[tokio::test]
+async fn an_agents_connection_test_asks_its_model_and_knows_what_the_agent_needs() {
+    let rig = Rig::llm().await;
+    let path = format!("/agents/{}/connection-test", rig.slug);
+    let test = async |first: Script| {
+        rig.model.next(first);
+        rig.tenant.owner.post(&path, json!({})).await.expect(200)["ok"].take()
+    };
+    let no_tools = || refusing(400, "gemma does not support tools");
+    assert_eq!([test(refusing(401, "No")).await, test(no_tools()).await], [false, true]);
+    rig.change_runtime(json!({"builtin_tools": ["ask_user"]})).await;
+    assert_eq!([test(Script::says("OK")).await, test(no_tools()).await], [true, false]);
+}
+
+#[tokio::test]
 async fn a_providers_models_are_listed_with_its_key() {
     for (api, route, header) in
         [(Api::OpenAi, "/v1/models", "authorization"), (Api::Anthropic, "/v1/models?limit=1000", "x-api-key")]

@@ -97,18 +97,20 @@ async fn reasoning_that_no_longer_holds_is_left_out_for_that_task_alone() {
 
 #[tokio::test]
 async fn reasoning_in_think_tags_is_kept_from_the_answer_wherever_the_chunks_split_it() {
-    let rig = Rig::llm().await;
-    rig.configure(json!({"rate_limit": 0})).await;
-    for (said, expected) in [
-        ("\n<think>Hmm, é</th</think>\n\nSure <think>ok</think>", "Sure <think>ok</think>"),
-        ("<think> is a tag", "<think> is a tag"),
-        (" <thin", " <thin"),
-        ("<b>Hi</b>", "<b>Hi</b>"),
-    ] {
-        for size in [1, 3, 100] {
-            let pieces: Vec<String> = said.chars().collect::<Vec<_>>().chunks(size).map(String::from_iter).collect();
-            rig.model.next(pieces.iter().fold(Script::opens(), |script, piece| script.then(piece)));
-            assert_eq!(answer(&rig.caller.send(message("Hi")).await), expected);
+    for api in APIS {
+        let rig = Rig::speaking(api).await;
+        for (said, expected) in [
+            ("\n<think>Hmm, é</th</think>\n\nSure <think>ok</think>", "Sure <think>ok</think>"),
+            ("<think>Never closed", ""),
+            (" <thin", " <thin"),
+            ("<b>Hi</b>", "<b>Hi</b>"),
+        ] {
+            for size in [1, 3, 100] {
+                let pieces: Vec<String> =
+                    said.chars().collect::<Vec<_>>().chunks(size).map(String::from_iter).collect();
+                rig.model.next(pieces.iter().fold(Script::opens(), |script, piece| script.then(piece)));
+                assert_eq!(answer(&rig.caller.send(message("Hi")).await), expected);
+            }
         }
     }
 }

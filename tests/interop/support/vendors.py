@@ -240,7 +240,10 @@ class XAi(Chat):
     output_tokens = 205
 
     def ending(self, finish_reason):
-        return [chunk(finish_reason), {"choices": [], "usage": usage(total=215)}]
+        return [
+            chunk("" if finish_reason == "tool_calls" else finish_reason),
+            {"choices": [], "usage": usage(total=215)},
+        ]
 
 
 class OpenRouter(Chat):

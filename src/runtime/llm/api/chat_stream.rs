@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value};
 
-use super::think_tags::ThinkTags;
 use super::{Reader, append, items, text};
 use crate::runtime::llm::reply::{ChatReasoning, Reasoning, Reply, RequestedCall, StopReason, Tokens};
 
@@ -16,7 +15,10 @@ pub struct Stream {
     reasoning: ChatReasoning,
     /// OpenRouter's `reasoning_details`.
     details: Vec<Map<String, Value>>,
-    tags: ThinkTags,
+    /// LiteLLM's `thinking_blocks`.
+    blocks: Vec<Map<String, Value>>,
+    /// xAI ends a step that has calls with an empty reason.
+    has_empty_reason: bool,
 }
 
 impl Reader for Stream {
@@ -24,12 +26,15 @@ impl Reader for Stream {
         let choice = &event["choices"][0];
         let delta = &choice["delta"];
         self.read_reasoning(delta, reply);
-        self.tags.read(text(&delta["content"]), reply);
+        reply.text += text(&delta["content"]);
         for part in items(&delta["content"]) {
             self.read_part(part, reply);
         }
         reply.text += text(&delta["refusal"]);
         for piece in items(&delta["tool_calls"]) {
+            if reply.has_too_many_calls() {
+                break;
+            }
             self.read_call(piece, reply);
         }
         reply.tokens.update(tokens(&event["x_groq"]["usage"]));
@@ -37,6 +42,7 @@ impl Reader for Stream {
         if let Some(reason) = stop_reason(&choice["finish_reason"]) {
             reply.stop_with(reason);
         }
+        self.has_empty_reason |= choice["finish_reason"] == "";
         // OpenRouter says `tool_calls` of a step that was cut off in one, and gives the model's own reason beside it.
         if stop_reason(&choice["native_finish_reason"]) == Some(StopReason::OutputLimit) {
             reply.stop_with(StopReason::OutputLimit);
@@ -46,9 +52,14 @@ impl Reader for Stream {
 
     fn finish(&mut self, reply: &mut Reply) {
         let mut reasoning = std::mem::take(&mut self.reasoning);
-        reasoning.tagged = self.tags.finish(reply);
-        if !self.details.is_empty() {
-            reasoning.fields.insert("reasoning_details".into(), self.details.drain(..).map(Value::Object).collect());
+        for (name, list) in [("reasoning_details", &mut self.details), ("thinking_blocks", &mut self.blocks)] {
+            if !list.is_empty() {
+                reasoning.fields.insert(name.into(), list.drain(..).map(Value::Object).collect());
+            }
+        }
+        let has_whole_calls = !reply.calls.is_empty() && !reply.has_broken_call();
+        if self.has_empty_reason && has_whole_calls && reply.stop.is_none() {
+            reply.stop_with(StopReason::Natural);
         }
         if reasoning.call_fields.iter().all(Map::is_empty) {
             reasoning.call_fields.clear();
@@ -75,34 +86,18 @@ impl Stream {
         }
         for piece in items(&delta["reasoning_details"]) {
             bytes = bytes.max(text(&piece["text"]).len() + text(&piece["summary"]).len());
-            piece.as_object().into_iter().for_each(|piece| self.read_detail(piece));
+            piece.as_object().into_iter().for_each(|piece| add_detail(&mut self.details, piece));
+        }
+        for piece in items(&delta["thinking_blocks"]).iter().filter_map(Value::as_object) {
+            add_detail(&mut self.blocks, piece);
         }
         reply.reasoning_bytes += bytes;
-    }
-
-    /// A detail's words come in pieces, and its signature in the last. The signature is of the whole.
-    fn read_detail(&mut self, piece: &Map<String, Value>) {
-        let is_continued = |last: &&mut Map<String, Value>| {
-            let is_signed = last.get("signature").is_some_and(|signature| !text(signature).is_empty());
-            let is_same = last.get("type") == piece.get("type") && last.get("index") == piece.get("index");
-            is_same && !is_signed && !last.contains_key("data")
-        };
-        let Some(last) = self.details.last_mut().filter(is_continued) else {
-            return self.details.push(piece.clone());
-        };
-        for (name, value) in piece {
-            match (name.as_str(), value) {
-                ("text" | "summary", Value::String(words)) => append(last, name, words),
-                (_, Value::Null) => {}
-                _ => drop(last.insert(name.clone(), value.clone())),
-            }
-        }
     }
 
     /// Mistral's content is a list of typed parts, and thinking is a part that holds a list of its own.
     fn read_part(&mut self, part: &Value, reply: &mut Reply) {
         match text(&part["type"]) {
-            "text" => self.tags.read(text(&part["text"]), reply),
+            "text" => reply.text += text(&part["text"]),
             "thinking" => {
                 let words: String = items(&part["thinking"]).iter().map(|piece| text(&piece["text"])).collect();
                 reply.reasoning_bytes += words.len();
@@ -157,6 +152,25 @@ impl Stream {
     }
 }
 
+/// A detail's words come in pieces, and its signature in the last. The signature is of the whole.
+fn add_detail(details: &mut Vec<Map<String, Value>>, piece: &Map<String, Value>) {
+    let is_continued = |last: &&mut Map<String, Value>| {
+        let is_signed = last.get("signature").is_some_and(|signature| !text(signature).is_empty());
+        let is_same = last.get("type") == piece.get("type") && last.get("index") == piece.get("index");
+        is_same && !is_signed && !last.contains_key("data")
+    };
+    let Some(last) = details.last_mut().filter(is_continued) else {
+        return details.push(piece.clone());
+    };
+    for (name, value) in piece {
+        match (name.as_str(), value) {
+            ("text" | "summary" | "thinking", Value::String(words)) => append(last, name, words),
+            (_, Value::Null) => {}
+            _ => drop(last.insert(name.clone(), value.clone())),
+        }
+    }
+}
+
 /// Some servers give every call the index 0, and some of those give no ids either.
 fn continues(call: &RequestedCall, piece: &RequestedCall) -> bool {
     if piece.name.is_empty() || call.name.is_empty() {
@@ -168,7 +182,8 @@ fn continues(call: &RequestedCall, piece: &RequestedCall) -> bool {
 }
 
 fn tokens(usage: &Value) -> Tokens {
-    Tokens::of(&usage["prompt_tokens"], &usage["completion_tokens"], &usage["total_tokens"])
+    let thinking = &usage["completion_tokens_details"]["reasoning_tokens"];
+    Tokens::of(&usage["prompt_tokens"], &usage["completion_tokens"], thinking, &usage["total_tokens"])
 }
 
 fn stop_reason(given: &Value) -> Option<StopReason> {
@@ -180,6 +195,7 @@ fn stop_reason(given: &Value) -> Option<StopReason> {
         }
         "length" | "max_tokens" | "max_output_tokens" => StopReason::OutputLimit,
         "model_length" | "model_context_window_exceeded" => StopReason::ContextFull,
+        "safety" | "recitation" | "prohibited_content" | "blocklist" | "sensitive" | "refusal" => StopReason::Filtered,
         // Gemini adds the filter's name.
         _ if name.starts_with("content_filter") => StopReason::Filtered,
         _ => StopReason::Other(text(given).to_owned()),

@@ -4,7 +4,6 @@ mod chat;
 mod chat_stream;
 mod messages;
 mod responses;
-mod think_tags;
 
 use serde_json::{Map, Value};
 

@@ -201,12 +201,27 @@ impl Stream {
         let response = &event["response"];
         if self.output.is_empty() {
             for (index, item) in (0..).zip(items(&response["output"])) {
+                if reply.has_too_many_calls() {
+                    break;
+                }
                 let index = self.indexes.get(text(&item["id"])).copied().unwrap_or(index);
                 self.finish_item(index, item, reply);
             }
         }
+        // Some servers give the encrypted reasoning only here.
+        for (kept, item) in self.output.iter_mut().zip(items(&response["output"])) {
+            if kept["type"] == "reasoning" && kept["id"] == item["id"] && text(&kept["encrypted_content"]).is_empty() {
+                kept.clone_from(item);
+            }
+        }
         let usage = &response["usage"];
-        reply.tokens.update(Tokens::of(&usage["input_tokens"], &usage["output_tokens"], &usage["total_tokens"]));
+        let thinking = &usage["output_tokens_details"]["reasoning_tokens"];
+        reply.tokens.update(Tokens::of(
+            &usage["input_tokens"],
+            &usage["output_tokens"],
+            thinking,
+            &usage["total_tokens"],
+        ));
         // Some servers end every stream with `response.completed`, so the response's own status comes first.
         let status = response["status"].as_str().unwrap_or(text(&event["type"]).trim_start_matches("response."));
         reply.stop_with(match (status, text(&response["incomplete_details"]["reason"])) {

@@ -1,6 +1,6 @@
 //! A server with no parser for a model's reasoning leaves it at the start of the text, in `<think>` tags.
 
-use crate::runtime::llm::reply::{Reply, StopReason};
+use super::reply::Reply;
 
 const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
@@ -24,7 +24,18 @@ enum Stage {
 }
 
 impl ThinkTags {
-    pub fn read(&mut self, piece: &str, reply: &mut Reply) {
+    /// Takes any reasoning out of the text that follows the first `shown` bytes.
+    pub fn filter(&mut self, shown: usize, reply: &mut Reply) {
+        if self.stage != Stage::Answering {
+            let piece = reply.text.split_off(shown);
+            self.read(&piece, reply);
+            if reply.text[shown..] != piece {
+                reply.last_message_at = 0;
+            }
+        }
+    }
+
+    fn read(&mut self, piece: &str, reply: &mut Reply) {
         match self.stage {
             Stage::Answering => reply.text += piece,
             Stage::Undecided => {
@@ -62,18 +73,11 @@ impl ThinkTags {
         }
     }
 
-    /// Gives the reasoning with its tags. A whole answer that never closed its tag was only talking about one.
+    /// Gives the reasoning with its tags.
     pub fn finish(&mut self, reply: &mut Reply) -> String {
-        let held = std::mem::take(&mut self.held);
-        let is_whole_answer = reply.stop == Some(StopReason::Natural) && reply.calls.is_empty();
-        match self.stage {
-            Stage::Undecided => reply.text += &held,
-            Stage::Thinking if is_whole_answer => {
-                reply.reasoning_bytes -= held.len();
-                reply.text += &held;
-            }
-            _ => return held,
+        if self.stage == Stage::Undecided {
+            reply.text += &std::mem::take(&mut self.held);
         }
-        String::new()
+        std::mem::take(&mut self.held)
     }
 }
