@@ -89,7 +89,7 @@ impl<'a> Operations<'a> {
             None => None,
         };
         let (request_id, takes_hitl) = (self.headers.request_id.clone(), !self.headers.asking_for_hitl.is_empty());
-        Ok(SendRequest { request_id, push, takes_hitl, ..SendRequest::of(params.message) })
+        Ok(SendRequest { metadata: params.metadata, request_id, push, takes_hitl, ..SendRequest::of(params.message) })
     }
 
     async fn send(

@@ -1,5 +1,7 @@
 //! Each method's parameters, in either version's spelling. Unknown fields are ignored, as the specification asks.
 
+use std::collections::HashMap;
+
 use a2a::{Message, TaskState};
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
@@ -47,6 +49,7 @@ pub fn from_query(query: &str) -> Value {
 
 pub struct SendParams {
     pub message: Message,
+    pub metadata: HashMap<String, Value>,
     pub blocking: bool,
     pub history_length: Option<usize>,
     pub push_config: Option<Value>,
@@ -56,6 +59,8 @@ pub struct SendParams {
 struct SendFields {
     message: AnyMessage,
     configuration: Option<Configuration>,
+    #[serde(default)]
+    metadata: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -74,7 +79,7 @@ struct Configuration {
 
 impl SendParams {
     pub fn read(params: Value) -> Result<Self> {
-        let SendFields { message, configuration } = json::typed(params, "params")?;
+        let SendFields { message, configuration, metadata } = json::typed(params, "params")?;
         let (mut message, configuration) = (Message::from(message), configuration.unwrap_or_default());
         if let Some(context_id) = given(configuration.context_id)
             && *message.context_id.get_or_insert_with(|| context_id.clone()) != context_id
@@ -83,6 +88,7 @@ impl SendParams {
         }
         Ok(Self {
             message,
+            metadata: serde_json::from_value(metadata).unwrap_or_default(),
             blocking: configuration.return_immediately != Some(true) && configuration.blocking != Some(false),
             history_length: configuration.history_length.map(|count| count.0),
             push_config: configuration.task_push_notification_config,

@@ -1,15 +1,18 @@
-//! Reads what another agent answers, in either version, into the 1.0 types. Its timestamps and metadata are left
-//! behind.
+//! Reads what another agent answers, in either version, into the 1.0 types. Its timestamps are left behind.
 
 use a2a::{Artifact, StreamResponse, Task, TaskArtifactUpdateEvent, TaskState, TaskStatus, TaskStatusUpdateEvent};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::incoming::{AnyMessage, AnyPart};
+use super::incoming::{AnyMessage, AnyPart, Metadata};
 use crate::tasks::state::State;
 
 fn text(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(String::from)
+}
+
+fn metadata(holder: &Value) -> Metadata {
+    Metadata::deserialize(&holder["metadata"]).ok().flatten()
 }
 
 pub fn stream_item(mut result: Value) -> Option<StreamResponse> {
@@ -29,7 +32,12 @@ pub fn stream_item(mut result: Value) -> Option<StreamResponse> {
         "message" => StreamResponse::Message(AnyMessage::deserialize(item).ok()?.into()),
         "statusUpdate" => {
             let (task_id, status) = (text(&item["taskId"])?, status(&item["status"])?);
-            StreamResponse::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata: None })
+            StreamResponse::StatusUpdate(TaskStatusUpdateEvent {
+                task_id,
+                context_id,
+                status,
+                metadata: metadata(&item),
+            })
         }
         _ => StreamResponse::ArtifactUpdate(TaskArtifactUpdateEvent {
             task_id: text(&item["taskId"])?,
@@ -37,19 +45,22 @@ pub fn stream_item(mut result: Value) -> Option<StreamResponse> {
             artifact: artifact(&item["artifact"])?,
             append: item["append"].as_bool(),
             last_chunk: item["lastChunk"].as_bool(),
-            metadata: None,
+            metadata: metadata(&item),
         }),
     })
 }
 
 pub fn task(task: Value) -> Option<Task> {
+    // An odd message in a history is no reason to refuse the task.
+    let history =
+        task["history"].as_array().into_iter().flatten().filter_map(|said| AnyMessage::deserialize(said).ok());
     Some(Task {
         id: text(&task["id"])?,
         context_id: text(&task["contextId"]).unwrap_or_default(),
         status: status(&task["status"])?,
         artifacts: Some(task["artifacts"].as_array().into_iter().flatten().map(artifact).collect::<Option<_>>()?),
-        history: None,
-        metadata: None,
+        history: Some(history.map(Into::into).collect()),
+        metadata: metadata(&task),
     })
 }
 
@@ -73,7 +84,7 @@ fn artifact(artifact: &Value) -> Option<Artifact> {
             .flatten()
             .map(|part| part.0)
             .collect(),
-        metadata: None,
+        metadata: metadata(artifact),
         extensions: None,
     })
 }

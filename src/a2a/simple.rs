@@ -18,7 +18,7 @@ use crate::http::{PathParams, credential, header};
 use crate::runtime::remote::breaker::HealthState;
 use crate::runtime::remote::simple::result_as_text;
 use crate::tasks::SendRequest;
-use crate::tasks::event::REASON_KEY;
+use crate::tasks::event::{EMPTY_ANSWER, REASON_KEY};
 use crate::tasks::snapshot::Snapshot;
 use crate::tasks::state::State;
 
@@ -85,6 +85,9 @@ fn write(task: Snapshot) -> Result<SimpleAnswer> {
     let said = closing.map_or_else(|| format!("The task is {}.", task.state), |message| text_of(&message.parts));
     let reason = closing.and_then(|message| message.metadata.as_ref()?.get(REASON_KEY)?.as_str());
     let (result, mut fields) = match (task.state, reason) {
+        (State::Completed, Some(EMPTY_ANSWER)) => {
+            (String::new(), Map::from_iter([("message".to_owned(), json!(said))]))
+        }
         (State::Completed, _) => {
             let objects = task
                 .answer()

@@ -36,7 +36,15 @@ pub struct ModelPrice {
 
 impl Prices {
     pub fn tariff(&self, model: Option<&str>) -> Tariff {
-        let price = model.and_then(|name| self.models.get(name)).unwrap_or(&self.default_model);
+        // Tokens that an agent with no model of ours reports are its own word, and are not charged for.
+        let Some(name) = model else {
+            return Tariff {
+                run_micros: self.run_micros,
+                tool_call_micros: self.tool_call_micros,
+                ..Tariff::default()
+            };
+        };
+        let price = self.models.get(name).unwrap_or(&self.default_model);
         Tariff {
             run_micros: self.run_micros,
             tool_call_micros: self.tool_call_micros,

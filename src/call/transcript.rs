@@ -91,7 +91,10 @@ impl Transcript {
                 eprintln!("[{}]", printable(&format!("{:.200}", in_words(&parts).trim_end())));
             }
             // Some agents repeat their answer in the last status.
-            Some(state) if state.is_paused() || state == State::Completed && self.shown.is_empty() => {
+            Some(state)
+                if state.is_paused()
+                    || state == State::Completed && self.shown.values().all(|shown| shown.trim().is_empty()) =>
+            {
                 self.end_line();
                 self.print(&in_words(&parts))?;
             }

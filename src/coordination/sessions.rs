@@ -103,9 +103,12 @@ impl Coordinator<'_> {
             State::Rejected => "refusal",
             _ => "end_turn",
         };
-        Ok(
-            json!({"stopReason": stop_reason, "taskId": task.id, "state": task.state, "text": text_of(&task.exchange().reply)}),
-        )
+        let text = text_of(&task.exchange().reply);
+        let mut result = json!({"stopReason": stop_reason, "taskId": task.id, "state": task.state, "text": text});
+        if let Some(closing) = task.task.status.message.filter(|_| text.trim().is_empty()) {
+            result["message"] = text_of(&closing.parts).into();
+        }
+        Ok(result)
     }
 
     pub async fn cancel_session(&self, id: Option<&str>) -> Result<Value> {

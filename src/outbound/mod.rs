@@ -5,6 +5,7 @@ pub mod policy;
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
@@ -12,6 +13,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use moka::sync::Cache;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Method, RequestBuilder, Response};
+use sse_stream::{Sse, SseByteStream};
 use url::{Host, Url};
 
 use self::policy::{AddressPolicy, Purpose};
@@ -171,6 +173,21 @@ pub fn bounded_stream(response: Response, max_bytes: usize) -> impl Stream<Item 
         seen += chunk.len();
         if seen > max_bytes { Err(Fault::TooLarge(max_bytes)) } else { Ok(chunk) }
     })
+}
+
+/// A response's events, which fail once one of them passes `max_bytes`. There may be any number.
+pub fn bounded_events(
+    response: Response,
+    max_bytes: usize,
+) -> impl Stream<Item = Result<Sse, sse_stream::Error>> + use<> {
+    let pending = Arc::new(AtomicUsize::new(0));
+    let counted = pending.clone();
+    let body = response.bytes_stream().map(move |chunk| {
+        let chunk = chunk?;
+        let seen = counted.fetch_add(chunk.len(), Ordering::Relaxed) + chunk.len();
+        if seen > max_bytes { Err(Fault::TooLarge(max_bytes)) } else { Ok(chunk) }
+    });
+    SseByteStream::new(body).inspect(move |_| pending.store(0, Ordering::Relaxed))
 }
 
 pub async fn bounded_body(response: Response, max_bytes: usize) -> Result<Vec<u8>, Fault> {

@@ -94,6 +94,16 @@ fn approval_in_words(tools: &[ToolCall]) -> String {
     format!("Approve or reject: {}.", tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", "))
 }
 
+impl Question {
+    pub fn in_words(&self) -> String {
+        let Self { question, choices, multiple } = self;
+        match choices.as_slice() {
+            [] => question.clone(),
+            choices => format!("{question} ({} of: {})", if *multiple { "any" } else { "one" }, choices.join(", ")),
+        }
+    }
+}
+
 impl Request {
     pub fn of(message: &Message) -> Option<Self> {
         Self::deserialize(payload(message)?).ok()
@@ -110,13 +120,11 @@ impl Request {
 
     /// For a caller who reads only text.
     pub fn in_words(&self) -> String {
-        let ask = |Question { question, choices, multiple }: &Question| match choices.as_slice() {
-            [] => question.clone(),
-            choices => format!("{question} ({} of: {})", if *multiple { "any" } else { "one" }, choices.join(", ")),
-        };
         match self {
             Self::Approval { tools, .. } => approval_in_words(tools),
-            Self::Questions { questions, .. } => questions.iter().map(ask).collect::<Vec<_>>().join("\n"),
+            Self::Questions { questions, .. } => {
+                questions.iter().map(Question::in_words).collect::<Vec<_>>().join("\n")
+            }
         }
     }
 

@@ -34,6 +34,7 @@ use crate::outbound::Outbound;
 use crate::secrets::MasterKey;
 use crate::tasks::state::State;
 
+const TOOL_LIST_CACHE_BYTES: u64 = 32 << 20;
 const MAX_DETAIL_CHARS: usize = 4000;
 
 #[async_trait]
@@ -117,7 +118,11 @@ impl Services {
             outbound,
             master_key,
             catalog: LiveCatalog::default(),
-            tool_lists: Cache::builder().max_capacity(1000).time_to_live(Duration::from_secs(30)).build(),
+            tool_lists: Cache::builder()
+                .weigher(|_, tools: &Arc<Vec<Tool>>| u32::try_from(crate::json::text(tools).len()).unwrap_or(u32::MAX))
+                .max_capacity(TOOL_LIST_CACHE_BYTES)
+                .time_to_live(Duration::from_secs(30))
+                .build(),
             providers: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
             quirks: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
             remote_cards: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(300)).build(),
@@ -170,6 +175,7 @@ pub struct Turn {
     /// Whether the caller asked for the human-in-the-loop extension.
     pub takes_hitl: bool,
     pub message: Message,
+    pub request_metadata: HashMap<String, serde_json::Value>,
     /// What the task's earlier runs made.
     pub artifacts: Vec<Artifact>,
     pub checkpoint: Option<String>,
@@ -178,19 +184,24 @@ pub struct Turn {
 impl Turn {
     /// The message's metadata, without what was meant for Portico.
     pub fn metadata_to_pass_on(&self) -> HashMap<String, serde_json::Value> {
-        let is_ours = |key: &str| key == hitl::URI || key.starts_with("portico/") || key.starts_with("rival/");
-        self.message
-            .metadata
-            .iter()
-            .flatten()
-            .filter(|(key, _)| !is_ours(key))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect()
+        not_ours(self.message.metadata.iter().flatten())
+    }
+
+    /// The same for the metadata of the request that brought the message.
+    pub fn request_metadata_to_pass_on(&self) -> HashMap<String, serde_json::Value> {
+        not_ours(self.request_metadata.iter())
     }
 
     pub fn shows_tool_calls(&self) -> bool {
         self.source == Source::Chat || self.agent.exposure.show_tool_calls
     }
+}
+
+fn not_ours<'a>(
+    metadata: impl Iterator<Item = (&'a String, &'a serde_json::Value)>,
+) -> HashMap<String, serde_json::Value> {
+    let is_ours = |key: &str| key == hitl::URI || key.starts_with("portico/") || key.starts_with("rival/");
+    metadata.filter(|(key, _)| !is_ours(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
 pub enum Ending {

@@ -1,10 +1,12 @@
 //! Tool calls and their results as parts, in the shape of Google's ADK, which other clients have taken up.
 
-use a2a::{Message, Part, Role};
+use a2a::{Message, Part, PartContent, Role};
 use serde_json::{Value, json};
 
 pub const CALL: &str = "function_call";
 pub const RESPONSE: &str = "function_response";
+/// The name of the call with which an agent asks whether it may make another.
+pub const CONFIRMATION: &str = "adk_request_confirmation";
 /// We write only the first: clients ignore a part that has two.
 const MARKER_KEYS: [&str; 3] = ["adk_type", "kagent_type", "kagent.dev/a2a/part-type"];
 
@@ -17,8 +19,16 @@ pub fn response(id: &str, name: &str, failed: bool, text: &str) -> Message {
 }
 
 fn step(marker: &str, data: Value) -> Message {
-    let metadata = Some([(MARKER_KEYS[0].to_owned(), json!(marker))].into());
-    Message::new(Role::Agent, vec![Part { metadata, ..Part::data(data) }])
+    Message::new(Role::Agent, vec![marked(marker, data)])
+}
+
+pub fn marked(marker: &str, data: Value) -> Part {
+    Part { metadata: Some([(MARKER_KEYS[0].to_owned(), json!(marker))].into()), ..Part::data(data) }
+}
+
+/// Whether the part asks to confirm a tool call, or confirms one.
+pub fn is_confirmation(part: &Part) -> bool {
+    matches!(&part.content, PartContent::Data(data) if data["name"] == CONFIRMATION)
 }
 
 pub fn marker_of(part: &Part) -> Option<&'static str> {

@@ -1,5 +1,6 @@
 //! The send operation: what is checked before the commit, and what starts after it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use a2a::{Message, Part, Role};
@@ -29,6 +30,8 @@ const MAX_ATTEMPTS: usize = 8;
 
 pub struct SendRequest {
     pub message: Message,
+    /// The request's own, beside the message's.
+    pub metadata: HashMap<String, Value>,
     /// The `X-Request-Id` header.
     pub request_id: Option<Vec<u8>>,
     /// The message's `task_id` was not the caller's doing. A retry may find another, so it is no part of the content.
@@ -45,6 +48,7 @@ impl SendRequest {
     pub fn of(message: Message) -> Self {
         Self {
             message,
+            metadata: HashMap::new(),
             request_id: None,
             task_is_inferred: false,
             push: None,

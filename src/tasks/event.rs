@@ -19,6 +19,8 @@ pub const USAGE_KEY: &str = "portico/usage";
 /// Marks a task whose agent answered with a message alone.
 pub const REPLIED_KEY: &str = "portico/replied";
 pub const REASON_KEY: &str = "portico/reason";
+/// The reason of a task that completed with nothing to show.
+pub const EMPTY_ANSWER: &str = "EMPTY_ANSWER";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +30,9 @@ pub enum Event {
         at: DateTime<Utc>,
         state: State,
         message: Message,
+        /// The metadata beside the message, which a remote agent is sent too.
+        #[serde(default, skip_serializing_if = "HashMap::is_empty")]
+        request_metadata: HashMap<String, Value>,
     },
     Status {
         at: DateTime<Utc>,

@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use super::Engine;
 use super::admission::parts_digest;
-use super::event::{Event, Logged, REPLIED_KEY, RESPONSE};
+use super::event::{EMPTY_ANSWER, Event, Logged, REPLIED_KEY, RESPONSE};
 use super::record::{Amendment, Author, OwnerWait};
 use super::runner::TurnRecord;
 use super::snapshot::{Snapshot, append_parts};
@@ -163,6 +163,10 @@ impl<'a> Journal<'a> {
         let mut extras = Extras::default();
         let mut last = match ending {
             Ok(Ending::Stopped { state, why }) => Event::ended(state, &why),
+            Ok(Ending::Completed | Ending::Replied) if self.has_nothing_to_show() => {
+                self.add_to_answer(Vec::new(), true);
+                Event::ended(State::Completed, &Failure::new(EMPTY_ANSWER, "The agent finished without an answer."))
+            }
             Ok(ending @ (Ending::Completed | Ending::Replied)) => {
                 self.description
                     .extend(matches!(ending, Ending::Replied).then(|| (REPLIED_KEY.to_owned(), true.into())));
@@ -189,6 +193,20 @@ impl<'a> Journal<'a> {
         }
         self.pending.push(last);
         self.commit(extras).await.map(drop)
+    }
+
+    fn has_nothing_to_show(&self) -> bool {
+        let pending = self
+            .pending
+            .iter()
+            .filter_map(|event| if let Event::Artifact { artifact, .. } = event { Some(artifact) } else { None });
+        // A run that has written no answer is about to replace whatever an earlier one wrote.
+        let stored =
+            self.snapshot.task.artifacts.iter().flatten().filter(|one| self.answering || one.artifact_id != RESPONSE);
+        pending
+            .chain(stored)
+            .flat_map(|artifact| &artifact.parts)
+            .all(|part| part.as_text().is_some_and(|text| text.trim().is_empty()))
     }
 
     fn whole_answer(&self) -> Message {

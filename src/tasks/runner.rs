@@ -69,6 +69,7 @@ impl Run {
             knowledge_base: terms.knowledge_base,
             takes_hitl: terms.takes_hitl,
             message: self.snapshot.request()?.clone(),
+            request_metadata: std::mem::take(&mut self.snapshot.request_metadata),
             artifacts: self.snapshot.task.artifacts.clone().unwrap_or_default(),
             checkpoint: self.record.checkpoint.take(),
         })

@@ -18,6 +18,8 @@ pub struct Snapshot {
     /// The last event that was folded in.
     pub seq: i32,
     pub task: Task,
+    /// Of the request that opened the current turn.
+    pub request_metadata: HashMap<String, serde_json::Value>,
     /// Where each artifact is in the task, by its id.
     artifact_places: HashMap<String, usize>,
 }
@@ -26,7 +28,14 @@ impl Snapshot {
     pub fn empty(id: Uuid, context_id: String) -> Self {
         let status = TaskStatus { state: State::Submitted.into(), message: None, timestamp: None };
         let task = Task { id: id.to_string(), context_id, status, artifacts: None, history: None, metadata: None };
-        Self { id, state: State::Submitted, seq: 0, task, artifact_places: HashMap::new() }
+        Self {
+            id,
+            state: State::Submitted,
+            seq: 0,
+            task,
+            request_metadata: HashMap::new(),
+            artifact_places: HashMap::new(),
+        }
     }
 
     pub fn with(mut self, log: impl IntoIterator<Item = Logged>) -> Self {
@@ -41,7 +50,10 @@ impl Snapshot {
             self.task.status = TaskStatus { state: state.into(), message: None, timestamp: Some(at) };
         }
         match event {
-            Event::Received { message, .. } => self.remember(message),
+            Event::Received { message, request_metadata, .. } => {
+                self.request_metadata = request_metadata;
+                self.remember(message);
+            }
             Event::Status { message, metadata, .. } => {
                 if let Some(message) = message {
                     self.task.status.message = Some(self.addressed(message.clone()));

@@ -48,7 +48,7 @@ def test_nothing_shows_where_the_agent_is(front, backend, http, place):
 
 def test_a_token_that_is_split_between_chunks_is_masked_in_each_artifact(front, backend):
     pieces = [f"Use {TOKEN[:6]}", TOKEN[6:12], f"{TOKEN[12:]} today."]
-    chunks = [chunk(piece, artifactId=name, append=True) for piece in pieces for name in ("reply", "notes")]
+    chunks = [chunk(piece, artifactId=name, name=name, append=True) for piece in pieces for name in ("reply", "notes")]
     backend.on[SEND] = streams({"task": task()}, *chunks, status(COMPLETED))
     wire = front(identity={"token": TOKEN})
 

@@ -30,7 +30,18 @@ from support.scripted_backend import (
     task,
     task_0_3,
 )
-from support.tasks import CANCELED, COMPLETED, INPUT_REQUIRED, WORKING, Stream, answer, response_parts, state, text_of
+from support.tasks import (
+    CANCELED,
+    COMPLETED,
+    INPUT_REQUIRED,
+    WORKING,
+    Stream,
+    answer,
+    response_parts,
+    state,
+    text_of,
+    token_counts,
+)
 
 PARTS = [
     {"text": "The chart:"},
@@ -77,6 +88,53 @@ def test_every_kind_of_part_passes_both_ways(front, backend):
     (sent,) = backend.messages()
     assert (sent["parts"], sent["metadata"]) == (PARTS, {"ticket": "T-1"})
     assert response_parts(done) == PARTS
+
+
+def test_the_requests_own_metadata_is_forwarded_in_each_turn(front, backend):
+    backend.on[SEND] = in_turn(pauses("Which?"), answers("Done."))
+    wire = front()
+
+    paused = wire.call("SendMessage", message=message("Hi."), metadata={"locale": "fr", "portico/note": "ours"})["task"]
+    wire.call("SendMessage", message=message("Q3", taskId=paused["id"]), metadata={"locale": "de"})
+
+    assert [sent.json["params"]["metadata"] for sent in backend.received(SEND)] == [{"locale": "fr"}, {"locale": "de"}]
+
+
+def test_reported_tokens_are_kept_and_not_charged_for(front, backend, org, portico):
+    price = {"input_micros_per_mtok": 1_000_000, "output_micros_per_mtok": 1_000_000}
+    portico.platform.call(
+        "PUT", "/prices", {"run_micros": DEFAULT_RUN_MICROS, "tool_call_micros": 0, "default_model": price}
+    )
+    usage = {"usage": {"prompt_tokens": 120, "completion_tokens": 45}}
+    backend.on[SEND] = streams({"task": task(COMPLETED, "Done.", metadata=usage)})
+
+    assert token_counts(front().send()) == (120, 45)
+    assert (settled_charges(org), org.usage()[0]["input_tokens"]) == ([DEFAULT_RUN_MICROS], 120)
+
+
+@pytest.mark.parametrize("events", [[{"task": task()}, status(COMPLETED)], [{"message": agent_message("")}]])
+def test_a_task_that_completes_with_nothing_says_so_at_every_door(front, backend, org, events):
+    backend.on[SEND] = streams(*events)
+    wire = front()
+
+    done = wire.send()
+    simple = wire.http.post(f"{wire.agent.endpoint_url}/task", json={"task": "Hi."}, headers=wire.headers).json()
+    chat = org.api.call("POST", f"/agents/{wire.agent.slug}/chat", {"text": "Hi."})
+
+    assert (state(done), reason(done)) == (COMPLETED, "EMPTY_ANSWER")
+    assert said(done) == simple["message"] == chat["message"]
+
+
+def test_a_stream_may_be_longer_than_the_limit_of_its_answer(front, backend):
+    text = "word " * 200_000
+    backend.on[SEND] = streams(
+        {"task": task()}, *(status(WORKING, text + "x" * n) for n in range(35)), status(COMPLETED)
+    )
+
+    done = front().send()
+
+    assert answer(done) == text + "x" * 34
+    assert len(json.dumps(done)) < len(text) + 2000
 
 
 def test_further_artifacts_stand_beside_the_answer(front, backend):
@@ -166,9 +224,6 @@ def test_the_extension_is_neither_asked_for_nor_read_unless_the_card_lists_it(fr
         (pauses("Which?"), {"questions": False}, True, "questions off"),
         (pauses("Which?", **hitl(QUESTION)), {"questions": False}, True, "questions off"),
         (pauses("May I?", **hitl(APPROVAL)), {"caller_approvals": False}, True, "approvals off"),
-        (pauses("May I?", **hitl(APPROVAL)), {}, False, "needs the human-in-the-loop extension"),
-        (pauses([{"text": "Fill in:"}, {"data": {"form": 1}}]), {}, True, "other than a question"),
-        (pauses(None), {}, True, "other than a question"),
         (pauses("Log in.", "TASK_STATE_AUTH_REQUIRED"), {}, True, "authentication"),
     ],
 )
@@ -231,7 +286,9 @@ def test_chunks_of_typed_text_join_into_one_part(front, backend):
 
 
 def test_twenty_thousand_artifacts_are_all_kept(front, backend):
-    artifacts = [{"artifactId": str(number), "parts": [{"text": str(number)}]} for number in range(20_000)]
+    artifacts = [
+        {"artifactId": str(number), "name": str(number), "parts": [{"text": str(number)}]} for number in range(20_000)
+    ]
     backend.on[SEND] = streams({"task": task(COMPLETED, artifacts=artifacts)})
 
     kept = front().send()["artifacts"]

@@ -1,5 +1,6 @@
 //! JSON-RPC to a remote A2A agent, in its version, with everything read into the 1.0 types.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use a2a::{Message, StreamResponse, Task};
@@ -8,7 +9,6 @@ use futures_util::stream::BoxStream;
 use reqwest::{Method as HttpMethod, RequestBuilder, Response};
 use sea_orm::ActiveEnum;
 use serde_json::{Value, json};
-use sse_stream::SseByteStream;
 
 use super::backend::Link;
 use super::probe::Card;
@@ -58,8 +58,12 @@ pub struct Client<'a> {
 }
 
 impl Client<'_> {
-    pub async fn send(&self, message: &Message) -> Result<Events, Trouble> {
-        self.stream(Method::Stream, self.card.send_params(message)).await
+    pub async fn send(&self, message: &Message, metadata: HashMap<String, Value>) -> Result<Events, Trouble> {
+        let mut params = self.card.send_params(message);
+        if !metadata.is_empty() {
+            params["metadata"] = json!(metadata);
+        }
+        self.stream(Method::Stream, params).await
     }
 
     pub async fn subscribe(&self, task_id: &str) -> Result<Events, Trouble> {
@@ -123,7 +127,7 @@ pub async fn events_of(response: Response) -> Result<Events, Trouble> {
     if !content_type.starts_with(b"text/event-stream") {
         return Ok(futures_util::stream::iter([Ok(read(&whole_body(response).await?)?)]).boxed());
     }
-    let events = SseByteStream::new(outbound::bounded_stream(response, MAX_BYTES)).filter_map(move |event| {
+    let events = outbound::bounded_events(response, MAX_BYTES).filter_map(move |event| {
         std::future::ready(match event {
             Ok(event) => event.data.filter(|data| !data.trim().is_empty()).map(|data| read(data.as_bytes())),
             Err(error) => Some(Err(Fault::of_stream(&error).map_or(Trouble::Rubbish, Trouble::from))),

@@ -23,6 +23,8 @@ use crate::secrets::fingerprint;
 const BACKOFF_MS: [u64; 7] = [100, 250, 500, 1000, 2000, 4000, 8000];
 /// For an agent whose subscriptions end early, this is how often it is polled.
 const RESUBSCRIBE_AFTER: Duration = Duration::from_millis(500);
+/// For an agent that may send its task after the final status.
+const WAIT_FOR_LAST_EVENT: Duration = Duration::from_secs(1);
 const TASK_NOT_FOUND: i64 = -32001;
 
 /// The same for a turn in every run of it, which is how its task is found again.
@@ -65,8 +67,8 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
     let mut cause = "the run was interrupted".to_owned();
     let mut ending = None;
     if !turn.recovered {
-        let message = outgoing(turn, &relay, message_id.clone(), context_id.clone());
-        match relay_stream(client.send(&message).await, &mut relay, true).await {
+        let message = outgoing(turn, &relay, message_id.clone(), context_id.clone(), services).await?;
+        match relay_stream(client.send(&message, turn.request_metadata_to_pass_on()).await, &mut relay, true).await {
             Ok(ended) => ending = Some(ended),
             Err(Trouble::Transport(fault @ (Fault::Broken | Fault::TimedOut))) => cause = fault.to_string(),
             // A proxy's timeout, or a fronted Portico that is shutting down, says nothing of the task.
@@ -83,25 +85,31 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
         Some(ending) => ending,
         None => find_again(&client, &mut relay, &context_id, &message_id, &cause).await?,
     };
-    if let Some(theirs) = relay.place.context_id.as_ref().filter(|theirs| **theirs != context_id) {
-        aliases::set(&services.db, turn.agent.org_id, turn.conversation_id, link.backend.id(), theirs).await?;
+    if let Some(theirs) = relay.context_for_next_task(&ending).filter(|theirs| *theirs != context_id) {
+        aliases::set(&services.db, turn.agent.org_id, turn.conversation_id, link.backend.id(), &theirs).await?;
     }
     Ok(ending)
 }
 
-fn outgoing(turn: &Turn, relay: &Relay, message_id: String, context_id: String) -> Message {
+async fn outgoing(
+    turn: &Turn,
+    relay: &Relay<'_>,
+    message_id: String,
+    context_id: String,
+    services: &Services,
+) -> Result<Message> {
     let mut metadata = turn.metadata_to_pass_on();
-    let reply = relay.structured_reply(&turn.message);
-    let extensions = reply.is_some().then(|| vec![hitl::URI.to_owned()]);
-    metadata.extend(reply.map(|reply| (hitl::URI.to_owned(), reply)));
-    Message {
+    let reply = relay.reply(&services.db).await?;
+    let extensions = reply.payload.is_some().then(|| vec![hitl::URI.to_owned()]);
+    metadata.extend(reply.payload.map(|payload| (hitl::URI.to_owned(), payload)));
+    Ok(Message {
         message_id,
         context_id: Some(relay.place.context_id.clone().unwrap_or(context_id)),
         task_id: relay.place.task_id.clone(),
         metadata: Some(metadata).filter(|metadata| !metadata.is_empty()),
         extensions,
-        ..Message::new(Role::User, turn.message.parts.clone())
-    }
+        ..Message::new(Role::User, reply.parts)
+    })
 }
 
 /// The agent's message is scrubbed before it is cut short, which would leave the start of a secret.
@@ -132,7 +140,13 @@ async fn relay_stream(
     just_sent: bool,
 ) -> Result<Ending, Trouble> {
     let mut events = events?;
-    while let Some(item) = events.next().await {
+    loop {
+        let item = if relay.is_closing() {
+            tokio::time::timeout(WAIT_FOR_LAST_EVENT, events.next()).await.ok().flatten().filter(Result::is_ok)
+        } else {
+            events.next().await
+        };
+        let Some(item) = item else { break };
         if let Some(ending) = relay.absorb(item?, just_sent) {
             crate::outbound::drain(events);
             return Ok(ending);

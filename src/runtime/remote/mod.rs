@@ -7,7 +7,9 @@ pub mod backend;
 pub mod breaker;
 pub mod client;
 mod follow;
+mod interrupts;
 pub mod probe;
+pub mod reducer;
 mod relay;
 pub mod simple;
 

@@ -101,6 +101,7 @@ fn request_body(turn: &Turn) -> Value {
         }
     }
     context.extend((!others.is_empty()).then(|| ("data".to_owned(), others.into())));
-    let metadata = turn.metadata_to_pass_on();
+    let mut metadata = turn.request_metadata_to_pass_on();
+    metadata.extend(turn.metadata_to_pass_on());
     json!({"task": text_of(&turn.message.parts), "context": context, "thread_id": turn.conversation_id, "metadata": metadata})
 }

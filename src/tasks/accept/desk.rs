@@ -201,7 +201,9 @@ impl<'a> Desk<'a> {
         // A paused task cannot go back to submitted, so it waits for its context as working.
         let state = if is_new && !starts_now { State::Submitted } else { State::Working };
         let at = event::now();
-        let received = Logged { seq: place.seq, event: Event::Received { at, state, message: message.clone() } };
+        let request_metadata = application.request.metadata.clone();
+        let received =
+            Logged { seq: place.seq, event: Event::Received { at, state, message: message.clone(), request_metadata } };
 
         *self.accepted.entry((access.agent.id, access.quota.id)).or_default() += u32::from(access.lineage().is_none());
         if place.opens_conversation {

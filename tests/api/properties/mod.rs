@@ -1,6 +1,7 @@
 //! Seeded property tests.
 
 mod addresses;
+mod answers;
 mod chunks;
 mod fronting;
 mod ledger;

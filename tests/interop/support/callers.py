@@ -15,7 +15,7 @@ CLIENTS = Path(__file__).parent.parent / "clients"
 SDKS = {
     "python": [sys.executable, CLIENTS / "python_1.py"],
     "javascript": ["node", CLIENTS / "javascript.mjs"],
-    "python-0.3": [os.environ["INTEROP_PYTHON_0_3"], CLIENTS / "python_0_3.py"],
+    "python-0.3": [os.environ.get("INTEROP_PYTHON_0_3"), CLIENTS / "python_0_3.py"],
 }
 
 

@@ -1,24 +1,27 @@
-//! Turns a remote task's events into our own, under our ids and without anything that tells where they came from.
+//! Carries out what the reducer makes of a remote task's events, under our ids and without anything that tells where
+//! they came from.
 
-mod artifacts;
 mod pauses;
 mod scrubber;
 
 use std::collections::{HashMap, HashSet};
 
-use a2a::{Artifact, Message, Part, Role, StreamResponse, TaskStatus};
+use a2a::{Artifact, Message, Part, PartContent, Role, StreamResponse};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use self::artifacts::{Answer, Known};
+use self::pauses::Awaited;
 use self::scrubber::Scrubber;
+use super::reducer::{self, AnswerArtifact, Earlier, Effect, Outcome, Reducer, Tokens, Via};
 use crate::agents::remote::RemoteSpec;
-use crate::conversations::text_of;
+use crate::billing::tariff::Usage;
+use crate::connectors::redact::Seam;
 use crate::error::Result;
 use crate::runtime::hitl::Request;
 use crate::runtime::output::Output;
 use crate::runtime::{Ending, Failure, Turn};
 use crate::secrets::fingerprint;
+use crate::tasks::event::RESPONSE;
 use crate::tasks::state::State;
 
 /// The checkpoint: where the task is upstream.
@@ -28,12 +31,16 @@ pub struct Place {
     pub context_id: Option<String>,
     /// The remote task has ended, so there is nothing to cancel.
     pub over: bool,
-    /// What the last pause asked, and the digests of its message and artifacts.
+    /// What the last pause asked by the extension, and the digests of its message and artifacts.
     request: Option<Request>,
     pause_digest: Option<Uuid>,
     earlier_artifacts: HashSet<Uuid>,
     /// The answer as of that pause, until another artifact takes over.
-    earlier_answer: Option<Answer>,
+    earlier_answer: Option<AnswerArtifact>,
+    #[serde(default)]
+    awaited: Awaited,
+    #[serde(default)]
+    earlier_tokens: Tokens,
 }
 
 impl Place {
@@ -49,13 +56,16 @@ pub struct Relay<'a> {
     output: &'a Output,
     has_hitl: bool,
     scrubber: Scrubber,
+    reducer: Reducer<'a>,
     /// What earlier runs made, by our ids.
     stored: HashMap<&'a str, &'a Artifact>,
-    /// By the remote agent's ids.
-    known: HashMap<String, Known>,
-    answer: Option<Answer>,
-    /// The latest message that came among the task's events, and whether nothing has come since.
-    aside: Option<(Vec<Part>, bool)>,
+    /// Texts whose ends are held back, by the id of their artifact. The answer has none.
+    seams: HashMap<Option<String>, (Seam, Artifact)>,
+}
+
+/// Our name for one of the remote task's ids.
+fn stand_in_for(id: &str, turn: &Turn) -> String {
+    fingerprint(&[turn.task_id.as_bytes(), id.as_bytes()]).to_string()
 }
 
 impl<'a> Relay<'a> {
@@ -69,17 +79,25 @@ impl<'a> Relay<'a> {
         if turn.number > 1 {
             output.keep_answer();
         }
+        let place = Place::read(turn.checkpoint.as_deref())?;
+        let stored: HashMap<_, _> = turn.artifacts.iter().map(|one| (one.artifact_id.as_str(), one)).collect();
+        let stored_ids: HashSet<&str> = stored.keys().copied().collect();
+        let earlier = Earlier {
+            answer: place.earlier_answer.clone(),
+            artifacts: place.earlier_artifacts.clone(),
+            stands_beside: Box::new(move |id| !stored_ids.is_empty() && stored_ids.contains(&*stand_in_for(id, turn))),
+            tokens: place.earlier_tokens,
+        };
         let mut relay = Self {
-            place: Place::read(turn.checkpoint.as_deref())?,
+            reducer: Reducer::new(earlier, place.task_id.is_some()),
+            place,
             spec,
             turn,
             output,
             has_hitl,
             scrubber: Scrubber::new(private_words, turn.shows_tool_calls()),
-            stored: turn.artifacts.iter().map(|artifact| (artifact.artifact_id.as_str(), artifact)).collect(),
-            known: HashMap::new(),
-            answer: None,
-            aside: None,
+            stored,
+            seams: HashMap::new(),
         };
         relay.hide_place();
         Ok(relay)
@@ -89,55 +107,45 @@ impl<'a> Relay<'a> {
         self.scrubber.text(text)
     }
 
+    /// Whether the ending is known, and [`Self::absorb_end_of_stream`] would give it.
+    pub fn is_closing(&self) -> bool {
+        self.reducer.is_closing()
+    }
+
     /// Gives the turn's ending, once there is one.
-    pub fn absorb(&mut self, item: StreamResponse, just_sent: bool) -> Option<Ending> {
-        self.aside.iter_mut().for_each(|(_, is_latest)| *is_latest = false);
-        match item {
-            StreamResponse::Message(message) if self.place.task_id.is_none() => {
-                self.place.context_id = message.context_id;
-                self.hide_place();
-                self.output.answer(self.scrubber.parts(message.parts));
-                Some(Ending::Replied)
-            }
+    pub fn absorb(&mut self, mut item: StreamResponse, just_sent: bool) -> Option<Ending> {
+        match &mut item {
             StreamResponse::Message(message) => {
-                if message.role == Role::Agent {
-                    let parts = self.scrubber.parts(message.parts);
-                    self.tell_progress(parts.clone());
-                    self.aside = Some((parts, true));
+                if self.place.task_id.is_none() && self.place.context_id.is_none() {
+                    self.place.context_id.clone_from(&message.context_id);
+                    self.hide_place();
                 }
-                None
             }
             StreamResponse::Task(task) => {
-                // The stream of an answer opens with the task as it was, which may still be the pause.
-                let stale =
-                    just_sent && self.turn.number > 1 && State::of(&task.status.state).is_some_and(State::is_paused);
-                self.locate(task.id, task.context_id);
-                task.artifacts.into_iter().flatten().for_each(|artifact| self.catch_up(artifact));
-                let running = State::of(&task.status.state).is_none_or(State::is_running);
-                if stale || running { None } else { self.note_status(task.status) }
+                self.locate(&task.id, &task.context_id);
+                task.artifacts.iter_mut().for_each(|artifacts| artifacts.retain(|one| !self.is_as_stored(one)));
             }
-            StreamResponse::StatusUpdate(update) => {
-                self.locate(update.task_id, update.context_id);
-                self.note_status(update.status)
-            }
-            StreamResponse::ArtifactUpdate(update) => {
-                self.locate(update.task_id, update.context_id);
-                self.add(update.artifact, update.append == Some(true), update.last_chunk == Some(true));
-                None
-            }
+            StreamResponse::StatusUpdate(update) => self.locate(&update.task_id, &update.context_id),
+            StreamResponse::ArtifactUpdate(update) => self.locate(&update.task_id, &update.context_id),
         }
+        let via = match (just_sent, self.turn.number) {
+            (false, _) => Via::Lookup,
+            (true, 1) => Via::Send,
+            (true, _) => Via::Resume,
+        };
+        let outcome = self.reducer.absorb(item, via);
+        self.carry_out(outcome)
     }
 
-    /// The JavaScript SDK and Python's 0.3 close a stream at any message, so one that it closes on is the answer.
     pub fn absorb_end_of_stream(&mut self) -> Option<Ending> {
-        let (parts, _) = self.aside.take_if(|(_, is_latest)| *is_latest)?;
-        self.answer_in_words(parts);
-        Some(Ending::Completed)
+        let outcome = self.reducer.end_of_stream();
+        self.carry_out(outcome)
     }
 
-    fn locate(&mut self, task_id: String, context_id: String) {
+    fn locate(&mut self, task_id: &str, context_id: &str) {
         if self.place.task_id.is_none() {
-            (self.place.task_id, self.place.context_id) = (Some(task_id), Some(context_id).filter(|id| !id.is_empty()));
+            self.place.task_id = Some(task_id.to_owned());
+            self.place.context_id = (!context_id.is_empty()).then(|| context_id.to_owned());
             self.hide_place();
             self.output.remember(&self.place);
         }
@@ -148,48 +156,125 @@ impl<'a> Relay<'a> {
         self.place.task_id.iter().chain(theirs).for_each(|id| self.scrubber.hide_id(id));
     }
 
-    /// Our name for one of the remote task's ids.
-    fn stand_in_for(&self, id: &str) -> String {
-        fingerprint(&[self.turn.task_id.as_bytes(), id.as_bytes()]).to_string()
+    /// What an earlier run made of the artifact with this id.
+    fn stored_as(&self, id: &str) -> Option<&'a Artifact> {
+        let was_answer = self.place.earlier_answer.as_ref().is_some_and(|earlier| earlier.id == id);
+        self.stored.get(if was_answer { RESPONSE.to_owned() } else { stand_in_for(id, self.turn) }.as_str()).copied()
     }
 
-    fn tell_progress(&self, parts: Vec<Part>) {
-        if !parts.is_empty() {
-            self.output.progress(Message::new(Role::Agent, parts));
-        }
+    /// A recovered run takes everything afresh, since the lost one may have stopped in the middle of a secret.
+    fn is_as_stored(&self, artifact: &Artifact) -> bool {
+        let digest = |parts: Vec<Part>| reducer::digest(&Artifact { parts, ..without_parts(artifact) });
+        let is_same =
+            |stored: &Artifact| digest(stored.parts.clone()) == digest(self.scrubber.parts(artifact.parts.clone()));
+        !self.turn.recovered && !self.stored.is_empty() && self.stored_as(&artifact.artifact_id).is_some_and(is_same)
     }
 
-    fn note_status(&mut self, status: TaskStatus) -> Option<Ending> {
-        let state = State::of(&status.state).unwrap_or(State::Working);
-        let message = status.message.filter(|message| message.role == Role::Agent);
-        if state.is_paused() {
-            return Some(self.pause(state, message));
-        }
-        let parts = self.scrubber.parts(message.map(|message| message.parts).unwrap_or_default());
-        if state.is_running() {
-            self.tell_progress(parts);
-            return None;
-        }
+    fn carry_out(&mut self, outcome: Option<Outcome>) -> Option<Ending> {
+        self.reducer.take_effects().into_iter().for_each(|effect| self.apply(effect));
+        let failed =
+            |reason, message: &str| Ending::Stopped { state: State::Failed, why: Failure::new(reason, message) };
+        let ending = match outcome? {
+            Outcome::Paused(paused) => return Some(self.pause(paused)),
+            Outcome::TooLarge => {
+                return Some(failed("REMOTE_ERROR", "The remote agent's answer is over the limit of 32 MiB."));
+            }
+            Outcome::Replied => return Some(Ending::Replied),
+            Outcome::Completed => Ending::Completed,
+            Outcome::Incomplete => failed(
+                "REMOTE_ERROR",
+                "Part of the remote agent's answer was lost with its stream, and it keeps no copy.",
+            ),
+            Outcome::Ended { state, words } => {
+                let words = self.scrubber.text(&words);
+                let message = format!("The remote agent ended the task as {state}. {words}");
+                Ending::Stopped { state, why: Failure::new("REMOTE_ENDED", message.trim()).with_detail(&words) }
+            }
+        };
         self.place.over = true;
         self.output.remember(&self.place);
-        if state != State::Completed {
-            let words = text_of(&parts);
-            let message = format!("The remote agent ended the task as {state}. {words}");
-            let why = Failure::new("REMOTE_ENDED", message.trim()).with_detail(&words);
-            return Some(Ending::Stopped { state, why });
+        Some(ending)
+    }
+
+    fn apply(&mut self, effect: Effect) {
+        match effect {
+            Effect::Answer { parts, append } => self.emit(None, answer_of(parts), append, false),
+            Effect::Beside { artifact, append, last_chunk } => {
+                self.emit(Some(artifact.artifact_id.clone()), artifact, append, last_chunk);
+            }
+            Effect::EarlierAnswerAside(AnswerArtifact { id, name }) => {
+                if let Some(stored) = self.stored.get(RESPONSE) {
+                    let artifact = Artifact { artifact_id: id, name, ..Artifact::clone(stored) };
+                    self.show_beside(artifact, false, true);
+                }
+                self.place.earlier_answer = None;
+                self.output.remember(&self.place);
+            }
+            Effect::Tools(_) if !self.turn.shows_tool_calls() => {}
+            Effect::Note(parts) | Effect::Tools(parts) => {
+                self.output.progress(Message::new(Role::Agent, self.scrubber.parts(parts)));
+            }
+            Effect::Tokens(Tokens { input, output }) => {
+                self.output.meter(Usage { input_tokens: input, output_tokens: output, ..Usage::default() });
+            }
         }
-        let aside = self.aside.take().filter(|_| self.place.earlier_answer.is_none());
-        let words = if parts.is_empty() { aside.unwrap_or_default().0 } else { parts };
-        if self.answer.is_none() && !words.is_empty() {
-            self.answer_in_words(words);
+    }
+
+    /// `beside` is the artifact's id, unless it is the answer.
+    fn emit(&mut self, beside: Option<String>, mut chunk: Artifact, append: bool, last_chunk: bool) {
+        let mut seam = self.seams.remove(&beside).filter(|_| append).map(|(seam, _)| seam).unwrap_or_default();
+        let empty_text =
+            chunk.parts.last().map(|last| Part { content: PartContent::Text(String::new()), ..without_content(last) });
+        chunk.parts = self.scrubber.chunk(&mut seam, chunk.parts, last_chunk);
+        let rest = Artifact { parts: Vec::from_iter(empty_text), ..without_parts(&chunk) };
+        match (&beside, append) {
+            (None, true) => self.output.answer(chunk.parts),
+            (None, false) => self.output.replace_answer(chunk.parts),
+            (Some(_), _) => self.show_beside(chunk, append, last_chunk),
         }
-        Some(Ending::Completed)
+        if !last_chunk {
+            self.seams.insert(beside, (seam, rest));
+        }
+    }
+
+    fn show_beside(&self, chunk: Artifact, append: bool, last_chunk: bool) {
+        let artifact = Artifact {
+            artifact_id: stand_in_for(&chunk.artifact_id, self.turn),
+            name: chunk.name.filter(|name| name != RESPONSE).map(|name| self.scrubber.text(&name)),
+            description: chunk.description.map(|description| self.scrubber.text(&description)),
+            ..chunk
+        };
+        self.output.artifact_chunk(artifact, append, last_chunk);
     }
 }
 
-/// However the run ends, a timeout included, what the agent said is kept.
+fn answer_of(parts: Vec<Part>) -> Artifact {
+    Artifact { artifact_id: RESPONSE.into(), name: None, description: None, parts, metadata: None, extensions: None }
+}
+
+fn without_parts(artifact: &Artifact) -> Artifact {
+    let (name, description) = (artifact.name.clone(), artifact.description.clone());
+    Artifact { artifact_id: artifact.artifact_id.clone(), name, description, ..answer_of(Vec::new()) }
+}
+
+fn without_content(part: &Part) -> Part {
+    Part {
+        filename: part.filename.clone(),
+        media_type: part.media_type.clone(),
+        metadata: part.metadata.clone(),
+        ..Part::text("")
+    }
+}
+
+/// However the run ends, a timeout included, what the agent said is kept. That includes the ends of texts that looked
+/// like the start of a secret, and were not.
 impl Drop for Relay<'_> {
     fn drop(&mut self) {
-        self.release_held_text();
+        self.reducer.cut_short();
+        self.carry_out(None);
+        let holding = self.seams.iter().filter(|(_, (seam, _))| seam.holds_text());
+        for (beside, rest) in holding.map(|(beside, (_, rest))| (beside.clone(), rest.clone())).collect::<Vec<_>>() {
+            self.emit(beside, rest, true, true);
+        }
     }
 }

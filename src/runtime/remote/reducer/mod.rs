@@ -1,0 +1,365 @@
+//! Makes one answer, whole and once, out of whatever a remote agent sends. It is a pure function of the events, and
+//! goes by their shapes alone: no framework is told apart by name.
+
+mod artifacts;
+mod parts;
+mod prose;
+mod tokens;
+mod words;
+
+use a2a::{Artifact, Message, Part, Role, StreamResponse, Task, TaskStatus};
+
+use self::artifacts::Artifacts;
+pub use self::artifacts::{AnswerArtifact, Earlier, digest};
+use self::parts::Sorted;
+pub use self::parts::without_thoughts;
+use self::tokens::TokenCounter;
+pub use self::tokens::Tokens;
+use self::words::{Doubt, Words};
+use crate::runtime::steps;
+use crate::tasks::state::State;
+
+/// Of what is kept. Repeats do not count, so a stream may be far longer.
+pub const MAX_BYTES: usize = 32 << 20;
+/// Past this many in a turn, progress notes are dropped, so that a task does not grow with its number of events.
+const MAX_NOTES: usize = 100;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    /// Without `append`, it replaces the answer.
+    Answer {
+        parts: Vec<Part>,
+        append: bool,
+    },
+    /// An earlier turn's answer now stands beside this one's.
+    EarlierAnswerAside(AnswerArtifact),
+    Beside {
+        artifact: Artifact,
+        append: bool,
+        last_chunk: bool,
+    },
+    Note(Vec<Part>),
+    /// Tool calls and their results.
+    Tools(Vec<Part>),
+    /// The turn's count so far.
+    Tokens(Tokens),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Outcome {
+    Completed,
+    /// The agent answered with messages, and made no task.
+    Replied,
+    Paused(Paused),
+    /// Failed, rejected or cancelled.
+    Ended {
+        state: State,
+        words: String,
+    },
+    /// It completed, but some of its answer came while we were not listening, and it keeps no history.
+    Incomplete,
+    TooLarge,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Paused {
+    pub state: State,
+    /// Less any thoughts.
+    pub message: Option<Message>,
+    /// Of an artifact that came just before the pause, and is its question.
+    pub data: Vec<Part>,
+    /// What was said before the pause, and is not in its message.
+    pub lead: String,
+}
+
+/// How a task's snapshot came.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Via {
+    /// In the reply to a task's first message.
+    Send,
+    /// In the reply to an answer, which may open with the pause as it was.
+    Resume,
+    /// By asking, so events may have been missed.
+    Lookup,
+}
+
+pub struct Reducer<'a> {
+    artifacts: Artifacts<'a>,
+    words: Words,
+    tokens: TokenCounter,
+    out: Effects,
+    has_task: bool,
+    has_snapshot: bool,
+    last_was_message: bool,
+    may_have_missed_words: bool,
+    /// A final status that came with no task before it. Such an agent may send the task after it.
+    closing: Option<TaskStatus>,
+}
+
+#[derive(Default)]
+struct Effects {
+    list: Vec<Effect>,
+    notes: Vec<Vec<Part>>,
+    bytes: usize,
+}
+
+impl Effects {
+    fn push(&mut self, effect: Effect) {
+        if let Effect::Tools(parts) | Effect::Note(parts) = &effect {
+            self.bytes += crate::tasks::event::weight_of(parts);
+        }
+        self.list.push(effect);
+    }
+
+    fn note(&mut self, parts: Vec<Part>) {
+        if !parts.is_empty() && self.notes.len() < MAX_NOTES && !self.notes.contains(&parts) {
+            self.notes.push(parts.clone());
+            self.push(Effect::Note(parts));
+        }
+    }
+}
+
+impl<'a> Reducer<'a> {
+    /// `has_task` is whether an earlier turn or run has found that the agent makes tasks.
+    pub fn new(earlier: Earlier<'a>, has_task: bool) -> Self {
+        Self {
+            tokens: TokenCounter::after(earlier.tokens),
+            artifacts: Artifacts::new(earlier),
+            words: Words::default(),
+            out: Effects::default(),
+            has_task,
+            has_snapshot: has_task,
+            last_was_message: false,
+            may_have_missed_words: false,
+            closing: None,
+        }
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.out.list)
+    }
+
+    /// Whether the outcome is known, and only an optional last event is awaited.
+    pub fn is_closing(&self) -> bool {
+        self.closing.is_some()
+    }
+
+    /// What the next turn must know.
+    pub fn for_next_turn(&self) -> (Option<AnswerArtifact>, Vec<uuid::Uuid>, Tokens) {
+        (self.artifacts.answer_artifact(), self.artifacts.digests(), self.tokens.of_task())
+    }
+
+    /// Gives the turn's outcome, once there is one.
+    pub fn absorb(&mut self, event: StreamResponse, via: Via) -> Option<Outcome> {
+        let before = self.tokens.of_turn();
+        self.last_was_message = matches!(event, StreamResponse::Message(_));
+        self.has_task |= !self.last_was_message;
+        let outcome = match event {
+            StreamResponse::Message(message) => {
+                self.tokens.add_step(message.metadata.as_ref(), &message.message_id);
+                self.hear(message);
+                None
+            }
+            StreamResponse::ArtifactUpdate(update) => {
+                let metadata = [&update.metadata, &update.artifact.metadata];
+                metadata.into_iter().for_each(|metadata| self.tokens.note_total(metadata.as_ref()));
+                let (append, last_chunk) = (update.append == Some(true), update.last_chunk == Some(true));
+                if !parts::is_thought(&update.metadata) {
+                    let tools = self.artifacts.add(update.artifact, append, last_chunk, &mut self.out);
+                    self.use_tools(tools);
+                }
+                None
+            }
+            StreamResponse::StatusUpdate(mut update) => {
+                let message = update.status.message.as_ref();
+                for metadata in [update.metadata.as_ref(), message.and_then(|message| message.metadata.as_ref())] {
+                    if state_of(&update.status).is_running() {
+                        self.tokens.add_step(metadata, message.map_or("", |message| &message.message_id));
+                    } else {
+                        self.tokens.note_total(metadata);
+                    }
+                }
+                update.status.message.take_if(|_| parts::is_thought(&update.metadata));
+                self.absorb_status(update.status)
+            }
+            StreamResponse::Task(task) => self.absorb_task(task, via),
+        };
+        if self.tokens.of_turn() != before {
+            self.out.push(Effect::Tokens(self.tokens.of_turn()));
+        }
+        let is_too_large = self.artifacts.bytes() + self.words.bytes() + self.out.bytes > MAX_BYTES;
+        if is_too_large { Some(Outcome::TooLarge) } else { outcome }
+    }
+
+    /// The stream has ended, and did not break. Some SDKs close one at any message, which is then the answer.
+    pub fn end_of_stream(&mut self) -> Option<Outcome> {
+        if let Some(status) = self.closing.take() {
+            return Some(self.close(status));
+        }
+        if !std::mem::take(&mut self.last_was_message) {
+            return None;
+        }
+        let outcome = self.complete(None, true);
+        Some(if self.has_task { outcome } else { Outcome::Replied })
+    }
+
+    /// The run is ending without an outcome, or with a bad one. What the agent had said is kept.
+    pub fn cut_short(&mut self) {
+        self.artifacts.flush(&mut self.out);
+        if self.artifacts.has_text() || !self.words.was_streamed() {
+            self.words.tell(self.artifacts.text(), &mut self.out);
+        } else {
+            let answer = self.words.take_answer(Doubt::Note, &mut self.out);
+            self.artifacts.answer_in_words(answer, &mut self.out);
+        }
+    }
+
+    fn absorb_status(&mut self, status: TaskStatus) -> Option<Outcome> {
+        let state = state_of(&status);
+        if state.is_running() {
+            self.artifacts.release_held(&mut self.out);
+            match status.message {
+                Some(message) => self.hear(message),
+                None => self.words.note_gap(),
+            }
+            None
+        } else if state.is_final() && !self.has_snapshot {
+            self.closing = Some(status);
+            None
+        } else {
+            Some(self.close(status))
+        }
+    }
+
+    fn absorb_task(&mut self, task: Task, via: Via) -> Option<Outcome> {
+        self.has_snapshot = true;
+        let closing = self.closing.take().filter(|closing| closing.message.is_some() || task.status.message.is_none());
+        let status = closing.unwrap_or(task.status);
+        let state = state_of(&status);
+        for artifact in task.artifacts.into_iter().flatten() {
+            self.artifacts.catch_up(artifact, &mut self.out);
+        }
+        if via == Via::Resume && state.is_paused() {
+            return None;
+        }
+        let history = task.history.unwrap_or_default();
+        if via == Via::Lookup {
+            self.may_have_missed_words = history.is_empty();
+        }
+        let turn_start = history.iter().rposition(|message| message.role == Role::User).map_or(0, |place| place + 1);
+        let of_turn = &history[turn_start..];
+        if !state.is_running() {
+            let messages = of_turn.iter().chain(&status.message);
+            for metadata in messages.map(|message| &message.metadata).chain([&task.metadata]) {
+                self.tokens.note_total(metadata.as_ref());
+            }
+        }
+        // The reply to an answer may open with a history that does not have the answer yet.
+        if via != Via::Resume || !state.is_running() {
+            self.read_history(of_turn, &status, via);
+        }
+        if state.is_running() {
+            self.artifacts.release_held(&mut self.out);
+            self.words.release_sure_note(&mut self.out);
+            return None;
+        }
+        Some(self.close(status))
+    }
+
+    /// A history has the status messages that were missed, if the agent keeps one.
+    fn read_history(&mut self, of_turn: &[Message], status: &TaskStatus, via: Via) {
+        let earlier = of_turn.iter().filter(|message| Some(*message) != status.message.as_ref());
+        let latest = status.message.iter().filter(|_| state_of(status).is_running());
+        let (mut reread, mut unheard) = (Words::default(), Effects::default());
+        for message in earlier.chain(latest).filter(|message| message.role == Role::Agent) {
+            let Sorted { content, tools } = parts::sort_message(message.clone());
+            reread.push(&message.message_id, content, &mut unheard);
+            if !tools.is_empty() {
+                reread.end_step(&mut unheard);
+            }
+        }
+        self.words.catch_up(reread, via == Via::Lookup);
+    }
+
+    fn hear(&mut self, message: Message) {
+        if message.role == Role::Agent {
+            let id = message.message_id.clone();
+            let Sorted { content, tools } = parts::sort_message(message);
+            self.words.push(&id, content, &mut self.out);
+            if self.has_task {
+                self.words.release_sure_note(&mut self.out);
+            }
+            self.use_tools(tools);
+        }
+    }
+
+    fn use_tools(&mut self, mut tools: Vec<Part>) {
+        if tools.is_empty() {
+            return;
+        }
+        self.words.end_step(&mut self.out);
+        // Whoever knows the id of a confirmation could give it.
+        tools.retain(|part| !steps::is_confirmation(part));
+        if !tools.is_empty() {
+            self.out.push(Effect::Tools(tools));
+        }
+    }
+
+    fn close(&mut self, status: TaskStatus) -> Outcome {
+        let state = state_of(&status);
+        let message = status.message.filter(|message| message.role == Role::Agent);
+        if state.is_paused() {
+            return Outcome::Paused(self.pause(state, message.map(parts::without_thoughts)));
+        }
+        if state == State::Completed {
+            return self.complete(message, false);
+        }
+        self.cut_short();
+        let words = message.map(|message| parts::text(&parts::sort_message(message).content)).unwrap_or_default();
+        Outcome::Ended { state, words }
+    }
+
+    fn pause(&mut self, state: State, message: Option<Message>) -> Paused {
+        let asked = message.as_ref().map(|message| parts::text(&message.parts)).unwrap_or_default();
+        let data = self.artifacts.take_question(asked.trim().is_empty());
+        self.artifacts.flush(&mut self.out);
+        self.words.forget(&asked);
+        self.words.forget(self.artifacts.text());
+        let has_question = !data.is_empty() || message.as_ref().is_some_and(|message| !message.parts.is_empty());
+        let said = self.words.take_answer(if has_question { Doubt::Note } else { Doubt::Answer }, &mut self.out);
+        let (texts, others): (Vec<Part>, Vec<Part>) = said.into_iter().partition(|part| part.as_text().is_some());
+        self.out.note(others);
+        Paused { state, message, data, lead: parts::text(&texts) }
+    }
+
+    fn complete(&mut self, closing: Option<Message>, closed_on_message: bool) -> Outcome {
+        self.artifacts.flush(&mut self.out);
+        let mut ends_in_words = closed_on_message;
+        if let Some(message) = closing {
+            let id = message.message_id.clone();
+            let Sorted { content, tools } = parts::sort_message(message);
+            self.use_tools(tools);
+            ends_in_words = self.words.push_closing(&id, content, self.artifacts.has_answer(), &mut self.out);
+        }
+        if self.artifacts.has_text() && !closed_on_message {
+            self.words.tell(self.artifacts.text(), &mut self.out);
+            return Outcome::Completed;
+        }
+        let has_hole = self.may_have_missed_words && self.words.is_in_pieces();
+        self.words.forget(self.artifacts.text());
+        let doubt = if ends_in_words {
+            Doubt::None
+        } else if self.artifacts.has_answer() || self.artifacts.has_earlier_answer() {
+            Doubt::Note
+        } else {
+            Doubt::Answer
+        };
+        let answer = self.words.take_answer(doubt, &mut self.out);
+        self.artifacts.answer_in_words(answer, &mut self.out);
+        if has_hole { Outcome::Incomplete } else { Outcome::Completed }
+    }
+}
+
+fn state_of(status: &TaskStatus) -> State {
+    State::of(&status.state).unwrap_or(State::Working)
+}
