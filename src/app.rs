@@ -157,7 +157,7 @@ pub async fn serve(app: Data<App>, listeners: Listeners, stop: impl Future<Outpu
     }
     let routes = move || {
         let app = actix_web::App::new().app_data(app.clone()).into_utoipa_app().configure(routes::configure);
-        app.into_app().wrap(from_fn(routes::around_request))
+        app.into_app().wrap(crate::http::cors::policy()).wrap(from_fn(routes::around_request))
     };
     let server = actix_web::HttpServer::new(routes)
         .keep_alive(std::time::Duration::from_secs(75))

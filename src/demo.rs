@@ -88,7 +88,7 @@ async fn create_assistant(
     let instructions = Some("You are a helpful assistant. Answer briefly.".into());
     let runtime = RuntimeSpec::Llm(LlmSpec { provider, model, instructions, ..LlmSpec::default() });
     let agent = exposed_agent(change, key.org_id, "Assistant", "Answers questions.", runtime, false).await?;
-    keys::grants::set(change, &agent, key, None).await?;
+    keys::grants::set(change, &agent, key, Default::default()).await?;
     Ok(agent.slug)
 }
 
@@ -100,8 +100,14 @@ async fn exposed_agent(
     runtime: RuntimeSpec,
     allow_jwt: bool,
 ) -> Result<crate::entity::agent::Model> {
-    let new =
-        NewAgent { name: name.into(), description: Some(description.into()), runtime, guardrails: None, tags: None };
+    let new = NewAgent {
+        name: name.into(),
+        description: Some(description.into()),
+        runtime,
+        guardrails: None,
+        tags: None,
+        skills: None,
+    };
     let vetted = Vetted::local(new.runtime.clone());
     let mut agent = agents::create(change, org_id, new, vetted).await?;
     (agent.exposure.enabled, agent.exposure.allow_jwt) = (true, allow_jwt);

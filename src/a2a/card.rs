@@ -4,6 +4,7 @@ use actix_web::{HttpRequest, HttpResponse};
 use serde_json::{Map, Value, json};
 
 use super::envelope::Version;
+use crate::agents::skills::Skill;
 use crate::agents::{self, links};
 use crate::app::App;
 use crate::auth::access::Access;
@@ -78,16 +79,32 @@ fn interface(url: &str, binding: &str, version: &str) -> Value {
 pub fn public(agent: &agent::Model, place: &Place) -> Value {
     let runtime = runtime::of(&agent.runtime);
     let description = Some(agent.description.as_str()).filter(|text| !text.trim().is_empty()).unwrap_or(&agent.name);
-    let tags = if agent.tags.is_empty() { json!(["general"]) } else { json!(agent.tags) };
     let own = json!({
         "name": agent.name,
         "description": description,
         "version": format!("1.0.{}", agent.version),
         "defaultInputModes": runtime.input_modes(),
         "defaultOutputModes": runtime.output_modes(),
-        "skills": [{"id": "general", "name": agent.name, "description": description, "tags": tags}],
+        "skills": skills(agent, description),
     });
     at_place(own, place)
+}
+
+/// The owner's, or else one generic skill. Clients refuse a card with no skill, or a skill with no tag.
+fn skills(agent: &agent::Model, description: &str) -> Value {
+    let tags = if agent.tags.is_empty() { json!(["general"]) } else { json!(agent.tags) };
+    if agent.skills.0.is_empty() {
+        return json!([{"id": "general", "name": agent.name, "description": description, "tags": tags}]);
+    }
+    let write = |skill: &Skill| {
+        let mut written = json!({"id": skill.id, "name": skill.name, "description": skill.description});
+        written["tags"] = if skill.tags.is_empty() { tags.clone() } else { json!(skill.tags) };
+        if !skill.examples.is_empty() {
+            written["examples"] = json!(skill.examples);
+        }
+        written
+    };
+    agent.skills.0.iter().map(write).collect()
 }
 
 /// Adds the fields that come from the door, and not from what stands behind it.

@@ -14,6 +14,7 @@ pub struct Headers {
     pub request_id: Option<Vec<u8>>,
     /// The headers that asked for the human-in-the-loop extension. The reply echoes each.
     pub asking_for_hitl: Vec<&'static str>,
+    pub user_agent: String,
     version: Option<String>,
     last_event_id: Option<Vec<u8>>,
 }
@@ -28,6 +29,7 @@ impl Headers {
         Self {
             request_id: first("x-request-id").map(Vec::from),
             asking_for_hitl: EXTENSION_HEADERS.into_iter().filter(asks_for_hitl).collect(),
+            user_agent: String::from_utf8_lossy(first("user-agent").unwrap_or_default()).into_owned(),
             version: first("a2a-version").map(|version| String::from_utf8_lossy(version).into_owned()),
             last_event_id: first("last-event-id").map(Vec::from),
         }

@@ -2,6 +2,7 @@
 
 pub mod card;
 pub mod channel;
+mod clients;
 pub mod directory;
 pub mod envelope;
 pub mod grpc;

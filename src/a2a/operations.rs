@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::card::{self, Place};
+use super::clients::Client;
 use super::envelope::{Call, Method, Version};
 use super::headers::Headers;
 use super::params::{ListParams, SendParams, TaskParams};
@@ -30,9 +31,10 @@ pub enum Answer {
 }
 
 impl Answer {
-    fn stream(watch: Watch, history_length: Option<usize>) -> Self {
+    fn stream(watch: Watch, client: Client, history_length: Option<usize>) -> Self {
         let mut seq = watch.seq();
-        let numbered = watch.updates(history_length).map(move |update| {
+        let shape = client.shape_of(&watch);
+        let numbered = watch.shaped(shape).updates(history_length).map(move |update| {
             seq = update.as_ref().map_or(seq, |update| update.seq);
             (seq, update)
         });
@@ -53,10 +55,11 @@ impl<'a> Operations<'a> {
     }
 
     pub async fn perform(&self, access: Arc<Access>, call: Result<Call>) -> Result<Answer> {
+        let client = call.as_ref().map_or(Client::Other, |call| Client::of(&self.headers, call));
         let call = match call.and_then(|call| self.headers.check_version().map(|()| call)) {
             Ok(Call { method: method @ (Method::Send | Method::Stream), version, params }) => {
                 match self.read_send(&access, version, params).await {
-                    Ok((request, manner)) => return self.send(access, request, manner, method).await,
+                    Ok((request, manner)) => return self.send(access, request, manner, method, client).await,
                     Err(error) => Err(error),
                 }
             }
@@ -64,7 +67,7 @@ impl<'a> Operations<'a> {
         };
         // A caller whose access has ended is told that, and not what is wrong with its request.
         let caller = self.app.engine.authorize(&access).await?;
-        Box::pin(self.answer(&caller, call?)).await
+        Box::pin(self.answer(&caller, call?, client)).await
     }
 
     /// The request, and whether to wait and how much history to give.
@@ -98,16 +101,25 @@ impl<'a> Operations<'a> {
         request: SendRequest,
         (blocking, history_length): (bool, Option<usize>),
         method: Method,
+        client: Client,
     ) -> Result<Answer> {
         let watch = self.app.engine.send(access, request).await?;
         Ok(match method {
-            Method::Stream => Answer::stream(watch, history_length),
+            Method::Stream => {
+                let client = client.or_author_of(watch.requests());
+                Answer::stream(watch, client, history_length)
+            }
             _ if blocking => Answer::Sent(watch.at_rest().await?.into_result(history_length).into()),
             _ => Answer::Sent(StreamResponse::Task(watch.now().into_task(history_length)).into()),
         })
     }
 
-    async fn answer(&self, caller: &Authorized, Call { method, version, params }: Call) -> Result<Answer> {
+    async fn answer(
+        &self,
+        caller: &Authorized,
+        Call { method, version, params }: Call,
+        client: Client,
+    ) -> Result<Answer> {
         let engine = &self.app.engine;
         Ok(Answer::Document(match method {
             Method::Get => {
@@ -121,7 +133,7 @@ impl<'a> Operations<'a> {
             Method::Subscribe => {
                 let TaskParams { id, history_length } = TaskParams::read(params)?;
                 let watch = engine.subscribe(caller, &id, self.headers.last_event_id()?).await?;
-                return Ok(Answer::stream(watch, history_length));
+                return Ok(Answer::stream(watch, client, history_length));
             }
             Method::List => {
                 let ListParams { filter, history_length } = ListParams::read(params)?;

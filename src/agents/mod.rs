@@ -6,6 +6,7 @@ pub mod guardrails;
 pub mod links;
 pub mod remote;
 pub mod routes;
+pub mod skills;
 pub mod spec;
 pub mod vetting;
 
@@ -22,6 +23,7 @@ use uuid::Uuid;
 
 use self::exposure::Exposure;
 use self::guardrails::Guardrails;
+use self::skills::{Skill, Skills};
 use self::spec::RuntimeSpec;
 use self::vetting::Vetted;
 use crate::audit::Change;
@@ -45,6 +47,8 @@ pub struct NewAgent {
     pub guardrails: Option<Guardrails>,
     /// Public once A2A is on.
     pub tags: Option<Vec<String>>,
+    /// Public once A2A is on. Without any, the card has one generic skill.
+    pub skills: Option<Vec<Skill>>,
 }
 
 pub fn could_be_slug(text: &str) -> bool {
@@ -114,7 +118,8 @@ pub async fn create(change: &Change, org_id: Uuid, new: NewAgent, vetted: Vetted
         runtime,
         guardrails: new.guardrails.unwrap_or_default().checked()?,
         exposure: Exposure::default(),
-        tags: checked_tags(new.tags.unwrap_or_default())?,
+        tags: checked_tags("tags", new.tags.unwrap_or_default())?,
+        skills: Skills::checked(new.skills.unwrap_or_default())?,
         sealed_secrets: vetted.sealed_secrets,
         set_by_operator: vetted.set_by_operator,
         version: 1,
@@ -134,9 +139,9 @@ pub async fn save(change: &Change, mut agent: Model, action: &str, detail: Value
     Ok(agent.into_active_model().reset_all().update(&change.txn).await?)
 }
 
-fn checked_tags(tags: Vec<String>) -> Result<Vec<String>> {
-    validate::count("tags", tags.len(), MAX_TAGS)?;
-    tags.iter().map(|tag| validate::name("tags", tag)).collect()
+fn checked_tags(field: &str, tags: Vec<String>) -> Result<Vec<String>> {
+    validate::count(field, tags.len(), MAX_TAGS)?;
+    tags.iter().map(|tag| validate::name(field, tag)).collect()
 }
 
 fn checked_description(description: Option<String>) -> Result<String> {

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::exposure::Exposure;
 use super::guardrails::Guardrails;
+use super::skills::{Skill, Skills};
 use super::spec::RuntimeSpec;
 use super::{NewAgent, links, vetting};
 use crate::app::App;
@@ -27,6 +28,7 @@ use crate::{knowledge, validate};
 pub fn configure(config: &mut ServiceConfig) {
     config.service(create_agent).service(list_agents).service(get_agent).service(update_agent).service(delete_agent);
     config.service(get_a2a_settings).service(update_a2a_settings).configure(super::connections::configure);
+    config.service(super::skills::list_remote_skills);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -46,6 +48,7 @@ struct AgentDetails {
     runtime: RuntimeSpec,
     guardrails: Guardrails,
     tags: Vec<String>,
+    skills: Vec<Skill>,
     a2a_enabled: bool,
     /// Only a remote agent has it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,6 +65,7 @@ impl Agent {
             health: app.services.health_of(&agent),
             warnings,
             tags: agent.tags,
+            skills: agent.skills.0,
             description: agent.description,
             runtime: agent.runtime,
             guardrails: agent.guardrails,
@@ -110,6 +114,8 @@ struct AgentPatch {
     /// Replaces them all.
     guardrails: Option<Guardrails>,
     tags: Option<Vec<String>>,
+    /// Replaces them all.
+    skills: Option<Vec<Skill>>,
 }
 
 /// Change an agent
@@ -135,8 +141,12 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
         changed.push("description");
     }
     if let Some(tags) = patch.tags {
-        agent.tags = super::checked_tags(tags)?;
+        agent.tags = super::checked_tags("tags", tags)?;
         changed.push("tags");
+    }
+    if let Some(skills) = patch.skills {
+        agent.skills = Skills::checked(skills)?;
+        changed.push("skills");
     }
     if let Some(vetted) = vetted {
         (agent.sealed_secrets, agent.set_by_operator) = (vetted.sealed_secrets, vetted.set_by_operator);

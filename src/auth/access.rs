@@ -8,7 +8,7 @@ use sea_orm::{ConnectionTrait, EntityTrait, IntoActiveModel};
 use uuid::Uuid;
 
 use crate::duration::Span;
-use crate::entity::{Source, agent, caller};
+use crate::entity::{Source, Streaming, agent, caller};
 use crate::error::Result;
 use crate::secrets::{Secret, TokenHash};
 
@@ -20,6 +20,7 @@ pub struct Access {
     pub source: Source,
     pub pass: Pass,
     pub quota: Quota,
+    pub streaming: Streaming,
     /// How long the caller's finished tasks stay fetchable.
     pub task_ttl: Span,
 }
@@ -30,6 +31,7 @@ pub enum Pass {
     Key {
         hash: TokenHash,
         grant_id: Uuid,
+        grant_version: i32,
     },
     Member {
         login: TokenHash,

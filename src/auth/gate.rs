@@ -13,7 +13,7 @@ use super::logins;
 use super::permission::{Converse, Standing};
 use crate::db::health::Health;
 use crate::db::{Db, sql};
-use crate::entity::{Source, agent};
+use crate::entity::{Source, Streaming, agent};
 use crate::error::{Code, Error, Result};
 use crate::limits::turns::Turns;
 use crate::outbound::Outbound;
@@ -81,6 +81,7 @@ impl Gate {
             source: Source::Chat,
             pass: Pass::Member { login },
             quota: Quota { id: user_id, requests_per_minute: 0, max_tasks: MEMBER_MAX_TASKS },
+            streaming: Streaming::Auto,
             task_ttl: agent.exposure.task_ttl,
             agent: Arc::new(agent),
         })
@@ -129,7 +130,8 @@ impl Gate {
 
     async fn load_key(&self, hash: TokenHash, slug: &str) -> Result<Arc<Access>> {
         const LOAD: &str = "
-            SELECT k.id AS key_id, g.id AS grant_id, g.last_used_at, a.*
+            SELECT k.id AS key_id, g.id AS grant_id, g.version AS grant_version, g.last_used_at, g.streaming,
+                g.rate_limit, g.max_tasks, a.*
             FROM live_key k
             LEFT JOIN agent a
                 ON a.org_id = k.org_id AND a.slug = $2 AND a.deleted_at IS NULL AND a.exposure @> '{\"enabled\": true}'
@@ -145,11 +147,15 @@ impl Gate {
         let (key_id, agent) = (row.try_get("", "key_id")?, agent::Model::from_query_result(&row, "")?);
         keys::grants::note_use(&self.db, grant_id, row.try_get("", "last_used_at")?).await?;
         let exposure = &agent.exposure;
+        let own_limit = |name| row.try_get::<Option<i64>>("", name).map(|limit| limit.map(|limit| limit as u32));
+        let requests_per_minute = own_limit("rate_limit")?.unwrap_or(exposure.rate_limit);
+        let max_tasks = own_limit("max_tasks")?.unwrap_or(exposure.max_tasks);
         Ok(Arc::new(Access {
             caller_id: key_id,
             source: Source::A2a,
-            pass: Pass::Key { hash, grant_id },
-            quota: Quota { id: key_id, requests_per_minute: exposure.rate_limit, max_tasks: exposure.max_tasks },
+            pass: Pass::Key { hash, grant_id, grant_version: row.try_get("", "grant_version")? },
+            quota: Quota { id: key_id, requests_per_minute, max_tasks },
+            streaming: row.try_get("", "streaming")?,
             task_ttl: exposure.task_ttl,
             agent: Arc::new(agent),
         }))

@@ -2,6 +2,7 @@ use sea_orm::entity::prelude::*;
 
 use crate::agents::exposure::Exposure;
 use crate::agents::guardrails::Guardrails;
+use crate::agents::skills::Skills;
 use crate::agents::spec::RuntimeSpec;
 
 /// An agent. `version` rises with every change, which is how a cached copy is found to be stale.
@@ -22,6 +23,8 @@ pub struct Model {
     #[sea_orm(column_type = "JsonBinary")]
     pub exposure: Exposure,
     pub tags: Vec<String>,
+    #[sea_orm(column_type = "JsonBinary")]
+    pub skills: Skills,
     /// A remote runtime's.
     pub sealed_secrets: Option<Vec<u8>>,
     pub set_by_operator: bool,

@@ -1,6 +1,8 @@
 use sea_orm::entity::prelude::*;
 
-/// Lets one key call one agent.
+use super::Streaming;
+
+/// Lets one key call one agent. `version` rises with every change, which is how a cached copy is found to be stale.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "key_grant")]
 pub struct Model {
@@ -10,6 +12,10 @@ pub struct Model {
     pub agent_id: Uuid,
     pub key_id: Uuid,
     pub monthly_budget_micros: Option<i64>,
+    pub streaming: Streaming,
+    pub rate_limit: Option<i64>,
+    pub max_tasks: Option<i64>,
+    pub version: i32,
     pub created_at: DateTimeUtc,
     pub last_used_at: Option<DateTimeUtc>,
 }

@@ -54,6 +54,9 @@ text_enums! {
     /// The door that a call came through.
     Source { A2a = "a2a", Chat = "chat" }
 
+    /// How a key's streams carry an answer. `auto` suits the client that the request seems to come from.
+    Streaming { Auto = "auto", Chunks = "chunks", Whole = "whole" }
+
     CallerKind { Key = "key", Member = "member", Jwt = "jwt" }
 
     /// Cards are signed with ES256, and webhooks with Ed25519.

@@ -3,6 +3,7 @@
 pub mod body;
 pub mod caching;
 pub mod console;
+pub mod cors;
 pub mod listing;
 pub mod openapi;
 pub mod operations;
@@ -14,7 +15,6 @@ use std::future::{Ready, ready};
 
 use actix_web::dev::Payload;
 use actix_web::http::StatusCode;
-use actix_web::http::header::AUTHORIZATION;
 use actix_web::web::{Data, Json};
 use actix_web::{FromRequest, HttpRequest, HttpResponse};
 use serde::{Deserialize, Deserializer};
@@ -22,6 +22,7 @@ use uuid::Uuid;
 
 use crate::app::App;
 use crate::error::{Error, Result};
+use crate::keys;
 use crate::secrets::Secret;
 
 pub type Created<T> = (Json<T>, StatusCode);
@@ -42,12 +43,18 @@ pub fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a [u8]> {
     request.headers().get(name).map(|value| value.as_bytes().trim_ascii()).filter(|value| !value.is_empty())
 }
 
-/// The `Authorization` header's token, with or without `Bearer`.
 pub fn credential(request: &HttpRequest) -> Option<Secret> {
-    token_in(request.headers().get(AUTHORIZATION)?.to_str().ok()?)
+    credential_in(|name| request.headers().get(name)?.to_str().ok())
 }
 
-pub fn token_in(authorization: &str) -> Option<Secret> {
+/// The `Authorization` header's token, or else the API key in `X-API-Key`. Headers may be HTTP's or gRPC's.
+pub fn credential_in<'a>(header: impl Fn(&'static str) -> Option<&'a str>) -> Option<Secret> {
+    let token = header("authorization").and_then(token_in).filter(|token| !token.expose().is_empty());
+    token.or_else(|| header("x-api-key").map(str::trim).filter(|key| key.starts_with(keys::PREFIX)).map(Secret::new))
+}
+
+/// With or without `Bearer`.
+fn token_in(authorization: &str) -> Option<Secret> {
     let value = authorization.trim();
     match value.split_once(' ') {
         Some((scheme, token)) => scheme.eq_ignore_ascii_case("bearer").then(|| Secret::new(token.trim())),

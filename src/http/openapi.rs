@@ -24,7 +24,7 @@ pub fn document() -> Value {
     document["components"]["securitySchemes"] = json!({
         "login": {"type": "http", "scheme": "bearer", "description": "A token from /api/v1/auth/login."},
         "jwt": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT", "description": "From a trusted issuer."},
-        "key": {"type": "http", "scheme": "bearer", "description": "An API key that is granted to the agent."},
+        "key": {"type": "http", "scheme": "bearer", "description": "An API key that is granted to the agent. `X-API-Key` can carry it too."},
     });
     open_flattened(&mut document["components"]["schemas"]);
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {

@@ -11,6 +11,7 @@ use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::error::{Code, Error, Result};
+use crate::limits::allowance;
 use crate::telemetry::visit::{self, Visit};
 use crate::{
     a2a, agents, approvals, audit, auth, billing, channels, connectors, conversations, coordination, keys, knowledge,
@@ -70,11 +71,11 @@ pub async fn around_request(
     let visit = Visit::begin(|name| request.headers().get(name)?.to_str().ok());
     let request_id = HeaderValue::try_from(visit.id.to_string())?;
     let (outage, method) = (super::app_of(request.request()).health.check().err(), request.method().clone());
-    let answering = visit.run(next.call(request));
-    let mut response = match outage {
-        None => answering.await?,
+    let answering = allowance::with_headers(visit.run(next.call(request)));
+    let (response, limit_headers) = match outage {
+        None => answering.await,
         Some(outage) => match tokio::time::timeout(PATIENCE_IN_OUTAGE, answering).await {
-            Ok(response) => response?,
+            Ok(answered) => answered,
             Err(_) => {
                 visit.end(method.as_str(), String::new(), outage.code.http_status());
                 let mut refusal = outage.error_response();
@@ -83,6 +84,10 @@ pub async fn around_request(
             }
         },
     };
+    let mut response = response?;
+    for (name, value) in limit_headers {
+        response.headers_mut().insert(HeaderName::from_static(name), value.into());
+    }
     visit.end(method.as_str(), response.request().match_pattern().unwrap_or_default(), response.status().as_u16());
     add_common_headers(response.headers_mut(), request_id);
     Ok(response)

@@ -21,11 +21,11 @@ use crate::auth::permission::{Manage, ReadSettings};
 use crate::billing::MAX_AMOUNT_MICROS;
 use crate::db::{Db, json_rows, sql};
 use crate::entity::key_grant::{Column, Entity, Model};
-use crate::entity::{agent, api_key};
+use crate::entity::{Streaming, agent, api_key};
 use crate::error::{Error, Result};
 use crate::http::body::Body;
 use crate::http::listing::{Page, Paging, Query};
-use crate::http::{PathParams, no_content};
+use crate::http::{PathParams, no_content, present};
 use crate::tasks::revoke::{self, Scope};
 use crate::{agents, validate};
 
@@ -36,27 +36,73 @@ pub fn configure(config: &mut ServiceConfig) {
     config.service(list_grants).service(put_grant).service(revoke_grant);
 }
 
-pub async fn set(
-    change: &Change,
-    agent: &agent::Model,
-    key: &api_key::Model,
-    budget_micros: Option<i64>,
-) -> Result<Model> {
-    let grant = Model {
+/// A field that is left out stays as it is, and null brings back its default. An empty body removes the budget.
+#[derive(Default, PartialEq, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GrantTerms {
+    /// The most that the key may spend on this agent in a UTC month. Null is no budget.
+    #[serde(deserialize_with = "present")]
+    monthly_budget_micros: Option<Option<i64>>,
+    #[serde(deserialize_with = "present")]
+    streaming: Option<Option<Streaming>>,
+    /// Requests a minute. Null is the agent's limit, and 0 is none.
+    #[serde(deserialize_with = "present")]
+    rate_limit: Option<Option<u32>>,
+    /// Tasks in flight. Null is the agent's limit, and 0 is none.
+    #[serde(deserialize_with = "present")]
+    max_tasks: Option<Option<u32>>,
+}
+
+impl GrantTerms {
+    fn apply_to(self, grant: &mut Model) {
+        if self == Self::default() {
+            grant.monthly_budget_micros = None;
+        }
+        if let Some(budget) = self.monthly_budget_micros {
+            grant.monthly_budget_micros = budget;
+        }
+        if let Some(streaming) = self.streaming {
+            grant.streaming = streaming.unwrap_or(Streaming::Auto);
+        }
+        if let Some(limit) = self.rate_limit {
+            grant.rate_limit = limit.map(i64::from);
+        }
+        if let Some(limit) = self.max_tasks {
+            grant.max_tasks = limit.map(i64::from);
+        }
+    }
+}
+
+/// Grants the key, or changes its grant. The new version ends every cached copy of it.
+pub async fn set(change: &Change, agent: &agent::Model, key: &api_key::Model, terms: GrantTerms) -> Result<Model> {
+    let stored = Entity::find().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key.id));
+    let mut grant = stored.one(&change.txn).await?.unwrap_or_else(|| Model {
         id: Uuid::now_v7(),
         org_id: agent.org_id,
         agent_id: agent.id,
         key_id: key.id,
-        monthly_budget_micros: budget_micros,
+        monthly_budget_micros: None,
+        streaming: Streaming::Auto,
+        rate_limit: None,
+        max_tasks: None,
+        version: 0,
         created_at: Utc::now(),
         last_used_at: None,
-    };
-    let rebudget =
-        OnConflict::columns([Column::KeyId, Column::AgentId]).update_column(Column::MonthlyBudgetMicros).to_owned();
-    let grant =
-        Entity::insert(grant.into_active_model()).on_conflict(rebudget).exec_with_returning(&change.txn).await?;
-    change.record("grant.set", &agent.slug, json!({"key_id": key.id, "monthly_budget_micros": budget_micros})).await?;
-    Ok(grant)
+    });
+    terms.apply_to(&mut grant);
+    grant.version += 1;
+    let detail = json!({
+        "key_id": key.id,
+        "monthly_budget_micros": grant.monthly_budget_micros,
+        "streaming": grant.streaming,
+        "rate_limit": grant.rate_limit,
+        "max_tasks": grant.max_tasks,
+    });
+    change.record("grant.set", &agent.slug, detail).await?;
+    let changed =
+        [Column::MonthlyBudgetMicros, Column::Streaming, Column::RateLimit, Column::MaxTasks, Column::Version];
+    let update = OnConflict::columns([Column::KeyId, Column::AgentId]).update_columns(changed).to_owned();
+    Ok(Entity::insert(grant.into_active_model()).on_conflict(update).exec_with_returning(&change.txn).await?)
 }
 
 pub async fn note_use(db: &Db, grant_id: Uuid, noted_at: Option<DateTime<Utc>>) -> Result<()> {
@@ -77,6 +123,11 @@ struct Grant {
     /// Up to 15 seconds behind.
     last_used_at: Option<DateTime<Utc>>,
     monthly_budget_micros: Option<i64>,
+    streaming: Streaming,
+    /// Null is the agent's limit, and 0 is none.
+    rate_limit: Option<i64>,
+    /// Null is the agent's limit, and 0 is none.
+    max_tasks: Option<i64>,
     /// What the key has spent on this agent in this UTC month.
     spent_micros: i64,
     created_at: DateTime<Utc>,
@@ -90,6 +141,9 @@ impl Grant {
             status: KeyStatus::of(key),
             last_used_at: grant.last_used_at,
             monthly_budget_micros: grant.monthly_budget_micros,
+            streaming: grant.streaming,
+            rate_limit: grant.rate_limit,
+            max_tasks: grant.max_tasks,
             spent_micros: spent.get(&key.id).copied().unwrap_or(0),
             created_at: grant.created_at,
         }
@@ -123,23 +177,16 @@ async fn list_grants(
     })))
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct GrantTerms {
-    /// The most that the key may spend on this agent in a UTC month. Null is no budget.
-    monthly_budget_micros: Option<i64>,
-}
-
-/// Grant a key, or change its budget
+/// Grant a key, or change its grant
 #[utoipa::path(tag = "keys", request_body = Option<GrantTerms>, responses((status = 200, body = Grant)))]
 #[put("/api/v1/orgs/{org}/agents/{slug}/grants/{key}")]
 async fn put_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Grant>> {
-    let budget_micros = body.json::<GrantTerms>().await?.monthly_budget_micros;
-    validate::range("monthly_budget_micros", budget_micros.unwrap_or(0), 0, MAX_AMOUNT_MICROS)?;
+    let terms: GrantTerms = body.json().await?;
+    validate::range("monthly_budget_micros", terms.monthly_budget_micros.flatten().unwrap_or(0), 0, MAX_AMOUNT_MICROS)?;
     let change = org.change(&app.db).await?;
     let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
     let key = super::find(&change.txn, org.id, path.id("key", "key")?).await?;
-    let grant = set(&change, &agent, &key, budget_micros).await?;
+    let grant = set(&change, &agent, &key, terms).await?;
     change.commit().await?;
     Ok(Json(Grant::new(grant, &key, &spent_by(&app.db, agent.id, vec![key.id]).await?)))
 }

@@ -84,7 +84,7 @@ pub async fn create(change: &Change, org_id: Uuid, new: NewKey, secret: &Secret)
     for slug in slugs {
         let agent = agents::by_slug(&change.txn, &slug).await?.filter(|agent| agent.org_id == org_id);
         let agent = agent.ok_or_else(|| Error::invalid("agents", format!("there is no agent {slug:?}")))?;
-        grants::set(change, &agent, &key, None).await?;
+        grants::set(change, &agent, &key, grants::GrantTerms::default()).await?;
     }
     Ok(key)
 }

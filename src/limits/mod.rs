@@ -1,5 +1,6 @@
 //! Rate limits, and each organization's fair share of a busy server.
 
+pub mod allowance;
 pub mod fair_queue;
 mod shared;
 pub mod turns;
@@ -12,6 +13,7 @@ use moka::sync::Cache;
 use parking_lot::Mutex;
 use uuid::Uuid;
 
+use self::allowance::Allowance;
 pub use self::shared::SharedWindows;
 pub use self::window::Window;
 use crate::error::Error;
@@ -38,16 +40,16 @@ impl RateLimiter {
     }
 
     /// A limit of 0 is none. On a refusal, gives the time until a request would be admitted.
-    pub async fn admit(&self, who: Uuid, limit: u32) -> Result<(), Duration> {
+    pub async fn admit(&self, who: Uuid, limit: u32) -> Result<Allowance, Duration> {
         if limit == 0 {
-            return Ok(());
+            return Ok(Allowance { limit, used: 0, reset: Duration::ZERO });
         }
         let shared = match &self.shared {
             Some(shared) => shared.admit(who, limit, self.period).await.transpose()?,
             None => None,
         };
         // This replica's window is always kept, so that it is not empty when it has to stand in.
-        let own = self.windows.get_with(who, Arc::default).lock().admit(Instant::now(), limit as usize, self.period);
+        let own = self.windows.get_with(who, Arc::default).lock().admit(Instant::now(), limit, self.period);
         shared.map_or(own, Ok)
     }
 

@@ -10,6 +10,7 @@ use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, RedisResult, Script};
 use uuid::Uuid;
 
+use super::allowance::Allowance;
 use crate::chores::Chores;
 use crate::secrets::Secret;
 use crate::telemetry::metrics::METRICS;
@@ -45,10 +46,11 @@ impl SharedWindows {
     }
 
     /// `None` if the server is lost.
-    pub async fn admit(&self, who: Uuid, limit: u32, period: Duration) -> Option<Result<(), Duration>> {
+    pub async fn admit(&self, who: Uuid, limit: u32, period: Duration) -> Option<Result<Allowance, Duration>> {
         let mut connection = self.connection.lock().clone()?;
-        let wait_ms = self.unless_lost(count(&mut connection, who, limit, period).await)?;
-        Some(if wait_ms == 0 { Ok(()) } else { Err(Duration::from_millis(wait_ms)) })
+        let (used, reset_ms) = self.unless_lost(count(&mut connection, who, limit, period).await)?;
+        let reset = Duration::from_millis(reset_ms);
+        Some(if used == 0 { Err(reset) } else { Ok(Allowance { limit, used, reset }) })
     }
 
     pub async fn forget(&self, who: Uuid) {
@@ -87,6 +89,11 @@ impl SharedWindows {
     }
 }
 
-async fn count(connection: &mut MultiplexedConnection, who: Uuid, limit: u32, period: Duration) -> RedisResult<u64> {
+async fn count(
+    connection: &mut MultiplexedConnection,
+    who: Uuid,
+    limit: u32,
+    period: Duration,
+) -> RedisResult<(u32, u64)> {
     ADMIT.key(key(who)).arg(limit).arg(period.as_millis() as u64).invoke_async(connection).await
 }

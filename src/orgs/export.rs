@@ -25,9 +25,10 @@ const RECORDS: [(&str, &str); 20] = [
     ("invitation", "id, email, role, status, created_at, expires_at FROM invitation WHERE org_id = $1"),
     ("provider", "id, name, kind, api, base_url, header_names, created_at FROM provider WHERE org_id = $1"),
     ("connector", "id, name, url, header_names, created_at FROM connector WHERE org_id = $1"),
-    ("agent", "id, slug, name, description, tags, runtime, guardrails, exposure AS a2a, created_at, deleted_at FROM agent WHERE org_id = $1"),
+    ("agent", "id, slug, name, description, tags, skills, runtime, guardrails, exposure AS a2a, created_at, deleted_at FROM agent WHERE org_id = $1"),
     ("key", "id, name, hint, scopes, active, created_at, expires_at, revoked_at FROM api_key WHERE org_id = $1"),
-    ("grant", "agent_id, key_id, monthly_budget_micros, created_at, last_used_at FROM key_grant WHERE org_id = $1"),
+    ("grant", "agent_id, key_id, monthly_budget_micros, streaming, rate_limit, max_tasks, created_at, last_used_at
+        FROM key_grant WHERE org_id = $1"),
     ("settings", "(SELECT saved FROM channel WHERE org_id = $1) AS a2a_channel,
         (SELECT settings FROM coordination WHERE org_id = $1) AS coordination,
         (SELECT threshold_micros FROM balance_alert WHERE org_id = $1) AS low_balance_micros,

@@ -16,6 +16,7 @@ use crate::auth::access::Access;
 use crate::db::Db;
 use crate::entity::Source;
 use crate::error::{Code, Error, Result};
+use crate::limits::allowance::Allowance;
 use crate::runtime::remote::breaker::Trial;
 use crate::runtime::{self, hitl, media};
 use crate::secrets::fingerprint;
@@ -72,12 +73,15 @@ impl Engine {
     pub async fn send(self: &Arc<Self>, mut access: Arc<Access>, request: SendRequest) -> Result<Watch> {
         visit::note_org(access.org_id());
         self.ensure_running()?;
-        let (request, mut counted) = (Arc::new(request), false);
+        let request = Arc::new(request);
+        let mut counted: Option<Allowance> = None;
         for _ in 0..MAX_ATTEMPTS {
             let attempt = async {
-                if !counted {
-                    self.count_request(&access).await?;
-                    counted = access.quota.requests_per_minute != 0;
+                // A send counts once. If that was under a stale limit, the one in force may still refuse it.
+                let limit = access.quota.requests_per_minute;
+                match counted.filter(|earlier| earlier.limit != 0 && earlier.used <= limit) {
+                    Some(earlier) => Allowance { limit, ..earlier }.note(),
+                    None => counted = Some(self.count_request(&access).await?),
                 }
                 let mut application = apply(&access, &request)?;
                 if application.resumes.is_some() {

@@ -15,6 +15,7 @@ use crate::agents;
 use crate::auth::access::{Access, Lineage, Pass, Quota};
 use crate::db::{json_rows, sql};
 use crate::duration::Span;
+use crate::entity::Streaming;
 use crate::error::{Code, Error, Result};
 use crate::runtime::{Delegator, Failure, Turn};
 
@@ -52,6 +53,7 @@ impl Delegator for Parent<'_> {
             source: self.terms.source,
             pass: Pass::Delegated(Lineage { parent_task_id: *task_id, root_task_id: *root_task_id, agent_ids }),
             quota: Quota { id: self.quota_id, requests_per_minute: 0, max_tasks: 0 },
+            streaming: Streaming::Auto,
             task_ttl: CHILD_TTL,
         };
         let request = SendRequest { takes_hitl: self.terms.takes_hitl, ..SendRequest::of(message) };

@@ -19,6 +19,7 @@ mod record;
 pub mod retention;
 pub mod revoke;
 mod runner;
+pub mod shape;
 pub mod snapshot;
 pub mod state;
 mod terms;
@@ -47,6 +48,7 @@ use crate::chores::Chores;
 use crate::db::batch::BatchWriter;
 use crate::db::{Db, Pools};
 use crate::error::{Code, Error, Result};
+use crate::limits::allowance::Allowance;
 use crate::limits::{RateLimiter, SharedWindows};
 use crate::runtime::Services;
 use crate::telemetry::metrics::METRICS;
@@ -151,11 +153,13 @@ impl Engine {
         Ok(after)
     }
 
-    async fn count_request(&self, access: &Access) -> Result<()> {
-        let (quota, agent) = (access.quota, access.agent.id);
-        let who = Uuid::from_u128(quota.id.as_u128() ^ agent.as_u128().rotate_left(64));
-        self.requests.admit(who, quota.requests_per_minute).await.map_err(|wait| {
-            let message = format!("Rate limit exceeded: at most {} requests a minute.", quota.requests_per_minute);
+    async fn count_request(&self, access: &Access) -> Result<Allowance> {
+        let limit = access.quota.requests_per_minute;
+        let who = Uuid::from_u128(access.quota.id.as_u128() ^ access.agent.id.as_u128().rotate_left(64));
+        let admitted = self.requests.admit(who, limit).await;
+        admitted.unwrap_or_else(|wait| Allowance { limit, used: limit, reset: wait }).note();
+        admitted.map_err(|wait| {
+            let message = format!("Rate limit exceeded: at most {limit} requests a minute.");
             Error::new(Code::RateLimited, message).retry_after(wait)
         })
     }

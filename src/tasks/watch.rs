@@ -1,10 +1,10 @@
 //! Follows a task's log from some point: what blocking calls, streams and subscriptions all do.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use a2a::StreamResponse;
+use a2a::{Message, StreamResponse};
 use chrono::{DateTime, Utc};
 use futures_util::Stream;
 use tokio::sync::broadcast::error::RecvError;
@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use super::event::{Event, Logged};
 use super::hub::{Notice, Subscription};
+use super::shape::{self, Shape, Shaper};
 use super::snapshot::Snapshot;
 use super::{Authorized, Engine, queries, shutting_down, task_not_found};
 use crate::auth::access::Access;
@@ -34,6 +35,9 @@ pub struct Watch {
     snapshot: Snapshot,
     /// Whether a stream starts with the snapshot.
     opens_with_task: bool,
+    shape: Shape,
+    /// The artifacts that the stream which this one resumes may not have sent.
+    held_back: HashSet<String>,
     feed: Feed,
 }
 
@@ -65,7 +69,10 @@ impl Engine {
         if after_seq.is_some_and(|seq| seq > last_seq) {
             return Err(Error::invalid("Last-Event-ID", format!("is past the task's last event, {last_seq}")));
         }
+        let seen = log.partition_point(|logged| logged.seq <= after_seq.unwrap_or(0));
+        let held_back = shape::held_back(&log[..seen]);
         let mut watch = Watch::from_log(self, Arc::clone(caller), empty, log, after_seq.unwrap_or(last_seq).max(1));
+        watch.held_back = held_back;
         watch.opens_with_task = after_seq.is_none_or(|seq| seq == 0);
         if after_seq.is_none() && watch.snapshot.state.is_final() {
             let message = format!("The task is {}. Get it, or subscribe with Last-Event-ID.", watch.snapshot.state);
@@ -104,11 +111,25 @@ impl Watch {
             backlog,
             recheck_at: Instant::now() + RECHECK_EVERY,
         };
-        Self { snapshot, opens_with_task: true, feed }
+        Self { snapshot, opens_with_task: true, shape: Shape::Chunks, held_back: HashSet::new(), feed }
     }
 
     pub(super) fn task_id(&self) -> Uuid {
         self.snapshot.id
+    }
+
+    /// As the database had it when the call was let in.
+    pub fn access(&self) -> &Access {
+        &self.feed.access
+    }
+
+    /// The caller's messages so far.
+    pub fn requests(&self) -> impl Iterator<Item = &Message> {
+        self.snapshot.requests()
+    }
+
+    pub fn shaped(self, shape: Shape) -> Self {
+        Self { shape, ..self }
     }
 
     /// The last event before the ones that it will give.
@@ -131,23 +152,33 @@ impl Watch {
 
     /// Ends when the task finishes or pauses, or with an error if the caller's access ends first.
     pub fn updates(self, history_length: Option<usize>) -> impl Stream<Item = Result<Update>> + Send {
-        let Self { snapshot, opens_with_task, mut feed } = self;
+        let Self { snapshot, opens_with_task, shape, held_back, mut feed } = self;
+        let mut shaper = (shape != Shape::Chunks).then(|| Box::new(Shaper::new(shape, snapshot.clone(), held_back)));
         async_stream::try_stream! {
             let (head, mut seq) = (Snapshot::empty(snapshot.id, snapshot.task.context_id.clone()), snapshot.seq);
             let mut status = (snapshot.state, snapshot.task.status.timestamp.unwrap_or_default());
             if let Some(task) = opens_with_task.then_some(snapshot.into_task(history_length)) {
                 yield Update { seq, item: StreamResponse::Task(task), last: false };
             }
+            let mut restate_at = Instant::now() + RESTATE_EVERY;
             while !feed.ended {
-                let event = match tokio::time::timeout(RESTATE_EVERY, feed.next()).await {
-                    Ok(logged) => {
-                        let logged = logged?;
-                        (seq, status) = (logged.seq, logged.event.transition().unwrap_or(status));
-                        logged.event
+                let next = tokio::time::timeout_at(restate_at, feed.next()).await.ok().transpose()?;
+                let events = match (next, &mut shaper) {
+                    (Some(logged), Some(shaper)) => shaper.rewrite(logged),
+                    (Some(logged), None) => vec![logged],
+                    (None, _) => {
+                        let (state, at) = status;
+                        let event = Event::Status { state, at, message: None, metadata: [].into(), error_detail: None };
+                        vec![Logged { seq, event }]
                     }
-                    Err(_) => Event::Status { state: status.0, at: status.1, message: None, metadata: [].into(), error_detail: None },
                 };
-                yield Update { seq, item: head.announce(event), last: feed.ended };
+                for logged in events {
+                    seq = logged.seq;
+                    status = logged.event.transition().unwrap_or(status);
+                    let last = feed.ended && logged.event.ends_turn();
+                    yield Update { seq, item: head.announce(logged.event), last };
+                    restate_at = Instant::now() + RESTATE_EVERY;
+                }
             }
         }
     }

@@ -315,3 +315,20 @@ def test_the_standard_health_service_needs_no_key(portico, portico_settings):
         with pytest.raises(grpc.RpcError) as error:
             status("no.such.Service")
         assert error.value.code() == grpc.StatusCode.NOT_FOUND
+
+
+@pytest.mark.parametrize("binding", BINDINGS)
+def test_x_api_key_and_a_grants_own_terms(binding, doors_of, org, llm_agent, model):
+    terms = {"rate_limit": 9, "streaming": "whole"}
+    org.api.call("PUT", f"/agents/{llm_agent.slug}/grants/{llm_agent.key_id}", terms)
+    door = doors_of(llm_agent)[binding]
+    door.key, headers = None, {"x-api-key": llm_agent.key}
+
+    stream = door.stream("SendStreamingMessage", {"message": message("Hi")}, headers)
+    task_id = next(stream)[1]["task"]["id"]
+    assert (door.reply_headers["ratelimit-limit"], door.reply_headers["ratelimit-remaining"]) == ("9", "8")
+    call = model.next_call()
+    call.say("Hel")
+    wait_until(lambda: org.api.call("GET", f"/tasks/{task_id}")["artifacts"], "the first chunk to be stored")
+    call.reply("lo")
+    assert [said([event]) for _, event in stream if "artifactUpdate" in event] == ["Hello"]

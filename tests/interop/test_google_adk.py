@@ -27,7 +27,7 @@ class Delegating(BaseLlm):
 
 
 async def converse(agent, questions, shown, streaming):
-    """Put each text that ADK would show a user in `shown`, and None at the end of each turn."""
+    """Put each text in `shown`, with whether ADK takes it for a partial one, and None at the end of each turn."""
     headers = {"Authorization": f"Bearer {agent.key}"}
     async with httpx.AsyncClient(headers=headers, timeout=PATIENCE_SECONDS, trust_env=False) as http:
         blocking = ClientFactory(ClientConfig(httpx_client=http, streaming=False))
@@ -41,28 +41,30 @@ async def converse(agent, questions, shown, streaming):
                 assert not event.error_message
                 for part in event.content.parts if event.content else []:
                     if part.text and not part.thought:
-                        shown.put(part.text)
+                        shown.put((part.text, bool(event.partial)))
             shown.put(None)
 
 
 @pytest.mark.parametrize("streaming", [False, True], ids=["blocking", "streaming"])
-def test_the_sub_agents_answer_is_shown_once_and_the_conversation_continues(streaming, llm_agent, model, org):
+def test_the_sub_agents_answer_is_kept_once_and_the_conversation_continues(streaming, llm_agent, model, org):
     shown = queue.Queue()
 
-    def rest_of_turn():
-        return list(iter(lambda: shown.get(timeout=PATIENCE_SECONDS), None))
+    def kept_of_turn():
+        """ADK shows partial texts as they come, and its session keeps only the others."""
+        return [text for text, partial in iter(lambda: shown.get(timeout=PATIENCE_SECONDS), None) if not partial]
 
     with ThreadPoolExecutor() as threads:
         talk = threads.submit(asyncio.run, converse(llm_agent, ["How was Q3?", "And Q4?"], shown, streaming))
         first = model.next_call()
         first.say("Revenue ")
         so_far = [shown.get(timeout=PATIENCE_SECONDS)] if streaming else []
+        assert so_far == ([("Revenue ", True)] if streaming else [])
         first.reply("rose.")
-        assert so_far + rest_of_turn() == (["Revenue ", "rose."] if streaming else ["Revenue rose."])
+        assert kept_of_turn() == ["Revenue rose."]
 
         second = model.next_call()
         second.reply("It fell.")
-        assert rest_of_turn() == ["It fell."]
+        assert kept_of_turn() == ["It fell."]
         talk.result(PATIENCE_SECONDS)
 
     *_, asked, answered, asked_next = second.request["messages"]

@@ -53,6 +53,16 @@ def header(card):
     return json.loads(base64url_decode(card["signatures"][0]["protected"]))
 
 
+def test_a_card_with_skills_verifies(connect, portico, org, agent):
+    plain = {"id": "tides", "name": "Tides", "description": "High water.", "tags": [], "examples": []}
+    skills = [plain, {**plain, "id": "größe", "tags": ["sea"], "examples": ["Bergen?"]}]
+    org.api.call("PATCH", f"/agents/{agent.slug}", {"skills": skills})
+
+    card = connect(agent).verify(fetch_card(agent), key_set(portico))
+
+    assert [skill["id"] for skill in card["skills"]] == ["tides", "größe"]
+
+
 def test_the_public_card_verifies_as_it_is_served(connect, portico, door):
     card = connect(door).verify(fetch_card(door), key_set(portico))
 

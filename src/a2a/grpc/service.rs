@@ -19,7 +19,8 @@ use crate::a2a::headers::Headers;
 use crate::a2a::operations::{Answer, Operations};
 use crate::app::App;
 use crate::error::Error;
-use crate::http::token_in;
+use crate::http::credential_in;
+use crate::limits::allowance;
 use crate::runtime::hitl;
 use crate::telemetry::visit::Visit;
 
@@ -37,13 +38,22 @@ impl Service {
         Json: Message + Default + Serialize,
     {
         let visit = Visit::begin(|name| request.metadata().get(name)?.to_str().ok());
-        let answered = visit.run(self.answer::<Json>(method, request, tenant)).await;
+        let (answered, limit_headers) =
+            allowance::with_headers(visit.run(self.answer::<Json>(method, request, tenant))).await;
         visit.end(
             "POST",
             format!("grpc/{method:?}"),
             answered.as_ref().map_or_else(|error| error.code.http_status(), |_| 200),
         );
-        Ok(answered?)
+        let mut reply = answered.map_err(Status::from);
+        let metadata = match &mut reply {
+            Ok(response) => response.metadata_mut(),
+            Err(status) => status.metadata_mut(),
+        };
+        for (name, value) in limit_headers {
+            metadata.insert(name, value.into());
+        }
+        reply
     }
 
     async fn answer<Json>(
@@ -56,7 +66,7 @@ impl Service {
         Json: Message + Default + Serialize,
     {
         let (app, metadata) = (&self.0, request.metadata());
-        let credential = metadata.get("authorization").and_then(|value| token_in(value.to_str().ok()?));
+        let credential = credential_in(|name| metadata.get(name)?.to_str().ok());
         let headers = Headers::read(|name| metadata.get_all(name).into_iter().map(MetadataValue::as_encoded_bytes));
         let operations = Operations::new(app, headers);
         let access = app.gate.identify(credential, tenant).await?;

@@ -20,7 +20,7 @@ use crate::agents;
 use crate::channels::{self, PLATFORM, Stored, identities};
 use crate::db::Db;
 use crate::db::health::Health;
-use crate::entity::{CallerKind, Source, agent, caller};
+use crate::entity::{CallerKind, Source, Streaming, agent, caller};
 use crate::error::Result;
 use crate::outbound::Outbound;
 use crate::secrets::{Secret, fingerprint};
@@ -145,6 +145,7 @@ impl TokenGate {
             source: Source::A2a,
             pass: Pass::Jwt { token: secret.clone(), door: door.clone(), channel_id, channel_version, expires_at },
             quota: Quota { id, requests_per_minute, max_tasks },
+            streaming: Streaming::Auto,
             task_ttl: config.task_ttl,
         }))
     }

@@ -12,6 +12,7 @@ pub mod probe;
 pub mod reducer;
 mod relay;
 pub mod simple;
+pub mod skills;
 
 use std::time::{Duration, Instant};
 

@@ -1,5 +1,6 @@
 //! Reads a remote agent's card, and says whether the agent can be fronted.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -29,6 +30,8 @@ pub struct Card {
     pub version: Version,
     pub tenant: Option<String>,
     pub has_hitl: bool,
+    /// As the agent wrote them. Each turn copies the card, so they are shared.
+    pub skills: Arc<Value>,
 }
 
 #[derive(Debug, Clone)]
@@ -112,6 +115,7 @@ pub fn read(card: &Value) -> Result<Card, String> {
             .filter(|tenant| !tenant.is_empty())
             .map(String::from),
         has_hitl: extensions.iter().any(|extension| extension["uri"] == hitl::URI),
+        skills: Arc::new(card["skills"].clone()),
     })
 }
 

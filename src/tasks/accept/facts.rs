@@ -46,6 +46,7 @@ pub struct Standing {
     parent_state: Option<State>,
     agent_version: i32,
     grant_id: Option<Uuid>,
+    grant_version: Option<i32>,
     role: Option<Role>,
     channel_version: Option<i64>,
 }
@@ -54,7 +55,9 @@ impl Standing {
     pub fn upholds(&self, access: &Access) -> bool {
         self.agent_version == access.agent.version
             && match access.pass {
-                Pass::Key { grant_id, .. } => self.grant_id == Some(grant_id),
+                Pass::Key { grant_id, grant_version, .. } => {
+                    self.grant_id == Some(grant_id) && self.grant_version == Some(grant_version)
+                }
                 Pass::Jwt { channel_version, .. } => self.channel_version == Some(channel_version),
                 Pass::Delegated(_) => self.parent_state == Some(State::Working),
                 Pass::Member { .. } => self.role.is_some_and(|role| Converse::ROLES.contains(&role)),
@@ -166,7 +169,7 @@ impl Facts {
 /// The columns of a [`Standing`] that this kind of pass is judged by, for the subject `s` and its grant `g`.
 fn evidence_for(pass: &Pass) -> &'static str {
     match pass {
-        Pass::Key { .. } => ", (SELECT g.id FROM live_key WHERE id = g.key_id) AS grant_id",
+        Pass::Key { .. } => ", (SELECT g.id FROM live_key WHERE id = g.key_id) AS grant_id, g.version AS grant_version",
         Pass::Jwt { .. } => ", (SELECT version FROM channel WHERE id = s.channel_id) AS channel_version",
         Pass::Member { .. } => {
             ", (SELECT role FROM membership WHERE org_id = s.org_id AND user_id = s.caller_id) AS role"
@@ -202,7 +205,7 @@ fn query(batch: &[&Application], names_contexts: bool) -> String {
                     parent_id uuid
                 )
                 LEFT JOIN LATERAL (
-                    SELECT id, key_id, monthly_budget_micros IS NOT NULL AS budgeted FROM key_grant
+                    SELECT id, key_id, version, monthly_budget_micros IS NOT NULL AS budgeted FROM key_grant
                     WHERE key_id = s.caller_id AND agent_id = s.root_agent_id OFFSET 0
                 ) g ON true,
                 LATERAL (

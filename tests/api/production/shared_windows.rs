@@ -75,8 +75,10 @@ async fn replicas_share_a_window_and_keep_their_own_while_redis_is_lost() {
     let (rig, replica) = two_replicas(&home).await;
     wait_for_sharing([&rig.server, &replica], 1).await;
     assert_eq!(admitted(&rig, &replica).await, 5);
-    for _ in 0..5 {
-        rig.caller.send(message("Hi")).await;
+    for remaining in (0..5).rev() {
+        let reply = rig.caller.try_send(message("Hi")).await;
+        assert_eq!((reply.status, reply.header("ratelimit-remaining")), (200, remaining.to_string().as_str()));
+        assert!((1..=60).contains(&reply.header("ratelimit-reset").parse::<u32>().unwrap()));
     }
 
     drop(redis);

@@ -23,9 +23,16 @@ fn it_admits_what_a_full_count_would_and_names_the_shortest_wait() {
         for (pause, limit) in requests {
             now += pause;
             let wait = (0..=PERIOD_SECS).find(|wait| has_room(&admitted, now + wait, limit)).unwrap();
-            let verdict = window.admit(start + Duration::from_secs(now), limit, Duration::from_secs(PERIOD_SECS));
-            assert_eq!(verdict, if wait == 0 { Ok(()) } else { Err(Duration::from_secs(wait)) }, "at {now} s");
-            admitted.extend((wait == 0).then_some(now));
+            let verdict =
+                window.admit(start + Duration::from_secs(now), limit as u32, Duration::from_secs(PERIOD_SECS));
+            if wait > 0 {
+                assert_eq!(verdict.err(), Some(Duration::from_secs(wait)), "at {now} s");
+                continue;
+            }
+            admitted.push(now);
+            let live: Vec<_> = admitted.iter().filter(|time| now - **time < PERIOD_SECS).collect();
+            let allowance = verdict.unwrap();
+            assert_eq!((allowance.used as usize, allowance.reset.as_secs()), (live.len(), live[0] + PERIOD_SECS - now));
         }
     });
 }

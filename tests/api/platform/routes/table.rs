@@ -148,6 +148,7 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("get_catalog", READ, ""),
     ("test_connection", ADMINISTER, ""),
     ("get_a2a_settings", READ, ""),
+    ("list_remote_skills", ADMINISTER, ""),
     ("update_a2a_settings", CHANGE, r#"{"rate_limit": 5}"#),
 
     ("create_key", CHANGE, r#"{"name": "Partner", "agents": ["$slug"]}"#),

@@ -1,0 +1,46 @@
+//! The skills on a remote agent's card, for its owner to copy.
+
+use serde_json::Value;
+
+use super::backend::Backend;
+use super::probe::{self, Finding};
+use crate::agents::remote::Dialect;
+use crate::agents::skills::Skill;
+use crate::agents::spec::RuntimeSpec;
+use crate::connectors::redact::Redactor;
+use crate::entity::agent;
+use crate::error::{Code, Error, Result};
+use crate::runtime::Services;
+
+/// An agent with no remote card has none.
+pub async fn read(agent: &agent::Model, services: &Services) -> Result<Vec<Skill>> {
+    let RuntimeSpec::Remote(spec) = &agent.runtime else { return Ok(Vec::new()) };
+    let backend = Backend::of(spec, &agent.into(), services)?;
+    if backend.dialect != Dialect::A2a {
+        return Ok(Vec::new());
+    }
+    let unread = |problem: &str| Error::new(Code::BackendUnavailable, format!("The card cannot be read: {problem}."));
+    let link = backend.link().await.ok_or_else(|| unread("its token cannot be read"))?;
+    let skills = match probe::card(&link).await {
+        Ok(card) => card.skills,
+        Err(Finding::Down(problem) | Finding::Unsuitable(problem)) => return Err(unread(&problem)),
+        Err(other) => return Err(Error::internal(format_args!("reading a card gave {other:?}"))),
+    };
+    // They are bound for a public card.
+    let skills = Redactor::new(link.private_words().iter().map(String::as_str)).value(Value::clone(&skills));
+    Ok(skills.as_array().into_iter().flatten().filter_map(skill).collect())
+}
+
+/// Frameworks leave fields out or empty, so the name and the id stand in for what is missing.
+fn skill(written: &Value) -> Option<Skill> {
+    let text = |value: &Value| value.as_str().map(str::trim).filter(|text| !text.is_empty()).map(String::from);
+    let texts = |field: &str| written[field].as_array().into_iter().flatten().filter_map(text).collect();
+    let name = text(&written["name"]).or_else(|| text(&written["id"]))?;
+    Some(Skill {
+        id: text(&written["id"]).unwrap_or_else(|| name.clone()),
+        description: text(&written["description"]).unwrap_or_else(|| name.clone()),
+        name,
+        tags: texts("tags"),
+        examples: texts("examples"),
+    })
+}
