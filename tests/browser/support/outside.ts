@@ -75,6 +75,13 @@ export class Outside {
       case 'POST /task':
       case 'POST /remote/task':
         return reply(200, { result: 'Triaged.' });
+      case 'GET /skilled/.well-known/agent-card.json':
+        return reply(200, {
+          name: 'Forecaster',
+          url: `${this.url}/skilled`,
+          capabilities: { streaming: true },
+          skills: [{ id: 'weather', name: 'Weather', description: 'Forecasts.' }],
+        });
       case 'GET /keys':
         return reply(200, {
           keys: [{ ...createPublicKey(this.keys.publicKey).export({ format: 'jwk' }), kid: 'one' }],

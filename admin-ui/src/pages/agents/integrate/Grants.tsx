@@ -5,6 +5,7 @@ import { useKeys } from '../../../api/resources';
 import type { Schema } from '../../../api/types';
 import { useConfirmed } from '../../../forms/confirm';
 import { money, preciseMoney } from '../../../lib/money';
+import { plural } from '../../../lib/text';
 import { useOrg } from '../../../shell/org';
 import { Status } from '../../../ui/badges';
 import { DataTable } from '../../../ui/DataTable';
@@ -12,11 +13,21 @@ import { DialogButton, useDialog } from '../../../ui/dialog';
 import { Section } from '../../../ui/layout';
 import { Muted, Named, Time } from '../../../ui/values';
 import { useAgent } from '../current';
-import { BudgetForm, GrantForm, NewGrantedKeyForm } from './grantForms';
+import { BudgetForm, GrantForm, NewGrantedKeyForm, TermsForm } from './grantForms';
 import type { Settings } from './settings';
 
 function Budget({ grant: { monthly_budget_micros: budget } }: { grant: Schema['Grant'] }) {
   return budget == null ? <Muted>None</Muted> : preciseMoney(budget);
+}
+
+/** Only what sets this key apart from the others. */
+function Terms({ grant: { rate_limit, max_tasks, streaming } }: { grant: Schema['Grant'] }) {
+  const terms = [
+    rate_limit != null && (rate_limit === 0 ? 'No rate limit' : `${plural(rate_limit, 'request')} a minute`),
+    max_tasks != null && (max_tasks === 0 ? 'No cap on tasks' : `${plural(max_tasks, 'task')} in flight`),
+    streaming !== 'auto' && (streaming === 'whole' ? 'Whole answers' : 'Chunks'),
+  ];
+  return terms.filter(Boolean).join(' · ') || <Muted>Default</Muted>;
 }
 
 export function Grants({ settings }: { settings: Settings }) {
@@ -61,6 +72,7 @@ export function Grants({ settings }: { settings: Settings }) {
           { title: 'Key', cell: ({ name }) => <Named>{name}</Named> },
           { title: 'Status', cell: ({ status }) => <Status of={status} /> },
           { title: 'Last used', cell: ({ last_used_at }) => <Time at={last_used_at} /> },
+          { title: 'Limits and streaming', cell: (grant) => <Terms grant={grant} /> },
           { title: 'Spent this UTC month', numeric: true, cell: ({ spent_micros }) => money(spent_micros) },
           { title: 'Monthly budget', numeric: true, cell: (grant) => <Budget grant={grant} /> },
         ]}
@@ -71,6 +83,10 @@ export function Grants({ settings }: { settings: Settings }) {
               {
                 label: 'Set budget',
                 run: () => open(`Budget of ${grant.name}`, <BudgetForm path={path} grant={grant} />),
+              },
+              {
+                label: 'Set limits and streaming',
+                run: () => open(`Limits and streaming of ${grant.name}`, <TermsForm path={path} grant={grant} />),
               },
               confirmed({
                 label: 'Revoke access',

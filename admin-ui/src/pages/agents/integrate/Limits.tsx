@@ -30,8 +30,8 @@ export function Limits({ settings }: { settings: Settings }) {
     <Section card title="Limits" description="A limit of 0 is none. Write times like 90s, 30m, 72h or 7d.">
       <Form initial={initial} submit={submit} success="Limits saved" readOnly={!can.manage}>
         <Columns min={260}>
-          <CountField name="rate_limit" label="Requests a minute" description="For each key." />
-          <CountField name="max_tasks" label="Tasks in flight" description="For each key. Paused tasks do not count." />
+          <CountField name="rate_limit" label="Requests a minute" description="For each key without its own." />
+          <CountField name="max_tasks" label="Tasks in flight" description="Likewise. Paused tasks do not count." />
           <CountField name="max_steps" label="Model steps" description="In one turn." />
           <TextField name="run_timeout" label="Run timeout" description="For one turn." />
           <TextField name="pause_timeout" label="Pause timeout" description="For an answer or a decision." />

@@ -1,7 +1,7 @@
 import { api, dataOf } from '../../../api/client';
 import { optionsOf } from '../../../api/resources';
 import type { Schema } from '../../../api/types';
-import { DollarField, SelectField, TextField } from '../../../forms/fields';
+import { CountField, DollarField, SelectField, TextField } from '../../../forms/fields';
 import { Form } from '../../../forms/Form';
 import { toDollars, toOptionalMicros } from '../../../lib/money';
 import { CopyField } from '../../../ui/code';
@@ -36,6 +36,36 @@ export function BudgetForm({ path, grant }: Props & { grant: Schema['Grant'] }) 
       success="Budget saved"
     >
       {budgetField}
+    </Form>
+  );
+}
+
+const STREAMING = [
+  { value: 'auto', label: 'Suited to the client' },
+  { value: 'chunks', label: 'Always in chunks' },
+  { value: 'whole', label: 'Whole, at the end' },
+];
+
+export function TermsForm({ path, grant }: Props & { grant: Schema['Grant'] }) {
+  const initial = { rate_limit: grant.rate_limit ?? '', max_tasks: grant.max_tasks ?? '', streaming: grant.streaming };
+  function save({ rate_limit, max_tasks, streaming }: typeof initial) {
+    const own = (limit: string | number) => (limit === '' ? null : Number(limit));
+    return api.PUT('/api/v1/orgs/{org}/agents/{slug}/grants/{key}', {
+      params: { path: { ...path, key: grant.key_id } },
+      body: { rate_limit: own(rate_limit), max_tasks: own(max_tasks), streaming },
+    });
+  }
+  const hint = "Leave it empty for the agent's limit. 0 is none.";
+  return (
+    <Form initial={initial} submit={save} success="Limits and streaming saved">
+      <CountField name="rate_limit" label="Requests a minute" description={hint} data-autofocus />
+      <CountField name="max_tasks" label="Tasks in flight" description={hint} />
+      <SelectField
+        name="streaming"
+        label="Streamed answers"
+        data={STREAMING}
+        description="Send them whole if the caller's client loses or garbles chunks."
+      />
     </Form>
   );
 }

@@ -1,4 +1,18 @@
-// First calls that need no package.
+// First calls: three that need no package, and one for each framework.
+
+import adk from './frameworks/adk.py?raw';
+import crewai from './frameworks/crewai.py?raw';
+import litellm from './frameworks/litellm.py?raw';
+import maf from './frameworks/maf.py?raw';
+import strands from './frameworks/strands.py?raw';
+
+/** They are files, so that `tests/run frameworks` can run them. */
+const FRAMEWORKS = { 'Google ADK': adk, Strands: strands, CrewAI: crewai, LiteLLM: litellm, 'Agent Framework': maf };
+
+export const frameworks = (endpoint: string) =>
+  Object.entries(FRAMEWORKS).map(
+    ([name, code]) => [name, code.trimEnd().replace('"AGENT_ENDPOINT"', () => JSON.stringify(endpoint))] as const,
+  );
 
 /** The server's command is one line. This gives each header and the body their own. */
 export const shell = (curl: string) => curl.replace(/ (?=-H |-d '\{)/g, ' \\\n  ');

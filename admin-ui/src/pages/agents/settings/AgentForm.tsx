@@ -12,6 +12,7 @@ import { useModelCheck } from '../useModelCheck';
 import { ModelFields } from './ModelFields';
 import { RemoteFields } from './RemoteFields';
 import { modelsOf, offers, RUNTIMES, runtimeSpec, runtimeValues, type RuntimeValues } from './runtime';
+import { SkillFields } from './SkillFields';
 
 const KINDS = Object.entries(RUNTIMES).map(([value, runtime]) => ({ value, ...runtime }));
 
@@ -45,6 +46,7 @@ export function AgentForm({ agent, send }: Props) {
     name: agent?.name ?? '',
     description: agent?.description ?? '',
     tags: agent?.tags ?? [],
+    skills: agent?.skills ?? [],
     runtime: runtimeValues(agent?.runtime),
   };
 
@@ -77,6 +79,7 @@ export function AgentForm({ agent, send }: Props) {
             rows={2}
             description="Callers read this on the public card, which lists no tools. The name and tags are public too."
           />
+          <SkillFields agent={agent} />
           <Divider color="var(--line)" />
           <ChoiceField name="runtime.kind" label="Runtime" options={KINDS} />
           {runtime.kind === 'llm' && <ModelFields runtime={asShown(runtime)} self={agent?.slug} />}
