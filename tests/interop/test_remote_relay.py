@@ -1,6 +1,8 @@
 """What a remote agent says reaches the caller, under Portico's ids, and its pauses are put to the caller."""
 
 import json
+import os
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from harness.management import DEFAULT_RUN_MICROS
 from harness.postgres import execute
 from support.callers import message
+from support.door import Door
 from support.scripted_backend import (
     CONTEXT_ID,
     FAILED,
@@ -135,6 +138,25 @@ def test_a_stream_may_be_longer_than_the_limit_of_its_answer(front, backend):
 
     assert answer(done) == text + "x" * 34
     assert len(json.dumps(done)) < len(text) + 2000
+
+
+def test_every_door_gives_an_answer_that_came_in_pieces_as_the_same_text(front, backend, org, http, portico):
+    pieces = [chunk([{"text": text, "metadata": {"n": n}}], append=n > 0) for n, text in enumerate(["Hel", "lo"])]
+    backend.on[SEND] = streams({"task": task()}, status(WORKING, "Looking..."), *pieces, status(COMPLETED, "Hello"))
+    wire = front()
+    org.api.call("PUT", "/coordination", {"default_agent": wire.agent.slug, "roles": {}})
+    door = Door(http, portico, org, [wire.agent.slug])
+    command = [os.environ["PORTICO_BIN"], "call", wire.agent.endpoint_url, "Hi."]
+
+    texts = [
+        answer(wire.send()),
+        http.post(f"{wire.agent.endpoint_url}/task", json={"task": "Hi."}, headers=wire.headers).json()["result"],
+        org.api.call("POST", f"/agents/{wire.agent.slug}/chat", {"text": "Hi."})["text"],
+        door.prompt(door.new_session(), "Hi.")["text"],
+        subprocess.check_output(command, env={"PORTICO_KEY": wire.agent.key}, text=True).removesuffix("\n"),
+    ]
+
+    assert texts == ["Hello"] * 5
 
 
 def test_further_artifacts_stand_beside_the_answer(front, backend):
