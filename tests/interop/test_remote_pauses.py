@@ -92,6 +92,16 @@ QUESTIONS = {
         "Which town?",
         {"text": "York"},
     ),
+    "the answer's last line": (
+        streams({"task": task()}, chunk("I found two.\nWhich town?"), status(INPUT_REQUIRED)),
+        "Which town?",
+        {"text": "York"},
+    ),
+    "beside a tool's result": (
+        pauses([{"text": "Which town?"}, {"data": {"tool_results": [{"content": "12"}]}}]),
+        "Which town?",
+        {"text": "York"},
+    ),
     "nothing": (pauses(None), "The agent needs more from you before it can go on.", {"text": "York"}),
 }
 
@@ -141,6 +151,11 @@ CONFIRMATIONS = {
         {"reason": CENTS},
         [listed_response(HOOK_ID, word) for word in (False, "y")],
     ),
+    "a list of actions": (
+        interrupts(i1=[{"action_request": {"action": "pay", "args": CENTS}}]),
+        CENTS,
+        [{"data": {"resume": [{"type": word, "args": None}]}} for word in ("ignore", "accept")],
+    ),
     "an artifact": (
         interrupts(i1={"action_requests": [{"name": "pay", "args": CENTS}]}),
         CENTS,
@@ -167,7 +182,7 @@ def test_only_the_owner_decides_a_confirmation(front, backend, org, form, approv
     assert [sent["parts"] for sent in backend.messages()[1:]] == [[replies[approved]]]
 
 
-@pytest.mark.parametrize("form", ["an open call", "a list"])
+@pytest.mark.parametrize("form", CONFIRMATIONS)
 def test_a_caller_cannot_confirm_from_another_task(front, backend, form):
     front().send([{"text": "Hi."}, CONFIRMATIONS[form][2][True]])
 
@@ -202,6 +217,15 @@ def test_an_approval_of_the_extension_goes_to_the_owner_if_the_caller_cannot_giv
 
     decision = {"id": "t1", "approved": False, "rejection_reason": "Too much"}
     assert backend.messages()[1]["metadata"][HITL] == {"type": "tool_approval_response", "approvals": [decision]}
+
+
+def test_an_answer_to_a_question_is_never_sent_as_a_decision(front, backend):
+    backend.on[SEND] = in_turn(interrupts(i1="Which town?"), answers("Done."))
+    wire = front()
+
+    wire.send([{"data": {"decisions": [{"type": "approve"}]}}], taskId=wire.send()["id"])
+
+    assert backend.messages()[1]["parts"] == [{"text": '{"decisions":[{"type":"approve"}]}'}]
 
 
 def test_a_request_for_a_credential_is_cancelled(front, backend):

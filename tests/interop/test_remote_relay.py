@@ -83,6 +83,13 @@ def test_a_single_message_is_given_as_a_message_and_recorded_as_a_task(front, ba
     assert Stream(wire.stream()).read_to_end().text == "Hi."
 
 
+@pytest.mark.parametrize("then", ["hang", "drop"])
+def test_a_whole_message_is_the_answer_even_if_its_stream_does_not_close_well(front, backend, then):
+    backend.on[SEND] = streams({"message": agent_message("Hello there.")}, then=then)
+
+    assert front().call("SendMessage", message=message("Hi."))["message"]["parts"] == [{"text": "Hello there."}]
+
+
 def test_every_kind_of_part_passes_both_ways(front, backend):
     backend.on[SEND] = answers(PARTS)
 

@@ -29,6 +29,8 @@ enum Form {
     Listed,
     /// An `id` and a `value`, answered with `resume`.
     Value,
+    /// The same, where the value lists actions and is answered with a list.
+    Actions,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -82,16 +84,21 @@ fn listed_interrupt(item: &Value) -> Interrupt {
 }
 
 fn valued(data: &Value) -> Vec<Interrupt> {
-    let asks = match data["value"]["action_requests"].as_array().filter(|actions| !actions.is_empty()) {
-        Some(actions) => actions.iter().map(confirmation).collect(),
-        None => vec![question(&data["value"])],
+    let value = &data["value"];
+    let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let (form, asks): (Form, Vec<Asks>) = match value["action_requests"].as_array() {
+        Some(actions) if !actions.is_empty() => (Form::Value, actions.iter().map(confirmation).collect()),
+        _ if !listed.is_empty() && listed.iter().all(|item| item["action_request"].is_object()) => {
+            (Form::Actions, listed.iter().map(|item| confirmation(&item["action_request"])).collect())
+        }
+        _ => (Form::Value, vec![question(value)]),
     };
-    asks.into_iter().map(|asks| Interrupt { form: Form::Value, id: string(&data["id"]), asks }).collect()
+    asks.into_iter().map(|asks| Interrupt { form: form.clone(), id: string(&data["id"]), asks }).collect()
 }
 
 fn confirmation(call: &Value) -> Asks {
     let arguments = call.get("args").unwrap_or(&call["arguments"]).as_object().cloned().unwrap_or_default();
-    Asks::Confirmation { tool: string(&call["name"]), arguments }
+    Asks::Confirmation { tool: string(call.get("name").unwrap_or(&call["action"])), arguments }
 }
 
 fn question(asked: &Value) -> Asks {
@@ -138,8 +145,10 @@ impl Given {
 }
 
 impl Interrupt {
+    /// A `resume` goes to whatever its context last paused for, so nothing else may pause there before a decision.
     pub fn blocks_its_context(&self) -> bool {
-        self.form == Form::Listed
+        let is_confirmation = matches!(self.asks, Asks::Confirmation { .. });
+        self.form == Form::Listed || is_confirmation && !matches!(self.form, Form::Call { .. })
     }
 }
 
@@ -168,6 +177,11 @@ pub fn answer(answers: Vec<(&Interrupt, Given)>) -> Vec<Part> {
                 };
                 parts.push(Part::data(json!({"interruptResponse": {"interruptId": id, "response": response}})));
             }
+            Form::Actions => {
+                let kind = if matches!(given, Given::Decision { approved: true, .. }) { "accept" } else { "ignore" };
+                let responses = resumed.entry(id).or_insert_with(|| json!([])).as_array_mut();
+                responses.into_iter().for_each(|responses| responses.push(json!({"type": kind, "args": null})));
+            }
             Form::Value => match given {
                 Given::Decision { approved, reason } => {
                     let mut decision = json!({"type": if approved { "approve" } else { "reject" }});
@@ -176,6 +190,9 @@ pub fn answer(answers: Vec<(&Interrupt, Given)>) -> Vec<Part> {
                     }
                     let decisions = &mut resumed.entry(id).or_insert_with(|| json!({"decisions": []}))["decisions"];
                     decisions.as_array_mut().into_iter().for_each(|decisions| decisions.push(decision.clone()));
+                }
+                Given::Data(data) if lists_decisions(&data) => {
+                    drop(resumed.insert(id.clone(), data.to_string().into()))
                 }
                 Given::Data(data) => drop(resumed.insert(id.clone(), data)),
                 Given::Words(words) => drop(resumed.insert(id.clone(), words.into())),
@@ -197,4 +214,15 @@ pub fn is_a_decision(part: &Part) -> bool {
     let PartContent::Data(data) = &part.content else { return false };
     steps::is_confirmation(part)
         || data["interruptResponse"]["interruptId"].as_str().is_some_and(|id| id.contains(BEFORE_A_TOOL))
+        || lists_decisions(&data["resume"])
+}
+
+/// In any wrapping, such as `resume` or an interrupt's id.
+fn lists_decisions(data: &Value) -> bool {
+    let is_a_decision = |item: &Value| ["approve", "accept", "edit"].iter().any(|kind| item["type"] == *kind);
+    match data {
+        Value::Array(items) => items.iter().any(is_a_decision),
+        Value::Object(fields) => fields.values().any(lists_decisions),
+        _ => false,
+    }
 }

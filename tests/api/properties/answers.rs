@@ -134,6 +134,10 @@ fn renderings(tokens: &[String]) -> Vec<(&'static str, Vec<Value>)> {
         ("chunks", in_a_task(appended.clone())),
         ("chunks, then a replacement", then(&appended, chunk("a", &*whole, false))),
         ("chunks, then another artifact", then(&appended, artifact())),
+        (
+            "chunks, twice over",
+            in_a_task(appended.iter().cloned().chain(each(tokens, &|index, text| chunk("b", text, index > 0)))),
+        ),
         ("chunks, then a named artifact", then(&appended, named("result", &*whole))),
         ("chunks, then the task", then(&appended, with(task("completed"), stored.clone()))),
         ("chunks, then closing words", then(&appended, status("completed", said(&*whole)))),
@@ -240,6 +244,25 @@ fn notes_are_told_from_the_answer() {
         (statuses(&["It is 1.1.", "Done."]), "It is 1.1.", &["Done."]),
         (statuses(&["Working on it..."]), "", &["Working on it..."]),
         (statuses(&["Done."]), "Done.", &[]),
+        (statuses(&["The answer is 42", "Task completed."]), "The answer is 42", &["Task completed."]),
+        (statuses(&["Let me check.", "12 are in stock."]), "Let me check.\n\n12 are in stock.", &[]),
+        (statuses(&["Let me check.", "**Leeds** is sunny."]), "Let me check.\n\n**Leeds** is sunny.", &[]),
+        (statuses(&["Calculating", "42"]), "42", &["Calculating"]),
+        (statuses(&["Shipping is free.", "Returns are not."]), "Shipping is free.\n\nReturns are not.", &[]),
+        (statuses(&["Get it from Git", "Hub and run it."]), "Get it from GitHub and run it.", &[]),
+        (statuses(&["String", "Builder", " is mutable."]), "StringBuilder is mutable.", &[]),
+        (
+            statuses(&["Let me", "Let me see", "It", "It is▌", "It is ", "It is", "It is 7."]),
+            "Let me see\n\nIt is 7.",
+            &[],
+        ),
+        (
+            vec![working("It"), working(" is 7."), closing("Processing complete.")],
+            "It is 7.",
+            &["Processing complete."],
+        ),
+        (vec![working("It"), working(" is 7."), closing("Ask me more.")], "It is 7.\n\nAsk me more.", &[]),
+        (vec![working("It is 7."), tool_call(), closing("Done.")], "It is 7.", &["It is 7.", "Done."]),
         (statuses(&["ha", "ha", "ha"]), "hahaha", &[]),
         (statuses(&["No way. ", "No way. "]), "No way. No way. ", &[]),
         (statuses(&["*", "**", "a"]), "***a", &[]),
@@ -277,6 +300,18 @@ fn artifacts_that_carry_on_the_answer_join_it_and_the_others_stand_beside_it() {
         (vec![chunk("a", "ha", false), chunk("b", "ha", false), chunk("c", "!", false)], "haha!", &[]),
         (vec![chunk("a", "A b. ", false), chunk("b", "C", false), chunk("a", "Late. ", true)], "A b. Late. C", &[]),
         (vec![chunk("a", "Not guilty", false), chunk("a", "guilty", false)], "guilty", &[]),
+        (
+            vec![
+                chunk("a", "Let me", false),
+                chunk("a", " see", true),
+                chunk("b", "Let", false),
+                chunk("b", "ters", true),
+            ],
+            "Let me see\n\nLetters",
+            &[],
+        ),
+        (vec![named("partial", "Let me check."), named("final_result", "It is.")], "Let me check.\n\nIt is.", &[]),
+        (vec![named("summary", "Yes, it is."), named("log", "Yes")], "Yes, it is.", &["log"]),
         (vec![named("summary", "Yes."), named("log", "Ran it.")], "Yes.", &["log"]),
         (vec![named("log", "Ran it."), named("response", "Yes.")], "Yes.", &["log"]),
         (vec![chart(), named("summary", "Sales rose.")], "Sales rose.", &["chart"]),
@@ -303,6 +338,8 @@ fn tool_calls_are_known_in_each_of_their_forms() {
         working(json!([{"data": {"type": "tool-result", "name": "lookup"}}])),
         working(json!([{"data": {"tool_call_id": "c", "name": "lookup"}}])),
         working(json!([{"data": {"output": "12"}, "metadata": {"adk_type": "code_execution_result"}}])),
+        named("tool_result", "12 teapots"),
+        with(working("12 teapots"), json!({"metadata": {"type": "tool_result"}})),
         with(message("12 teapots"), json!({"metadata": {"message_type": "tool_result"}})),
     ] {
         let shown = reduce(&in_a_task([event.clone(), working("Twelve.")]));
@@ -312,6 +349,24 @@ fn tool_calls_are_known_in_each_of_their_forms() {
             "{event}"
         );
     }
+}
+
+#[test]
+fn a_thought_stays_hidden_when_it_comes_again_unmarked() {
+    let marked = json!({"metadata": {"type": "thinking"}});
+    let thought = said(SECRET_PLAN);
+    let mut later_chunk = chunk("t", SECRET_PLAN, true);
+    later_chunk["artifact"]["metadata"] = json!({});
+    let stored =
+        json!({"history": [thought, said("Hi.")], "artifacts": [{"artifactId": "t", "parts": parts(SECRET_PLAN)}]});
+    let shown = reduce(&[
+        task("working"),
+        with(status("working", thought), marked.clone()),
+        with(chunk("t", SECRET_PLAN, false), marked),
+        later_chunk,
+        with(task("completed"), stored),
+    ]);
+    assert!(shown.answer == "Hi." && !shown.everything.contains(SECRET_PLAN), "{shown:?}");
 }
 
 #[test]

@@ -15,6 +15,7 @@ use crate::tasks::event::{RESPONSE, weight_of};
 
 /// An artifact that is rewritten more often than this is next shown when the turn ends.
 const MAX_LIVE_REWRITES: u32 = 3;
+const MAX_HELD: usize = 64;
 
 /// Which of the remote agent's artifacts holds the end of the answer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,6 +63,7 @@ struct Known {
     is_whole: bool,
     rewrites: u32,
     is_out_of_date: bool,
+    was_appended_to: bool,
 }
 
 pub struct Artifacts<'a> {
@@ -80,8 +82,10 @@ pub struct Artifacts<'a> {
     /// The end of the answer, if that came outside any artifact.
     words: Vec<Part>,
     thoughts: HashSet<String>,
-    /// A new artifact that is only data, and whether it is whole. If a pause comes next, it may be the question.
-    held: Option<(Artifact, bool)>,
+    /// New artifacts that are only data, and whether each is whole. If a pause comes next, they may be its questions.
+    held: Vec<(Artifact, bool)>,
+    /// The place of an artifact that has only repeated the answer so far, and how far into the answer it has got.
+    repeating: Option<(usize, usize)>,
     /// The digests of artifacts that are not kept.
     let_go: Vec<Uuid>,
     bytes: usize,
@@ -101,7 +105,8 @@ impl<'a> Artifacts<'a> {
             continues_earlier: false,
             words: Vec::new(),
             thoughts: HashSet::new(),
-            held: None,
+            held: Vec::new(),
+            repeating: None,
             let_go: Vec::new(),
             bytes: 0,
         }
@@ -143,6 +148,9 @@ impl<'a> Artifacts<'a> {
 
     /// Takes a whole artifact from a snapshot.
     pub fn catch_up(&mut self, mut artifact: Artifact, out: &mut Effects) {
+        if self.thoughts.contains(&artifact.artifact_id) {
+            return;
+        }
         let Some(Sorted { content, .. }) = parts::sort_artifact(&mut artifact) else { return };
         artifact.parts = content;
         if self.earlier.artifacts.is_empty() || !self.earlier.artifacts.contains(&digest(&artifact)) {
@@ -153,7 +161,7 @@ impl<'a> Artifacts<'a> {
     /// Gives the chunk's tool calls and results.
     pub fn add(&mut self, mut chunk: Artifact, append: bool, last_chunk: bool, out: &mut Effects) -> Vec<Part> {
         // A thought's later chunks may not say what they are.
-        if append && chunk.metadata.is_none() && self.thoughts.contains(&chunk.artifact_id) {
+        if append && !parts::names_a_kind(&chunk.metadata) && self.thoughts.contains(&chunk.artifact_id) {
             return Vec::new();
         }
         let Some(Sorted { content, tools }) = parts::sort_artifact(&mut chunk) else {
@@ -167,25 +175,23 @@ impl<'a> Artifacts<'a> {
     }
 
     pub fn release_held(&mut self, out: &mut Effects) {
-        if let Some((artifact, is_whole)) = self.held.take() {
+        for (artifact, is_whole) in std::mem::take(&mut self.held) {
             self.add_new(artifact, false, is_whole, out);
         }
     }
 
     /// The held data, if it has the form of a question or the pause has no other.
     pub fn take_question(&mut self, has_no_other: bool) -> Vec<Part> {
-        let is_an_interrupt = |part: &Part| {
-            parts::data_of(part).is_some_and(|data| data["id"].is_string() && data.get("value").is_some())
-        };
-        let held = self.held.take_if(|(artifact, _)| has_no_other || artifact.parts.iter().all(is_an_interrupt));
-        let Some((artifact, _)) = held else { return Vec::new() };
-        self.let_go.push(digest(&artifact));
-        artifact.parts
+        let asked = self.held.extract_if(.., |(artifact, _)| has_no_other || is_an_interrupt(artifact));
+        let asked: Vec<Artifact> = asked.map(|(artifact, _)| artifact).collect();
+        self.let_go.extend(asked.iter().map(digest));
+        asked.into_iter().flat_map(|artifact| artifact.parts).collect()
     }
 
     /// Shows whatever has been put off.
     pub fn flush(&mut self, out: &mut Effects) {
         self.release_held(out);
+        self.end_repeating(out);
         if std::mem::take(&mut self.answer_is_out_of_date) {
             self.show_answer_again(out);
         }
@@ -220,14 +226,49 @@ impl<'a> Artifacts<'a> {
         if is_empty && !(append && is_known(self)) {
             return;
         }
-        self.release_held(out);
+        let is_another_question =
+            |(held, _): &(Artifact, bool)| is_an_interrupt(held) && held.artifact_id != chunk.artifact_id;
+        if !(is_an_interrupt(&chunk) && self.held.len() < MAX_HELD && self.held.iter().all(is_another_question)) {
+            self.release_held(out);
+        }
+        if !is_known(self) {
+            self.end_repeating(out);
+        }
         match self.places.get(&chunk.artifact_id).copied() {
             Some(place) => self.update(place, chunk, append, last_chunk, out),
             None if !append && chunk.parts.iter().all(|part| parts::data_of(part).is_some()) => {
-                self.held = Some((chunk, last_chunk));
+                self.held.push((chunk, last_chunk));
+            }
+            None if !append && let Some(from) = self.start_of_repeat(&chunk) => {
+                let to = from + parts::text(&chunk.parts).len();
+                self.repeating = Some((self.remember(chunk, Role::Repeat, "", last_chunk), to));
             }
             None => self.add_new(chunk, append, last_chunk, out),
         }
+    }
+
+    /// Where in the answer a new artifact's text stands already: at its start, or at that of its last artifact.
+    fn start_of_repeat(&self, artifact: &Artifact) -> Option<usize> {
+        let latest = self.known[*self.answer.last()?].artifact.parts.last()?.as_text()?;
+        let text = parts::text(&artifact.parts);
+        let starts = [0, self.answer_text.len().saturating_sub(latest.len())];
+        let repeats = |from: &usize| self.answer_text.get(*from..).is_some_and(|said| said.starts_with(&text));
+        starts.into_iter().find(repeats).filter(|_| is_only_text(artifact) && !self.answer_is_out_of_date)
+    }
+
+    /// The artifact that was repeating the answer has ended, or has turned out to say something else.
+    fn end_repeating(&mut self, out: &mut Effects) {
+        if let Some((place, _)) = self.repeating.take() {
+            self.place_anew(place, out);
+        }
+    }
+
+    fn place_anew(&mut self, place: usize, out: &mut Effects) {
+        let known = &mut self.known[place];
+        let parts = std::mem::take(&mut known.artifact.parts);
+        self.bytes = self.bytes.saturating_sub(weight_of(&parts));
+        let (artifact, is_whole) = (Artifact { parts, ..known.artifact.clone() }, known.is_whole);
+        self.add_new(artifact, false, is_whole, out);
     }
 
     fn add_new(&mut self, artifact: Artifact, append: bool, is_whole: bool, out: &mut Effects) {
@@ -252,19 +293,22 @@ impl<'a> Artifacts<'a> {
             return self.start_answer(artifact, is_whole, out);
         };
 
-        let is_only_text = artifact.parts.iter().all(|part| part.as_text().is_some() && part.filename.is_none());
-        let is_alike = artifact.name == latest.name && is_only_text;
+        let is_only_text = is_only_text(&artifact);
+        let is_final = artifact.name.as_ref().is_some_and(|name| name.to_lowercase().starts_with("final"));
+        let is_alike = is_only_text && (artifact.name == latest.name || is_final && !is_named_answer(&latest.name));
         let (said, is_named) = (self.answer_text.as_str(), is_named_answer(&latest.name));
         if is_alike && self.has_text() && text.len() > said.len() && text.starts_with(said) {
             let parts = self.in_answers_form(vec![Part::text(&text[said.len()..])]);
             out.push(Effect::Answer { parts, append: true });
             self.supersede(artifact, text, is_whole);
-        } else if is_only_text && self.repeats_answer(&text, artifact.name == latest.name) {
+        } else if is_only_text && !append && self.repeats_answer(&text, artifact.name == latest.name) {
             self.remember(artifact, Role::Repeat, "", is_whole);
         } else if is_alike && self.has_text() {
             let before = parts::text(&latest.parts);
-            let is_apart = prose::starts_anew(&before, &text)
-                || prose::is_new_sentence(&before, &text) && prose::is_whole(&before);
+            // An artifact that came in chunks was a message, where one that came at once may have been a token.
+            let was_a_message = self.answer.last().is_some_and(|place| self.known[*place].was_appended_to);
+            let has_space = before.ends_with(char::is_whitespace) || text.starts_with(char::is_whitespace);
+            let is_apart = was_a_message && !has_space || prose::starts_anew(&before, &text);
             let lead = if is_apart { PARAGRAPH_BREAK } else { "" };
             self.extend_answer(vec![Part::text(format!("{lead}{text}"))], out);
             let place = self.remember(artifact, Role::Answer, lead, is_whole);
@@ -311,14 +355,17 @@ impl<'a> Artifacts<'a> {
             .map(|part| part.as_text().map_or_else(|| weight_of(std::slice::from_ref(part)), str::len))
             .sum::<usize>();
         parts::join(&mut known.artifact.parts, more.clone());
+        known.was_appended_to |= !more.is_empty();
         match known.role {
-            // It only looked like a repeat.
             Role::Repeat if !more.is_empty() => {
-                known.role = Role::Answer;
-                known.lead = PARAGRAPH_BREAK;
-                let parts = [Part::text(PARAGRAPH_BREAK)].into_iter().chain(known.artifact.parts.clone()).collect();
-                self.answer.push(place);
-                self.extend_answer(parts, out);
+                let text = parts::text(&more);
+                let repeats = |at: usize| {
+                    self.answer_text.get(at..).is_some_and(|said| !text.is_empty() && said.starts_with(&text))
+                };
+                match self.repeating.take_if(|(repeating, _)| *repeating == place) {
+                    Some((_, at)) if repeats(at) => self.repeating = Some((place, at + text.len())),
+                    _ => self.place_anew(place, out),
+                }
             }
             Role::Beside if !known.is_out_of_date && (!more.is_empty() || last_chunk && !was_whole) => {
                 let parts = if more.is_empty() { vec![Part::text("")] } else { more };
@@ -343,6 +390,7 @@ impl<'a> Artifacts<'a> {
                 }
             }
             Role::Beside | Role::Repeat => {
+                self.repeating.take_if(|(repeating, _)| *repeating == place);
                 known.role = Role::Beside;
                 known.rewrites += 1;
                 known.is_out_of_date = known.rewrites > MAX_LIVE_REWRITES;
@@ -360,7 +408,15 @@ impl<'a> Artifacts<'a> {
     fn remember(&mut self, artifact: Artifact, role: Role, lead: &'static str, is_whole: bool) -> usize {
         self.bytes += weight_of(&artifact.parts) + artifact.artifact_id.len() + size_of::<Known>();
         self.places.insert(artifact.artifact_id.clone(), self.known.len());
-        self.known.push(Known { artifact, role, lead, is_whole, rewrites: 0, is_out_of_date: false });
+        self.known.push(Known {
+            artifact,
+            role,
+            lead,
+            is_whole,
+            rewrites: 0,
+            is_out_of_date: false,
+            was_appended_to: false,
+        });
         self.known.len() - 1
     }
 
@@ -455,6 +511,17 @@ impl<'a> Artifacts<'a> {
 
 fn is_named_answer(name: &Option<String>) -> bool {
     name.as_deref() == Some(RESPONSE)
+}
+
+fn is_only_text(artifact: &Artifact) -> bool {
+    artifact.parts.iter().all(|part| part.as_text().is_some() && part.filename.is_none())
+}
+
+fn is_an_interrupt(artifact: &Artifact) -> bool {
+    artifact
+        .parts
+        .iter()
+        .all(|part| parts::data_of(part).is_some_and(|data| data["id"].is_string() && data.get("value").is_some()))
 }
 
 fn is_blank(parts: &[Part]) -> bool {

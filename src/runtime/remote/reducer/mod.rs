@@ -7,12 +7,14 @@ mod prose;
 mod tokens;
 mod words;
 
+use std::collections::HashSet;
+
 use a2a::{Artifact, Message, Part, Role, StreamResponse, Task, TaskStatus};
 
 use self::artifacts::Artifacts;
 pub use self::artifacts::{AnswerArtifact, Earlier, digest};
 use self::parts::Sorted;
-pub use self::parts::without_thoughts;
+pub use self::parts::of_pause;
 use self::tokens::TokenCounter;
 pub use self::tokens::Tokens;
 use self::words::{Doubt, Words};
@@ -50,7 +52,7 @@ pub enum Outcome {
     Completed,
     /// The agent answered with messages, and made no task.
     Replied,
-    Paused(Paused),
+    Paused(Box<Paused>),
     /// Failed, rejected or cancelled.
     Ended {
         state: State,
@@ -88,6 +90,9 @@ pub struct Reducer<'a> {
     words: Words,
     tokens: TokenCounter,
     out: Effects,
+    /// The ids of messages that were thoughts or tools' results. A history may not say so.
+    unspoken: HashSet<String>,
+    events: usize,
     has_task: bool,
     has_snapshot: bool,
     last_was_message: bool,
@@ -127,6 +132,8 @@ impl<'a> Reducer<'a> {
             artifacts: Artifacts::new(earlier),
             words: Words::default(),
             out: Effects::default(),
+            unspoken: HashSet::new(),
+            events: 0,
             has_task,
             has_snapshot: has_task,
             last_was_message: false,
@@ -139,9 +146,10 @@ impl<'a> Reducer<'a> {
         std::mem::take(&mut self.out.list)
     }
 
-    /// Whether the outcome is known, and only an optional last event is awaited.
+    /// Whether the outcome is known unless more comes at once: a task after its final status, or more messages after one
+    /// that was whole.
     pub fn is_closing(&self) -> bool {
-        self.closing.is_some()
+        self.closing.is_some() || !self.has_task && self.events == 1 && self.words.is_one_whole_message()
     }
 
     /// What the next turn must know.
@@ -152,6 +160,7 @@ impl<'a> Reducer<'a> {
     /// Gives the turn's outcome, once there is one.
     pub fn absorb(&mut self, event: StreamResponse, via: Via) -> Option<Outcome> {
         let before = self.tokens.of_turn();
+        self.events += 1;
         self.last_was_message = matches!(event, StreamResponse::Message(_));
         self.has_task |= !self.last_was_message;
         let outcome = match event {
@@ -160,14 +169,13 @@ impl<'a> Reducer<'a> {
                 self.hear(message);
                 None
             }
-            StreamResponse::ArtifactUpdate(update) => {
+            StreamResponse::ArtifactUpdate(mut update) => {
                 let metadata = [&update.metadata, &update.artifact.metadata];
                 metadata.into_iter().for_each(|metadata| self.tokens.note_total(metadata.as_ref()));
                 let (append, last_chunk) = (update.append == Some(true), update.last_chunk == Some(true));
-                if !parts::is_thought(&update.metadata) {
-                    let tools = self.artifacts.add(update.artifact, append, last_chunk, &mut self.out);
-                    self.use_tools(tools);
-                }
+                parts::inherit_kind(&update.metadata, &mut update.artifact.metadata);
+                let tools = self.artifacts.add(update.artifact, append, last_chunk, &mut self.out);
+                self.use_tools(tools);
                 None
             }
             StreamResponse::StatusUpdate(mut update) => {
@@ -179,7 +187,9 @@ impl<'a> Reducer<'a> {
                         self.tokens.note_total(metadata);
                     }
                 }
-                update.status.message.take_if(|_| parts::is_thought(&update.metadata));
+                if let Some(message) = &mut update.status.message {
+                    parts::inherit_kind(&update.metadata, &mut message.metadata);
+                }
                 self.absorb_status(update.status)
             }
             StreamResponse::Task(task) => self.absorb_task(task, via),
@@ -271,7 +281,10 @@ impl<'a> Reducer<'a> {
         let earlier = of_turn.iter().filter(|message| Some(*message) != status.message.as_ref());
         let latest = status.message.iter().filter(|_| state_of(status).is_running());
         let (mut reread, mut unheard) = (Words::default(), Effects::default());
-        for message in earlier.chain(latest).filter(|message| message.role == Role::Agent) {
+        for message in earlier
+            .chain(latest)
+            .filter(|message| message.role == Role::Agent && !self.unspoken.contains(&message.message_id))
+        {
             let Sorted { content, tools } = parts::sort_message(message.clone());
             reread.push(&message.message_id, content, &mut unheard);
             if !tools.is_empty() {
@@ -284,6 +297,10 @@ impl<'a> Reducer<'a> {
     fn hear(&mut self, message: Message) {
         if message.role == Role::Agent {
             let id = message.message_id.clone();
+            if parts::is_thought(&message.metadata) || parts::is_tools(&message.metadata) {
+                self.out.bytes += id.len();
+                self.unspoken.insert(id.clone());
+            }
             let Sorted { content, tools } = parts::sort_message(message);
             self.words.push(&id, content, &mut self.out);
             if self.has_task {
@@ -309,7 +326,7 @@ impl<'a> Reducer<'a> {
         let state = state_of(&status);
         let message = status.message.filter(|message| message.role == Role::Agent);
         if state.is_paused() {
-            return Outcome::Paused(self.pause(state, message.map(parts::without_thoughts)));
+            return Outcome::Paused(Box::new(self.pause(state, message.map(parts::of_pause))));
         }
         if state == State::Completed {
             return self.complete(message, false);
@@ -329,7 +346,11 @@ impl<'a> Reducer<'a> {
         let said = self.words.take_answer(if has_question { Doubt::Note } else { Doubt::Answer }, &mut self.out);
         let (texts, others): (Vec<Part>, Vec<Part>) = said.into_iter().partition(|part| part.as_text().is_some());
         self.out.note(others);
-        Paused { state, message, data, lead: parts::text(&texts) }
+        let mut lead = parts::text(&texts);
+        if lead.is_empty() && !has_question {
+            lead = prose::closing_question(self.artifacts.text()).unwrap_or_default().to_owned();
+        }
+        Paused { state, message, data, lead }
     }
 
     fn complete(&mut self, closing: Option<Message>, closed_on_message: bool) -> Outcome {

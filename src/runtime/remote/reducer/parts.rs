@@ -33,15 +33,11 @@ pub struct Sorted {
 }
 
 pub fn sort_message(message: Message) -> Sorted {
-    let is_all_tools = says_kind(&message.metadata, is_tool_kind);
+    let is_all_tools = is_tools(&message.metadata);
     let mut sorted = Sorted::default();
     for part in without_thoughts(message).parts {
-        let has_tool_fields = data_of(&part).is_some_and(|data| {
-            let mut fields = data.as_object().into_iter().flatten();
-            fields.any(|(name, value)| {
-                is_tool_kind(name) || is_kind_key(name) && value.as_str().is_some_and(is_tool_kind)
-            })
-        });
+        let has_tool_fields =
+            data_of(&part).and_then(Value::as_object).is_some_and(|data| data.keys().any(|name| is_tool_kind(name)));
         sorted.add(part, is_all_tools || has_tool_fields);
     }
     sorted
@@ -52,7 +48,7 @@ pub fn sort_artifact(artifact: &mut Artifact) -> Option<Sorted> {
     if is_thought(&artifact.metadata) || artifact.name.as_deref().is_some_and(is_thought_kind) {
         return None;
     }
-    let is_all_tools = says_kind(&artifact.metadata.take(), is_tool_kind);
+    let is_all_tools = is_tools(&artifact.metadata.take()) || artifact.name.as_deref().is_some_and(is_tool_kind);
     let mut sorted = Sorted::default();
     for part in std::mem::take(&mut artifact.parts).into_iter().filter_map(unless_thought) {
         sorted.add(part, is_all_tools);
@@ -60,12 +56,38 @@ pub fn sort_artifact(artifact: &mut Artifact) -> Option<Sorted> {
     Some(sorted)
 }
 
+/// An event's word on what it carries holds for its message or artifact.
+pub fn inherit_kind(event: &Metadata, carried: &mut Metadata) {
+    if is_thought(event) || is_tools(event) {
+        carried.get_or_insert_default().extend(event.iter().flatten().map(|(key, value)| (key.clone(), value.clone())));
+    }
+}
+
+/// A pause's message, less thoughts and tools' results. A call in it is what it asks.
+pub fn of_pause(message: Message) -> Message {
+    let mut message = without_thoughts(message);
+    message.parts.retain(|part| {
+        let mut sorted = Sorted::default();
+        sorted.add(part.clone(), false);
+        sorted.tools.is_empty() || steps::marker_of(part) == Some(steps::CALL)
+    });
+    message
+}
+
+pub fn is_tools(metadata: &Metadata) -> bool {
+    says_kind(metadata, is_tool_kind)
+}
+
 impl Sorted {
     fn add(&mut self, part: Part, is_a_tools: bool) {
         let results = data_of(&part).filter(|data| data.as_object().is_some_and(|fields| fields.len() == 1));
         if let Some(results) = results.and_then(|data| data["tool_results"].as_array()) {
             self.tools.extend(results.iter().map(as_response));
-        } else if is_a_tools || steps::marker_of(&part).is_some() || says_kind(&part.metadata, is_tool_kind) {
+        } else if is_a_tools
+            || steps::marker_of(&part).is_some()
+            || is_tools(&part.metadata)
+            || data_of(&part).and_then(|data| data["type"].as_str()).is_some_and(is_tool_kind)
+        {
             self.tools.push(part);
         } else {
             join(&mut self.content, vec![part]);
@@ -79,7 +101,7 @@ fn as_response(result: &Value) -> Part {
     steps::marked(steps::RESPONSE, data)
 }
 
-pub fn without_thoughts(mut message: Message) -> Message {
+fn without_thoughts(mut message: Message) -> Message {
     let parts = std::mem::take(&mut message.parts);
     if !is_thought(&message.metadata) {
         message.parts = parts.into_iter().filter_map(unless_thought).collect();
@@ -107,6 +129,10 @@ pub fn is_thought(metadata: &Metadata) -> bool {
 
 fn says_kind(metadata: &Metadata, is_kind: fn(&str) -> bool) -> bool {
     metadata.iter().flatten().any(|(key, value)| is_kind_key(key) && value.as_str().is_some_and(is_kind))
+}
+
+pub fn names_a_kind(metadata: &Metadata) -> bool {
+    says_kind(metadata, |_| true)
 }
 
 fn is_kind_key(key: &str) -> bool {

@@ -4,8 +4,11 @@
 const SENTENCE_ENDS: [char; 8] = ['.', '!', '?', ':', '。', '！', '？', '：'];
 const LONGEST_NOTE_BYTES: usize = 200;
 const MOST_WORDS_IN_A_LABEL: usize = 8;
-const SIGN_OFFS: [&str; 9] =
-    ["done", "complete", "completed", "finished", "success", "successfully", "task", "request", "all"];
+const MOST_WORDS_IN_A_SIGN_OFF: usize = 4;
+const SIGN_OFFS: [&str; 5] = ["done", "complete", "completed", "finished", "success"];
+/// What follows the participle in "Looking up the order.", and not in "Booking confirmed."
+const LINKING_WORDS: [&str; 14] =
+    ["a", "an", "the", "your", "it", "that", "this", "up", "on", "for", "into", "at", "about", "now"];
 
 pub const PARAGRAPH_BREAK: &str = "\n\n";
 
@@ -17,11 +20,20 @@ fn ends_sentence(text: &str) -> bool {
     text.trim_end_matches(['"', '”', ')', '*', '`']).ends_with(SENTENCE_ENDS)
 }
 
-/// As in "Searching the web".
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// As in "Searching the web", and not "String" or "Shipping is free".
 fn names_an_activity(text: &str) -> bool {
-    let first = text.split(|character: char| !character.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or("");
-    let is_participle = first.len() > 4 && first.ends_with("ing") && !first.ends_with("thing");
-    is_participle && text.split_whitespace().nth(MOST_WORDS_IN_A_LABEL).is_none()
+    let words: Vec<&str> = words(text).take(MOST_WORDS_IN_A_LABEL + 1).collect();
+    let Some(stem) = words.first().and_then(|first| first.strip_suffix("ing")) else { return false };
+    let is_participle = stem.to_lowercase().contains(['a', 'e', 'i', 'o', 'u', 'y']) && !stem.ends_with("th");
+    let is_a_statement = words.get(1).is_some_and(|second| {
+        let has_verb = ["is", "are", "was", "were", "has"].contains(second) || second.ends_with("ed");
+        !trails_off(text) && (has_verb || ends_sentence(text) && !LINKING_WORDS.contains(second))
+    });
+    is_participle && !is_a_statement && words.len() <= MOST_WORDS_IN_A_LABEL
 }
 
 fn is_one_short_line(text: &str) -> bool {
@@ -36,7 +48,7 @@ pub fn is_whole(text: &str) -> bool {
 
 /// Whether it is long enough that meeting it twice is no coincidence.
 pub fn is_telling(text: &str) -> bool {
-    is_whole(text.trim()) || text.len() >= 24
+    text.len() >= 24 || is_whole(text.trim())
 }
 
 /// Whether `next` starts a message of its own. One that carries on has white space at the join, or is in mid-word.
@@ -45,28 +57,46 @@ pub fn starts_anew(before: &str, next: &str) -> bool {
     if last.is_whitespace() || first.is_whitespace() {
         return false;
     }
-    let opens = first.is_alphabetic() && !first.is_lowercase() || "{[#".contains(first);
     let are_phrases = before.contains(' ') && is_whole(before) && is_whole(next);
     let are_of_a_series = are_phrases && before.split(' ').next() == next.split(' ').next();
     if are_of_a_series || names_an_activity(before) && names_an_activity(next) {
         true
     } else if trails_off(before) && is_whole(before) {
-        opens || first.is_alphanumeric()
+        opens(next) || first.is_lowercase()
     } else if ends_sentence(before) {
-        // Not "3." and "14", or "Node." and "JS".
-        opens && is_whole(before) && (before.contains(' ') || is_whole(next) || names_an_activity(before))
+        // Not "Node." and "JS".
+        is_new_sentence(before, next)
+            && is_whole(before)
+            && (before.contains(' ') || is_whole(next) || names_an_activity(before))
+    } else if names_an_activity(before) {
+        opens(next) && (last.is_alphanumeric() || last == '%') && !(last.is_ascii_digit() && first.is_ascii_digit())
     } else {
-        let may_end = last.is_lowercase() || last.is_ascii_digit() || last == '%';
-        opens
-            && may_end
-            && is_one_short_line(before)
-            && (are_phrases && first.is_uppercase() || names_an_activity(before))
+        // Not "from Git" and "Hub".
+        let ends_a_word = before.rsplit(' ').next().is_some_and(|word| {
+            word.chars().all(|one| one.is_lowercase() || one.is_ascii_digit() || "%$".contains(one))
+        });
+        let is_a_message = are_phrases || is_whole(before) && is_a_sign_off(next);
+        ends_a_word && is_a_message && first.is_uppercase() && is_one_short_line(before)
     }
+}
+
+/// Whether a message could start so.
+fn opens(text: &str) -> bool {
+    let starts_well =
+        text.starts_with(|first: char| first.is_alphanumeric() && !first.is_lowercase() || "{[#|$".contains(first));
+    starts_well || ["**", "- ", "```"].iter().any(|mark| text.strip_prefix(mark).is_some_and(|rest| !rest.is_empty()))
 }
 
 /// For two pieces that something came between, such as a tool call.
 pub fn is_new_sentence(before: &str, next: &str) -> bool {
-    ends_sentence(before) && next.starts_with(|first: char| first.is_alphabetic() && !first.is_lowercase())
+    let ends_in_a_number = before.trim_end_matches(['.', ':']).ends_with(|last: char| last.is_ascii_digit());
+    let is_one_number = ends_in_a_number && next.starts_with(|first: char| first.is_ascii_digit());
+    ends_sentence(before) && opens(next) && !is_one_number
+}
+
+/// The question that a text ends with, if any.
+pub fn closing_question(text: &str) -> Option<&str> {
+    text.trim_end().lines().next_back().filter(|line| line.ends_with(['?', '？']))
 }
 
 /// A note whatever follows it.
@@ -86,7 +116,7 @@ pub fn is_a_note_before_more(text: &str) -> bool {
 
 /// As in "Task completed."
 pub fn is_a_sign_off(text: &str) -> bool {
-    let mut words =
-        text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()).peekable();
-    words.peek().is_some() && words.all(|word| SIGN_OFFS.iter().any(|known| word.eq_ignore_ascii_case(known)))
+    let is_short = words(text).nth(MOST_WORDS_IN_A_SIGN_OFF).is_none()
+        && !text.contains(|one: char| one.is_ascii_digit() || one == ':');
+    is_short && words(text).any(|word| SIGN_OFFS.iter().any(|known| word.eq_ignore_ascii_case(known)))
 }

@@ -6,6 +6,12 @@ use super::prose::{self, PARAGRAPH_BREAK};
 use super::{Effects, parts};
 use crate::tasks::event::weight_of;
 
+const MANY_PIECES: usize = 8;
+/// A message that grows sends its files again each time. They are looked for among this many.
+const RECENT_PARTS: usize = 16;
+/// Some agents end the text so far with one.
+const CURSOR: char = '▌';
+
 #[derive(Default)]
 pub struct Words {
     messages: Vec<Held>,
@@ -33,6 +39,11 @@ struct Held {
     /// As its first event had them, and any files that came later.
     parts: Vec<Part>,
     shape: Shape,
+    /// Whether two pieces have met in white space, or there are many. Notes in lower case can pass for a few pieces.
+    is_surely_streamed: bool,
+    pieces: usize,
+    /// How often it has grown by a longer prefix, while it may be growing.
+    growths: usize,
 }
 
 enum Shape {
@@ -44,13 +55,8 @@ enum Shape {
 }
 
 impl Held {
-    fn growths(&self) -> usize {
-        let Shape::Growing(lengths) = &self.shape else { return 0 };
-        lengths.windows(2).filter(|pair| pair[1] > pair[0]).take(2).count()
-    }
-
     fn was_streamed(&self) -> bool {
-        matches!(self.shape, Shape::Pieces | Shape::Restated) || self.growths() > 0
+        matches!(self.shape, Shape::Pieces | Shape::Restated) || self.growths > 0
     }
 
     /// Gives false if `next` starts another message.
@@ -61,12 +67,15 @@ impl Held {
         let is_same_message = !id.is_empty() && id == self.id;
         let is_set_apart = after_gap || !is_same_message && prose::is_whole(next);
         let is_new_sentence = is_set_apart && prose::is_new_sentence(&self.text, next);
-        let is_sure_of_growth = self.growths() > 1;
+        let is_sure_of_growth = self.growths > 1 || self.growths == 1 && self.text.trim().contains(' ');
+        let may_be_another = !is_same_message || prose::may_be_a_note(&self.text) && prose::is_whole(next);
         match &mut self.shape {
             Shape::Growing(lengths) if next.starts_with(&self.text) => {
                 lengths.push(next.len());
+                self.growths += usize::from(next.len() > self.text.len());
                 self.text += &next[self.text.len()..];
             }
+            Shape::Growing(_) if is_sure_of_growth && next == self.text.trim_end() => {}
             // The pieces, once more and whole.
             Shape::Pieces if prose::is_telling(&self.text) && next.starts_with(self.text.trim_end()) => {
                 next.clone_into(&mut self.text);
@@ -76,16 +85,20 @@ impl Held {
             Shape::Restated => return false,
             _ if is_new_sentence => return false,
             Shape::Growing(_) if is_sure_of_growth => return false,
-            Shape::Growing(_) if !is_same_message && prose::starts_anew(&self.text, next) => return false,
+            Shape::Growing(_) if may_be_another && prose::starts_anew(&self.text, next) => return false,
             Shape::Growing(_) | Shape::Pieces => {
                 self.read_as_pieces();
+                self.is_surely_streamed |= meet_in_a_space(&self.text, next);
                 self.text += next;
             }
         }
+        self.pieces += 1;
+        self.is_surely_streamed |= is_sure_of_growth || self.pieces >= MANY_PIECES;
         true
     }
 
     fn read_as_pieces(&mut self) {
+        self.growths = 0;
         if let Shape::Growing(lengths) = std::mem::replace(&mut self.shape, Shape::Pieces) {
             self.text = lengths.iter().map(|length| &self.text[..*length]).collect();
         }
@@ -94,7 +107,7 @@ impl Held {
     /// No more is coming. "ha" and "ha" were tokens, and "Hel" and "Hello" were not.
     fn settle(&mut self) {
         let starts_with_repeat = matches!(&self.shape, Shape::Growing(lengths) if lengths.get(1) == lengths.first());
-        if starts_with_repeat && self.growths() < 2 && !prose::is_whole(&self.text) {
+        if starts_with_repeat && self.growths < 2 && !prose::is_whole(&self.text) {
             self.read_as_pieces();
         }
     }
@@ -130,12 +143,16 @@ impl Words {
         self.messages.iter().any(|held| matches!(held.shape, Shape::Pieces))
     }
 
+    pub fn is_one_whole_message(&self) -> bool {
+        matches!(self.messages.as_slice(), [only] if only.text.is_empty() || prose::is_telling(&only.text))
+    }
+
     pub fn note_gap(&mut self) {
         self.after_gap = true;
     }
 
     pub fn push(&mut self, id: &str, parts: Vec<Part>, out: &mut Effects) {
-        let text = parts::text(&parts);
+        let text = parts::text(&parts).trim_end_matches(CURSOR).to_owned();
         let mut others: Vec<Part> = parts.iter().filter(|part| part.as_text().is_none()).cloned().collect();
         if text.is_empty() && others.is_empty() {
             return;
@@ -144,40 +161,53 @@ impl Words {
         if let Some(last) = self.messages.last_mut()
             && if text.is_empty() { id == last.id && !last.is_only_data() } else { last.extend(id, &text, after_gap) }
         {
-            others.retain(|part| !last.parts.contains(part));
+            others.retain(|part| !last.parts.iter().rev().take(RECENT_PARTS).any(|known| known == part));
             self.bytes += weight_of(&others);
             last.parts.extend(others);
             return;
         }
-        self.end_message(out);
+        self.end_message(text.is_empty() || prose::is_a_sign_off(&text), out);
         self.bytes += weight_of(&others);
-        self.messages.push(Held { id: id.to_owned(), shape: Shape::Growing(vec![text.len()]), text, parts });
+        self.messages.push(Held {
+            id: id.to_owned(),
+            shape: Shape::Growing(vec![text.len()]),
+            text,
+            parts,
+            is_surely_streamed: false,
+            pieces: 1,
+            growths: 0,
+        });
     }
 
-    /// The words of the status that completes the task. They are the whole answer, unless they are its last piece or
+    /// The words of the status that completes the task. They are the whole answer, unless they end one that was streamed or
     /// only say that the task is over. Gives whether the answer ends with them.
     pub fn push_closing(&mut self, id: &str, parts: Vec<Part>, has_artifact: bool, out: &mut Effects) -> bool {
         let text = parts::text(&parts);
         let is_only_text = parts.iter().all(|part| part.as_text().is_some());
         let last = self.messages.last();
         let is_last_piece = last.is_some_and(|last| {
-            let meets_in_a_space = last.text.ends_with(char::is_whitespace) || text.starts_with(char::is_whitespace);
             let is_a_token = !prose::is_whole(&text) && !text.starts_with(char::is_uppercase);
-            let is_in_pieces = matches!(last.shape, Shape::Pieces);
-            !text.starts_with(last.text.trim())
-                && (meets_in_a_space && !prose::is_whole(&text) || is_in_pieces && is_a_token)
+            let carries_on = meet_in_a_space(&last.text, &text) && !prose::is_whole(&text);
+            !text.starts_with(last.text.trim()) && (carries_on || matches!(last.shape, Shape::Pieces) && is_a_token)
         });
+        let has_other = has_artifact || !self.preamble.is_empty() || last.is_some_and(Held::has_something_to_say);
+        let said = last.map_or("", |last| last.text.trim());
+        let is_restated =
+            !said.is_empty() && (text.contains(said) || prose::is_telling(&text) && said.ends_with(text.trim()));
         if is_only_text && text.is_empty() {
             return false;
-        } else if is_only_text
-            && !is_last_piece
-            && prose::is_a_sign_off(&text)
-            && (has_artifact || last.is_some_and(Held::has_something_to_say))
-        {
+        }
+        if is_only_text && has_other && !is_last_piece && !is_restated && prose::is_a_sign_off(&text) {
             out.note(parts);
             return false;
-        } else if !is_last_piece {
+        }
+        if !is_last_piece {
+            let streamed = self.messages.pop_if(|last| last.is_surely_streamed && !is_restated);
             self.tell(&text, out);
+            self.messages.extend(streamed.map(|mut streamed| {
+                streamed.settle();
+                Held { shape: Shape::Restated, ..streamed }
+            }));
         }
         self.push(id, parts, out);
         true
@@ -266,10 +296,10 @@ impl Words {
     }
 
     /// Another message starts, which may show that the last one was a note.
-    fn end_message(&mut self, out: &mut Effects) {
+    fn end_message(&mut self, next_says_nothing: bool, out: &mut Effects) {
         let Some(mut last) = self.messages.pop() else { return };
         last.settle();
-        if last.is_only_data() || last.is_plain_and(prose::is_a_note_before_more) {
+        if !last.has_something_to_say() || !next_says_nothing && last.is_plain_and(prose::is_a_note_before_more) {
             self.bytes = self.bytes.saturating_sub(weight_of(&last.parts));
             tell_one(last, out);
         } else {
@@ -277,6 +307,10 @@ impl Words {
             self.messages.push(last);
         }
     }
+}
+
+fn meet_in_a_space(before: &str, next: &str) -> bool {
+    before.ends_with(char::is_whitespace) || next.starts_with(char::is_whitespace)
 }
 
 fn tell_one(mut held: Held, out: &mut Effects) {

@@ -175,7 +175,7 @@ impl<'a> Relay<'a> {
         let failed =
             |reason, message: &str| Ending::Stopped { state: State::Failed, why: Failure::new(reason, message) };
         let ending = match outcome? {
-            Outcome::Paused(paused) => return Some(self.pause(paused)),
+            Outcome::Paused(paused) => return Some(self.pause(*paused)),
             Outcome::TooLarge => {
                 return Some(failed("REMOTE_ERROR", "The remote agent's answer is over the limit of 32 MiB."));
             }

@@ -65,7 +65,7 @@ fn paragraphs<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
 impl Relay<'_> {
     /// Whether the task still shows the pause that this turn answered.
     pub fn is_old_pause(&self, status: &TaskStatus) -> bool {
-        let message = status.message.clone().map(reducer::without_thoughts);
+        let message = status.message.clone().map(reducer::of_pause);
         State::of(&status.state).is_some_and(State::is_paused)
             && self.place.pause_digest == Some(digest(message.as_ref()))
     }
