@@ -82,11 +82,12 @@ impl App {
         alerts::watch(&chores, db.clone());
         erasure::watch(&chores, db.clone());
         let acp = Pool::start(&settings, db.clone(), &chores);
-        let services = Services::new(db.clone(), outbound.clone(), master_key.clone(), acp);
+        let base_url = settings.base_url.clone().unwrap_or_else(|| format!("http://{address}"));
+        let services = Services::new(db.clone(), outbound.clone(), master_key.clone(), &base_url, acp);
         Ok(Data::new(Self {
             grpc_address: grpc_address
                 .map(|address| settings.grpc_public_address.clone().unwrap_or(address.to_string())),
-            base_url: settings.base_url.clone().unwrap_or_else(|| format!("http://{address}")),
+            base_url,
             engine: Engine::start(&pools, gate.clone(), services.clone(), windows.clone(), outbox, chores.clone()),
             config_file: Arc::new(ConfigFile::new(settings.config.clone(), services.catalog.clone())),
             services,

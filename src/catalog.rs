@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use serde::Deserialize;
+use serde_json::Value;
 use uuid::Uuid;
 
 use crate::agents::remote::{Dialect, Header, Identity, RemoteSpec, Service};
+use crate::entity::Version;
 use crate::error::{Error, Result};
 use crate::outbound;
 use crate::secrets::Secret;
@@ -25,12 +27,28 @@ pub struct SharedBackend {
     dialect: Option<Dialect>,
     url: Option<String>,
     service: Option<Service>,
+    card_url: Option<String>,
+    protocol_version: Option<VersionInYaml>,
+    session_header: Option<String>,
     #[serde(default)]
     headers: Vec<Header>,
     #[serde(default)]
     pub identity: SharedIdentity,
     #[serde(alias = "allowed_organizations", alias = "allowed_orgs")]
     organizations: Audience,
+}
+
+/// Without quotes, `1.0` and `0.3` are numbers.
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(try_from = "Value")]
+struct VersionInYaml(Version);
+
+impl TryFrom<Value> for VersionInYaml {
+    type Error = serde_json::Error;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        Version::deserialize(if value.is_number() { value.to_string().into() } else { value }).map(Self)
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -90,11 +108,14 @@ impl Audience {
 impl SharedBackend {
     pub fn spec(&self) -> RemoteSpec {
         let SharedIdentity { token, user_id, .. } = self.identity.clone();
-        let Self { dialect, url, service, headers, .. } = self.clone();
+        let Self { dialect, url, service, card_url, protocol_version, session_header, headers, .. } = self.clone();
         RemoteSpec {
             dialect,
             url,
             service,
+            card_url,
+            protocol_version: protocol_version.map(|version| version.0),
+            session_header,
             headers,
             identity: Some(Identity { token, has_token: false, user_id }),
             ..RemoteSpec::default()
@@ -107,7 +128,9 @@ impl Catalog {
         for (name, backend) in &self.backends {
             let root = format!("agent_backends.{name}");
             backend.spec().check_shape(&root)?;
-            backend.url.as_ref().map(|url| outbound::parse_url(&format!("{root}.url"), url)).transpose()?;
+            if let Some(url) = &backend.url {
+                backend.spec().card_url_from(&root, &outbound::parse_url(&format!("{root}.url"), url)?)?;
+            }
         }
         Ok(self)
     }

@@ -61,6 +61,7 @@ codes! {
     TaskFailed "task_failed" 500 -32603;
     ConnectorFailed "connector_failed" 502;
     ProviderFailed "provider_failed" 502;
+    BackendFailed "backend_failed" 502;
     BackendUnavailable "backend_unavailable" 503;
     Unavailable "unavailable" 503;
 }

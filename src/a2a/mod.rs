@@ -5,6 +5,7 @@ pub mod channel;
 mod clients;
 pub mod directory;
 pub mod envelope;
+pub mod files;
 pub mod grpc;
 pub mod headers;
 pub mod incoming;

@@ -1,5 +1,7 @@
 //! The simple task dialect, inward: one POST with a task in words, and one JSON answer.
 
+use std::time::Duration;
+
 use a2a::{Message, Part, PartContent, Role};
 use actix_web::web::{Data, Json};
 use actix_web::{get, post};
@@ -16,11 +18,14 @@ use crate::error::{Code, Error, Result};
 use crate::http::body::Body;
 use crate::http::{PathParams, credential, header};
 use crate::runtime::remote::breaker::HealthState;
+use crate::runtime::remote::probe::{self, Finding};
 use crate::runtime::remote::simple::result_as_text;
 use crate::tasks::SendRequest;
 use crate::tasks::event::{EMPTY_ANSWER, REASON_KEY};
 use crate::tasks::snapshot::Snapshot;
 use crate::tasks::state::State;
+
+const RECHECK_HEALTH_AFTER_SECONDS: u64 = 5;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(run_simple_task).service(get_agent_health);
@@ -108,19 +113,25 @@ fn write(task: Snapshot) -> Result<SimpleAnswer> {
 
 /// Whether an agent takes calls
 ///
-/// It is 503 while the circuit to a remote agent is open.
+/// A remote agent is asked, by a call that runs nothing. It is 503 if that fails, or while its circuit is open. The
+/// `status` is `degraded` if it answers, but its latest call failed.
 #[utoipa::path(tag = "a2a", security(("key" = []), ("jwt" = [])), responses((status = 200, body = Object)))]
 #[get("/api/v1/a2a/agents/{slug}/health")]
 async fn get_agent_health(app: Data<App>, path: PathParams) -> Result<Json<Value>> {
     let access = app.gate.identify(credential(&path.0), path.text("slug")).await?;
     let caller = app.engine.authorize(&access).await?;
-    match app
-        .services
-        .health_of(&caller.agent)
-        .filter(|health| health.state == HealthState::Open && health.retry_after_seconds != Some(0))
-    {
-        Some(health) => Err(Error::new(Code::BackendUnavailable, "The remote agent is failing.")
-            .retry_after(std::time::Duration::from_secs(health.retry_after_seconds.unwrap_or(1)))),
-        None => Ok(Json(json!({"status": "ok"}))),
+    let failing = |seconds| {
+        Error::new(Code::BackendUnavailable, "The remote agent is failing.").retry_after(Duration::from_secs(seconds))
+    };
+    let health = app.services.health_of(&caller.agent);
+    if let Some(seconds @ 1..) = health.as_ref().and_then(|health| health.retry_after_seconds) {
+        return Err(failing(seconds));
     }
+    let state = health.map_or(HealthState::Unknown, |health| health.state);
+    let status = match (probe::examine_lately(&caller.agent, &app.services).await, state) {
+        (Finding::Usable(_), HealthState::Failing | HealthState::Open) => "degraded",
+        (Finding::Usable(_), _) | (Finding::Doubtful(_), HealthState::Healthy) => "ok",
+        _ => return Err(failing(RECHECK_HEALTH_AFTER_SECONDS)),
+    };
+    Ok(Json(json!({"status": status})))
 }

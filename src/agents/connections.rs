@@ -14,7 +14,7 @@ use crate::catalog::Offer;
 use crate::error::Result;
 use crate::http::PathParams;
 use crate::runtime::llm;
-use crate::runtime::remote::probe;
+use crate::runtime::remote::probe::{self, Depth, Finding};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(get_catalog).service(test_connection);
@@ -42,7 +42,8 @@ impl From<Result<String, String>> for ConnectionTest {
 
 /// Check that an agent's model or remote agent answers
 ///
-/// It reads the card or the health route, and runs nothing. An `llm` agent's model is sent one short request.
+/// A remote agent's endpoint is tried with its credentials, which runs nothing. An `llm` agent's model is sent one
+/// short request.
 #[utoipa::path(tag = "agents", responses((status = 200, body = ConnectionTest)))]
 #[post("/api/v1/orgs/{org}/agents/{slug}/connection-test")]
 async fn test_connection(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<ConnectionTest>> {
@@ -50,8 +51,12 @@ async fn test_connection(app: Data<App>, org: InOrg<Manage>, path: PathParams) -
     if let RuntimeSpec::Llm(spec) = &agent.runtime {
         return Ok(Json(llm::probe::test_agent(spec, &agent, &app.services).await?.into()));
     }
-    Ok(Json(match probe::problem_with(&agent, &app.services).await {
-        Some(problem) => ConnectionTest { ok: false, detail: format!("The remote agent cannot be used: {problem}.") },
-        None => ConnectionTest { ok: true, detail: "The agent is ready for calls.".into() },
+    Ok(Json(match probe::examine_saved(&agent, &app.services, Depth::Thorough).await {
+        Finding::Usable(notes) => {
+            ConnectionTest { ok: true, detail: format!("The agent is ready for calls. {notes}").trim_end().to_owned() }
+        }
+        Finding::Doubtful(problem) | Finding::Down(problem) | Finding::Unsuitable(problem) => {
+            ConnectionTest { ok: false, detail: format!("The remote agent cannot be used: {problem}.") }
+        }
     }))
 }

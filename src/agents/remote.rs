@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use url::Url;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -11,7 +12,7 @@ use crate::connectors::headers::SecretHeaders;
 use crate::entity::Version;
 use crate::error::{Error, Result};
 use crate::secrets::{MasterKey, Secret};
-use crate::{json, validate};
+use crate::{json, outbound, validate};
 
 /// These carry or select an identity, or belong to the protocol.
 const REFUSED_HEADERS: &str = "authorization proxy-authorization cookie x-user-id x-agent-name x-share-token \
@@ -24,13 +25,13 @@ pub struct RemoteSpec {
     /// Default: `a2a`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dialect: Option<Dialect>,
-    /// Used exactly as written.
+    /// Called as written. If no A2A agent answers there, the endpoint that its card names on the same origin is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
     /// Only a platform admin can set one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service: Option<Service>,
-    /// A name from the operator's `agent_backends`, which then sets the dialect, headers and identity.
+    /// A name from the operator's `agent_backends`, which then sets how the agent is reached.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<String>,
     /// Where the agent's card is, if not at a well-known path: a path, or a URL on the agent's origin.
@@ -138,8 +139,14 @@ impl RemoteSpec {
         {
             return Err(Error::invalid(root, "must have exactly one of `url`, `service` and `backend`"));
         }
-        if self.backend.is_some() && (self.dialect.is_some() || self.identity.is_some() || !self.headers.is_empty()) {
-            return Err(Error::invalid(format!("{root}.backend"), "sets the dialect, headers and identity itself"));
+        let has_a2a_settings = self.card_url.is_some() || self.protocol_version.is_some();
+        let has_headers = self.identity.is_some() || self.session_header.is_some() || !self.headers.is_empty();
+        if self.backend.is_some() && (self.dialect.is_some() || has_a2a_settings || has_headers) {
+            let problem = "sets the dialect, card, version, headers and identity itself";
+            return Err(Error::invalid(format!("{root}.backend"), problem));
+        }
+        if self.dialect == Some(Dialect::Task) && has_a2a_settings {
+            return Err(Error::invalid(format!("{root}.dialect"), "`task` has no `card_url` or `protocol_version`"));
         }
         let mut by_name = BTreeMap::new();
         for (index, header) in self.headers.iter().enumerate() {
@@ -157,6 +164,14 @@ impl RemoteSpec {
                 return Err(Error::invalid(field, "is a duplicate"));
             }
         }
+        if let Some(name) = &self.session_header {
+            let name = name.trim().to_ascii_lowercase();
+            let is_taken = by_name.contains_key(&name) || REFUSED_HEADERS.split_whitespace().any(|other| other == name);
+            if is_taken || SecretHeaders::checked([(name, Secret::new(""))].into()).is_err() {
+                let problem = "must be the name of a header that neither Portico nor `headers` sets";
+                return Err(Error::invalid(format!("{root}.session_header"), problem));
+            }
+        }
         SecretHeaders::checked(by_name)?;
         let identity = self.identity.clone().unwrap_or_default();
         for (name, text) in
@@ -168,6 +183,27 @@ impl RemoteSpec {
             }
         }
         self.service.as_ref().map_or(Ok(()), |service| service.check(root))
+    }
+
+    /// `card_url` in full, for an agent at `url`. The credentials go with the request, so the origin must be the same.
+    pub fn card_url_from(&self, root: &str, url: &Url) -> Result<Option<Url>> {
+        let Some(given) = self.card_url.as_deref().map(str::trim) else { return Ok(None) };
+        let field = format!("{root}.card_url");
+        let joined = if given.starts_with('/') { url.join(given) } else { Url::parse(given) };
+        match joined {
+            Ok(joined) if joined.origin() == url.origin() => outbound::parse_url(&field, joined.as_str()).map(Some),
+            _ => Err(Error::invalid(field, "must be a path that starts with `/`, or a URL on the agent's own origin")),
+        }
+    }
+
+    /// Whether the two settings lead to the same agent, which then has the same tasks.
+    pub fn same_agent(&self, other: &Self) -> bool {
+        self.same_address(other) && (&self.backend, &self.headers) == (&other.backend, &other.headers)
+    }
+
+    pub fn same_address(&self, other: &Self) -> bool {
+        (&self.url, &self.service, &self.card_url) == (&other.url, &other.service, &other.card_url)
+            && self.dialect.unwrap_or_default() == other.dialect.unwrap_or_default()
     }
 
     /// Moves the secrets out. One that is named with no value is taken from `kept`, or else dropped.

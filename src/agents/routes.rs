@@ -22,6 +22,7 @@ use crate::http::body::Body;
 use crate::http::listing::{Page, Paging, Query};
 use crate::http::{Created, PathParams, created, no_content, present};
 use crate::runtime::remote::breaker::Health;
+use crate::tasks::abandoned;
 use crate::tasks::revoke::{self, Scope};
 use crate::{knowledge, validate};
 
@@ -149,6 +150,7 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
         changed.push("skills");
     }
     if let Some(vetted) = vetted {
+        abandoned::remember_backend(&change.txn, &agent, &vetted.runtime).await?;
         (agent.sealed_secrets, agent.set_by_operator) = (vetted.sealed_secrets, vetted.set_by_operator);
         agent.runtime = vetted.runtime.checked(&change.txn, org.id, agent.id).await?;
         changed.push("runtime");

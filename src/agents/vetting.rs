@@ -10,7 +10,7 @@ use crate::outbound::policy::Purpose;
 use crate::outbound::{self, Reach};
 use crate::runtime::Services;
 use crate::runtime::remote::backend::{Backend, Owner};
-use crate::runtime::remote::probe::{self, Finding};
+use crate::runtime::remote::probe::{self, Depth, Finding};
 
 /// A runtime with its secrets sealed, ready to be stored.
 pub struct Vetted {
@@ -48,8 +48,8 @@ pub async fn vet(
     };
     spec.check_shape("runtime")?;
     let old = old.and_then(|old| if let RuntimeSpec::Remote(was) = &old.runtime { Some((old, was)) } else { None });
-    let unmoved =
-        old.filter(|(_, was)| (&was.url, &was.service, was.dialect) == (&spec.url, &spec.service, spec.dialect));
+    let version = old.map_or(0, |(old, _)| old.version);
+    let unmoved = old.filter(|(_, was)| was.same_address(spec));
     vetted.set_by_operator = unmoved.map_or(by_operator, |(old, _)| old.set_by_operator);
     if spec.service.is_some() && !vetted.set_by_operator {
         return Err(Error::invalid("runtime.service", "can be set only by a platform admin").with_code(Code::Forbidden));
@@ -64,11 +64,13 @@ pub async fn vet(
     let owner = Owner {
         org_id,
         agent_id,
+        version,
         set_by_operator: vetted.set_by_operator,
         sealed_secrets: vetted.sealed_secrets.as_deref(),
     };
-    match probe::examine(&Backend::of(spec, &owner, services)?).await {
-        Finding::Usable => {}
+    match probe::examine(&Backend::of(spec, &owner, services)?, Depth::Routine).await {
+        Finding::Usable(_) => {}
+        Finding::Doubtful(cause) => vetted.warnings.push(format!("The remote agent failed its check: {cause}.")),
         Finding::Down(cause) => vetted.warnings.push(format!("The remote agent could not be checked: {cause}.")),
         Finding::Unsuitable(why) => return Err(Error::invalid("runtime.url", why)),
     }

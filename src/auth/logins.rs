@@ -20,7 +20,7 @@ use crate::limits::{RateLimiter, SharedWindows};
 use crate::secrets::{Secret, TokenHash, fingerprint};
 use crate::validate;
 
-const TOKEN_PREFIX: &str = "ptl_";
+pub const TOKEN_PREFIX: &str = "ptl_";
 const LIFETIME: TimeDelta = TimeDelta::days(30);
 const MAX_ATTEMPTS: u32 = 10;
 const ATTEMPT_PERIOD: Duration = Duration::from_secs(300);

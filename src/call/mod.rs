@@ -1,4 +1,4 @@
-//! `portico call`: a conversation with any A2A agent that streams, from the terminal.
+//! `portico call`: a conversation with any A2A agent, from the terminal.
 
 mod transcript;
 
@@ -11,14 +11,13 @@ use futures_util::StreamExt;
 use reqwest::header::ACCEPT;
 use reqwest::{Method as HttpMethod, RequestBuilder, Response};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use url::Url;
 
 use self::transcript::{Transcript, printable};
 use crate::a2a::envelope::Method;
 use crate::outbound::policy::AddressPolicy;
 use crate::outbound::{self, Fault, Outbound, Reach};
+use crate::runtime::remote::card::{self, CARD_PATH, Card, MAX_CARD_BYTES};
 use crate::runtime::remote::client::{Trouble, events_of};
-use crate::runtime::remote::probe::{self, CARD_PATH, Card, MAX_CARD_BYTES};
 use crate::{json, validate};
 
 const KEY_VARIABLE: &str = "PORTICO_KEY";
@@ -46,7 +45,6 @@ struct Conversation {
     outbound: Outbound,
     key: Option<String>,
     card: Card,
-    endpoint: Url,
     context_id: Option<String>,
     /// A task that waits for the next line.
     paused_task_id: Option<String>,
@@ -63,14 +61,14 @@ impl Conversation {
         let request = outbound.request(Reach::Operator, HttpMethod::GET, &url)?;
         let response = send(request).await.with_context(|| format!("cannot read the card at {url}"))?;
         let card = json::parse(&outbound::bounded_body(response, MAX_CARD_BYTES).await?).ok();
-        let card = probe::read(&card.with_context(|| format!("{url} is not an agent card"))?)
-            .map_err(|why| anyhow!(printable(&why)))?;
-        let endpoint = outbound::parse_url("the card's URL", card.url.as_deref().unwrap_or_default())?;
+        let card = card::read(&card.with_context(|| format!("{url} is not an agent card"))?, &url)
+            .map_err(|why| anyhow!(printable(&why)))?
+            .remove(0);
+        outbound::parse_url("the card's URL", card.url.as_str())?;
         Ok(Self {
             outbound,
             key: Some(key).filter(|key| !key.is_empty()),
             card,
-            endpoint,
             context_id: None,
             paused_task_id: None,
         })
@@ -91,17 +89,21 @@ impl Conversation {
     async fn turn(&self, text: String, transcript: &mut Transcript) -> anyhow::Result<()> {
         let (context_id, task_id) = (self.context_id.clone(), self.paused_task_id.clone());
         let message = Message { context_id, task_id, ..Message::new(Role::User, vec![Part::text(text)]) };
-        let mut request = self.outbound.request(Reach::Operator, HttpMethod::POST, &self.endpoint)?;
+        let params = self.card.send_params(&message);
+        let (method, params) =
+            if self.card.streams { (Method::Stream, params) } else { (Method::Send, self.card.blocking(params, true)) };
+        let mut request =
+            self.card.call(method, params, |method, url| self.outbound.request(Reach::Operator, method, url))?;
         if let Some(key) = &self.key {
             request = request.bearer_auth(key);
         }
         let request = request.header(ACCEPT, "text/event-stream, application/json");
-        let response = send(self.card.calling(request, Method::Stream, self.card.send_params(&message))).await?;
+        let response = send(request).await?;
         let explain = |trouble: Trouble| match trouble {
             Trouble::Rpc { .. } => anyhow!("the agent refused: {trouble}"),
             _ => anyhow!("the agent failed: {trouble}"),
         };
-        let mut events = events_of(response).await.map_err(explain)?;
+        let mut events = events_of(response, self.card.wire).await.map_err(explain)?;
         while let Some(event) = events.next().await {
             transcript.show(event.map_err(explain)?)?;
         }

@@ -68,7 +68,7 @@ impl SecretHeaders {
 }
 
 /// A setting such as `X-Readonly: true` is left alone, since masking it would mangle every text that has the word.
-fn must_mask(name: &str, value: &str) -> bool {
+pub fn must_mask(name: &str, value: &str) -> bool {
     let value = value.trim();
     names_a_credential(name) || !(is_word(value) || is_number(value))
 }

@@ -18,9 +18,24 @@ const SHORTEST_TELLING_START: usize = 16;
 /// Up to this many can be looked for one by one.
 const FEW_FORMS: usize = 48;
 
+/// What a private word is, which decides where it is masked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// Everywhere, and so are the credentials inside it, and most of it at the end of a text.
+    Secret,
+    /// Wherever all of it is.
+    Address,
+    /// Unless it is the start of a longer name, as `host:80` is of `host:8080`.
+    Name,
+    /// Except in a link to somewhere else, which would break.
+    Id,
+}
+
 pub struct Redactor {
     /// In lower case, and sorted.
     forms: Vec<String>,
+    /// One for each form.
+    kinds: Vec<Kind>,
     /// Most turns repeat no secret, and building this takes longer than reading them.
     masker: OnceLock<AhoCorasick>,
 }
@@ -31,6 +46,27 @@ pub struct Seam {
     tail: String,
     /// How many of its bytes have been let through.
     shown: usize,
+    word: Word,
+}
+
+/// How much of `://` the last word that was let through holds.
+#[derive(Default, Clone, Copy)]
+struct Word(usize);
+
+impl Word {
+    fn after(self, text: &str) -> Self {
+        Self(text.bytes().fold(self.0, |seen, byte| match (seen, byte) {
+            (_, b' ' | b'\t' | b'\r' | b'\n' | b'"' | b'<' | b'>' | b')') => 0,
+            (3, _) => 3,
+            (_, b':') => 1,
+            (1 | 2, b'/') => seen + 1,
+            _ => 0,
+        }))
+    }
+
+    fn is_a_link(self) -> bool {
+        self.0 == 3
+    }
 }
 
 impl Seam {
@@ -42,44 +78,72 @@ impl Seam {
 impl Redactor {
     /// Knows each header value, the credential inside it, and the encodings that servers commonly repeat them in.
     pub fn new<'a>(header_values: impl IntoIterator<Item = &'a str>) -> Self {
-        let forms = header_values.into_iter().flat_map(secrets_in).flat_map(encodings);
-        let mut forms: Vec<String> = forms.map(|form| form.to_ascii_lowercase()).collect();
+        Self::of(&Vec::from_iter(header_values.into_iter().map(|value| (value.to_owned(), Kind::Secret))))
+    }
+
+    pub fn of(words: &[(String, Kind)]) -> Self {
+        let mut forms = Vec::new();
+        for (word, kind) in words {
+            let values = if *kind == Kind::Secret { secrets_in(word) } else { vec![word.clone()] };
+            for form in values.into_iter().flat_map(encodings) {
+                // In an encoded text, what follows a name says nothing of where it ends.
+                let kind = if *kind == Kind::Name && form != *word { Kind::Address } else { *kind };
+                forms.push((form.to_ascii_lowercase(), kind));
+            }
+        }
         forms.sort_unstable();
-        forms.dedup();
-        Self { forms, masker: OnceLock::new() }
+        forms.dedup_by(|later, earlier| later.0 == earlier.0);
+        let (forms, kinds) = forms.into_iter().unzip();
+        Self { forms, kinds, masker: OnceLock::new() }
     }
 
     pub fn text(&self, text: &str) -> String {
-        self.masked(text, 0, text.len()).0
+        self.masked(text, 0, text.len(), Word::default()).0
     }
 
     /// Masks the next chunk of a text. What may be the start of a secret waits in `seam` for the chunk after it.
     pub fn chunk(&self, seam: &mut Seam, chunk: &str) -> String {
         let whole = std::mem::take(&mut seam.tail) + chunk;
         let unfinished_from = self.unfinished_from(&whole);
-        let (mut clean, mut done) = self.masked(&whole, seam.shown, unfinished_from);
+        let (mut clean, mut done) = self.masked(&whole, seam.shown, unfinished_from, seam.word);
         let start = if done > seam.shown { done } else { unfinished_from };
         // Many words end in the first letter of some form, and a stream would look cut off without them.
         if whole.len() - start < SHORTEST_VALUE {
             clean.push_str(&whole[done..]);
             done = whole.len();
         }
-        *seam = Seam { tail: whole[start..].to_owned(), shown: done - start };
+        *seam = Seam { tail: whole[start..].to_owned(), shown: done - start, word: seam.word.after(&clean) };
         clean
     }
 
     /// What is still waiting when the text ends.
     pub fn rest(&self, seam: &mut Seam) -> String {
-        let Seam { tail, shown } = std::mem::take(seam);
-        if tail.len() >= SHORTEST_TELLING_START { MASK.to_owned() } else { self.masked(&tail, shown, tail.len()).0 }
+        let Seam { tail, shown, word } = std::mem::take(seam);
+        let lower = tail.to_ascii_lowercase();
+        let is_cut_secret = |(form, kind): (&String, &Kind)| *kind == Kind::Secret && form.starts_with(&lower);
+        if tail.len() >= SHORTEST_TELLING_START && self.forms.iter().zip(&self.kinds).any(is_cut_secret) {
+            return MASK.to_owned();
+        }
+        self.masked(&tail, shown, tail.len(), word).0
     }
 
     /// Masks `text` from `from` to `until`, or to the end of a secret that lies across it. Also gives where it stopped.
-    fn masked(&self, text: &str, from: usize, until: usize) -> (String, usize) {
+    fn masked(&self, text: &str, from: usize, until: usize, mut word: Word) -> (String, usize) {
         let (mut clean, mut done) = (String::with_capacity(text.len()), from);
         let secrets = self.masker_for(text).into_iter().flat_map(|masker| masker.find_iter(text));
         for secret in secrets.take_while(|secret| secret.start() < until) {
-            clean.extend([&text[done.min(secret.start())..secret.start()], MASK]);
+            let before = &text[done.min(secret.start())..secret.start()];
+            word = word.after(before);
+            let is_spared = match self.kinds[secret.pattern().as_usize()] {
+                Kind::Secret | Kind::Address => false,
+                Kind::Name => {
+                    text[secret.end()..].starts_with(|next: char| next.is_ascii_alphanumeric() || next == '-')
+                }
+                Kind::Id => word.is_a_link(),
+            };
+            let shown = if is_spared { &text[done.clamp(secret.start(), secret.end())..secret.end()] } else { MASK };
+            word = if is_spared { word.after(shown) } else { Word::default() };
+            clean.extend([before, shown]);
             done = secret.end();
         }
         let until = until.max(done);
@@ -108,7 +172,9 @@ impl Redactor {
         let lower = text[earliest..].to_ascii_lowercase();
         let starts_a_form = |end: &str| {
             let next = self.forms.partition_point(|form| form.as_str() <= end);
-            self.forms.get(next).is_some_and(|form| form.starts_with(end))
+            // Only what comes next shows whether a name has ended.
+            let is_a_name = next > 0 && self.forms[next - 1] == end && self.kinds[next - 1] == Kind::Name;
+            is_a_name || self.forms.get(next).is_some_and(|form| form.starts_with(end))
         };
         let start = lower.char_indices().map(|(start, _)| start).find(|start| starts_a_form(&lower[*start..]));
         start.map_or(text.len(), |start| earliest + start)

@@ -24,6 +24,7 @@ const FILES: &[SqlFile] = files![
     "0009_lighter_totals",
     "0010_unread_pages",
     "0011_model_apis",
+    "0012_former_backends",
     "0013_grant_terms_and_skills",
 ];
 

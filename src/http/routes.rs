@@ -30,6 +30,7 @@ pub fn configure(config: &mut ServiceConfig) {
         .configure(a2a::directory::configure)
         .configure(a2a::channel::configure)
         .configure(a2a::simple::configure)
+        .configure(a2a::files::configure)
         .configure(coordination::routes::configure)
         .configure(auth::routes::configure)
         .configure(orgs::routes::configure)

@@ -100,24 +100,29 @@ pub struct Services {
     pub outbound: Outbound,
     pub master_key: MasterKey,
     pub catalog: LiveCatalog,
+    /// Portico's own, without a trailing slash.
+    pub base_url: Arc<str>,
     /// By connector and version. It saves a handshake before each turn's first token.
     tool_lists: Cache<(Uuid, i32), Arc<Vec<Tool>>>,
     /// By agent, version and provider. The version rises when one of the agent's providers changes.
     providers: Cache<(Uuid, i32, Uuid), Arc<provider::Model>>,
     quirks: Cache<llm::quirks::Key, llm::quirks::Quirks>,
-    /// By agent, version and backend.
-    remote_cards: Cache<(Uuid, i32, Uuid), remote::probe::Card>,
+    /// By agent, version and the backend's settings.
+    remote_cards: Cache<(Uuid, i32, Uuid), remote::card::Card>,
+    /// By agent and version.
+    remote_findings: Cache<(Uuid, i32), remote::probe::Finding>,
     breakers: Breakers,
     acp: Arc<acp::pool::Pool>,
 }
 
 impl Services {
-    pub fn new(db: Db, outbound: Outbound, master_key: MasterKey, acp: Arc<acp::pool::Pool>) -> Self {
+    pub fn new(db: Db, outbound: Outbound, master_key: MasterKey, base_url: &str, acp: Arc<acp::pool::Pool>) -> Self {
         Self {
             db,
             outbound,
             master_key,
             catalog: LiveCatalog::default(),
+            base_url: base_url.into(),
             tool_lists: Cache::builder()
                 .weigher(|_, tools: &Arc<Vec<Tool>>| u32::try_from(crate::json::text(tools).len()).unwrap_or(u32::MAX))
                 .max_capacity(TOOL_LIST_CACHE_BYTES)
@@ -126,6 +131,7 @@ impl Services {
             providers: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
             quirks: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
             remote_cards: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(300)).build(),
+            remote_findings: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(2)).build(),
             breakers: Breakers::default(),
             acp,
         }

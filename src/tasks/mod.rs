@@ -3,7 +3,7 @@
 //! A call takes two commits. [`accept`] admits it and holds its funds; [`record`] logs what its run emits, and
 //! finally settles it.
 
-mod abandoned;
+pub mod abandoned;
 mod accept;
 mod admission;
 mod adoption;

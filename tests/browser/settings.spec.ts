@@ -62,6 +62,27 @@ test('a remote agent keeps its secret through an edit, and has a connection test
   await expect(section(page, 'Connection')).toContainText('health check fails');
 });
 
+test("an A2A agent's card, version, session header and approver are saved", async ({ page, outside }) => {
+  const org = await Org.create();
+  await openAs(page, org.token, org.page('agents/new'));
+  await field(page, 'Name').fill('Hosted');
+  await page.getByRole('radio', { name: 'Remote' }).check();
+  await field(page, 'URL').fill(`${outside.url}/hosted`);
+  await field(page, 'Card address').fill('card');
+  await field(page, 'A2A version').selectOption('0.3');
+  await field(page, 'Session header').fill('X-Session');
+  await field(page, 'Approver').selectOption('The caller');
+  await button(page, 'Create agent').click();
+  await expectRefused(field(page, 'Card address'), /must be a path/i);
+  await field(page, 'Card address').fill('/card');
+  await button(page, 'Create agent').click();
+
+  await expect(page.getByRole('heading', { level: 1 })).toHaveText('Hosted');
+  expect(await org.list('/agents')).toMatchObject([
+    { runtime: { card_url: '/card', protocol_version: '0.3', session_header: 'X-Session', approver: 'caller' } },
+  ]);
+});
+
 test('an upload shows its progress, and choosing its base for A2A warns', async ({ page, outside }) => {
   const org = await Org.create();
   const { slug } = await addClerk(org, outside);

@@ -165,7 +165,7 @@ def test_the_answer_to_a_remote_agents_question_resumes_the_same_remote_task(unf
 
     task = unfinished.reply("booking", paused, "Friday")
     assert (task["id"], state(task), answer(task)) == (paused["id"], COMPLETED, "Booked for Friday.")
-    (sent,) = unfinished.stand_ins.requests_to("/booking")
+    (sent,) = (each for each in unfinished.stand_ins.requests_to("/booking") if b"GetTask" not in each.body)
     assert json.loads(sent.body)["params"]["message"].items() >= UPSTREAM_IDS.items()
     assert sent.headers["Authorization"] == "Bearer a2a-secret"
     assert charges(unfinished.login("globex-owner"), task) == [RUN_MICROS, RUN_MICROS]

@@ -10,6 +10,7 @@ from support.callers import message
 from support.scripted_backend import (
     CARD_PATH,
     FAILED,
+    PROBE,
     SEND,
     TASK_ID,
     answers,
@@ -142,7 +143,7 @@ def test_a_0_3_agent_that_never_named_its_task_is_not_sent_the_message_again(fro
     failed = front().send()
 
     assert (state(failed), reason(failed)) == (FAILED, "OUTCOME_UNKNOWN")
-    assert [each.name for each in backend.requests if each.command == "POST"] == ["message/stream"]
+    assert [each.name for each in backend.requests if each.command == "POST"] == [PROBE, PROBE, "message/stream"]
 
 
 def test_a_0_3_task_is_followed_again_and_put_right_from_its_end(front, backend):
@@ -225,3 +226,17 @@ def test_a_nul_character_from_the_agent_does_not_stop_the_task_being_stored(fron
     stored = wire.get(wire.send()["id"])
 
     assert (state(stored), answer(stored)[0], answer(stored)[-1]) == (COMPLETED, "a", "b")
+
+
+def test_an_agent_that_does_not_stream_is_polled_again_after_portico_is_killed(front, backend, portico):
+    backend.card["capabilities"] = {}
+    backend.on |= {"SendMessage": returns({"task": task()}), "GetTask": returns(task(text="one "))}
+    wire = front()
+    task_id = wire.start()["id"]
+    wait_until(lambda: wire.get(task_id).get("artifacts"), "the first words")
+
+    kill_and_restart(portico)
+    backend.on["GetTask"] = returns(task(COMPLETED, "one two"))
+
+    done = wire.at_rest(task_id)
+    assert (state(done), answer(done), len(backend.received("SendMessage"))) == (COMPLETED, "one two", 1)

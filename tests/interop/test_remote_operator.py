@@ -7,7 +7,7 @@ import pytest
 from harness.management import Api, ApiError, Organization
 from harness.portico import running_portico
 from harness.processes import wait_until
-from support.scripted_backend import CARD_PATH, SEND, Wire, hangs, responds
+from support.scripted_backend import CARD_PATH, SEND, Wire, hangs, responds, returns, task_0_3
 from support.tasks import WORKING, answer, state
 
 # With no valid mode, a name that has no override is an error and is never looked up.
@@ -76,6 +76,19 @@ def test_a_shared_backend_serves_the_listed_organizations_until_it_is_withdrawn(
     assert wire.post("SendMessage", message=sent).status_code == 503
 
 
+def test_a_shared_backend_can_name_its_card_version_and_session_header(share, backend, org, config):
+    config.write_text("{}")
+    wait_until(lambda: refusal(org, SHARED), "the file to be read")
+    backend.on["/card"] = backend.on.pop(CARD_PATH)
+    backend.on["message/stream"] = returns(task_0_3("completed", "Done."))
+
+    wire = share(card_url="/card", protocol_version=0.3, session_header="X-Session")
+
+    assert answer(wire.send()) == "Done."
+    assert len(backend.wait_for("message/stream").headers["X-Session"]) == 36
+    assert "runtime.backend" in refusal(org, SHARED | {"card_url": "/other"}).body
+
+
 def test_an_unreadable_token_is_waited_for_and_the_user_id_never_stands_in(share, backend, tmp_path):
     token_file = tmp_path / "token"
     wire = share(identity={"token_file": str(token_file), "user_id": "alice"})
@@ -102,6 +115,8 @@ def test_only_a_platform_admin_can_name_a_service(portico, org, backend, http, n
     assert answer(Wire(http, agent).send()) == "Done."
     with pytest.raises(ApiError, match="403"):
         org.api.call("PATCH", f"/agents/{agent.slug}", {"runtime": service(backend, "another")})
+    with pytest.raises(ApiError, match="403"):
+        org.api.call("PATCH", f"/agents/{agent.slug}", {"runtime": service(backend, name) | {"card_url": "/admin"}})
 
 
 def test_an_unknown_discovery_mode_is_named(portico, org, backend):

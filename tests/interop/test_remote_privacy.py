@@ -9,6 +9,7 @@ from support.scripted_backend import (
     FAILED,
     SEND,
     TASK_ID,
+    answers,
     chunk,
     errs,
     responds,
@@ -100,3 +101,20 @@ def test_the_owner_reads_a_failure_in_the_agents_words_less_its_token(front, bac
     failed = front(dialect=dialect, identity={"token": TOKEN}).send()
 
     assert "Quokka refuses [redacted]" in org.api.call("GET", f"/tasks/{failed['id']}")["error_detail"]
+
+
+def test_a_link_to_elsewhere_keeps_the_tasks_id(front, backend):
+    link = f"https://cdn.example/{TASK_ID}/chart.png?signature=abc"
+    backend.on[SEND] = answers([{"text": f"See ![]({link})"}, {"url": link}, {"data": {"chart": link}}])
+
+    (artifact,) = front().send()["artifacts"]
+
+    assert artifact["parts"] == [{"text": f"See ![]({link})"}, {"url": link}, {"data": {"chart": link}}]
+
+
+@pytest.mark.parametrize("their_id", ["10000042", "ticket-42", "conversation"])
+def test_an_id_or_a_setting_that_is_also_an_ordinary_word_is_kept(front, backend, their_id):
+    text = f"Your {their_id} is in production."
+    backend.on[SEND] = streams({"task": task(COMPLETED, text, id=their_id)})
+
+    assert answer(front(headers=[{"name": "X-Stage", "value": "production", "secret": True}]).send()) == text

@@ -10,6 +10,7 @@ from support.scripted_backend import (
     CARD_PATH,
     FAILED,
     HITL,
+    PROBE,
     SEND,
     Wire,
     responds,
@@ -59,15 +60,19 @@ def test_the_card_at_the_origin_is_the_fallback(org, backend):
     saved = save(org, backend.runtime(url=f"{backend.url}/rpc"))
 
     assert not saved.get("warnings")
-    assert [each.path for each in backend.requests] == [f"/rpc{CARD_PATH}", CARD_PATH]
+    assert [each.path for each in backend.requests] == [
+        f"/rpc{CARD_PATH}",
+        "/rpc/.well-known/agent.json",
+        CARD_PATH,
+        "/rpc",
+    ]
 
 
 @pytest.mark.parametrize(
     ("change", "why"),
     [
-        ({"capabilities": {}}, "streaming"),
         ({"supportedInterfaces": [{"protocolBinding": "GRPC", "protocolVersion": "1.0"}]}, "JSON-RPC"),
-        ({"supportedInterfaces": [], "url": "/", "preferredTransport": "HTTP+JSON"}, "JSON-RPC"),
+        ({"supportedInterfaces": [], "url": "/", "preferredTransport": "GRPC"}, "JSON-RPC"),
         ({"capabilities": {"streaming": True, "extensions": [{"uri": "urn:pay", "required": True}]}}, "urn:pay"),
     ],
 )
@@ -76,6 +81,25 @@ def test_an_unsuitable_card_is_refused_with_the_reason(org, backend, change, why
 
     assert why in refusal(org, backend.runtime())
     assert org.api.call("GET", "/agents")["items"] == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"card_url": "http://127.0.0.1:1/card.json"}, "card_url"),
+        ({"card_url": "//127.0.0.1:1/card.json"}, "card_url"),
+        ({"card_url": "card.json"}, "card_url"),
+        ({"protocol_version": "2.0"}, "2.0"),
+        ({"protocol_version": "1.0", "dialect": "task"}, "protocol_version"),
+        ({"session_header": "Authorization"}, "session_header"),
+        ({"session_header": "Host"}, "session_header"),
+        ({"session_header": "two words"}, "session_header"),
+        ({"session_header": "X-Tenant", "headers": [{"name": "x-tenant", "value": "a"}]}, "session_header"),
+    ],
+)
+def test_a_bad_setting_is_refused_by_name(org, backend, fields, named):
+    assert named in refusal(org, backend.runtime(**fields))
+    assert backend.requests == []
 
 
 def test_optional_extensions_and_the_one_that_portico_has_are_accepted(org, backend):
@@ -119,7 +143,7 @@ def test_headers_and_the_token_go_with_every_request_and_secrets_are_never_shown
     wire = front(**CREDENTIALS)
     wire.send()
 
-    assert {each.name for each in backend.requests} == {CARD_PATH, SEND}
+    assert {each.name for each in backend.requests} == {CARD_PATH, PROBE, SEND}
     for request in backend.requests:
         sent = [request.headers[name] for name in ("X-Tenant", "X-Key", "Authorization", "X-User-Id")]
         assert sent == ["payments", "sealed-key", "Bearer sealed-token", None]

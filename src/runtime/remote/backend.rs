@@ -10,31 +10,48 @@ use url::Url;
 use uuid::Uuid;
 
 use super::breaker::Breaker;
+use super::files::Links;
 use crate::agents::remote::{Dialect, RemoteSecrets, RemoteSpec};
-use crate::entity::agent;
+use crate::connectors::headers::{must_mask, names_a_credential};
+use crate::connectors::redact::Kind;
+use crate::entity::{Version, agent};
 use crate::error::Result;
 use crate::outbound::policy::Purpose;
 use crate::outbound::{self, Fault, Outbound, Reach};
 use crate::runtime::Services;
 use crate::secrets::fingerprint;
 
+/// A value of a URL's query that is this long is taken for a key, whatever its name.
+const SHORTEST_UNNAMED_KEY: usize = 20;
+
 /// What a backend needs of its agent, which may not be stored yet.
 pub struct Owner<'a> {
     pub org_id: Uuid,
     pub agent_id: Uuid,
+    pub version: i32,
     pub set_by_operator: bool,
     pub sealed_secrets: Option<&'a [u8]>,
 }
 
 impl<'a> From<&'a agent::Model> for Owner<'a> {
     fn from(agent: &'a agent::Model) -> Self {
-        let sealed_secrets = agent.sealed_secrets.as_deref();
-        Self { org_id: agent.org_id, agent_id: agent.id, set_by_operator: agent.set_by_operator, sealed_secrets }
+        Self {
+            org_id: agent.org_id,
+            agent_id: agent.id,
+            version: agent.version,
+            set_by_operator: agent.set_by_operator,
+            sealed_secrets: agent.sealed_secrets.as_deref(),
+        }
     }
 }
 
 pub struct Backend {
+    pub agent_id: Uuid,
+    agent_version: i32,
     pub url: Url,
+    pub card_url: Option<Url>,
+    /// It differs whenever a setting or a stored secret does.
+    pub settings_id: Uuid,
     pub dialect: Dialect,
     pub breaker: Arc<Mutex<Breaker>>,
     reach: Reach,
@@ -49,7 +66,13 @@ pub struct Backend {
 pub struct Link<'a> {
     pub backend: &'a Backend,
     headers: Vec<(String, String)>,
-    pub secrets: Vec<String>,
+    secrets: Vec<String>,
+}
+
+/// How what an agent says is kept from telling where it came from.
+pub struct Privacy {
+    pub words: Vec<(String, Kind)>,
+    pub files: Option<Links>,
 }
 
 impl Backend {
@@ -70,8 +93,13 @@ impl Backend {
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         let url = spec.service.as_ref().map(|service| service.url(variable)).transpose()?.or(spec.url.clone());
         let url = outbound::parse_url("runtime.url", &url.unwrap_or_default())?;
+        let settings_id = fingerprint(&[crate::json::text(&(&url, &spec, &secrets, &token_file)).as_bytes()]);
         Ok(Self {
-            breaker: services.breakers.of(owner.org_id, &url),
+            agent_id: owner.agent_id,
+            agent_version: owner.version,
+            breaker: services.breakers.of(owner, settings_id),
+            card_url: spec.card_url_from("runtime", &url)?,
+            settings_id,
             url,
             dialect: spec.dialect.unwrap_or_default(),
             reach: Reach::of(set_by_operator, Purpose::Remote),
@@ -87,8 +115,16 @@ impl Backend {
         fingerprint(&[self.url.as_str().as_bytes()])
     }
 
+    pub fn protocol_version(&self) -> Option<Version> {
+        self.spec.protocol_version
+    }
+
     pub fn note(&self, answered: bool) {
-        self.breaker.lock().note(answered, Instant::now());
+        let mut breaker = self.breaker.lock();
+        breaker.note(answered, Instant::now());
+        if !answered {
+            breaker.note_failed_version(self.agent_id, self.agent_version);
+        }
     }
 
     /// The URL, less a trailing slash, plus `suffix`.
@@ -98,8 +134,8 @@ impl Backend {
         url
     }
 
-    /// `None` while a token cannot be read. The user id never stands in for it.
-    pub async fn link(&self) -> Option<Link<'_>> {
+    /// `None` while a token cannot be read. The user id never stands in for it. `session` goes in the session header.
+    pub async fn link(&self, session: Uuid) -> Option<Link<'_>> {
         let stored = self.secrets.as_ref()?;
         let token = match &self.token_file {
             Some(path) => Some(tokio::fs::read_to_string(path).await.ok()?.trim().to_owned()),
@@ -116,8 +152,10 @@ impl Backend {
             (None, user_id) => user_id.map(|user_id| ("x-user-id".to_owned(), user_id)),
         };
         let plain = self.spec.headers.iter().filter_map(|header| Some((header.name.clone(), header.value.clone()?)));
-        let headers = plain.chain(stored.headers.clone()).chain(identity).collect();
-        Some(Link { backend: self, headers, secrets: stored.headers.values().cloned().chain(token).collect() })
+        let session = self.spec.session_header.clone().map(|name| (name, session.to_string()));
+        let headers = plain.chain(stored.headers.clone()).chain(identity).chain(session).collect();
+        let masked = stored.headers.iter().filter(|(name, value)| must_mask(name, value));
+        Some(Link { backend: self, headers, secrets: masked.map(|(_, value)| value.clone()).chain(token).collect() })
     }
 }
 
@@ -129,10 +167,38 @@ impl Link<'_> {
     }
 
     /// What must not show in anything that is relayed: the credentials, and where the backend is.
-    pub fn private_words(&self) -> Vec<String> {
-        let url = &self.backend.url;
-        let host = url.port().map(|port| format!("{}:{port}", url.host_str().unwrap_or_default()));
-        let places = [url.as_str().trim_end_matches('/').to_owned(), url.origin().ascii_serialization()];
-        self.secrets.iter().cloned().chain(places).chain(host).collect()
+    pub fn privacy(&self, endpoint: &Url, files: Option<Links>) -> Privacy {
+        let mut words = Vec::from_iter(self.secrets.iter().map(|secret| (secret.clone(), Kind::Secret)));
+        let set_by_operator = self.backend.reach == Reach::Operator;
+        words.extend(words_of_address(&self.backend.url, set_by_operator));
+        if *endpoint != self.backend.url {
+            words.extend(words_of_address(endpoint, set_by_operator));
+        }
+        Privacy { words, files }
     }
+}
+
+/// What gives away that an agent is at `url`.
+///
+/// An agent at `https://example.com/a2a` shares its origin with a website, and its answers link to that site's pages.
+/// Such an origin tells no more than the host's name, which is never masked.
+pub fn words_of_address(url: &Url, set_by_operator: bool) -> Vec<(String, Kind)> {
+    let is_a_key = |name: &str, value: &str| names_a_credential(name) || value.len() >= SHORTEST_UNNAMED_KEY;
+    let keys = url.query_pairs().filter(|(name, value)| is_a_key(name, value));
+    let mut words = Vec::from_iter(keys.map(|(_, value)| (value.into_owned(), Kind::Secret)));
+    let origin = url.origin().ascii_serialization();
+    let path = url.path().trim_end_matches('/');
+    if !set_by_operator && url.scheme() == "https" && url.port().is_none() && url.domain().is_some() && !path.is_empty()
+    {
+        words.push((format!("{origin}{path}"), Kind::Name));
+        return words;
+    }
+    if !path.is_empty() {
+        words.push((format!("{origin}{path}"), Kind::Address));
+    }
+    if let Some(port) = url.port() {
+        words.push((format!("{}:{port}", url.host_str().unwrap_or_default()), Kind::Name));
+    }
+    words.push((origin, Kind::Name));
+    words
 }

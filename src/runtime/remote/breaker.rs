@@ -1,5 +1,6 @@
 //! A circuit breaker for each organization's backend, so that one which is down costs callers no time or money.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::backend::Owner;
+
 const OPEN_AFTER_FAILURES: u32 = 5;
 const PROBE_AFTER: Duration = Duration::from_secs(60);
 
@@ -17,6 +20,8 @@ pub struct Breaker {
     /// In a row. `None` until the first outcome.
     failures: Option<u32>,
     open_until: Option<Instant>,
+    /// The version that each agent had at its latest failure of those.
+    failed_versions: HashMap<Uuid, i32>,
 }
 
 /// As this replica has seen it.
@@ -56,9 +61,23 @@ impl Breaker {
     }
 
     pub fn note(&mut self, answered: bool, now: Instant) {
+        if answered {
+            self.failed_versions.clear();
+        }
         let failures = if answered { 0 } else { self.failures.unwrap_or(0).saturating_add(1) };
         (self.failures, self.open_until) =
             (Some(failures), (failures >= OPEN_AFTER_FAILURES).then(|| now + PROBE_AFTER));
+    }
+
+    pub fn note_failed_version(&mut self, agent_id: Uuid, version: i32) {
+        self.failed_versions.insert(agent_id, version);
+    }
+
+    /// Starts afresh if the agent has been saved since it failed. Each replica sees that for itself.
+    fn reset_if_saved(&mut self, agent_id: Uuid, version: i32) {
+        if self.failed_versions.get(&agent_id).is_some_and(|failed| *failed < version) {
+            *self = Self::default();
+        }
     }
 
     pub fn health(&self, now: Instant) -> Health {
@@ -100,7 +119,7 @@ impl Drop for Trial {
 }
 
 #[derive(Clone)]
-pub struct Breakers(Cache<(Uuid, String), Arc<Mutex<Breaker>>>);
+pub struct Breakers(Cache<(Uuid, Uuid), Arc<Mutex<Breaker>>>);
 
 impl Default for Breakers {
     fn default() -> Self {
@@ -109,7 +128,10 @@ impl Default for Breakers {
 }
 
 impl Breakers {
-    pub fn of(&self, org_id: Uuid, url: &url::Url) -> Arc<Mutex<Breaker>> {
-        self.0.get_with((org_id, url.to_string()), Arc::default)
+    /// An organization's agents share one if their settings are the same.
+    pub fn of(&self, owner: &Owner, settings_id: Uuid) -> Arc<Mutex<Breaker>> {
+        let breaker = self.0.get_with((owner.org_id, settings_id), Arc::<Mutex<Breaker>>::default);
+        breaker.lock().reset_if_saved(owner.agent_id, owner.version);
+        breaker
     }
 }

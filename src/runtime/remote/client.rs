@@ -1,4 +1,4 @@
-//! JSON-RPC to a remote A2A agent, in its version, with everything read into the 1.0 types.
+//! Calls to a remote A2A agent, in its binding and version, with everything read into the 1.0 types.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -6,12 +6,12 @@ use std::time::Duration;
 use a2a::{Message, StreamResponse, Task};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use reqwest::{Method as HttpMethod, RequestBuilder, Response};
-use sea_orm::ActiveEnum;
+use reqwest::Response;
 use serde_json::{Value, json};
 
 use super::backend::Link;
-use super::probe::Card;
+use super::card::Card;
+use super::wire::{Binding, Wire};
 use crate::a2a::envelope::Method;
 use crate::a2a::{results, v03};
 use crate::entity::Version;
@@ -29,7 +29,7 @@ pub enum Trouble {
     Status { status: u16, words: String },
     #[error("its answer is not valid A2A")]
     Rubbish,
-    /// A JSON-RPC error. The message is the agent's own.
+    /// An error of the protocol, by its JSON-RPC code. The message is the agent's own.
     #[error("{message:.500} (code {code})")]
     Rpc { code: i64, message: String },
 }
@@ -38,16 +38,16 @@ pub type Events = BoxStream<'static, Result<StreamResponse, Trouble>>;
 
 impl Card {
     pub fn send_params(&self, message: &Message) -> Value {
-        json!({"message": if self.version == Version::V1 { json!(message) } else { v03::message(message) }})
+        json!({"message": if self.wire.version == Version::V1 { json!(message) } else { v03::message(message) }})
     }
 
-    /// Makes a request into a call in the card's version.
-    pub fn calling(&self, request: RequestBuilder, method: Method, mut params: Value) -> RequestBuilder {
-        if let Some(tenant) = &self.tenant {
-            params["tenant"] = json!(tenant);
+    /// Adds to a send's parameters whether its reply is to wait for the task to come to rest.
+    pub fn blocking(&self, mut params: Value, blocks: bool) -> Value {
+        match self.wire.version {
+            Version::V1 => params["configuration"]["returnImmediately"] = json!(!blocks),
+            Version::V03 => params["configuration"]["blocking"] = json!(blocks),
         }
-        let envelope = json!({"jsonrpc": "2.0", "id": 1, "method": method.name(self.version), "params": params});
-        request.header("a2a-version", self.version.to_value()).json(&envelope)
+        params
     }
 }
 
@@ -63,7 +63,12 @@ impl Client<'_> {
         if !metadata.is_empty() {
             params["metadata"] = json!(metadata);
         }
-        self.stream(Method::Stream, params).await
+        if self.card.streams {
+            return self.stream(Method::Stream, params).await;
+        }
+        // Until a new task is named, it can be neither cancelled nor found again.
+        let params = self.card.blocking(params, !self.card.can_poll || message.task_id.is_some());
+        events_of(self.post(Method::Send, params, "application/json").await?, self.card.wire).await
     }
 
     pub async fn subscribe(&self, task_id: &str) -> Result<Events, Trouble> {
@@ -80,7 +85,7 @@ impl Client<'_> {
 
     /// The id of the task that a message made. 0.3 has no list to look in.
     pub async fn find(&self, context_id: &str, message_id: &str) -> Result<Option<String>, Trouble> {
-        if self.card.version == Version::V03 {
+        if self.card.wire.version == Version::V03 {
             return Ok(None);
         }
         let page =
@@ -98,31 +103,43 @@ impl Client<'_> {
     }
 
     async fn call(&self, method: Method, params: Value) -> Result<Value, Trouble> {
-        let call = async { result_of(&whole_body(self.post(method, params, "application/json").await?).await?) };
+        let call = async {
+            let response = self.post(method, params, "application/json").await?;
+            self.card.wire.result_of(&whole_body(response).await?)
+        };
         tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| Fault::TimedOut)?
     }
 
     async fn stream(&self, method: Method, params: Value) -> Result<Events, Trouble> {
-        events_of(self.post(method, params, "text/event-stream, application/json").await?).await
+        events_of(self.post(method, params, "text/event-stream, application/json").await?, self.card.wire).await
     }
 
     async fn post(&self, method: Method, params: Value, accept: &str) -> Result<Response, Trouble> {
-        let extensions = if self.card.version == Version::V1 { "a2a-extensions" } else { "x-a2a-extensions" };
-        let mut request = self.link.request(HttpMethod::POST, &self.link.backend.url)?.header("accept", accept);
+        let extensions = if self.card.wire.version == Version::V1 { "a2a-extensions" } else { "x-a2a-extensions" };
+        let request = self.card.call(method, params, |method, url| self.link.request(method, url))?;
+        let mut request = request.header("accept", accept);
         if self.asks_for_hitl {
             request = request.header(extensions, hitl::URI);
         }
-        let response = self.card.calling(request, method, params).send().await.map_err(Fault::from)?;
+        let response = request.send().await.map_err(Fault::from)?;
         if response.status().is_success() {
             return Ok(response);
         }
-        Err(Trouble::Status { status: response.status().as_u16(), words: outbound::error_text(response).await })
+        let status = response.status().as_u16();
+        let words = outbound::error_text(response).await;
+        if self.card.wire.binding == Binding::HttpJson && matches!(status, 400 | 404 | 409 | 415) {
+            let reply = crate::json::parse(words.as_bytes()).unwrap_or_default();
+            if let Some(refusal) = self.card.wire.refusal_in(status, &reply) {
+                return Err(refusal);
+            }
+        }
+        Err(Trouble::Status { status, words })
     }
 }
 
 /// The answer to a streaming call, which is plain JSON if it is an error or has only one event.
-pub async fn events_of(response: Response) -> Result<Events, Trouble> {
-    let read = |bytes: &[u8]| results::stream_item(result_of(bytes)?).ok_or(Trouble::Rubbish);
+pub async fn events_of(response: Response, wire: Wire) -> Result<Events, Trouble> {
+    let read = move |bytes: &[u8]| results::stream_item(wire.result_of(bytes)?).ok_or(Trouble::Rubbish);
     let content_type = response.headers().get("content-type").map(|value| value.as_bytes()).unwrap_or_default();
     if !content_type.starts_with(b"text/event-stream") {
         return Ok(futures_util::stream::iter([Ok(read(&whole_body(response).await?)?)]).boxed());
@@ -138,12 +155,4 @@ pub async fn events_of(response: Response) -> Result<Events, Trouble> {
 
 async fn whole_body(response: Response) -> Result<Vec<u8>, Fault> {
     outbound::bounded_body(response, MAX_BYTES).await
-}
-
-fn result_of(bytes: &[u8]) -> Result<Value, Trouble> {
-    let mut reply = crate::json::parse(bytes).map_err(|_| Trouble::Rubbish)?;
-    if let Some(code) = reply["error"]["code"].as_i64() {
-        return Err(Trouble::Rpc { code, message: reply["error"]["message"].as_str().unwrap_or_default().to_owned() });
-    }
-    reply.get_mut("result").map(Value::take).ok_or(Trouble::Rubbish)
 }

@@ -1,16 +1,17 @@
 //! Sends a turn to a remote A2A agent once, and follows its task to the end through dropped streams and restarts.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use a2a::{Message, Role, StreamResponse};
 use futures_util::StreamExt;
 use uuid::Uuid;
 
 use super::backend::Link;
+use super::card::Card;
 use super::client::{Client, Events, Trouble};
-use super::probe::{self, Card, Finding};
 use super::relay::{Place, Relay};
-use super::{CALLERS_FAULT, Mishap, outcome_unknown};
+use super::wire::{INTERNAL_ERROR, TASK_NOT_FOUND, UNAVAILABLE};
+use super::{CALLERS_FAULT, Mishap, endpoint, files, outcome_unknown};
 use crate::agents::remote::RemoteSpec;
 use crate::conversations::aliases;
 use crate::entity::{Version, agent};
@@ -25,7 +26,8 @@ const BACKOFF_MS: [u64; 7] = [100, 250, 500, 1000, 2000, 4000, 8000];
 const RESUBSCRIBE_AFTER: Duration = Duration::from_millis(500);
 /// For an agent that may send its task after the final status.
 const WAIT_FOR_LAST_EVENT: Duration = Duration::from_secs(1);
-const TASK_NOT_FOUND: i64 = -32001;
+/// An agent that does not stream is polled after a tenth of the time so far, up to this.
+const LONGEST_POLL_WAIT: Duration = Duration::from_secs(2);
 
 /// The same for a turn in every run of it, which is how its task is found again.
 fn message_id(task_id: Uuid, turn: i32) -> String {
@@ -33,12 +35,13 @@ fn message_id(task_id: Uuid, turn: i32) -> String {
 }
 
 async fn card(link: &Link<'_>, agent: &agent::Model, services: &Services) -> Result<Card, String> {
-    let card =
-        services.remote_cards.try_get_with((agent.id, agent.version, link.backend.id()), probe::card(link)).await;
-    card.map_err(|finding| match &*finding {
-        Finding::Down(cause) | Finding::Unsuitable(cause) => cause.clone(),
-        Finding::Usable => String::new(),
-    })
+    let find = async { Box::pin(endpoint::find(link, link.backend.protocol_version())).await.map(|found| found.card) };
+    let card = services.remote_cards.try_get_with(card_key(link, agent), find).await;
+    card.map_err(|finding| finding.problem().unwrap_or_default().to_owned())
+}
+
+fn card_key(link: &Link<'_>, agent: &agent::Model) -> (Uuid, i32, Uuid) {
+    (agent.id, agent.version, link.backend.settings_id)
 }
 
 /// Our id for the conversation, unless the agent has answered with one of its own.
@@ -61,24 +64,32 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
     };
     let client = Client { link, asks_for_hitl: card.has_hitl, card };
     let context_id = context_id(link, turn.conversation_id, turn.opens_conversation, services).await?;
-    let mut relay = Relay::new(spec, turn, host.output, link.private_words(), client.card.has_hitl)?;
+    let privacy = link.privacy(&client.card.url, Some(files::Links::new(link, turn, services)));
+    let mut relay = Relay::new(spec, turn, host.output, privacy, client.card.has_hitl)?;
     let message_id = message_id(turn.task_id, turn.number);
 
     let mut cause = "the run was interrupted".to_owned();
     let mut ending = None;
     if !turn.recovered {
         let message = outgoing(turn, &relay, message_id.clone(), context_id.clone(), services).await?;
-        match relay_stream(client.send(&message, turn.request_metadata_to_pass_on()).await, &mut relay, true).await {
-            Ok(ended) => ending = Some(ended),
+        let events = client.send(&message, turn.request_metadata_to_pass_on()).await;
+        let sent = if client.card.streams {
+            relay_stream(events, &mut relay, true).await.map(Some)
+        } else {
+            relay_reply(events, &mut relay, turn).await
+        };
+        if sent.is_err() {
+            services.remote_cards.invalidate(&card_key(link, &turn.agent)).await;
+        }
+        match sent {
+            Ok(Some(ended)) => ending = Some(ended),
+            Ok(None) => cause = "its task could not be read".to_owned(),
             Err(Trouble::Transport(fault @ (Fault::Broken | Fault::TimedOut))) => cause = fault.to_string(),
             // A proxy's timeout, or a fronted Portico that is shutting down, says nothing of the task.
-            Err(trouble @ (Trouble::Status { status: 502 | 504, .. } | Trouble::Rpc { code: -32000, .. })) => {
+            Err(trouble @ (Trouble::Status { status: 502 | 504, .. } | Trouble::Rpc { code: UNAVAILABLE, .. })) => {
                 cause = in_words(&trouble, &relay)
             }
-            Err(trouble) => {
-                services.remote_cards.invalidate(&(turn.agent.id, turn.agent.version, link.backend.id())).await;
-                return Err(mishap(&trouble, &relay));
-            }
+            Err(trouble) => return Err(mishap(&trouble, &relay)),
         }
     }
     let ending = match ending {
@@ -123,7 +134,7 @@ fn in_words(trouble: &Trouble, relay: &Relay) -> String {
 fn mishap(trouble: &Trouble, relay: &Relay) -> Mishap {
     let cause = in_words(trouble, relay);
     let mishap = match trouble {
-        Trouble::Rpc { code, .. } if *code != -32603 => Mishap::refused(cause),
+        Trouble::Rpc { code, .. } if *code != INTERNAL_ERROR => Mishap::refused(cause),
         Trouble::Status { status, .. } if CALLERS_FAULT.contains(status) => Mishap::refused(cause),
         _ => Mishap::backend(cause),
     };
@@ -155,6 +166,22 @@ async fn relay_stream(
     relay.absorb_end_of_stream().ok_or(Fault::Broken.into())
 }
 
+/// The reply of an agent that does not stream. It gives no ending if the task is still under way.
+async fn relay_reply(
+    events: Result<Events, Trouble>,
+    relay: &mut Relay<'_>,
+    turn: &Turn,
+) -> Result<Option<Ending>, Trouble> {
+    let mut events = events?;
+    while let Some(item) = events.next().await {
+        // The answer to a pause is sent blocking, so a pause in its reply is a new one, as in a lookup.
+        if let Some(ending) = relay.absorb(item?, turn.number == 1) {
+            return Ok(Some(ending));
+        }
+    }
+    Ok(relay.absorb_end_of_stream())
+}
+
 async fn find_again(
     client: &Client<'_>,
     relay: &mut Relay<'_>,
@@ -162,9 +189,10 @@ async fn find_again(
     message_id: &str,
     cause: &str,
 ) -> Result<Ending, Mishap> {
+    let began = Instant::now();
     let mut backoff = BACKOFF_MS.into_iter();
     while let Some(wait) =
-        backoff.next().filter(|_| relay.place.task_id.is_some() || client.card.version == Version::V1)
+        backoff.next().filter(|_| relay.place.task_id.is_some() || client.card.wire.version == Version::V1)
     {
         tokio::time::sleep(Duration::from_millis(wait)).await;
         let task_id = match relay.place.task_id.clone() {
@@ -184,10 +212,15 @@ async fn find_again(
         if let Some(ending) = relay.absorb(StreamResponse::Task(task), false) {
             return Ok(ending);
         }
+        backoff = BACKOFF_MS.into_iter();
+        if !client.card.streams {
+            tokio::time::sleep((began.elapsed() / 10).min(LONGEST_POLL_WAIT)).await;
+            continue;
+        }
         match relay_stream(client.subscribe(&task_id).await, relay, false).await {
             // 0.3 does not start a subscription with the task, so chunks may have slipped between the two calls.
             Ok(ending)
-                if client.card.version == Version::V03
+                if client.card.wire.version == Version::V03
                     && let Ok(task) = client.get(&task_id).await =>
             {
                 return Ok(relay.absorb(StreamResponse::Task(task), false).unwrap_or(ending));
@@ -195,7 +228,6 @@ async fn find_again(
             Ok(ending) => return Ok(ending),
             Err(_) => tokio::time::sleep(RESUBSCRIBE_AFTER).await,
         }
-        backoff = BACKOFF_MS.into_iter();
     }
     Err(Mishap::Backend(outcome_unknown(cause)))
 }
@@ -216,6 +248,6 @@ pub(super) async fn cancel(link: &Link<'_>, task: &Abandoned, services: &Service
         Some(task_id) => {
             matches!(client.cancel(&task_id).await, Ok(()) | Err(Trouble::Rpc { code: -32099..=-32001, .. }))
         }
-        None => client.card.version == Version::V03,
+        None => client.card.wire.version == Version::V03,
     }
 }

@@ -5,18 +5,24 @@
 
 pub mod backend;
 pub mod breaker;
+pub mod card;
 pub mod client;
+mod endpoint;
+pub mod files;
 mod follow;
 mod interrupts;
 pub mod probe;
 pub mod reducer;
 mod relay;
+mod rest_v03;
 pub mod simple;
 pub mod skills;
+pub mod wire;
 
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use uuid::Uuid;
 
 use self::backend::{Backend, Link};
 use self::breaker::Trial;
@@ -61,7 +67,7 @@ impl Runtime for RemoteSpec {
 
     async fn run(&self, turn: &Turn, host: &Host<'_>) -> Result<Ending, Failure> {
         let backend = Backend::of(self, &(&*turn.agent).into(), host.services)?;
-        let link = wait_for_token(&backend).await?;
+        let link = wait_for_token(&backend, turn.conversation_id).await?;
         let outcome = match backend.dialect {
             Dialect::A2a => follow::run(self, &link, turn, host).await,
             Dialect::Task => simple::run(&link, turn, host.output).await,
@@ -76,7 +82,7 @@ impl Runtime for RemoteSpec {
 
     async fn abandon(&self, task: &Abandoned, services: &Services) -> bool {
         let Ok(backend) = Backend::of(self, &(&task.agent).into(), services) else { return true };
-        match backend.link().await {
+        match backend.link(task.conversation_id).await {
             Some(link) => backend.dialect == Dialect::Task || follow::cancel(&link, task, services).await,
             None => false,
         }
@@ -121,10 +127,10 @@ fn outcome_unknown(cause: impl std::fmt::Display) -> Failure {
     Failure::new("OUTCOME_UNKNOWN", message)
 }
 
-async fn wait_for_token(backend: &Backend) -> Result<Link<'_>, Failure> {
+async fn wait_for_token(backend: &Backend, session: Uuid) -> Result<Link<'_>, Failure> {
     let deadline = Instant::now() + TOKEN_PATIENCE;
     loop {
-        match backend.link().await {
+        match backend.link(session).await {
             Some(link) => return Ok(link),
             None if Instant::now() < deadline => tokio::time::sleep(TOKEN_RETRY_EVERY).await,
             None => {

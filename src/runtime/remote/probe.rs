@@ -1,134 +1,146 @@
-//! Reads a remote agent's card, and says whether the agent can be fronted.
+//! Says whether a remote agent can be fronted, by requests that run nothing.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde_json::Value;
 use url::Url;
 
 use super::backend::{Backend, Link};
+use super::card::MAX_CARD_BYTES;
+use super::endpoint::{self, Found, Outcome};
+use super::simple;
 use crate::agents::remote::Dialect;
 use crate::agents::spec::RuntimeSpec;
-use crate::entity::{Version, agent};
+use crate::entity::agent;
 use crate::error::Result;
 use crate::outbound::{self, Fault};
-use crate::runtime::{Services, hitl};
+use crate::runtime::Services;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
-pub const MAX_CARD_BYTES: usize = 1 << 20;
-pub const CARD_PATH: &str = "/.well-known/agent-card.json";
-
-/// What matters of a remote agent's card.
-#[derive(Debug, Clone)]
-pub struct Card {
-    /// Only `portico call` follows it. A fronted agent is called at the URL that its owner wrote.
-    pub url: Option<String>,
-    pub version: Version,
-    pub tenant: Option<String>,
-    pub has_hitl: bool,
-    /// As the agent wrote them. Each turn copies the card, so they are shared.
-    pub skills: Arc<Value>,
-}
+const DENIED: &str = "it refuses the credentials";
 
 #[derive(Debug, Clone)]
 pub enum Finding {
-    Usable,
+    /// With what its owner may want to know, in whole sentences.
+    Usable(String),
+    /// The check failed, in a way that a real call might not.
+    Doubtful(String),
     Down(String),
     Unsuitable(String),
 }
 
-pub async fn examine(backend: &Backend) -> Finding {
-    let Some(link) = backend.link().await else { return Finding::Down("its token cannot be read".into()) };
-    let found = match backend.dialect {
-        Dialect::A2a => card(&link).await.map(drop),
-        Dialect::Task => match get(&link, &super::simple::url(backend, "health")).await {
-            Ok((500.., _)) => Err(Finding::Down("its health check fails".into())),
-            answered => answered.map(drop),
-        },
-    };
-    found.err().unwrap_or(Finding::Usable)
-}
-
-async fn get(link: &Link<'_>, url: &Url) -> Result<(u16, Vec<u8>), Finding> {
-    let get = async {
-        // A kept connection stays with the thread that opened it. On a web worker's, it would slow every later run.
-        let request = link.request(Method::GET, url)?.header("a2a-version", "1.0").header("connection", "close");
-        let response = request.timeout(TIMEOUT).send().await?;
-        Ok::<_, Fault>((response.status().as_u16(), outbound::bounded_body(response, MAX_CARD_BYTES).await?))
-    };
-    get.await.map_err(|fault| Finding::Down(fault.to_string()))
-}
-
-/// The card is below the URL, or else at the origin.
-pub async fn card(link: &Link<'_>) -> Result<Card, Finding> {
-    let mut urls = vec![link.backend.below(CARD_PATH)];
-    urls.extend(link.backend.url.join(CARD_PATH).ok().filter(|at_origin| *at_origin != urls[0]));
-    let mut statuses = Vec::new();
-    for url in urls {
-        let (status, body) = get(link, &url).await?;
-        let is_card =
-            |card: &Value| status == 200 && ["name", "capabilities"].iter().any(|field| card.get(field).is_some());
-        if let Some(card) = crate::json::parse(&body).ok().filter(is_card) {
-            return read(&card).map_err(Finding::Unsuitable);
+impl Finding {
+    pub fn problem(&self) -> Option<&str> {
+        match self {
+            Self::Usable(_) => None,
+            Self::Doubtful(problem) | Self::Down(problem) | Self::Unsuitable(problem) => Some(problem),
         }
-        statuses.push(status);
     }
-    Err(Finding::Down(format!("it serves no card (HTTP {})", statuses[0])))
 }
 
-pub fn read(card: &Value) -> Result<Card, String> {
-    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    if card["capabilities"]["streaming"] != true {
-        return Err("the agent's card does not offer streaming".into());
+impl From<Fault> for Finding {
+    fn from(fault: Fault) -> Self {
+        Self::Down(fault.to_string())
     }
-    let extensions = list(&card["capabilities"]["extensions"]);
-    if let Some(needed) =
-        extensions.iter().find(|extension| extension["required"] == true && extension["uri"] != hitl::URI)
-    {
-        return Err(format!(
-            "the agent's card requires an extension that Portico lacks: {:.200}",
-            needed["uri"].to_string()
-        ));
-    }
-    let is_json_rpc = |binding: &Value| binding.as_str().is_some_and(|binding| binding.eq_ignore_ascii_case("JSONRPC"));
-    let mut interfaces = list(&card["supportedInterfaces"]);
-    interfaces.retain(|interface| is_json_rpc(&interface["protocolBinding"]));
-    let speaks = |interface: &Value, version| {
-        interface["protocolVersion"].as_str().is_some_and(|given| given.starts_with(version))
+}
+
+/// A simple task agent has no harmless method, so its task route is tried only when its owner asks for that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    Routine,
+    Thorough,
+}
+
+pub async fn examine(backend: &Backend, depth: Depth) -> Finding {
+    let Some(link) = backend.link(backend.agent_id).await else {
+        return Finding::Down("its token cannot be read".into());
     };
-    let current = interfaces.iter().find(|interface| speaks(interface, "1"));
-    let by_old_fields = card["url"].is_string() && card.get("preferredTransport").is_none_or(is_json_rpc)
-        || list(&card["additionalInterfaces"]).iter().any(|interface| is_json_rpc(&interface["transport"]));
-    if current.is_none() && !by_old_fields && !interfaces.iter().any(|interface| speaks(interface, "0.")) {
-        return Err("the agent's card offers no JSON-RPC interface of A2A 1.0 or 0.3".into());
+    let examined = match backend.dialect {
+        Dialect::A2a => examine_a2a(&link).await,
+        Dialect::Task => examine_simple(&link, depth).await,
+    };
+    examined.unwrap_or_else(|finding| finding)
+}
+
+pub async fn examine_saved(agent: &agent::Model, services: &Services, depth: Depth) -> Finding {
+    let RuntimeSpec::Remote(spec) = &agent.runtime else { return Finding::Usable(String::new()) };
+    match Backend::of(spec, &agent.into(), services) {
+        Ok(backend) => examine(&backend, depth).await,
+        Err(error) => Finding::Down(error.message),
     }
-    let url = current.or(interfaces.first()).map_or(&card["url"], |interface| &interface["url"]);
-    Ok(Card {
-        url: url.as_str().map(String::from),
-        version: if current.is_some() { Version::V1 } else { Version::V03 },
-        tenant: current
-            .and_then(|interface| interface["tenant"].as_str())
-            .filter(|tenant| !tenant.is_empty())
-            .map(String::from),
-        has_hitl: extensions.iter().any(|extension| extension["uri"] == hitl::URI),
-        skills: Arc::new(card["skills"].clone()),
+}
+
+/// As [`examine_saved`], but from the last few seconds, so that callers cannot flood the agent through it.
+pub async fn examine_lately(agent: &agent::Model, services: &Services) -> Finding {
+    let examine = Box::pin(examine_saved(agent, services, Depth::Routine));
+    services.remote_findings.get_with((agent.id, agent.version), examine).await
+}
+
+async fn examine_a2a(link: &Link<'_>) -> Result<Finding, Finding> {
+    let version = link.backend.protocol_version();
+    let Found { card, outcome } = endpoint::find(link, version).await?;
+    if let Some(version) = version.filter(|_| outcome != Outcome::Confirmed) {
+        let other = endpoint::find(link, Some(endpoint::other_than(version))).await?;
+        if other.outcome == Outcome::Confirmed {
+            return Ok(Finding::Doubtful(format!(
+                "it speaks {}, which is not its `protocol_version`",
+                other.card.wire
+            )));
+        }
+    }
+    let place = if card.url == link.backend.url { "" } else { ", at the endpoint that its card names" };
+    Ok(match outcome {
+        Outcome::Confirmed => Finding::Usable(format!("It speaks {}{place}.", card.wire)),
+        Outcome::Present | Outcome::Answered => Finding::Usable(format!(
+            "It will be called in {}{place}. It does not answer a request for a task, so that is not confirmed, and \
+             a lost call cannot be picked up again.",
+            card.wire
+        )),
+        Outcome::Denied => Finding::Doubtful(DENIED.into()),
+        Outcome::WrongVersion => Finding::Doubtful(format!("it refuses {}", card.wire)),
+        Outcome::Failed(Some(status @ 502..=504)) => Finding::Down(format!("its endpoint answered HTTP {status}")),
+        Outcome::Failed(Some(status)) => Finding::Doubtful(format!("its endpoint answered HTTP {status}")),
+        Outcome::Failed(None) => Finding::Doubtful("its endpoint did not answer".into()),
+        Outcome::Absent(status) => Finding::Doubtful(format!(
+            "it has a card, but nothing speaks A2A at its URL (HTTP {status}), or at one that the card names on the \
+             same origin"
+        )),
     })
 }
 
-/// Why a saved remote agent cannot be used at present.
-pub async fn problem_with(agent: &agent::Model, services: &Services) -> Option<String> {
-    let RuntimeSpec::Remote(spec) = &agent.runtime else { return None };
-    match Backend::of(spec, &agent.into(), services) {
-        Ok(backend) => match examine(&backend).await {
-            Finding::Usable => None,
-            Finding::Down(problem) | Finding::Unsuitable(problem) => Some(problem),
-        },
-        Err(error) => Some(error.message),
+async fn examine_simple(link: &Link<'_>, depth: Depth) -> Result<Finding, Finding> {
+    if let (500.., _) = ask(link.request(Method::GET, &simple::url(link.backend, "health"))).await? {
+        return Ok(Finding::Down("its health check fails".into()));
     }
+    if depth == Depth::Thorough {
+        match knock(link, &simple::url(link.backend, "task")).await {
+            Ok(401 | 403) => return Ok(Finding::Doubtful(DENIED.into())),
+            Ok(status @ (300..=399 | 404 | 405 | 410)) => {
+                return Ok(Finding::Doubtful(format!("it has no task route (HTTP {status})")));
+            }
+            // A server may well choke on an empty body.
+            _ => {}
+        }
+    }
+    Ok(Finding::Usable(String::new()))
+}
+
+/// Posts an empty body, which is not JSON and so starts nothing, to see whether a route is there.
+pub(super) async fn knock(link: &Link<'_>, url: &Url) -> Result<u16, Fault> {
+    let request = link.request(Method::POST, url)?.header("content-type", "application/json");
+    Ok(ask(Ok(request.header("content-length", "0"))).await?.0)
+}
+
+/// The status and the body, which is null unless it is JSON.
+pub(super) async fn ask(request: Result<RequestBuilder, Fault>) -> Result<(u16, Value), Fault> {
+    // A kept connection stays with the thread that opened it. On a web worker's, it would slow every later run.
+    let response = request?.header("connection", "close").timeout(TIMEOUT).send().await?;
+    let status = response.status().as_u16();
+    Ok((status, crate::json::parse(&outbound::bounded_body(response, MAX_CARD_BYTES).await?).unwrap_or_default()))
 }
 
 /// At start, in the background. It only warns: an agent that is down now may be up by its first call.
@@ -137,7 +149,7 @@ pub async fn examine_all(services: Services) -> Result<()> {
         .filter(agent::Column::DeletedAt.is_null())
         .filter(Expr::cust("runtime ->> 'kind' = 'remote'"));
     let examine_one = async |agent: agent::Model| {
-        if let Some(problem) = problem_with(&agent, &services).await {
+        if let Some(problem) = examine_saved(&agent, &services, Depth::Routine).await.problem() {
             tracing::warn!(agent = agent.slug, problem, "a remote agent cannot be used at present");
         }
     };

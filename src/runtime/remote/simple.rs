@@ -36,8 +36,7 @@ pub(super) async fn run(link: &Link<'_>, turn: &Turn, output: &Output) -> Result
         return Err(Mishap::Ours(outcome_unknown("the run was interrupted")));
     }
     let (body, mut backoff) = (request_body(turn), BACKOFF.into_iter());
-    let words = link.private_words();
-    let redactor = Redactor::new(words.iter().map(String::as_str));
+    let redactor = Redactor::of(&link.privacy(&link.backend.url, None).words);
     let response = loop {
         let request = link.request(Method::POST, &url(link.backend, "task")).map_err(Mishap::backend)?;
         let response = request.json(&body).send().await.map_err(|error| lost(error.into()))?;

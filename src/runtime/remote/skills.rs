@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::backend::Backend;
-use super::probe::{self, Finding};
+use super::card;
 use crate::agents::remote::Dialect;
 use crate::agents::skills::Skill;
 use crate::agents::spec::RuntimeSpec;
@@ -20,14 +20,10 @@ pub async fn read(agent: &agent::Model, services: &Services) -> Result<Vec<Skill
         return Ok(Vec::new());
     }
     let unread = |problem: &str| Error::new(Code::BackendUnavailable, format!("The card cannot be read: {problem}."));
-    let link = backend.link().await.ok_or_else(|| unread("its token cannot be read"))?;
-    let skills = match probe::card(&link).await {
-        Ok(card) => card.skills,
-        Err(Finding::Down(problem) | Finding::Unsuitable(problem)) => return Err(unread(&problem)),
-        Err(other) => return Err(Error::internal(format_args!("reading a card gave {other:?}"))),
-    };
+    let link = backend.link(agent.id).await.ok_or_else(|| unread("its token cannot be read"))?;
+    let card = card::fetch(&link).await.map_err(|finding| unread(finding.problem().unwrap_or_default()))?;
     // They are bound for a public card.
-    let skills = Redactor::new(link.private_words().iter().map(String::as_str)).value(Value::clone(&skills));
+    let skills = Redactor::of(&link.privacy(&backend.url, None).words).value(card.skills);
     Ok(skills.as_array().into_iter().flatten().filter_map(skill).collect())
 }
 

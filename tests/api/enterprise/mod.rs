@@ -10,6 +10,7 @@ mod cards;
 mod config_api;
 mod config_file;
 mod deliveries;
+mod files;
 mod key_sets;
 mod links;
 mod push_configs;

@@ -32,7 +32,17 @@ async fn every_secret_moves_to_the_new_key_and_the_old_one_then_opens_nothing() 
     let (mut shop, receiver) = (Shop::open().await, Receiver::start().await);
     let remote =
         json!({"kind": "remote", "dialect": "task", "url": receiver.url, "identity": {"token": "remote-token"}});
-    shop.tenant.agent(remote).await;
+    shop.tenant.agent(remote.clone()).await;
+    let moved = shop.tenant.agent(remote).await;
+    // A cancel that is still to be sent keeps the secrets of an agent that has moved.
+    let pending = format!(
+        "INSERT INTO abandoned_task SELECT id, id, id, 1, NULL, 0, now() + interval '1 hour' FROM agent WHERE slug = '{moved}'"
+    );
+    shop.server.execute(&pending).await;
+    shop.tenant.owner.patch(&format!("/agents/{moved}"), json!({"runtime": {"kind": "echo"}})).await.expect(200);
+    let provider =
+        json!({"name": "Gateway", "kind": "openai", "base_url": receiver.url, "headers": {"X-Key": "k7Qw9z"}});
+    shop.tenant.owner.post("/providers", provider).await.expect(201);
     shop.tenant.owner.put("/approval-webhook", json!({"url": receiver.url, "token": "hook-token"})).await.expect(200);
     let (before, jwks) = (sealed(&shop.server).await, shop.server.anonymous().get("/.well-known/jwks.json").await.body);
     let works = async |shop: &Shop, server: &Server| {

@@ -1,7 +1,8 @@
 //! Masking a text that comes in chunks.
 
 use portico::connectors::headers::SecretHeaders;
-use portico::connectors::redact::{MASK, Redactor, Seam};
+use portico::connectors::redact::{Kind, MASK, Redactor, Seam};
+use portico::runtime::remote::backend::words_of_address;
 use portico::secrets::Secret;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -52,6 +53,52 @@ fn a_text_that_ends_deep_in_a_secret_does_not_show_it() {
     let redactor = Redactor::new(["tok-3f9a1c77e2b04d58"]);
     assert_eq!(in_chunks(&redactor, "Use tok-3f9a1c77e2b04d5", &[30]), "Use [redacted]");
     assert_eq!(in_chunks(&redactor, "Use tok-3f", &[30]), "Use tok-3f");
+}
+
+fn for_agent_at(url: &str, set_by_operator: bool) -> Redactor {
+    let mut words = words_of_address(&url.parse().unwrap(), set_by_operator);
+    words.push(("task-7f3a91c2e2b0".to_owned(), Kind::Id));
+    Redactor::of(&words)
+}
+
+#[test]
+fn what_only_resembles_an_agents_address_or_id_is_kept_however_it_is_cut() {
+    let cases = [
+        ("http://agent:80/a2a", "See http://agent-two/ and http://agents.example/"),
+        ("http://agent:900/a2a", "See http://agent:9000/a2a and agent:9001"),
+        ("http://agent.internal:9000/a2a", "It ends in http://agent.internal"),
+        (
+            "https://example.com/a2a",
+            "See https://example.com/pricing, https://example.com/a2a-guide or https://example.com",
+        ),
+        ("https://example.com/a2a?api-version=2026-05-15", "Due on 2026-05-15."),
+        ("http://agent:9000", "![](https://cdn.example/task-7f3a91c2e2b0/a.png?for=task-7f3a91c2e2b0)"),
+    ];
+    for (url, text) in cases {
+        let redactor = for_agent_at(url, false);
+        assert_eq!(redactor.text(text), text);
+        (1..=text.len()).for_each(|size| assert_eq!(in_chunks(&redactor, text, &[size]), text, "in chunks of {size}"));
+    }
+}
+
+#[test]
+fn an_agents_address_and_id_are_masked_wherever_they_tell_of_it() {
+    let cases = [
+        ("https://example.com/a2a", false, "At https://example.com/a2a/x.", "At [redacted]/x."),
+        ("https://example.com/a2a", true, "At https://example.com/x.", "At [redacted]/x."),
+        ("https://agent.example.com/", false, "At https://agent.example.com", "At [redacted]"),
+        ("https://example.com/a2a?code=k7Qw9z", false, "With k7Qw9z.", "With [redacted]."),
+        ("http://agent:9000", false, "At http://agent:9000/task-7f3a91c2e2b0", "At [redacted]/[redacted]"),
+        ("http://agent:9000", false, "https://cdn.example/ task-7f3a91c2e2b0", "https://cdn.example/ [redacted]"),
+    ];
+    for (url, set_by_operator, text, masked) in cases {
+        let redactor = for_agent_at(url, set_by_operator);
+        assert_eq!(redactor.text(text), masked);
+        for size in 1..=text.len() {
+            let chunked = in_chunks(&redactor, text, &[size]);
+            assert_eq!(chunked.matches(MASK).count(), masked.matches(MASK).count(), "{chunked} in chunks of {size}");
+        }
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ import uvicorn
 from a2a import types
 from a2a.server.agent_execution import AgentExecutor
 from a2a.server.apps import A2AStarletteApplication
+from a2a.server.apps.rest.rest_adapter import RESTAdapter
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.utils import new_task
@@ -42,16 +43,21 @@ class Agent(AgentExecutor):
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
 
-port = int(sys.argv[1])
+port, options = int(sys.argv[1]), sys.argv[2:]
 card = types.AgentCard(
     name="Python 0.3",
     description="Repeats what it hears.",
     version="1.0.0",
     url=f"http://127.0.0.1:{port}/",
-    capabilities=types.AgentCapabilities(streaming=True),
+    capabilities=types.AgentCapabilities(streaming="unstreamed" not in options),
+    preferred_transport="HTTP+JSON" if "rest" in options else "JSONRPC",
     default_input_modes=["text/plain"],
     default_output_modes=["text/plain"],
     skills=[types.AgentSkill(id="echo", name="Echo", description="Repeats text.", tags=["echo"])],
 )
-app = A2AStarletteApplication(card, DefaultRequestHandler(Agent(), InMemoryTaskStore())).build()
+handler = DefaultRequestHandler(Agent(), InMemoryTaskStore())
+app = A2AStarletteApplication(card, handler).build(rpc_url="/unused" if "rest" in options else "/")
+if "rest" in options:
+    for (path, method), endpoint in RESTAdapter(card, handler).routes().items():
+        app.add_route(path, endpoint, methods=[method])
 uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning", timeout_graceful_shutdown=1)

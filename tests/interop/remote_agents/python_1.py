@@ -8,7 +8,7 @@ import uvicorn
 from a2a import types
 from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
-from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from starlette.applications import Starlette
 
@@ -41,18 +41,20 @@ class Agent(AgentExecutor):
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
 
-port = int(sys.argv[1])
+port, options = int(sys.argv[1]), sys.argv[2:]
+binding = "HTTP+JSON" if "rest" in options else "JSONRPC"
 url = f"http://127.0.0.1:{port}/"
 card = types.AgentCard(
     name="Python",
     description="Repeats what it hears.",
     version="1.0.0",
-    capabilities=types.AgentCapabilities(streaming=True),
+    capabilities=types.AgentCapabilities(streaming="unstreamed" not in options),
     default_input_modes=["text/plain"],
     default_output_modes=["text/plain"],
     skills=[types.AgentSkill(id="echo", name="Echo", description="Repeats text.", tags=["echo"])],
-    supported_interfaces=[types.AgentInterface(protocol_binding="JSONRPC", protocol_version="1.0", url=url)],
+    supported_interfaces=[types.AgentInterface(protocol_binding=binding, protocol_version="1.0", url=url)],
 )
 handler = DefaultRequestHandler(agent_executor=Agent(), task_store=InMemoryTaskStore(), agent_card=card)
-routes = create_agent_card_routes(agent_card=card) + create_jsonrpc_routes(request_handler=handler, rpc_url="/")
+calls = create_rest_routes(handler) if "rest" in options else create_jsonrpc_routes(handler, rpc_url="/")
+routes = create_agent_card_routes(agent_card=card) + calls
 uvicorn.run(Starlette(routes=routes), host="127.0.0.1", port=port, log_level="warning", timeout_graceful_shutdown=1)

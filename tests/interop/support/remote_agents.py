@@ -22,9 +22,9 @@ REMOTE_AGENTS = {
 
 
 @contextmanager
-def running_remote_agent(sdk):
-    """Yield the agent's URL."""
+def running_remote_agent(sdk, *options):
+    """Yield the agent's URL. The Python ones take the options `rest` and `unstreamed`."""
     port = free_port()
     url = f"http://127.0.0.1:{port}/"
-    with serving([*REMOTE_AGENTS[sdk], str(port)], f"{url}.well-known/agent-card.json"):
+    with serving([*REMOTE_AGENTS[sdk], str(port), *options], f"{url}.well-known/agent-card.json"):
         yield url

@@ -16,6 +16,9 @@ FAILED = "TASK_STATE_FAILED"
 SEND = "SendStreamingMessage"
 TASK_ID = "upstream-task-7f3a"
 CONTEXT_ID = "upstream-context-91c2"
+# Portico asks for this task to see how the agent answers. Such a request goes by the name PROBE.
+NO_SUCH_TASK = "00000000-0000-4000-8000-000000000000"
+PROBE = "probe"
 
 
 def as_parts(content):
@@ -123,6 +126,7 @@ class Backend:
         }
         self.on = {
             CARD_PATH: lambda request: responds(200, self.card)(request),
+            PROBE: errs(-32001, "Task not found"),
             SEND: answers("Done."),
             "CancelTask": returns(task("TASK_STATE_CANCELED")),
         }
@@ -150,6 +154,8 @@ class Backend:
         request.backend = self
         request.json = json.loads(request.body or "{}")
         request.name = request.json.get("method", request.path)
+        if request.json.get("params") == {"id": NO_SUCH_TASK}:
+            request.name = PROBE
         self.requests.append(request)
         self.on.get(request.name, responds(404, {}))(request)
 

@@ -26,6 +26,10 @@ def send_events(exchange: Exchange, events: list[Json]) -> None:
 def serve_booking_agent(exchange: Exchange) -> None:
     """An A2A agent that asks a question in a new task, and completes a task that is answered."""
     request = json.loads(exchange.body)
+    if request["method"] == "GetTask":
+        error = {"code": -32001, "message": "Task not found"}
+        exchange.reply(200, {"jsonrpc": "2.0", "id": request["id"], "error": error})
+        return
     message = request["params"]["message"]
     results: list[Json]
     if "taskId" in message:

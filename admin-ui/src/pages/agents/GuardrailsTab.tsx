@@ -16,7 +16,7 @@ const ACTIONS: Record<Schema['Action'], string> = {
   allow: 'Allow',
   deny: 'Deny',
 };
-const APPROVERS: Record<Schema['Approver'], string> = { owner: 'An owner or admin', caller: 'The caller' };
+export const APPROVERS: Record<Schema['Approver'], string> = { owner: 'An owner or admin', caller: 'The caller' };
 const BLANK: Schema['Guardrail'] = { tool: '', action: 'require_approval', approver: 'owner' };
 
 export function GuardrailsTab() {

@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use self::pauses::Awaited;
 use self::scrubber::Scrubber;
+use super::backend::Privacy;
 use super::reducer::{self, AnswerArtifact, Earlier, Effect, Outcome, Reducer, Tokens, Via};
 use crate::agents::remote::RemoteSpec;
 use crate::billing::tariff::Usage;
@@ -73,7 +74,7 @@ impl<'a> Relay<'a> {
         spec: &'a RemoteSpec,
         turn: &'a Turn,
         output: &'a Output,
-        private_words: Vec<String>,
+        privacy: Privacy,
         has_hitl: bool,
     ) -> Result<Self> {
         if turn.number > 1 {
@@ -95,7 +96,7 @@ impl<'a> Relay<'a> {
             turn,
             output,
             has_hitl,
-            scrubber: Scrubber::new(private_words, turn.shows_tool_calls()),
+            scrubber: Scrubber::new(privacy, turn.shows_tool_calls()),
             stored,
             seams: HashMap::new(),
         };

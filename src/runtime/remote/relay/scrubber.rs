@@ -5,33 +5,35 @@ use std::sync::OnceLock;
 use a2a::{Part, PartContent};
 use serde_json::Value;
 
-use crate::connectors::redact::{Redactor, Seam};
+use crate::connectors::redact::{Kind, Redactor, Seam};
+use crate::runtime::remote::backend::Privacy;
 use crate::runtime::steps;
 
-/// Masking an id like `1` or `task` would mangle the answer.
-const TELLING_ID_BYTES: std::ops::RangeInclusive<usize> = 8..=256;
+const MAX_ID_BYTES: usize = 256;
+const SHORTEST_MIXED_ID: usize = 12;
+const SHORTEST_PLAIN_ID: usize = 20;
 
 pub struct Scrubber {
-    private_words: Vec<String>,
+    privacy: Privacy,
     /// Built when first needed, by which time the remote task's id is usually known.
     redactor: OnceLock<Redactor>,
     shows_tool_calls: bool,
 }
 
 impl Scrubber {
-    pub fn new(private_words: Vec<String>, shows_tool_calls: bool) -> Self {
-        Self { private_words, redactor: OnceLock::new(), shows_tool_calls }
+    pub fn new(privacy: Privacy, shows_tool_calls: bool) -> Self {
+        Self { privacy, redactor: OnceLock::new(), shows_tool_calls }
     }
 
     pub fn hide_id(&mut self, id: &str) {
-        if TELLING_ID_BYTES.contains(&id.len()) {
-            self.private_words.push(id.to_owned());
+        if looks_generated(id) {
+            self.privacy.words.push((id.to_owned(), Kind::Id));
             self.redactor.take();
         }
     }
 
     fn redactor(&self) -> &Redactor {
-        self.redactor.get_or_init(|| Redactor::new(self.private_words.iter().map(String::as_str)))
+        self.redactor.get_or_init(|| Redactor::of(&self.privacy.words))
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -64,12 +66,16 @@ impl Scrubber {
         clean
     }
 
+    fn file_url(&self, url: &str) -> String {
+        self.privacy.files.as_ref().and_then(|files| files.link_to(url)).unwrap_or_else(|| self.text(url))
+    }
+
     /// `None` for a tool call that is not to be shown.
     fn part(&self, part: Part, scrub_text: impl FnOnce(&str) -> String) -> Option<Part> {
         let part = steps::in_our_spelling(part, self.shows_tool_calls)?;
         let content = match part.content {
             PartContent::Text(text) => PartContent::Text(scrub_text(&text)),
-            PartContent::Url(url) => PartContent::Url(self.text(&url)),
+            PartContent::Url(url) => PartContent::Url(self.file_url(&url)),
             PartContent::Data(data) => PartContent::Data(self.value(data)),
             raw @ PartContent::Raw(_) => raw,
         };
@@ -77,4 +83,11 @@ impl Scrubber {
             part.metadata.map(|metadata| metadata.into_iter().map(|(key, value)| (key, self.value(value))).collect());
         Some(Part { content, metadata, filename: part.filename.map(|name| self.text(&name)), ..part })
     }
+}
+
+/// An id like `10000042`, `ticket-42` or `conversation` is also something that an answer has reason to say.
+fn looks_generated(id: &str) -> bool {
+    let is_mixed = id.bytes().any(|byte| byte.is_ascii_digit()) && id.bytes().any(|byte| byte.is_ascii_alphabetic());
+    let shortest = if is_mixed { SHORTEST_MIXED_ID } else { SHORTEST_PLAIN_ID };
+    (shortest..=MAX_ID_BYTES).contains(&id.len())
 }

@@ -50,6 +50,7 @@ pub struct Cast<'a> {
     model: Model,
     receiver: Receiver,
     tool_server: Receiver,
+    remote_agent: Receiver,
 }
 
 impl<'a> Cast<'a> {
@@ -74,7 +75,10 @@ impl<'a> Cast<'a> {
         let clients = clients.map(|client| client.at(&server.url));
         let (model, receiver, tool_server) = (Model::start().await, Receiver::start().await, Receiver::start().await);
         tool_server.answer_calls(one_tool);
-        Self { server, ours, theirs, clients, issuer, model, receiver, tool_server }
+        let remote_agent = Receiver::start().await;
+        remote_agent.answer_calls(|_| json!({"message": {"role": "ROLE_AGENT", "parts": [{"url": "/report.json"}]}}));
+        remote_agent.answer(200, r#"{"name": "Its card and its file", "url": "/hook"}"#);
+        Self { server, ours, theirs, clients, issuer, model, receiver, tool_server, remote_agent }
     }
 
     pub fn client(&self, actor: Actor) -> &Client {
@@ -142,6 +146,7 @@ impl Scene<'_> {
             "new_name" => unique(),
             "month" => "2026-01".into(),
             "config" => self.push_config().await,
+            "task" | "file" if self.operation.id == "get_task_file" => self.task_with_file(name).await,
             "task" if self.operation.id.starts_with("rest_") || self.operation.id == "cancel_task" => {
                 self.paused_task().await
             }
@@ -202,7 +207,9 @@ impl Scene<'_> {
     /// One that can pause, if the request names one of its tasks.
     async fn granted_agent(&self) -> String {
         let Side { tenant, key } = self.side;
-        let slug = if self.operation.path.contains("$task") {
+        let slug = if self.operation.path.contains("$file") {
+            tenant.agent(json!({"kind": "remote", "url": self.cast.remote_agent.url})).await
+        } else if self.operation.path.contains("$task") {
             let provider = tenant.owner.post("/providers", self.cast.model.provider(Api::OpenAi, "sk-scripted")).await;
             tenant.agent(json!({"kind": "llm", "provider": provider.expect(201)["id"], "model": "small"})).await
         } else {
@@ -219,6 +226,17 @@ impl Scene<'_> {
     async fn paused_task(&mut self) -> String {
         self.cast.model.next(asking());
         text(&self.caller().await.send(message("Hello")).await["id"])
+    }
+
+    /// Makes both the `task` and its `file`, and gives the one that is `wanted`.
+    async fn task_with_file(&mut self, wanted: &str) -> String {
+        let caller = self.caller().await;
+        let reply = caller.client.post("/message:send", json!({"message": message("Hello")})).await.expect(200);
+        let link = text(&reply["message"]["parts"][0]["url"]);
+        let (task, file) = link.split_once("/tasks/").unwrap().1.split_once("/files/").unwrap();
+        self.set("task", task.to_owned());
+        self.set("file", file.to_owned());
+        self.made[wanted].clone()
     }
 
     async fn push_config(&mut self) -> String {

@@ -37,6 +37,7 @@ pub mod rules {
     //                                anon key  f.key token owner admin member finance outsider platform
     pub const PUBLIC: Rule =         [OK,  OK,  OK,   OK,   OK,   OK,   OK,    OK,     OK,      OK ];
     pub const GRANTED_KEY: Rule =    [401, OK,  404,  401,  401,  401,  401,   401,    401,     401];
+    pub const TASKS_CALLER: Rule =   [401, OK,  404,  404,  OK,   OK,   404,   404,    404,     404];
     pub const ANY_KEY: Rule =        [401, OK,  OK,   401,  401,  401,  401,   401,    401,     401];
     pub const SCOPED_KEY: Rule =     [401, OK,  403,  401,  401,  401,  401,   401,    401,     401];
     pub const TRUSTED_TOKEN: Rule =  [401, 401, 401,  OK,   401,  401,  401,   401,    401,     401];
@@ -77,6 +78,7 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("get_webhook_secret", GRANTED_KEY, ""),
     ("run_simple_task", GRANTED_KEY, r#"{"task": "Hello"}"#),
     ("get_agent_health", GRANTED_KEY, ""),
+    ("get_task_file", TASKS_CALLER, ""),
     ("get_jwks", PUBLIC, ""),
     ("list_granted_agents", ANY_KEY, ""),
 

@@ -5,10 +5,12 @@ import { Rows } from '../../../forms/Rows';
 import { choices } from '../../../lib/text';
 import { useOrg } from '../../../shell/org';
 import { Columns } from '../../../ui/layout';
+import { APPROVERS } from '../GuardrailsTab';
 import { offers, type RuntimeValues } from './runtime';
 
 const DIALECTS: Record<Schema['Dialect'], string> = { a2a: 'A2A', task: 'Simple task' };
 const IDENTITIES = { none: 'None', token: 'Bearer token', user: 'User ID header' };
+const VERSIONS = { '': 'Find it out', '1.0': '1.0', '0.3': '0.3' };
 const BLANK_HEADER = { name: '', value: '', secret: false };
 
 interface Props {
@@ -37,7 +39,7 @@ function Address({ runtime: { where, backend } }: Props) {
           name="runtime.url"
           label="URL"
           placeholder="https://agent.example.com/a2a"
-          description="Used exactly as written."
+          description="If no agent answers there, its card's endpoint on the same host is used."
         />
       )}
       {where === 'backend' && (
@@ -50,6 +52,29 @@ function Address({ runtime: { where, backend } }: Props) {
         </>
       )}
       {where !== 'backend' && <SelectField name="runtime.dialect" label="Protocol" data={choices(DIALECTS)} />}
+    </Columns>
+  );
+}
+
+function Particulars({ runtime: { dialect } }: Props) {
+  return (
+    <Columns min={200}>
+      {dialect === 'a2a' && (
+        <>
+          <TextField
+            name="runtime.card_url"
+            label="Card address"
+            placeholder="/.well-known/agent-card.json"
+            description="Only if its card is somewhere unusual."
+          />
+          <SelectField name="runtime.protocol_version" label="A2A version" data={choices(VERSIONS)} />
+        </>
+      )}
+      <TextField
+        name="runtime.session_header"
+        label="Session header"
+        description="For a host that remembers by a header. It gets the conversation's ID."
+      />
     </Columns>
   );
 }
@@ -96,6 +121,7 @@ export function RemoteFields({ runtime }: Props) {
   return (
     <>
       <Address runtime={runtime} />
+      {runtime.where !== 'backend' && <Particulars runtime={runtime} />}
       {runtime.where !== 'backend' && <Credentials runtime={runtime} />}
       <Columns min={280}>
         <SwitchField
@@ -107,6 +133,12 @@ export function RemoteFields({ runtime }: Props) {
           name="runtime.caller_approvals"
           label="Let the caller approve its tool calls"
           description="Otherwise such a request cancels the task."
+        />
+        <SelectField
+          name="runtime.approver"
+          label="Approver"
+          data={choices(APPROVERS)}
+          description="Who decides when the agent's framework asks to confirm a tool call."
         />
       </Columns>
     </>

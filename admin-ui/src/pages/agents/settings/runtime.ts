@@ -56,10 +56,14 @@ function remoteValues(spec?: Schema['RemoteSpec']) {
     url: spec?.url ?? '',
     backend: spec?.backend ?? '',
     service: { name: spec?.service?.name ?? '', port: spec?.service?.port ?? '' },
+    card_url: spec?.card_url ?? '',
+    protocol_version: spec?.protocol_version ?? ('' as const),
+    session_header: spec?.session_header ?? '',
     headers: (spec?.headers ?? []).map(({ name, value, secret = false }) => ({ name, value: value ?? '', secret })),
     identity: { kind: has_token ? 'token' : user_id ? 'user' : 'none', has_token, token: '', user_id: user_id ?? '' },
     questions: spec?.questions ?? true,
     caller_approvals: spec?.caller_approvals ?? true,
+    approver: spec?.approver ?? 'owner',
   };
 }
 
@@ -130,18 +134,23 @@ function identityOf({ kind, has_token, token, user_id }: RuntimeValues['identity
   return kind === 'user' ? { user_id } : null;
 }
 
-function remoteSpec({ where, questions, caller_approvals, ...values }: RuntimeValues): Schema['RemoteSpec'] {
-  if (where === 'backend') return { backend: chosen('backend', values.backend), questions, caller_approvals };
+function remoteSpec({ where, questions, caller_approvals, approver, ...values }: RuntimeValues): Schema['RemoteSpec'] {
+  const pauses = { questions, caller_approvals, approver };
+  if (where === 'backend') return { backend: chosen('backend', values.backend), ...pauses };
   return {
     ...(where === 'url'
       ? { url: values.url.trim() }
       : { service: { ...values.service, port: portOf(values.service.port) } }),
     dialect: values.dialect,
+    ...(values.dialect === 'a2a' && {
+      card_url: orNull(values.card_url.trim()),
+      protocol_version: values.protocol_version === '' ? null : values.protocol_version,
+    }),
+    session_header: orNull(values.session_header.trim()),
     // A secret that is sent with no value keeps the stored one.
     headers: values.headers.map((header) => (header.secret && !header.value ? { ...header, value: null } : header)),
     identity: identityOf(values.identity),
-    questions,
-    caller_approvals,
+    ...pauses,
   };
 }
 

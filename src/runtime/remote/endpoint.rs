@@ -1,0 +1,139 @@
+//! Finds the URL, binding and version in which a remote A2A agent answers, by asking for a task that does not exist.
+
+use reqwest::Method as HttpMethod;
+use serde_json::{Value, json};
+
+use super::backend::Link;
+use super::card::{self, Card};
+use super::client::Trouble;
+use super::probe::{self, Finding};
+use super::wire::{self, Wire};
+use crate::a2a::envelope::Method;
+use crate::entity::Version;
+use crate::outbound::Fault;
+
+/// A UUID, since some agents refuse any other form of id before they look for it.
+const NO_SUCH_TASK: &str = "00000000-0000-4000-8000-000000000000";
+/// A2A has no code for bad credentials, so an agent that refuses them with HTTP 200 can only say so.
+const WORDS_OF_DENIAL: [&str; 5] = ["unauthorized", "unauthorised", "authenticat", "forbidden", "api key"];
+
+/// What came of trying one way to call an agent, from the least promising to the most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    /// With this HTTP status, nothing that speaks A2A is at the URL.
+    Absent(u16),
+    /// It gave this HTTP status, or with none it broke the connection.
+    Failed(Option<u16>),
+    WrongVersion,
+    Denied,
+    /// It turned the request down in plain HTTP, as an agent that takes only messages would, but so might a website.
+    Present,
+    /// It answers, but not this method: it has no GetTask, or has it in another version.
+    Answered,
+    Confirmed,
+}
+
+pub struct Found {
+    pub card: Card,
+    pub outcome: Outcome,
+}
+
+/// The best way to call the agent, however poor. Only `version` is tried, if one is given.
+pub async fn find(link: &Link<'_>, version: Option<Version>) -> Result<Found, Finding> {
+    let card::Fetched { offers, is_the_hosts, .. } = card::fetch(link).await?;
+    let written = &link.backend.url;
+    let as_written = offers.iter().map(|offer| Card { url: written.clone(), ..offer.clone() });
+    let found = best_of(link, as_written.collect(), version).await?;
+    let may_move = match found.outcome {
+        Outcome::Absent(_) => true,
+        Outcome::Failed(_) | Outcome::Denied | Outcome::Present => !is_the_hosts,
+        Outcome::WrongVersion | Outcome::Answered | Outcome::Confirmed => false,
+    };
+    let mut named = offers;
+    named.retain(|offer| offer.url.origin() == written.origin() && offer.url != *written);
+    if !may_move || named.is_empty() {
+        return Ok(found);
+    }
+    let moved = best_of(link, named, version).await?;
+    let is_better = moved.outcome >= Outcome::WrongVersion || matches!(found.outcome, Outcome::Absent(_));
+    Ok(if is_better && rank(moved.outcome) > rank(found.outcome) { moved } else { found })
+}
+
+/// Outcomes that differ only in their HTTP status are as good as each other.
+fn rank(outcome: Outcome) -> Outcome {
+    match outcome {
+        Outcome::Absent(_) => Outcome::Absent(0),
+        Outcome::Failed(_) => Outcome::Failed(None),
+        other => other,
+    }
+}
+
+/// Tries what the card states, and then the same in the other version. Of equals, the first wins.
+async fn best_of(link: &Link<'_>, stated: Vec<Card>, version: Option<Version>) -> Result<Found, Finding> {
+    let unstated = stated.iter().map(|card| {
+        let wire = Wire { version: other_than(card.wire.version), ..card.wire };
+        Card { wire, ..card.clone() }
+    });
+    let mut tried: Vec<Found> = Vec::new();
+    for mut card in stated.iter().cloned().chain(unstated).collect::<Vec<_>>() {
+        let is_new = tried.iter().all(|found| (&found.card.url, found.card.wire) != (&card.url, card.wire));
+        if is_new && version.is_none_or(|version| version == card.wire.version) {
+            let outcome = try_out(link, &card).await?;
+            card.can_poll = outcome == Outcome::Confirmed;
+            tried.push(Found { card, outcome });
+            if outcome == Outcome::Confirmed {
+                break;
+            }
+        }
+    }
+    let best = tried.into_iter().rev().max_by_key(|found| rank(found.outcome));
+    let mut best = best.expect("every interface is tried in both versions");
+    if matches!(best.outcome, Outcome::Absent(404) | Outcome::Failed(None | Some(500))) {
+        // An agent that has only one method may answer so to all others.
+        let url = best.card.url_of(if best.card.streams { Method::Stream } else { Method::Send }, &Value::Null);
+        match probe::knock(link, &url).await {
+            Ok(401 | 403) => best.outcome = Outcome::Denied,
+            Ok(400 | 415 | 422) => best.outcome = Outcome::Present,
+            _ => {}
+        }
+    }
+    Ok(best)
+}
+
+pub fn other_than(version: Version) -> Version {
+    if version == Version::V1 { Version::V03 } else { Version::V1 }
+}
+
+async fn try_out(link: &Link<'_>, card: &Card) -> Result<Outcome, Finding> {
+    let start = |method: HttpMethod, url: &url::Url| link.request(method, url);
+    let request = card.call(Method::Get, json!({"id": NO_SUCH_TASK}), start);
+    let (status, reply) = match probe::ask(request.map(|request| request.header("accept", "application/json"))).await {
+        Ok(answer) => answer,
+        Err(Fault::Broken | Fault::TimedOut | Fault::TooLarge(_)) => return Ok(Outcome::Failed(None)),
+        Err(fault) => return Err(fault.into()),
+    };
+    Ok(match (status, card.wire.refusal_in(status, &reply)) {
+        (401 | 403, _) => Outcome::Denied,
+        (502..=504, _) => Outcome::Failed(Some(status)),
+        (429, _) => Outcome::Answered,
+        (_, Some(Trouble::Rpc { code, message })) => judge_error(code, &message),
+        (200..=299, _) if matches!(reply["error"]["code"].as_i64(), Some(401 | 403)) => Outcome::Denied,
+        (200..=299, _) if reply["result"]["status"].is_object() || reply["status"].is_object() => Outcome::Confirmed,
+        (200..=299, _) if reply.get("jsonrpc").is_some() || reply.get("error").is_some() => Outcome::Answered,
+        (..=399 | 404 | 405 | 410, _) => Outcome::Absent(status),
+        (400..=499 | 501, _) => Outcome::Present,
+        _ => Outcome::Failed(Some(status)),
+    })
+}
+
+fn judge_error(code: i64, message: &str) -> Outcome {
+    let message = message.to_lowercase();
+    match code {
+        _ if WORDS_OF_DENIAL.iter().any(|words| message.contains(words)) => Outcome::Denied,
+        wire::VERSION_NOT_SUPPORTED => Outcome::WrongVersion,
+        wire::METHOD_NOT_FOUND | wire::INVALID_REQUEST | wire::UNSUPPORTED_OPERATION => Outcome::Answered,
+        // A home-made agent may give these for whatever it does not know.
+        wire::INTERNAL_ERROR | wire::UNAVAILABLE if !message.contains("task") => Outcome::Answered,
+        _ => Outcome::Confirmed,
+    }
+}

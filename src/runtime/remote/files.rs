@@ -1,0 +1,178 @@
+//! Files on a remote agent's own origin, which its callers cannot reach. Each gets a link to Portico, with the real
+//! URL sealed inside it, and is fetched with the agent's credentials when the link is followed.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use a2a::Message;
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use futures_util::StreamExt;
+use percent_encoding::percent_decode_str;
+use reqwest::{Method, Response};
+use serde_json::{Value, json};
+use url::{Position, Url};
+use uuid::Uuid;
+
+use super::backend::{Backend, Link};
+use crate::agents::spec::RuntimeSpec;
+use crate::db::{json_stream, sql};
+use crate::entity::agent;
+use crate::error::{Code, Error, Result};
+use crate::outbound::Fault;
+use crate::runtime::{Services, Turn};
+use crate::secrets::{MasterKey, Secret};
+
+pub const MAX_FILE_BYTES: usize = 64 << 20;
+const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Makes the links of one turn.
+pub struct Links {
+    agent_url: Url,
+    task_id: Uuid,
+    base_url: Arc<str>,
+    master_key: MasterKey,
+    /// The turn's message, and its request's metadata.
+    request: (Message, HashMap<String, Value>),
+    /// Built when first needed, since few answers have a file.
+    mentions: OnceLock<Mentions>,
+}
+
+impl Links {
+    pub fn new(link: &Link, turn: &Turn, services: &Services) -> Self {
+        Self {
+            agent_url: link.backend.url.clone(),
+            task_id: turn.task_id,
+            base_url: services.base_url.clone(),
+            master_key: services.master_key.clone(),
+            request: (turn.message.clone(), turn.request_metadata.clone()),
+            mentions: OnceLock::new(),
+        }
+    }
+
+    /// `None` for a file that is elsewhere, or that the caller named. The same file always gets the same link.
+    pub fn link_to(&self, url: &str) -> Option<String> {
+        let url = if url.starts_with('/') { self.agent_url.join(url) } else { Url::parse(url) }.ok()?;
+        let mentions = || self.mentions.get_or_init(|| Mentions::of(&json!(self.request), &self.agent_url));
+        if !is_on_origin(&url, &self.agent_url) || mentions().include(&url) {
+            return None;
+        }
+        let sealed = self.master_key.seal_repeatably(self.task_id, &Secret::new(url));
+        let file = BASE64_URL_SAFE_NO_PAD.encode(sealed);
+        Some(format!("{}/api/v1/a2a/tasks/{}/files/{file}", self.base_url, self.task_id))
+    }
+}
+
+/// A `blob:` URL has the origin of the one inside it.
+fn is_on_origin(url: &Url, agent_url: &Url) -> bool {
+    url.scheme() == agent_url.scheme() && url.origin() == agent_url.origin()
+}
+
+/// The places that a caller's words name. An agent that repeats one must not make Portico fetch it for that caller.
+#[derive(Default)]
+struct Mentions {
+    text: String,
+    targets: HashSet<String>,
+}
+
+impl Mentions {
+    fn of(said: &Value, agent_url: &Url) -> Self {
+        let mut mentions = Self::default();
+        mentions.add(said, agent_url);
+        mentions
+    }
+
+    fn add(&mut self, said: &Value, agent_url: &Url) {
+        match said {
+            Value::String(text) => self.add_text(text, agent_url),
+            Value::Array(items) => items.iter().for_each(|item| self.add(item, agent_url)),
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    self.add_text(name, agent_url);
+                    self.add(field, agent_url);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_text(&mut self, text: &str, agent_url: &Url) {
+        self.text.extend([plain(text).as_str(), "\n"]);
+        // A URL can be spelt in many ways, such as with `..`, so each is also kept as a parser reads it.
+        let words = text.split(|character: char| character.is_whitespace() || "\"'`<>()[]".contains(character));
+        for word in words.flat_map(|word| [word, word.trim_end_matches(['.', ',', ';', '!', '?'])]).chain([text]) {
+            if word.contains(['/', '\\']) {
+                self.targets.extend(agent_url.join(word).iter().map(target));
+            }
+        }
+    }
+
+    fn include(&self, url: &Url) -> bool {
+        let target = target(url);
+        self.targets.contains(&target) || target != "/" && self.text.contains(&target)
+    }
+}
+
+/// The path and query.
+fn target(url: &Url) -> String {
+    plain(&url[Position::BeforePath..Position::AfterQuery])
+}
+
+fn plain(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().to_lowercase()
+}
+
+/// Whose file it is.
+pub struct Source<'a> {
+    pub agent: &'a agent::Model,
+    pub task_id: Uuid,
+    pub conversation_id: Uuid,
+}
+
+/// Starts to fetch the file whose link ends in `file`. The body must be read within [`MAX_FILE_BYTES`].
+pub async fn fetch(source: Source<'_>, file: &str, services: &Services) -> Result<Response> {
+    let missing = || Error::not_found("file");
+    let RuntimeSpec::Remote(spec) = &source.agent.runtime else { return Err(missing()) };
+    let backend = Backend::of(spec, &source.agent.into(), services).map_err(|_| missing())?;
+    let sealed = BASE64_URL_SAFE_NO_PAD.decode(file).map_err(|_| missing())?;
+    let url = services.master_key.try_open(source.task_id, &sealed).and_then(|url| Url::parse(url.expose()).ok());
+    // The agent may have moved since, and its credentials are for where it is now.
+    let url = url.filter(|url| is_on_origin(url, &backend.url)).ok_or_else(missing)?;
+    if was_named_in(source.conversation_id, &url, services).await? {
+        return Err(missing());
+    }
+    let link = backend.link(source.conversation_id).await.ok_or_else(|| failed("its token cannot be read"))?;
+    // A kept connection would stay with this web worker's thread.
+    let request = link.request(Method::GET, &url).map_err(failed)?.header("connection", "close");
+    let response = tokio::time::timeout(FIRST_BYTE_TIMEOUT, request.send()).await;
+    let response = response.map_err(|_| failed(Fault::TimedOut))?.map_err(|error| failed(Fault::from(error)))?;
+    match (response.status().as_u16(), response.content_length()) {
+        (200, Some(bytes)) if bytes > MAX_FILE_BYTES as u64 => Err(failed(Fault::TooLarge(MAX_FILE_BYTES))),
+        (200, _) => Ok(response),
+        (404 | 410, _) => Err(missing()),
+        (status, _) => Err(failed(format_args!("it answered HTTP {status}"))),
+    }
+}
+
+/// An agent can remember a URL from any earlier turn. Reading those waits until a file is asked for.
+async fn was_named_in(conversation_id: Uuid, url: &Url, services: &Services) -> Result<bool> {
+    // A conversation keeps each request's parts, and a task's log has its metadata too.
+    const REQUESTS: &str = r#"
+        SELECT request FROM conversation_turn WHERE conversation_id = $1
+        UNION ALL
+        SELECT body FROM task_event WHERE starts_with(body, '{"received"')
+            AND task_id IN (SELECT task_id FROM conversation_turn WHERE conversation_id = $1)"#;
+    let requests = sql(REQUESTS, [conversation_id.into()]);
+    let mut requests = std::pin::pin!(json_stream::<Value>(services.db.clone(), requests));
+    while let Some(request) = requests.next().await {
+        if Mentions::of(&request?, url).include(url) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    Error::new(Code::BackendFailed, format!("The remote agent did not give the file: {cause}."))
+}

@@ -1,0 +1,168 @@
+//! How a call to a remote agent is written, and its reply read, in each binding and version.
+
+use reqwest::{Method as HttpMethod, RequestBuilder};
+use sea_orm::ActiveEnum;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::card::Card;
+use super::client::Trouble;
+use super::rest_v03;
+use crate::a2a::envelope::Method;
+use crate::entity::Version;
+use crate::error::Code;
+use crate::outbound::Fault;
+
+pub const INVALID_REQUEST: i64 = -32600;
+pub const METHOD_NOT_FOUND: i64 = -32601;
+pub const INTERNAL_ERROR: i64 = -32603;
+/// What a fronted Portico says as it shuts down.
+pub const UNAVAILABLE: i64 = -32000;
+pub const TASK_NOT_FOUND: i64 = -32001;
+pub const UNSUPPORTED_OPERATION: i64 = -32004;
+pub const VERSION_NOT_SUPPORTED: i64 = -32009;
+
+/// The errors that HTTP+JSON tells apart by an ErrorInfo `reason`.
+const REASONS: [Code; 6] = [
+    Code::TaskNotFound,
+    Code::TaskNotCancelable,
+    Code::UnsupportedOperation,
+    Code::ContentTypeNotSupported,
+    Code::VersionNotSupported,
+    Code::InvalidParams,
+];
+
+/// The preferred one sorts first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Wire {
+    pub binding: Binding,
+    pub version: Version,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Binding {
+    JsonRpc,
+    HttpJson,
+}
+
+impl Binding {
+    pub fn named(name: &str) -> Option<Self> {
+        match name.to_ascii_uppercase().as_str() {
+            "JSONRPC" | "JSON-RPC" => Some(Self::JsonRpc),
+            "HTTP+JSON" => Some(Self::HttpJson),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Wire {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let binding = if self.binding == Binding::JsonRpc { "JSON-RPC" } else { "HTTP+JSON" };
+        write!(formatter, "A2A {} over {binding}", self.version.to_value())
+    }
+}
+
+impl Card {
+    /// Writes a call. `params` are as JSON-RPC has them, and `start` begins a request with its credentials.
+    pub fn call(
+        &self,
+        method: Method,
+        mut params: Value,
+        start: impl FnOnce(HttpMethod, &Url) -> Result<RequestBuilder, Fault>,
+    ) -> Result<RequestBuilder, Fault> {
+        let Wire { binding, version } = self.wire;
+        let request = if binding == Binding::JsonRpc {
+            if let Some(tenant) = self.tenant() {
+                params["tenant"] = json!(tenant);
+            }
+            let envelope = json!({"jsonrpc": "2.0", "id": 1, "method": method.name(version), "params": params});
+            start(HttpMethod::POST, &self.url)?.json(&envelope)
+        } else {
+            let url = self.url_of(method, &params);
+            match (method, version) {
+                (Method::Send | Method::Stream, Version::V1) => start(HttpMethod::POST, &url)?.json(&params),
+                (Method::Send | Method::Stream, Version::V03) => {
+                    start(HttpMethod::POST, &url)?.json(&rest_v03::write_send(params))
+                }
+                (Method::Cancel | Method::Subscribe, _) => start(HttpMethod::POST, &url)?.json(&json!({})),
+                _ => start(HttpMethod::GET, &url)?,
+            }
+        };
+        Ok(request.header("a2a-version", version.to_value()))
+    }
+
+    pub fn url_of(&self, method: Method, params: &Value) -> Url {
+        let mut url = self.url.clone();
+        if self.wire.binding == Binding::JsonRpc {
+            return url;
+        }
+        let id = params["id"].as_str().unwrap_or_default();
+        let route = match method {
+            Method::Send => vec!["message:send".to_owned()],
+            Method::Stream => vec!["message:stream".to_owned()],
+            Method::List => vec!["tasks".to_owned()],
+            Method::Cancel => vec!["tasks".to_owned(), format!("{id}:cancel")],
+            Method::Subscribe => vec!["tasks".to_owned(), format!("{id}:subscribe")],
+            _ => vec!["tasks".to_owned(), id.to_owned()],
+        };
+        let prefix = if self.wire.version == Version::V03 { Some("v1") } else { self.tenant() };
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(prefix).extend(route);
+        }
+        if method == Method::List {
+            for (name, value) in params.as_object().into_iter().flatten() {
+                url.query_pairs_mut().append_pair(name, &super::simple::result_as_text(value));
+            }
+        }
+        url
+    }
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref().filter(|_| self.wire.version == Version::V1)
+    }
+}
+
+impl Wire {
+    /// What a successful response, or one event of a stream, holds.
+    pub fn result_of(self, bytes: &[u8]) -> Result<Value, Trouble> {
+        let mut reply = crate::json::parse(bytes).map_err(|_| Trouble::Rubbish)?;
+        if let Some(error) = self.error_in(&reply) {
+            return Err(error);
+        }
+        match (self.binding, self.version) {
+            (Binding::JsonRpc, _) => reply.get_mut("result").map(Value::take).ok_or(Trouble::Rubbish),
+            (Binding::HttpJson, Version::V1) => Ok(reply),
+            (Binding::HttpJson, Version::V03) => Ok(rest_v03::read(reply)),
+        }
+    }
+
+    fn error_in(self, reply: &Value) -> Option<Trouble> {
+        let code = match (self.binding, reply["error"]["code"].as_i64()?) {
+            (Binding::HttpJson, 503) => UNAVAILABLE,
+            (Binding::HttpJson, 500..) => INTERNAL_ERROR,
+            (Binding::HttpJson, status) => code_of_reason(&reply["error"]).unwrap_or(status),
+            (Binding::JsonRpc, code) => code,
+        };
+        Some(Trouble::Rpc { code, message: reply["error"]["message"].as_str().unwrap_or_default().to_owned() })
+    }
+
+    /// The A2A error in the body of a response whose status is not a success, if there is one.
+    pub fn refusal_in(self, status: u16, reply: &Value) -> Option<Trouble> {
+        let error = reply.get("error").filter(|error| error.is_object()).unwrap_or(reply);
+        let message = ["message", "detail"].iter().find_map(|field| error[field].as_str()).unwrap_or_default();
+        // 0.3 has no reasons. A router's own 404 does not speak of a task, unless it quotes the path.
+        let lacks_the_task = self.binding == Binding::HttpJson
+            && status == 404
+            && message.to_lowercase().contains("task")
+            && !message.contains('/');
+        let code = error["code"].as_i64().filter(|code| *code < 0).or_else(|| code_of_reason(error));
+        let code = code.or(lacks_the_task.then_some(TASK_NOT_FOUND))?;
+        Some(Trouble::Rpc { code, message: message.to_owned() })
+    }
+}
+
+fn code_of_reason(error: &Value) -> Option<i64> {
+    let reason = error["details"].as_array()?.iter().find_map(|detail| detail["reason"].as_str())?;
+    let code = REASONS.into_iter().find(|code| code.name().eq_ignore_ascii_case(reason))?;
+    code.protocol_code().map(i64::from)
+}
