@@ -92,6 +92,8 @@ class StandIns:
             else:
                 completion.say(last["content"] if last["role"] == "tool" else "Déjà vu: it's \\ done.")
                 completion.finish()
+        elif exchange.path == "/v1/models":
+            exchange.reply(200, {"data": [{"id": "scripted"}]})
         elif exchange.path == "/mcp":
             serve_tool(exchange, "refund", lambda arguments: f"Refunded {json.dumps(arguments, sort_keys=True)}")
         elif exchange.path == "/stock/v1/chat/completions":
