@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::headers::is_word;
 
 pub const MASK: &str = "[redacted]";
+const PARAGRAPH_BREAK: &str = "\n\n";
 /// Masking anything shorter would mangle ordinary text. A piece of a value must be longer, as `Bearer` is one.
 const SHORTEST_VALUE: usize = 4;
 const SHORTEST_PIECE: usize = 8;
@@ -103,7 +104,7 @@ impl Redactor {
 
     /// Masks the next chunk of a text. What may be the start of a secret waits in `seam` for the chunk after it.
     pub fn chunk(&self, seam: &mut Seam, chunk: &str) -> String {
-        let whole = std::mem::take(&mut seam.tail) + chunk;
+        let whole = self.without_breaks_in_secrets(std::mem::take(&mut seam.tail) + chunk);
         let unfinished_from = self.unfinished_from(&whole);
         let (mut clean, mut done) = self.masked(&whole, seam.shown, unfinished_from, seam.word);
         let start = if done > seam.shown { done } else { unfinished_from };
@@ -114,6 +115,28 @@ impl Redactor {
         }
         *seam = Seam { tail: whole[start..].to_owned(), shown: done - start, word: seam.word.after(&clean) };
         clean
+    }
+
+    /// Two pieces of a secret may have been taken for two messages, and set apart.
+    fn without_breaks_in_secrets(&self, text: String) -> String {
+        if !text.contains(PARAGRAPH_BREAK) {
+            return text;
+        }
+        let unbroken = text.replace(PARAGRAPH_BREAK, "");
+        let Some(masker) = self.masker_for(&unbroken) else { return text };
+        let secrets =
+            masker.find_iter(&unbroken).filter(|found| self.kinds[found.pattern().as_usize()] == Kind::Secret);
+        let mut secrets = secrets.peekable();
+        let (mut mended, mut passed) = (String::with_capacity(text.len()), 0);
+        for (index, paragraph) in text.split(PARAGRAPH_BREAK).enumerate() {
+            while secrets.next_if(|secret| secret.end() <= passed).is_some() {}
+            if index > 0 && secrets.peek().is_none_or(|secret| secret.start() >= passed) {
+                mended.push_str(PARAGRAPH_BREAK);
+            }
+            mended.push_str(paragraph);
+            passed += paragraph.len();
+        }
+        mended
     }
 
     /// What is still waiting when the text ends.

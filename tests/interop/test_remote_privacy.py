@@ -18,7 +18,7 @@ from support.scripted_backend import (
     streams,
     task,
 )
-from support.tasks import COMPLETED, Stream, answer, state, text_of
+from support.tasks import COMPLETED, WORKING, Stream, answer, state, text_of
 
 TOKEN = "tok-3f9a1c77e2b04d58"
 WORDS = f"Quokka refuses {TOKEN}"
@@ -76,6 +76,20 @@ def test_a_token_that_is_split_between_the_parts_of_a_whole_task_is_masked(front
     backend.on[SEND] = streams({"task": task(COMPLETED, [{"text": f"Use {TOKEN[:6]}"}, {"text": f"{TOKEN[6:]}."}])})
 
     assert answer(front(identity={"token": TOKEN}).send()) == "Use [redacted]."
+
+
+@pytest.mark.parametrize("form", ["status messages", "artifacts"])
+def test_a_token_that_is_split_between_what_reads_as_two_messages_is_masked(front, backend, form):
+    pieces = ["Here it is.", "The token is 3f9a1c77.", "E2b04d58 and it is yours.", "That is all there is."]
+    events = {
+        "status messages": [status(WORKING, piece) for piece in pieces],
+        "artifacts": [chunk(piece, artifactId=str(place)) for place, piece in enumerate(pieces)],
+    }[form]
+    backend.on[SEND] = streams({"task": task()}, *events, status(COMPLETED))
+
+    stream = Stream(front(identity={"token": "3f9a1c77.E2b04d58"}).stream()).read_to_end()
+
+    assert stream.text == "Here it is.\n\nThe token is [redacted] and it is yours.\n\nThat is all there is."
 
 
 def test_a_long_token_in_an_error_is_masked_whole(front, backend):
