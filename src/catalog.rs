@@ -1,6 +1,6 @@
 //! What the operator's file offers to organizations: shared remote backends, and commands that run coding agents.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,6 +14,8 @@ use crate::entity::Version;
 use crate::error::{Error, Result};
 use crate::outbound;
 use crate::secrets::Secret;
+
+const MOST_FORMER_CATALOGS: usize = 32;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Catalog {
@@ -164,14 +166,30 @@ impl Catalog {
 
 /// The catalog in force, which the file's reader replaces.
 #[derive(Clone, Default)]
-pub struct LiveCatalog(Arc<RwLock<Arc<Catalog>>>);
+pub struct LiveCatalog(Arc<RwLock<Catalogs>>);
+
+#[derive(Default)]
+struct Catalogs {
+    current: Arc<Catalog>,
+    /// In memory only, since the operator's secrets are never stored.
+    former: VecDeque<Arc<Catalog>>,
+}
 
 impl LiveCatalog {
     pub fn current(&self) -> Arc<Catalog> {
-        self.0.read().clone()
+        self.0.read().current.clone()
+    }
+
+    /// The one in force and those it replaced, newest first. A task may be on a backend that has moved since.
+    pub fn history(&self) -> Vec<Arc<Catalog>> {
+        let catalogs = self.0.read();
+        std::iter::once(&catalogs.current).chain(&catalogs.former).cloned().collect()
     }
 
     pub fn replace(&self, catalog: Catalog) {
-        *self.0.write() = Arc::new(catalog);
+        let mut catalogs = self.0.write();
+        let replaced = std::mem::replace(&mut catalogs.current, Arc::new(catalog));
+        catalogs.former.push_front(replaced);
+        catalogs.former.truncate(MOST_FORMER_CATALOGS);
     }
 }

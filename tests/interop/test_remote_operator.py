@@ -7,7 +7,18 @@ import pytest
 from harness.management import Api, ApiError, Organization
 from harness.portico import running_portico
 from harness.processes import wait_until
-from support.scripted_backend import CARD_PATH, SEND, Wire, hangs, responds, returns, task_0_3
+from support.scripted_backend import (
+    CARD_PATH,
+    SEND,
+    TASK_ID,
+    Wire,
+    hangs,
+    pauses,
+    responds,
+    returns,
+    running_backend,
+    task_0_3,
+)
 from support.tasks import WORKING, answer, state
 
 # With no valid mode, a name that has no override is an error and is never looked up.
@@ -87,6 +98,24 @@ def test_a_shared_backend_can_name_its_card_version_and_session_header(share, ba
     assert answer(wire.send()) == "Done."
     assert len(backend.wait_for("message/stream").headers["X-Session"]) == 36
     assert "runtime.backend" in refusal(org, SHARED | {"card_url": "/other"}).body
+
+
+@pytest.mark.parametrize("edit", ["moved", "withdrawn"])
+def test_a_cancel_goes_to_the_shared_backend_that_has_the_task_after_an_edit(share, backend, org, config, edit):
+    backend.on[SEND] = pauses("Which?")
+    wire = share(identity={"token": "the-old-token"})
+    task_id = wire.send()["id"]
+    with running_backend() as elsewhere:
+        config.write_text("{}")
+        wait_until(lambda: refusal(org, SHARED), "the file to be read")
+        if edit == "moved":
+            share(url=elsewhere.url, identity={"token": "the-new-token"})
+
+        wire.call("CancelTask", id=task_id)
+
+        cancel = backend.wait_for("CancelTask")
+        assert (cancel.json["params"], cancel.headers["Authorization"]) == ({"id": TASK_ID}, "Bearer the-old-token")
+        assert elsewhere.received("CancelTask") == []
 
 
 def test_an_unreadable_token_is_waited_for_and_the_user_id_never_stands_in(share, backend, tmp_path):

@@ -12,6 +12,7 @@ use uuid::Uuid;
 use super::breaker::Breaker;
 use super::files::Links;
 use crate::agents::remote::{Dialect, RemoteSecrets, RemoteSpec};
+use crate::catalog::Catalog;
 use crate::connectors::headers::{must_mask, names_a_credential};
 use crate::connectors::redact::Kind;
 use crate::entity::{Version, agent};
@@ -77,9 +78,19 @@ pub struct Privacy {
 
 impl Backend {
     pub fn of(spec: &RemoteSpec, owner: &Owner, services: &Services) -> Result<Self> {
+        Self::in_catalog(&services.catalog.current(), spec, owner, services)
+    }
+
+    /// The backend as it last was with this [`Self::id`], which the operator's file may no longer give it.
+    pub fn as_it_was(id: Uuid, spec: &RemoteSpec, owner: &Owner, services: &Services) -> Option<Self> {
+        let history = services.catalog.history().into_iter();
+        let mut backends = history.filter_map(|catalog| Self::in_catalog(&catalog, spec, owner, services).ok());
+        backends.find(|backend| backend.id() == id)
+    }
+
+    fn in_catalog(catalog: &Catalog, spec: &RemoteSpec, owner: &Owner, services: &Services) -> Result<Self> {
         let (spec, secrets, token_file, set_by_operator) = match &spec.backend {
             Some(name) => {
-                let catalog = services.catalog.current();
                 let shared = catalog.backend(name, owner.org_id)?;
                 let mut spec = shared.spec();
                 let secrets = spec.take_secrets(RemoteSecrets::default());

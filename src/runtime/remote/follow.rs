@@ -66,6 +66,7 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
     let context_id = context_id(link, turn.conversation_id, turn.opens_conversation, services).await?;
     let privacy = link.privacy(&client.card.url, Some(files::Links::new(link, turn, services)));
     let mut relay = Relay::new(spec, turn, host.output, privacy, client.card.has_hitl)?;
+    relay.place.backend_id.get_or_insert(link.backend.id());
     let message_id = message_id(turn.task_id, turn.number);
 
     let mut cause = "the run was interrupted".to_owned();
@@ -233,8 +234,7 @@ async fn find_again(
 }
 
 /// Cancels the remote task of one that was cut short. Gives whether that is settled.
-pub(super) async fn cancel(link: &Link<'_>, task: &Abandoned, services: &Services) -> bool {
-    let place = Place::read(task.checkpoint.as_deref()).unwrap_or_default();
+pub(super) async fn cancel(link: &Link<'_>, task: &Abandoned, place: Place, services: &Services) -> bool {
     if place.over {
         return true;
     }

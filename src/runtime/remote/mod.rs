@@ -26,6 +26,7 @@ use uuid::Uuid;
 
 use self::backend::{Backend, Link};
 use self::breaker::Trial;
+use self::relay::Place;
 use super::{Abandoned, Ending, Failure, Host, Runtime, Services, Turn, media};
 use crate::agents::remote::{Dialect, RemoteSpec};
 use crate::entity::agent;
@@ -81,9 +82,12 @@ impl Runtime for RemoteSpec {
     }
 
     async fn abandon(&self, task: &Abandoned, services: &Services) -> bool {
-        let Ok(backend) = Backend::of(self, &(&task.agent).into(), services) else { return true };
+        let place = Place::read(task.checkpoint.as_deref()).unwrap_or_default();
+        let owner = (&task.agent).into();
+        let holder = place.backend_id.and_then(|id| Backend::as_it_was(id, self, &owner, services));
+        let Some(backend) = holder.or_else(|| Backend::of(self, &owner, services).ok()) else { return true };
         match backend.link(task.conversation_id).await {
-            Some(link) => backend.dialect == Dialect::Task || follow::cancel(&link, task, services).await,
+            Some(link) => backend.dialect == Dialect::Task || follow::cancel(&link, task, place, services).await,
             None => false,
         }
     }

@@ -30,6 +30,7 @@ use crate::tasks::state::State;
 pub struct Place {
     pub task_id: Option<String>,
     pub context_id: Option<String>,
+    pub backend_id: Option<Uuid>,
     /// The remote task has ended, so there is nothing to cancel.
     pub over: bool,
     /// What the last pause asked by the extension, and the digests of its message and artifacts.
