@@ -3,6 +3,7 @@ use actix_web::{get, post};
 use chrono::{DateTime, Utc};
 use sea_orm::{
     ActiveEnum, ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryTrait,
+    Select,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,7 +13,8 @@ use uuid::Uuid;
 
 use crate::app::App;
 use crate::auth::extract::InOrg;
-use crate::auth::permission::{Converse, ManageConversations};
+use crate::auth::permission::{Converse, ManageConversations, Permission};
+use crate::conversations::privacy;
 use crate::entity::approval::{Column, Entity, Model};
 use crate::entity::{ApprovalStatus, Source, caller};
 use crate::error::{Code, Error, Result};
@@ -82,8 +84,12 @@ async fn describe_one(app: &App, approval: Model) -> Result<Json<Approval>> {
     Ok(Json(describe(app, approval.org_id, Page { items: vec![approval], next_cursor: None }).await?.items.remove(0)))
 }
 
-async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Result<Model> {
-    let found = Entity::find_by_id(path.id("approval", "approval")?).filter(Column::OrgId.eq(org_id)).one(db).await?;
+fn readable<P: Permission>(org: &InOrg<P>) -> Select<Entity> {
+    Entity::find().filter(Column::OrgId.eq(org.id)).filter(privacy::readable(org, Column::Source, Column::CallerId))
+}
+
+async fn named<P: Permission>(db: &impl ConnectionTrait, org: &InOrg<P>, path: &PathParams) -> Result<Model> {
+    let found = readable(org).filter(Column::Id.eq(path.id("approval", "approval")?)).one(db).await?;
     found.ok_or_else(|| Error::not_found("approval"))
 }
 
@@ -102,8 +108,7 @@ struct ApprovalFilter {
 #[get("/api/v1/orgs/{org}/approvals")]
 async fn list_approvals(app: Data<App>, org: InOrg<Converse>, query: Query) -> Result<Json<Page<Approval>>> {
     let (paging, filter) = query.filtered::<ApprovalFilter>()?;
-    let approvals = Entity::find()
-        .filter(Column::OrgId.eq(org.id))
+    let approvals = readable(&org)
         .apply_if(agents::id_for_filter(&app.db, Some(org.id), filter.agent).await?, |all, id| {
             all.filter(Column::AgentId.eq(id))
         })
@@ -115,7 +120,7 @@ async fn list_approvals(app: Data<App>, org: InOrg<Converse>, query: Query) -> R
 #[utoipa::path(tag = "approvals", responses((status = 200, body = Approval)))]
 #[get("/api/v1/orgs/{org}/approvals/{approval}")]
 async fn get_approval(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<Approval>> {
-    describe_one(&app, named(&app.db, org.id, &path).await?).await
+    describe_one(&app, named(&app.db, &org, &path).await?).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -140,7 +145,7 @@ async fn decide_approval(
     let Decision { approved, reason } = body.json().await?;
     validate::length("reason", reason.as_deref().unwrap_or_default(), MAX_REASON_CHARS)?;
     let change = org.change(&app.db).await?;
-    let request = named(&change.txn, org.id, &path).await?;
+    let request = named(&change.txn, &org, &path).await?;
     if request.status != ApprovalStatus::Pending {
         return Err(Error::new(Code::Conflict, format!("This request is already {}.", request.status.to_value())));
     }

@@ -12,6 +12,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
 use super::chat::Awaited;
+use super::privacy;
 use crate::agents;
 use crate::app::App;
 use crate::auth::extract::InOrg;
@@ -52,7 +53,7 @@ struct TaskSummary {
     held_micros: i64,
 }
 
-/// `narrowed` picks among the organization's tasks that have not aged out.
+/// `narrowed` picks among the organization's tasks that have not aged out. `$2` is the [`privacy::only_author`].
 fn summaries(narrowed: &str) -> String {
     format!(
         "SELECT json_build_object(
@@ -61,7 +62,10 @@ fn summaries(narrowed: &str) -> String {
             'state', t.state, 'parent_id', t.parent_id, 'updated_at', t.status_at, 'held_micros', t.held_micros,
             'cost_micros', (SELECT coalesce(sum(cost_micros), 0) FROM usage WHERE task_id = t.id)
         )::text
-        FROM (SELECT * FROM task WHERE org_id = $1 AND (open OR due_at > now()) AND {narrowed}) t
+        FROM (
+            SELECT * FROM task WHERE org_id = $1 AND (open OR due_at > now())
+                AND ($2 IS NULL OR terms ->> 'source' <> 'chat' OR caller_id = $2) AND {narrowed}
+        ) t
         JOIN agent a ON a.id = t.agent_id
         JOIN conversation v ON (v.org_id, v.id) = (t.org_id, t.conversation_id)
         JOIN caller c ON (c.org_id, c.id) = (t.org_id, t.caller_id)
@@ -89,14 +93,15 @@ struct TaskFilter {
 async fn list_tasks(app: Data<App>, org: InOrg<Converse>, query: Query) -> Result<Json<Page<TaskSummary>>> {
     // Tasks are found through their agents, since an index by organization would cost every call.
     const MATCHING: &str = "
-        agent_id = ANY(ARRAY(SELECT id FROM agent WHERE org_id = $1 AND ($2 IS NULL OR id = $2)))
-        AND ($3 IS NULL OR terms ->> 'source' = $3) AND ($4 IS NULL OR caller_id = $4)
-        AND ($5 IS NULL OR conversation_id = $5) AND ($6 IS NULL OR state = $6) AND ($7 IS NULL OR (status_at, id) < ($7, $8))
-        ORDER BY status_at DESC, id DESC LIMIT $9";
+        agent_id = ANY(ARRAY(SELECT id FROM agent WHERE org_id = $1 AND ($3 IS NULL OR id = $3)))
+        AND ($4 IS NULL OR terms ->> 'source' = $4) AND ($5 IS NULL OR caller_id = $5)
+        AND ($6 IS NULL OR conversation_id = $6) AND ($7 IS NULL OR state = $7) AND ($8 IS NULL OR (status_at, id) < ($8, $9))
+        ORDER BY status_at DESC, id DESC LIMIT $10";
     let (paging, filter) = query.filtered::<TaskFilter>()?;
     let before = paging.cursor::<Position>()?;
     let values = [
         org.id.into(),
+        privacy::only_author(&org).into(),
         agents::id_for_filter(&app.db, Some(org.id), filter.agent).await?.into(),
         filter.source.map(|source| source.to_value()).into(),
         filter.caller.into(),
@@ -157,8 +162,9 @@ impl Moment {
     }
 }
 
-async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Result<TaskSummary> {
-    let one = sql(&summaries("id = $2"), [org_id.into(), path.id("task", "task")?.into()]);
+async fn named(db: &impl ConnectionTrait, org: &InOrg<Converse>, path: &PathParams) -> Result<TaskSummary> {
+    let one =
+        sql(&summaries("id = $3"), [org.id.into(), privacy::only_author(org).into(), path.id("task", "task")?.into()]);
     json_rows(db, one).await?.pop().ok_or_else(|| Error::not_found("task"))
 }
 
@@ -178,7 +184,7 @@ async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: Tas
 #[utoipa::path(tag = "conversations", responses((status = 200, body = TaskDetail)))]
 #[get("/api/v1/orgs/{org}/tasks/{task}")]
 async fn get_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<TaskDetail>> {
-    describe(&app.db, &org, named(&app.db, org.id, &path).await?).await
+    describe(&app.db, &org, named(&app.db, &org, &path).await?).await
 }
 
 /// Cancel a task
@@ -188,7 +194,7 @@ async fn get_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Res
 #[post("/api/v1/orgs/{org}/tasks/{task}/cancel")]
 async fn cancel_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<TaskDetail>> {
     let change = org.change(&app.db).await?;
-    let task = named(&change.txn, org.id, &path).await?;
+    let task = named(&change.txn, &org, &path).await?;
     if task.caller != org.login.user.id {
         org.standing.require::<ManageConversations>()?;
     }
@@ -198,5 +204,5 @@ async fn cancel_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> 
         change.record("task.canceled", task.id, json!({"agent": task.agent})).await?;
     }
     change.commit().await?;
-    describe(&app.db, &org, named(&app.db, org.id, &path).await?).await
+    describe(&app.db, &org, named(&app.db, &org, &path).await?).await
 }

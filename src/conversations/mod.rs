@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod aliases;
 pub mod chat;
+pub mod privacy;
 pub mod routes;
 
 use std::time::Duration;

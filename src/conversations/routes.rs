@@ -1,17 +1,18 @@
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get};
 use chrono::{DateTime, Utc};
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, ModelTrait, QueryFilter, QueryTrait};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, ModelTrait, QueryFilter, QueryTrait, Select};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
+use super::privacy;
 use crate::agents;
 use crate::app::App;
 use crate::auth::extract::InOrg;
-use crate::auth::permission::{Converse, ManageConversations};
+use crate::auth::permission::{Converse, ManageConversations, Permission};
 use crate::db::{json_rows, sql};
 use crate::entity::conversation::{Column, Entity, Model};
 use crate::entity::{Source, caller};
@@ -59,8 +60,12 @@ async fn describe(app: &App, org_id: Uuid, page: Page<Model>) -> Result<Page<Con
     }))
 }
 
-async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Result<Model> {
-    let found = Entity::find_by_id((org_id, path.id("conversation", "conversation")?)).one(db).await?;
+fn readable<P: Permission>(org: &InOrg<P>) -> Select<Entity> {
+    Entity::find().filter(Column::OrgId.eq(org.id)).filter(privacy::readable(org, Column::Source, Column::CallerId))
+}
+
+async fn named<P: Permission>(db: &impl ConnectionTrait, org: &InOrg<P>, path: &PathParams) -> Result<Model> {
+    let found = readable(org).filter(Column::Id.eq(path.id("conversation", "conversation")?)).one(db).await?;
     found.ok_or_else(|| Error::not_found("conversation"))
 }
 
@@ -80,8 +85,7 @@ struct ConversationFilter {
 #[get("/api/v1/orgs/{org}/conversations")]
 async fn list_conversations(app: Data<App>, org: InOrg<Converse>, query: Query) -> Result<Json<Page<Conversation>>> {
     let (paging, filter) = query.filtered::<ConversationFilter>()?;
-    let conversations = Entity::find()
-        .filter(Column::OrgId.eq(org.id))
+    let conversations = readable(&org)
         .apply_if(agents::id_for_filter(&app.db, Some(org.id), filter.agent).await?, |all, id| {
             all.filter(Column::AgentId.eq(id))
         })
@@ -95,7 +99,7 @@ async fn list_conversations(app: Data<App>, org: InOrg<Converse>, query: Query) 
 #[utoipa::path(tag = "conversations", responses((status = 200, body = Conversation)))]
 #[get("/api/v1/orgs/{org}/conversations/{conversation}")]
 async fn get_conversation(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<Conversation>> {
-    let one = Page { items: vec![named(&app.db, org.id, &path).await?], next_cursor: None };
+    let one = Page { items: vec![named(&app.db, &org, &path).await?], next_cursor: None };
     Ok(Json(describe(&app, org.id, one).await?.items.remove(0)))
 }
 
@@ -125,7 +129,7 @@ async fn list_turns(app: Data<App>, org: InOrg<Converse>, path: PathParams, quer
                     AS bytes_before
             FROM conversation_turn WHERE conversation_id = $1 AND position > $2 ORDER BY position LIMIT $3
         ) turns WHERE coalesce(bytes_before, 0) < $4 ORDER BY position";
-    let (conversation, paging) = (named(&app.db, org.id, &path).await?, query.paging()?);
+    let (conversation, paging) = (named(&app.db, &org, &path).await?, query.paging()?);
     let (after, limit) = (paging.cursor::<i64>()?.unwrap_or(0), paging.limit() as i64);
     let values = [conversation.id.into(), after.into(), limit.into(), MAX_PAGE_BYTES.into()];
     let turns: Vec<(bool, Turn)> = json_rows(&app.db, sql(TURNS, values)).await?;
@@ -144,7 +148,7 @@ async fn delete_conversation(
     path: PathParams,
 ) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
-    let conversation = named(&change.txn, org.id, &path).await?;
+    let conversation = named(&change.txn, &org, &path).await?;
     retention::forget_conversation(&change.txn, &conversation).await?;
     change.record("conversation.deleted", conversation.id, json!({})).await?;
     conversation.delete(&change.txn).await?;

@@ -3,6 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use crate::acting::fixture::{Shop, calling};
 use crate::support::caller::{message, message_in};
 use crate::support::client::{Client, Events, Reply};
 use crate::support::model::Script;
@@ -74,6 +75,40 @@ async fn a_member_continues_only_their_own_conversation_with_that_agent() {
     assert_eq!(conversations.len(), 3);
     for conversation in conversations {
         chat(owner, &rig.slug, json!({"text": "Hi", "conversation_id": conversation["id"]})).await.expect(404);
+    }
+}
+
+#[tokio::test]
+async fn only_its_author_and_owners_and_admins_read_a_chat() {
+    let shop = Shop::gated().await;
+    let author = shop.tenant.member(&shop.server, "member").await;
+    let colleague = shop.tenant.member(&shop.server, "member").await;
+    let admin = shop.tenant.member(&shop.server, "admin").await;
+    shop.pause().await;
+    shop.model.next(calling("refund"));
+    let said = chat(&author, &shop.slug, json!({"text": "About my salary"})).await.expect(200);
+    let conversation = format!("/conversations/{}", text(&said["conversation_id"]));
+    let details = [
+        format!("{conversation}/turns"),
+        conversation,
+        format!("/tasks/{}", text(&said["task_id"])),
+        format!("/approvals/{}", text(&shop.pending().await[0]["id"])),
+    ];
+
+    let (both, outside_call) = (json!(["chat", "a2a"]), json!(["a2a"]));
+    for (reader, sources, status) in [
+        (&author, &both, 200),
+        (&shop.tenant.owner, &both, 200),
+        (&admin, &both, 200),
+        (&colleague, &outside_call, 404),
+    ] {
+        for list in ["/conversations", "/tasks", "/approvals"] {
+            let listed: Value = reader.items(list).await.iter().map(|item| item["source"].clone()).collect();
+            assert_eq!(&listed, sources, "{list}");
+        }
+        for detail in &details {
+            reader.get(detail).await.expect(status);
+        }
     }
 }
 
