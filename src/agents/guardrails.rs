@@ -1,6 +1,6 @@
 //! Which tools an agent may call by itself, which need a decision, and which it may never call.
 
-use globset::{Glob, GlobMatcher};
+use globset::{GlobBuilder, GlobMatcher};
 use sea_orm::FromJsonQueryResult;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -60,7 +60,9 @@ impl Guardrails {
 
     pub fn rules(&self) -> Result<Rules> {
         let compile = |(index, guardrail): (usize, &Guardrail)| {
-            let glob = Glob::new(&guardrail.tool)
+            let glob = GlobBuilder::new(&guardrail.tool)
+                .case_insensitive(true)
+                .build()
                 .map_err(|error| Error::invalid(format!("guardrails[{index}].tool"), error))?;
             let verdict = match guardrail.action {
                 Action::Allow => Verdict::Allow,
@@ -75,20 +77,18 @@ impl Guardrails {
 
 impl Rules {
     pub fn judge(&self, connector: Option<&str>, tool: &str) -> Verdict {
-        self.judge_any(connector, &[tool])
+        self.judge_any(connector, &[tool], None)
     }
 
-    /// For a call that goes by several names.
-    pub fn judge_any(&self, connector: Option<&str>, names: &[&str]) -> Verdict {
-        let qualified: Vec<String> = connector
-            .iter()
-            .flat_map(|connector| names.iter().map(move |name| format!("{connector}/{name}")))
-            .collect();
+    /// For a call that goes by several names. Its `title` is free text, so it can hold the call back and never allow it.
+    pub fn judge_any(&self, connector: Option<&str>, names: &[&str], title: Option<&str>) -> Verdict {
         let matches = |(glob, verdict): &&(GlobMatcher, Verdict)| {
+            let restricts = *verdict != Verdict::Allow;
             // `read*` must not allow every tool of a connector that is named `readme`.
-            let covers_connectors = *verdict != Verdict::Allow || glob.glob().glob().contains('/');
-            names.iter().any(|name| glob.is_match(name))
-                || covers_connectors && qualified.iter().any(|name| glob.is_match(name))
+            let connector = connector.filter(|_| restricts || glob.glob().glob().contains('/'));
+            names.iter().copied().chain(title.filter(|_| restricts)).any(|name| {
+                glob.is_match(name) || connector.is_some_and(|connector| glob.is_match(format!("{connector}/{name}")))
+            })
         };
         self.0.iter().find(matches).map_or(Verdict::Allow, |(_, verdict)| *verdict)
     }

@@ -129,6 +129,16 @@ def test_guardrails_deny_by_kind_title_or_command(http, org):
 
 
 @pytest.mark.parametrize(
+    ("pattern", "said"),
+    [("Write *", "reject_once"), ("coder/Write *", "reject_once"), ("edit", "allow_once"), ("coder/*", "allow_once")],
+)
+def test_a_title_satisfies_no_allow_rule(http, org, pattern, said):
+    coder = Coder(http, org, guardrails=[{"tool": pattern, "action": "allow"}, {"tool": "*", "action": "deny"}])
+
+    assert coder.ask("edit a.txt") == said
+
+
+@pytest.mark.parametrize(
     ("approved", "said", "file"), [(True, "allow_once", "edited"), (False, "reject_once", "ENOENT")]
 )
 def test_a_permission_waits_for_the_owner(http, org, approved, said, file):

@@ -37,12 +37,8 @@ impl Asked {
 }
 
 /// The protocol gives a call a title for people and a kind, and only sometimes a name.
-fn names_of(call: &Value) -> impl Iterator<Item = &str> {
-    ["name", "title", "kind"].into_iter().filter_map(|field| call[field].as_str())
-}
-
 pub fn name_of(call: &Value) -> String {
-    names_of(call).next().unwrap_or("tool").replace('\0', "")
+    ["name", "title", "kind"].into_iter().find_map(|field| call[field].as_str()).unwrap_or("tool").replace('\0', "")
 }
 
 pub fn arguments_of(call: &Value) -> Map<String, Value> {
@@ -56,7 +52,9 @@ pub fn arguments_of(call: &Value) -> Map<String, Value> {
 /// Whether the call is allowed, or the pause that waits to find out.
 pub fn judge(call: &Value, command: &str, rules: &Rules, turn: &Turn) -> Result<bool, Box<Pause>> {
     let (name, arguments) = (name_of(call), arguments_of(call));
-    let approver = match rules.judge_any(Some(command), &names_of(call).chain([name.as_str()]).collect::<Vec<_>>()) {
+    // `other` is the protocol's default kind.
+    let names = Vec::from_iter(call["name"].as_str().into_iter().chain([call["kind"].as_str().unwrap_or("other")]));
+    let approver = match rules.judge_any(Some(command), &names, call["title"].as_str()) {
         Verdict::Allow => return Ok(true),
         Verdict::Deny => return Ok(false),
         Verdict::Ask(approver) => {

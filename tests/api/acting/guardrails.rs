@@ -32,6 +32,17 @@ async fn a_guardrail_matches_the_mcp_name_whatever_the_model_sees() {
 }
 
 #[tokio::test]
+async fn a_guardrail_matches_in_any_case() {
+    let shop = Shop::open().await;
+    for tool in ["Refund", "SHOP/refund", "REF*"] {
+        shop.guard(json!([gate(tool, "owner")])).await;
+        shop.model.next(calling("refund"));
+        assert_state(&shop.caller.send(message(tool)).await, "INPUT_REQUIRED");
+    }
+    assert_eq!((shop.pending().await.len(), shop.mcp.count(CALL)), (3, 0));
+}
+
+#[tokio::test]
 async fn a_glob_for_tool_names_does_not_match_a_connectors_name() {
     let shop = Shop::open().await;
     let wiki = shop.add("readme", &["delete_page"]).await;
