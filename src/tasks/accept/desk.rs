@@ -119,14 +119,9 @@ impl<'a> Desk<'a> {
         Ok(self.open_turn(application, place, terms, held_micros))
     }
 
-    /// The open task that has waited for an owner over these same parts, in the same context or with none given.
+    /// The open task that has waited for an owner, and whose request this message repeats.
     fn resent_task(&self, application: &Application) -> Option<Uuid> {
-        let context_id = application.request.message.context_id.as_ref();
-        let repeats = |task: &&KnownTask| {
-            task.belongs_to(&application.access)
-                && task.resend_digests.iter().flatten().any(|digest| *digest == application.claim.parts)
-                && context_id.is_none_or(|given| *given == task.context_id)
-        };
+        let repeats = |task: &&KnownTask| task.belongs_to(&application.access) && task.is_repeated_by(application);
         let claimed =
             application.claim.by_header.and_then(|digest| self.claims.get(&digest)).map(|claim| claim.task_id);
         self.known_tasks

@@ -85,8 +85,10 @@ pub struct Context {
 pub struct KnownTask {
     pub id: Uuid,
     pub parent_id: Option<Uuid>,
-    /// Set if its latest pause was for an owner.
+    /// Of each of its messages' parts, oldest first. Set if its latest pause was for an owner.
     pub resend_digests: Option<Vec<Uuid>>,
+    /// Only worked out for such a task.
+    opened_without_context: bool,
     pub undecided: bool,
     pub agent_id: Uuid,
     pub caller_id: Uuid,
@@ -103,6 +105,20 @@ pub struct KnownTask {
 impl KnownTask {
     pub fn belongs_to(&self, access: &Access) -> bool {
         access.owns(self.agent_id, self.caller_id, self.parent_id) && !self.aged_out
+    }
+
+    /// One key can serve many people, so a stray "yes" must not pass for someone else's message.
+    pub fn is_repeated_by(&self, application: &Application) -> bool {
+        let (request, parts) = (&application.request, &application.claim.parts);
+        let digests = self.resend_digests.as_deref().unwrap_or_default();
+        let is_opening = digests.first() == Some(parts);
+        match &request.message.context_id {
+            None => is_opening && self.opened_without_context,
+            // A dialect with threads cannot name the task, so there its later messages count too.
+            Some(given) => {
+                *given == self.context_id && (is_opening || request.task_is_inferred && digests.contains(parts))
+            }
+        }
     }
 
     pub fn awaits_resend(&self) -> bool {

@@ -2,6 +2,10 @@
 SELECT row_to_json(known)::text FROM (
     SELECT id, agent_id, caller_id, parent_id, context_id, conversation_id, state, last_seq, epoch, resend_digests,
         NOT open AND due_at <= now() AS aged_out,
+        -- A context that Portico makes up has its conversation's id.
+        resend_digests IS NOT NULL AND context_id = conversation_id::text AND coalesce(id = (
+            SELECT task_id FROM conversation_turn WHERE conversation_id = t.conversation_id ORDER BY position LIMIT 1
+        ), false) AS opened_without_context,
         ARRAY(SELECT name FROM webhook_endpoint WHERE task_id = t.id) AS push_config_ids,
         EXISTS (
             SELECT FROM approval

@@ -60,11 +60,11 @@ async fn a_paused_task_is_not_in_flight_and_does_not_block_its_context() {
     let (task, request) = shop.pause_with(&shop.caller, message_in("c", REQUEST)).await;
     shop.approve(&request).await;
     let (other, call) = shop.start_halfway(message_in("c", "Meanwhile")).await;
-    refusal(shop.caller.try_send(message(REQUEST)).await, 429);
+    refusal(shop.caller.try_send(message_in("c", REQUEST)).await, 429);
 
     // Resumed, it takes its place in the context's line.
     shop.configure(json!({"max_tasks": 2})).await;
-    assert_eq!(shop.caller.start(message(REQUEST)).await["id"], task["id"]);
+    assert_eq!(shop.caller.start(message_in("c", REQUEST)).await["id"], task["id"]);
     assert_eq!(shop.mcp.count(CALL), 0);
     call.release();
     assert_state(&shop.caller.at_rest(&other).await, "COMPLETED");

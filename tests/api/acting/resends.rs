@@ -3,10 +3,11 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::fixture::{REQUEST, Shop, TOOL_FEE, assert_state, calling, message_on};
+use super::fixture::{REQUEST, Shop, TOOL_FEE, asking, assert_state, calling, message_on};
 use super::mcp::CALL;
 use crate::support::caller::{Caller, last_state, message, message_in, streamed_answer};
 use crate::support::rig::RUN_FEE;
+use crate::support::tenant::text;
 use crate::support::unique;
 
 const SHAPES: usize = 5;
@@ -14,7 +15,7 @@ const SHAPES: usize = 5;
 fn resend(shape: usize, first: &Value, task: &Value) -> Value {
     match shape % SHAPES {
         0 => first.clone(),
-        1 => message(REQUEST),
+        1 => first["contextId"].as_str().map_or_else(|| message(REQUEST), |context| message_in(context, REQUEST)),
         2 => message_in(task["contextId"].as_str().unwrap(), REQUEST),
         3 => message_on(task, REQUEST),
         _ => message_on(task, "Any news?"),
@@ -43,6 +44,46 @@ async fn every_shape_of_resend_means_the_same_task_and_waiting_is_free() {
         }
     }
     assert_eq!(shop.tenant.charges().await, [RUN_FEE, RUN_FEE + TOOL_FEE].repeat(2 * SHAPES));
+}
+
+#[tokio::test]
+async fn a_message_that_is_no_resend_starts_its_own_task_and_fires_no_approved_call() {
+    let shop = Shop::gated().await;
+    let made_up = shop.caller.send(message("Hello")).await;
+    let openings =
+        [message(REQUEST), message_in("theirs", "Refund it"), message_in(&text(&made_up["contextId"]), "Undo")];
+    for opening in openings {
+        shop.model.next(asking());
+        let asked = shop.caller.send(opening.clone()).await;
+        let (waiting, request) = shop.pause_with(&shop.caller, message_on(&asked, "yes")).await;
+        shop.approve(&request).await;
+
+        let mut strays = vec![message("yes"), message_in(&text(&waiting["contextId"]), "yes")];
+        if opening["contextId"].is_string() {
+            strays.push(message(&text(&opening["parts"][0]["text"])));
+        }
+        for stray in strays {
+            assert_ne!(shop.caller.send(stray.clone()).await["id"], waiting["id"], "{stray}");
+        }
+    }
+    assert_eq!(shop.mcp.count(CALL), 0);
+}
+
+#[tokio::test]
+async fn a_chat_carries_on_by_repeating_its_latest_message() {
+    let shop = Shop::gated().await;
+    let path = format!("/agents/{}/chat", shop.slug);
+    shop.model.next(asking());
+    let asked = shop.tenant.owner.post(&path, json!({"text": REQUEST})).await.expect(200);
+    let said = json!({"text": "EU", "conversation_id": asked["conversation_id"]});
+    shop.model.next(calling("refund"));
+    shop.tenant.owner.post(&path, said.clone()).await.expect(200);
+    shop.approve(&shop.pending().await[0]).await;
+
+    let done = shop.tenant.owner.post(&path, said).await.expect(200);
+
+    assert_eq!((&done["task_id"], &done["state"]), (&asked["task_id"], &json!("completed")));
+    assert_eq!(shop.mcp.count(CALL), 1);
 }
 
 #[tokio::test]
