@@ -5,12 +5,13 @@ use sea_orm::FromJsonQueryResult;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::spec::RuntimeSpec;
 use crate::error::{Error, Result};
 use crate::validate;
 
 const MAX_GUARDRAILS: usize = 200;
 
-/// The first that matches decides. A tool that none matches is allowed.
+/// The first that matches decides. A tool that none matches is allowed, unless it is destructive and an outsider is calling.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema, FromJsonQueryResult)]
 pub struct Guardrails(pub Vec<Guardrail>);
 
@@ -58,6 +59,16 @@ impl Guardrails {
         self.rules().map(|_| self)
     }
 
+    pub fn check_enforceable(&self, runtime: &RuntimeSpec) -> Result<()> {
+        if matches!(runtime, RuntimeSpec::Remote(_)) && self.0.iter().any(|rule| rule.action != Action::Allow) {
+            return Err(Error::invalid(
+                "guardrails",
+                "cannot be enforced on a remote agent, which runs its tools itself, so remove them",
+            ));
+        }
+        Ok(())
+    }
+
     pub fn rules(&self) -> Result<Rules> {
         let compile = |(index, guardrail): (usize, &Guardrail)| {
             let glob = GlobBuilder::new(&guardrail.tool)
@@ -76,12 +87,8 @@ impl Guardrails {
 }
 
 impl Rules {
-    pub fn judge(&self, connector: Option<&str>, tool: &str) -> Verdict {
-        self.judge_any(connector, &[tool], None)
-    }
-
-    /// For a call that goes by several names. Its `title` is free text, so it can hold the call back and never allow it.
-    pub fn judge_any(&self, connector: Option<&str>, names: &[&str], title: Option<&str>) -> Verdict {
+    /// `None` if no rule matches. A call's `title` is free text, so it can hold the call back and never allow it.
+    pub fn judge(&self, connector: Option<&str>, names: &[&str], title: Option<&str>) -> Option<Verdict> {
         let matches = |(glob, verdict): &&(GlobMatcher, Verdict)| {
             let restricts = *verdict != Verdict::Allow;
             // `read*` must not allow every tool of a connector that is named `readme`.
@@ -90,6 +97,6 @@ impl Rules {
                 glob.is_match(name) || connector.is_some_and(|connector| glob.is_match(format!("{connector}/{name}")))
             })
         };
-        self.0.iter().find(matches).map_or(Verdict::Allow, |(_, verdict)| *verdict)
+        self.0.iter().find(matches).map(|(_, verdict)| *verdict)
     }
 }

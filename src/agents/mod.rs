@@ -126,6 +126,7 @@ pub async fn create(change: &Change, org_id: Uuid, new: NewAgent, vetted: Vetted
         created_at: Utc::now(),
         deleted_at: None,
     };
+    agent.guardrails.check_enforceable(&agent.runtime)?;
     let agent = agent.into_active_model().insert(&change.txn).await?;
     change.record("agent.created", &agent.slug, json!({"name": agent.name, "guardrails": agent.guardrails})).await?;
     Ok(agent)

@@ -149,6 +149,8 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
         agent.skills = Skills::checked(skills)?;
         changed.push("skills");
     }
+    let (guardrails_before, was_enforced) =
+        (agent.guardrails.clone(), agent.guardrails.check_enforceable(&agent.runtime).is_ok());
     if let Some(vetted) = vetted {
         abandoned::remember_backend(&change.txn, &agent, &vetted.runtime).await?;
         (agent.sealed_secrets, agent.set_by_operator) = (vetted.sealed_secrets, vetted.set_by_operator);
@@ -158,6 +160,10 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
     if let Some(guardrails) = patch.guardrails {
         agent.guardrails = guardrails.checked()?;
         changed.push("guardrails");
+    }
+    // Stored rules that do nothing must not stand in the way of other edits.
+    if was_enforced || agent.guardrails != guardrails_before {
+        agent.guardrails.check_enforceable(&agent.runtime)?;
     }
     let detail = json!({"fields": changed, "guardrails": agent.guardrails});
     let agent = super::save(&change, agent, "agent.updated", detail).await?;

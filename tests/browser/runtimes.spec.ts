@@ -37,6 +37,8 @@ test("agents run on the operator's program and backend, and say when those are w
   await field(page, 'Backend').selectOption('triage');
   await button(page, 'Create agent').click();
   await expectChat(page, 'Triaged.');
+  await follow(page, 'Agent', 'Guardrails');
+  await expect(page.getByText('Rules are not enforced on a remote agent')).toBeVisible();
   const agents = await org.list<{ slug: string; name: string }>('/agents');
   expect(agents.sort((a, b) => a.name.localeCompare(b.name))).toMatchObject([
     { runtime: { kind: 'acp', command: 'coder' } },

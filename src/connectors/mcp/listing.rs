@@ -34,6 +34,9 @@ pub struct Tool {
     pub description: String,
     #[schema(value_type = Object)]
     pub input_schema: Arc<Value>,
+    /// Only if its server says so.
+    #[serde(skip)]
+    pub is_destructive: bool,
 }
 
 pub struct Listing {
@@ -69,6 +72,8 @@ struct Listed<'a> {
     description: Option<&'a RawValue>,
     #[serde(borrow)]
     input_schema: Option<&'a RawValue>,
+    #[serde(borrow)]
+    annotations: Option<&'a RawValue>,
 }
 
 impl Listing {
@@ -143,7 +148,10 @@ impl Listing {
             self.rules.insert(name.clone(), rules);
         }
         self.names.insert(name.clone());
-        self.tools.push(Tool { name, description, input_schema: reshaped.schema.into() });
+        // By the specification, the hint means nothing on a tool that only reads.
+        let hints = value_of(listed.annotations);
+        let is_destructive = hints["destructiveHint"] == true && hints["readOnlyHint"] != true;
+        self.tools.push(Tool { name, description, input_schema: reshaped.schema.into(), is_destructive });
     }
 }
 

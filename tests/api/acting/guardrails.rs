@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::fixture::{REQUEST, Shop, assert_has, assert_state, calling, effect, gate};
-use super::mcp::CALL;
+use super::mcp::{CALL, tool};
 use crate::support::caller::message;
 
 #[tokio::test]
@@ -72,4 +72,50 @@ async fn a_guardrail_cannot_be_unreadable_or_lose_its_connector() {
     shop.guard(json!([gate("shop/refund", "owner")])).await;
     owner.patch(&connector, json!({"name": "store"})).await.expect(409);
     owner.delete(&connector).await.expect(409);
+}
+
+#[tokio::test]
+async fn a_destructive_tool_waits_for_the_owner_when_an_outsider_calls_unless_a_rule_allows_it() {
+    let shop = Shop::open().await;
+    let hints = [
+        ("wipe", json!({"destructiveHint": true})),
+        ("peek", json!({"destructiveHint": true, "readOnlyHint": true})),
+        ("note", json!({"readOnlyHint": false})),
+        ("odd", json!("destructive")),
+    ];
+    for (name, annotations) in hints {
+        let mut marked = tool(name);
+        marked["annotations"] = annotations;
+        shop.mcp.offer(marked);
+    }
+    for name in ["peek", "note", "odd"] {
+        assert_state(&shop.run(calling(name)).await, "COMPLETED");
+    }
+    assert_state(&shop.run(calling("wipe")).await, "INPUT_REQUIRED");
+    assert_eq!((shop.pending().await.len(), shop.mcp.count(CALL)), (1, 3));
+
+    shop.model.next(calling("wipe"));
+    shop.tenant.owner.post(&format!("/agents/{}/chat", shop.slug), json!({"text": "Wipe it"})).await.expect(200);
+    shop.guard(json!([{"tool": "wipe", "action": "allow"}])).await;
+    shop.model.next(calling("wipe"));
+    assert_state(&shop.caller.send(message("Wipe it")).await, "COMPLETED");
+    assert_eq!(shop.mcp.effects()[3..], [effect("wipe"), effect("wipe")]);
+}
+
+#[tokio::test]
+async fn rules_that_a_remote_agent_would_escape_are_refused_and_stored_ones_block_no_edit() {
+    let shop = Shop::gated().await;
+    let (owner, agent) = (&shop.tenant.owner, format!("/agents/{}", shop.slug));
+    let (remote, rules) = (json!({"kind": "remote", "url": shop.mcp.url}), json!([gate("refund", "owner")]));
+    let new = json!({"name": "Fronted", "runtime": remote, "guardrails": rules});
+    assert_has(&owner.post("/agents", new).await.expect(400).to_string(), "cannot be enforced");
+    owner.patch(&agent, json!({"runtime": remote})).await.expect(400);
+    owner.patch(&agent, json!({"runtime": remote, "guardrails": []})).await.expect(200);
+    owner.patch(&agent, json!({"guardrails": rules})).await.expect(400);
+
+    let store = sqlx::query("UPDATE agent SET guardrails = $1::jsonb WHERE slug = $2");
+    store.bind(rules.to_string()).bind(&shop.slug).execute(&mut shop.server.connect().await).await.unwrap();
+    let edited = owner.patch(&agent, json!({"name": "Renamed", "runtime": remote})).await.expect(200);
+    assert_eq!(edited["guardrails"], rules);
+    owner.patch(&agent, json!({"guardrails": []})).await.expect(200);
 }

@@ -7,7 +7,7 @@ import { Form } from '../../forms/Form';
 import { Rows } from '../../forms/Rows';
 import { choices } from '../../lib/text';
 import { useOrg } from '../../shell/org';
-import { ReadOnlyNotice } from '../../ui/feedback';
+import { Notice, ReadOnlyNotice } from '../../ui/feedback';
 import { Section } from '../../ui/layout';
 import { useAgent } from './current';
 
@@ -37,20 +37,20 @@ export function GuardrailsTab() {
   return (
     <>
       {!can.manage && <ReadOnlyNotice />}
+      {agent.runtime?.kind === 'remote' && (
+        <Notice tone="warn">
+          Rules are not enforced on a remote agent, which runs its tools itself. Have its own framework ask for
+          confirmation, which Portico turns into an approval.
+        </Notice>
+      )}
       <Section
         card
         title="Rules"
-        description="The first rule that matches a tool decides. A tool that none matches is allowed."
+        description="The first rule that matches a tool decides. A tool that none matches is allowed, except that an outside caller's use of one marked destructive waits for an owner."
         actions={queue}
       >
         <Form initial={initial} submit={save} label="Save rules" success="Rules saved" readOnly={!can.manage}>
-          <Rows
-            name="guardrails"
-            noun="rule"
-            blank={BLANK}
-            ordered
-            none="There are no rules, so every tool is allowed."
-          >
+          <Rows name="guardrails" noun="rule" blank={BLANK} ordered none="There are no rules.">
             {(row, { action }) => (
               <>
                 <TextField

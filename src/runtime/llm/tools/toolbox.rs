@@ -12,6 +12,7 @@ use super::call::{Call, Stage, Target};
 use crate::agents::guardrails::{Approver, Rules, Verdict};
 use crate::agents::spec::{BuiltinTool, DEFAULT_TOOL_BUDGET, LlmSpec};
 use crate::connectors::mcp::{Connection, Tool, ToolResult};
+use crate::entity::Source;
 use crate::error::Result;
 use crate::runtime::llm::prompt::{self, Content, Said};
 use crate::runtime::llm::reply::RequestedCall;
@@ -28,6 +29,8 @@ pub struct Toolbox {
     names: HashMap<String, u32>,
     connections: Vec<Connection>,
     rules: Rules,
+    /// The tools that wait for the owner unless a rule says otherwise, by connector and name.
+    gated_by_default: HashSet<(Uuid, String)>,
     budget: u32,
     has_outage: bool,
 }
@@ -44,6 +47,7 @@ impl Toolbox {
             names: HashMap::new(),
             connections: Vec::new(),
             rules,
+            gated_by_default: HashSet::new(),
             budget,
             has_outage: listings.iter().any(Option::is_none),
         };
@@ -67,6 +71,9 @@ impl Toolbox {
                     connector: connector.name.clone(),
                     tool: tool.name.clone(),
                 };
+                if tool.is_destructive && turn.source == Source::A2a {
+                    toolbox.gated_by_default.insert((connector.id, tool.name.clone()));
+                }
                 toolbox.add(Tool { name, ..tool.clone() }, target);
             }
         }
@@ -77,7 +84,8 @@ impl Toolbox {
                 let input_schema =
                     json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]})
                         .into();
-                toolbox.add(Tool { name: agent.slug, description, input_schema }, Target::Agent { slug: slug.clone() });
+                let tool = Tool { name: agent.slug, description, input_schema, is_destructive: false };
+                toolbox.add(tool, Target::Agent { slug: slug.clone() });
             }
         }
         for (name, tool) in builtin::definitions().filter(|(name, _)| spec.has_builtin(*name)) {
@@ -130,7 +138,14 @@ impl Toolbox {
 
     pub fn verdict(&self, target: &Target) -> Verdict {
         let (connector, tool) = target.guarded_name();
-        self.rules.judge(connector, tool)
+        self.rules.judge(connector, &[tool], None).unwrap_or_else(|| match target {
+            Target::Mcp { connector_id, tool, .. }
+                if self.gated_by_default.contains(&(*connector_id, tool.clone())) =>
+            {
+                Verdict::Ask(Approver::Owner)
+            }
+            _ => Verdict::Allow,
+        })
     }
 
     /// Decides what each of a step's calls needs before it can run. `spent` calls have been made in this turn.
