@@ -16,7 +16,7 @@ const HARMLESS = new RegExp(
 
 test('a member who is invited can read every page, and change nothing', async ({ page, outside }) => {
   const scenario = await busyOrg(outside);
-  const { org, slug } = scenario;
+  const { org, slug, conversation } = scenario;
 
   await openAs(page, org.token, org.page('members'));
   await button(page, 'Invite').click();
@@ -33,8 +33,11 @@ test('a member who is invited can read every page, and change nothing', async ({
   await button(page, 'Create account').click();
   await expect(page.getByRole('button', { name: 'switch organization' })).toContainText('Member');
 
-  // The chat here is the owner's. A button in a table's first column opens that row's details.
-  for (const each of orgPages(scenario).filter(([address]) => !address.includes('/chat'))) {
+  // The chat here is the owner's, so the member cannot read it.
+  await visit(page, [org.page(`activity/conversations/${conversation}`), 'There is no such page']);
+
+  // A button in a table's first column opens that row's details.
+  for (const each of orgPages(scenario).filter(([address]) => !address.includes(conversation))) {
     await visit(page, each);
     const names = await page
       .locator('main :is(button, input, select, textarea):enabled:visible:not(td:first-child *)')
