@@ -51,6 +51,7 @@ pub mod rules {
     pub const CLOSE: Rule =          [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     LOG];
     pub const EXPORT: Rule =         [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     403];
     pub const TALK: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     403];
+    pub const OWNERS_CHAT: Rule =    [401, 401, 401,  401,  OK,   OK,   404,   403,    404,     403];
     pub const GOVERN_TALK: Rule =    [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403];
     pub const PLATFORM_READ: Rule =  [401, 401, 401,  401,  403,  403,  403,   403,    403,     OK ];
     pub const PLATFORM_WRITE: Rule = [401, 401, 401,  401,  403,  403,  403,   403,    403,     LOG];
@@ -164,8 +165,8 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
 
     ("chat", TALK, r#"{"text": "Hello"}"#),
     ("list_conversations", TALK, ""),
-    ("get_conversation", TALK, ""),
-    ("list_turns", TALK, ""),
+    ("get_conversation", OWNERS_CHAT, ""),
+    ("list_turns", OWNERS_CHAT, ""),
     ("delete_conversation", GOVERN_TALK, ""),
     ("list_tasks", TALK, ""),
     ("get_task", TALK, ""),
@@ -191,7 +192,7 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
 
     // A tool call's arguments are conversation content.
     ("list_approvals", TALK, ""),
-    ("get_approval", TALK, ""),
+    ("get_approval", OWNERS_CHAT, ""),
     ("decide_approval", GOVERN_TALK, r#"{"approved": true}"#),
     // The reply holds the secret that signs the webhook.
     ("get_approval_webhook", ADMINISTER, ""),
