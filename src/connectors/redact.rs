@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::headers::is_word;
 
 pub const MASK: &str = "[redacted]";
-const PARAGRAPH_BREAK: &str = "\n\n";
+/// What is put between two messages that are joined. Masking looks through it.
+pub const PARAGRAPH_BREAK: &str = "\n\n";
 /// Masking anything shorter would mangle ordinary text. A piece of a value must be longer, as `Bearer` is one.
 const SHORTEST_VALUE: usize = 4;
 const SHORTEST_PIECE: usize = 8;

@@ -108,3 +108,8 @@ impl<'de> Visitor<'de> for Bounded {
         Ok(Value::Object(fields))
     }
 }
+
+/// An array's items, or none.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

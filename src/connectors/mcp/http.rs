@@ -21,7 +21,6 @@ use crate::outbound::{self, Fault};
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// Most servers put all their tools on one page.
 const MAX_PAGE_BYTES: usize = 16 << 20;
-const MAX_ERROR_BYTES: usize = 64 << 10;
 /// A server chooses how soon a closed stream is asked for again, but it cannot make Portico spin.
 const MIN_RETRY_MILLIS: u64 = 100;
 const SESSION_HEADER: &str = "mcp-session-id";
@@ -154,7 +153,7 @@ pub async fn send(request: RequestBuilder, has_session: bool) -> Result<Response
     if matches!(by_status, McpError::Unauthorized | McpError::Redirect(_)) {
         return Err(by_status);
     }
-    let body = outbound::bounded_body(response, MAX_ERROR_BYTES).await.unwrap_or_default();
+    let body = outbound::bounded_body(response, outbound::MAX_ERROR_BYTES).await.unwrap_or_default();
     let error = wire::Response::read(&String::from_utf8_lossy(&body)).and_then(|response| response.error);
     // A server that says one of these has looked at the request itself, so it knew the session.
     let answers = [ErrorCode::METHOD_NOT_FOUND, ErrorCode::INVALID_PARAMS, ErrorCode::INTERNAL_ERROR];

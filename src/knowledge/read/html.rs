@@ -31,7 +31,7 @@ impl Reader {
     }
 
     fn text_of(element: ElementRef) -> Result<String> {
-        Ok(on_one_line(&Self::blocks_in(element)?.iter().flat_map(Block::texts).collect::<Vec<_>>().join(" ")))
+        Ok(super::as_one_line(&Self::blocks_in(element)?))
     }
 
     fn children(&mut self, parent: ElementRef) -> Result<()> {

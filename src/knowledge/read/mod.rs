@@ -89,6 +89,10 @@ fn on_one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+fn as_one_line(blocks: &[Block]) -> String {
+    on_one_line(&blocks.iter().flat_map(Block::texts).collect::<Vec<_>>().join(" "))
+}
+
 /// Marks raised digits after a number, so that 10⁶ is not read as 106.
 fn push_superscript(text: &mut String, raised: &str) {
     if text.ends_with(|last: char| last.is_ascii_digit()) && !raised.starts_with(char::is_alphabetic) {

@@ -112,7 +112,7 @@ impl Reader {
     }
 
     fn text_of(&self, elements: &[Element]) -> Result<String> {
-        Ok(on_one_line(&self.blocks(elements)?.iter().flat_map(Block::texts).collect::<Vec<_>>().join(" ")))
+        Ok(super::as_one_line(&self.blocks(elements)?))
     }
 
     /// A note is put where it is referred to, so that it lands in the same chunk.

@@ -27,7 +27,7 @@ const OUTPUT_CAP: i64 = 16;
 /// Tests the agent's own model, with its settings.
 pub async fn test_agent(spec: &LlmSpec, agent: &agent::Model, services: &Services) -> Result<Result<String, String>> {
     let endpoint = Model::load(services, agent, spec.provider, &spec.model).await?.endpoint;
-    let sampling = Sampling { temperature: spec.temperature, reasoning_effort: spec.reasoning_effort };
+    let sampling = Sampling::of(spec);
     let outcome = test(endpoint, &spec.model, sampling, services).await;
     let has_own_tools =
         !spec.connectors.is_empty() || !spec.sub_agents.is_empty() || spec.builtin_tools.iter().flatten().count() > 0;

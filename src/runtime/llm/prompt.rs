@@ -168,7 +168,7 @@ pub fn passages_notice(passages: &[Passage]) -> Option<String> {
 
 impl Prompt {
     pub fn new(spec: &LlmSpec, source: Source, tools: Vec<Tool>) -> Self {
-        let sampling = Sampling { temperature: spec.temperature, reasoning_effort: spec.reasoning_effort };
+        let sampling = Sampling::of(spec);
         let mut prompt = Self { tools, output_schema: spec.output_schema.clone(), sampling, ..Self::default() };
         prompt.instruct(spec.instructions.clone());
         prompt.instruct((source == Source::A2a).then(|| OUTSIDE_CALLER.into()));

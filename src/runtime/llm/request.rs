@@ -10,7 +10,7 @@ use super::model::Model;
 use super::prompt::{self, Content, Prompt, Said, Speaker};
 use super::quirks::Quirk;
 use super::reply::Reasoning;
-use crate::agents::spec::ReasoningEffort;
+use crate::agents::spec::{LlmSpec, ReasoningEffort};
 use crate::connectors::mcp::Tool;
 
 /// However full the context is, this share of it is left for the answer, and older exchanges give way.
@@ -47,6 +47,12 @@ pub enum Format<'a> {
 pub struct Sampling {
     pub temperature: Option<f64>,
     pub reasoning_effort: Option<ReasoningEffort>,
+}
+
+impl Sampling {
+    pub fn of(spec: &LlmSpec) -> Self {
+        Self { temperature: spec.temperature, reasoning_effort: spec.reasoning_effort }
+    }
 }
 
 impl<'a> Request<'a> {

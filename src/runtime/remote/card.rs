@@ -8,6 +8,7 @@ use super::backend::{Backend, Link};
 use super::probe::{self, Finding};
 use super::wire::{Binding, Wire};
 use crate::entity::Version;
+use crate::json::items;
 use crate::runtime::hitl;
 
 pub const MAX_CARD_BYTES: usize = 1 << 20;
@@ -74,7 +75,7 @@ fn places(backend: &Backend) -> Vec<(Url, bool)> {
 
 /// JSON-RPC comes before HTTP+JSON, and 1.0 before 0.3. A relative URL is taken from `found_at`.
 pub fn read(card: &Value, found_at: &Url) -> Result<Vec<Card>, String> {
-    let extensions = list(&card["capabilities"]["extensions"]);
+    let extensions = items(&card["capabilities"]["extensions"]);
     if let Some(needed) =
         extensions.iter().find(|extension| extension["required"] == true && extension["uri"] != hitl::URI)
     {
@@ -96,7 +97,7 @@ pub fn read(card: &Value, found_at: &Url) -> Result<Vec<Card>, String> {
         })
     };
     let mut offers = Vec::new();
-    for interface in list(&card["supportedInterfaces"]) {
+    for interface in items(&card["supportedInterfaces"]) {
         offers.extend(offer(interface, interface["protocolBinding"].as_str(), version_of(interface)));
     }
     // These fields are 0.3's. Cards that have them put all sorts of things in `protocolVersion`.
@@ -104,7 +105,7 @@ pub fn read(card: &Value, found_at: &Url) -> Result<Vec<Card>, String> {
     if card["url"].is_string() {
         offers.extend(offer(card, card["preferredTransport"].as_str().or(Some("JSONRPC")), version));
     }
-    for interface in list(&card["additionalInterfaces"]) {
+    for interface in items(&card["additionalInterfaces"]) {
         offers.extend(offer(interface, interface["transport"].as_str(), version));
     }
     if offers.is_empty() {
@@ -113,10 +114,6 @@ pub fn read(card: &Value, found_at: &Url) -> Result<Vec<Card>, String> {
     offers.sort_by_key(|offer| offer.wire);
     offers.truncate(MAX_INTERFACES);
     Ok(offers)
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The list of interfaces came with 1.0, so that is what an entry with no version most likely speaks.

@@ -4,6 +4,7 @@ use a2a::{Part, PartContent};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::reducer::data_of;
 use crate::conversations::text_of;
 use crate::runtime::steps;
 
@@ -55,7 +56,7 @@ pub fn read(parts: Vec<Part>) -> (Vec<Interrupt>, Vec<Part>) {
             Some(steps::CALL) => interrupts.push(open_call(data)),
             Some(_) => {}
             None if listed.clone().next().is_some() => interrupts.extend(listed.map(listed_interrupt)),
-            None if data["id"].is_string() && data.get("value").is_some() => interrupts.extend(valued(data)),
+            None if is_valued(data) => interrupts.extend(valued(data)),
             None => others.push(part),
         }
     }
@@ -81,6 +82,10 @@ fn listed_interrupt(item: &Value) -> Interrupt {
         question(if item["reason"].is_null() { &item["name"] } else { &item["reason"] })
     };
     Interrupt { form: Form::Listed, id, asks }
+}
+
+pub fn is_valued(data: &Value) -> bool {
+    data["id"].is_string() && data.get("value").is_some()
 }
 
 fn valued(data: &Value) -> Vec<Interrupt> {
@@ -135,8 +140,7 @@ impl Given {
     /// A reply with no words is its data.
     pub fn of(parts: &[Part]) -> Self {
         let words = text_of(parts);
-        let data =
-            parts.iter().find_map(|part| if let PartContent::Data(data) = &part.content { Some(data) } else { None });
+        let data = parts.iter().find_map(data_of);
         match data {
             Some(data) if words.trim().is_empty() => Self::Data(data.clone()),
             _ => Self::Words(words),

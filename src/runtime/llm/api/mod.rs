@@ -11,6 +11,7 @@ use super::prompt::{Content, Said};
 use super::reply::Reply;
 use super::request::Request;
 use crate::connectors::mcp::ToolResult;
+use crate::json::items;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Api {
@@ -68,11 +69,6 @@ pub fn error_in(event: &Value) -> Option<&Value> {
 /// A string field, or nothing.
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-/// An array field's items, or none.
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// Adds to a string field, in place, since a copy for each token would take quadratic time.

@@ -10,6 +10,7 @@ use super::parts::{self, Sorted};
 use super::prose::{self, PARAGRAPH_BREAK};
 use super::{Effect, Effects, Tokens};
 use crate::json;
+use crate::runtime::remote::interrupts;
 use crate::secrets::fingerprint;
 use crate::tasks::event::{RESPONSE, weight_of};
 
@@ -66,6 +67,7 @@ struct Known {
     was_appended_to: bool,
 }
 
+#[derive(Default)]
 pub struct Artifacts<'a> {
     earlier: Earlier<'a>,
     known: Vec<Known>,
@@ -93,23 +95,7 @@ pub struct Artifacts<'a> {
 
 impl<'a> Artifacts<'a> {
     pub fn new(earlier: Earlier<'a>) -> Self {
-        Self {
-            earlier,
-            known: Vec::new(),
-            places: HashMap::new(),
-            answer: Vec::new(),
-            answer_text: String::new(),
-            answer_rewrites: 0,
-            answer_is_out_of_date: false,
-            answer_chunks: 0,
-            continues_earlier: false,
-            words: Vec::new(),
-            thoughts: HashSet::new(),
-            held: Vec::new(),
-            repeating: None,
-            let_go: Vec::new(),
-            bytes: 0,
-        }
+        Self { earlier, ..Self::default() }
     }
 
     pub fn bytes(&self) -> usize {
@@ -307,8 +293,8 @@ impl<'a> Artifacts<'a> {
             let before = parts::text(&latest.parts);
             // An artifact that came in chunks was a message, where one that came at once may have been a token.
             let was_a_message = self.answer.last().is_some_and(|place| self.known[*place].was_appended_to);
-            let has_space = before.ends_with(char::is_whitespace) || text.starts_with(char::is_whitespace);
-            let is_apart = was_a_message && !has_space || prose::starts_anew(&before, &text);
+            let is_apart =
+                was_a_message && !prose::meet_in_a_space(&before, &text) || prose::starts_anew(&before, &text);
             let lead = if is_apart { PARAGRAPH_BREAK } else { "" };
             self.extend_answer(vec![Part::text(format!("{lead}{text}"))], out);
             let place = self.remember(artifact, Role::Answer, lead, is_whole);
@@ -518,10 +504,7 @@ fn is_only_text(artifact: &Artifact) -> bool {
 }
 
 fn is_an_interrupt(artifact: &Artifact) -> bool {
-    artifact
-        .parts
-        .iter()
-        .all(|part| parts::data_of(part).is_some_and(|data| data["id"].is_string() && data.get("value").is_some()))
+    artifact.parts.iter().all(|part| parts::data_of(part).is_some_and(interrupts::is_valued))
 }
 
 fn is_blank(parts: &[Part]) -> bool {

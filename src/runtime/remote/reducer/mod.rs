@@ -14,7 +14,7 @@ use a2a::{Artifact, Message, Part, Role, StreamResponse, Task, TaskStatus};
 use self::artifacts::Artifacts;
 pub use self::artifacts::{AnswerArtifact, Earlier, digest};
 use self::parts::Sorted;
-pub use self::parts::of_pause;
+pub use self::parts::{data_of, of_pause, with_text};
 use self::tokens::TokenCounter;
 pub use self::tokens::Tokens;
 use self::words::{Doubt, Words};

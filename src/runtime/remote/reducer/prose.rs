@@ -1,6 +1,8 @@
 //! What a text's form tells of its role. A2A does not mark a status message as a note, a token or an answer, so when
 //! in doubt these say that it belongs to the answer: a note too many is better than a sentence lost.
 
+pub use crate::connectors::redact::PARAGRAPH_BREAK;
+
 const SENTENCE_ENDS: [char; 8] = ['.', '!', '?', ':', '。', '！', '？', '：'];
 const LONGEST_NOTE_BYTES: usize = 200;
 const MOST_WORDS_IN_A_LABEL: usize = 8;
@@ -9,8 +11,6 @@ const SIGN_OFFS: [&str; 5] = ["done", "complete", "completed", "finished", "succ
 /// What follows the participle in "Looking up the order.", and not in "Booking confirmed."
 const LINKING_WORDS: [&str; 14] =
     ["a", "an", "the", "your", "it", "that", "this", "up", "on", "for", "into", "at", "about", "now"];
-
-pub const PARAGRAPH_BREAK: &str = "\n\n";
 
 fn trails_off(text: &str) -> bool {
     text.ends_with("...") || text.ends_with('…')
@@ -49,6 +49,10 @@ pub fn is_whole(text: &str) -> bool {
 /// Whether it is long enough that meeting it twice is no coincidence.
 pub fn is_telling(text: &str) -> bool {
     text.len() >= 24 || is_whole(text.trim())
+}
+
+pub fn meet_in_a_space(before: &str, next: &str) -> bool {
+    before.ends_with(char::is_whitespace) || next.starts_with(char::is_whitespace)
 }
 
 /// Whether `next` starts a message of its own. One that carries on has white space at the join, or is in mid-word.

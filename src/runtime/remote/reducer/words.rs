@@ -88,7 +88,7 @@ impl Held {
             Shape::Growing(_) if may_be_another && prose::starts_anew(&self.text, next) => return false,
             Shape::Growing(_) | Shape::Pieces => {
                 self.read_as_pieces();
-                self.is_surely_streamed |= meet_in_a_space(&self.text, next);
+                self.is_surely_streamed |= prose::meet_in_a_space(&self.text, next);
                 self.text += next;
             }
         }
@@ -187,7 +187,7 @@ impl Words {
         let last = self.messages.last();
         let is_last_piece = last.is_some_and(|last| {
             let is_a_token = !prose::is_whole(&text) && !text.starts_with(char::is_uppercase);
-            let carries_on = meet_in_a_space(&last.text, &text) && !prose::is_whole(&text);
+            let carries_on = prose::meet_in_a_space(&last.text, &text) && !prose::is_whole(&text);
             !text.starts_with(last.text.trim()) && (carries_on || matches!(last.shape, Shape::Pieces) && is_a_token)
         });
         let has_other = has_artifact || !self.preamble.is_empty() || last.is_some_and(Held::has_something_to_say);
@@ -307,10 +307,6 @@ impl Words {
             self.messages.push(last);
         }
     }
-}
-
-fn meet_in_a_space(before: &str, next: &str) -> bool {
-    before.ends_with(char::is_whitespace) || next.starts_with(char::is_whitespace)
 }
 
 fn tell_one(mut held: Held, out: &mut Effects) {

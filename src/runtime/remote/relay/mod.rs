@@ -6,7 +6,7 @@ mod scrubber;
 
 use std::collections::{HashMap, HashSet};
 
-use a2a::{Artifact, Message, Part, PartContent, Role, StreamResponse};
+use a2a::{Artifact, Message, Part, Role, StreamResponse};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -225,8 +225,7 @@ impl<'a> Relay<'a> {
     /// `beside` is the artifact's id, unless it is the answer.
     fn emit(&mut self, beside: Option<String>, mut chunk: Artifact, append: bool, last_chunk: bool) {
         let mut seam = self.seams.remove(&beside).filter(|_| append).map(|(seam, _)| seam).unwrap_or_default();
-        let empty_text =
-            chunk.parts.last().map(|last| Part { content: PartContent::Text(String::new()), ..without_content(last) });
+        let empty_text = chunk.parts.last().map(|last| reducer::with_text(last, ""));
         chunk.parts = self.scrubber.chunk(&mut seam, chunk.parts, last_chunk);
         let rest = Artifact { parts: Vec::from_iter(empty_text), ..without_parts(&chunk) };
         match (&beside, append) {
@@ -257,15 +256,6 @@ fn answer_of(parts: Vec<Part>) -> Artifact {
 fn without_parts(artifact: &Artifact) -> Artifact {
     let (name, description) = (artifact.name.clone(), artifact.description.clone());
     Artifact { artifact_id: artifact.artifact_id.clone(), name, description, ..answer_of(Vec::new()) }
-}
-
-fn without_content(part: &Part) -> Part {
-    Part {
-        filename: part.filename.clone(),
-        media_type: part.media_type.clone(),
-        metadata: part.metadata.clone(),
-        ..Part::text("")
-    }
 }
 
 /// However the run ends, a timeout included, what the agent said is kept. That includes the ends of texts that looked

@@ -245,9 +245,7 @@ impl Relay<'_> {
             _ => None,
         });
         let questions: Vec<Question> = questions.collect();
-        let data = others
-            .iter()
-            .filter_map(|part| if let PartContent::Data(data) = &part.content { Some(data) } else { None });
+        let data = others.iter().filter_map(reducer::data_of);
         let unsaid = questions.iter().map(Question::in_words).chain(data.map(interrupts::in_words));
         let unsaid: Vec<String> = unsaid.filter(|words| !said.contains(words)).collect();
         let text =
