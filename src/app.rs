@@ -12,7 +12,8 @@ use utoipa_actix_web::AppExt;
 use crate::a2a::{grpc, notifications};
 use crate::auth::extract::ManagementTurns;
 use crate::auth::gate::Gate;
-use crate::auth::logins::PasswordCheck;
+use crate::auth::password_check::PasswordCheck;
+use crate::auth::throttle;
 use crate::billing::alerts;
 use crate::chores::Chores;
 use crate::config::Settings;
@@ -22,7 +23,7 @@ use crate::db::{Db, Pools};
 use crate::error::Result;
 use crate::http::routes;
 use crate::limits::SharedWindows;
-use crate::orgs::erasure;
+use crate::orgs::{erasure, support};
 use crate::outbound::Outbound;
 use crate::runtime::Services;
 use crate::runtime::acp::pool::Pool;
@@ -81,6 +82,8 @@ impl App {
         let outbox = notifications::start(&chores, db.clone(), webhooks.clone());
         alerts::watch(&chores, db.clone());
         erasure::watch(&chores, db.clone());
+        support::watch(&chores, db.clone());
+        throttle::prune_regularly(&chores, db.clone());
         let acp = Pool::start(&settings, db.clone(), &chores);
         let base_url = settings.base_url.clone().unwrap_or_else(|| format!("http://{address}"));
         let services = Services::new(db.clone(), outbound.clone(), master_key.clone(), &base_url, acp);
@@ -88,8 +91,8 @@ impl App {
             grpc_address: grpc_address
                 .map(|address| settings.grpc_public_address.clone().unwrap_or(address.to_string())),
             base_url,
-            engine: Engine::start(&pools, gate.clone(), services.clone(), windows.clone(), outbox, chores.clone()),
-            config_file: Arc::new(ConfigFile::new(settings.config.clone(), services.catalog.clone())),
+            engine: Engine::start(&pools, gate.clone(), services.clone(), windows, outbox, chores.clone()),
+            config_file: Arc::new(ConfigFile::new(&settings, services.catalog.clone())),
             services,
             signing,
             webhooks,
@@ -102,7 +105,7 @@ impl App {
             outbound,
             gate,
             management_turns: ManagementTurns::default(),
-            passwords: PasswordCheck::new(windows),
+            passwords: PasswordCheck::default(),
             health,
         }))
     }

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
+use uuid::Uuid;
 
 use crate::app::{self, App, Listeners};
-use crate::audit::Change;
-use crate::auth::{password, users};
+use crate::auth::users;
 use crate::billing::reconcile;
 use crate::config::{Settings, Storage};
 use crate::db::embedded::Sharing;
@@ -17,10 +17,11 @@ use crate::db::storage::Database;
 use crate::db::{Db, migrations};
 use crate::knowledge::extract;
 use crate::knowledge::format::Format;
+use crate::orgs::recovery;
 use crate::runtime::remote::probe;
 use crate::secrets::rotation;
 use crate::telemetry::{logs, traces};
-use crate::{call, config_file, demo, http, signing};
+use crate::{call, channels, config_file, demo, http, signing};
 
 /// The front door for an organization's AI agents.
 #[derive(Parser)]
@@ -40,12 +41,22 @@ enum Command {
     Openapi,
     /// Recompute every balance and hold from the ledger and usage. Exits 1 on any difference.
     Audit(Storage),
-    /// Give a locked-out user a new password, print it, and end their logins.
+    /// Give a locked-out user a new password, print it, end their logins and lift their throttle.
     ResetPassword {
         email: String,
         #[command(flatten)]
         storage: Storage,
     },
+    /// Make someone an owner of an organization whose owner is lost. An email with no account is given one.
+    RecoverOrg {
+        /// The organization's id.
+        org: Uuid,
+        email: String,
+        #[command(flatten)]
+        storage: Storage,
+    },
+    /// Hand the platform's channel back to the API, once no replica has the configuration file that set it.
+    ForgetConfigFile(Storage),
     /// Seal every stored secret under PORTICO_SECRET_KEY, so that PORTICO_PREVIOUS_SECRET_KEY can go.
     RotateSecretKey(Storage),
     /// Talk to an A2A agent. The key comes from PORTICO_KEY.
@@ -117,6 +128,26 @@ impl Cli {
                     reset_password(&database.pools.general, &email).await
                 })
                 .await?;
+            }
+            Command::RecoverOrg { org, email, storage } => {
+                let recovered = with_database(&storage, Sharing::JoinExisting, async |database| {
+                    recovery::recover(&database.pools.general, org, &email).await
+                })
+                .await?;
+                println!("{} is now an owner of {}.", recovered.email, recovered.org_name);
+                if let Some(password) = recovered.made_password {
+                    println!("Their account is new, with the password: {}", password.expose());
+                }
+            }
+            Command::ForgetConfigFile(storage) => {
+                let forgotten = with_database(&storage, Sharing::JoinExisting, async |database| {
+                    Ok(channels::forget_file(&database.pools.general).await?)
+                });
+                if forgotten.await? {
+                    println!("The channel that the API saved is in force again.");
+                } else {
+                    println!("No configuration file sets the channel.");
+                }
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -196,10 +227,7 @@ async fn audit(db: &Db) -> anyhow::Result<ExitCode> {
 
 async fn reset_password(db: &Db, email: &str) -> anyhow::Result<()> {
     let user = users::by_email(db, email).await?.with_context(|| format!("no user has the email {email}"))?;
-    let new = users::generate_password();
-    let change = Change::platform(db, None).await?;
-    users::set_password(&change, &user, password::hash("password", &new).await?, None).await?;
-    change.commit().await?;
+    let new = users::reset_password(db, &user).await?;
     println!("New password for {}: {}", user.email, new.expose());
     Ok(())
 }

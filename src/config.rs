@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use url::Url;
 
+use crate::auth::client::TrustedProxies;
 use crate::billing::MAX_AMOUNT_MICROS;
 use crate::outbound::policy::AddressPolicy;
 use crate::secrets::Secret;
@@ -61,6 +62,10 @@ pub struct Settings {
     /// Who may sign up.
     #[arg(long, env = "PORTICO_SIGNUP", value_enum, default_value_t = Signup::Invite)]
     pub signup: Signup,
+
+    /// Proxies whose X-Forwarded-For names the client: addresses or CIDRs, separated by commas.
+    #[arg(long, env = "PORTICO_TRUSTED_PROXIES", default_value = "", hide_default_value = true)]
+    pub trusted_proxies: TrustedProxies,
 
     /// Credited once per user, to the first organization that they create.
     #[arg(long, env = "PORTICO_STARTER_CREDIT_MICROS", default_value_t = 5_000_000,

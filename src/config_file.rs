@@ -12,6 +12,7 @@ use serde::Deserialize;
 use crate::catalog::{AcpCommand, Catalog, LiveCatalog, SharedBackend};
 use crate::channels::{self, config::Channel, config::ChannelSettings};
 use crate::chores::Chores;
+use crate::config::Settings;
 use crate::db::Db;
 use crate::error::{Code, Result};
 
@@ -72,6 +73,8 @@ pub fn parse(bytes: &[u8]) -> anyhow::Result<Contents> {
 
 pub struct ConfigFile {
     path: Option<PathBuf>,
+    /// The embedded Postgres admits one server, so no other can have a file.
+    only_replica: bool,
     catalog: LiveCatalog,
     state: Mutex<State>,
 }
@@ -83,11 +86,14 @@ struct State {
     handled: Option<Result<Contents, String>>,
     problem: Option<String>,
     has_channel: bool,
+    /// Whether this process has put the section in force, and not withdrawn it since.
+    applied_channel: bool,
 }
 
 impl ConfigFile {
-    pub fn new(path: Option<PathBuf>, catalog: LiveCatalog) -> Self {
-        Self { path, catalog, state: Mutex::default() }
+    pub fn new(settings: &Settings, catalog: LiveCatalog) -> Self {
+        let path = settings.config.clone().map(|path| std::path::absolute(&path).unwrap_or(path));
+        Self { path, only_replica: settings.storage.database_url.is_none(), catalog, state: Mutex::default() }
     }
 
     /// Whether the file, and not the API, sets the platform's channel.
@@ -126,12 +132,41 @@ impl ConfigFile {
         }
     }
 
+    /// A replica that lacks the section may only have been given another file, or none. So it withdraws a section
+    /// only if that came from its own file.
+    async fn apply_channel(&self, db: &Db, channel: Option<Channel>) -> Result<()> {
+        let path = self.path.as_ref().map(|path| path.display().to_string());
+        if let Some((path, channel)) = path.as_ref().zip(channel) {
+            self.state.lock().has_channel = true;
+            let saved = channels::save_from_file(db, path, channel).await;
+            self.state.lock().applied_channel |= saved.is_ok();
+            return saved;
+        }
+        let stored = channels::load(db, channels::PLATFORM).await?;
+        let applied_here = self.state.lock().applied_channel;
+        if applied_here || self.only_replica || path.is_some() && path == stored.file_path {
+            if channels::forget_file(db).await? {
+                tracing::warn!(
+                    "the configuration file no longer has `channels.a2a`, so what the API saved is in force"
+                );
+            }
+        } else if stored.from_file {
+            tracing::warn!(
+                file = stored.file_path,
+                "the channel stays as another replica's file set it; if none has that file, run `portico forget-config-file`"
+            );
+        }
+        let mut state = self.state.lock();
+        state.has_channel = false;
+        state.applied_channel = false;
+        Ok(())
+    }
+
     async fn act_on(&self, db: &Db, reading: Result<Contents, String>) -> Result<()> {
         let problem = match &reading {
             Ok(contents) => {
                 self.catalog.replace(contents.catalog.clone());
-                self.state.lock().has_channel = contents.channel.is_some();
-                match channels::save_from_file(db, contents.channel.clone()).await {
+                match self.apply_channel(db, contents.channel.clone()).await {
                     Err(error) if error.code == Code::Unavailable => return Err(error),
                     saved => saved.err().map(|error| error.message),
                 }

@@ -54,7 +54,7 @@ const orgPages = [
     page('guardrails', approvals.GuardrailsPage, [
       page('', approvals.QueueTab),
       page('history', approvals.HistoryTab),
-      needs('manage', page('notifications', approvals.NotificationsTab)),
+      needs('manageTrust', page('notifications', approvals.NotificationsTab)),
     ]),
   ),
   needs(

@@ -15,7 +15,7 @@ use super::spec::RuntimeSpec;
 use super::{NewAgent, links, vetting};
 use crate::app::App;
 use crate::auth::extract::InOrg;
-use crate::auth::permission::{Manage, ReadBasics, ReadSettings, Standing};
+use crate::auth::permission::{Manage, ManageTrust, ReadBasics, ReadSettings, Standing};
 use crate::entity::{agent, key_grant};
 use crate::error::Result;
 use crate::http::body::Body;
@@ -236,7 +236,12 @@ async fn update_a2a_settings(
     let patch: Map<String, Value> = body.json().await?;
     let change = org.change(&app.db).await?;
     let mut agent = super::find(&change.txn, org.id, path.text("slug")).await?;
+    let allowed_jwt = agent.exposure.allow_jwt;
     agent.exposure = agent.exposure.patched(&patch)?;
+    if agent.exposure.allow_jwt && !allowed_jwt {
+        // The platform's channel could then be pointed at it.
+        org.standing.require::<ManageTrust>()?;
+    }
     knowledge::check_choice(
         &change.txn,
         org.id,

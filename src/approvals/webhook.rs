@@ -10,7 +10,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::app::App;
 use crate::auth::extract::InOrg;
-use crate::auth::permission::Manage;
+use crate::auth::permission::ManageTrust;
 use crate::entity::webhook_endpoint::Model;
 use crate::entity::{agent, approval};
 use crate::error::{Error, Result};
@@ -24,7 +24,7 @@ pub fn configure(config: &mut ServiceConfig) {
     config.service(get_approval_webhook).service(set_approval_webhook).service(delete_approval_webhook);
 }
 
-/// The arguments stay out: they are conversation content, and a platform admin can set this URL.
+/// The arguments stay out: they are conversation content.
 pub async fn announce(db: &impl ConnectionTrait, request: &approval::Model) -> Result<()> {
     let agent = agent::Entity::find_by_id(request.agent_id).one(db).await?.map(|agent| agent.slug);
     let data = json!({
@@ -48,7 +48,7 @@ async fn describe(app: &App, endpoint: Model) -> Result<Json<ApprovalWebhook>> {
 /// The webhook for new approval requests, and the secret that signs it
 #[utoipa::path(tag = "approvals", responses((status = 200, body = ApprovalWebhook)))]
 #[get("/api/v1/orgs/{org}/approval-webhook")]
-async fn get_approval_webhook(app: Data<App>, org: InOrg<Manage>) -> Result<Json<ApprovalWebhook>> {
+async fn get_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>) -> Result<Json<ApprovalWebhook>> {
     let endpoint = APPROVALS.endpoint(&app.db, org.id).await?;
     describe(&app, endpoint.ok_or_else(|| Error::not_found("webhook"))?).await
 }
@@ -64,7 +64,7 @@ struct NewApprovalWebhook {
 /// Set the webhook for new approval requests
 #[utoipa::path(tag = "approvals", request_body = NewApprovalWebhook, responses((status = 200, body = ApprovalWebhook)))]
 #[put("/api/v1/orgs/{org}/approval-webhook")]
-async fn set_approval_webhook(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<ApprovalWebhook>> {
+async fn set_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Json<ApprovalWebhook>> {
     let new: NewApprovalWebhook = body.json().await?;
     let endpoint = APPROVALS.checked_endpoint(&app, &org, ("url", &new.url), new.token).await?;
     let change = org.change(&app.db).await?;
@@ -77,7 +77,7 @@ async fn set_approval_webhook(app: Data<App>, org: InOrg<Manage>, body: Body) ->
 /// Remove the webhook for new approval requests
 #[utoipa::path(tag = "approvals", responses((status = 204)))]
 #[delete("/api/v1/orgs/{org}/approval-webhook")]
-async fn delete_approval_webhook(app: Data<App>, org: InOrg<Manage>) -> Result<HttpResponse> {
+async fn delete_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
     if !APPROVALS.remove(&change.txn, org.id).await? {
         return Err(Error::not_found("webhook"));

@@ -49,9 +49,20 @@ impl Change {
 
     /// `detail` must hold no secret.
     pub async fn record(&self, action: &str, target: impl ToString, detail: Value) -> Result<()> {
+        self.record_in(self.org_id, action, target, detail).await
+    }
+
+    /// For a change of the platform's that an organization must know of.
+    pub async fn record_in(
+        &self,
+        org_id: Option<Uuid>,
+        action: &str,
+        target: impl ToString,
+        detail: Value,
+    ) -> Result<()> {
         let entry = audit_entry::Model {
             id: Uuid::now_v7(),
-            org_id: self.org_id,
+            org_id,
             actor_id: self.actor.as_ref().map(|user| user.id),
             actor: self.actor.as_ref().map_or("operator", |user| &user.email).to_owned(),
             action: action.to_owned(),

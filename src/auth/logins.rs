@@ -1,7 +1,5 @@
 //! Login tokens. They are random and looked up on every request, so ending one takes effect at once.
 
-use std::time::Duration;
-
 use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
@@ -11,19 +9,16 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{password, users};
+use super::client::Client;
+use super::throttle;
 use crate::db::Db;
 use crate::entity::login::{Column, Entity, Model};
 use crate::entity::user;
 use crate::error::{Code, Error, Result};
-use crate::limits::{RateLimiter, SharedWindows};
-use crate::secrets::{Secret, TokenHash, fingerprint};
-use crate::validate;
+use crate::secrets::{Secret, TokenHash};
 
 pub const TOKEN_PREFIX: &str = "ptl_";
 const LIFETIME: TimeDelta = TimeDelta::days(30);
-const MAX_ATTEMPTS: u32 = 10;
-const ATTEMPT_PERIOD: Duration = Duration::from_secs(300);
 
 #[derive(Serialize, ToSchema)]
 pub struct LoginToken {
@@ -33,7 +28,7 @@ pub struct LoginToken {
 }
 
 /// Fails if the password has changed since `user` was read, or this login would outlive the change.
-pub async fn start(db: &DatabaseTransaction, user: &user::Model) -> Result<LoginToken> {
+pub async fn start(db: &DatabaseTransaction, user: &user::Model, client: Client) -> Result<LoginToken> {
     let unchanged = user::Entity::find_by_id(user.id).filter(user::Column::PasswordHash.eq(&user.password_hash));
     let user_id = unchanged.lock_shared().one(db).await?.ok_or_else(wrong_credentials)?.id;
     let (token, now) = (Secret::token(TOKEN_PREFIX), Utc::now());
@@ -41,6 +36,7 @@ pub async fn start(db: &DatabaseTransaction, user: &user::Model) -> Result<Login
     let expires_at = now + LIFETIME;
     let login = Model { id: Uuid::now_v7(), user_id, token_hash: token.hash().to_vec(), created_at: now, expires_at };
     login.into_active_model().insert(db).await?;
+    throttle::remember(db, &user.email, client).await?;
     Ok(LoginToken { token: token.expose().to_owned(), expires_at })
 }
 
@@ -58,7 +54,7 @@ pub struct Login {
     pub user: user::Model,
 }
 
-fn wrong_credentials() -> Error {
+pub fn wrong_credentials() -> Error {
     Error::new(Code::WrongCredentials, "The email or the password is wrong.")
 }
 
@@ -72,29 +68,4 @@ pub async fn find(db: &Db, token_hash: TokenHash) -> Result<Login> {
     let login = live.one(db).await?.ok_or_else(login_required)?;
     let user = user::Entity::find_by_id(login.user_id).one(db).await?.ok_or_else(login_required)?;
     Ok(Login { id: login.id, token_hash, user })
-}
-
-/// Checks passwords, and limits the guesses for each email, known or not.
-pub struct PasswordCheck {
-    attempts: RateLimiter,
-}
-
-impl PasswordCheck {
-    pub fn new(shared: Option<SharedWindows>) -> Self {
-        Self { attempts: RateLimiter::new(ATTEMPT_PERIOD, shared) }
-    }
-
-    pub async fn verify(&self, db: &Db, email: &str, given: &Secret) -> Result<user::Model> {
-        let who = fingerprint(&[validate::normal_email(email).as_bytes()]);
-        self.attempts.admit(who, MAX_ATTEMPTS).await.map_err(|wait| {
-            let message =
-                format!("This email has had {MAX_ATTEMPTS} attempts in 5 minutes with no success. Try again later.");
-            Error::new(Code::RateLimited, message).retry_after(wait)
-        })?;
-        let user = users::by_email(db, email).await?;
-        let right = password::verify(given, user.as_ref().map(|user| user.password_hash.clone())).await?;
-        let user = user.filter(|_| right).ok_or_else(wrong_credentials)?;
-        self.attempts.forget(who).await;
-        Ok(user)
-    }
 }

@@ -1,64 +1,102 @@
 //! What each role may do in an organization. A handler names the permission it needs in its signature.
 
-use sea_orm::{ActiveEnum, ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use chrono::{DateTime, Utc};
+use sea_orm::{ActiveEnum, ConnectionTrait};
 use uuid::Uuid;
 
+use crate::db::{json_rows, sql};
 use crate::entity::Role::{self, Admin, Finance, Member, Owner};
-use crate::entity::{membership, org, user};
+use crate::entity::user;
 use crate::error::{Code, Error, Result};
 
 pub trait Permission: 'static {
     const ROLES: &[Role];
-    /// Whether a platform admin has it without being a member.
-    const PLATFORM_ADMIN: bool;
+    const PLATFORM_ADMIN: When;
+}
+
+/// When a platform admin has a permission that no role of theirs gives.
+#[derive(PartialEq, Eq)]
+pub enum When {
+    Always,
+    WithSupportAccess,
+    Never,
 }
 
 macro_rules! permissions {
-    ($($(#[$doc:meta])* $name:ident: $roles:expr, platform_admin: $platform:literal;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $roles:expr, platform_admin: $when:ident;)*) => {$(
         $(#[$doc])*
         pub struct $name;
 
         impl Permission for $name {
             const ROLES: &[Role] = &$roles;
-            const PLATFORM_ADMIN: bool = $platform;
+            const PLATFORM_ADMIN: When = When::$when;
         }
     )*};
 }
 
 permissions! {
     /// Money, usage, and the names of agents and keys.
-    ReadBasics: [Owner, Admin, Member, Finance], platform_admin: true;
-    ReadSettings: [Owner, Admin, Member], platform_admin: true;
-    Manage: [Owner, Admin], platform_admin: true;
-    /// Making and removing owners, and deleting the organization.
-    Own: [Owner], platform_admin: true;
+    ReadBasics: [Owner, Admin, Member, Finance], platform_admin: Always;
+    ReadSettings: [Owner, Admin, Member], platform_admin: Always;
+    Manage: [Owner, Admin], platform_admin: WithSupportAccess;
+    /// Whom the organization trusts for good: roles, issuers, identities, and its own webhooks with their secrets.
+    ManageTrust: [Owner, Admin], platform_admin: Never;
+    /// Making and removing owners, and granting support access.
+    Own: [Owner], platform_admin: Never;
+    DeleteOrg: [Owner], platform_admin: Always;
     /// Chatting, and reading what was said.
-    Converse: [Owner, Admin, Member], platform_admin: false;
-    ManageConversations: [Owner, Admin], platform_admin: false;
+    Converse: [Owner, Admin, Member], platform_admin: Never;
+    ManageConversations: [Owner, Admin], platform_admin: Never;
     /// Taking a copy of everything, conversations too.
-    Export: [Owner], platform_admin: false;
+    Export: [Owner], platform_admin: Never;
 }
 
 /// A user's place in one organization.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Standing {
     pub role: Option<Role>,
+    /// The role came from an invitation made under support access, so it gives no more than that does.
+    pub role_by_support: bool,
     platform_admin: bool,
+    /// When support access ends, if it is on and this user has it.
+    support_until: Option<DateTime<Utc>>,
 }
 
 impl Standing {
     /// To an outsider, an organization is the same as one that does not exist.
     pub async fn of(db: &impl ConnectionTrait, user: &user::Model, org_id: Uuid) -> Result<Self> {
-        let role = membership::Entity::find_by_id((org_id, user.id)).one(db).await?.map(|member| member.role);
-        let live = org::Entity::find_by_id(org_id).filter(org::Column::DeletedAt.is_null());
-        if role.is_none() && !(user.platform_admin && live.one(db).await?.is_some()) {
-            return Err(Error::not_found("organization"));
+        const STANDING: &str = "
+            SELECT json_build_array(
+                m.role, m.by_support IS TRUE,
+                CASE WHEN o.support_access_until > statement_timestamp() THEN o.support_access_until END
+            )::text
+            FROM org o LEFT JOIN membership m ON m.org_id = o.id AND m.user_id = $2
+                AND (NOT m.by_support OR o.support_access_until > statement_timestamp())
+            WHERE o.id = $1 AND o.deleted_at IS NULL";
+        let found =
+            json_rows::<(Option<Role>, bool, _)>(db, sql(STANDING, [org_id.into(), user.id.into()])).await?.pop();
+        let platform_admin = user.platform_admin;
+        match found {
+            Some((role, role_by_support, until)) if role.is_some() || platform_admin => {
+                let support_until = if platform_admin || role_by_support { until } else { None };
+                Ok(Self { role, role_by_support, platform_admin, support_until })
+            }
+            _ => Err(Error::not_found("organization")),
         }
-        Ok(Self { role, platform_admin: user.platform_admin })
     }
 
     pub fn has<P: Permission>(self) -> bool {
-        self.role.is_some_and(|role| P::ROLES.contains(&role)) || (self.platform_admin && P::PLATFORM_ADMIN)
+        let by_role = self.role.is_some_and(|role| P::ROLES.contains(&role));
+        match P::PLATFORM_ADMIN {
+            When::Always => by_role || self.platform_admin,
+            When::WithSupportAccess => by_role || self.platform_admin && self.support_until.is_some(),
+            When::Never => by_role && !self.role_by_support,
+        }
+    }
+
+    /// For someone who manages the organization only through support access, the time when that ends.
+    pub fn support_until(self) -> Option<DateTime<Utc>> {
+        if self.has::<ManageTrust>() { None } else { self.support_until }
     }
 
     pub fn require<P: Permission>(self) -> Result<()> {
@@ -66,6 +104,13 @@ impl Standing {
             return Ok(());
         }
         let roles: Vec<String> = P::ROLES.iter().map(Role::to_value).collect();
-        Err(Error::new(Code::Forbidden, format!("This needs one of these roles: {}.", roles.join(", "))))
+        let hint = match P::PLATFORM_ADMIN {
+            When::WithSupportAccess if self.platform_admin => {
+                " A platform admin needs support access, which an owner grants with `support_access_until`."
+            }
+            When::Never if self.support_until.is_some() => " Support access does not cover it.",
+            _ => "",
+        };
+        Err(Error::new(Code::Forbidden, format!("This needs one of these roles: {}.{hint}", roles.join(", "))))
     }
 }

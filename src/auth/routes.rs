@@ -1,5 +1,5 @@
 use actix_web::web::{Data, Json};
-use actix_web::{HttpResponse, delete, get, post};
+use actix_web::{HttpRequest, HttpResponse, delete, get, post};
 use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, TransactionTrait};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
 use super::logins::{self, Login, LoginToken};
-use super::{password, users};
+use super::users;
 use crate::app::App;
 use crate::audit::Change;
 use crate::config::Signup;
@@ -39,7 +39,7 @@ struct NewUser {
 /// Make an account and log in
 #[utoipa::path(tag = "auth", security(()), request_body = NewUser, responses((status = 201, body = LoginToken)))]
 #[post("/api/v1/auth/signup")]
-async fn sign_up(app: Data<App>, body: Body) -> Result<Created<LoginToken>> {
+async fn sign_up(app: Data<App>, request: HttpRequest, body: Body) -> Result<Created<LoginToken>> {
     let new: NewUser = body.json().await?;
     let email = validate::email("email", &new.email)?;
     // The invitation is checked first, so that a stranger cannot learn which emails have accounts.
@@ -48,14 +48,15 @@ async fn sign_up(app: Data<App>, body: Body) -> Result<Created<LoginToken>> {
         None if app.settings.signup == Signup::Open => None,
         None => return Err(Error::new(Code::InvitationRequired, "Sign-up needs an `invitation` on this server.")),
     };
-    let password_hash = password::hash("password", &new.password).await?;
+    let client = app.settings.trusted_proxies.client_of(&request);
+    let password_hash = app.passwords.hash(client, "password", &new.password).await?;
     let mut change = Change::platform(&app.db, None).await?;
     let user = users::create(&change.txn, email, password_hash, false).await?;
     if let Some(invitation) = invitation {
         change.act_as(&user);
         invitations::redeem_at_sign_up(&mut change, &invitation, &user).await?;
     }
-    let token = logins::start(&change.txn, &user).await?;
+    let token = logins::start(&change.txn, &user, client).await?;
     change.commit().await?;
     Ok(created(token))
 }
@@ -70,11 +71,12 @@ struct Credentials {
 /// Log in
 #[utoipa::path(tag = "auth", security(()), request_body = Credentials, responses((status = 200, body = LoginToken)))]
 #[post("/api/v1/auth/login")]
-async fn log_in(app: Data<App>, body: Body) -> Result<Json<LoginToken>> {
+async fn log_in(app: Data<App>, request: HttpRequest, body: Body) -> Result<Json<LoginToken>> {
     let credentials: Credentials = body.json().await?;
-    let user = app.passwords.verify(&app.db, &credentials.email, &credentials.password).await?;
+    let client = app.settings.trusted_proxies.client_of(&request);
+    let user = app.passwords.log_in(&app.db, client, &credentials.email, &credentials.password).await?;
     let txn = app.db.begin().await?;
-    let token = logins::start(&txn, &user).await?;
+    let token = logins::start(&txn, &user, client).await?;
     txn.commit().await?;
     Ok(Json(token))
 }
@@ -100,10 +102,10 @@ struct PasswordChange {
 async fn change_password(app: Data<App>, login: Login, body: Body) -> Result<HttpResponse> {
     let passwords: PasswordChange = body.json().await?;
     // A 401 would tell a client that its login had ended.
-    app.passwords.verify(&app.db, &login.user.email, &passwords.current_password).await.map_err(|error| {
+    app.passwords.confirm(&app.db, &login, &passwords.current_password).await.map_err(|error| {
         if error.code == Code::WrongCredentials { Error::invalid("current_password", "is wrong") } else { error }
     })?;
-    let password_hash = password::hash("new_password", &passwords.new_password).await?;
+    let password_hash = app.passwords.hash_for(&login, "new_password", &passwords.new_password).await?;
     let change = Change::platform(&app.db, Some(&login.user)).await?;
     users::set_password(&change, &login.user, password_hash, Some(login.id)).await?;
     change.commit().await?;

@@ -6,10 +6,11 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{logins, password};
+use super::{logins, password, throttle};
 use crate::audit::Change;
 use crate::config::Settings;
 use crate::db::Db;
+use crate::entity::membership;
 use crate::entity::user::{Column, Entity, Model};
 use crate::error::{Code, Error, Result};
 use crate::secrets::Secret;
@@ -41,7 +42,7 @@ pub async fn create(
     })
 }
 
-/// Also ends the user's logins, except `keep_login`.
+/// Also lifts the throttle, and ends the user's logins, except `keep_login`.
 pub async fn set_password(
     change: &Change,
     user: &Model,
@@ -50,8 +51,22 @@ pub async fn set_password(
 ) -> Result<()> {
     let update = Entity::update_many().col_expr(Column::PasswordHash, Expr::value(password_hash));
     update.filter(Column::Id.eq(user.id)).exec(&change.txn).await?;
+    throttle::lift(&change.txn, &user.email).await?;
     logins::end_all(&change.txn, user.id, keep_login).await?;
     change.record("user.password_changed", user.id, json!({"email": user.email})).await
+}
+
+/// The operator's reset. Whoever holds the new password is let into the user's organizations, so each is told.
+pub async fn reset_password(db: &Db, user: &Model) -> Result<Secret> {
+    let new = generate_password();
+    let password_hash = password::hash("password", &new).await?;
+    let change = Change::platform(db, None).await?;
+    set_password(&change, user, password_hash, None).await?;
+    for member in membership::Entity::find().filter(membership::Column::UserId.eq(user.id)).all(&change.txn).await? {
+        change.record_in(Some(member.org_id), "member.password_reset", user.id, json!({"email": user.email})).await?;
+    }
+    change.commit().await?;
+    Ok(new)
 }
 
 pub fn generate_password() -> Secret {

@@ -15,7 +15,7 @@ use uuid::Uuid;
 use super::MAX_AMOUNT_MICROS;
 use crate::app::App;
 use crate::auth::extract::InOrg;
-use crate::auth::permission::{Manage, ReadBasics};
+use crate::auth::permission::{Manage, ManageTrust, ReadBasics};
 use crate::chores::Chores;
 use crate::db::{Db, json_rows, sql};
 use crate::error::Result;
@@ -72,7 +72,7 @@ struct BillingSettings {
 
 async fn settings_of<P>(app: &App, org: &InOrg<P>) -> Result<Json<BillingSettings>> {
     let (webhook_url, webhook_secret) = match LOW_BALANCE.endpoint(&app.db, org.id).await? {
-        Some(endpoint) if org.standing.has::<Manage>() => {
+        Some(endpoint) if org.standing.has::<ManageTrust>() => {
             (Some(endpoint.url), Some(WebhookSecret::of(&app.signing, endpoint.audience).await?.secret))
         }
         endpoint => (endpoint.map(|endpoint| endpoint.receiver()), None),
@@ -103,6 +103,9 @@ struct BillingPatch {
 #[patch("/api/v1/orgs/{org}/billing")]
 async fn update_billing(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<BillingSettings>> {
     let patch: BillingPatch = body.json().await?;
+    if patch.webhook_url.is_some() {
+        org.standing.require::<ManageTrust>()?;
+    }
     let endpoint = match patch.webhook_url.as_ref().and_then(Option::as_deref) {
         Some(url) => Some(LOW_BALANCE.checked_endpoint(&app, &org, ("webhook_url", url), None).await?),
         None => None,

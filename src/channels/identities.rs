@@ -15,7 +15,7 @@ use super::revocation;
 use crate::app::App;
 use crate::audit::Change;
 use crate::auth::extract::InOrg;
-use crate::auth::permission::{Manage, ReadSettings};
+use crate::auth::permission::{ManageTrust, ReadSettings};
 use crate::auth::users;
 use crate::db::Db;
 use crate::entity::identity::{Column, Entity, Model};
@@ -101,7 +101,7 @@ impl From<Model> for Identity {
 /// Provision a user of an issuer
 #[utoipa::path(tag = "channels", request_body = NewIdentity, responses((status = 201, body = Identity)))]
 #[post("/api/v1/orgs/{org}/identities")]
-async fn create_identity(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Identity>> {
+async fn create_identity(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Created<Identity>> {
     let NewIdentity { issuer, subject, email } = body.json().await?;
     check_claim("issuer", Some(&issuer))?;
     check_claim("subject", Some(&subject))?;
@@ -132,7 +132,7 @@ async fn list_identities(app: Data<App>, org: InOrg<ReadSettings>, query: Query)
 /// Where the channel requires linked users, their open tasks are cancelled.
 #[utoipa::path(tag = "channels", responses((status = 204)))]
 #[delete("/api/v1/orgs/{org}/identities/{identity}")]
-async fn delete_identity(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
+async fn delete_identity(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
     let named = Entity::find_by_id(path.id("identity", "identity")?).filter(Column::OrgId.eq(org.id));
     let identity = named.one(&change.txn).await?.ok_or_else(|| Error::not_found("identity"))?;

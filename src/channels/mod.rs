@@ -6,6 +6,8 @@ pub mod identities;
 pub mod revocation;
 pub mod routes;
 
+use std::collections::BTreeSet;
+
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect};
 use serde::Deserialize;
@@ -24,7 +26,7 @@ pub const PLATFORM: Uuid = Uuid::nil();
 
 const COLUMNS: &str = "json_build_object(
     'id', id, 'version', version, 'set_by_operator', set_by_operator,
-    'channel', coalesce(from_file, saved), 'from_file', from_file IS NOT NULL
+    'channel', coalesce(from_file, saved), 'from_file', from_file IS NOT NULL, 'file_path', file_path
 )::text";
 
 /// A channel as it is in force.
@@ -36,6 +38,7 @@ pub struct Stored {
     pub set_by_operator: bool,
     pub channel: Channel,
     pub from_file: bool,
+    pub file_path: Option<String>,
 }
 
 /// One that was never saved is off.
@@ -54,7 +57,7 @@ pub async fn trusting(db: &Db, iss: &str, first: Option<Uuid>) -> Result<Vec<Sto
     json_rows(db, sql(&query, [json_param(&json!([{"issuer": iss}])), first.into()])).await
 }
 
-pub async fn save(change: &Change, id: Uuid, mut channel: Channel, set_by_operator: bool) -> Result<()> {
+pub async fn save(change: &Change, id: Uuid, mut channel: Channel, set_by_operator: bool) -> Result<Channel> {
     const SAVE: &str = "
         INSERT INTO channel (id, org_id, saved, set_by_operator) VALUES ($1, $2, $3::jsonb, $4)
         ON CONFLICT (id) DO UPDATE
@@ -68,38 +71,73 @@ pub async fn save(change: &Change, id: Uuid, mut channel: Channel, set_by_operat
         }
         (Some(_), None) => {}
     }
+    let before = load(&change.txn, id).await?.channel;
     revocation::lock_callers(&change.txn, id).await?;
     change.txn.execute_raw(sql(SAVE, [id.into(), org_id.into(), json_param(&channel), set_by_operator.into()])).await?;
     revocation::cancel_lapsed(&change.txn, org_id).await?;
-    change.record("channel.saved", "a2a", json!(channel)).await
+    if id == PLATFORM {
+        tell_organizations(change, &before).await?;
+    }
+    change.record("channel.saved", "a2a", json!(channel)).await?;
+    Ok(channel)
 }
 
-/// Puts the file's section in force on every replica, or with `None`, goes back to what the API saved.
-pub async fn save_from_file(db: &Db, mut channel: Option<Channel>) -> Result<()> {
+/// Puts a file's section in force on every replica.
+pub async fn save_from_file(db: &Db, path: &str, mut channel: Channel) -> Result<()> {
+    let change = Change::platform(db, None).await?;
+    let stored = load(&change.txn, PLATFORM).await?;
+    if stored.from_file {
+        // An agent that was pinned stays pinned, or a restart could hand the channel to another tenant.
+        channel.config.agent = channel.config.agent.or(stored.channel.config.agent.clone());
+    }
+    if !stored.from_file || channel != stored.channel {
+        pin_agent(&change.txn, &mut channel, "channels.a2a.agent").await?;
+        replace_from_file(&change, Some(&channel), &stored.channel).await?;
+    }
+    let note_path = sql("UPDATE channel SET file_path = $2 WHERE id = $1", [PLATFORM.into(), path.into()]);
+    change.txn.execute_raw(note_path).await?;
+    change.commit().await
+}
+
+/// Goes back to what the API saved. Gives whether a file's section was in force.
+pub async fn forget_file(db: &Db) -> Result<bool> {
+    let change = Change::platform(db, None).await?;
+    let stored = load(&change.txn, PLATFORM).await?;
+    if stored.from_file {
+        replace_from_file(&change, None, &stored.channel).await?;
+        change.commit().await?;
+    }
+    Ok(stored.from_file)
+}
+
+async fn replace_from_file(change: &Change, channel: Option<&Channel>, before: &Channel) -> Result<()> {
     const SAVE: &str = "
         INSERT INTO channel (id, saved, from_file, set_by_operator) VALUES ($1, '{}', $2::jsonb, true)
         ON CONFLICT (id) DO UPDATE SET from_file = excluded.from_file, version = excluded.version";
-    let change = Change::platform(db, None).await?;
-    let stored = load(&change.txn, PLATFORM).await?;
-    let before = stored.from_file.then_some(stored.channel);
-    if let Some(channel) = &mut channel {
-        // An agent that was pinned stays pinned, or a restart could hand the channel to another tenant.
-        channel.config.agent = channel.config.agent.take().or(before.as_ref().and_then(|old| old.config.agent.clone()));
-    }
-    if channel == before {
+    revocation::lock_callers(&change.txn, PLATFORM).await?;
+    change.txn.execute_raw(sql(SAVE, [PLATFORM.into(), channel.map(crate::json::text).into()])).await?;
+    revocation::cancel_lapsed(&change.txn, None).await?;
+    tell_organizations(change, before).await?;
+    change.record("channel.read_from_file", "a2a", json!(channel)).await
+}
+
+/// The platform's issuers decide who calls its agent, so that agent's organization sees each change to them.
+async fn tell_organizations(change: &Change, before: &Channel) -> Result<()> {
+    let now = load(&change.txn, PLATFORM).await?.channel;
+    if now == *before {
         return Ok(());
     }
-    match &mut channel {
-        Some(channel) => pin_agent(&change.txn, channel, "channels.a2a.agent").await?,
-        None => {
-            tracing::warn!("no configuration file has `channels.a2a` here, so what the API saved is in force again")
-        }
+    let slugs: BTreeSet<&String> = before.config.agent.iter().chain(&now.config.agent).collect();
+    for slug in slugs {
+        let Some(agent) = agents::by_slug(&change.txn, slug).await? else { continue };
+        let detail = if now.config.agent.as_ref() == Some(slug) {
+            json!({"enabled": now.enabled, "trusted_issuers": now.config.trusted_issuers})
+        } else {
+            json!({"enabled": false})
+        };
+        change.record_in(Some(agent.org_id), "platform_channel.changed", slug, detail).await?;
     }
-    revocation::lock_callers(&change.txn, PLATFORM).await?;
-    change.txn.execute_raw(sql(SAVE, [PLATFORM.into(), channel.as_ref().map(crate::json::text).into()])).await?;
-    revocation::cancel_lapsed(&change.txn, None).await?;
-    change.record("channel.read_from_file", "a2a", json!(channel)).await?;
-    change.commit().await
+    Ok(())
 }
 
 async fn pin_agent(db: &impl ConnectionTrait, channel: &mut Channel, field: &str) -> Result<()> {

@@ -7,11 +7,13 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::config::{Channel, ChannelUpdate};
 use super::{PLATFORM, Stored, load, save};
+use crate::agents;
 use crate::app::App;
 use crate::audit::Change;
 use crate::auth::extract::{InOrg, PlatformAdmin};
 use crate::auth::jwt::report::Report;
-use crate::auth::permission::{Manage, ReadSettings};
+use crate::auth::permission::{Manage, ManageTrust, ReadSettings, Standing};
+use crate::entity::user;
 use crate::error::{Code, Error, Result};
 use crate::http::body::Body;
 use crate::outbound::Reach;
@@ -58,16 +60,32 @@ async fn get_platform_channel(app: Data<App>, _: PlatformAdmin) -> Result<Json<P
 #[put("/api/platform/channels/a2a")]
 async fn set_platform_channel(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Json<PlatformChannel>> {
     if platform_channel(&app).await?.file.is_some() {
-        let message = "The configuration file (PORTICO_CONFIG) has `channels.a2a`, and it wins. Edit the file instead.";
+        let message = "The configuration file (PORTICO_CONFIG) has `channels.a2a`, and it wins. Edit the file instead. \
+                       If no replica has that file any more, run `portico forget-config-file`.";
         return Err(Error::new(Code::Conflict, message));
     }
     let update: ChannelUpdate = body.json().await?;
     let change = Change::platform(&app.db, Some(&admin.0)).await?;
     change.txn.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('portico channel'))").await?;
-    let channel = update.applied_to(load(&change.txn, PLATFORM).await?.channel)?;
-    save(&change, PLATFORM, channel, true).await?;
+    let old = load(&change.txn, PLATFORM).await?.channel;
+    let saved = save(&change, PLATFORM, update.applied_to(old.clone())?, true).await?;
+    if let Some(slug) = saved.config.agent.filter(|slug| Some(slug) != old.config.agent.as_ref()) {
+        require_consent(&change, &admin.0, &slug).await?;
+    }
     change.commit().await?;
     Ok(Json(platform_channel(&app).await?))
+}
+
+/// `allow_jwt` is a tenant's consent to the platform's channel, unless it has issuers of its own to mean by it.
+async fn require_consent(change: &Change, admin: &user::Model, slug: &str) -> Result<()> {
+    let Some(agent) = agents::by_slug(&change.txn, slug).await? else { return Ok(()) };
+    let has_own_issuers = !load(&change.txn, agent.org_id).await?.channel.config.trusted_issuers.is_empty();
+    if has_own_issuers && !Standing::of(&change.txn, admin, agent.org_id).await?.has::<Manage>() {
+        let problem =
+            format!("the organization of {slug:?} has its own issuers, so this needs support access from its owner");
+        return Err(Error::invalid("config.agent", problem).with_code(Code::Forbidden));
+    }
+    Ok(())
 }
 
 /// The organization's own issuers and allowed agents
@@ -83,7 +101,7 @@ async fn get_org_channel(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Jso
 /// have no effect here.
 #[utoipa::path(tag = "channels", request_body = ChannelUpdate, responses((status = 200, body = Channel)))]
 #[put("/api/v1/orgs/{org}/channels/a2a")]
-async fn set_org_channel(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Channel>> {
+async fn set_org_channel(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Json<Channel>> {
     let update: ChannelUpdate = body.json().await?;
     let by_platform_admin = org.login.user.platform_admin;
     let (draft, by_operator) = revise(load(&app.db, org.id).await?, update.clone(), by_platform_admin)?;

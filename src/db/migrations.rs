@@ -26,6 +26,7 @@ const FILES: &[SqlFile] = files![
     "0011_model_apis",
     "0012_former_backends",
     "0013_grant_terms_and_skills",
+    "0014_support_access_and_logins",
 ];
 
 #[derive(Clone, Copy)]

@@ -12,6 +12,8 @@ pub struct Model {
     pub hint: String,
     pub scopes: Vec<String>,
     pub active: bool,
+    /// Made under support access, and ends with it.
+    pub by_support: bool,
     pub created_at: DateTimeUtc,
     pub expires_at: Option<DateTimeUtc>,
     pub revoked_at: Option<DateTimeUtc>,

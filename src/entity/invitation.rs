@@ -14,6 +14,8 @@ pub struct Model {
     pub token_hash: Vec<u8>,
     pub invited_by: Uuid,
     pub status: InvitationStatus,
+    /// Made under support access, and ends with it.
+    pub by_support: bool,
     pub created_at: DateTimeUtc,
     pub expires_at: DateTimeUtc,
 }

@@ -11,6 +11,8 @@ pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
     pub user_id: Uuid,
     pub role: Role,
+    /// Made under support access, and ends with it.
+    pub by_support: bool,
     pub created_at: DateTimeUtc,
 }
 

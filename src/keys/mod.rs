@@ -13,9 +13,10 @@ use uuid::Uuid;
 use crate::audit::Change;
 use crate::auth::access::name_caller;
 use crate::entity::api_key::{Column, Entity, Model};
-use crate::entity::{CallerKind, caller};
+use crate::entity::{CallerKind, caller, key_grant};
 use crate::error::{Error, Result};
 use crate::secrets::Secret;
+use crate::tasks::revoke::{Scope, cancel_tasks};
 use crate::{agents, validate};
 
 pub const PREFIX: &str = "ptk_";
@@ -32,6 +33,9 @@ pub struct NewKey {
     pub scopes: Option<Vec<String>>,
     /// Slugs of agents to grant the key to at once.
     pub agents: Option<Vec<String>>,
+    /// Set for a key that is made under support access.
+    #[serde(skip)]
+    pub support_until: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone, Copy, Serialize, ToSchema)]
@@ -74,8 +78,9 @@ pub async fn create(change: &Change, org_id: Uuid, new: NewKey, secret: &Secret)
         hint: secret.expose()[secret.expose().len() - HINT_CHARS..].to_owned(),
         scopes: SCOPES.into_iter().map(String::from).filter(|scope| scopes.contains(scope)).collect(),
         active: true,
+        by_support: new.support_until.is_some(),
         created_at: Utc::now(),
-        expires_at: checked_expiry(new.expires_at)?,
+        expires_at: [checked_expiry(new.expires_at)?, new.support_until].into_iter().flatten().min(),
         revoked_at: None,
     };
     let key = key.into_active_model().insert(&change.txn).await?;
@@ -87,6 +92,14 @@ pub async fn create(change: &Change, org_id: Uuid, new: NewKey, secret: &Secret)
         grants::set(change, &agent, &key, grants::GrantTerms::default()).await?;
     }
     Ok(key)
+}
+
+pub async fn revoke(change: &Change, key: Model) -> Result<()> {
+    key_grant::Entity::delete_many().filter(key_grant::Column::KeyId.eq(key.id)).exec(&change.txn).await?;
+    cancel_tasks(&change.txn, key.org_id, Scope::caller(key.id)).await?;
+    change.record("key.revoked", key.id, json!({"name": key.name})).await?;
+    Model { revoked_at: Some(Utc::now()), ..key }.into_active_model().reset_all().update(&change.txn).await?;
+    Ok(())
 }
 
 async fn name_in_reports(change: &Change, key: &Model) -> Result<()> {

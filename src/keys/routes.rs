@@ -1,7 +1,7 @@
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch, post};
 use chrono::{DateTime, Utc};
-use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
+use sea_orm::{ActiveModelTrait, IntoActiveModel};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -12,13 +12,12 @@ use super::{KeyStatus, NewKey};
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Manage, ReadBasics, ReadSettings, Standing};
-use crate::entity::{api_key, key_grant};
-use crate::error::Result;
+use crate::entity::api_key;
+use crate::error::{Error, Result};
 use crate::http::body::Body;
 use crate::http::listing::{Page, Paging, Query};
 use crate::http::{Created, PathParams, created, no_content, present};
 use crate::secrets::Secret;
-use crate::tasks::revoke::{self, Scope};
 use crate::validate;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -44,6 +43,8 @@ struct KeyDetails {
     status: KeyStatus,
     active: bool,
     scopes: Vec<String>,
+    /// Made under support access, and revoked when that ends.
+    by_support: bool,
     expires_at: Option<DateTime<Utc>>,
     created_at: DateTime<Utc>,
 }
@@ -55,6 +56,7 @@ impl Key {
             hint: key.hint,
             active: key.active,
             scopes: key.scopes,
+            by_support: key.by_support,
             expires_at: key.expires_at,
             created_at: key.created_at,
         });
@@ -66,7 +68,8 @@ impl Key {
 #[utoipa::path(tag = "keys", request_body = NewKey, responses((status = 201, body = Key)))]
 #[post("/api/v1/orgs/{org}/keys")]
 async fn create_key(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Key>> {
-    let (new, secret) = (body.json().await?, Secret::token(super::PREFIX));
+    let new = NewKey { support_until: org.standing.support_until(), ..body.json().await? };
+    let secret = Secret::token(super::PREFIX);
     let change = org.change(&app.db).await?;
     let key = super::create(&change, org.id, new, &secret).await?;
     change.commit().await?;
@@ -108,6 +111,12 @@ async fn update_key(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: 
     let mut key = super::find(&change.txn, org.id, path.id("key", "key")?).await?;
     key.active = patch.active.unwrap_or(key.active);
     if let Some(expires_at) = patch.expires_at {
+        if key.by_support {
+            return Err(Error::invalid(
+                "expires_at",
+                "cannot be moved: the key was made under support access, and ends with it",
+            ));
+        }
         key.expires_at = super::checked_expiry(expires_at)?;
     }
     if let Some(name) = patch.name {
@@ -127,10 +136,7 @@ async fn update_key(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: 
 async fn revoke_key(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
     let key = super::find(&change.txn, org.id, path.id("key", "key")?).await?;
-    key_grant::Entity::delete_many().filter(key_grant::Column::KeyId.eq(key.id)).exec(&change.txn).await?;
-    revoke::cancel_tasks(&change.txn, org.id, Scope::caller(key.id)).await?;
-    change.record("key.revoked", key.id, json!({"name": key.name})).await?;
-    api_key::Model { revoked_at: Some(Utc::now()), ..key }.into_active_model().reset_all().update(&change.txn).await?;
+    super::revoke(&change, key).await?;
     change.commit().await?;
     Ok(no_content())
 }

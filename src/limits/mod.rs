@@ -1,6 +1,7 @@
 //! Rate limits, and each organization's fair share of a busy server.
 
 pub mod allowance;
+pub mod bounded_queue;
 pub mod fair_queue;
 mod shared;
 pub mod turns;
@@ -51,12 +52,5 @@ impl RateLimiter {
         // This replica's window is always kept, so that it is not empty when it has to stand in.
         let own = self.windows.get_with(who, Arc::default).lock().admit(Instant::now(), limit, self.period);
         shared.map_or(own, Ok)
-    }
-
-    pub async fn forget(&self, who: Uuid) {
-        self.windows.invalidate(&who);
-        if let Some(shared) = &self.shared {
-            shared.forget(who).await;
-        }
     }
 }

@@ -53,11 +53,6 @@ impl SharedWindows {
         Some(if used == 0 { Err(reset) } else { Ok(Allowance { limit, used, reset }) })
     }
 
-    pub async fn forget(&self, who: Uuid) {
-        let Some(mut connection) = self.connection.lock().clone() else { return };
-        self.unless_lost(redis::cmd("DEL").arg(key(who)).exec_async(&mut connection).await);
-    }
-
     /// It counts in a spare window, since a server that answers a ping may still refuse to write.
     async fn check(&self) {
         let kept = self.connection.lock().clone();

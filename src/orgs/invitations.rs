@@ -53,7 +53,7 @@ pub async fn redeem_at_sign_up(change: &mut Change, invitation: &Model, user: &u
     };
     change.enter(org_id).await?;
     advance(change, invitation, Pending, SignedUp).await?;
-    members::add(change, org_id, user, role).await
+    members::add(change, org_id, user, role, invitation.by_support).await
 }
 
 /// Withdraws the open invitations that a member made, or could use to get back what they are losing.
@@ -94,6 +94,7 @@ async fn issue(
     invited_by: Uuid,
     email: &str,
     seat: Option<(Uuid, Role)>,
+    support_until: Option<DateTime<Utc>>,
 ) -> Result<Created<Invitation>> {
     let (token, now, (org_id, role)) = (Secret::token(TOKEN_PREFIX), Utc::now(), seat.unzip());
     let invitation = Model {
@@ -104,8 +105,9 @@ async fn issue(
         token_hash: token.hash().to_vec(),
         invited_by,
         status: Pending,
+        by_support: support_until.is_some(),
         created_at: now,
-        expires_at: now + LIFETIME,
+        expires_at: support_until.map_or(now + LIFETIME, |until| until.min(now + LIFETIME)),
     };
     let invitation = invitation.into_active_model().insert(&change.txn).await?;
     change.record("invitation.created", invitation.id, json!({"email": invitation.email, "role": role})).await?;
@@ -137,6 +139,8 @@ struct NewInvitation {
 }
 
 /// Invite someone into the organization
+///
+/// An invitation made under support access ends with it, and so does the membership.
 #[utoipa::path(tag = "members", request_body = NewInvitation, responses((status = 201, body = Invitation)))]
 #[post("/api/v1/orgs/{org}/invitations")]
 async fn invite_member(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Invitation>> {
@@ -145,7 +149,8 @@ async fn invite_member(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result
     if org.standing.role.is_none() && validate::normal_email(&email) == org.login.user.email {
         return Err(Error::new(Code::Forbidden, "A platform admin cannot invite themselves into an organization."));
     }
-    issue(org.change(&app.db).await?, org.login.user.id, &email, Some((org.id, role))).await
+    issue(org.change(&app.db).await?, org.login.user.id, &email, Some((org.id, role)), org.standing.support_until())
+        .await
 }
 
 /// The open invitations
@@ -192,7 +197,7 @@ async fn accept_invitation(app: Data<App>, login: Login, body: Body) -> Result<J
         }
         _ => {
             advance(&change, &invitation, Pending, Accepted).await?;
-            members::add(&change, org_id, &login.user, role).await?;
+            members::add(&change, org_id, &login.user, role, invitation.by_support).await?;
             role
         }
     };
@@ -211,7 +216,7 @@ struct NewCustomer {
 #[post("/api/platform/invitations")]
 async fn invite_customer(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Created<Invitation>> {
     let NewCustomer { email } = body.json().await?;
-    issue(Change::platform(&app.db, Some(&admin.0)).await?, admin.0.id, &email, None).await
+    issue(Change::platform(&app.db, Some(&admin.0)).await?, admin.0.id, &email, None, None).await
 }
 
 /// The open invitations to sign up

@@ -16,7 +16,7 @@ use crate::app::App;
 use crate::audit::Change;
 use crate::auth::access::name_caller;
 use crate::auth::extract::InOrg;
-use crate::auth::permission::{Converse, Manage, Own, Permission, ReadBasics, ReadSettings, Standing};
+use crate::auth::permission::{Converse, Manage, ManageTrust, Own, Permission, ReadBasics, ReadSettings, Standing};
 use crate::channels;
 use crate::entity::membership::{Column, Entity, Model};
 use crate::entity::{CallerKind, Role, caller, user};
@@ -30,11 +30,30 @@ pub fn configure(config: &mut ServiceConfig) {
     config.service(list_members).service(change_role).service(remove_member);
 }
 
-pub async fn add(change: &Change, org_id: Uuid, user: &user::Model, role: Role) -> Result<()> {
-    Model { org_id, user_id: user.id, role, created_at: Utc::now() }.into_active_model().insert(&change.txn).await?;
+pub async fn add(change: &Change, org_id: Uuid, user: &user::Model, role: Role, by_support: bool) -> Result<()> {
+    let member = Model { org_id, user_id: user.id, role, by_support, created_at: Utc::now() };
+    member.into_active_model().insert(&change.txn).await?;
     let caller = caller::Model::named(org_id, user.id, CallerKind::Member, &user.email);
     name_caller(&change.txn, caller).await?;
     change.record("member.joined", user.id, json!({"email": user.email, "role": role})).await
+}
+
+pub async fn set_role(change: &Change, member: Model, role: Role) -> Result<Model> {
+    step_down(change, &member, Some(role)).await?;
+    change.record("member.role_changed", member.user_id, json!({"from": member.role, "to": role})).await?;
+    let mut member = member.into_active_model();
+    member.role = Set(role);
+    member.by_support = Set(false);
+    Ok(member.update(&change.txn).await?)
+}
+
+pub async fn remove(change: &Change, member: Model) -> Result<()> {
+    let org_id = member.org_id;
+    step_down(change, &member, None).await?;
+    change.record("member.removed", member.user_id, json!({"role": member.role})).await?;
+    member.delete(&change.txn).await?;
+    // Their identity links went with the membership.
+    channels::revocation::links_removed(&change.txn, org_id).await
 }
 
 /// Only an owner can make, demote or remove an owner.
@@ -47,6 +66,9 @@ struct Member {
     user_id: Uuid,
     email: String,
     role: Role,
+    /// Invited under support access. They have no more than it gives, and leave when it ends, unless an owner or admin
+    /// sets their role first.
+    by_support: bool,
     joined_at: DateTime<Utc>,
 }
 
@@ -58,6 +80,7 @@ async fn with_emails(app: &App, page: Page<Model>) -> Result<Page<Member>> {
         user_id: member.user_id,
         email: emails.remove(&member.user_id).unwrap_or_default(),
         role: member.role,
+        by_support: member.by_support,
         joined_at: member.created_at,
     }))
 }
@@ -80,17 +103,13 @@ struct RoleChange {
 /// Change a member's role
 #[utoipa::path(tag = "members", request_body = RoleChange, responses((status = 200, body = Member)))]
 #[patch("/api/v1/orgs/{org}/members/{user}")]
-async fn change_role(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Member>> {
+async fn change_role(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams, body: Body) -> Result<Json<Member>> {
     let RoleChange { role } = body.json().await?;
     let change = org.change(&app.db).await?;
     let member = find(&change, org.id, &path).await?;
     require_rank_over(org.standing, member.role)?;
     require_rank_over(org.standing, role)?;
-    step_down(&change, &member, Some(role)).await?;
-    change.record("member.role_changed", member.user_id, json!({"from": member.role, "to": role})).await?;
-    let mut member = member.into_active_model();
-    member.role = Set(role);
-    let member = member.update(&change.txn).await?;
+    let member = set_role(&change, member, role).await?;
     change.commit().await?;
     Ok(Json(with_emails(&app, Page { items: vec![member], next_cursor: None }).await?.items.remove(0)))
 }
@@ -110,11 +129,7 @@ async fn remove_member(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams)
     if !leaving {
         require_rank_over(org.standing, member.role)?;
     }
-    step_down(&change, &member, None).await?;
-    change.record("member.removed", member.user_id, json!({"role": member.role})).await?;
-    member.delete(&change.txn).await?;
-    // Their identity links went with the membership.
-    channels::revocation::links_removed(&change.txn, org.id).await?;
+    remove(&change, member).await?;
     change.commit().await?;
     Ok(no_content())
 }

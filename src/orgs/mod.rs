@@ -4,7 +4,9 @@ pub mod erasure;
 pub mod export;
 pub mod invitations;
 pub mod members;
+pub mod recovery;
 pub mod routes;
+pub mod support;
 
 use chrono::Utc;
 use sea_orm::sea_query::Expr;
@@ -25,12 +27,13 @@ pub async fn create(change: &mut Change, founder: &user::Model, name: &str, star
         name: validate::name("name", name)?,
         created_at: Utc::now(),
         deleted_at: None,
+        support_access_until: None,
     };
     let org = org.into_active_model().insert(&change.txn).await?;
     accounts::open(&change.txn, org.id).await?;
     change.enter(org.id).await?;
     change.record("org.created", org.id, json!({"name": org.name})).await?;
-    members::add(change, org.id, founder, Role::Owner).await?;
+    members::add(change, org.id, founder, Role::Owner, false).await?;
 
     let first = user::Entity::update_many()
         .col_expr(user::Column::StarterCredited, Expr::value(true))

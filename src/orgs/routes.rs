@@ -10,22 +10,23 @@ use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
+use super::support;
 use crate::app::App;
 use crate::audit::Change;
 use crate::auth::extract::{InOrg, PlatformAdmin};
 use crate::auth::logins::Login;
-use crate::auth::permission::{Manage, Own, ReadBasics};
+use crate::auth::permission::{DeleteOrg, Manage, Own, ReadBasics};
 use crate::db::sql;
 use crate::entity::{Role, account, membership, org};
 use crate::error::{Error, Result};
 use crate::http::body::Body;
 use crate::http::listing::{Page, Paging, Query};
-use crate::http::{Created, created, no_content};
+use crate::http::{Created, created, no_content, present};
 use crate::tasks::revoke::{self, Scope};
 use crate::validate;
 
 pub fn configure(config: &mut ServiceConfig) {
-    config.service(create_org).service(list_orgs).service(get_org).service(rename_org).service(delete_org);
+    config.service(create_org).service(list_orgs).service(get_org).service(update_org).service(delete_org);
     config.service(list_all_orgs);
 }
 
@@ -41,6 +42,10 @@ struct Org {
     name: String,
     /// The user's role in it. Null for a platform admin who is not a member.
     role: Option<Role>,
+    /// Whether that role came from an invitation made under support access.
+    role_by_support: bool,
+    /// Until then, the platform admin may change its settings. Null while they may not.
+    support_access_until: Option<DateTime<Utc>>,
     /// Only in lists.
     #[serde(skip_serializing_if = "Option::is_none")]
     balance_micros: Option<i64>,
@@ -48,8 +53,17 @@ struct Org {
 }
 
 impl Org {
-    fn new(org: org::Model, role: Option<Role>) -> Self {
-        Self { id: org.id, name: org.name, role, balance_micros: None, created_at: org.created_at }
+    fn new(org: org::Model, role: Option<Role>, role_by_support: bool) -> Self {
+        let support_access_until = org.support_access_until.filter(|until| *until > Utc::now());
+        Self {
+            id: org.id,
+            name: org.name,
+            role,
+            role_by_support,
+            support_access_until,
+            balance_micros: None,
+            created_at: org.created_at,
+        }
     }
 }
 
@@ -61,7 +75,7 @@ async fn create_org(app: Data<App>, login: Login, body: Body) -> Result<Created<
     let mut change = Change::platform(&app.db, Some(&login.user)).await?;
     let org = super::create(&mut change, &login.user, &name, app.settings.starter_credit_micros).await?;
     change.commit().await?;
-    Ok(created(Org::new(org, Some(Role::Owner))))
+    Ok(created(Org::new(org, Some(Role::Owner), false)))
 }
 
 /// The user's organizations
@@ -80,7 +94,8 @@ async fn list_all_orgs(app: Data<App>, admin: PlatformAdmin, query: Query) -> Re
 
 async fn orgs_seen_by(app: &App, user_id: Uuid, everyones: bool, query: &Query) -> Result<Json<Page<Org>>> {
     let memberships = membership::Entity::find().filter(membership::Column::UserId.eq(user_id)).all(&app.db).await?;
-    let roles: HashMap<Uuid, Role> = memberships.into_iter().map(|member| (member.org_id, member.role)).collect();
+    let roles: HashMap<Uuid, (Role, bool)> =
+        memberships.into_iter().map(|member| (member.org_id, (member.role, member.by_support))).collect();
     let mut orgs = org::Entity::find().filter(org::Column::DeletedAt.is_null());
     if !everyones {
         orgs = orgs.filter(org::Column::Id.is_in(roles.keys().copied()));
@@ -90,8 +105,9 @@ async fn orgs_seen_by(app: &App, user_id: Uuid, everyones: bool, query: &Query) 
     let balances: HashMap<Uuid, i64> =
         accounts.all(&app.db).await?.into_iter().map(|account| (account.org_id, account.balance_micros)).collect();
     Ok(Json(page.map(|org| {
-        let (role, balance_micros) = (roles.get(&org.id).copied(), balances.get(&org.id).copied());
-        Org { balance_micros, ..Org::new(org, role) }
+        let (role, by_support) = roles.get(&org.id).copied().unzip();
+        let balance_micros = balances.get(&org.id).copied();
+        Org { balance_micros, ..Org::new(org, role, by_support.unwrap_or(false)) }
     })))
 }
 
@@ -99,21 +115,42 @@ async fn orgs_seen_by(app: &App, user_id: Uuid, everyones: bool, query: &Query) 
 #[utoipa::path(tag = "organizations", responses((status = 200, body = Org)))]
 #[get("/api/v1/orgs/{org}")]
 async fn get_org(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<Org>> {
-    let found = org::Entity::find_by_id(org.id).one(&app.db).await?.ok_or_else(|| Error::not_found("organization"))?;
-    Ok(Json(Org::new(found, org.standing.role)))
+    describe(&app.db, &org).await
 }
 
-/// Rename an organization
-#[utoipa::path(tag = "organizations", request_body = OrgName, responses((status = 200, body = Org)))]
+async fn describe<P>(db: &impl ConnectionTrait, org: &InOrg<P>) -> Result<Json<Org>> {
+    let found = org::Entity::find_by_id(org.id).one(db).await?.ok_or_else(|| Error::not_found("organization"))?;
+    Ok(Json(Org::new(found, org.standing.role, org.standing.role_by_support)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct OrgPatch {
+    name: Option<String>,
+    /// Lets the platform admin change the organization's settings until then. Only an owner sets it. Null, or a time
+    /// that has passed, ends it, with the keys, invitations and memberships that were made under it.
+    #[serde(default, deserialize_with = "present")]
+    support_access_until: Option<Option<DateTime<Utc>>>,
+}
+
+/// Rename an organization, or grant or end support access
+#[utoipa::path(tag = "organizations", request_body = OrgPatch, responses((status = 200, body = Org)))]
 #[patch("/api/v1/orgs/{org}")]
-async fn rename_org(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Org>> {
-    let name = validate::name("name", &body.json::<OrgName>().await?.name)?;
+async fn update_org(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Org>> {
+    let patch: OrgPatch = body.json().await?;
     let change = org.change(&app.db).await?;
-    let renamed =
+    if let Some(until) = patch.support_access_until {
+        org.standing.require::<Own>()?;
+        support::set(&change, org.id, until).await?;
+    }
+    if let Some(name) = patch.name {
+        let name = validate::name("name", &name)?;
+        change.record("org.renamed", org.id, json!({"name": name})).await?;
         org::ActiveModel { id: Set(org.id), name: Set(name), ..Default::default() }.update(&change.txn).await?;
-    change.record("org.renamed", org.id, json!({"name": renamed.name})).await?;
+    }
+    let updated = describe(&change.txn, &org).await?;
     change.commit().await?;
-    Ok(Json(Org::new(renamed, org.standing.role)))
+    Ok(updated)
 }
 
 /// Delete an organization
@@ -122,7 +159,7 @@ async fn rename_org(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Js
 /// for its ledger and usage. Export it first to keep a copy.
 #[utoipa::path(tag = "organizations", responses((status = 204)))]
 #[delete("/api/v1/orgs/{org}")]
-async fn delete_org(app: Data<App>, org: InOrg<Own>) -> Result<HttpResponse> {
+async fn delete_org(app: Data<App>, org: InOrg<DeleteOrg>) -> Result<HttpResponse> {
     const CLOSE: &str = "
         WITH members AS (DELETE FROM membership WHERE org_id = $1),
              invitations AS (DELETE FROM invitation WHERE org_id = $1),
@@ -133,7 +170,7 @@ async fn delete_org(app: Data<App>, org: InOrg<Own>) -> Result<HttpResponse> {
              secrets AS (UPDATE provider SET sealed_api_key = NULL WHERE org_id = $1),
              keys AS (UPDATE api_key SET revoked_at = now() WHERE org_id = $1 AND revoked_at IS NULL),
              agents AS (UPDATE agent SET deleted_at = now(), sealed_secrets = NULL, version = version + 1 WHERE org_id = $1 AND deleted_at IS NULL)
-        UPDATE org SET deleted_at = now() WHERE id = $1";
+        UPDATE org SET deleted_at = now(), support_access_until = NULL WHERE id = $1";
     let change = org.change(&app.db).await?;
     change.txn.execute_raw(sql(CLOSE, [org.id.into()])).await?;
     revoke::cancel_tasks(&change.txn, org.id, Scope::default()).await?;

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::credentials::Credentials;
 use crate::app::App;
 use crate::auth::extract::InOrg;
-use crate::auth::permission::Manage;
+use crate::auth::permission::Permission;
 use crate::db::{json_param, sql};
 use crate::entity::webhook_endpoint::{Entity, Model};
 use crate::error::Result;
@@ -34,7 +34,7 @@ impl Topic {
     pub async fn checked_endpoint(
         self,
         app: &App,
-        org: &InOrg<Manage>,
+        org: &InOrg<impl Permission>,
         (field, url): (&str, &str),
         token: Option<Secret>,
     ) -> Result<Model> {

@@ -49,6 +49,7 @@ def refusal(org, runtime):
 
 
 def as_admin(portico, org):
+    org.api.call("PATCH", "", {"support_access_until": "2999-01-01T00:00:00Z"})
     return Organization(org.id, Api(org.api.url, portico.platform.token))
 
 

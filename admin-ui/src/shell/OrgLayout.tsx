@@ -27,6 +27,7 @@ import { BalanceBanner } from './BalanceBanner';
 import { Frame, type NavItem } from './Frame';
 import { NotFound } from './guards';
 import { LAST_ORG_KEY, orgAddress, OrgContext, permissions, useOrg, type Permission } from './org';
+import { SupportBanner } from './SupportBanner';
 
 const NAV: { title?: string; items: (NavItem & { needs?: Permission })[] }[] = [
   {
@@ -81,6 +82,7 @@ function OrgFrame() {
   }));
   return (
     <Frame place={org.name} detail={org.role ? capitalize(org.role) : 'As platform admin'} nav={nav}>
+      <SupportBanner />
       <BalanceBanner />
       <Outlet />
     </Frame>
@@ -98,7 +100,7 @@ export function OrgLayout() {
       </Box>
     );
   }
-  const can = permissions(org.data.role, me.data.platform_admin);
+  const can = permissions(org.data, me.data.platform_admin);
   return (
     <OrgContext
       key={path.org}

@@ -2,14 +2,18 @@ import { createContext, use } from 'react';
 import type { Schema } from '../api/types';
 
 /** The server's permissions, mirrored only to hide what it would refuse. */
-export function permissions(role: Schema['Org']['role'], platformAdmin: boolean) {
-  const is = (...roles: Schema['Role'][]) => roles.some((candidate) => candidate === role);
+export function permissions(org: Schema['Org'], platformAdmin: boolean) {
+  const is = (...roles: Schema['Role'][]) => roles.some((candidate) => candidate === org.role);
+  // A role that came from support access gives no more than that does.
+  const isOwn = (...roles: Schema['Role'][]) => is(...roles) && !org.role_by_support;
   return {
     readSettings: platformAdmin || is('owner', 'admin', 'member'),
-    manage: platformAdmin || is('owner', 'admin'),
-    own: platformAdmin || is('owner'),
-    converse: is('owner', 'admin', 'member'),
-    decide: is('owner', 'admin'),
+    manage: is('owner', 'admin') || (platformAdmin && Boolean(org.support_access_until)),
+    manageTrust: isOwn('owner', 'admin'),
+    own: is('owner'),
+    deleteOrg: platformAdmin || is('owner'),
+    converse: isOwn('owner', 'admin', 'member'),
+    decide: isOwn('owner', 'admin'),
   };
 }
 

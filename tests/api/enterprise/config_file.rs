@@ -166,6 +166,36 @@ async fn the_file_wins_on_every_replica_for_as_long_as_it_has_the_section() {
 }
 
 #[tokio::test]
+async fn a_replica_without_the_file_or_with_another_leaves_the_channel_alone() {
+    let (file, other_file) = (File::empty(), File::empty());
+    let enterprise = Enterprise::on(Rig::echo().await).await;
+    let (server, admin) = (&enterprise.rig.server, &enterprise.admin);
+    let by_api = admin.get(CHANNEL).await.expect(200);
+    file.write(&yaml(&enterprise.issuer.site.url, "buyer"));
+    let mut with_file = server.replica_with(&[("PORTICO_CONFIG", &file.path())]).await;
+    let by_file = wait_for_actor(admin, "buyer").await;
+
+    for replica in [server.replica().await, server.replica_with(&[("PORTICO_CONFIG", &other_file.path())]).await] {
+        replica.logged("forget-config-file").await;
+        assert_eq!(admin.get(CHANNEL).await.expect(200), by_file);
+        assert_eq!(knock(&enterprise.actor("buyer", "alice").via(&replica.url)).await, SERVED);
+        admin.at(&replica.url).put(CHANNEL, by_api.clone()).await.expect(409);
+    }
+
+    // Taking the section out of the file that had it still withdraws it, also across a restart.
+    with_file.stop(Signal::SIGTERM).await;
+    file.write("");
+    with_file.restart().await;
+    assert_eq!(admin.get(CHANNEL).await.expect(200), by_api);
+
+    file.write(&yaml(&enterprise.issuer.site.url, "buyer"));
+    wait_for_actor(admin, "buyer").await;
+    with_file.stop(Signal::SIGTERM).await;
+    assert!(server.command(&["forget-config-file"]).status.success());
+    assert_eq!(admin.get(CHANNEL).await.expect(200), by_api);
+}
+
+#[tokio::test]
 async fn a_bad_or_missing_file_leaves_the_last_good_one_in_force() {
     let file = File::empty();
     let enterprise = Enterprise::on(file.rig().await).await;

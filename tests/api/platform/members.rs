@@ -20,10 +20,9 @@ async fn the_last_owner_cannot_leave_or_step_down() {
     let server = Server::start().await;
     let tenant = Tenant::new(&server).await;
     let (admin, own) = (tenant.member(&server, "admin").await, path_of(&server, &tenant.owner).await);
-    for actor in [&tenant.owner, &server.platform_admin().await.at(&tenant.owner.base)] {
-        refused(actor.delete(&own).await, 409, "last_owner");
-        refused(actor.patch(&own, json!({"role": "admin"})).await, 409, "last_owner");
-    }
+    refused(tenant.owner.delete(&own).await, 409, "last_owner");
+    refused(tenant.owner.patch(&own, json!({"role": "admin"})).await, 409, "last_owner");
+    refused(tenant.support(&server).await.delete(&own).await, 403, "forbidden");
     tenant.owner.patch(&path_of(&server, &admin).await, json!({"role": "owner"})).await.expect(200);
     tenant.owner.delete(&own).await.expect(204);
     assert_eq!(column(&admin.items("/members").await, "role"), ["owner"]);

@@ -7,6 +7,7 @@ mod demo;
 mod invitations;
 mod keys;
 mod lists;
+mod login_throttle;
 mod logins;
 mod members;
 mod operations;
@@ -15,6 +16,7 @@ mod platform_admin;
 mod process;
 mod providers;
 pub mod routes;
+mod support_access;
 
 use serde_json::{Value, json};
 

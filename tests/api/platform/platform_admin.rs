@@ -1,4 +1,4 @@
-//! The platform admin manages any organization, in the open, and reads none of its conversations.
+//! The platform admin changes an organization only in the open, and reads none of its conversations.
 
 use serde_json::json;
 
@@ -13,7 +13,7 @@ async fn its_changes_show_in_the_tenants_own_audit_log() {
     let (tenant, admin) = (Tenant::new(&server).await, server.platform_admin().await);
     let slug = tenant.echo_agent().await;
     assert_eq!(column(&admin.items("/api/platform/orgs").await, "id"), [tenant.id.as_str()]);
-    admin.at(&tenant.owner.base).patch(&format!("/agents/{slug}/a2a"), json!({"enabled": false})).await.expect(200);
+    tenant.support(&server).await.patch(&format!("/agents/{slug}/a2a"), json!({"enabled": false})).await.expect(200);
 
     let entry = &tenant.owner.items("/audit").await[0];
     assert_eq!([&entry["actor"], &entry["action"], &entry["target"]], [ADMIN_EMAIL, "agent.a2a_updated", &slug]);
@@ -42,7 +42,7 @@ async fn nothing_that_it_can_read_quotes_a_conversation() {
 async fn it_cannot_invite_itself_in_to_read_conversations() {
     let server = Server::start().await;
     let tenant = Tenant::new(&server).await;
-    let admin = server.platform_admin().await.at(&tenant.owner.base);
+    let admin = tenant.support(&server).await;
     let invitation = admin.post("/invitations", json!({"email": ADMIN_EMAIL, "role": "member"})).await;
     // Refusing either step keeps the promise.
     accept(&server, &admin, &invitation.body).await;

@@ -94,7 +94,7 @@ async fn a_private_address_is_refused_in_any_spelling_naming_the_setting() {
 async fn a_platform_admins_address_needs_no_listing_until_a_tenant_changes_it() {
     let (server, model) = (Server::start_with(&[("PORTICO_EGRESS_ALLOW", "")]).await, Model::start().await);
     let tenant = Tenant::new(&server).await;
-    let provider = Provider::new(&tenant, &server.platform_admin().await.at(&tenant.owner.base), &model).await;
+    let provider = Provider::new(&tenant, &tenant.support(&server).await, &model).await;
 
     // A form sends the unchanged URL back.
     let renamed = json!({"name": "Ours", "base_url": format!("{}/v1", model.url)});
@@ -108,7 +108,7 @@ async fn a_platform_admins_address_needs_no_listing_until_a_tenant_changes_it() 
 async fn the_address_is_checked_again_when_a_run_connects() {
     let (server, model) = (Server::start_with(&[("PORTICO_EGRESS_ALLOW", "")]).await, Model::start().await);
     let tenant = Tenant::new(&server).await;
-    let provider = Provider::new(&tenant, &server.platform_admin().await.at(&tenant.owner.base), &model).await;
+    let provider = Provider::new(&tenant, &tenant.support(&server).await, &model).await;
     for host in ["127.0.0.1", "localhost"] {
         // As if a tenant had saved it while it was listed, or while its name led elsewhere.
         let url = model.url.replace("127.0.0.1", host);

@@ -94,15 +94,16 @@ async fn replicas_share_a_window_and_keep_their_own_while_redis_is_lost() {
 }
 
 #[tokio::test]
-async fn a_replica_starts_without_redis_and_password_guesses_count_across_replicas() {
+async fn a_replica_starts_without_redis_and_password_guesses_still_count_across_replicas() {
     let home = TempDir::new().unwrap();
     let (rig, replica) = two_replicas(&home).await;
-    let _redis = Redis::start(&home).await;
-    wait_for_sharing([&rig.server, &replica], 1).await;
     let guess = json!({"email": ADMIN_EMAIL, "password": "not the password"});
     for (n, expected) in [401; 10].into_iter().chain([429; 2]).enumerate() {
         [&rig.server, &replica][n % 2].anonymous().post("/api/v1/auth/login", guess.clone()).await.expect(expected);
     }
+    let _redis = Redis::start(&home).await;
+    wait_for_sharing([&rig.server, &replica], 1).await;
+    replica.anonymous().post("/api/v1/auth/login", guess).await.expect(429);
 }
 
 #[tokio::test]

@@ -40,6 +40,13 @@ impl Tenant {
         user.at(&self.owner.base)
     }
 
+    /// Grants support access for a day, and gives the platform admin at the organization's routes.
+    pub async fn support(&self, server: &Server) -> Client {
+        let until = chrono::Utc::now() + chrono::TimeDelta::days(1);
+        self.owner.patch("", json!({"support_access_until": until})).await.expect(200);
+        server.platform_admin().await.at(&self.owner.base)
+    }
+
     /// Makes an agent and exposes it with no rate limit, since tests poll. Gives its slug.
     pub async fn agent(&self, runtime: Value) -> String {
         let agent = self.owner.post("/agents", json!({"name": "Sales analyst", "runtime": runtime})).await.expect(201);

@@ -36,7 +36,7 @@ export function GuardrailsPage() {
   const tabs = [
     { to: to('guardrails'), label: 'Queue' },
     { to: to('guardrails/history'), label: 'History' },
-    can.manage && { to: to('guardrails/notifications'), label: 'Notifications' },
+    can.manageTrust && { to: to('guardrails/notifications'), label: 'Notifications' },
   ];
   return (
     <Page

@@ -15,7 +15,7 @@ export function AlertsTab() {
   function save(values: { low_balance_micros: string; webhook_url: string }) {
     const body = {
       low_balance_micros: toOptionalMicros('low_balance_micros', values.low_balance_micros),
-      webhook_url: orNull(values.webhook_url.trim()),
+      webhook_url: can.manageTrust ? orNull(values.webhook_url.trim()) : undefined,
     };
     return api.PATCH('/api/v1/orgs/{org}/billing', { params: { path }, body });
   }
@@ -42,6 +42,7 @@ export function AlertsTab() {
                   label="Webhook URL"
                   placeholder="https://example.com/hooks/portico"
                   description="Optional."
+                  disabled={!can.manageTrust}
                 />
               </Columns>
             </Form>

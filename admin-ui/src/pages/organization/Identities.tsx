@@ -17,7 +17,7 @@ export function Identities({ firstIssuer = '' }: { firstIssuer?: string }) {
   const identities = usePages(['identities', path], (query) =>
     api.GET('/api/v1/orgs/{org}/identities', { params: { path, query } }),
   );
-  const add = can.manage && (
+  const add = can.manageTrust && (
     <DialogButton label="Provision a user" variant="default" leftSection={<Plus />}>
       <Form
         initial={{ issuer: firstIssuer, subject: '', email: '' }}
@@ -56,7 +56,7 @@ export function Identities({ firstIssuer = '' }: { firstIssuer?: string }) {
           { title: 'Added', cell: ({ created_at }) => <Time at={created_at} /> },
         ]}
         actions={
-          can.manage && {
+          can.manageTrust && {
             name: ({ subject }) => subject,
             items: ({ id, subject }) => [
               confirmed({

@@ -16,12 +16,12 @@ export function IssuersPage() {
       title="Issuers"
       description="Let callers use tokens from your own identity provider in place of keys. Each agent opts in with Accept tokens, on its Integrate tab."
     >
-      {!can.manage && <ReadOnlyNotice />}
+      {!can.manageTrust && <ReadOnlyNotice />}
       <Loaded query={channel}>
         {(saved) => (
           <ChannelForm
             channel={saved}
-            readOnly={!can.manage}
+            readOnly={!can.manageTrust}
             save={(body) => api.PUT('/api/v1/orgs/{org}/channels/a2a', { params, body })}
           />
         )}

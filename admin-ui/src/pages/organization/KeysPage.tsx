@@ -22,6 +22,11 @@ const DETAILS: Column<Key>[] = [
   { title: 'Expires', cell: ({ expires_at }) => <Time at={expires_at} /> },
 ];
 
+const notesOn = (key: Key) =>
+  [key.scopes.includes('coordinate') && 'Can coordinate', key.by_support && 'Ends with support access']
+    .filter(Boolean)
+    .join(' · ');
+
 export function KeysPage() {
   const { path, can } = useOrg();
   const [open, confirmed] = [useDialog(), useConfirmed()];
@@ -51,11 +56,7 @@ export function KeysPage() {
         columns={[
           {
             title: 'Name',
-            cell: (key) => (
-              <Named detail={can.readSettings && key.scopes.includes('coordinate') && 'Can coordinate'}>
-                {key.name}
-              </Named>
-            ),
+            cell: (key) => <Named detail={can.readSettings && notesOn(key)}>{key.name}</Named>,
           },
           ...(can.readSettings ? DETAILS : []),
         ]}

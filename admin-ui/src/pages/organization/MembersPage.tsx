@@ -50,7 +50,7 @@ function Members() {
       </Form>
     );
     return [
-      { label: 'Change role', run: () => open(`Role of ${email}`, roleForm) },
+      can.manageTrust && { label: 'Change role', run: () => open(`Role of ${email}`, roleForm) },
       user_id !== me.id &&
         confirmed({
           label: 'Remove',
@@ -68,8 +68,8 @@ function Members() {
       columns={[
         {
           title: 'Email',
-          cell: ({ email, user_id }) => (
-            <Named>
+          cell: ({ email, user_id, by_support }) => (
+            <Named detail={by_support && 'Ends with support access, unless an owner or admin sets their role'}>
               {email} {user_id === me.id && <Badge>You</Badge>}
             </Named>
           ),

@@ -10,6 +10,7 @@ import { ReadOnlyNotice } from '../../ui/feedback';
 import { Page, Section } from '../../ui/layout';
 import { Deliveries } from '../activity/Deliveries';
 import { Coordination } from './Coordination';
+import { SupportAccess } from './SupportAccess';
 
 /** A way to lose the organization, after which its pages are gone. */
 function Exit({ verb, consequence, run }: { verb: string; consequence: string; run: () => Promise<unknown> }) {
@@ -61,6 +62,7 @@ export function SettingsPage() {
           submit={(body) => api.PATCH('/api/v1/orgs/{org}', { params: { path }, body })}
         />
       </Section>
+      <SupportAccess />
       {can.readSettings && (
         <>
           <Coordination />
@@ -77,7 +79,7 @@ export function SettingsPage() {
           run={() => api.DELETE('/api/v1/orgs/{org}/members/{user}', { params: { path: { ...path, user: me.id } } })}
         />
       )}
-      {can.own && (
+      {can.deleteOrg && (
         <Exit
           verb="Delete"
           consequence="Its agents, keys, memberships and open tasks end at once, and everything but its ledger and usage is erased. This cannot be undone."

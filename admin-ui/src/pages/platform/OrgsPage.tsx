@@ -9,7 +9,7 @@ import { orgAddress } from '../../shell/org';
 import { DataTable } from '../../ui/DataTable';
 import { useDialog } from '../../ui/dialog';
 import { Page } from '../../ui/layout';
-import { Time } from '../../ui/values';
+import { Muted, Time } from '../../ui/values';
 import { FundingForm } from './FundingForm';
 
 const PAGE = 50;
@@ -26,7 +26,7 @@ export function OrgsPage() {
   return (
     <Page
       title="Organizations"
-      description="You can manage any organization's settings and funds, but cannot read its conversations."
+      description="You manage each organization's funds. Changing its settings needs support access from its owner, and you cannot read its conversations."
     >
       <TextInput
         type="search"
@@ -45,6 +45,17 @@ export function OrgsPage() {
           { title: 'Name', cell: ({ id, name }) => <Link to={orgAddress(id)}>{name}</Link> },
           { title: 'ID', cell: ({ id }) => <code>{id}</code> },
           { title: 'Created', cell: ({ created_at }) => <Time at={created_at} /> },
+          {
+            title: 'Support access',
+            cell: ({ support_access_until: until }) =>
+              until ? (
+                <>
+                  Until <Time at={until} />
+                </>
+              ) : (
+                <Muted>Off</Muted>
+              ),
+          },
           { title: 'Balance', numeric: true, cell: ({ balance_micros }) => funds(balance_micros ?? 0) },
         ]}
         actions={{

@@ -23,6 +23,10 @@ async fn every_operation_admits_exactly_whom_the_contract_names() {
     for operation in operations(&server).await {
         for (actor, expected) in ACTORS.into_iter().zip(operation.rule) {
             let (path, body) = cast.scene(&cast.ours, &operation).request().await;
+            if matches!(actor, Actor::PlatformAdmin | Actor::Support) {
+                let until = if actor == Actor::Support { "now() + interval '1 day'" } else { "NULL" };
+                server.execute(&format!("UPDATE org SET support_access_until = {until}")).await;
+            }
             let before = audit_entries().await;
             let reply = send(cast.client(actor), &operation, &path, body).await;
             let audited = !audit_entries().await.is_subset(&before);

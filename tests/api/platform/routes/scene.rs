@@ -70,6 +70,7 @@ impl<'a> Cast<'a> {
             ours.tenant.member(server, "member").await,
             ours.tenant.member(server, "finance").await,
             theirs.tenant.owner.clone(),
+            platform_admin.clone(),
             platform_admin,
         ];
         let clients = clients.map(|client| client.at(&server.url));

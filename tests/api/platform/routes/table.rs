@@ -16,15 +16,17 @@ pub enum Actor {
     /// Another tenant's owner.
     Outsider,
     PlatformAdmin,
+    /// The platform admin, while the owner has granted support access.
+    Support,
 }
 
-pub const ACTORS: [Actor; 10] = {
+pub const ACTORS: [Actor; 11] = {
     use Actor::*;
-    [Anonymous, Key, ForeignKey, Token, Owner, Admin, Member, Finance, Outsider, PlatformAdmin]
+    [Anonymous, Key, ForeignKey, Token, Owner, Admin, Member, Finance, Outsider, PlatformAdmin, Support]
 };
 
 /// The status that each of `ACTORS` gets.
-pub type Rule = [u16; 10];
+pub type Rule = [u16; 11];
 
 /// A success that the document lists for the operation.
 pub const OK: u16 = 0;
@@ -34,27 +36,29 @@ pub const LOG: u16 = 1;
 #[rustfmt::skip]
 pub mod rules {
     use super::{LOG, OK, Rule};
-    //                                anon key  f.key token owner admin member finance outsider platform
-    pub const PUBLIC: Rule =         [OK,  OK,  OK,   OK,   OK,   OK,   OK,    OK,     OK,      OK ];
-    pub const GRANTED_KEY: Rule =    [401, OK,  404,  401,  401,  401,  401,   401,    401,     401];
-    pub const TASKS_CALLER: Rule =   [401, OK,  404,  404,  OK,   OK,   404,   404,    404,     404];
-    pub const ANY_KEY: Rule =        [401, OK,  OK,   401,  401,  401,  401,   401,    401,     401];
-    pub const SCOPED_KEY: Rule =     [401, OK,  403,  401,  401,  401,  401,   401,    401,     401];
-    pub const TRUSTED_TOKEN: Rule =  [401, 401, 401,  OK,   401,  401,  401,   401,    401,     401];
-    pub const ANY_USER: Rule =       [401, 401, 401,  401,  OK,   OK,   OK,    OK,     OK,      OK ];
-    pub const LOGINS_USER: Rule =    [401, 401, 401,  401,  OK,   404,  404,   404,    404,     404];
-    pub const INVITEE: Rule =        [401, 401, 401,  401,  403,  403,  403,   403,    LOG,     403];
-    pub const READ_MONEY: Rule =     [401, 401, 401,  401,  OK,   OK,   OK,    OK,     404,     OK ];
-    pub const READ: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     OK ];
-    pub const ADMINISTER: Rule =     [401, 401, 401,  401,  OK,   OK,   403,   403,    404,     OK ];
-    pub const CHANGE: Rule =         [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     LOG];
-    pub const CLOSE: Rule =          [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     LOG];
-    pub const EXPORT: Rule =         [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     403];
-    pub const TALK: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     403];
-    pub const OWNERS_CHAT: Rule =    [401, 401, 401,  401,  OK,   OK,   404,   403,    404,     403];
-    pub const GOVERN_TALK: Rule =    [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403];
-    pub const PLATFORM_READ: Rule =  [401, 401, 401,  401,  403,  403,  403,   403,    403,     OK ];
-    pub const PLATFORM_WRITE: Rule = [401, 401, 401,  401,  403,  403,  403,   403,    403,     LOG];
+    //                                anon key  f.key token owner admin member finance outsider platform support
+    pub const PUBLIC: Rule =         [OK,  OK,  OK,   OK,   OK,   OK,   OK,    OK,     OK,      OK,      OK ];
+    pub const GRANTED_KEY: Rule =    [401, OK,  404,  401,  401,  401,  401,   401,    401,     401,     401];
+    pub const TASKS_CALLER: Rule =   [401, OK,  404,  404,  OK,   OK,   404,   404,    404,     404,     404];
+    pub const ANY_KEY: Rule =        [401, OK,  OK,   401,  401,  401,  401,   401,    401,     401,     401];
+    pub const SCOPED_KEY: Rule =     [401, OK,  403,  401,  401,  401,  401,   401,    401,     401,     401];
+    pub const TRUSTED_TOKEN: Rule =  [401, 401, 401,  OK,   401,  401,  401,   401,    401,     401,     401];
+    pub const ANY_USER: Rule =       [401, 401, 401,  401,  OK,   OK,   OK,    OK,     OK,      OK,      OK ];
+    pub const LOGINS_USER: Rule =    [401, 401, 401,  401,  OK,   404,  404,   404,    404,     404,     404];
+    pub const INVITEE: Rule =        [401, 401, 401,  401,  403,  403,  403,   403,    LOG,     403,     403];
+    pub const READ_MONEY: Rule =     [401, 401, 401,  401,  OK,   OK,   OK,    OK,     404,     OK,      OK ];
+    pub const READ: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     OK,      OK ];
+    pub const ADMINISTER: Rule =     [401, 401, 401,  401,  OK,   OK,   403,   403,    404,     403,     OK ];
+    pub const CHANGE: Rule =         [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     LOG];
+    pub const READ_TRUST: Rule =     [401, 401, 401,  401,  OK,   OK,   403,   403,    404,     403,     403];
+    pub const CHANGE_TRUST: Rule =   [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     403];
+    pub const CLOSE: Rule =          [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     LOG,     LOG];
+    pub const EXPORT: Rule =         [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     403,     403];
+    pub const TALK: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     403,     403];
+    pub const OWNERS_CHAT: Rule =    [401, 401, 401,  401,  OK,   OK,   404,   403,    404,     403,     403];
+    pub const GOVERN_TALK: Rule =    [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     403];
+    pub const PLATFORM_READ: Rule =  [401, 401, 401,  401,  403,  403,  403,   403,    403,     OK,      OK ];
+    pub const PLATFORM_WRITE: Rule = [401, 401, 401,  401,  403,  403,  403,   403,    403,     LOG,     LOG];
 }
 use rules::*;
 
@@ -123,11 +127,11 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("create_org", ANY_USER, r#"{"name": "Globex"}"#),
     ("list_orgs", ANY_USER, ""),
     ("get_org", READ_MONEY, ""),
-    ("rename_org", CHANGE, r#"{"name": "Globex"}"#),
+    ("update_org", CHANGE, r#"{"name": "Globex"}"#),
     ("delete_org", CLOSE, ""),
     ("export_org", EXPORT, ""),
     ("list_members", READ, ""),
-    ("change_role", CHANGE, r#"{"role": "finance"}"#),
+    ("change_role", CHANGE_TRUST, r#"{"role": "finance"}"#),
     ("remove_member", CHANGE, ""),
     ("invite_member", CHANGE, r#"{"email": "$new_email", "role": "member"}"#),
     ("list_invitations", READ, ""),
@@ -173,11 +177,11 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("cancel_task", GOVERN_TALK, ""),
 
     ("get_org_channel", READ, ""),
-    ("set_org_channel", CHANGE, r#"{"enabled": false, "config": {"task_ttl": "1h"}}"#),
+    ("set_org_channel", CHANGE_TRUST, r#"{"enabled": false, "config": {"task_ttl": "1h"}}"#),
     ("check_org_token", ADMINISTER, r#"{"token": "$token"}"#),
-    ("create_identity", CHANGE, r#"{"issuer": "https://login.acme.test", "subject": "$new_email"}"#),
+    ("create_identity", CHANGE_TRUST, r#"{"issuer": "https://login.acme.test", "subject": "$new_email"}"#),
     ("list_identities", READ, ""),
-    ("delete_identity", CHANGE, ""),
+    ("delete_identity", CHANGE_TRUST, ""),
 
     ("list_webhook_deliveries", READ, ""),
     ("get_webhook_delivery", READ, ""),
@@ -195,9 +199,9 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("get_approval", OWNERS_CHAT, ""),
     ("decide_approval", GOVERN_TALK, r#"{"approved": true}"#),
     // The reply holds the secret that signs the webhook.
-    ("get_approval_webhook", ADMINISTER, ""),
-    ("set_approval_webhook", CHANGE, r#"{"url": "$receiver"}"#),
-    ("delete_approval_webhook", CHANGE, ""),
+    ("get_approval_webhook", READ_TRUST, ""),
+    ("set_approval_webhook", CHANGE_TRUST, r#"{"url": "$receiver"}"#),
+    ("delete_approval_webhook", CHANGE_TRUST, ""),
 
     ("create_knowledge_base", CHANGE, r#"{"name": "Policies"}"#),
     ("list_knowledge_bases", READ, ""),
