@@ -59,6 +59,10 @@ impl Tariff {
         i64::try_from(self.fees(usage) + tokens).unwrap_or(i64::MAX)
     }
 
+    pub fn without_run_fee(self) -> Self {
+        Self { run_micros: 0, ..self }
+    }
+
     /// `worst` is the most that the step can use, and `used` is what earlier steps did.
     pub fn need(&self, used: Usage, worst: Usage) -> Need {
         let least = Usage { output_tokens: worst.output_tokens.min(1), ..worst };

@@ -1,5 +1,6 @@
 //! How a runtime speaks to the engine.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use a2a::{Artifact, Message, Part};
@@ -9,6 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{Ending, Failure};
 use crate::billing::tariff::Usage;
+use crate::outbound::Fault;
 
 /// Starts the checkpoint of a turn that another replica may take.
 pub const OFFERED: &str = "offered:";
@@ -22,17 +24,22 @@ pub enum Signal {
     Describe(&'static str, Value),
     Checkpoint { state: String, committed: oneshot::Sender<()> },
     Meter(Usage),
+    SentNothing,
     Reserve { worst: Usage, output_cap: oneshot::Sender<Result<i64, Failure>> },
     End(Result<Ending, Failure>),
 }
 
 /// The queue is unbounded so that a commit never stalls a model's stream. What a runtime reads is bounded.
-pub struct Output(mpsc::UnboundedSender<Signal>);
+pub struct Output {
+    signals: mpsc::UnboundedSender<Signal>,
+    /// The requests that may have reached the turn's model or agent.
+    requests: AtomicU32,
+}
 
 impl Output {
     pub fn channel() -> (Self, mpsc::UnboundedReceiver<Signal>) {
         let (sender, signals) = mpsc::unbounded_channel();
-        (Self(sender), signals)
+        (Self { signals: sender, requests: AtomicU32::new(0) }, signals)
     }
 
     /// Adds to the answer. A run's first parts replace whatever an earlier run wrote.
@@ -99,13 +106,28 @@ impl Output {
         self.ask(|output_cap| Signal::Reserve { worst, output_cap }).await
     }
 
+    /// Call it just before a request goes to the turn's model or agent. A turn that fails without one pays no run fee.
+    pub fn note_request(&self) {
+        self.requests.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// The request that was last noted has failed. It does not count if it never left.
+    pub fn note_fault(&self, fault: &Fault) {
+        if matches!(fault, Fault::AddressRefused | Fault::Unreachable) {
+            self.requests.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+
     pub fn end(self, ending: Result<Ending, Failure>) {
+        if ending.is_err() && self.requests.load(Ordering::Relaxed) == 0 {
+            self.send(Signal::SentNothing);
+        }
         self.send(Signal::End(ending));
     }
 
     fn send(&self, signal: Signal) {
         // The engine stops listening only as it drops the run.
-        self.0.send(signal).ok();
+        self.signals.send(signal).ok();
     }
 
     async fn ask<T>(&self, signal: impl FnOnce(oneshot::Sender<T>) -> Signal) -> T {

@@ -108,6 +108,11 @@ impl Event {
         }
     }
 
+    /// Of an ending that the caller is told the reason for.
+    pub fn reason(&self) -> Option<&str> {
+        self.message()?.metadata.as_ref()?.get(REASON_KEY)?.as_str()
+    }
+
     pub fn error_detail(&self) -> Option<&str> {
         if let Self::Status { error_detail, .. } = self { error_detail.as_deref() } else { None }
     }

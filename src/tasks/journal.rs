@@ -113,6 +113,7 @@ impl<'a> Journal<'a> {
                 Signal::Progress(message) => self.pending.push(Event::status(State::Working, Some(message))),
                 Signal::Describe(key, value) => drop(self.description.insert(key.to_owned(), value)),
                 Signal::Meter(usage) => self.note_usage(usage),
+                Signal::SentNothing => self.meter.sent_nothing = true,
                 Signal::Reserve { worst, output_cap } => drop(output_cap.send(self.reserve(worst).await?)),
                 Signal::Checkpoint { state, committed } => {
                     self.meter = Meter { recorded: self.meter.turn(), current: Usage::default(), ..self.meter };

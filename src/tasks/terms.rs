@@ -53,6 +53,9 @@ pub struct Meter {
     /// The step under way. It is dropped when the task is recovered, because a lost step is free.
     #[serde(skip_serializing_if = "is_zero")]
     pub current: Usage,
+    /// The run has failed with no request having reached its model or agent. It is set only in the turn's last commit.
+    #[serde(skip)]
+    pub sent_nothing: bool,
 }
 
 impl Meter {

@@ -109,6 +109,10 @@ def each_turn_is_charged_once(seen: Evidence) -> Iterator[str]:
         # A step that was lost in a crash is free, so the price is exact however often the task was recovered.
         if task["state"] == "completed" and paid != due:
             yield f"{call} paid {paid}, not {due}"
+        # Only a crash fails a task here, and then its last turn pays for what it used, with no run fee.
+        last = -sum(entry["amount_micros"] for entry in entries if entry["turn"] == task["turn"])
+        if task["state"] == "failed" and last not in (0, TOOL_MICROS, STEP_MICROS, STEP_MICROS + TOOL_MICROS):
+            yield f"{call} failed in a crash, but paid {last} for that turn"
 
 
 def no_balance_goes_below_zero(seen: Evidence) -> Iterator[str]:

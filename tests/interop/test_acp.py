@@ -99,7 +99,7 @@ def test_a_command_that_opens_no_session_fails_the_task_and_is_not_shown(worksho
 
     assert state(task) == FAILED
     assert program not in json.dumps(task)
-    assert org.balance()["held_micros"] == 0
+    assert (org.balance()["held_micros"], org.charges()) == (0, [])
 
 
 def test_a_permission_that_no_guardrail_matches_is_allowed_once_and_shown(coder, org):

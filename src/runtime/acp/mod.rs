@@ -80,6 +80,7 @@ impl Runtime for AcpSpec {
                 (process, ToolCalls::default())
             }
         };
+        host.output.note_request();
         let secrets = command
             .env
             .values()

@@ -91,7 +91,11 @@ impl<'a> Attempt<'a> {
     pub async fn run(&mut self, model: &Model, request: &Request<'_>) -> Result<(), AttemptError> {
         // A reasoning model can be silent for minutes, and a cancel in that time has still used the prompt.
         self.publish();
+        self.sink.output.note_request();
         let outcome = self.exchange(model, request).await;
+        if let Err(AttemptError::Transport(fault)) = &outcome {
+            self.sink.output.note_fault(fault);
+        }
         let was_started = self.reply.bytes() > 0 || self.reply.tokens.input.is_some();
         if outcome.is_err() && !was_started {
             self.sink.output.meter(Usage::default());

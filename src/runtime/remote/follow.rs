@@ -73,7 +73,11 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
     let mut ending = None;
     if !turn.recovered {
         let message = outgoing(turn, &relay, message_id.clone(), context_id.clone(), services).await?;
+        host.output.note_request();
         let events = client.send(&message, turn.request_metadata_to_pass_on()).await;
+        if let Err(Trouble::Transport(fault)) = &events {
+            host.output.note_fault(fault);
+        }
         let sent = if client.card.streams {
             relay_stream(events, &mut relay, true).await.map(Some)
         } else {

@@ -39,7 +39,9 @@ pub(super) async fn run(link: &Link<'_>, turn: &Turn, output: &Output) -> Result
     let redactor = Redactor::of(&link.privacy(&link.backend.url, None).words);
     let response = loop {
         let request = link.request(Method::POST, &url(link.backend, "task")).map_err(Mishap::backend)?;
-        let response = request.json(&body).send().await.map_err(|error| lost(error.into()))?;
+        output.note_request();
+        let sent = request.json(&body).send().await.map_err(Fault::from);
+        let response = sent.inspect_err(|fault| output.note_fault(fault)).map_err(lost)?;
         match (response.status().as_u16(), backoff.next()) {
             (200..=299, _) => break response,
             (500 | 503, Some(wait)) => {

@@ -3,6 +3,7 @@
 
 mod locked;
 mod rows;
+mod run_fee;
 
 use std::sync::Arc;
 
@@ -20,7 +21,7 @@ use super::state::State;
 use super::terms::Meter;
 use crate::approvals;
 use crate::billing::funds::Funds;
-use crate::billing::tariff::{Need, Usage};
+use crate::billing::tariff::{Need, Tariff, Usage};
 use crate::conversations::Exchange;
 use crate::db::batch::Commit;
 use crate::db::compound::Compound;
@@ -193,7 +194,9 @@ impl Book<'_> {
         if !task.state.is_running() {
             if before.is_running() {
                 let exchange = self.exchange(amendment, &log).await?;
-                settled = Some((task.terms.source, task.state, self.settle(&mut task, exchange)));
+                let is_waived = log.last().is_some_and(|last| run_fee::is_waived(&last.event, &task.meter));
+                let tariff = if is_waived { task.terms.tariff.without_run_fee() } else { task.terms.tariff };
+                settled = Some((task.terms.source, task.state, self.settle(&mut task, tariff, exchange)));
             }
             come_to_rest(&mut task, &mut log);
             self.tend_approvals(&mut task, amendment);
@@ -275,8 +278,8 @@ impl Book<'_> {
     }
 
     /// Gives the charge.
-    fn settle(&mut self, task: &mut TaskRow, (request, reply): (String, String)) -> i64 {
-        let (usage, tariff) = (task.meter.turn(), task.terms.tariff);
+    fn settle(&mut self, task: &mut TaskRow, tariff: Tariff, (request, reply): (String, String)) -> i64 {
+        let usage = task.meter.turn();
         let cost_micros =
             self.funds.settle(task.payer(), task.held_micros, if task.started { tariff.cost(usage) } else { 0 });
         task.held_micros = 0;

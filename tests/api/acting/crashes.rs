@@ -60,7 +60,9 @@ async fn assert_once(shop: &Shop, task: &Value, ending: &str) -> Value {
     assert_state(&task, ending);
     assert_eq!(shop.mcp.effects(), [effect("refund")]);
     assert_eq!(shop.tenant.owner.items("/approvals").await.len(), 1);
-    assert_eq!(shop.tenant.charges().await, [RUN_FEE, RUN_FEE + TOOL_FEE]);
+    // A turn that a crash has failed pays for its tool, and no run fee.
+    let second_fee = if ending == "FAILED" { 0 } else { RUN_FEE };
+    assert_eq!(shop.tenant.charges().await, [RUN_FEE, second_fee + TOOL_FEE]);
     task
 }
 

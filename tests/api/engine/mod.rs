@@ -21,6 +21,7 @@ mod refusals;
 mod replicas;
 mod retention;
 mod retries;
+mod run_fee;
 mod skills;
 mod streams;
 mod versions;

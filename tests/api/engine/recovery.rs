@@ -66,7 +66,7 @@ async fn the_third_crash_fails_the_task_and_its_lost_steps_are_free() {
     }
     let task = rig.caller.at_rest(&task).await;
     assert!(state(&task) == "FAILED" && status_text(&task).contains("interrupted"), "{task}");
-    assert_eq!((rig.model.calls().len(), rig.tenant.charges().await), (3, vec![RUN_FEE]));
+    assert_eq!((rig.model.calls().len(), rig.tenant.charges().await), (3, vec![]));
 }
 
 #[tokio::test]

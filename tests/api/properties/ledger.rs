@@ -53,6 +53,13 @@ fn a_turn_is_rounded_up_once_and_never_overflows() {
 }
 
 #[test]
+fn waiving_the_run_fee_takes_off_that_and_nothing_else() {
+    for_all((tariff(1_000_000_000), usage(50_000)), |(tariff, used)| {
+        assert_eq!(tariff.without_run_fee().cost(used), price_of(tariff, &[used]) as i64 - tariff.run_micros);
+    });
+}
+
+#[test]
 fn the_output_cap_is_the_most_that_the_hold_pays_for() {
     for_all((tariff(1_000_000_000), usage(50_000), usage(50_000), -20..120i64), |(tariff, used, worst, percent)| {
         let with_output = |output_tokens| price_of(tariff, &[used, Usage { output_tokens, ..worst }]) as i64;

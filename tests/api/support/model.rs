@@ -260,6 +260,11 @@ impl Model {
         eventually("the model is called", async || self.calls().get(index).cloned()).await
     }
 
+    /// From now on, connections are refused.
+    pub fn stop(&self) {
+        self.listening.abort();
+    }
+
     pub fn last_call(&self) -> Arc<Call> {
         self.calls().pop().expect("the model has not been called")
     }
@@ -267,7 +272,7 @@ impl Model {
 
 impl Drop for Model {
     fn drop(&mut self) {
-        self.listening.abort();
+        self.stop();
     }
 }
 
