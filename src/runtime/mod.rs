@@ -90,8 +90,12 @@ pub struct Host<'a> {
 
 #[async_trait]
 pub trait Delegator: Send + Sync {
+    /// How many tasks may run at once below this one, at any depth. It is at least 1.
+    fn max_children(&self) -> u32;
+
     /// Sends a message to one of the organization's agents, and gives its task once that has finished or paused.
-    async fn delegate(&self, slug: &str, message: Message) -> Result<Task>;
+    /// `max_children` is the part of this task's own that the child gets.
+    async fn delegate(&self, slug: &str, message: Message, max_children: u32) -> Result<Task>;
 }
 
 #[derive(Clone)]

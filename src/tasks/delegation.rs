@@ -20,6 +20,8 @@ use crate::error::{Code, Error, Result};
 use crate::runtime::{Delegator, Failure, Turn};
 
 const MAX_DEPTH: usize = 4;
+/// Running at once for one call, whatever its caller's `max_tasks`.
+const MAX_CHILDREN: u32 = 32;
 /// Long enough for a parent that crashed to find its child's answer.
 const CHILD_TTL: Span = Span::seconds(3600);
 
@@ -33,7 +35,14 @@ pub struct Parent<'a> {
 
 #[async_trait]
 impl Delegator for Parent<'_> {
-    async fn delegate(&self, slug: &str, message: Message) -> Result<Task> {
+    fn max_children(&self) -> u32 {
+        match self.terms.max_tasks {
+            0 => MAX_CHILDREN,
+            max_tasks => max_tasks.min(MAX_CHILDREN),
+        }
+    }
+
+    async fn delegate(&self, slug: &str, message: Message, max_children: u32) -> Result<Task> {
         let Turn { task_id, root_task_id, agent: parent, .. } = self.turn;
         let agent = agents::find(&self.engine.services.db, parent.org_id, slug).await?;
         let mut agent_ids = self.terms.lineage.as_ref().map(|lineage| lineage.agent_ids.clone()).unwrap_or_default();
@@ -52,7 +61,7 @@ impl Delegator for Parent<'_> {
             caller_id: self.caller_id,
             source: self.terms.source,
             pass: Pass::Delegated(Lineage { parent_task_id: *task_id, root_task_id: *root_task_id, agent_ids }),
-            quota: Quota { id: self.quota_id, requests_per_minute: 0, max_tasks: 0 },
+            quota: Quota { id: self.quota_id, requests_per_minute: 0, max_tasks: max_children },
             streaming: Streaming::Auto,
             task_ttl: CHILD_TTL,
         };

@@ -20,6 +20,9 @@ pub struct Terms {
     pub run_timeout: Span,
     pub pause_timeout: Span,
     pub task_ttl: Span,
+    /// The caller's, or a child's share of that. It bounds the tasks that run below this one.
+    #[serde(default)]
+    pub max_tasks: u32,
     /// The JWT channel's callers read the answer from the final status message.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub answer_in_status: bool,

@@ -108,6 +108,7 @@ impl<'a> Desk<'a> {
             // A child waits for as long as its parent does, and is cancelled with it.
             pause_timeout: if access.lineage().is_some() { Span::seconds(0) } else { exposure.pause_timeout },
             task_ttl: access.task_ttl,
+            max_tasks: access.quota.max_tasks,
             answer_in_status: access.through_channel(),
             works_elsewhere: runtime::of(&access.agent.runtime).works_elsewhere(),
             takes_hitl: request.takes_hitl,
@@ -178,7 +179,9 @@ impl<'a> Desk<'a> {
     fn check_limits(&self, application: &Application, standing: &Standing, is_new: bool) -> Result<()> {
         let quota = application.access.quota;
         let in_flight = standing.running + self.accepted.get(&(standing.agent_id, quota.id)).unwrap_or(&0);
-        if quota.max_tasks != 0 && in_flight >= quota.max_tasks {
+        // A child is never refused: its parent starts it only when there is room.
+        let is_child = application.access.lineage().is_some();
+        if !is_child && quota.max_tasks != 0 && in_flight >= quota.max_tasks {
             let message = format!("Too many tasks: at most {} can be in flight at once.", quota.max_tasks);
             return Err(Error::new(Code::TooManyTasks, message).retry_after(Duration::from_secs(1)));
         }

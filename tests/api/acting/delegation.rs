@@ -10,7 +10,7 @@ use super::mcp::CALL;
 use crate::support::caller::{Caller, message, message_in, status_text};
 use crate::support::eventually;
 use crate::support::model::{Api, Model, Script};
-use crate::support::rig::{PROVIDER_KEY, RUN_FEE, halfway};
+use crate::support::rig::{PROVIDER_KEY, RUN_FEE, WHOLE, halfway};
 use crate::support::tenant::{Tenant, text};
 
 /// An agent that is not exposed. It has the shop's tools, and a model server of its own.
@@ -283,4 +283,99 @@ async fn after_a_crash_a_childs_approved_call_is_not_made_again() {
     assert_state(&shop.caller.at_rest(&task).await, "COMPLETED");
     assert_has(&shop.results()[0], "OUTCOME_UNKNOWN");
     assert_eq!(shop.mcp.count(CALL), 1);
+}
+
+fn delegating_to_many(slug: &str, count: usize) -> Script {
+    Script::opens().calls(&vec![(slug, json!({"message": "Handle order 7"})); count])
+}
+
+/// Waits for a child's model to have had this many calls, and checks that no more children have been started.
+async fn assert_started(shop: &Shop, child: &Child, calls: usize, tasks: usize) {
+    child.model.call(calls - 1).await;
+    let its_tasks = format!("SELECT FROM task t JOIN agent a ON a.id = agent_id WHERE slug = '{}'", child.slug);
+    assert_eq!((child.model.calls().len(), shop.server.rows(&its_tasks).await.len()), (calls, tasks));
+}
+
+/// A call with six children, of which the first two are running and the rest are queued.
+async fn crowded() -> (Shop, Child, Value) {
+    let shop = Shop::open().await;
+    let child = Child::new(&shop, json!([]), &[]).await;
+    shop.change_runtime(json!({"sub_agents": [child.slug]})).await;
+    shop.configure(json!({"max_tasks": 2})).await;
+    child.model.always(halfway());
+    shop.model.next(delegating_to_many(&child.slug, 6));
+    let task = shop.caller.start(message(REQUEST)).await;
+    assert_started(&shop, &child, 2, 2).await;
+    (shop, child, task)
+}
+
+#[tokio::test]
+async fn children_past_max_tasks_wait_their_turn_also_after_a_crash() {
+    let (mut shop, child, task) = crowded().await;
+    child.model.call(1).await.release();
+    assert_started(&shop, &child, 3, 3).await;
+    shop.rig.server.crash_and_restart().await;
+    assert_started(&shop, &child, 5, 3).await;
+
+    for index in 3..8 {
+        child.model.call(index).await.release();
+    }
+    assert_state(&shop.caller.at_rest(&task).await, "COMPLETED");
+    assert_eq!(shop.results(), [WHOLE; 6]);
+    assert_eq!(shop.tenant.charges().await.iter().sum::<i64>(), 7 * RUN_FEE + 6 * TOOL_FEE);
+}
+
+#[tokio::test]
+async fn queued_children_never_start_after_a_cancel_and_cost_nothing() {
+    let (shop, child, task) = crowded().await;
+    shop.caller.cancel(&task).await;
+    let none_open = async || shop.server.rows("SELECT FROM task WHERE open").await.is_empty().then_some(());
+    eventually("the children are cancelled", none_open).await;
+    assert_started(&shop, &child, 2, 2).await;
+    assert_eq!(shop.tenant.charges().await.iter().sum::<i64>(), 3 * RUN_FEE + 2 * TOOL_FEE);
+}
+
+#[tokio::test]
+async fn the_bound_is_for_the_whole_tree_and_a_waiting_parent_does_not_count() {
+    let shop = Shop::open().await;
+    let grandchild = Child::new(&shop, json!([]), &[]).await;
+    let child = Child::new(&shop, json!([]), &[&grandchild.slug]).await;
+    shop.change_runtime(json!({"sub_agents": [child.slug]})).await;
+    shop.model.next(delegating_to_many(&child.slug, 2));
+    (0..2).for_each(|_| child.model.next(delegating_to_many(&grandchild.slug, 5)));
+    grandchild.model.always(halfway());
+    let task = shop.caller.start(message(REQUEST)).await;
+
+    assert_started(&shop, &grandchild, 4, 4).await;
+    for index in 0..10 {
+        let call = grandchild.model.call(index).await;
+        assert!(grandchild.model.calls().len() <= index + 4);
+        call.release();
+    }
+    assert_state(&shop.caller.at_rest(&task).await, "COMPLETED");
+}
+
+#[tokio::test]
+async fn paused_children_that_are_resumed_together_keep_to_the_bound() {
+    let shop = Shop::open().await;
+    let child = Child::new(&shop, json!([gate("refund", "owner")]), &[]).await;
+    shop.change_runtime(json!({"sub_agents": [child.slug]})).await;
+    shop.configure(json!({"max_tasks": 1})).await;
+    (0..3).for_each(|_| child.model.next(calling("refund")));
+    child.model.always(halfway());
+    assert_state(&shop.run(delegating_to_many(&child.slug, 3)).await, "INPUT_REQUIRED");
+    for request in shop.pending().await {
+        shop.approve(&request).await;
+    }
+
+    let task = shop.caller.start(message(REQUEST)).await;
+    for index in 3..6 {
+        let call = child.model.call(index).await;
+        assert_eq!(
+            shop.server.rows("SELECT FROM task WHERE parent_id IS NOT NULL AND state = 'working'").await.len(),
+            1
+        );
+        call.release();
+    }
+    assert_state(&shop.caller.at_rest(&task).await, "COMPLETED");
 }

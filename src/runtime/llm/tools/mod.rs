@@ -2,8 +2,11 @@
 
 pub mod builtin;
 pub mod call;
+mod fan_out;
 pub mod pauses;
 mod toolbox;
+
+use std::collections::HashSet;
 
 use a2a::{Message, Part, Role, Task};
 use futures_util::StreamExt;
@@ -12,6 +15,7 @@ use futures_util::stream::FuturesUnordered;
 use serde_json::{Map, Value, json};
 
 use self::call::{Call, Stage, Target};
+use self::fan_out::FanOut;
 pub use self::toolbox::Toolbox;
 use super::progress::Progress;
 use super::prompt::{Content, Said, Speaker};
@@ -39,8 +43,7 @@ pub async fn work(
     while progress.calls.iter().any(|call| call.result().is_none()) {
         pauses::take_decisions(&mut progress.calls, turn, &host.services.db).await?;
         prepare(toolbox, &mut progress.calls, turn, host).await;
-        start(progress, host).await?;
-        collect(toolbox, progress, turn, host).await?;
+        run_ready(toolbox, progress, turn, host).await?;
         if let Some(pause) = pauses::next(progress, turn, &host.services.db).await? {
             return Ok(Some(pause));
         }
@@ -90,8 +93,8 @@ async fn prepare(toolbox: &Toolbox, calls: &mut [Call], turn: &Turn, host: &Host
 }
 
 /// Holds the fees, then commits that the ready calls have started. Only after that may they go out.
-async fn start(progress: &mut Progress, host: &Host<'_>) -> Result<(), Failure> {
-    let ready: Vec<&mut Call> = progress.calls.iter_mut().filter(|call| matches!(call.stage, Stage::Ready)).collect();
+async fn start(progress: &mut Progress, fan_out: FanOut, host: &Host<'_>) -> Result<(), Failure> {
+    let ready = fan_out.startable(&mut progress.calls);
     if ready.is_empty() {
         return Ok(());
     }
@@ -109,19 +112,23 @@ async fn start(progress: &mut Progress, host: &Host<'_>) -> Result<(), Failure> 
     Ok(())
 }
 
-async fn collect(toolbox: &Toolbox, progress: &mut Progress, turn: &Turn, host: &Host<'_>) -> Result<(), Failure> {
-    let under_way = FuturesUnordered::new();
-    for (index, call) in progress.calls.iter().enumerate() {
-        let message = match &call.stage {
-            Stage::Started => None,
-            Stage::Delegating { message } => Some(Message::clone(message)),
-            _ => continue,
-        };
-        let (target, arguments) = (call.target.clone(), call.arguments.clone());
-        under_way.push(async move { (index, perform(toolbox, host, target, arguments, message).await) });
-    }
-    let mut finished = under_way.ready_chunks(progress.calls.len());
-    while let Some(outcomes) = finished.next().await {
+/// Makes the ready calls and collects their results. Sub-agents start as there is room for them.
+async fn run_ready(toolbox: &Toolbox, progress: &mut Progress, turn: &Turn, host: &Host<'_>) -> Result<(), Failure> {
+    let fan_out = FanOut::of(&progress.calls, host.delegator.max_children());
+    let mut under_way = FuturesUnordered::new();
+    let mut sent = HashSet::new();
+    loop {
+        start(progress, fan_out, host).await?;
+        for index in fan_out.under_way(&progress.calls).filter(|index| sent.insert(*index)) {
+            let call = &progress.calls[index];
+            let message = match &call.stage {
+                Stage::Delegating { message } => Some(Message::clone(message)),
+                _ => None,
+            };
+            let (target, arguments) = (call.target.clone(), call.arguments.clone());
+            under_way.push(async move { (index, perform(toolbox, host, target, arguments, message, fan_out).await) });
+        }
+        let Some(outcomes) = under_way.by_ref().ready_chunks(progress.calls.len()).next().await else { return Ok(()) };
         for (index, outcome) in outcomes {
             let call = &mut progress.calls[index];
             call.stage = outcome?;
@@ -131,7 +138,6 @@ async fn collect(toolbox: &Toolbox, progress: &mut Progress, turn: &Turn, host: 
         }
         host.output.checkpoint(progress).await;
     }
-    Ok(())
 }
 
 async fn perform(
@@ -140,9 +146,10 @@ async fn perform(
     target: Target,
     arguments: Map<String, Value>,
     message: Option<Message>,
+    fan_out: FanOut,
 ) -> Result<Stage, Failure> {
     let result = match (target, message) {
-        (Target::Agent { slug }, Some(message)) => match host.delegator.delegate(&slug, message).await {
+        (Target::Agent { slug }, Some(message)) => match host.delegator.delegate(&slug, message, fan_out.share).await {
             Ok(child) => return Ok(child_stage(child, &slug)),
             Err(error) if matches!(error.code, Code::Unavailable | Code::InsufficientFunds | Code::BudgetSpent) => {
                 return Err(error.into());

@@ -4,6 +4,7 @@
 use a2a::{Message, Part, Role, Task};
 
 use super::call::{Call, Stage};
+use super::fan_out::is_delegating;
 use crate::approvals;
 use crate::connectors::mcp::ToolResult;
 use crate::db::Db;
@@ -167,13 +168,15 @@ pub async fn take_decisions(calls: &mut [Call], turn: &Turn, db: &Db) -> Result<
     }
     let requests = approvals::find_all(db, calls.iter().map(|call| call.key)).await?;
     let all_decided = !approvals::any_undecided(db, turn.root_task_id).await?;
+    // Children that were running before a crash keep their places, so others are resumed after them.
+    let may_resume = all_decided && !(turn.recovered && calls.iter().any(is_delegating));
     for call in calls {
         let request = requests.iter().find(|request| request.id == call.key);
         call.stage = match (&call.stage, request.map(|request| (request.status, request.reason.as_deref()))) {
             (Stage::NeedsOwner, None | Some((ApprovalStatus::Pending, _))) => continue,
             (Stage::NeedsOwner, Some((ApprovalStatus::Approved, _))) => Stage::Ready,
             (Stage::NeedsOwner, Some((_, reason))) => rejected("agent's owner", reason),
-            (Stage::ChildPaused { task_id, request, .. }, _) if all_decided && pause::is_for_owner(request) => {
+            (Stage::ChildPaused { task_id, request, .. }, _) if may_resume && pause::is_for_owner(request) => {
                 Stage::Delegating { message: Box::new(follow_up(task_id, request, vec![Part::text("Carry on.")])) }
             }
             _ => continue,
