@@ -74,11 +74,13 @@ pub struct Error {
     /// The path of the field at fault, such as `runtime.model`.
     pub field: Option<String>,
     pub retry_after: Option<Duration>,
+    /// Postgres is up, but a lock was not had in time.
+    pub is_lock_timeout: bool,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), field: None, retry_after: None }
+        Self { code, message: message.into(), field: None, retry_after: None, is_lock_timeout: false }
     }
 
     pub fn invalid(field: impl Into<String>, problem: impl std::fmt::Display) -> Self {
@@ -104,6 +106,10 @@ impl Error {
         Self::unavailable("The database is unavailable. Try again shortly.")
     }
 
+    pub fn lock_timeout() -> Self {
+        Self { is_lock_timeout: true, ..Self::unavailable("Another change is under way. Try again shortly.") }
+    }
+
     pub fn retry_after(self, wait: Duration) -> Self {
         Self { retry_after: Some(wait), ..self }
     }
@@ -119,7 +125,9 @@ impl Error {
 
 impl From<DbErr> for Error {
     fn from(error: DbErr) -> Self {
-        if is_transient(&error) {
+        if is_lock_timeout(&error) {
+            Self::lock_timeout()
+        } else if is_transient(&error) {
             tracing::warn!(%error, "the database is unavailable");
             Self::database_unavailable()
         } else {
@@ -133,6 +141,13 @@ impl From<serde_json::Error> for Error {
         // The error's text can quote a stored message, which must stay out of the log.
         Self::internal(format_args!("unreadable stored JSON ({:?}, column {})", error.classify(), error.column()))
     }
+}
+
+fn is_lock_timeout(error: &DbErr) -> bool {
+    let (DbErr::Exec(RuntimeErr::SqlxError(cause)) | DbErr::Query(RuntimeErr::SqlxError(cause))) = error else {
+        return false;
+    };
+    cause.as_database_error().and_then(|database| database.code()).is_some_and(|code| code == "55P03")
 }
 
 fn is_transient(error: &DbErr) -> bool {

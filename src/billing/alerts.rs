@@ -5,7 +5,7 @@ use std::time::Duration;
 use actix_web::web::{Data, Json};
 use actix_web::{get, patch};
 use chrono::Utc;
-use sea_orm::{ConnectionTrait, DatabaseTransaction, TransactionTrait};
+use sea_orm::{ConnectionTrait, DatabaseTransaction};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -17,7 +17,7 @@ use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Manage, ManageTrust, ReadBasics};
 use crate::chores::Chores;
-use crate::db::{Db, json_rows, sql};
+use crate::db::{Db, begin_with_brief_lock_wait, json_rows, sql};
 use crate::error::Result;
 use crate::http::body::Body;
 use crate::http::present;
@@ -33,23 +33,30 @@ pub fn configure(config: &mut ServiceConfig) {
 
 /// Balances are watched from here, so that a call's commit has nothing to check.
 pub fn watch(chores: &Chores, db: Db) {
+    const DUE: &str = "
+        SELECT to_json(org_id)::text FROM balance_alert JOIN account USING (org_id)
+        WHERE low <> (balance_micros < threshold_micros)";
     chores.every(WATCH_EVERY, db, async |db: Db| {
-        let txn = db.begin().await?;
-        review(&txn, None).await?;
-        Ok(txn.commit().await?)
+        for org_id in json_rows(&db, sql(DUE, [])).await? {
+            let txn = begin_with_brief_lock_wait(&db).await?;
+            if review(&txn, org_id).await.is_ok() {
+                txn.commit().await?;
+            }
+        }
+        Ok(())
     });
 }
 
-/// Notes each balance that has crossed its threshold, and announces the ones that fell.
-pub async fn review(txn: &DatabaseTransaction, only_org: Option<Uuid>) -> Result<()> {
+/// Notes if the balance has crossed its threshold, and announces it if it fell.
+pub async fn review(txn: &DatabaseTransaction, org_id: Uuid) -> Result<()> {
     const CROSSED: &str = "
         UPDATE balance_alert b SET low = balance_micros < threshold_micros FROM account a
-        WHERE a.org_id = b.org_id AND low <> (balance_micros < threshold_micros) AND ($1 IS NULL OR b.org_id = $1)
-        RETURNING json_build_array(b.org_id, low, json_build_object(
+        WHERE a.org_id = b.org_id AND low <> (balance_micros < threshold_micros) AND b.org_id = $1
+        RETURNING json_build_array(low, json_build_object(
             'org_id', b.org_id, 'balance_micros', balance_micros, 'low_balance_micros', threshold_micros
         ))::text";
-    let crossed: Vec<(Uuid, bool, Value)> = json_rows(txn, sql(CROSSED, [only_org.into()])).await?;
-    for (org_id, _, data) in crossed.into_iter().filter(|(_, low, _)| *low) {
+    let crossed: Option<(bool, Value)> = json_rows(txn, sql(CROSSED, [org_id.into()])).await?.pop();
+    if let Some((true, data)) = crossed {
         LOW_BALANCE.announce(txn, org_id, Utc::now(), data).await?;
     }
     Ok(())

@@ -105,7 +105,7 @@ async fn post_entry(
     }
     let entry = accounts::credit(&change.txn, org_id, kind, amount_micros, Some(reference)).await?;
     // At once, so that a balance which falls again straight away is announced again.
-    alerts::review(&change.txn, Some(org_id)).await?;
+    alerts::review(&change.txn, org_id).await?;
     let detail = json!({"amount_micros": amount_micros, "reference": entry.reference});
     change.record(&format!("{}.added", kind.to_value()), entry.id, detail).await?;
     change.commit().await?;

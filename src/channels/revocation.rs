@@ -10,7 +10,7 @@ use super::config::ChannelSettings;
 use super::{PLATFORM, load};
 use crate::agents;
 use crate::billing::accounts;
-use crate::db::{json_rows, sql};
+use crate::db::{json_rows, sql, wait_briefly_for_locks};
 use crate::error::Result;
 use crate::tasks::revoke::{self, Scope};
 
@@ -69,6 +69,9 @@ pub async fn cancel_lapsed(txn: &DatabaseTransaction, org_id: Option<Uuid>) -> R
                   WHERE d.status = 'pending'
         )
         ORDER BY org_id";
+    if org_id.is_none() {
+        wait_briefly_for_locks(txn).await?;
+    }
     let mut configs: HashMap<Uuid, ChannelSettings> = HashMap::new();
     for id in org_id.into_iter().chain([PLATFORM]) {
         configs.insert(id, load(txn, id).await?.channel.config);

@@ -1,17 +1,24 @@
 //! Lets concurrent calls share a commit. A lane never waits to fill a batch: it takes what queued up while the
 //! last commit was in flight, from each organization in turn.
+//!
+//! Nor does it wait long for a lock. An organization that is locked is parked: its requests wait for the lock on
+//! another connection, in order, and it rejoins the lane after its first commit there.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use indexmap::IndexMap;
+use parking_lot::Mutex;
 use sea_orm::{ConnectionTrait, DatabaseTransaction, TransactionTrait};
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use super::{Db, Pools};
 use crate::error::{Code, Error, Result};
 use crate::limits::fair_queue::{FairQueue, Next};
-use crate::limits::shed;
+use crate::limits::{MAX_WAIT, shed};
 
 /// An organization always uses the same lane, so lanes never wait for each other's locks.
 const LANES: usize = 3;
@@ -21,6 +28,8 @@ const MAX_BATCH_BYTES: usize = 8 << 20;
 /// Each commit begins the next transaction in the same round trip. One that finds no work by then is given up,
 /// because `now()` is the time at which it began.
 const KEEP_BEGUN_FOR: Duration = Duration::from_millis(20);
+/// While a lane finds out which of a batch's organizations are locked, each costs it only this.
+const PROBE_LOCK: &str = "SET LOCAL lock_timeout = '10ms'";
 
 /// One kind of write, done for many requests in one transaction.
 pub trait Commit: Send + Sync + 'static {
@@ -41,6 +50,11 @@ pub trait Commit: Send + Sync + 'static {
     fn is_new_work(_: &Self::Request) -> bool {
         false
     }
+
+    /// Whether it waits for a lock however long that takes. Any other request is refused after a few seconds.
+    fn outlasts_locks(_: &Self::Request) -> bool {
+        true
+    }
 }
 
 struct Job<C: Commit> {
@@ -52,17 +66,32 @@ struct Job<C: Commit> {
 
 pub struct BatchWriter<C: Commit> {
     lanes: Vec<mpsc::Sender<Job<C>>>,
+    parked_orgs: Arc<Mutex<HashSet<Uuid>>>,
 }
 
 impl<C: Commit> BatchWriter<C> {
     pub fn start(pools: &Pools, commit: C) -> Self {
         let commit = Arc::new(commit);
+        let parked_orgs = Arc::<Mutex<HashSet<Uuid>>>::default();
         let start_lane = |_| {
-            let (sender, queue) = mpsc::channel(QUEUE_PER_LANE);
-            tokio::spawn(Lane { db: pools.lane(), begun: None, commit: commit.clone() }.run(queue));
+            let (sender, arrivals) = mpsc::channel(QUEUE_PER_LANE);
+            let lane = Lane {
+                writer: Writer { db: pools.lane(), begun: None, commit: commit.clone() },
+                queue: FairQueue::default(),
+                lock_waits: pools.lock_waits.clone(),
+                retries: JoinSet::new(),
+                parked: HashMap::new(),
+                parked_orgs: parked_orgs.clone(),
+            };
+            tokio::spawn(lane.run(arrivals));
             sender
         };
-        Self { lanes: (0..LANES).map(start_lane).collect() }
+        Self { lanes: (0..LANES).map(start_lane).collect(), parked_orgs }
+    }
+
+    /// The organizations whose requests are waiting for a lock.
+    pub fn parked_orgs(&self) -> Vec<Uuid> {
+        self.parked_orgs.lock().iter().copied().collect()
     }
 
     /// Returns once the request is committed.
@@ -75,88 +104,190 @@ impl<C: Commit> BatchWriter<C> {
 }
 
 struct Lane<C: Commit> {
-    db: Db,
-    begun: Option<DatabaseTransaction>,
-    commit: Arc<C>,
+    writer: Writer<C>,
+    queue: FairQueue<Job<C>>,
+    lock_waits: Db,
+    /// One for each parked organization. It gives back the jobs that are still locked out.
+    retries: JoinSet<(Uuid, Vec<Job<C>>)>,
+    /// The jobs behind each organization's retry.
+    parked: HashMap<Uuid, Vec<Job<C>>>,
+    parked_orgs: Arc<Mutex<HashSet<Uuid>>>,
 }
 
 impl<C: Commit> Lane<C> {
     async fn run(mut self, mut arrivals: mpsc::Receiver<Job<C>>) {
-        let mut queue = FairQueue::default();
         loop {
-            if queue.is_empty() {
-                let Some(job) = self.next_arrival(&mut arrivals).await else { return };
-                queue.push(job.org_id, job.since, job);
+            let begun_until = tokio::time::Instant::now() + KEEP_BEGUN_FOR;
+            while self.queue.is_empty() {
+                tokio::select! {
+                    job = arrivals.recv() => match job {
+                        Some(job) => self.enqueue(job),
+                        None => return,
+                    },
+                    Some(Ok((org_id, locked_out))) = self.retries.join_next() => self.after_retry(org_id, locked_out),
+                    () = tokio::time::sleep_until(begun_until), if self.writer.begun.is_some() => {
+                        self.writer.begun = None;
+                    }
+                }
+            }
+            while let Some(Ok((org_id, locked_out))) = self.retries.try_join_next() {
+                self.after_retry(org_id, locked_out);
             }
             while let Ok(job) = arrivals.try_recv() {
-                queue.push(job.org_id, job.since, job);
+                self.enqueue(job);
             }
-            self.settle(Self::next_batch(&mut queue)).await;
+            let batch = self.next_batch();
+            for (org_id, mut jobs) in self.writer.settle(batch).await {
+                jobs.extend(self.queue.remove(org_id));
+                self.park(org_id, jobs);
+            }
             // The calls that were just answered run first, and many come straight back for more.
             tokio::task::yield_now().await;
         }
     }
 
-    async fn next_arrival(&mut self, arrivals: &mut mpsc::Receiver<Job<C>>) -> Option<Job<C>> {
-        if let Ok(job) = tokio::time::timeout(KEEP_BEGUN_FOR, arrivals.recv()).await {
-            return job;
+    fn enqueue(&mut self, job: Job<C>) {
+        match self.parked.get_mut(&job.org_id) {
+            Some(parked) => parked.push(job),
+            None => self.queue.push(job.org_id, job.since, job),
         }
-        self.begun = None;
-        arrivals.recv().await
     }
 
     /// Never empty, since an organization's last request is not shed.
-    fn next_batch(queue: &mut FairQueue<Job<C>>) -> Vec<Job<C>> {
-        let (mut jobs, mut bytes, now) = (Vec::new(), 0, Instant::now());
-        while jobs.len() < MAX_BATCH_REQUESTS
-            && bytes < MAX_BATCH_BYTES
-            && let Some(Next { item: job, overloaded }) = queue.pop(now)
+    fn next_batch(&mut self) -> Vec<Job<C>> {
+        let (mut batch, now) = (Batch::default(), Instant::now());
+        while batch.has_room()
+            && let Some(Next { item: job, overloaded }) = self.queue.pop(now)
         {
             if overloaded && C::is_new_work(&job.request) {
                 drop(job.reply.send(Err(shed())));
             } else {
-                bytes += C::weight(&job.request);
-                jobs.push(job);
+                batch.add(job);
             }
         }
-        jobs
+        batch.jobs
     }
 
-    /// A batch that fails is split until the fault is alone: by organization for a lock that timed out, and then
-    /// by halves for a bad row.
-    async fn settle(&mut self, jobs: Vec<Job<C>>) {
+    /// Tries the first of the jobs again on another connection, and keeps the rest behind them.
+    fn park(&mut self, org_id: Uuid, jobs: Vec<Job<C>>) {
+        let (mut batch, mut behind) = (Batch::default(), Vec::new());
+        for job in jobs {
+            if job.since.elapsed() > MAX_WAIT && !C::outlasts_locks(&job.request) {
+                drop(job.reply.send(Err(Error::lock_timeout())));
+            } else if batch.has_room() {
+                batch.add(job);
+            } else {
+                behind.push(job);
+            }
+        }
+        if batch.jobs.is_empty() {
+            self.parked_orgs.lock().remove(&org_id);
+            return;
+        }
+        self.parked_orgs.lock().insert(org_id);
+        self.parked.insert(org_id, behind);
+        let mut writer = Writer { db: self.lock_waits.clone(), begun: None, commit: self.writer.commit.clone() };
+        self.retries
+            .spawn(async move { (org_id, writer.settle(batch.jobs).await.remove(&org_id).unwrap_or_default()) });
+    }
+
+    fn after_retry(&mut self, org_id: Uuid, mut locked_out: Vec<Job<C>>) {
+        let behind = self.parked.remove(&org_id).unwrap_or_default();
+        if locked_out.is_empty() {
+            self.parked_orgs.lock().remove(&org_id);
+            behind.into_iter().for_each(|job| self.enqueue(job));
+        } else {
+            locked_out.extend(behind);
+            self.park(org_id, locked_out);
+        }
+    }
+}
+
+struct Batch<C: Commit> {
+    jobs: Vec<Job<C>>,
+    bytes: usize,
+}
+
+impl<C: Commit> Default for Batch<C> {
+    fn default() -> Self {
+        Self { jobs: Vec::new(), bytes: 0 }
+    }
+}
+
+impl<C: Commit> Batch<C> {
+    fn has_room(&self) -> bool {
+        self.jobs.len() < MAX_BATCH_REQUESTS && self.bytes < MAX_BATCH_BYTES
+    }
+
+    fn add(&mut self, job: Job<C>) {
+        self.bytes += C::weight(&job.request);
+        self.jobs.push(job);
+    }
+}
+
+struct Writer<C: Commit> {
+    db: Db,
+    begun: Option<DatabaseTransaction>,
+    commit: Arc<C>,
+}
+
+impl<C: Commit> Writer<C> {
+    /// A batch that fails is split until the fault is alone: by organization, and then by halves for a bad row.
+    /// Answers every job but those that met a lock, which it gives back by organization and in order.
+    async fn settle(&mut self, jobs: Vec<Job<C>>) -> HashMap<Uuid, Vec<Job<C>>> {
+        let mut locked_out: HashMap<Uuid, Vec<Job<C>>> = HashMap::new();
+        let mut has_met_lock = false;
         let mut batches = vec![jobs];
         while let Some(mut jobs) = batches.pop() {
-            let error = match self.write(&jobs).await {
+            let first_org = jobs[0].org_id;
+            if let Some(earlier) = locked_out.get_mut(&first_org) {
+                earlier.extend(jobs);
+                continue;
+            }
+            let error = match self.write(&jobs, has_met_lock).await {
                 Ok(outcomes) => {
                     jobs.into_iter().zip(outcomes).for_each(|(job, outcome)| drop(job.reply.send(Ok(outcome))));
                     continue;
                 }
                 Err(error) => error,
             };
-            let first_org = jobs[0].org_id;
-            if jobs.iter().any(|job| job.org_id != first_org) && self.db.ping().await.is_ok() {
-                let (first, others) = jobs.into_iter().partition(|job| job.org_id == first_org);
-                batches.extend([others, first]);
-            } else if jobs.len() > 1 && error.code != Code::Unavailable {
+            has_met_lock |= error.is_lock_timeout;
+            let is_mixed = jobs.iter().any(|job| job.org_id != first_org);
+            if is_mixed && (error.is_lock_timeout || self.db.ping().await.is_ok()) {
+                batches.extend(by_org(jobs).into_values().rev());
+            } else if error.is_lock_timeout {
+                locked_out.insert(first_org, jobs);
+            } else if !is_mixed && jobs.len() > 1 && error.code != Code::Unavailable {
                 let later = jobs.split_off(jobs.len() / 2);
                 batches.extend([later, jobs]);
             } else {
                 jobs.into_iter().for_each(|job| drop(job.reply.send(Err(error.clone()))));
             }
         }
+        locked_out
     }
 
-    async fn write(&mut self, jobs: &[Job<C>]) -> Result<Vec<C::Outcome>> {
+    async fn write(&mut self, jobs: &[Job<C>], is_probe: bool) -> Result<Vec<C::Outcome>> {
         let requests: Vec<&C::Request> = jobs.iter().map(|job| &*job.request).collect();
         let txn = match self.begun.take() {
             Some(txn) => txn,
             None => self.db.begin().await?,
         };
+        if is_probe {
+            txn.execute_unprepared(PROBE_LOCK).await?;
+        }
         let outcomes = self.commit.write(&txn, &requests).await?;
         // After a failed statement, COMMIT alone would roll back and report success. SELECT reports the failure.
         txn.execute_unprepared("SELECT; COMMIT AND CHAIN").await?;
         self.begun = Some(txn);
         Ok(outcomes)
     }
+}
+
+fn by_org<C: Commit>(jobs: Vec<Job<C>>) -> IndexMap<Uuid, Vec<Job<C>>> {
+    let mut groups: IndexMap<Uuid, Vec<Job<C>>> = IndexMap::new();
+    for job in jobs {
+        groups.entry(job.org_id).or_default().push(job);
+    }
+    groups
 }

@@ -12,7 +12,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 use futures_util::{Stream, StreamExt, TryStreamExt};
-use sea_orm::{ConnectionTrait, DatabaseConnection, DbBackend, SqlxPostgresConnector, Statement, StreamTrait, Value};
+use sea_orm::{
+    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, SqlxPostgresConnector, Statement, StreamTrait,
+    TransactionTrait, Value,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
@@ -27,6 +30,9 @@ pub const LEASE: Duration = Duration::from_secs(15);
 
 /// A lock that is not had by then is a 503. A frozen replica loses its locks a little later.
 const TIMEOUTS: [(&str, &str); 2] = [("lock_timeout", "5s"), ("idle_in_transaction_session_timeout", "10s")];
+
+/// A lane commits for many organizations, so one's lock must not hold it up for long.
+const LANE_LOCK_WAIT: [(&str, &str); 1] = [("lock_timeout", "100ms")];
 
 /// The engine's statements only ever touch rows by key. Planning them once, and for indexes, keeps a plan that
 /// was made for an empty table right when the table is large.
@@ -50,6 +56,8 @@ pub struct Pools {
     pub reports: Db,
     /// An export keeps its connection for as long as the download takes.
     pub exports: Db,
+    /// Where the batch writers wait for an organization that is locked.
+    pub lock_waits: Db,
     pub options: PgConnectOptions,
 }
 
@@ -62,6 +70,7 @@ impl Pools {
             general: pool(9, options.clone()),
             reports: pool(2, options.clone().options(FOR_TOTALS)),
             exports: pool(4, options.clone().options(FOR_TOTALS)),
+            lock_waits: pool(2, options.clone().options(BY_KEY).options(LANE_LOCK_WAIT)),
             engine: pool(5, options.clone().options(BY_KEY)),
             options,
         })
@@ -69,7 +78,7 @@ impl Pools {
 
     /// One connection for one lane of commits, so that it always meets a backend that has its plans at hand.
     pub fn lane(&self) -> Db {
-        pool(1, self.options.clone().options(BY_KEY))
+        pool(1, self.options.clone().options(BY_KEY).options(LANE_LOCK_WAIT))
     }
 }
 
@@ -85,6 +94,19 @@ fn pool(size: u32, options: PgConnectOptions) -> Db {
             )
         });
     SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_lazy_with(options))
+}
+
+/// A transaction for a job that serves many organizations, and leaves one that is locked for its next round.
+pub async fn begin_with_brief_lock_wait(db: &Db) -> Result<DatabaseTransaction> {
+    let txn = db.begin().await?;
+    wait_briefly_for_locks(&txn).await?;
+    Ok(txn)
+}
+
+/// For the rest of a transaction whose own locks would otherwise pass one organization's wait on to others.
+pub async fn wait_briefly_for_locks(txn: &DatabaseTransaction) -> Result<()> {
+    txn.execute_unprepared("SET LOCAL lock_timeout = '500ms'").await?;
+    Ok(())
 }
 
 pub fn sql(text: &str, values: impl IntoIterator<Item = Value>) -> Statement {

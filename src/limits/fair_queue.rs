@@ -41,6 +41,12 @@ impl<T> FairQueue<T> {
         own.push_back((since, item));
     }
 
+    /// Takes out all of an organization's items, in order.
+    pub fn remove(&mut self, org_id: Uuid) -> Vec<T> {
+        self.turns.retain(|other| *other != org_id);
+        self.waiting.remove(&org_id).into_iter().flatten().map(|(_, item)| item).collect()
+    }
+
     pub fn pop(&mut self, now: Instant) -> Option<Next<T>> {
         let org_id = self.turns.pop_front()?;
         let own = self.waiting.get_mut(&org_id)?;

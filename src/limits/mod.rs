@@ -21,7 +21,7 @@ use crate::error::Error;
 use crate::telemetry::metrics::METRICS;
 
 /// How long a request waits behind its own organization's others before it is shed.
-const MAX_WAIT: Duration = Duration::from_secs(5);
+pub const MAX_WAIT: Duration = Duration::from_secs(5);
 
 pub fn shed() -> Error {
     METRICS.shed.inc();

@@ -74,9 +74,11 @@ impl Delegator for Parent<'_> {
 pub async fn cancel_orphans(engine: Arc<Engine>) -> Result<()> {
     const ORPHANS: &str = "
         SELECT json_build_array(org_id, id)::text FROM task child
-        WHERE open AND parent_id IS NOT NULL AND (SELECT open FROM task WHERE id = child.parent_id) IS NOT TRUE LIMIT 200";
+        WHERE open AND parent_id IS NOT NULL AND (SELECT open FROM task WHERE id = child.parent_id) IS NOT TRUE
+          AND org_id <> ALL($1) LIMIT 200";
     let why = Failure::new("PARENT_ENDED", "The task that delegated this one has ended.");
     let cancel = |(org_id, id)| Amendment::outside(org_id, id, Author::Outsider, Event::ended(State::Canceled, &why));
-    engine.record_all(json_rows(&engine.db, sql(ORPHANS, [])).await?.into_iter().map(cancel)).await;
+    let orphans = json_rows(&engine.db, sql(ORPHANS, [engine.turnover.parked_orgs().into()])).await?;
+    engine.record_all(orphans.into_iter().map(cancel)).await;
     Ok(())
 }

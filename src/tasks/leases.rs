@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sea_orm::ConnectionTrait;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::event::Event;
 use super::record::{Amendment, Author};
 use super::state::State;
-use super::{Engine, runner};
+use super::{Engine, row_locks, runner};
 use crate::db::{LEASE, json_param, json_rows, sql};
 use crate::error::Result;
 use crate::runtime::Failure;
@@ -86,21 +85,18 @@ async fn reschedule(engine: &Engine, mut held: Vec<(Uuid, i32)>, extension: Opti
         WHERE id = ANY(ARRAY(
             SELECT id FROM task
             WHERE id = ANY($1) AND leased AND (SELECT $2::jsonb) -> id::text = to_jsonb(epoch)
-            ORDER BY id FOR NO KEY UPDATE
-        ))";
+            ORDER BY id FOR NO KEY UPDATE";
     if held.is_empty() {
         return Ok(());
     }
     // Of two runs of one task, the later epoch is the live one.
     held.sort_unstable();
     let epochs: HashMap<Uuid, i32> = held.into_iter().collect();
-    let values = [
-        epochs.keys().copied().collect::<Vec<_>>().into(),
-        json_param(&epochs),
-        extension.map(|extension| extension.as_secs_f64()).into(),
-    ];
-    engine.db.execute_raw(sql(RESCHEDULE, values)).await?;
-    Ok(())
+    let update = |ids: Vec<Uuid>, skipping: &str| {
+        let values = [ids.into(), json_param(&epochs), extension.map(|extension| extension.as_secs_f64()).into()];
+        sql(&format!("{RESCHEDULE} {skipping})) RETURNING to_json(id)::text"), values)
+    };
+    row_locks::update_each(&engine.db, epochs.keys().copied().collect(), update).await
 }
 
 /// Takes the tasks whose lease has lapsed, that were handed over, or whose context has become free.
@@ -130,8 +126,10 @@ async fn claim_due(engine: Arc<Engine>) -> Result<()> {
 async fn expire_pauses(engine: Arc<Engine>) -> Result<()> {
     const EXPIRED: &str = "
         SELECT json_build_array(org_id, id)::text FROM task
-        WHERE open AND due_at <= now() AND state NOT IN ('submitted', 'working') ORDER BY due_at LIMIT $1";
-    let expired: Vec<(Uuid, Uuid)> = json_rows(&engine.db, sql(EXPIRED, [SWEEP_BATCH.into()])).await?;
+        WHERE open AND due_at <= now() AND state NOT IN ('submitted', 'working') AND org_id <> ALL($2)
+        ORDER BY due_at LIMIT $1";
+    let values = [SWEEP_BATCH.into(), engine.turnover.parked_orgs().into()];
+    let expired: Vec<(Uuid, Uuid)> = json_rows(&engine.db, sql(EXPIRED, values)).await?;
     let why = Failure::new("PAUSE_EXPIRED", "The task was paused for longer than the agent allows.");
     let fail = |(org_id, id)| Amendment::outside(org_id, id, Author::Clock, Event::ended(State::Failed, &why));
     engine.record_all(expired.into_iter().map(fail)).await;

@@ -18,6 +18,7 @@ pub mod queries;
 mod record;
 pub mod retention;
 pub mod revoke;
+mod row_locks;
 mod runner;
 pub mod shape;
 pub mod snapshot;
@@ -56,6 +57,8 @@ use crate::telemetry::visit;
 
 /// How long runs get to finish at shutdown, before they are handed over.
 const DRAIN: Duration = Duration::from_secs(5);
+
+const CHORE_COMMIT_WAIT: Duration = Duration::from_millis(400);
 
 pub struct Engine {
     db: Db,
@@ -198,9 +201,14 @@ impl Engine {
         Ok(recorded)
     }
 
-    /// For a chore, whose next round finds whatever failed.
-    async fn record_all(&self, amendments: impl Iterator<Item = Amendment>) {
-        futures_util::future::join_all(amendments.map(|amendment| self.record(Arc::new(amendment)))).await;
+    /// For a chore, whose next round finds whatever failed. It does not wait out a locked organization, which the
+    /// chore should then pass over while it is among the writer's `parked_orgs`.
+    async fn record_all(self: &Arc<Self>, amendments: impl Iterator<Item = Amendment>) {
+        let commits = amendments.map(|amendment| {
+            let engine = self.clone();
+            tokio::spawn(async move { engine.record(Arc::new(amendment)).await.map(drop) })
+        });
+        tokio::time::timeout(CHORE_COMMIT_WAIT, futures_util::future::join_all(commits)).await.ok();
     }
 }
 

@@ -8,7 +8,7 @@ use sea_orm::DatabaseTransaction;
 use uuid::Uuid;
 
 use super::accept::{Accept, Accepted, Application};
-use super::record::{self, Amendment, Locked, Record, Recorded};
+use super::record::{self, Amendment, Author, Locked, Record, Recorded};
 use crate::db::batch::Commit;
 use crate::error::Result;
 
@@ -60,6 +60,11 @@ impl Commit for Turnover {
 
     fn is_new_work(business: &Business) -> bool {
         matches!(business, Business::Accept(_))
+    }
+
+    /// A run's own commit holds what it has made. Whoever asks for anything else can ask again.
+    fn outlasts_locks(business: &Business) -> bool {
+        matches!(business, Business::Record(amendment) if matches!(amendment.author, Author::Runner { .. }))
     }
 
     fn weight(business: &Business) -> usize {
