@@ -19,9 +19,11 @@ use crate::chores::Chores;
 use crate::config::Settings;
 use crate::config_file::ConfigFile;
 use crate::db::health::Health;
+use crate::db::spool::Spool;
 use crate::db::{Db, Pools};
 use crate::error::Result;
 use crate::http::routes;
+use crate::knowledge::documents::DocumentSlots;
 use crate::limits::SharedWindows;
 use crate::orgs::{erasure, support};
 use crate::outbound::Outbound;
@@ -46,7 +48,9 @@ pub struct App {
     pub grpc_address: Option<String>,
     pub db: Db,
     pub reports: ReportReader,
-    pub exports: Db,
+    pub bulk: Db,
+    pub exports: Spool,
+    pub documents: DocumentSlots,
     pub health: Health,
     pub master_key: MasterKey,
     pub outbound: Outbound,
@@ -100,7 +104,9 @@ impl App {
             settings,
             db,
             reports: ReportReader::new(pools.reports),
-            exports: pools.exports,
+            bulk: pools.bulk,
+            exports: Spool::default(),
+            documents: DocumentSlots::default(),
             master_key,
             outbound,
             gate,

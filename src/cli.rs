@@ -68,7 +68,7 @@ enum Command {
     },
     /// What the server runs to read an upload apart from itself.
     #[command(hide = true)]
-    ReadDocument { format: Format },
+    ReadDocument { format: Format, memory_mib: u32 },
 }
 
 #[derive(clap::Args)]
@@ -109,7 +109,7 @@ impl Cli {
             }
             Command::Call { url, text } => return call::run(&url, text).await,
             Command::Openapi => writeln!(std::io::stdout(), "{:#}", http::openapi::document())?,
-            Command::ReadDocument { format } => extract::serve_request(format)?,
+            Command::ReadDocument { format, memory_mib } => extract::serve_request(format, memory_mib)?,
             Command::Migrate(storage) => {
                 with_database(&storage, Sharing::Join, async |database| {
                     migrations::apply(&database.pools.general).await

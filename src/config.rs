@@ -92,6 +92,11 @@ pub struct Settings {
     #[arg(long, env = "PORTICO_EGRESS_ALLOW", default_value = "", hide_default_value = true)]
     pub egress_allow: AddressPolicy,
 
+    /// The memory, in MiB, that reading one uploaded document may take. Two are read at a time.
+    #[arg(long, env = "PORTICO_DOCUMENT_MEMORY_MIB", default_value_t = 320,
+          value_parser = clap::value_parser!(u32).range(32..))]
+    pub document_memory_mib: u32,
+
     /// A YAML file. It is read again whenever it changes.
     #[arg(long, env = "PORTICO_CONFIG")]
     pub config: Option<PathBuf>,

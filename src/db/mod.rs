@@ -6,6 +6,7 @@ pub mod embedded;
 pub mod health;
 pub mod migrations;
 pub mod settings;
+pub mod spool;
 pub mod storage;
 
 use std::time::Duration;
@@ -54,8 +55,8 @@ pub struct Pools {
     /// The engine's own, so that slow admin queries cannot hold up a lease or a stream.
     pub engine: Db,
     pub reports: Db,
-    /// An export keeps its connection for as long as the download takes.
-    pub exports: Db,
+    /// For work that takes seconds. Half of it is for exports, and half for indexing documents.
+    pub bulk: Db,
     /// Where the batch writers wait for an organization that is locked.
     pub lock_waits: Db,
     pub options: PgConnectOptions,
@@ -69,7 +70,7 @@ impl Pools {
         Ok(Self {
             general: pool(9, options.clone()),
             reports: pool(2, options.clone().options(FOR_TOTALS)),
-            exports: pool(4, options.clone().options(FOR_TOTALS)),
+            bulk: pool(4, options.clone().options(FOR_TOTALS)),
             lock_waits: pool(2, options.clone().options(BY_KEY).options(LANE_LOCK_WAIT)),
             engine: pool(5, options.clone().options(BY_KEY)),
             options,

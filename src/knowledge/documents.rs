@@ -1,5 +1,7 @@
 //! Uploading and deleting documents.
 
+use std::time::Duration;
+
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, post};
 use chrono::{DateTime, Utc};
@@ -25,10 +27,35 @@ use crate::error::{Error, Result};
 use crate::http::body::Body;
 use crate::http::listing::{Page, Paging, Query};
 use crate::http::{Created, PathParams, created, no_content};
+use crate::limits::slots::{Slot, Slots};
 use crate::validate;
 
 const MAX_FILE_MIB: usize = 20;
-const CHUNKS_PER_STATEMENT: usize = 500;
+const BYTES_PER_STATEMENT: usize = 512 << 10;
+const UPLOADS_PER_ORG: usize = 2;
+const WORKERS_PER_ORG: usize = 1;
+/// Half of the bulk pool.
+const WORKERS: usize = 2;
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
+pub struct DocumentSlots {
+    /// An upload's body is left unread until it has one.
+    uploads: Slots,
+    /// For reading a file and changing a base. Each is a reader's process, and then a connection.
+    workers: Slots,
+}
+
+impl Default for DocumentSlots {
+    fn default() -> Self {
+        Self { uploads: Slots::per_org(UPLOADS_PER_ORG), workers: Slots::new(WORKERS_PER_ORG, WORKERS) }
+    }
+}
+
+impl DocumentSlots {
+    pub(super) async fn worker(&self, org_id: Uuid) -> Result<Slot> {
+        self.workers.take_within(org_id, LONGEST_WAIT).await
+    }
+}
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(upload_document).service(list_documents).service(get_document).service(delete_document);
@@ -63,11 +90,32 @@ pub(super) async fn change_base(
     app: &App,
     org: &InOrg<Manage>,
     path: &PathParams,
+    _worker: &Slot,
 ) -> Result<(Change, knowledge_base::Model)> {
-    let change = org.slow_change(&app.db).await?;
+    let change = org.slow_change(&app.bulk).await?;
     change.txn.execute_unprepared("SET LOCAL lock_timeout = '60s'").await?;
     let base = super::of_org(org.id, path.id("base", "knowledge base")?).lock_exclusive().one(&change.txn).await?;
     Ok((change, base.ok_or_else(|| Error::not_found("knowledge base"))?))
+}
+
+async fn index(change: &Change, document: &Model, chunks: Vec<String>) -> Result<()> {
+    const INDEX: &str = "
+        INSERT INTO chunk (document_id, terms, text)
+        SELECT $1, to_tsvector('english', words) || array_to_tsvector(ARRAY[$2]), text FROM unnest($3::text[], $4::text[]) c (words, text)";
+    let mut chunks = chunks.into_iter().peekable();
+    while chunks.peek().is_some() {
+        let (mut texts, mut bytes) = (Vec::new(), 0);
+        while let Some(text) = chunks.next_if(|_| bytes < BYTES_PER_STATEMENT) {
+            bytes += text.len();
+            texts.push(text);
+        }
+        // Other requests share this thread.
+        let prepare = move || (texts.iter().map(|text| terms::searchable(text)).collect::<Vec<_>>(), texts);
+        let (words, texts) = tokio::task::spawn_blocking(prepare).await.map_err(Error::internal)?;
+        let values = [document.id.into(), terms::base_marker(document.base_id).into(), words.into(), texts.into()];
+        change.txn.execute_raw(sql(INDEX, values)).await?;
+    }
+    Ok(())
 }
 
 /// Adds a document's chunks to its base's counts, or with a `sign` of -1, takes them away.
@@ -103,17 +151,18 @@ async fn upload_document(
     path: PathParams,
     body: Body,
 ) -> Result<Created<Document>> {
-    const INDEX: &str = "
-        INSERT INTO chunk (document_id, terms, text)
-        SELECT $1, to_tsvector('english', words) || array_to_tsvector(ARRAY[$2]), text FROM unnest($3::text[], $4::text[]) c (words, text)";
     routes::named(&app.db, org.id, &path).await?;
+    let _upload = app.documents.uploads.take_within(org.id, LONGEST_WAIT).await?;
     let file = body.file(path.0.headers(), "file", MAX_FILE_MIB).await?;
     // Old browsers send the whole path.
     let name = validate::name("file", file.name.rsplit(['/', '\\']).next().unwrap_or_default())?;
     let bytes = file.bytes.len() as i64;
-    let Extracted { chunks, unread_pages } = extract::from_file(&name, file.media_type.as_deref(), file.bytes).await?;
+    let format = extract::format_of(&name, file.media_type.as_deref())?;
+    let worker = app.documents.worker(org.id).await?;
+    let Extracted { chunks, unread_pages } =
+        extract::from_file(format, file.bytes, app.settings.document_memory_mib).await?;
 
-    let (change, base) = change_base(&app, &org, &path).await?;
+    let (change, base) = change_base(&app, &org, &path, &worker).await?;
     let document = Model {
         id: Uuid::now_v7(),
         org_id: org.id,
@@ -125,11 +174,7 @@ async fn upload_document(
         created_at: Utc::now(),
     };
     let document = document.into_active_model().insert(&change.txn).await?;
-    for texts in chunks.chunks(CHUNKS_PER_STATEMENT) {
-        let words: Vec<String> = texts.iter().map(|text| terms::searchable(text)).collect();
-        let values = [document.id.into(), terms::base_marker(base.id).into(), words.into(), texts.to_vec().into()];
-        change.txn.execute_raw(sql(INDEX, values)).await?;
-    }
+    index(&change, &document, chunks).await?;
     count(&change, &document, 1).await?;
     change.record("document.uploaded", document.id, json!({"name": document.name, "knowledge_base": base.id})).await?;
     change.commit().await?;
@@ -165,7 +210,8 @@ async fn get_document(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams
 #[utoipa::path(tag = "knowledge", responses((status = 204)))]
 #[delete("/api/v1/orgs/{org}/knowledge-bases/{base}/documents/{document}")]
 async fn delete_document(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
-    let (change, base) = change_base(&app, &org, &path).await?;
+    let worker = app.documents.worker(org.id).await?;
+    let (change, base) = change_base(&app, &org, &path, &worker).await?;
     let document = named(&change.txn, &base, &path).await?;
     count(&change, &document, -1).await?;
     change.record("document.deleted", document.id, json!({"name": document.name, "knowledge_base": base.id})).await?;

@@ -7,17 +7,21 @@ use std::time::Duration;
 
 use nix::sys::resource::{Resource, setrlimit};
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
-use tokio::sync::Semaphore;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::format::Format;
 use super::{chunks, read};
 use crate::error::{Code, Error, Result};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-const MEMORY_LIMIT_BYTES: u64 = 3 << 30;
-
-static READERS: Semaphore = Semaphore::const_new(2);
+/// As JSON. Each passage repeats its headings, so they can be far larger than the text.
+const MAX_PASSAGES_MIB: usize = 64;
+/// With room for what parsers print.
+const MAX_OUTPUT_BYTES: u64 = (MAX_PASSAGES_MIB as u64 + 8) << 20;
+/// The memory limit counts what is reserved. The allocator would start with 1 GiB, and each thread has a stack.
+const READER_ENV: [(&str, &str); 2] = [("MIMALLOC_ARENA_RESERVE", "0"), ("TOKIO_WORKER_THREADS", "1")];
+/// Calls go first. Any lower, and a busy server would starve a reader past its time limit.
+const NICENESS: i32 = 5;
 
 #[derive(Serialize, Deserialize)]
 pub struct Extracted {
@@ -29,10 +33,12 @@ fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::invalid("file", cause).with_code(Code::UnreadableFile)
 }
 
+pub fn format_of(name: &str, media_type: Option<&str>) -> Result<Format> {
+    Format::of(name, media_type).map_err(unreadable)
+}
+
 /// The file's chunks, or why it cannot be read.
-pub async fn from_file(name: &str, media_type: Option<&str>, bytes: Vec<u8>) -> Result<Extracted> {
-    let format = Format::of(name, media_type).map_err(unreadable)?;
-    let _turn = READERS.acquire().await.map_err(Error::internal)?;
+pub async fn from_file(format: Format, bytes: Vec<u8>, memory_mib: u32) -> Result<Extracted> {
     // The link still works after an upgrade has replaced the file.
     let portico = if cfg!(target_os = "linux") {
         "/proc/self/exe".into()
@@ -40,34 +46,49 @@ pub async fn from_file(name: &str, media_type: Option<&str>, bytes: Vec<u8>) -> 
         std::env::current_exe().map_err(Error::internal)?
     };
     let mut command = tokio::process::Command::new(portico);
-    command.args(["read-document", &format!("{format:?}").to_lowercase()]).env_clear().kill_on_drop(true);
+    command.args(["read-document", &format!("{format:?}").to_lowercase(), &memory_mib.to_string()]);
+    command.env_clear().envs(READER_ENV).kill_on_drop(true);
     let mut reader =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(Error::internal)?;
-    let mut input = reader.stdin.take().ok_or_else(|| Error::internal("the reader has no input"))?;
-    let feed = async move { input.write_all(&bytes).await };
-    let (_, output) = tokio::time::timeout(TIME_LIMIT, async { tokio::join!(feed, reader.wait_with_output()) })
+    let (mut stdin, stdout) =
+        reader.stdin.take().zip(reader.stdout.take()).ok_or_else(|| Error::internal("the reader has no pipes"))?;
+    let feed = async move { stdin.write_all(&bytes).await };
+    let collect = async move {
+        let mut output = Vec::new();
+        stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).await.map(|_| output)
+    };
+    let (_, output, _) = tokio::time::timeout(TIME_LIMIT, async { tokio::join!(feed, collect, reader.wait()) })
         .await
         .map_err(|_| unreadable("reading it took longer than the limit of 60 seconds"))?;
-    // Parsers print warnings, so the result is the last line.
-    let output = output.map_err(Error::internal)?.stdout;
-    let outcome = output
-        .rsplit(|byte| *byte == b'\n')
-        .next()
-        .and_then(|line| serde_json::from_slice::<Result<_, String>>(line).ok());
-    outcome.unwrap_or_else(|| Err("it is damaged, or too complex to be read".into())).map_err(unreadable)
+    let output = output.map_err(Error::internal)?;
+    let outcome = tokio::task::spawn_blocking(move || outcome_in(&output)).await.map_err(Error::internal)?;
+    let died = || Err(format!("it is damaged, or too complex to be read in {memory_mib} MiB of memory"));
+    outcome.unwrap_or_else(died).map_err(unreadable)
+}
+
+/// Parsers print warnings, so it is the last line.
+fn outcome_in(output: &[u8]) -> Option<Result<Extracted, String>> {
+    serde_json::from_slice(output.rsplit(|byte| *byte == b'\n').next()?).ok()
 }
 
 /// The child's side: the file on standard input, and the outcome as JSON on standard output.
-pub fn serve_request(format: Format) -> anyhow::Result<()> {
-    setrlimit(Resource::RLIMIT_DATA, MEMORY_LIMIT_BYTES, MEMORY_LIMIT_BYTES).ok();
+pub fn serve_request(format: Format, memory_mib: u32) -> anyhow::Result<()> {
+    let memory_bytes = u64::from(memory_mib) << 20;
+    setrlimit(Resource::RLIMIT_DATA, memory_bytes, memory_bytes).ok();
     setrlimit(Resource::RLIMIT_CPU, TIME_LIMIT.as_secs(), TIME_LIMIT.as_secs()).ok();
     setrlimit(Resource::RLIMIT_CORE, 0, 0).ok();
+    // SAFETY: it takes no pointer, and changes only how this process is scheduled.
+    unsafe { nix::libc::nice(NICENESS) };
     let mut bytes = Vec::new();
     std::io::stdin().read_to_end(&mut bytes)?;
     let outcome = read::content(format, bytes)
         .map(|content| Extracted { chunks: chunks::of(&content.blocks), unread_pages: content.unread_pages })
         .map_err(|cause| cause.to_string());
+    let mut line = crate::json::text(&outcome);
+    if line.len() > MAX_PASSAGES_MIB << 20 {
+        line = crate::json::text(&Err::<(), _>(format!("its passages are over the limit of {MAX_PASSAGES_MIB} MiB")));
+    }
     let mut output = std::io::BufWriter::new(std::io::stdout());
-    write!(output, "\n{}", crate::json::text(&outcome))?;
+    write!(output, "\n{line}")?;
     Ok(output.flush()?)
 }

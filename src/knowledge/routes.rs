@@ -19,6 +19,7 @@ use crate::error::Result;
 use crate::http::body::Body;
 use crate::http::listing::{Page, Paging, Query};
 use crate::http::{Created, PathParams, created, no_content};
+use crate::limits::MAX_WAIT;
 use crate::{agents, validate};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -93,7 +94,8 @@ async fn rename_knowledge_base(
     body: Body,
 ) -> Result<Json<KnowledgeBase>> {
     let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
-    let (change, base) = super::documents::change_base(&app, &org, &path).await?;
+    let worker = app.documents.worker(org.id).await?;
+    let (change, base) = super::documents::change_base(&app, &org, &path, &worker).await?;
     let mut base = base.into_active_model();
     base.name = Set(name);
     let base = base.update(&change.txn).await?;
@@ -106,7 +108,8 @@ async fn rename_knowledge_base(
 #[utoipa::path(tag = "knowledge", responses((status = 204)))]
 #[delete("/api/v1/orgs/{org}/knowledge-bases/{base}")]
 async fn delete_knowledge_base(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
-    let (change, base) = super::documents::change_base(&app, &org, &path).await?;
+    let worker = app.documents.worker(org.id).await?;
+    let (change, base) = super::documents::change_base(&app, &org, &path, &worker).await?;
     agents::refuse_if_any(
         &change.txn,
         org.id,
@@ -138,8 +141,7 @@ async fn search_knowledge_base(
     query: Query,
 ) -> Result<Json<Page<Passage>>> {
     let (base, (_, Search { q })) = (named(&app.db, org.id, &path).await?, query.filtered()?);
-    Ok(Json(Page {
-        items: search::best_passages(&app.db, org.id, base.id, &q.unwrap_or_default()).await?,
-        next_cursor: None,
-    }))
+    let slot = app.services.searches.take_within(org.id, MAX_WAIT).await?;
+    let items = search::best_passages(&app.db, slot, org.id, base.id, &q.unwrap_or_default()).await?;
+    Ok(Json(Page { items, next_cursor: None }))
 }

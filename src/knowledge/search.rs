@@ -9,7 +9,10 @@ use super::candidates::{self, Term};
 use super::terms;
 use crate::db::{Db, json_param, json_rows, sql};
 use crate::error::Result;
+use crate::limits::slots::{Slot, Slots};
 
+const SEARCHES_PER_ORG: usize = 2;
+const SEARCHES: usize = 4;
 const PASSAGES: usize = 5;
 const MAX_QUESTION_CHARS: usize = 4000;
 const MAX_TERMS: i64 = 16;
@@ -40,7 +43,12 @@ pub fn documents_of(passages: &[Passage]) -> Vec<DocumentName> {
     documents
 }
 
-pub async fn best_passages(db: &Db, org_id: Uuid, base_id: Uuid, question: &str) -> Result<Vec<Passage>> {
+/// A search keeps a connection and one of Postgres's processors busy, so few run at once.
+pub fn slots() -> Slots {
+    Slots::new(SEARCHES_PER_ORG, SEARCHES)
+}
+
+pub async fn best_passages(db: &Db, _slot: Slot, org_id: Uuid, base_id: Uuid, question: &str) -> Result<Vec<Passage>> {
     // The weight is BM25's inverse document frequency.
     const TERMS: &str = "
         SELECT json_build_object(
@@ -51,8 +59,9 @@ pub async fn best_passages(db: &Db, org_id: Uuid, base_id: Uuid, question: &str)
         WHERE b.id = $1 AND b.org_id = $2 AND lexeme = ANY(tsvector_to_array(to_tsvector('english', $3)))
         ORDER BY t.chunks, lexeme LIMIT $4";
     // With a LIMIT, the planner would rather read the table and hope. Workers take longer to start than to help.
-    const BY_INDEX: &str =
-        "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0";
+    const BY_INDEX: &str = "
+        SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;
+        SET LOCAL statement_timeout = '10s'";
     let words = terms::searchable(&question.chars().take(MAX_QUESTION_CHARS).collect::<String>());
     let txn = db.begin().await?;
     txn.execute_unprepared(BY_INDEX).await?;

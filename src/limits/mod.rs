@@ -4,6 +4,7 @@ pub mod allowance;
 pub mod bounded_queue;
 pub mod fair_queue;
 mod shared;
+pub mod slots;
 pub mod turns;
 mod window;
 

@@ -64,9 +64,10 @@ async fn export_org(app: Data<App>, org: InOrg<Export>) -> Result<HttpResponse> 
     let selects = RECORDS.map(|(kind, query)| {
         format!("SELECT json_build_object('type', '{kind}', 'data', record)::text FROM (SELECT {query}) record")
     });
-    let lines = text_stream(app.exports.clone(), sql(&selects.join(" UNION ALL "), [org.id.into()]));
+    let lines = text_stream(app.bulk.clone(), sql(&selects.join(" UNION ALL "), [org.id.into()]));
+    let file = app.exports.download(Some(org.id), lines.map_ok(|line| Bytes::from(line + "\n"))).await?;
     Ok(HttpResponse::Ok()
         .content_type("application/jsonl")
         .insert_header(ContentDisposition::attachment("portico-export.jsonl"))
-        .streaming(lines.map_ok(|line| Bytes::from(line + "\n"))))
+        .streaming(file))
 }

@@ -30,6 +30,7 @@ use crate::connectors::mcp::Tool;
 use crate::db::Db;
 use crate::entity::{Source, agent, provider};
 use crate::error::{Error, Result};
+use crate::limits::slots::Slots;
 use crate::outbound::Outbound;
 use crate::secrets::MasterKey;
 use crate::tasks::state::State;
@@ -104,6 +105,7 @@ pub struct Services {
     pub outbound: Outbound,
     pub master_key: MasterKey,
     pub catalog: LiveCatalog,
+    pub searches: Slots,
     /// Portico's own, without a trailing slash.
     pub base_url: Arc<str>,
     /// By connector and version. It saves a handshake before each turn's first token.
@@ -126,6 +128,7 @@ impl Services {
             outbound,
             master_key,
             catalog: LiveCatalog::default(),
+            searches: crate::knowledge::search::slots(),
             base_url: base_url.into(),
             tool_lists: Cache::builder()
                 .weigher(|_, tools: &Arc<Vec<Tool>>| u32::try_from(crate::json::text(tools).len()).unwrap_or(u32::MAX))

@@ -3,11 +3,12 @@
 use actix_web::HttpResponse;
 use actix_web::http::header::ContentDisposition;
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
 use super::report::{Report, TOTALS};
-use crate::db::{Db, json_stream};
+use crate::app::App;
+use crate::db::json_stream;
 use crate::error::{Error, Result};
 
 /// Without it, Excel reads UTF-8 in the machine's own code page.
@@ -15,7 +16,7 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 const ROWS_PER_CHUNK: usize = 256;
 
 /// A column's heading, and how to fill it from a report's row.
-pub type Column = (&'static str, Box<dyn Fn(&Value) -> String>);
+pub type Column = (&'static str, Box<dyn Fn(&Value) -> String + Send>);
 
 pub fn copied(heading: &'static str, field: &'static str) -> Column {
     (heading, Box::new(move |row| cell(&row[field])))
@@ -56,18 +57,17 @@ fn lines(records: impl IntoIterator<Item = Vec<String>>) -> Result<Bytes> {
     Ok(writer.into_inner().map_err(Error::internal)?.into())
 }
 
-/// A failure after the first row breaks the download off, so that half a file never looks whole.
-pub async fn download(db: &Db, report: &Report, columns: Vec<Column>, file_name: &str) -> Result<HttpResponse> {
-    let mut rows = Box::pin(json_stream::<Value>(db.clone(), report.statement(0, None)).fuse());
-    let first = rows.try_next().await?;
+pub async fn download(app: &App, report: &Report, columns: Vec<Column>, file_name: &str) -> Result<HttpResponse> {
+    let rows = json_stream::<Value>(app.bulk.clone(), report.statement(0, None));
     let head =
         [Ok(BYTE_ORDER_MARK.into()), lines([columns.iter().map(|(heading, _)| (*heading).to_owned()).collect()])];
-    let body = stream::iter(first.map(Ok)).chain(rows).ready_chunks(ROWS_PER_CHUNK).map(move |rows| {
+    let body = rows.ready_chunks(ROWS_PER_CHUNK).map(move |rows| {
         let rows = rows.into_iter().collect::<Result<Vec<Value>>>()?;
         lines(rows.iter().map(|row| columns.iter().map(|(_, fill)| fill(row)).collect()))
     });
+    let file = app.exports.download(report.org_id, stream::iter(head).chain(body)).await?;
     Ok(HttpResponse::Ok()
         .content_type("text/csv; charset=utf-8")
         .insert_header(ContentDisposition::attachment(file_name))
-        .streaming(stream::iter(head).chain(body)))
+        .streaming(file))
 }

@@ -101,8 +101,8 @@ async fn report(app: &App, paging: Paging, filter: UsageFilter) -> Result<HttpRe
         caller_id: filter.caller,
     };
     match format {
-        Format::Csv => export::download(&app.exports, &report, export::plain_columns(&report), "usage.csv").await,
-        Format::Focus => export::download(&app.exports, &report, focus::columns(), "usage-focus.csv").await,
+        Format::Csv => export::download(app, &report, export::plain_columns(&report), "usage.csv").await,
+        Format::Focus => export::download(app, &report, focus::columns(), "usage-focus.csv").await,
         Format::Json => {
             let (skipped, limit) = (i64::from(paging.cursor::<u32>()?.unwrap_or(0)), paging.limit() as i64);
             let rows: Vec<UsageRow> =

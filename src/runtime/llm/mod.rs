@@ -163,7 +163,8 @@ impl LlmSpec {
         prompt.needed_tools = if self.builtin_tools.is_some() { prompt.tools.len() } else { toolbox.own_count() };
         prompt.instruct(toolbox.outage_notice());
         if let Some(base_id) = turn.knowledge_base {
-            let passages = search::best_passages(db, turn.agent.org_id, base_id, &progress.question()).await?;
+            let slot = host.services.searches.take(turn.agent.org_id).await?;
+            let passages = search::best_passages(db, slot, turn.agent.org_id, base_id, &progress.question()).await?;
             host.output.describe(DOCUMENTS_KEY, json!(search::documents_of(&passages)));
             prompt.instruct(prompt::passages_notice(&passages));
         }

@@ -1,5 +1,6 @@
 //! Running Portico: shared limits, overload, outages, telemetry, key rotation and an organization's data.
 
+mod bulk_work;
 mod locks;
 mod org_data;
 mod overload;
