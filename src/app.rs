@@ -9,7 +9,7 @@ use anyhow::Context;
 use socket2::{Domain, Socket, Type};
 use utoipa_actix_web::AppExt;
 
-use crate::a2a::{grpc, notifications};
+use crate::a2a::grpc;
 use crate::auth::extract::ManagementTurns;
 use crate::auth::gate::Gate;
 use crate::auth::password_check::PasswordCheck;
@@ -83,7 +83,7 @@ impl App {
             None => None,
         };
         let webhooks = Dispatcher::start(&chores, db.clone(), outbound.clone(), master_key.clone(), signing.clone());
-        let outbox = notifications::start(&chores, db.clone(), webhooks.clone());
+        let outbox = webhooks.waker();
         alerts::watch(&chores, db.clone());
         erasure::watch(&chores, db.clone());
         support::watch(&chores, db.clone());

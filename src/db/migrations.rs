@@ -27,6 +27,7 @@ const FILES: &[SqlFile] = files![
     "0012_former_backends",
     "0013_grant_terms_and_skills",
     "0014_support_access_and_logins",
+    "0015_shared_payloads",
 ];
 
 #[derive(Clone, Copy)]

@@ -50,6 +50,7 @@ use crate::db::batch::BatchWriter;
 use crate::db::{Db, Pools};
 use crate::error::{Code, Error, Result};
 use crate::limits::allowance::Allowance;
+use crate::limits::turns::Turns;
 use crate::limits::{RateLimiter, SharedWindows};
 use crate::runtime::Services;
 use crate::telemetry::metrics::METRICS;
@@ -65,6 +66,7 @@ pub struct Engine {
     gate: Gate,
     services: Services,
     requests: RateLimiter,
+    push_changes: Turns,
     turnover: BatchWriter<Turnover>,
     /// Chunks have their own writer, so that they never queue behind an organization's lock.
     chunks: BatchWriter<record::Record>,
@@ -108,6 +110,7 @@ impl Engine {
             gate,
             services,
             requests: RateLimiter::new(Duration::from_secs(60), shared),
+            push_changes: Turns::new(push::CHANGES_AT_ONCE_PER_ORG),
             hub: Arc::default(),
             leases: leases::Leases::default(),
             threads: Handle::current(),

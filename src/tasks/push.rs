@@ -18,6 +18,8 @@ use crate::validate;
 use crate::webhooks::{self, credentials::Credentials};
 
 const MAX_PER_TASK: usize = 10;
+/// A change can wait for its task's lock, and keeps a connection meanwhile.
+pub(super) const CHANGES_AT_ONCE_PER_ORG: usize = 2;
 
 /// A push config as a caller gives it.
 pub struct NewPush {
@@ -98,10 +100,14 @@ impl Engine {
     /// A task can finish before its webhook is registered, so one that is at rest is posted as it is.
     pub(super) async fn register_push(&self, access: &Access, task_id: &str, target: &PushTarget) -> Result<Model> {
         const LOCK: &str = "SELECT json_build_array(state, last_seq)::text FROM task WHERE id = $1 FOR NO KEY UPDATE";
+        // A config that is pointed elsewhere again and again still has one delivery for the state.
+        const FORGET_SENT: &str =
+            "DELETE FROM webhook_delivery WHERE endpoint_id = $1 AND seq = $2 AND status <> 'pending'";
         const POST_ONCE: &str = "
             INSERT INTO webhook_delivery (org_id, endpoint_id, task_id, seq) SELECT $1, $2, $3, $4
-            WHERE NOT EXISTS (SELECT FROM webhook_delivery WHERE endpoint_id = $2 AND seq = $4 AND (status = 'pending' OR $5))";
+            WHERE NOT EXISTS (SELECT FROM webhook_delivery WHERE endpoint_id = $2 AND seq = $4)";
         let task_id = queries::find(&self.db, access, task_id).await?.id;
+        let _turn = self.push_changes.take(access.org_id()).await?;
         let txn = self.services.db.begin().await?;
         // Under the task's lock, each event is either before this or sees the config.
         let (state, last_seq): (State, i32) =
@@ -111,8 +117,10 @@ impl Engine {
         webhooks::save_endpoints(&txn, vec![endpoint.clone()]).await?;
         if !state.is_running() {
             let same_receiver = others.iter().any(|other| (other.id, &other.url) == (endpoint.id, &endpoint.url));
-            let values =
-                [endpoint.org_id.into(), endpoint.id.into(), task_id.into(), last_seq.into(), same_receiver.into()];
+            if !same_receiver {
+                txn.execute_raw(sql(FORGET_SENT, [endpoint.id.into(), last_seq.into()])).await?;
+            }
+            let values = [endpoint.org_id.into(), endpoint.id.into(), task_id.into(), last_seq.into()];
             txn.execute_raw(sql(POST_ONCE, values)).await?;
         }
         txn.commit().await?;
@@ -128,6 +136,7 @@ impl Engine {
     pub async fn delete_push(&self, caller: &Authorized, task_id: &str, name: Option<&str>) -> Result<()> {
         validate::storable("id", name.unwrap_or_default())?;
         let all = Entity::delete_many().filter(Column::TaskId.eq(queries::find(&self.db, caller, task_id).await?.id));
+        let _turn = self.push_changes.take(caller.org_id()).await?;
         all.apply_if(name, |all, name| all.filter(Column::Name.eq(name))).exec(&self.db).await?;
         Ok(())
     }

@@ -17,7 +17,10 @@ const BATCH: i64 = 1000;
 pub async fn sweep(db: Db) -> Result<()> {
     // A webhook is written from its task's log, so the log stays until that has been done.
     const AGED_OUT: &str = "
-        NOT open AND due_at <= now() AND id <> ALL(ARRAY(SELECT task_id FROM webhook_delivery WHERE payload IS NULL))
+        NOT open AND due_at <= now() AND NOT EXISTS (
+            SELECT FROM webhook_delivery
+            WHERE task_id = task.id AND status = 'pending' AND payload IS NULL AND payload_id IS NULL OFFSET 0
+        )
         ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED";
     const OLD_CLAIMS: &str = "
         DELETE FROM request_claim WHERE digest = ANY(ARRAY(

@@ -1,4 +1,4 @@
-//! Picks the deliveries that are due, so that each endpoint's go in order and no receiver can crowd out another.
+//! Picks the deliveries that are due. Each organization's are a queue of their own, and each endpoint's go in order.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,51 +6,51 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use sea_orm::{ConnectionTrait, FromQueryResult};
-use serde::Deserialize;
 use tokio::sync::Notify;
 use uuid::Uuid;
 
+use super::in_flight::{self, InFlight, Permit, Shares};
+use super::payloads;
 use super::send::Leased;
 use crate::chores::Chores;
 use crate::db::{Db, LEASE, json_rows, sql};
 use crate::error::Result;
+use crate::limits::slots::Slots;
 use crate::outbound::Outbound;
 use crate::secrets::MasterKey;
 use crate::signing::Keyring;
 
 const POLL_EVERY: Duration = Duration::from_millis(500);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
-/// Attempts in flight on one replica: for one caller to one URL, to one origin and anywhere; for one organization;
-/// and in all.
-const MAX_IN_FLIGHT: [usize; 5] = [8, 32, 128, 256, 1024];
+const WORKERS_PER_ORG: usize = 2;
+const WORKERS: usize = 4;
 
 pub struct Dispatcher {
     pub(super) db: Db,
     pub(super) outbound: Outbound,
     pub(super) master_key: MasterKey,
     pub(super) keyring: Keyring,
+    /// For whatever takes a connection or processor time. Waiting for a receiver takes neither.
+    pub(super) workers: Slots,
     wake: Arc<Notify>,
-    in_flight: Mutex<HashMap<Uuid, (usize, bool)>>,
-}
-
-#[derive(Deserialize)]
-struct Due {
-    id: Uuid,
-    /// What it counts against, in the order of [`MAX_IN_FLIGHT`].
-    shares: [Uuid; 5],
-}
-
-/// A place among the attempts in flight.
-struct Slot {
-    dispatcher: Arc<Dispatcher>,
-    shares: [Uuid; 5],
+    in_flight: InFlight,
+    /// The organizations whose queue is being read, and whether to read it again afterwards.
+    reading: Mutex<HashMap<Uuid, bool>>,
 }
 
 impl Dispatcher {
     pub fn start(chores: &Chores, db: Db, outbound: Outbound, master_key: MasterKey, keyring: Keyring) -> Arc<Self> {
-        let dispatcher =
-            Arc::new(Self { db, outbound, master_key, keyring, wake: Arc::default(), in_flight: Mutex::default() });
-        chores.when_woken(dispatcher.wake.clone(), POLL_EVERY, dispatcher.clone(), Self::send_due);
+        let dispatcher = Arc::new(Self {
+            db,
+            outbound,
+            master_key,
+            keyring,
+            workers: Slots::new(WORKERS_PER_ORG, WORKERS),
+            wake: Arc::default(),
+            in_flight: InFlight::default(),
+            reading: Mutex::default(),
+        });
+        chores.when_woken(dispatcher.wake.clone(), POLL_EVERY, dispatcher.clone(), Self::find_due_orgs);
         chores.every(PRUNE_EVERY, dispatcher.db.clone(), prune);
         dispatcher
     }
@@ -59,14 +59,48 @@ impl Dispatcher {
         self.wake.notify_one();
     }
 
-    async fn send_due(self: Arc<Self>) -> Result<()> {
+    /// The signal that there is something to send.
+    pub fn waker(&self) -> Arc<Notify> {
+        self.wake.clone()
+    }
+
+    async fn find_due_orgs(self: Arc<Self>) -> Result<()> {
+        // It reads one index entry for each organization, however long its queue is.
+        const DUE_ORGS: &str = "
+            WITH RECURSIVE heads AS (
+                (SELECT org_id, due_at FROM webhook_delivery WHERE status = 'pending' ORDER BY org_id, due_at LIMIT 1)
+                UNION ALL
+                SELECT next.* FROM heads, LATERAL (
+                    SELECT org_id, due_at FROM webhook_delivery WHERE status = 'pending' AND org_id > heads.org_id
+                    ORDER BY org_id, due_at LIMIT 1
+                ) next
+            )
+            SELECT to_json(org_id)::text FROM heads WHERE due_at <= now() ORDER BY due_at";
+        for org_id in json_rows(&self.db, sql(DUE_ORGS, [])).await? {
+            let mut reading = self.reading.lock();
+            let read_again = *reading.entry(org_id).and_modify(|again| *again = true).or_insert(false);
+            if !read_again {
+                tokio::spawn(self.clone().read_queue(org_id));
+            }
+        }
+        Ok(())
+    }
+
+    async fn read_queue(self: Arc<Self>, org_id: Uuid) {
+        let sent_any = self.send_due(org_id).await.unwrap_or(false);
+        if self.reading.lock().remove(&org_id) == Some(true) || sent_any {
+            self.wake();
+        }
+    }
+
+    /// Gives whether there were any.
+    async fn send_due(self: &Arc<Self>, org_id: Uuid) -> Result<bool> {
         const DUE: &str = "
-            SELECT json_build_object('id', d.id, 'shares', shares)::text
-            FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id,
+            SELECT d.*, shares FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id,
             LATERAL (SELECT ARRAY[
-                md5(e.audience || e.url)::uuid, md5(e.audience || split_part(e.url, '/', 3))::uuid, e.audience, e.org_id, $2
+                md5(e.audience || e.url)::uuid, md5(e.audience || split_part(e.url, '/', 3))::uuid, e.audience, e.org_id, $3
             ] AS shares) counted
-            WHERE d.status = 'pending' AND d.due_at <= now() AND d.payload IS NOT NULL AND NOT shares && $1
+            WHERE d.org_id = $1 AND d.status = 'pending' AND d.due_at <= now() AND NOT shares && $2
               AND NOT EXISTS (
                   SELECT FROM webhook_delivery earlier
                   WHERE earlier.endpoint_id = d.endpoint_id AND earlier.position < d.position AND earlier.status = 'pending'
@@ -78,50 +112,34 @@ impl Dispatcher {
                 SELECT id FROM webhook_delivery WHERE id = ANY($1) AND status = 'pending' AND due_at <= now()
                 FOR NO KEY UPDATE SKIP LOCKED
             )
-            RETURNING id, endpoint_id, payload, failures, epoch";
-        let full: Vec<Uuid> =
-            self.in_flight.lock().iter().filter(|(_, (_, full))| *full).map(|(share, _)| *share).collect();
-        let due: Vec<Due> = json_rows(&self.db, sql(DUE, [full.into(), Uuid::nil().into()])).await?;
-        let mut slots: HashMap<Uuid, Slot> =
-            due.into_iter().filter_map(|due| Some((due.id, self.take_slot(due.shares)?))).collect();
-        if slots.is_empty() {
-            return Ok(());
+            RETURNING id, org_id, endpoint_id, task_id, seq, failures, epoch,
+                payload IS NOT NULL OR payload_id IS NOT NULL AS has_payload";
+        let _worker = self.workers.take(org_id).await?;
+        let full = self.in_flight.full_shares();
+        if full.contains(&org_id) || full.contains(&in_flight::ALL) {
+            return Ok(false);
         }
-        let lease = sql(LEASE_THEM, [slots.keys().copied().collect::<Vec<_>>().into(), LEASE.as_secs_f64().into()]);
-        for delivery in Leased::find_by_statement(lease).all(&self.db).await? {
-            let Some(slot) = slots.remove(&delivery.id) else { continue };
+        let sized = format!("SELECT json_build_array(id, shares, {})::text FROM ({DUE}) d", payloads::BYTES);
+        let due: Vec<(Uuid, Shares, u64)> =
+            json_rows(&self.db, sql(&sized, [org_id.into(), full.into(), in_flight::ALL.into()])).await?;
+        let admit = |(id, shares, bytes)| Some((id, self.in_flight.admit(shares, bytes)?));
+        let mut permits: HashMap<Uuid, Permit> = due.into_iter().filter_map(admit).collect();
+        if permits.is_empty() {
+            return Ok(false);
+        }
+        let lease = sql(LEASE_THEM, [permits.keys().copied().collect::<Vec<_>>().into(), LEASE.as_secs_f64().into()]);
+        let deliveries = Leased::find_by_statement(lease).all(&self.db).await?;
+        let sent_any = !deliveries.is_empty();
+        for delivery in deliveries {
+            let permit = permits.remove(&delivery.id);
+            let dispatcher = self.clone();
             tokio::spawn(async move {
-                delivery.attempt(&slot.dispatcher).await.ok();
-                let dispatcher = slot.dispatcher.clone();
-                drop(slot);
+                delivery.attempt(&dispatcher).await.ok();
+                drop(permit);
                 dispatcher.wake();
             });
-            self.wake();
         }
-        Ok(())
-    }
-
-    fn take_slot(self: &Arc<Self>, shares: [Uuid; 5]) -> Option<Slot> {
-        let mut in_flight = self.in_flight.lock();
-        if shares.iter().any(|share| in_flight.get(share).is_some_and(|(_, full)| *full)) {
-            return None;
-        }
-        for (share, most) in shares.into_iter().zip(MAX_IN_FLIGHT) {
-            let (count, full) = in_flight.entry(share).or_default();
-            (*count, *full) = (*count + 1, *count + 1 >= most);
-        }
-        Some(Slot { dispatcher: self.clone(), shares })
-    }
-}
-
-impl Drop for Slot {
-    fn drop(&mut self) {
-        let mut in_flight = self.dispatcher.in_flight.lock();
-        for share in self.shares {
-            if let Some((count @ 2.., _)) = in_flight.remove(&share) {
-                in_flight.insert(share, (count - 1, false));
-            }
-        }
+        Ok(sent_any)
     }
 }
 
@@ -129,7 +147,8 @@ impl Drop for Slot {
 async fn prune(db: Db) -> Result<()> {
     const DELIVERIES: &str = "
         DELETE FROM webhook_delivery WHERE id IN (
-            SELECT id FROM webhook_delivery WHERE status <> 'pending' AND due_at < now() - interval '7 days' LIMIT 1000
+            SELECT id FROM webhook_delivery WHERE status <> 'pending' AND due_at < now() - interval '7 days'
+            LIMIT 1000 FOR UPDATE SKIP LOCKED
         )";
     const ENDPOINTS: &str = "
         DELETE FROM webhook_endpoint WHERE id IN (
@@ -137,7 +156,7 @@ async fn prune(db: Db) -> Result<()> {
             WHERE created_at < now() - interval '7 days' AND task_id IS NOT NULL
               AND NOT EXISTS (SELECT FROM task WHERE id = e.task_id)
               AND NOT EXISTS (SELECT FROM webhook_delivery WHERE endpoint_id = e.id)
-            LIMIT 1000
+            LIMIT 1000 FOR UPDATE SKIP LOCKED
         )";
     for statement in [DELIVERIES, ENDPOINTS] {
         while db.execute_unprepared(statement).await?.rows_affected() > 0 {}

@@ -2,6 +2,8 @@
 
 pub mod credentials;
 pub mod dispatch;
+mod in_flight;
+mod payloads;
 pub mod routes;
 mod send;
 pub mod signature;

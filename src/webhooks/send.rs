@@ -4,20 +4,22 @@ use std::time::{Duration, Instant};
 
 use reqwest::{Method, StatusCode};
 use sea_orm::{ActiveEnum, ConnectionTrait, EntityTrait, FromQueryResult};
+use url::Url;
 use uuid::Uuid;
 
 use super::credentials::Credentials;
 use super::dispatch::Dispatcher;
-use super::signature;
-use crate::db::sql;
+use super::{payloads, signature};
+use crate::db::{LEASE, sql};
 use crate::entity::{DeliveryStatus, Version, webhook_endpoint};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::outbound::policy::Purpose;
-use crate::outbound::{Fault, Reach};
+use crate::outbound::{Fault, Outbound, Reach};
 use crate::telemetry::metrics::METRICS;
 
-/// Shorter than the lease, so an attempt never has to renew it.
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// An attempt that is ready later than this could outlast its lease.
+const RENEW_AFTER: Duration = Duration::from_secs(2);
 /// The waits after each failure, in seconds: about a day in all.
 const BACKOFF: [u32; 9] = [5, 15, 60, 300, 1800, 2 * 3600, 5 * 3600, 8 * 3600, 8 * 3600];
 
@@ -25,36 +27,95 @@ const BACKOFF: [u32; 9] = [5, 15, 60, 300, 1800, 2 * 3600, 5 * 3600, 8 * 3600, 8
 #[derive(FromQueryResult)]
 pub struct Leased {
     pub id: Uuid,
+    org_id: Uuid,
     endpoint_id: Uuid,
-    payload: String,
+    task_id: Option<Uuid>,
+    seq: Option<i32>,
+    has_payload: bool,
     failures: i32,
     epoch: i32,
+}
+
+/// A request that is ready to go.
+struct Post {
+    endpoint: webhook_endpoint::Model,
+    url: Url,
+    credentials: Credentials,
+    signature: [(&'static str, String); 3],
+    payload: String,
+}
+
+impl Post {
+    async fn send(self, outbound: &Outbound) -> Result<StatusCode, Fault> {
+        let reach = Reach::of(self.endpoint.set_by_operator, Purpose::Webhook);
+        let media_type =
+            if self.endpoint.version == Some(Version::V1) { "application/a2a+json" } else { "application/json" };
+        let request = outbound.request(reach, Method::POST, &self.url)?.header("content-type", media_type);
+        let request = self.signature.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        Ok(self.credentials.attach(request).body(self.payload).timeout(TIMEOUT).send().await?.status())
+    }
 }
 
 impl Leased {
     /// If this fails before the outcome is stored, the lease lapses and the delivery is tried again.
     pub async fn attempt(self, dispatcher: &Dispatcher) -> Result<()> {
-        let endpoint = webhook_endpoint::Entity::find_by_id(self.endpoint_id).one(&dispatcher.db).await?;
-        let Some(endpoint) = endpoint else { return Ok(()) };
-        let credentials = Credentials::of(&endpoint, &dispatcher.master_key)?;
-        let signature =
-            signature::headers(&dispatcher.keyring.webhook_keys().await?, endpoint.audience, self.id, &self.payload);
-        let (url, reach) =
-            (endpoint.url.parse().map_err(Error::internal)?, Reach::of(endpoint.set_by_operator, Purpose::Webhook));
-        let media_type =
-            if endpoint.version == Some(Version::V1) { "application/a2a+json" } else { "application/json" };
+        let leased_at = Instant::now();
+        let worker = dispatcher.workers.take(self.org_id).await?;
+        let post = self.prepare(dispatcher).await;
+        if leased_at.elapsed() > RENEW_AFTER && !self.renew_lease(&dispatcher.db).await? {
+            return Ok(());
+        }
+        drop(worker);
 
         let started = Instant::now();
-        let post = async {
-            let request = dispatcher.outbound.request(reach, Method::POST, &url)?.header("content-type", media_type);
-            let request = signature.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-            Ok(credentials.attach(request).body(self.payload.clone()).timeout(TIMEOUT).send().await?.status())
+        let outcome = match post {
+            Ok(post) => post.send(&dispatcher.outbound).await.map_err(|fault| fault.to_string()),
+            Err(error) if error.code == Code::Unavailable => return Err(error),
+            // It fails like any attempt, so it shows in the list and holds up only its own endpoint.
+            Err(error) => Err(format!("it could not be prepared: {error}")),
         };
-        let outcome = post.await;
-        self.store(&dispatcher.db, outcome, started.elapsed()).await
+        let took = started.elapsed();
+        let _worker = dispatcher.workers.take(self.org_id).await?;
+        self.store(&dispatcher.db, outcome, took).await
     }
 
-    async fn store(&self, db: &impl ConnectionTrait, outcome: Result<StatusCode, Fault>, took: Duration) -> Result<()> {
+    async fn prepare(&self, dispatcher: &Dispatcher) -> Result<Post> {
+        let db = &dispatcher.db;
+        let endpoint = webhook_endpoint::Entity::find_by_id(self.endpoint_id).one(db).await?;
+        let endpoint = endpoint.ok_or_else(|| Error::not_found("push config"))?;
+        let payload = match (self.has_payload, self.task_id, self.seq, endpoint.version) {
+            (false, Some(task_id), Some(seq), Some(version)) => {
+                payloads::write(db, self.id, task_id, seq, version).await?
+            }
+            _ => payloads::read(db, self.id).await?,
+        };
+        let keys = dispatcher.keyring.webhook_keys().await?;
+        let (id, audience) = (self.id, endpoint.audience);
+        let sign = move || (signature::headers(&keys, audience, id, &payload), payload);
+        let (signature, payload) = tokio::task::spawn_blocking(sign).await.map_err(Error::internal)?;
+        Ok(Post {
+            url: endpoint.url.parse().map_err(Error::internal)?,
+            credentials: Credentials::of(&endpoint, &dispatcher.master_key)?,
+            endpoint,
+            signature,
+            payload,
+        })
+    }
+
+    /// Gives false if another attempt has taken it.
+    async fn renew_lease(&self, db: &impl ConnectionTrait) -> Result<bool> {
+        const RENEW: &str =
+            "UPDATE webhook_delivery SET due_at = now() + make_interval(secs => $3) WHERE id = $1 AND epoch = $2";
+        let values = [self.id.into(), self.epoch.into(), LEASE.as_secs_f64().into()];
+        Ok(db.execute_raw(sql(RENEW, values)).await?.rows_affected() > 0)
+    }
+
+    async fn store(
+        &self,
+        db: &impl ConnectionTrait,
+        outcome: Result<StatusCode, String>,
+        took: Duration,
+    ) -> Result<()> {
         // The deliveries behind this one move with it, so that polls do not keep finding them due but blocked.
         const STORE: &str = "
             WITH stored AS (
@@ -78,7 +139,7 @@ impl Leased {
             status.to_value().into(),
             wait_seconds.into(),
             outcome.as_ref().ok().map(|answer| i32::from(answer.as_u16())).into(),
-            outcome.err().map(|fault| fault.to_string()).into(),
+            outcome.err().into(),
             (took.as_millis() as i32).into(),
         ];
         METRICS.webhook_attempts.get_or_create(&[("status", status.to_value())]).inc();

@@ -216,3 +216,44 @@ async fn an_admin_lists_attempts_and_redelivers_with_the_same_id() {
     assert_eq!((&delivery["status"], json!(statuses)), (&json!("delivered"), json!([410, 204])));
     assert!(owner.items("/audit").await.iter().any(|entry| entry["action"] == "webhook.redelivered"));
 }
+
+#[tokio::test]
+async fn a_payload_that_cannot_be_written_fails_its_own_attempts_and_blocks_no_other() {
+    let (mut rig, receiver) = (Rig::echo().await, Receiver::start().await);
+    let damaged = rig.caller.send(message("Hi")).await;
+    rig.server.execute("UPDATE task_event SET body = 'not JSON' WHERE is_artifact").await;
+    for id in 0..6 {
+        add_push(&rig.caller, &damaged, json!({"id": id.to_string(), "url": receiver.url})).await;
+    }
+    let task = start_with_push(&rig.caller, json!({"url": receiver.url})).await;
+    assert_eq!(receiver.request(0).await.json()["task"]["id"], task["id"]);
+    assert!(text(&attempted(&rig).await["attempts"][0]["error"]).starts_with("it could not be prepared"));
+
+    let all_tried = async || rig.server.rows("SELECT FROM webhook_attempt").await.get(6).cloned();
+    eventually("each has been tried", all_tried).await;
+    rig.server.execute("UPDATE webhook_delivery SET failures = 9, due_at = now()").await;
+    assert_eq!(settled(&rig).await.iter().filter(|delivery| delivery["status"] == "failed").count(), 6);
+    rig.server.stop(Signal::SIGKILL).await;
+    rig.server.clear_log();
+}
+
+#[tokio::test]
+async fn large_payloads_for_a_slow_receiver_wait_unread_and_delay_no_other_organization() {
+    let (rig, slow, healthy) = (Rig::echo().await, Receiver::start().await, Receiver::start().await);
+    let other = Tenant::new(&rig.server).await;
+    let neighbour = other.key(&other.echo_agent().await).await.caller;
+    slow.hold();
+    // The request and its echo make 3 MB, so two fill what one URL may have in flight.
+    let task = rig.caller.send(message(&"x".repeat(1_500_000))).await;
+    for id in 0..6 {
+        add_push(&rig.caller, &task, json!({"id": id.to_string(), "url": slow.url})).await;
+    }
+    slow.request(1).await;
+    start_with_push(&neighbour, json!({"url": healthy.url})).await;
+    healthy.request(0).await;
+    assert_eq!(deliveries(&rig).await.len(), 6);
+    assert_eq!(rig.server.rows("SELECT FROM webhook_delivery WHERE epoch = 0").await.len(), 4);
+
+    slow.release();
+    assert!(settled(&rig).await.iter().all(|delivery| delivery["status"] == "delivered"));
+}

@@ -199,3 +199,25 @@ async fn deleting_a_config_ends_its_retries() {
     rig.caller.result("DeleteTaskPushNotificationConfig", json!({"taskId": task["id"], "id": "main"})).await;
     assert!(deliveries(&rig).await.is_empty());
 }
+
+#[tokio::test]
+async fn configs_on_a_finished_task_share_one_copy_of_it_which_goes_with_the_last() {
+    let (rig, receiver) = (Rig::echo().await, Receiver::start().await);
+    let task = rig.caller.send(message("Hi")).await;
+    for round in 0..3 {
+        for id in 0..10 {
+            add_push(&rig.caller, &task, json!({"id": id.to_string(), "url": format!("{}/{round}", receiver.url)}))
+                .await;
+        }
+        assert_eq!((settled(&rig).await.len(), receiver.count()), (10, 10 * (round + 1)));
+    }
+    let copies = "SELECT FROM webhook_payload UNION ALL SELECT FROM webhook_delivery WHERE payload IS NOT NULL";
+    for id in 0..10 {
+        assert_eq!(rig.server.rows(copies).await.len(), 1);
+        rig.caller
+            .result("DeleteTaskPushNotificationConfig", json!({"taskId": task["id"], "id": id.to_string()}))
+            .await;
+    }
+    assert!(rig.server.rows(copies).await.is_empty());
+    assert!(receiver.requests().iter().all(|post| answer(&post.json()["task"]) == "Hi"));
+}
