@@ -76,7 +76,8 @@ impl App {
             (reachable(&listeners.http)?, listeners.grpc.as_ref().map(reachable).transpose()?);
         let (db, outbound) = (pools.general.clone(), Outbound::new(settings.egress_allow.clone()));
         let (chores, signing) = (Chores::default(), Keyring::new(db.clone(), master_key.clone()));
-        let health = Health::watch(pools.options.clone(), &chores);
+        let health = pools.health.clone();
+        pools.watch(&chores);
         let gate = Gate::new(db.clone(), health.clone(), outbound.clone());
         let windows = match settings.redis_url.as_ref().filter(|url| !url.expose().is_empty()) {
             Some(url) => Some(SharedWindows::start(url, &chores).await?),
@@ -118,8 +119,7 @@ impl App {
 
     pub async fn check_ready(&self) -> Result<()> {
         self.engine.ensure_running()?;
-        self.health.check()?;
-        Ok(self.db.ping().await?)
+        self.health.unless_lost(async { Ok(self.db.ping().await?) }).await
     }
 }
 
@@ -158,9 +158,10 @@ fn listen(address: &str, setting: &str) -> anyhow::Result<TcpListener> {
     bind().with_context(|| format!("cannot listen on {address} ({setting})"))
 }
 
-/// Serves until `stop`, then lets the engine finish or hand over its runs.
-pub async fn serve(app: Data<App>, listeners: Listeners, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+/// Serves until `signal` returns, then lets the engine finish or hand over its runs. A second signal cuts that short.
+pub async fn serve(app: Data<App>, listeners: Listeners, mut signal: impl AsyncFnMut()) -> anyhow::Result<()> {
     let engine = app.engine.clone();
+    let drain = app.settings.drain;
     let mut grpc = tokio::task::JoinSet::new();
     if let Some(listener) = listeners.grpc {
         grpc.spawn(grpc::serve(app.clone(), listener));
@@ -181,9 +182,9 @@ pub async fn serve(app: Data<App>, listeners: Listeners, stop: impl Future<Outpu
     tokio::select! {
         failed = &mut server => return Ok(failed??),
         Some(failed) = grpc.join_next() => return failed?,
-        () = stop => {}
+        () = signal() => {}
     }
-    engine.shut_down().await;
+    engine.shut_down(async { tokio::time::timeout(drain, signal()).await.unwrap_or_default() }).await;
     tokio::join!(handle.stop(true), tokio::time::timeout(LAST_WRITES, grpc.join_next())).1.ok();
     Ok(server.await??)
 }

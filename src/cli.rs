@@ -196,7 +196,7 @@ async fn serve(Serve { demo, demo_model, settings }: Serve) -> anyhow::Result<()
         app.config_file.follow(&app.db, &app.chores).await?;
         crate::memory::trim_regularly(&app.chores);
         tokio::spawn(probe::examine_all(app.services.clone()));
-        let stop = async {
+        let stop = async || {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         };
         tokio::select! {

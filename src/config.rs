@@ -1,6 +1,7 @@
 //! Settings. Each is a flag and an environment variable.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use url::Url;
@@ -72,6 +73,10 @@ pub struct Settings {
           value_parser = clap::value_parser!(i64).range(0..=MAX_AMOUNT_MICROS))]
     pub starter_credit_micros: i64,
 
+    /// The longest wait at shutdown for work that cannot move to another replica, such as a tool call.
+    #[arg(long, env = "PORTICO_DRAIN", default_value = "30m", value_parser = parse_wait)]
+    pub drain: Duration,
+
     /// Valkey or Redis, for rate windows that replicas share.
     #[arg(long, env = "PORTICO_REDIS_URL", hide_env_values = true)]
     pub redis_url: Option<Secret>,
@@ -128,6 +133,10 @@ pub fn parse_base_url(text: &str) -> Result<String, String> {
         return Err("must be an http or https URL with no credentials, query or fragment".into());
     }
     Ok(url.as_str().trim_end_matches('/').to_owned())
+}
+
+fn parse_wait(text: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(text.trim()).map_err(|_| "must be a duration, such as 90s or 30m")
 }
 
 fn parse_link(text: &str) -> Result<String, &'static str> {

@@ -155,9 +155,9 @@ fn is_transient(error: &DbErr) -> bool {
         DbErr::ConnectionAcquire(_) | DbErr::Conn(_) => true,
         DbErr::Exec(RuntimeErr::SqlxError(cause)) | DbErr::Query(RuntimeErr::SqlxError(cause)) => match &**cause {
             // SQLSTATE classes: connection, rollback, resources, lock not available, operator intervention,
-            // and a transaction that was ended for idling.
+            // a transaction that was ended for idling, and a server that is read-only, as during a failover.
             sqlx::Error::Database(database) => database.code().is_some_and(|code| {
-                ["08", "40", "53", "55P03", "57", "25P03"].iter().any(|class| code.starts_with(class))
+                ["08", "40", "53", "55P03", "57", "25P03", "25006"].iter().any(|class| code.starts_with(class))
             }),
             sqlx::Error::Io(_) | sqlx::Error::Protocol(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
             _ => false,

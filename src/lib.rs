@@ -12,6 +12,7 @@ pub mod catalog;
 pub mod channels;
 pub mod chores;
 pub mod cli;
+pub mod clock;
 pub mod config;
 pub mod config_file;
 pub mod connectors;

@@ -12,7 +12,6 @@ pub mod vetting;
 
 use std::collections::HashMap;
 
-use chrono::Utc;
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect, Select,
 };
@@ -27,6 +26,7 @@ use self::skills::{Skill, Skills};
 use self::spec::RuntimeSpec;
 use self::vetting::Vetted;
 use crate::audit::Change;
+use crate::clock;
 use crate::db::sql;
 use crate::entity::agent::{Column, Entity, Model};
 use crate::error::{Code, Error, Result};
@@ -123,7 +123,7 @@ pub async fn create(change: &Change, org_id: Uuid, new: NewAgent, vetted: Vetted
         sealed_secrets: vetted.sealed_secrets,
         set_by_operator: vetted.set_by_operator,
         version: 1,
-        created_at: Utc::now(),
+        created_at: clock::now(),
         deleted_at: None,
     };
     agent.guardrails.check_enforceable(&agent.runtime)?;

@@ -16,6 +16,7 @@ use super::{NewAgent, links, vetting};
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Manage, ManageTrust, ReadBasics, ReadSettings, Standing};
+use crate::clock;
 use crate::entity::{agent, key_grant};
 use crate::error::Result;
 use crate::http::body::Body;
@@ -188,7 +189,7 @@ async fn delete_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> R
     .await?;
     key_grant::Entity::delete_many().filter(key_grant::Column::AgentId.eq(agent.id)).exec(&change.txn).await?;
     revoke::cancel_tasks(&change.txn, org.id, Scope { agent_id: Some(agent.id), ..Scope::default() }).await?;
-    agent.deleted_at = Some(Utc::now());
+    agent.deleted_at = Some(clock::now());
     super::save(&change, agent, "agent.deleted", json!({})).await?;
     change.commit().await?;
     Ok(no_content())

@@ -14,6 +14,7 @@ use uuid::Uuid;
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Converse, ManageConversations, Permission};
+use crate::clock;
 use crate::conversations::privacy;
 use crate::entity::approval::{Column, Entity, Model};
 use crate::entity::{ApprovalStatus, Source, caller};
@@ -154,7 +155,7 @@ async fn decide_approval(
         status,
         reason,
         decided_by: Some(org.login.user.email.clone()),
-        decided_at: Some(Utc::now()),
+        decided_at: Some(clock::now()),
         ..request
     };
     let decided = decided.into_active_model().reset_all().update(&change.txn).await?;

@@ -2,12 +2,12 @@
 
 pub mod routes;
 
-use chrono::Utc;
 use sea_orm::{ActiveModelTrait, DatabaseTransaction, IntoActiveModel, TransactionTrait};
 use serde_json::Value;
 use uuid::Uuid;
 
 use crate::billing::accounts;
+use crate::clock;
 use crate::db::Db;
 use crate::entity::{audit_entry, user};
 use crate::error::Result;
@@ -68,7 +68,7 @@ impl Change {
             action: action.to_owned(),
             target: target.to_string(),
             detail,
-            created_at: Utc::now(),
+            created_at: clock::now(),
         };
         entry.into_active_model().insert(&self.txn).await?;
         Ok(())

@@ -72,7 +72,8 @@ impl Gate {
             return Ok(access);
         }
         let load = self.load_key(key.0, slug);
-        Box::pin(self.keys.try_get_with(key, load)).await.map_err(Arc::unwrap_or_clone)
+        let shared = async { self.keys.try_get_with(key, load).await.map_err(Arc::unwrap_or_clone) };
+        Box::pin(self.health.unless_lost(shared)).await
     }
 
     pub fn member(agent: agent::Model, user_id: Uuid, login: TokenHash) -> Arc<Access> {
@@ -90,7 +91,7 @@ impl Gate {
     /// The same caller's access as the database has it now.
     pub async fn refresh(&self, access: &Access) -> Result<Arc<Access>> {
         let _turn = self.turns.take(access.org_id()).await?;
-        Box::pin(self.reload(access)).await
+        Box::pin(self.health.unless_lost(self.reload(access))).await
     }
 
     async fn reload(&self, access: &Access) -> Result<Arc<Access>> {

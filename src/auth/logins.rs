@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use super::client::Client;
 use super::throttle;
+use crate::clock;
 use crate::db::Db;
 use crate::entity::login::{Column, Entity, Model};
 use crate::entity::user;
@@ -31,7 +32,7 @@ pub struct LoginToken {
 pub async fn start(db: &DatabaseTransaction, user: &user::Model, client: Client) -> Result<LoginToken> {
     let unchanged = user::Entity::find_by_id(user.id).filter(user::Column::PasswordHash.eq(&user.password_hash));
     let user_id = unchanged.lock_shared().one(db).await?.ok_or_else(wrong_credentials)?.id;
-    let (token, now) = (Secret::token(TOKEN_PREFIX), Utc::now());
+    let (token, now) = (Secret::token(TOKEN_PREFIX), clock::now());
     Entity::delete_many().filter(Column::UserId.eq(user_id)).filter(Column::ExpiresAt.lt(now)).exec(db).await?;
     let expires_at = now + LIFETIME;
     let login = Model { id: Uuid::now_v7(), user_id, token_hash: token.hash().to_vec(), created_at: now, expires_at };
@@ -64,7 +65,7 @@ pub fn login_required() -> Error {
 
 pub async fn find(db: &Db, token_hash: TokenHash) -> Result<Login> {
     let live =
-        Entity::find().filter(Column::TokenHash.eq(token_hash.to_vec())).filter(Column::ExpiresAt.gt(Utc::now()));
+        Entity::find().filter(Column::TokenHash.eq(token_hash.to_vec())).filter(Column::ExpiresAt.gt(clock::now()));
     let login = live.one(db).await?.ok_or_else(login_required)?;
     let user = user::Entity::find_by_id(login.user_id).one(db).await?.ok_or_else(login_required)?;
     Ok(Login { id: login.id, token_hash, user })

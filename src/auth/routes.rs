@@ -11,6 +11,7 @@ use super::logins::{self, Login, LoginToken};
 use super::users;
 use crate::app::App;
 use crate::audit::Change;
+use crate::clock;
 use crate::config::Signup;
 use crate::entity::login;
 use crate::error::{Code, Error, Result};
@@ -140,7 +141,7 @@ struct LoginSummary {
 #[get("/api/v1/me/logins")]
 async fn list_logins(app: Data<App>, login: Login, query: Query) -> Result<Json<Page<LoginSummary>>> {
     let own = login::Entity::find().filter(login::Column::UserId.eq(login.user.id));
-    let live = own.filter(login::Column::ExpiresAt.gt(Utc::now()));
+    let live = own.filter(login::Column::ExpiresAt.gt(clock::now()));
     let page = query.paging()?.newest_first::<Uuid, _>(&app.db, live, login::Column::Id).await?;
     Ok(Json(page.map(|row| LoginSummary {
         id: row.id,

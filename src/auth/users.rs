@@ -1,6 +1,5 @@
 //! User accounts.
 
-use chrono::Utc;
 use sea_orm::sea_query::Expr;
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, SqlErr};
 use serde_json::json;
@@ -8,6 +7,7 @@ use uuid::Uuid;
 
 use super::{logins, password, throttle};
 use crate::audit::Change;
+use crate::clock;
 use crate::config::Settings;
 use crate::db::Db;
 use crate::entity::membership;
@@ -32,7 +32,7 @@ pub async fn create(
         password_hash,
         platform_admin,
         starter_credited: false,
-        created_at: Utc::now(),
+        created_at: clock::now(),
     };
     user.into_active_model().insert(db).await.map_err(|error| match error.sql_err() {
         Some(SqlErr::UniqueConstraintViolation(_)) => {

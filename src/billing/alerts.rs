@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use actix_web::web::{Data, Json};
 use actix_web::{get, patch};
-use chrono::Utc;
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -17,6 +16,7 @@ use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Manage, ManageTrust, ReadBasics};
 use crate::chores::Chores;
+use crate::clock;
 use crate::db::{Db, begin_with_brief_lock_wait, json_rows, sql};
 use crate::error::Result;
 use crate::http::body::Body;
@@ -57,7 +57,7 @@ pub async fn review(txn: &DatabaseTransaction, org_id: Uuid) -> Result<()> {
         ))::text";
     let crossed: Option<(bool, Value)> = json_rows(txn, sql(CROSSED, [org_id.into()])).await?.pop();
     if let Some((true, data)) = crossed {
-        LOW_BALANCE.announce(txn, org_id, Utc::now(), data).await?;
+        LOW_BALANCE.announce(txn, org_id, clock::now(), data).await?;
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::ReadBasics;
+use crate::clock;
 use crate::db::sql;
 use crate::entity::Source;
 use crate::error::{Error, Result};
@@ -83,6 +84,6 @@ async fn get_statement(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams)
     let spend_micros = movements.spend_by_source.iter().map(|spend| spend.cost_micros).sum();
     let closing_balance_micros =
         movements.opening_balance_micros + movements.credits_micros + movements.corrections_micros - spend_micros;
-    let r#final = to <= Utc::now();
+    let r#final = to <= clock::now();
     Ok(Json(Statement { month, time_zone: "UTC", from, to, r#final, movements, spend_micros, closing_balance_micros }))
 }

@@ -17,6 +17,7 @@ use crate::audit::Change;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{ManageTrust, ReadSettings};
 use crate::auth::users;
+use crate::clock;
 use crate::db::Db;
 use crate::entity::identity::{Column, Entity, Model};
 use crate::entity::{membership, user};
@@ -62,7 +63,7 @@ async fn insert(
 ) -> Result<Model> {
     let (user_id, email) = member.map(|member| (member.id, member.email)).unzip();
     let (issuer, subject) = (issuer.to_owned(), subject.to_owned());
-    let identity = Model { id: Uuid::now_v7(), org_id, issuer, subject, user_id, email, created_at: Utc::now() };
+    let identity = Model { id: Uuid::now_v7(), org_id, issuer, subject, user_id, email, created_at: clock::now() };
     change.record(action, identity.id, audit_detail(&identity)).await?;
     Ok(identity.into_active_model().insert(&change.txn).await?)
 }

@@ -16,6 +16,7 @@ use crate::app::App;
 use crate::audit::Change;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Manage, ReadSettings};
+use crate::clock;
 use crate::entity::connector::{Column, Entity, Model};
 use crate::error::{Code, Error, Result};
 use crate::http::body::Body;
@@ -101,7 +102,7 @@ async fn create_connector(app: Data<App>, org: InOrg<Manage>, body: Body) -> Res
         header_names: Vec::new(),
         sealed_headers: None,
         version: 1,
-        created_at: Utc::now(),
+        created_at: clock::now(),
     };
     set_headers(&app, &mut connector, new.headers.unwrap_or_default())?;
     let change = org.change(&app.db).await?;

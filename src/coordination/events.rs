@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::app::App;
+use crate::clock;
 use crate::db::{json_rows, sql};
 use crate::entity::conversation;
 use crate::error::Result;
@@ -46,12 +47,12 @@ pub async fn stream(
     caller: Authorized,
     session: conversation::Model,
 ) -> Result<impl Stream<Item = Bytes>> {
-    let mut since = Utc::now();
+    let mut since = clock::now();
     let mut seen: HashMap<Uuid, i32> = recent(&app, &session, since).await?.into_iter().collect();
     let notifications = async_stream::stream! {
         yield json!({"jsonrpc": "2.0", "method": "notification", "params": {"type": "connected", "sessionId": session.id}});
         while app.gate.still_allowed(&caller).await.is_ok() && app.engine.ensure_running().is_ok() {
-            let asked_at = Utc::now();
+            let asked_at = clock::now();
             let Ok(tasks) = recent(&app, &session, since).await else { break };
             since = asked_at;
             seen.retain(|task_id, _| tasks.iter().any(|(recent, _)| recent == task_id));

@@ -1,7 +1,6 @@
 //! Sessions, in the Agent Client Protocol's terms. A session is one of the key's conversations.
 
 use a2a::{Message, Role};
-use chrono::Utc;
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,6 +9,7 @@ use uuid::Uuid;
 use super::coordinator::{Coordinator, Granted};
 use super::rpc::OWN_METHODS;
 use crate::a2a::incoming::AnyPart;
+use crate::clock;
 use crate::conversations::{self, text_of};
 use crate::db::{json_rows, sql};
 use crate::entity::Source;
@@ -78,7 +78,7 @@ impl Coordinator<'_> {
             source: Source::A2a,
             title: conversations::title(Source::A2a, &[a2a::Part::text("Session")]),
             delegated: false,
-            created_at: Utc::now(),
+            created_at: clock::now(),
         };
         session.into_active_model().insert(&self.app.db).await?;
         Ok(json!({"sessionId": id}))

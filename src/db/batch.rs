@@ -15,6 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
+use super::health::Health;
 use super::{Db, Pools};
 use crate::error::{Code, Error, Result};
 use crate::limits::fair_queue::{FairQueue, Next};
@@ -76,7 +77,7 @@ impl<C: Commit> BatchWriter<C> {
         let start_lane = |_| {
             let (sender, arrivals) = mpsc::channel(QUEUE_PER_LANE);
             let lane = Lane {
-                writer: Writer { db: pools.lane(), begun: None, commit: commit.clone() },
+                writer: Writer { db: pools.lane(), health: pools.health.clone(), begun: None, commit: commit.clone() },
                 queue: FairQueue::default(),
                 lock_waits: pools.lock_waits.clone(),
                 retries: JoinSet::new(),
@@ -186,7 +187,12 @@ impl<C: Commit> Lane<C> {
         }
         self.parked_orgs.lock().insert(org_id);
         self.parked.insert(org_id, behind);
-        let mut writer = Writer { db: self.lock_waits.clone(), begun: None, commit: self.writer.commit.clone() };
+        let mut writer = Writer {
+            db: self.lock_waits.clone(),
+            health: self.writer.health.clone(),
+            begun: None,
+            commit: self.writer.commit.clone(),
+        };
         self.retries
             .spawn(async move { (org_id, writer.settle(batch.jobs).await.remove(&org_id).unwrap_or_default()) });
     }
@@ -227,6 +233,7 @@ impl<C: Commit> Batch<C> {
 
 struct Writer<C: Commit> {
     db: Db,
+    health: Health,
     begun: Option<DatabaseTransaction>,
     commit: Arc<C>,
 }
@@ -244,7 +251,7 @@ impl<C: Commit> Writer<C> {
                 earlier.extend(jobs);
                 continue;
             }
-            let error = match self.write(&jobs, has_met_lock).await {
+            let error = match self.health.clone().cut_if_silent(self.write(&jobs, has_met_lock)).await {
                 Ok(outcomes) => {
                     jobs.into_iter().zip(outcomes).for_each(|(job, outcome)| drop(job.reply.send(Ok(outcome))));
                     continue;

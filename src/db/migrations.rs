@@ -28,6 +28,7 @@ const FILES: &[SqlFile] = files![
     "0013_grant_terms_and_skills",
     "0014_support_access_and_logins",
     "0015_shared_payloads",
+    "0016_lease_heartbeat",
 ];
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,9 @@ pub mod compound;
 pub mod embedded;
 pub mod health;
 pub mod migrations;
+mod session;
 pub mod settings;
+mod sockets;
 pub mod spool;
 pub mod storage;
 
@@ -22,12 +24,18 @@ use serde::de::DeserializeOwned;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection};
 
-use crate::error::{Error, Result};
+use self::health::Health;
+use self::sockets::Sockets;
+use crate::chores::Chores;
+use crate::error::{Code, Error, Result};
 
 pub type Db = DatabaseConnection;
 
 /// How long a run or a webhook delivery belongs to the replica that took it, unless that renews it.
 pub const LEASE: Duration = Duration::from_secs(15);
+
+const TIME_TO_CONNECT: Duration = Duration::from_secs(30);
+const RETRY_IN_OUTAGE_EVERY: Duration = Duration::from_millis(250);
 
 /// A lock that is not had by then is a 503. A frozen replica loses its locks a little later.
 const TIMEOUTS: [(&str, &str); 2] = [("lock_timeout", "5s"), ("idle_in_transaction_session_timeout", "10s")];
@@ -59,42 +67,95 @@ pub struct Pools {
     pub bulk: Db,
     /// Where the batch writers wait for an organization that is locked.
     pub lock_waits: Db,
-    pub options: PgConnectOptions,
+    pub health: Health,
+    connector: Connector,
 }
 
 impl Pools {
     pub async fn connect(options: PgConnectOptions) -> anyhow::Result<Self> {
-        let options = options.application_name("portico").disable_statement_logging().options(TIMEOUTS);
-        // A pool would retry until its timeout and hide the cause.
-        options.connect().await.context("cannot connect to Postgres")?.close().await?;
+        // PgBouncer refuses `extra_float_digits`, and Postgres's default loses no digit.
+        let options = options.application_name("portico").disable_statement_logging().extra_float_digits(None);
+        let connector = tokio::time::timeout(TIME_TO_CONNECT, Connector::try_out(options)).await;
+        let connector = connector.context("Postgres does not answer")??;
         Ok(Self {
-            general: pool(9, options.clone()),
-            reports: pool(2, options.clone().options(FOR_TOTALS)),
-            bulk: pool(4, options.clone().options(FOR_TOTALS)),
-            lock_waits: pool(2, options.clone().options(BY_KEY).options(LANE_LOCK_WAIT)),
-            engine: pool(5, options.clone().options(BY_KEY)),
-            options,
+            general: connector.pool(9, &[]),
+            reports: connector.pool(2, &FOR_TOTALS),
+            bulk: connector.pool(4, &FOR_TOTALS),
+            lock_waits: connector.pool(2, &[&BY_KEY[..], &LANE_LOCK_WAIT].concat()),
+            engine: connector.pool(5, &BY_KEY),
+            health: connector.health.clone(),
+            connector,
         })
     }
 
     /// One connection for one lane of commits, so that it always meets a backend that has its plans at hand.
     pub fn lane(&self) -> Db {
-        pool(1, self.options.clone().options(BY_KEY).options(LANE_LOCK_WAIT))
+        self.connector.pool(1, &[&BY_KEY[..], &LANE_LOCK_WAIT].concat())
+    }
+
+    /// Keeps [`Self::health`] up to date.
+    pub fn watch(&self, chores: &Chores) {
+        self.health.watch(self.connector.options.clone(), chores);
     }
 }
 
-fn pool(size: u32, options: PgConnectOptions) -> Db {
-    let pool = PgPoolOptions::new()
-        .max_connections(size)
-        .acquire_timeout(Duration::from_secs(3))
-        .idle_timeout(Duration::from_secs(60))
-        .test_before_acquire(false)
-        .before_acquire(|connection, metadata| {
-            Box::pin(
-                async move { Ok(metadata.idle_for < Duration::from_millis(500) || connection.ping().await.is_ok()) },
-            )
-        });
-    SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_lazy_with(options))
+#[derive(Clone)]
+struct Connector {
+    options: PgConnectOptions,
+    health: Health,
+    /// False for a command that was pointed at a standby, as `portico audit` can be.
+    needs_writes: bool,
+}
+
+impl Connector {
+    /// A pool would retry until its timeout and hide the cause.
+    async fn try_out(options: PgConnectOptions) -> anyhow::Result<Self> {
+        let mut connection = options.connect().await.context("cannot connect to Postgres")?;
+        session::refuse_shared_sessions(&mut connection, &options).await?;
+        let needs_writes = session::probe(&mut connection).await?;
+        let health = Health::new(Sockets::find(&options));
+        connection.close().await?;
+        Ok(Self { options, health, needs_writes })
+    }
+
+    fn pool(&self, size: u32, settings: &[(&str, &str)]) -> Db {
+        let script = session::set_up_script(&[&TIMEOUTS, settings].concat());
+        let needs_writes = self.needs_writes;
+        let new_sockets = self.health.sockets.clone();
+        let idle_sockets = self.health.sockets.clone();
+        let pool = PgPoolOptions::new()
+            .max_connections(size)
+            .acquire_timeout(Duration::from_secs(3))
+            .idle_timeout(Duration::from_secs(60))
+            .test_before_acquire(false)
+            .after_connect(move |connection, _| {
+                new_sockets.note_new();
+                let script = script.clone();
+                Box::pin(async move {
+                    // During a failover the name can lead to a standby, where a connection would stay.
+                    if !session::set_up(connection, script).await? && needs_writes {
+                        return Err(sqlx::Error::Protocol("the server is read-only".into()));
+                    }
+                    Ok(())
+                })
+            })
+            .before_acquire(move |connection, metadata| {
+                let was_cut = idle_sockets.were_cut_within(metadata.age);
+                let was_just_used = metadata.idle_for < Duration::from_millis(500);
+                Box::pin(async move { Ok(!was_cut && (was_just_used || connection.ping().await.is_ok())) })
+            });
+        SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_lazy_with(self.options.clone()))
+    }
+}
+
+/// For a run that has something to lose. `attempt` must be safe to repeat.
+pub async fn retry_in_outage<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
+    loop {
+        match attempt().await {
+            Err(error) if error.code == Code::Unavailable => tokio::time::sleep(RETRY_IN_OUTAGE_EVERY).await,
+            outcome => return outcome,
+        }
+    }
 }
 
 /// A transaction for a job that serves many organizations, and leaves one that is locked for its next round.

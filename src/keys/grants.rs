@@ -19,6 +19,7 @@ use crate::audit::Change;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Manage, ReadSettings};
 use crate::billing::MAX_AMOUNT_MICROS;
+use crate::clock;
 use crate::db::{Db, json_rows, sql};
 use crate::entity::key_grant::{Column, Entity, Model};
 use crate::entity::{Streaming, agent, api_key};
@@ -86,7 +87,7 @@ pub async fn set(change: &Change, agent: &agent::Model, key: &api_key::Model, te
         rate_limit: None,
         max_tasks: None,
         version: 0,
-        created_at: Utc::now(),
+        created_at: clock::now(),
         last_used_at: None,
     });
     terms.apply_to(&mut grant);
@@ -106,7 +107,7 @@ pub async fn set(change: &Change, agent: &agent::Model, key: &api_key::Model, te
 }
 
 pub async fn note_use(db: &Db, grant_id: Uuid, noted_at: Option<DateTime<Utc>>) -> Result<()> {
-    let now = Utc::now();
+    let now = clock::now();
     if noted_at.is_none_or(|noted_at| now - noted_at > LAST_USE_PRECISION) {
         let update = Entity::update_many().col_expr(Column::LastUsedAt, Expr::value(now));
         update.filter(Column::Id.eq(grant_id)).exec(db).await?;

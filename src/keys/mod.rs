@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use crate::audit::Change;
 use crate::auth::access::name_caller;
+use crate::clock;
 use crate::entity::api_key::{Column, Entity, Model};
 use crate::entity::{CallerKind, caller, key_grant};
 use crate::error::{Error, Result};
@@ -49,7 +50,7 @@ pub enum KeyStatus {
 impl KeyStatus {
     pub fn of(key: &Model) -> Self {
         match key.expires_at {
-            Some(expiry) if expiry <= Utc::now() => Self::Expired,
+            Some(expiry) if expiry <= clock::now() => Self::Expired,
             _ if key.active => Self::Active,
             _ => Self::Inactive,
         }
@@ -79,7 +80,7 @@ pub async fn create(change: &Change, org_id: Uuid, new: NewKey, secret: &Secret)
         scopes: SCOPES.into_iter().map(String::from).filter(|scope| scopes.contains(scope)).collect(),
         active: true,
         by_support: new.support_until.is_some(),
-        created_at: Utc::now(),
+        created_at: clock::now(),
         expires_at: [checked_expiry(new.expires_at)?, new.support_until].into_iter().flatten().min(),
         revoked_at: None,
     };
@@ -98,7 +99,7 @@ pub async fn revoke(change: &Change, key: Model) -> Result<()> {
     key_grant::Entity::delete_many().filter(key_grant::Column::KeyId.eq(key.id)).exec(&change.txn).await?;
     cancel_tasks(&change.txn, key.org_id, Scope::caller(key.id)).await?;
     change.record("key.revoked", key.id, json!({"name": key.name})).await?;
-    Model { revoked_at: Some(Utc::now()), ..key }.into_active_model().reset_all().update(&change.txn).await?;
+    Model { revoked_at: Some(clock::now()), ..key }.into_active_model().reset_all().update(&change.txn).await?;
     Ok(())
 }
 
@@ -107,7 +108,7 @@ async fn name_in_reports(change: &Change, key: &Model) -> Result<()> {
 }
 
 fn checked_expiry(expires_at: Option<DateTime<Utc>>) -> Result<Option<DateTime<Utc>>> {
-    if expires_at.is_some_and(|expiry| expiry <= Utc::now()) {
+    if expires_at.is_some_and(|expiry| expiry <= clock::now()) {
         return Err(Error::invalid("expires_at", "must be in the future"));
     }
     expires_at.map(|expiry| validate::time("expires_at", expiry)).transpose()

@@ -20,6 +20,7 @@ use crate::app::App;
 use crate::audit::Change;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Manage, ReadSettings};
+use crate::clock;
 use crate::db::sql;
 use crate::entity::document::{Column, Entity, Model};
 use crate::entity::knowledge_base;
@@ -171,7 +172,7 @@ async fn upload_document(
         bytes,
         chunks: chunks.len() as i64,
         unread_pages,
-        created_at: Utc::now(),
+        created_at: clock::now(),
     };
     let document = document.into_active_model().insert(&change.txn).await?;
     index(&change, &document, chunks).await?;

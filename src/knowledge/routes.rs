@@ -14,6 +14,7 @@ use super::search::{self, Passage};
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Converse, Manage, ReadSettings};
+use crate::clock;
 use crate::entity::knowledge_base::{Column, Entity, Model};
 use crate::error::Result;
 use crate::http::body::Body;
@@ -58,7 +59,7 @@ pub(super) async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathPa
 async fn create_knowledge_base(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<KnowledgeBase>> {
     let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
     let change = org.change(&app.db).await?;
-    let base = Model { id: Uuid::now_v7(), org_id: org.id, name, chunks: 0, created_at: Utc::now() };
+    let base = Model { id: Uuid::now_v7(), org_id: org.id, name, chunks: 0, created_at: clock::now() };
     let base = base.into_active_model().insert(&change.txn).await?;
     change.record("knowledge_base.created", base.id, json!({"name": base.name})).await?;
     change.commit().await?;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use redis::aio::MultiplexedConnection;
@@ -32,11 +32,14 @@ fn key(who: Uuid) -> String {
 }
 
 impl SharedWindows {
-    /// Only a URL that cannot be read is an error.
+    /// Only a URL that cannot be read and a sharded cluster are errors. A server that is away is tried again later.
     pub async fn start(url: &Secret, chores: &Chores) -> anyhow::Result<Self> {
         let client = Client::open(url.expose()).ok().context("PORTICO_REDIS_URL is not a redis:// or rediss:// URL")?;
         let up = METRICS.presence("shared_windows_up", "Whether rate windows are shared, through Valkey or Redis");
         let shared = Self { client, connection: Arc::default(), up };
+        if let Ok(mut connection) = shared.connect().await {
+            refuse_shards(&mut connection).await?;
+        }
         shared.check().await;
         chores.every(CHECK_EVERY, shared.clone(), async |shared: Self| {
             shared.check().await;
@@ -57,13 +60,16 @@ impl SharedWindows {
     async fn check(&self) {
         let kept = self.connection.lock().clone();
         let working = async {
-            let config =
-                AsyncConnectionConfig::new().set_connection_timeout(Some(TIMEOUT)).set_response_timeout(Some(TIMEOUT));
             let mut connection = match kept {
                 Some(connection) => connection,
-                None => self.client.get_multiplexed_async_connection_with_config(&config).await?,
+                None => {
+                    let mut connection = self.connect().await?;
+                    refuse_shards(&mut connection).await?;
+                    connection
+                }
             };
-            count(&mut connection, Uuid::nil(), u32::MAX, TIMEOUT).await.map(|_| connection)
+            count(&mut connection, Uuid::nil(), u32::MAX, TIMEOUT).await?;
+            anyhow::Ok(connection)
         };
         if let Some(connection) = self.unless_lost(working.await) {
             *self.connection.lock() = Some(connection);
@@ -73,8 +79,14 @@ impl SharedWindows {
         }
     }
 
-    fn unless_lost<T>(&self, outcome: RedisResult<T>) -> Option<T> {
-        let note_loss = |error: &redis::RedisError| {
+    async fn connect(&self) -> RedisResult<MultiplexedConnection> {
+        let config =
+            AsyncConnectionConfig::new().set_connection_timeout(Some(TIMEOUT)).set_response_timeout(Some(TIMEOUT));
+        self.client.get_multiplexed_async_connection_with_config(&config).await
+    }
+
+    fn unless_lost<T, E: std::fmt::Display>(&self, outcome: Result<T, E>) -> Option<T> {
+        let note_loss = |error: &E| {
             *self.connection.lock() = None;
             if self.up.set(0) == 1 {
                 tracing::warn!(%error, "Redis is lost, so this replica falls back to its own rate windows");
@@ -82,6 +94,19 @@ impl SharedWindows {
         };
         outcome.inspect_err(note_loss).ok()
     }
+}
+
+/// One node of a cluster holds only some of the windows, unless it is the only shard. Any other server refuses the
+/// question.
+async fn refuse_shards(connection: &mut MultiplexedConnection) -> anyhow::Result<()> {
+    let Ok(info) = redis::cmd("CLUSTER").arg("INFO").query_async::<String>(connection).await else { return Ok(()) };
+    let shards = info.lines().find_map(|line| line.trim().strip_prefix("cluster_size:")).unwrap_or("1");
+    ensure!(
+        shards == "1",
+        "PORTICO_REDIS_URL leads to a Redis Cluster with {shards} shards, and Portico does not follow its \
+         redirections. Use a server with cluster mode off"
+    );
+    Ok(())
 }
 
 async fn count(

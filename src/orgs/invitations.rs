@@ -18,6 +18,7 @@ use crate::audit::Change;
 use crate::auth::extract::{InOrg, PlatformAdmin};
 use crate::auth::logins::Login;
 use crate::auth::permission::{Manage, ReadSettings};
+use crate::clock;
 use crate::db::Db;
 use crate::entity::InvitationStatus::{self, Accepted, Pending, SignedUp};
 use crate::entity::invitation::{Column, Entity, Model};
@@ -44,7 +45,7 @@ fn unusable() -> Error {
 pub async fn find_for(db: &Db, token: &Secret, email: &str) -> Result<Model> {
     let hash = Secret::new(token.expose().trim()).hash();
     let found = Entity::find().filter(Column::TokenHash.eq(hash.to_vec())).one(db).await?;
-    found.filter(|invitation| invitation.email == email && invitation.expires_at > Utc::now()).ok_or_else(unusable)
+    found.filter(|invitation| invitation.email == email && invitation.expires_at > clock::now()).ok_or_else(unusable)
 }
 
 pub async fn redeem_at_sign_up(change: &mut Change, invitation: &Model, user: &user::Model) -> Result<()> {
@@ -96,7 +97,7 @@ async fn issue(
     seat: Option<(Uuid, Role)>,
     support_until: Option<DateTime<Utc>>,
 ) -> Result<Created<Invitation>> {
-    let (token, now, (org_id, role)) = (Secret::token(TOKEN_PREFIX), Utc::now(), seat.unzip());
+    let (token, now, (org_id, role)) = (Secret::token(TOKEN_PREFIX), clock::now(), seat.unzip());
     let invitation = Model {
         id: Uuid::now_v7(),
         org_id,
@@ -116,7 +117,8 @@ async fn issue(
 }
 
 async fn pending(app: &App, scope: SimpleExpr, query: &Query) -> Result<Json<Page<Invitation>>> {
-    let open = Entity::find().filter(scope).filter(Column::Status.eq(Pending)).filter(Column::ExpiresAt.gt(Utc::now()));
+    let open =
+        Entity::find().filter(scope).filter(Column::Status.eq(Pending)).filter(Column::ExpiresAt.gt(clock::now()));
     Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, open, Column::Id).await?.map(Invitation::from)))
 }
 

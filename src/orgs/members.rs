@@ -18,6 +18,7 @@ use crate::auth::access::name_caller;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Converse, Manage, ManageTrust, Own, Permission, ReadBasics, ReadSettings, Standing};
 use crate::channels;
+use crate::clock;
 use crate::entity::membership::{Column, Entity, Model};
 use crate::entity::{CallerKind, Role, caller, user};
 use crate::error::{Code, Error, Result};
@@ -31,7 +32,7 @@ pub fn configure(config: &mut ServiceConfig) {
 }
 
 pub async fn add(change: &Change, org_id: Uuid, user: &user::Model, role: Role, by_support: bool) -> Result<()> {
-    let member = Model { org_id, user_id: user.id, role, by_support, created_at: Utc::now() };
+    let member = Model { org_id, user_id: user.id, role, by_support, created_at: clock::now() };
     member.into_active_model().insert(&change.txn).await?;
     let caller = caller::Model::named(org_id, user.id, CallerKind::Member, &user.email);
     name_caller(&change.txn, caller).await?;

@@ -8,7 +8,6 @@ pub mod recovery;
 pub mod routes;
 pub mod support;
 
-use chrono::Utc;
 use sea_orm::sea_query::Expr;
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 use serde_json::json;
@@ -16,6 +15,7 @@ use uuid::Uuid;
 
 use crate::audit::Change;
 use crate::billing::accounts;
+use crate::clock;
 use crate::entity::{LedgerKind, Role, org, user};
 use crate::error::Result;
 use crate::validate;
@@ -25,7 +25,7 @@ pub async fn create(change: &mut Change, founder: &user::Model, name: &str, star
     let org = org::Model {
         id: Uuid::now_v7(),
         name: validate::name("name", name)?,
-        created_at: Utc::now(),
+        created_at: clock::now(),
         deleted_at: None,
         support_access_until: None,
     };

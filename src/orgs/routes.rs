@@ -16,6 +16,7 @@ use crate::audit::Change;
 use crate::auth::extract::{InOrg, PlatformAdmin};
 use crate::auth::logins::Login;
 use crate::auth::permission::{DeleteOrg, Manage, Own, ReadBasics};
+use crate::clock;
 use crate::db::sql;
 use crate::entity::{Role, account, membership, org};
 use crate::error::{Error, Result};
@@ -54,7 +55,7 @@ struct Org {
 
 impl Org {
     fn new(org: org::Model, role: Option<Role>, role_by_support: bool) -> Self {
-        let support_access_until = org.support_access_until.filter(|until| *until > Utc::now());
+        let support_access_until = org.support_access_until.filter(|until| *until > clock::now());
         Self {
             id: org.id,
             name: org.name,

@@ -12,6 +12,7 @@ use uuid::Uuid;
 use super::members;
 use crate::audit::Change;
 use crate::chores::Chores;
+use crate::clock;
 use crate::db::{Db, json_rows, sql};
 use crate::entity::{api_key, membership};
 use crate::error::Result;
@@ -27,7 +28,7 @@ pub async fn set(change: &Change, org_id: Uuid, until: Option<DateTime<Utc>>) ->
         UPDATE org SET support_access_until = $2 WHERE id = $1";
     // Or a new grant would bring back the members of one that has just run out.
     end_if_expired(change, org_id).await?;
-    let Some(until) = until.filter(|until| *until > Utc::now()) else {
+    let Some(until) = until.filter(|until| *until > clock::now()) else {
         return end(change, org_id, "true", "support_access.revoked").await;
     };
     let until = validate::time("support_access_until", until)?;

@@ -8,7 +8,6 @@ pub mod routes;
 
 use std::collections::BTreeMap;
 
-use chrono::Utc;
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,6 +15,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::audit::Change;
+use crate::clock;
 use crate::connectors::headers::SecretHeaders;
 use crate::entity::provider::{Column, Entity, Model};
 use crate::entity::{ProviderApi, ProviderKind};
@@ -64,7 +64,7 @@ pub async fn prepare(
         header_names: Vec::new(),
         sealed_headers: None,
         version: 1,
-        created_at: Utc::now(),
+        created_at: clock::now(),
     };
     set_headers(key, &mut provider, new.headers.unwrap_or_default())?;
     Ok(provider)

@@ -2,6 +2,7 @@
 
 pub mod acp;
 mod echo;
+pub mod handover;
 pub mod hitl;
 pub mod llm;
 pub mod media;
@@ -19,6 +20,7 @@ use async_trait::async_trait;
 use moka::future::Cache;
 use uuid::Uuid;
 
+use self::handover::Handover;
 use self::output::Output;
 use self::pause::Pause;
 use self::remote::backend::Backend;
@@ -29,7 +31,7 @@ use crate::catalog::LiveCatalog;
 use crate::connectors::mcp::Tool;
 use crate::db::Db;
 use crate::entity::{Source, agent, provider};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::limits::slots::Slots;
 use crate::outbound::Outbound;
 use crate::secrets::MasterKey;
@@ -86,6 +88,7 @@ pub fn of(spec: &RuntimeSpec) -> &dyn Runtime {
 pub struct Host<'a> {
     pub services: &'a Services,
     pub output: &'a Output,
+    pub handover: &'a Handover<'a>,
     pub delegator: &'a dyn Delegator,
 }
 
@@ -246,6 +249,11 @@ impl Failure {
 
     pub fn cut_off(cause: &str) -> Self {
         Self::new("OUTPUT_LIMIT", format!("The answer was cut off: {cause}."))
+    }
+
+    /// Whether Portico itself was unavailable, so that the turn should be taken up again.
+    pub fn is_outage(&self) -> bool {
+        self.reason.eq_ignore_ascii_case(Code::Unavailable.name())
     }
 
     /// `words` must have been redacted, since a cut could leave half of a secret.

@@ -8,13 +8,13 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, Ed25519KeyPair, KeyPair};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
-use chrono::Utc;
 use moka::sync::Cache;
 use sea_orm::sea_query::OnConflict;
 use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, Select};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use crate::clock;
 use crate::db::Db;
 use crate::entity::KeyPurpose;
 use crate::entity::signing_key::{Column, Entity, Model};
@@ -23,7 +23,7 @@ use crate::secrets::{MasterKey, Secret, fingerprint, hmac_sha256};
 
 /// Every key that verifiers may still meet, newest first.
 pub fn published() -> Select<Entity> {
-    let in_date = Condition::any().add(Column::PublishedUntil.is_null()).add(Column::PublishedUntil.gt(Utc::now()));
+    let in_date = Condition::any().add(Column::PublishedUntil.is_null()).add(Column::PublishedUntil.gt(clock::now()));
     Entity::find().filter(in_date).order_by_desc(Column::Id)
 }
 
@@ -45,7 +45,7 @@ fn generate(purpose: KeyPurpose, master_key: &MasterKey) -> Result<Model> {
     };
     let ((pkcs8, public_key), id) = (generated.map_err(Error::internal)?, Uuid::now_v7());
     let sealed_private_key = master_key.seal(id, &Secret::new(BASE64_STANDARD.encode(pkcs8)));
-    Ok(Model { id, purpose, sealed_private_key, public_key, created_at: Utc::now(), published_until: None })
+    Ok(Model { id, purpose, sealed_private_key, public_key, created_at: clock::now(), published_until: None })
 }
 
 pub fn jwk(key: &Model) -> Value {

@@ -13,6 +13,7 @@ use super::{ensure_keys, jwk, published};
 use crate::app::App;
 use crate::audit::Change;
 use crate::auth::extract::PlatformAdmin;
+use crate::clock;
 use crate::entity::KeyPurpose;
 use crate::entity::signing_key::{Column, Entity, Model};
 use crate::error::{Code, Error, Result};
@@ -75,7 +76,7 @@ async fn rotate_signing_key(app: Data<App>, admin: PlatformAdmin, body: Body) ->
     let purpose = body.json::<Rotation>().await?.purpose.unwrap_or(KeyPurpose::Card);
     let current = Column::Purpose.eq(purpose).and(Column::PublishedUntil.is_null());
     let change = Change::platform(&app.db, Some(&admin.0)).await?;
-    let retire = Entity::update_many().col_expr(Column::PublishedUntil, Expr::value(Utc::now() + RETIRED_KEYS_STAY));
+    let retire = Entity::update_many().col_expr(Column::PublishedUntil, Expr::value(clock::now() + RETIRED_KEYS_STAY));
     retire.filter(current.clone()).exec(&change.txn).await?;
     ensure_keys(&change.txn, &app.master_key).await?;
     let key =

@@ -128,7 +128,17 @@ impl Engine {
         // From here on the call does not depend on its connection: what is accepted gets run.
         let call = async move {
             let (access, request) = (application.access.clone(), application.request.clone());
+            let new_task_id = application.new_task_id;
             let accepted = engine.accept(application).await;
+            let is_in_doubt = match &accepted {
+                // The writer has repeated a commit whose reply was lost.
+                Ok(Accepted::Known { task_id }) => *task_id == new_task_id,
+                Ok(_) => false,
+                Err(error) => error.code == Code::Unavailable,
+            };
+            if is_in_doubt {
+                engine.recovery.note_in_doubt(new_task_id);
+            }
             match (trial, &accepted) {
                 (Some(trial), Ok(Accepted::New { .. } | Accepted::Resumed { .. })) => trial.spend(),
                 // Before the reply, so that the caller's next call finds the probe given back.
@@ -155,7 +165,7 @@ impl Engine {
             }
         };
         self.runs.spawn_on(call, &self.threads);
-        outcome.await.map_err(|_| shutting_down())?
+        self.health.unless_lost(async { outcome.await.map_err(|_| shutting_down())? }).await
     }
 
     async fn rejoin(self: &Arc<Self>, access: Arc<Access>, task_id: Uuid, retry: &SendRequest) -> Result<Watch> {

@@ -21,13 +21,18 @@ pub async fn take_offered(engine: Arc<Engine>) -> Result<()> {
             FOR NO KEY UPDATE SKIP LOCKED
         ))
         RETURNING json_build_array(id, epoch)::text";
-    let Residents { paused_tasks, conversations } = engine.services.residents();
+    let Residents { paused_tasks, mut conversations } = engine.services.residents();
+    // A replica that is shutting down takes only the turns that would fail without it.
+    if engine.ensure_running().is_err() {
+        conversations.clear();
+    }
     if paused_tasks.is_empty() && conversations.is_empty() {
         return Ok(());
     }
-    engine.ensure_running()?;
     let values = [paused_tasks.into(), conversations.into(), OFFERED.into(), LEASE.as_secs_f64().into()];
     let taken: Vec<(Uuid, i32)> = json_rows(&engine.db, sql(TAKE, values)).await?;
-    taken.into_iter().for_each(|(task_id, epoch)| runner::take_over(&engine, task_id, epoch));
+    for (task_id, epoch) in taken {
+        runner::take_over(&engine, task_id, epoch);
+    }
     Ok(())
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::state::State;
+use crate::clock;
 use crate::db::compound::Compound;
 use crate::json;
 use crate::runtime::Failure;
@@ -70,7 +71,7 @@ pub struct EventRow {
 
 /// To the millisecond, which is what the protocol shows and so what callers filter by.
 pub fn now() -> DateTime<Utc> {
-    Utc::now().trunc_subsecs(3)
+    clock::now().trunc_subsecs(3)
 }
 
 impl Event {

@@ -181,8 +181,6 @@ impl<'a> Journal<'a> {
                 extras.checkpoint = Some(checkpoint);
                 Event::status(State::InputRequired, Some(message))
             }
-            // An outage of our own database is no reason to fail the caller's task.
-            Err(failure) if failure.reason.eq_ignore_ascii_case(Code::Unavailable.name()) => return Err(Lost),
             Err(failure) => {
                 tracing::info!(reason = failure.reason, "task failed");
                 traces::note_failure(&failure.reason);

@@ -1,4 +1,4 @@
-//! Leases, and the loops that renew them, recover lapsed ones, and notice what other replicas have done.
+//! Leases, and the loops that renew them and notice what other replicas have done.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,13 +11,15 @@ use uuid::Uuid;
 use super::event::Event;
 use super::record::{Amendment, Author};
 use super::state::State;
-use super::{Engine, row_locks, runner};
-use crate::db::{LEASE, json_param, json_rows, sql};
-use crate::error::Result;
+use super::{Engine, recovery, row_locks};
+use crate::db::{LEASE, json_param, json_rows, retry_in_outage, sql};
+use crate::error::{Error, Result};
 use crate::runtime::Failure;
 use crate::telemetry::metrics::METRICS;
 
 const RENEW_EVERY: Duration = Duration::from_secs(4);
+/// Longer than the wait for a lock, and short enough for another try within the lease.
+const TIME_TO_RENEW: Duration = Duration::from_secs(6);
 const POLL_EVERY: Duration = Duration::from_millis(250);
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 const SWEEP_BATCH: i64 = 200;
@@ -54,27 +56,45 @@ impl Leases {
         }
     }
 
+    pub fn task_ids(&self) -> Vec<Uuid> {
+        self.0.lock().keys().map(|(task_id, _)| *task_id).collect()
+    }
+
     fn held(&self) -> Vec<(Uuid, i32)> {
         self.0.lock().keys().copied().collect()
     }
 }
 
 pub fn start_loops(engine: &Arc<Engine>) {
-    let renew = |engine: Arc<Engine>| async move { reschedule(&engine, engine.leases.held(), Some(LEASE)).await };
     engine.chores.every(RENEW_EVERY, engine.clone(), renew);
     engine.chores.every(POLL_EVERY, engine.clone(), poll);
     engine.chores.every(POLL_EVERY, engine.clone(), super::delegation::cancel_orphans);
     engine.chores.every(POLL_EVERY, engine.clone(), super::abandoned::tell_runtimes);
     engine.chores.every(POLL_EVERY, engine.clone(), super::adoption::take_offered);
     engine.chores.every(SWEEP_EVERY, engine.clone(), expire_pauses);
-    engine.chores.when_woken(engine.due.clone(), SWEEP_EVERY, engine.clone(), claim_due);
+    engine.chores.when_woken(engine.due.clone(), SWEEP_EVERY, engine.clone(), recovery::claim_due);
+    engine.chores.every(SWEEP_EVERY, engine.clone(), recovery::start_in_doubt);
 }
 
-/// Stops this process's runs and makes their tasks due at once. That does not count as a crash.
-pub async fn hand_over(engine: &Engine) -> Result<()> {
+/// After an outage it renews as soon as Postgres is back, and not at its next round.
+async fn renew(engine: Arc<Engine>) -> Result<()> {
+    retry_in_outage(|| async {
+        let renewal = tokio::time::timeout(TIME_TO_RENEW, reschedule(&engine, engine.leases.held(), Some(LEASE)));
+        renewal.await.map_err(|_| Error::database_unavailable())?
+    })
+    .await
+}
+
+/// Makes the task of a run that has stopped due at once. That does not count as a crash.
+pub async fn hand_over(engine: &Engine, task_id: Uuid, epoch: i32) -> Result<()> {
+    retry_in_outage(|| reschedule(engine, vec![(task_id, epoch)], None)).await
+}
+
+/// Stops this process's runs wherever they are, and hands them over.
+pub async fn hand_over_all(engine: &Engine) -> Result<()> {
     let held = engine.leases.held();
     held.iter().for_each(|(task_id, epoch)| engine.leases.stop(*task_id, *epoch));
-    reschedule(engine, held, None).await
+    retry_in_outage(|| reschedule(engine, held.clone(), None)).await
 }
 
 /// Extends leases by `extension`, or gives them up.
@@ -97,30 +117,6 @@ async fn reschedule(engine: &Engine, mut held: Vec<(Uuid, i32)>, extension: Opti
         sql(&format!("{RESCHEDULE} {skipping})) RETURNING to_json(id)::text"), values)
     };
     row_locks::update_each(&engine.db, epochs.keys().copied().collect(), update).await
-}
-
-/// Takes the tasks whose lease has lapsed, that were handed over, or whose context has become free.
-async fn claim_due(engine: Arc<Engine>) -> Result<()> {
-    const CLAIM: &str = "
-        UPDATE task SET
-            epoch = epoch + 1, crashes = crashes + leased::integer, leased = true, meter = meter - 'current',
-            recovered = started_at IS NOT NULL,
-            started_at = coalesce(started_at, now()), due_at = now() + make_interval(secs => $2)
-        WHERE id = ANY(ARRAY(
-            SELECT id FROM task WHERE open AND due_at <= now() AND state IN ('submitted', 'working') AND id <> ALL($3)
-            ORDER BY due_at LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED
-        ))
-        RETURNING json_build_array(id, epoch)::text";
-    engine.ensure_running()?;
-    // After an outage of the database our own leases look lapsed, though their runs are alive.
-    let own: Vec<Uuid> = engine.leases.held().into_iter().map(|(task_id, _)| task_id).collect();
-    let claimed: Vec<(Uuid, i32)> =
-        json_rows(&engine.db, sql(CLAIM, [SWEEP_BATCH.into(), LEASE.as_secs_f64().into(), own.into()])).await?;
-    claimed.iter().for_each(|(task_id, epoch)| runner::take_over(&engine, *task_id, *epoch));
-    if claimed.len() as i64 == SWEEP_BATCH {
-        engine.due.notify_one();
-    }
-    Ok(())
 }
 
 async fn expire_pauses(engine: Arc<Engine>) -> Result<()> {
@@ -146,7 +142,8 @@ async fn poll(engine: Arc<Engine>) -> Result<()> {
     if ids.is_empty() {
         return Ok(());
     }
-    let rows: Vec<(Uuid, (i32, i32))> = json_rows(&engine.db, sql(PROGRESS, [ids.into()])).await?;
+    let rows: Vec<(Uuid, (i32, i32))> =
+        engine.health.cut_if_silent(json_rows(&engine.db, sql(PROGRESS, [ids.into()]))).await?;
     let progress: HashMap<Uuid, (i32, i32)> = rows.into_iter().collect();
     for (task_id, epoch) in held {
         if progress.get(&task_id).is_none_or(|(current, _)| *current != epoch) {

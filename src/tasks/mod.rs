@@ -16,11 +16,13 @@ mod leases;
 pub mod push;
 pub mod queries;
 mod record;
+mod recovery;
 pub mod retention;
 pub mod revoke;
 mod row_locks;
 mod runner;
 pub mod shape;
+mod shutdown;
 pub mod snapshot;
 pub mod state;
 mod terms;
@@ -47,6 +49,7 @@ use crate::auth::access::Access;
 use crate::auth::gate::Gate;
 use crate::chores::Chores;
 use crate::db::batch::BatchWriter;
+use crate::db::health::Health;
 use crate::db::{Db, Pools};
 use crate::error::{Code, Error, Result};
 use crate::limits::allowance::Allowance;
@@ -56,13 +59,11 @@ use crate::runtime::Services;
 use crate::telemetry::metrics::METRICS;
 use crate::telemetry::visit;
 
-/// How long runs get to finish at shutdown, before they are handed over.
-const DRAIN: Duration = Duration::from_secs(5);
-
 const CHORE_COMMIT_WAIT: Duration = Duration::from_millis(400);
 
 pub struct Engine {
     db: Db,
+    health: Health,
     gate: Gate,
     services: Services,
     requests: RateLimiter,
@@ -72,6 +73,7 @@ pub struct Engine {
     chunks: BatchWriter<record::Record>,
     hub: Arc<hub::Hub>,
     leases: leases::Leases,
+    recovery: recovery::Recovery,
     /// Runs live here and not on a connection's thread.
     threads: Handle,
     runs: TaskTracker,
@@ -107,12 +109,14 @@ impl Engine {
             turnover: BatchWriter::start(pools, Turnover::default()),
             chunks: BatchWriter::start(pools, record::Record),
             db: pools.engine.clone(),
+            health: pools.health.clone(),
             gate,
             services,
             requests: RateLimiter::new(Duration::from_secs(60), shared),
             push_changes: Turns::new(push::CHANGES_AT_ONCE_PER_ORG),
             hub: Arc::default(),
             leases: leases::Leases::default(),
+            recovery: recovery::Recovery::default(),
             threads: Handle::current(),
             runs: TaskTracker::new(),
             due: Arc::default(),
@@ -123,15 +127,6 @@ impl Engine {
         leases::start_loops(&engine);
         engine.chores.every(retention::SWEEP_EVERY, engine.db.clone(), retention::sweep);
         engine
-    }
-
-    /// Takes no more calls, lets runs finish for a moment, and leaves the rest for the next process to resume.
-    pub async fn shut_down(&self) {
-        self.draining.cancel();
-        self.runs.close();
-        tokio::time::timeout(DRAIN, self.runs.wait()).await.ok();
-        leases::hand_over(self).await.ok();
-        self.chores.stop();
     }
 
     pub fn ensure_running(&self) -> Result<()> {

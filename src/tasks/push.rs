@@ -1,12 +1,12 @@
 //! A task's push configs.
 
-use chrono::Utc;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QueryTrait, TransactionTrait};
 use uuid::Uuid;
 
 use super::state::State;
 use super::{Authorized, Engine, queries, task_not_found};
 use crate::auth::access::Access;
+use crate::clock;
 use crate::db::{json_rows, sql};
 use crate::entity::Version;
 use crate::entity::webhook_endpoint::{Column, Entity, Model};
@@ -57,7 +57,7 @@ impl PushTarget {
             scheme: self.scheme.clone(),
             sealed_credentials: self.sealed_credentials.clone(),
             sealed_for: self.sealed_for,
-            created_at: Utc::now(),
+            created_at: clock::now(),
         }
     }
 }

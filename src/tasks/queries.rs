@@ -58,6 +58,17 @@ pub async fn log_after(db: &impl ConnectionTrait, task_id: Uuid, seq: i32) -> Re
     StoredEvent::find_by_statement(events).all(db).await?.into_iter().map(StoredEvent::read).collect()
 }
 
+/// The event that opened the task's latest turn, unless it is larger than `max_bytes`.
+pub(super) async fn last_request(db: &impl ConnectionTrait, task_id: Uuid, max_bytes: i32) -> Result<Option<Logged>> {
+    const LAST: &str = r#"
+        SELECT * FROM (
+            SELECT * FROM task_event WHERE task_id = $1 AND NOT is_artifact AND starts_with(body, '{"received"')
+            ORDER BY seq DESC LIMIT 1
+        ) last WHERE octet_length(body) <= $2"#;
+    let last = sql(LAST, [task_id.into(), max_bytes.into()]);
+    StoredEvent::find_by_statement(last).one(db).await?.map(StoredEvent::read).transpose()
+}
+
 /// One of the caller's tasks, as it was before any event.
 pub(super) async fn find(db: &impl ConnectionTrait, access: &Access, task_id: &str) -> Result<Snapshot> {
     const FIND: &str =

@@ -2,12 +2,14 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures_util::FutureExt;
 use opentelemetry::context::FutureExt as _;
 use opentelemetry::trace::SpanKind;
 use sea_orm::{EntityTrait, FromQueryResult};
+use tokio::task::JoinHandle;
 use tracing::Instrument;
 use uuid::Uuid;
 
@@ -16,16 +18,19 @@ use super::journal::Journal;
 use super::snapshot::Snapshot;
 use super::state::State;
 use super::terms::{Meter, Terms};
-use super::{Engine, queries, task_not_found};
-use crate::db::sql;
+use super::{Engine, leases, queries, task_not_found};
+use crate::clock;
+use crate::db::{retry_in_outage, sql};
 use crate::entity::agent;
 use crate::error::{Error, Result};
+use crate::runtime::handover::Handover;
 use crate::runtime::output::Output;
 use crate::runtime::{self, Ending, Failure, Host, Turn};
 use crate::telemetry::metrics::METRICS;
 use crate::telemetry::traces;
 
-const MAX_CRASHES: i32 = 3;
+/// So that a run which keeps finding Portico unavailable does not spin.
+const WAIT_AFTER_OUTAGE: Duration = Duration::from_secs(1);
 
 /// A turn as its task's row has it.
 #[derive(FromQueryResult)]
@@ -41,7 +46,6 @@ pub struct TurnRecord {
     pub meter: Meter,
     pub held_micros: i64,
     pub started_at: DateTime<Utc>,
-    pub crashes: i32,
     pub recovered: bool,
     pub checkpoint: Option<String>,
 }
@@ -83,15 +87,18 @@ pub async fn start(engine: &Arc<Engine>, run: Box<Run>) {
 }
 
 /// Runs a turn from what is stored, under a lease that has just been taken. If that fails, the lease lapses.
-pub fn take_over(engine: &Arc<Engine>, task_id: Uuid, epoch: i32) {
+pub fn take_over(engine: &Arc<Engine>, task_id: Uuid, epoch: i32) -> JoinHandle<()> {
     let owner = engine.clone();
     engine.runs.spawn(async move {
         let lease = owner.leases.hold(task_id, epoch);
-        if let Ok(run) = restore(&owner, task_id, epoch).await {
-            METRICS.recovered_runs.inc_by(run.record.recovered.into());
-            lease.stop.run_until_cancelled(observed(&owner, Box::new(run))).await;
-        }
-    });
+        let resume = async {
+            if let Ok(run) = retry_in_outage(|| restore(&owner, task_id, epoch)).await {
+                METRICS.recovered_runs.inc_by(run.record.recovered.into());
+                observed(&owner, Box::new(run)).await;
+            }
+        };
+        lease.stop.run_until_cancelled(resume).await;
+    })
 }
 
 /// Whichever replica runs a turn, it is in the trace of the call that began it.
@@ -112,28 +119,39 @@ async fn drive(engine: &Arc<Engine>, mut run: Box<Run>) {
         return;
     }
     let (output, signals) = Output::channel();
+    let handover = Handover::new(&engine.draining);
     let work = async {
-        let ending = if record.crashes >= MAX_CRASHES {
-            Err(Failure::new("INTERRUPTED", format!("The run was interrupted {MAX_CRASHES} times, and was given up.")))
-        } else {
-            answer(engine, &turn, &record, &output).await
-        };
+        let ending = answer(engine, &turn, &record, &output, &handover).await;
+        // An outage of our own is no reason to fail the caller's task, and no crash.
+        if ending.as_ref().is_err_and(Failure::is_outage) {
+            tokio::time::sleep(WAIT_AFTER_OUTAGE).await;
+            handover.request().await;
+        }
+        handover.forbid();
         output.end(ending);
         std::future::pending().await
     };
     // The runtime goes first, so that a turn that is over at once takes one commit.
     tokio::select! {
         biased;
-        () = work => {}
-        _ = journal.keep(signals) => {}
+        () = work => return,
+        _ = journal.keep(signals) => return,
+        () = handover.due() => {}
     }
+    Box::pin(leases::hand_over(engine, turn.task_id, record.epoch)).await.ok();
 }
 
-async fn answer(engine: &Arc<Engine>, turn: &Turn, record: &TurnRecord, output: &Output) -> Result<Ending, Failure> {
+async fn answer(
+    engine: &Arc<Engine>,
+    turn: &Turn,
+    record: &TurnRecord,
+    output: &Output,
+    handover: &Handover<'_>,
+) -> Result<Ending, Failure> {
     let limit = record.terms.run_timeout;
-    let time_left = limit.as_limit().saturating_sub((Utc::now() - record.started_at).to_std().unwrap_or_default());
+    let time_left = limit.as_limit().saturating_sub((clock::now() - record.started_at).to_std().unwrap_or_default());
     let parent = Parent { engine, turn, terms: &record.terms, caller_id: record.caller_id, quota_id: record.quota_id };
-    let host = Host { services: &engine.services, output, delegator: &parent };
+    let host = Host { services: &engine.services, output, handover, delegator: &parent };
     let work = AssertUnwindSafe(runtime::of(&turn.agent.runtime).run(turn, &host)).catch_unwind();
     match tokio::time::timeout(time_left, work).await {
         Ok(Ok(ending)) => ending,

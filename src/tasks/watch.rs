@@ -18,6 +18,7 @@ use super::snapshot::Snapshot;
 use super::{Authorized, Engine, queries, shutting_down, task_not_found};
 use crate::auth::access::Access;
 use crate::auth::gate::{RECHECK_EVERY, credentials_required};
+use crate::clock;
 use crate::error::{Code, Error, Result};
 
 /// Some clients ignore SSE comments, and give up on a stream that has had no event for five minutes.
@@ -102,7 +103,7 @@ impl Watch {
         let snapshot = before.with(log);
         let feed = Feed {
             engine: engine.clone(),
-            expires_at: access.expires_at().filter(|expiry| *expiry > Utc::now()),
+            expires_at: access.expires_at().filter(|expiry| *expiry > clock::now()),
             access,
             task_id: snapshot.id,
             subscription: engine.hub.subscribe(snapshot.id),
@@ -190,7 +191,7 @@ impl Feed {
     async fn next(&mut self) -> Result<Logged> {
         loop {
             if Instant::now() >= self.recheck_at {
-                if self.expires_at.is_some_and(|expiry| expiry <= Utc::now()) {
+                if self.expires_at.is_some_and(|expiry| expiry <= clock::now()) {
                     return Err(credentials_required());
                 }
                 Box::pin(self.engine.gate.still_allowed(&self.access)).await?;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use crate::clock;
 use crate::error::{Error, Result};
 use crate::secrets::hmac_sha256;
 use crate::signing::{Keyring, WebhookKey};
@@ -26,7 +27,7 @@ impl WebhookSecret {
 }
 
 pub fn headers(keys: &[WebhookKey], audience: Uuid, id: Uuid, payload: &str) -> [(&'static str, String); 3] {
-    let timestamp = chrono::Utc::now().timestamp();
+    let timestamp = clock::now().timestamp();
     let signed = format!("{id}.{timestamp}.{payload}");
     let signatures = keys.iter().map(|key| {
         let symmetric = BASE64_STANDARD.encode(hmac_sha256(&key.secret_for(audience), signed.as_bytes()));

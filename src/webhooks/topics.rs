@@ -9,6 +9,7 @@ use super::credentials::Credentials;
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::Permission;
+use crate::clock;
 use crate::db::{json_param, sql};
 use crate::entity::webhook_endpoint::{Entity, Model};
 use crate::error::Result;
@@ -53,7 +54,7 @@ impl Topic {
             scheme: None,
             sealed_credentials: Credentials::checked(token, None, None)?.seal(&app.master_key, id),
             sealed_for: id,
-            created_at: Utc::now(),
+            created_at: clock::now(),
         })
     }
 

@@ -10,6 +10,7 @@ use super::keys::ALGORITHMS;
 use super::report::{Rejection, Step};
 use crate::channels::Stored;
 use crate::channels::config::{AllowedAgent, ChannelSettings, DEFAULT_ACTOR_CLAIM, Issuer, MAX_CLAIM_BYTES};
+use crate::clock;
 use crate::outbound::Reach;
 use crate::outbound::policy::Purpose;
 
@@ -72,7 +73,7 @@ impl<'a> Token<'a> {
                 Step::Audience.fails(format!("The audience is {}, and must include {audience:?}.", self.claims["aud"]))
             );
         }
-        let expires_at = self.check_dates(Utc::now())?;
+        let expires_at = self.check_dates(clock::now())?;
         let user_claim = issuer.user_claim.as_deref().unwrap_or("sub");
         let nameless =
             || Step::User.fails(format!("The user claim `{user_claim}` is missing or is not a short string."));

@@ -24,6 +24,7 @@ use crate::agents::spec::AcpSpec;
 use crate::catalog::AcpCommand;
 use crate::connectors::redact::Redactor;
 use crate::conversations::{self, aliases};
+use crate::db::retry_in_outage;
 use crate::error::{Error, Result};
 use crate::secrets::fingerprint;
 use crate::tasks::state::State;
@@ -68,7 +69,7 @@ impl Runtime for AcpSpec {
                     return Err(lost());
                 };
                 host.output.keep_answer();
-                let allowed = asked.is_approved(turn, &host.services.db).await?;
+                let allowed = retry_in_outage(|| asked.is_approved(turn, &host.services.db)).await?;
                 // The commit proves that the task has not been cancelled meanwhile.
                 host.output.checkpoint(&asked).await;
                 permission.answer(allowed);
@@ -100,10 +101,11 @@ impl AcpSpec {
         }
         // Only a turn that ends well leaves a process behind.
         let was_offered = turn.checkpoint.is_some();
-        if !was_offered && conversations::answered_within(db, turn.conversation_id, pool::KEEP_IDLE_FOR).await? {
+        let answered_lately = || conversations::answered_within(db, turn.conversation_id, pool::KEEP_IDLE_FOR);
+        if !was_offered && retry_in_outage(answered_lately).await? {
             host.output.offer_turn(&None::<Asked>, WAIT_FOR_IDLE).await;
         }
-        let earlier_session = aliases::get(db, turn.conversation_id, backend).await?;
+        let earlier_session = retry_in_outage(|| aliases::get(db, turn.conversation_id, backend)).await?;
         let slot = pool
             .slot(turn.agent.org_id)
             .await
@@ -129,7 +131,7 @@ impl AcpSpec {
             .ok()
             .flatten()
             .ok_or_else(|| failed("did not open a session"))?;
-        aliases::set(db, turn.agent.org_id, turn.conversation_id, backend, &session).await?;
+        retry_in_outage(|| aliases::set(db, turn.agent.org_id, turn.conversation_id, backend, &session)).await?;
         Ok(process)
     }
 

@@ -62,6 +62,7 @@ impl Runtime for LlmSpec {
 
     async fn run(&self, turn: &Turn, host: &Host<'_>) -> Result<Ending, Failure> {
         let (services, output) = (host.services, host.output);
+        host.handover.allow();
         // What is boxed here takes no room while the model streams, which is most of a run.
         let (mut models, toolbox, mut progress) = Box::pin(self.set_up(turn, services)).await?;
         let mut prompt = Box::pin(self.frame(turn, host, &toolbox, &progress)).await?;

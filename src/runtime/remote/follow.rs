@@ -14,6 +14,7 @@ use super::wire::{INTERNAL_ERROR, TASK_NOT_FOUND, UNAVAILABLE};
 use super::{CALLERS_FAULT, Mishap, endpoint, files, outcome_unknown};
 use crate::agents::remote::RemoteSpec;
 use crate::conversations::aliases;
+use crate::db::retry_in_outage;
 use crate::entity::{Version, agent};
 use crate::error::Result;
 use crate::outbound::Fault;
@@ -63,7 +64,8 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
         }
     };
     let client = Client { link, asks_for_hitl: card.has_hitl, card };
-    let context_id = context_id(link, turn.conversation_id, turn.opens_conversation, services).await?;
+    let context_id =
+        retry_in_outage(|| context_id(link, turn.conversation_id, turn.opens_conversation, services)).await?;
     let privacy = link.privacy(&client.card.url, Some(files::Links::new(link, turn, services)));
     let mut relay = Relay::new(spec, turn, host.output, privacy, client.card.has_hitl)?;
     relay.place.backend_id.get_or_insert(link.backend.id());
@@ -102,7 +104,8 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
         None => find_again(&client, &mut relay, &context_id, &message_id, &cause).await?,
     };
     if let Some(theirs) = relay.context_for_next_task(&ending).filter(|theirs| *theirs != context_id) {
-        aliases::set(&services.db, turn.agent.org_id, turn.conversation_id, link.backend.id(), &theirs).await?;
+        let set = || aliases::set(&services.db, turn.agent.org_id, turn.conversation_id, link.backend.id(), &theirs);
+        retry_in_outage(set).await?;
     }
     Ok(ending)
 }
@@ -115,7 +118,7 @@ async fn outgoing(
     services: &Services,
 ) -> Result<Message> {
     let mut metadata = turn.metadata_to_pass_on();
-    let reply = relay.reply(&services.db).await?;
+    let reply = retry_in_outage(|| relay.reply(&services.db)).await?;
     let extensions = reply.payload.is_some().then(|| vec![hitl::URI.to_owned()]);
     metadata.extend(reply.payload.map(|payload| (hitl::URI.to_owned(), payload)));
     Ok(Message {

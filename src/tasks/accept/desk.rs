@@ -249,7 +249,6 @@ impl<'a> Desk<'a> {
             meter: Meter::default(),
             held_micros,
             started_at: at,
-            crashes: 0,
             recovered: false,
             checkpoint: None,
         };

@@ -70,6 +70,61 @@ async fn the_third_crash_fails_the_task_and_its_lost_steps_are_free() {
 }
 
 #[tokio::test]
+async fn a_task_is_given_up_without_its_log_being_loaded() {
+    let mut rig = Rig::llm().await;
+    rig.start_halfway(message("Hi")).await;
+    rig.server.stop(Signal::SIGKILL).await;
+    // Loading this would be an internal error, each time.
+    let spoil =
+        "UPDATE task_event SET body = 'unreadable' WHERE is_artifact; UPDATE task SET crashes = 2, due_at = now()";
+    rig.server.execute(spoil).await;
+    rig.server.restart().await;
+
+    let ended = "SELECT state, held_micros FROM task WHERE NOT open";
+    let ended = eventually("the task ends", async || rig.server.rows(ended).await.pop()).await;
+    assert_eq!((ended, rig.model.calls().len()), (json!({"state": "failed", "held_micros": 0}), 1));
+    assert_eq!(rig.turns().await[0]["request"], json!([{"text": "Hi"}]));
+}
+
+#[tokio::test]
+async fn a_task_that_keeps_crashing_takes_no_neighbour_with_it() {
+    let mut rig = Rig::llm().await;
+    rig.model.always(halfway());
+    let mut tasks = Vec::new();
+    for text in ["One", "Two", "Three"] {
+        tasks.push(rig.start_halfway(message(text)).await.0);
+    }
+    rig.server.crash_and_restart().await;
+    rig.model.call(5).await;
+    // Any of the three may have caused the two crashes, so one runs alone. It turns out to be the cause.
+    rig.server.crash_and_restart().await;
+    rig.model.call(6).await;
+    rig.model.always(Script::says(WHOLE));
+    rig.server.crash_and_restart().await;
+
+    let mut states = Vec::new();
+    for task in &tasks {
+        states.push(state(&rig.caller.at_rest(task).await).to_owned());
+    }
+    states.sort();
+    assert_eq!(states, ["COMPLETED", "COMPLETED", "FAILED"]);
+}
+
+#[tokio::test]
+async fn a_row_that_stays_locked_costs_no_other_run_its_lease() {
+    let rig = Rig::llm().await;
+    let (locked, _) = rig.start_halfway(message("One")).await;
+    let (free, _) = rig.start_halfway(message("Two")).await;
+    let mut holder = rig.server.connect().await;
+    let lock = format!("BEGIN; SELECT FROM task WHERE id = '{}' FOR UPDATE", locked["id"].as_str().unwrap());
+    sqlx::raw_sql(sqlx::AssertSqlSafe(lock)).execute(&mut holder).await.unwrap();
+
+    let lease = format!("SELECT due_at FROM task WHERE id = '{}'", free["id"].as_str().unwrap());
+    let first = rig.server.rows(&lease).await;
+    eventually("the lease is renewed", async || (rig.server.rows(&lease).await != first).then_some(())).await;
+}
+
+#[tokio::test]
 async fn a_shutdown_hands_a_run_over_and_that_is_not_a_crash() {
     let mut rig = Rig::llm().await;
     let replica = rig.server.replica().await;

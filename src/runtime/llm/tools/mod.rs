@@ -98,6 +98,9 @@ async fn start(progress: &mut Progress, fan_out: FanOut, host: &Host<'_>) -> Res
     if ready.is_empty() {
         return Ok(());
     }
+    if ready.iter().any(|call| !matches!(call.target, Target::Agent { .. })) {
+        host.handover.begin_unrepeatable().await;
+    }
     let fees = Usage { tool_calls: ready.len() as i64, ..Usage::default() };
     host.output.reserve(fees).await?;
     progress.tool_calls += ready.len() as u32;
@@ -117,8 +120,16 @@ async fn run_ready(toolbox: &Toolbox, progress: &mut Progress, turn: &Turn, host
     let fan_out = FanOut::of(&progress.calls, host.delegator.max_children());
     let mut under_way = FuturesUnordered::new();
     let mut sent = HashSet::new();
+    let mut failure = None;
     loop {
-        start(progress, fan_out, host).await?;
+        if failure.is_none() {
+            failure = start(progress, fan_out, host).await.err();
+        }
+        // A sub-agent is found again by any run. Any other call must not be dropped before its result is committed.
+        if !progress.calls.iter().any(|call| matches!(call.stage, Stage::Started)) {
+            host.handover.allow();
+            failure.take().map_or(Ok(()), Err)?;
+        }
         for index in fan_out.under_way(&progress.calls).filter(|index| sent.insert(*index)) {
             let call = &progress.calls[index];
             let message = match &call.stage {
@@ -131,7 +142,10 @@ async fn run_ready(toolbox: &Toolbox, progress: &mut Progress, turn: &Turn, host
         let Some(outcomes) = under_way.by_ref().ready_chunks(progress.calls.len()).next().await else { return Ok(()) };
         for (index, outcome) in outcomes {
             let call = &mut progress.calls[index];
-            call.stage = outcome?;
+            match outcome {
+                Ok(stage) => call.stage = stage,
+                Err(cause) => failure = Some(cause),
+            }
             if let Some(result) = call.result() {
                 call.announce_result(result, turn, host.output);
             }
