@@ -14,6 +14,7 @@ from faults.storm import Storm
 from faults.world import TOOL, World
 from harness.loopback import http_server
 from harness.management import Organization
+from harness.outages import Postgres
 from harness.portico import Portico, audit, environment
 from harness.postgres import rows, scratch_database
 from harness.processes import server_log, wait_until
@@ -45,15 +46,14 @@ def weather(cluster: Cluster, world: World, world_url: str, calls: int, rounds: 
     funded = [add_tenant(portico, world_url, 10**10) for _ in range(FUNDED_TENANTS)]
     poor = add_tenant(portico, world_url, kinds.count("unfunded") // 2 * RUN_MICROS + 1)
     world.calls += draw_calls(kinds, funded, poor, chance)
-    Storm(cluster, world.calls, funded, f"{world_url}/hooks", chance).run(rounds)
+    Storm(cluster, Postgres.scratch(), world.calls, funded, f"{world_url}/hooks", chance).run(rounds)
 
 
 def settle(cluster: Cluster, database_url: str) -> None:
     # If this runs out, the checker says what is left.
     with suppress(TimeoutError):
         wait_until(lambda: not rows(database_url, UNSETTLED), "the last webhooks", SETTLE_SECONDS)
-    for replica in cluster.replicas:
-        wait_until(replica.server.is_ready, replica.url)
+    cluster.wait_until_ready()
 
 
 def tally(seen: Evidence) -> dict[str, int]:
@@ -65,6 +65,7 @@ def tally(seen: Evidence) -> dict[str, int]:
         "Model steps repeated": sum(len(call.answers[1:]) for call in seen.calls),
         "Streams resumed": sum(call.resumes for call in seen.calls),
         "Approved actions run to their end": sum(call.reported_paid for call in seen.calls),
+        "Tool calls held through a deploy or an outage": sum(call.trap.survives for call in seen.calls if call.trap),
         "Webhooks delivered": len(seen.deliveries),
     }
 
@@ -79,7 +80,7 @@ def main(calls: int, rounds: int, seed: int) -> None:
             went_back_to_redis = int(cluster.redis.ask("dbsize")) > 0
             settle(cluster, database_url)
 
-        seen = Evidence(world.calls, database_url)
+        seen = Evidence(world.calls, cluster.losses, database_url)
         counts, states = tally(seen), Counter(f"Tasks {task['state']}" for task in seen.tasks)
         print("\n| What | Count |\n| --- | --- |")
         print("\n".join(f"| {name} | {count:,} |" for name, count in (counts | states).items()))
@@ -90,7 +91,7 @@ def main(calls: int, rounds: int, seed: int) -> None:
         audit(env)
 
         expected = sabotage(world.calls, database_url)
-        seen = Evidence(world.calls, database_url)
+        seen = Evidence(world.calls, cluster.losses, database_url)
         if blind := [check.__name__ for check in CHECKS if expected[check] not in "".join(check(seen))]:
             raise RuntimeError(f"these checks missed the damage that was done for them: {blind}")
         if not went_back_to_redis:

@@ -30,8 +30,9 @@ def added_up(chunks: Iterable[Json]) -> str:
 
 
 class Evidence:
-    def __init__(self, calls: list[Call], database_url: str) -> None:
+    def __init__(self, calls: list[Call], losses: list[tuple[float, float]], database_url: str) -> None:
         self.calls = calls
+        self.losses = losses
         self.accounts = {row["org_id"]: row for row in rows(database_url, "TABLE account")}
         self.ledger = rows(database_url, "TABLE ledger_entry ORDER BY id")
         self.deliveries = rows(database_url, "SELECT id, task_id, status FROM webhook_delivery")
@@ -42,6 +43,10 @@ class Evidence:
             task["request"] = text_of(log[0]["received"]["message"])
             task["answer"] = added_up(event["artifact"] for event in log if "artifact" in event)
         self.tasks_by_request = grouped(self.tasks, "request")
+
+    def met_a_loss(self, call: Call) -> bool:
+        """Whether a replica was killed or frozen while the call lasted."""
+        return any(call.began_at <= end and start <= call.ended_at for start, end in self.losses)
 
     def ended(self) -> Iterator[tuple[Call, Json, Json]]:
         """Each call that was given an outcome, with that outcome and the stored task."""
@@ -68,14 +73,21 @@ def no_task_is_stuck(seen: Evidence) -> Iterator[str]:
 def only_a_crash_fails_a_task(seen: Evidence) -> Iterator[str]:
     for call, outcome, task in seen.ended():
         reason = outcome["status"].get("message", {}).get("metadata", {}).get("portico/reason")
+        lost_payment = reason == "OUTCOME_UNKNOWN" and call.kind == "gated" and call.approve and task["crashes"] > 0
+        given_up = reason == "INTERRUPTED" and task["crashes"] >= MAX_CRASHES
         excused = {
             "completed": True,
             "canceled": call.kind == "cancelled",
-            "failed": (reason == "OUTCOME_UNKNOWN" and call.kind == "gated" and call.approve)
-            or (reason == "INTERRUPTED" and task["crashes"] >= MAX_CRASHES),
+            "failed": seen.met_a_loss(call) and (lost_payment or given_up),
         }
         if not excused.get(task["state"]):
             yield f"{call} is {task['state']}: {outcome['status']}"
+
+
+def no_healthy_run_is_taken(seen: Evidence) -> Iterator[str]:
+    for call, _, task in seen.ended():
+        if call.trap and call.trap.survives and (task["crashes"] or not call.reported_paid):
+            yield f"{call} was interrupted in its tool call, on a replica that lived"
 
 
 def what_was_told_is_stored(seen: Evidence) -> Iterator[str]:
@@ -160,6 +172,7 @@ CHECKS: list[Check] = [
     no_task_is_lost_or_doubled,
     no_task_is_stuck,
     only_a_crash_fails_a_task,
+    no_healthy_run_is_taken,
     what_was_told_is_stored,
     streams_add_up,
     each_turn_is_charged_once,

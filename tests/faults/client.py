@@ -58,8 +58,10 @@ class Client:
 
     def run(self) -> None:
         ways = {"streamed": self.stream, "retried": self.retry, "gated": self.gate, "cancelled": self.cancel}
+        self.call.began_at = time.monotonic()
         try:
             self.call.outcome = ways.get(self.call.kind, self.send)()
+            self.call.ended_at = time.monotonic()
         except Exception as error:
             self.call.refused = self.call.kind == "unfunded" and "INSUFFICIENT_FUNDS" in str(error)
             self.call.error = None if self.call.refused else repr(error)

@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from harness.portico import Portico, running_replica
-from harness.processes import free_port, stop, wait_until
+from harness.processes import PATIENCE_SECONDS, free_port, stop, wait_until
 
 REPLICAS = 3
 # How long a load balancer takes to notice that a replica has gone.
@@ -44,28 +44,51 @@ class Cluster:
     replicas: list[Portico]
     redis: Redis
     away: Portico | None = None
+    # When a replica was dead or frozen. Nothing else excuses a failed task.
+    losses: list[tuple[float, float]] = field(default_factory=list)
 
     def in_rotation(self) -> list[str]:
         return [replica.url for replica in self.replicas if replica is not self.away]
 
     @contextmanager
-    def ended(self, replica: Portico, by: signal.Signals) -> Iterator[None]:
-        with replica.server.killed(by):
-            time.sleep(NOTICE_SECONDS)
-            self.away = replica
-            yield
+    def out_of_rotation(self, replica: Portico) -> Iterator[None]:
+        time.sleep(NOTICE_SECONDS)
+        self.away = replica
+        yield
         self.away = None
 
     @contextmanager
+    def killed(self, replica: Portico) -> Iterator[None]:
+        began = time.monotonic()
+        replica.server.process.kill()
+        replica.server.process.wait()
+        self.losses.append((began, time.monotonic()))
+        with self.out_of_rotation(replica):
+            yield
+            replica.server.start_again()
+
+    @contextmanager
+    def replaced(self, replica: Portico) -> Iterator[None]:
+        """It drains during the block. Then it must end by itself, and is started again."""
+        replica.server.process.terminate()
+        with self.out_of_rotation(replica):
+            yield
+            replica.server.process.wait(PATIENCE_SECONDS)
+            replica.server.start_again()
+
+    @contextmanager
     def frozen(self, replica: Portico) -> Iterator[None]:
+        began = time.monotonic()
         replica.server.process.send_signal(signal.SIGSTOP)
         try:
-            time.sleep(NOTICE_SECONDS)
-            self.away = replica
-            yield
+            with self.out_of_rotation(replica):
+                yield
         finally:
             replica.server.process.send_signal(signal.SIGCONT)
-            self.away = None
+            self.losses.append((began, time.monotonic()))
+
+    def wait_until_ready(self, seconds: float = PATIENCE_SECONDS) -> None:
+        wait_until(lambda: all(replica.server.is_ready() for replica in self.replicas), "every replica", seconds)
 
 
 @contextmanager

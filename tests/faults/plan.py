@@ -1,5 +1,6 @@
 """What each call is to do, and what its client and the mock servers saw of it."""
 
+import math
 import random
 import threading
 from collections.abc import Sequence
@@ -30,6 +31,8 @@ class Trap:
     """Keeps a call's work on one replica, stopped half way, so that a fault is sure to hit it."""
 
     replica_url: str
+    # Whether the fault leaves that replica alive, so that the work must be done there.
+    survives: bool
     reached: threading.Event = field(default_factory=threading.Event)
     released: threading.Event = field(default_factory=threading.Event)
 
@@ -51,6 +54,8 @@ class Call:
     trap: Trap | None = None
 
     # The client's record.
+    began_at: float = 0
+    ended_at: float = math.inf
     task_ids: set[str] = field(default_factory=set)
     outcome: Json | None = None
     refused: bool = False

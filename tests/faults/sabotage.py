@@ -12,6 +12,7 @@ DAMAGE = """
     DELETE FROM task WHERE id = :'lost';
     UPDATE task SET state = 'working', open = true WHERE id = :'stuck';
     UPDATE task SET state = 'failed' WHERE id = :'failed';
+    UPDATE task SET crashes = 1 WHERE id = :'taken';
     UPDATE task_event SET body = replace(body, '"text":"', '"text":"?') WHERE task_id = :'altered' AND is_artifact;
     INSERT INTO ledger_entry (org_id, kind, amount_micros, task_id, turn)
         SELECT org_id, kind, amount_micros, task_id, turn FROM ledger_entry WHERE task_id = :'charged_twice';
@@ -28,6 +29,8 @@ def sabotage(calls: list[Call], database_url: str) -> dict[Check, str]:
     def take(call: Call) -> str:
         unharmed.remove(call)
         return min(call.task_ids)
+
+    taken = take(next(call for call in unharmed if call.trap and call.trap.survives))
 
     paid = next(call for call in unharmed if call.payments)
     paid.payments.append(time.monotonic())
@@ -47,11 +50,12 @@ def sabotage(calls: list[Call], database_url: str) -> dict[Check, str]:
 
     ids = {name: take(unharmed[0]) for name in ("lost", "stuck", "failed", "altered", "charged_twice", "holding")}
     ids["overdrawn"] = next(call.tenant.org.id for call in calls if call.kind == "unfunded")
-    execute(database_url, DAMAGE, **ids)
+    execute(database_url, DAMAGE, taken=taken, **ids)
     return expected | {
         checker.no_task_is_lost_or_doubled: ids["lost"],
         checker.no_task_is_stuck: ids["stuck"],
         checker.only_a_crash_fails_a_task: ids["failed"],
+        checker.no_healthy_run_is_taken: taken,
         checker.what_was_told_is_stored: ids["altered"],
         checker.each_turn_is_charged_once: ids["charged_twice"],
         checker.no_balance_goes_below_zero: ids["overdrawn"],

@@ -6,7 +6,6 @@ import subprocess
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -32,19 +31,3 @@ def scratch_database() -> Iterator[str]:
         yield urlsplit(server_url)._replace(path=f"/{name}").geturl()
     finally:
         execute(server_url, f"drop database {name} with (force)")
-
-
-@contextmanager
-def crashed_postgres() -> Iterator[None]:
-    """Stop Postgres with no checkpoint. On leaving it starts again, and recovers from its log."""
-    directory = Path(os.environ["PORTICO_TEST_POSTGRES_DIR"])
-
-    def pg_ctl(*arguments: str | Path) -> None:
-        command: list[str | Path] = ["pg_ctl", "--silent", "--timeout=300", "-D", directory / "data", *arguments]
-        subprocess.run(command, user=directory.stat().st_uid, cwd="/", check=True)
-
-    pg_ctl("stop", "--mode=immediate")
-    try:
-        yield
-    finally:
-        pg_ctl("start", "--log", directory / "log")

@@ -17,6 +17,7 @@ from typing import IO
 
 # Generous, because it only bounds a failure: nothing here measures speed.
 PATIENCE_SECONDS = 60
+DRAIN_SECONDS = 6
 
 # Everything is on loopback, so the environment's proxies do not apply.
 direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -58,6 +59,10 @@ def wait_until(condition: Callable[[], bool], what: str, seconds: float = PATIEN
 
 def stop(process: subprocess.Popen[str]) -> None:
     process.terminate()
+    # A second signal tells Portico not to wait for what a test has left unfinished.
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(DRAIN_SECONDS)
+    process.terminate()
     try:
         process.wait(PATIENCE_SECONDS)
     except subprocess.TimeoutExpired:
@@ -97,8 +102,11 @@ class Server:
         try:
             yield
         finally:
-            self.process = self.launch()
-            wait_until(self.is_ready, self.ready_url)
+            self.start_again()
+
+    def start_again(self) -> None:
+        self.process = self.launch()
+        wait_until(self.is_ready, self.ready_url)
 
 
 @contextmanager
