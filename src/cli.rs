@@ -8,6 +8,7 @@ use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use uuid::Uuid;
 
+use crate::agents::output_schema;
 use crate::app::{self, App, Listeners};
 use crate::auth::users;
 use crate::billing::reconcile;
@@ -69,6 +70,9 @@ enum Command {
     /// What the server runs to read an upload apart from itself.
     #[command(hide = true)]
     ReadDocument { format: Format, memory_mib: u32 },
+    /// What the server runs to use an output schema apart from itself.
+    #[command(hide = true)]
+    CheckSchema { memory_mib: u64 },
 }
 
 #[derive(clap::Args)]
@@ -110,6 +114,7 @@ impl Cli {
             Command::Call { url, text } => return call::run(&url, text).await,
             Command::Openapi => writeln!(std::io::stdout(), "{:#}", http::openapi::document())?,
             Command::ReadDocument { format, memory_mib } => extract::serve_request(format, memory_mib)?,
+            Command::CheckSchema { memory_mib } => output_schema::serve_request(memory_mib)?,
             Command::Migrate(storage) => {
                 with_database(&storage, Sharing::Join, async |database| {
                     migrations::apply(&database.pools.general).await

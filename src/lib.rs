@@ -35,6 +35,7 @@ pub mod providers;
 pub mod runtime;
 pub mod secrets;
 pub mod signing;
+pub mod subprocess;
 pub mod tasks;
 pub mod telemetry;
 pub mod usage;

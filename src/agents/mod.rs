@@ -4,6 +4,7 @@ pub mod connections;
 pub mod exposure;
 pub mod guardrails;
 pub mod links;
+pub mod output_schema;
 pub mod remote;
 pub mod routes;
 pub mod skills;

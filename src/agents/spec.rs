@@ -14,7 +14,6 @@ pub const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 32_000;
 pub const DEFAULT_TOOL_BUDGET: u32 = 50;
 const MAX_LISTED: usize = 32;
 const MAX_FALLBACKS: usize = 4;
-const MAX_SCHEMA_CHARS: usize = 32_000;
 const MAX_INSTRUCTION_CHARS: usize = 100_000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, FromJsonQueryResult)]
@@ -116,6 +115,10 @@ impl RuntimeSpec {
         if let Self::Llm(llm) = self { Some(&llm.model) } else { None }
     }
 
+    pub fn output_schema(&self) -> Option<&serde_json::Value> {
+        if let Self::Llm(llm) = self { llm.output_schema.as_ref() } else { None }
+    }
+
     pub fn connectors(&self) -> &[Uuid] {
         if let Self::Llm(llm) = self { &llm.connectors } else { &[] }
     }
@@ -154,12 +157,6 @@ impl LlmSpec {
         validate::count("runtime.fallbacks", self.fallbacks.len(), MAX_FALLBACKS)?;
         for (index, fallback) in self.fallbacks.iter_mut().enumerate() {
             fallback.model = validate::name(&format!("runtime.fallbacks[{index}].model"), &fallback.model)?;
-        }
-        if let Some(schema) = &self.output_schema {
-            validate::length("runtime.output_schema", &schema.to_string(), MAX_SCHEMA_CHARS)?;
-            let invalid =
-                |error| Error::invalid("runtime.output_schema", format!("is not a usable JSON Schema ({error})"));
-            jsonschema::validator_for(schema).map_err(invalid)?;
         }
         Ok(())
     }

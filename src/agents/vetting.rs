@@ -2,6 +2,7 @@
 
 use uuid::Uuid;
 
+use super::output_schema;
 use super::remote::{RemoteSecrets, RemoteSpec};
 use super::spec::RuntimeSpec;
 use crate::entity::agent;
@@ -36,6 +37,11 @@ pub async fn vet(
     runtime: RuntimeSpec,
     by_operator: bool,
 ) -> Result<Vetted> {
+    if let Some(schema) = runtime.output_schema()
+        && old.is_none_or(|old| old.runtime.output_schema() != Some(schema))
+    {
+        output_schema::vet(org_id, schema).await?;
+    }
     let mut vetted = Vetted::local(runtime);
     vetted.agent_id = old.map_or(vetted.agent_id, |old| old.id);
     let agent_id = vetted.agent_id;

@@ -18,8 +18,6 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MAX_PASSAGES_MIB: usize = 64;
 /// With room for what parsers print.
 const MAX_OUTPUT_BYTES: u64 = (MAX_PASSAGES_MIB as u64 + 8) << 20;
-/// The memory limit counts what is reserved. The allocator would start with 1 GiB, and each thread has a stack.
-const READER_ENV: [(&str, &str); 2] = [("MIMALLOC_ARENA_RESERVE", "0"), ("TOKIO_WORKER_THREADS", "1")];
 /// Calls go first. Any lower, and a busy server would starve a reader past its time limit.
 const NICENESS: i32 = 5;
 
@@ -39,15 +37,8 @@ pub fn format_of(name: &str, media_type: Option<&str>) -> Result<Format> {
 
 /// The file's chunks, or why it cannot be read.
 pub async fn from_file(format: Format, bytes: Vec<u8>, memory_mib: u32) -> Result<Extracted> {
-    // The link still works after an upgrade has replaced the file.
-    let portico = if cfg!(target_os = "linux") {
-        "/proc/self/exe".into()
-    } else {
-        std::env::current_exe().map_err(Error::internal)?
-    };
-    let mut command = tokio::process::Command::new(portico);
+    let mut command = crate::subprocess::portico()?;
     command.args(["read-document", &format!("{format:?}").to_lowercase(), &memory_mib.to_string()]);
-    command.env_clear().envs(READER_ENV).kill_on_drop(true);
     let mut reader =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(Error::internal)?;
     let (mut stdin, stdout) =

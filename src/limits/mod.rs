@@ -2,6 +2,7 @@
 
 pub mod allowance;
 pub mod bounded_queue;
+pub mod blocking;
 pub mod fair_queue;
 mod shared;
 pub mod slots;

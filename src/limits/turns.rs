@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use uuid::Uuid;
 
 use super::{MAX_WAIT, shed};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Anyone can make up a login token. Forgetting a share only lets a few more of its requests in.
 const MAX_SHARES: u64 = 50_000;
@@ -30,7 +30,12 @@ impl<Who: Hash + Eq + Send + Sync + 'static> Turns<Who> {
     }
 
     pub async fn take(&self, who: Who) -> Result<OwnedSemaphorePermit> {
+        tokio::time::timeout(MAX_WAIT, self.wait(who)).await.map_err(|_| shed())?
+    }
+
+    /// For work that has been accepted, and so is never shed.
+    pub async fn wait(&self, who: Who) -> Result<OwnedSemaphorePermit> {
         let turns = self.shares.get_with(who, || Arc::new(Semaphore::new(self.at_once)));
-        tokio::time::timeout(MAX_WAIT, turns.acquire_owned()).await.ok().and_then(Result::ok).ok_or_else(shed)
+        turns.acquire_owned().await.map_err(Error::internal)
     }
 }

@@ -37,7 +37,7 @@ use crate::outbound::Outbound;
 use crate::secrets::MasterKey;
 use crate::tasks::state::State;
 
-const TOOL_LIST_CACHE_BYTES: u64 = 32 << 20;
+const TOOL_LIST_CACHE_BYTES: u64 = 96 << 20;
 const MAX_DETAIL_CHARS: usize = 4000;
 
 #[async_trait]
@@ -134,7 +134,7 @@ impl Services {
             searches: crate::knowledge::search::slots(),
             base_url: base_url.into(),
             tool_lists: Cache::builder()
-                .weigher(|_, tools: &Arc<Vec<Tool>>| u32::try_from(crate::json::text(tools).len()).unwrap_or(u32::MAX))
+                .weigher(|_, tools: &Arc<Vec<Tool>>| u32::try_from(Tool::total_bytes(tools)).unwrap_or(u32::MAX))
                 .max_capacity(TOOL_LIST_CACHE_BYTES)
                 .time_to_live(Duration::from_secs(30))
                 .build(),

@@ -25,10 +25,12 @@ const TOOL_OVERHEAD_BYTES: usize = 2 << 10;
 const MAX_IDLE_PAGES: usize = 100;
 /// For a field other than a string. Parsed JSON takes many times the memory of its text.
 const MAX_FIELD_BYTES: usize = 4 << 20;
+/// For one field once it is parsed, and for all the schemas that are kept. References can make a short one large.
+const MAX_PARSED_BYTES: usize = 48 << 20;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Tool {
     pub name: String,
     pub description: String,
@@ -37,6 +39,15 @@ pub struct Tool {
     /// Only if its server says so.
     #[serde(skip)]
     pub is_destructive: bool,
+    /// Roughly what keeping it takes.
+    #[serde(skip)]
+    pub bytes: usize,
+}
+
+impl Tool {
+    pub fn total_bytes(tools: &[Self]) -> usize {
+        tools.iter().map(|tool| tool.bytes).sum()
+    }
 }
 
 pub struct Listing {
@@ -51,6 +62,7 @@ pub struct Listing {
     cursors: HashSet<String>,
     idle_pages: usize,
     bytes: usize,
+    parsed_bytes: usize,
 }
 
 #[derive(Deserialize)]
@@ -88,6 +100,7 @@ impl Listing {
             cursors: HashSet::new(),
             idle_pages: 0,
             bytes: 0,
+            parsed_bytes: 0,
         }
     }
 
@@ -136,13 +149,18 @@ impl Listing {
             tracing::warn!(tool = name, "left out a tool whose x-mcp-header is invalid");
             return;
         };
-        let reshaped = schema::reshape(&own_schema);
+        let has_room = self.parsed_bytes < MAX_PARSED_BYTES;
+        let reshaped = if has_room { schema::reshape(&own_schema) } else { schema::too_large() };
         let rules = ArgumentRules { renamed: reshaped.renamed, mirrored };
         let texts = [value_of(listed.description), value_of(listed.title)];
         let description = self.redactor.text(texts.iter().find_map(Value::as_str).unwrap_or_default());
         let description = cut(description, MAX_DESCRIPTION_BYTES, "the description");
 
-        self.bytes += TOOL_OVERHEAD_BYTES + description.len() + json::text(&reshaped.schema).len();
+        let schema_text = json::text(&reshaped.schema);
+        let schema_bytes = parsed_size(&schema_text);
+        let bytes = description.len() + schema_bytes;
+        self.parsed_bytes += schema_bytes;
+        self.bytes += TOOL_OVERHEAD_BYTES + description.len() + schema_text.len();
         if !rules.is_empty() {
             self.bytes += rules.bytes();
             self.rules.insert(name.clone(), rules);
@@ -151,12 +169,23 @@ impl Listing {
         // By the specification, the hint means nothing on a tool that only reads.
         let hints = value_of(listed.annotations);
         let is_destructive = hints["destructiveHint"] == true && hints["readOnlyHint"] != true;
-        self.tools.push(Tool { name, description, input_schema: reshaped.schema.into(), is_destructive });
+        self.tools.push(Tool { name, description, input_schema: reshaped.schema.into(), is_destructive, bytes });
     }
 }
 
 /// Null for a field that is missing, nested too deeply or too large.
 fn value_of(field: Option<&RawValue>) -> Value {
-    let text = field.map(RawValue::get).filter(|text| text.len() <= MAX_FIELD_BYTES || text.starts_with('"'));
+    let is_small = |text: &str| text.len() <= MAX_FIELD_BYTES && parsed_size(text) <= MAX_PARSED_BYTES;
+    let text = field.map(RawValue::get).filter(|text| text.starts_with('"') || is_small(text));
     text.and_then(|text| json::parse(text.as_bytes()).ok()).unwrap_or_default()
+}
+
+/// Roughly the memory that this JSON takes as a `Value`.
+fn parsed_size(text: &str) -> usize {
+    let size_of_byte = |byte| match byte {
+        b'{' | b'[' => 350,
+        b',' => 100,
+        _ => 1,
+    };
+    text.bytes().map(size_of_byte).sum()
 }

@@ -34,6 +34,7 @@ use super::headers::SecretHeaders;
 use super::redact::Redactor;
 use crate::entity::connector;
 use crate::error::Result;
+use crate::limits::blocking;
 use crate::outbound::policy::Purpose;
 use crate::outbound::{self, Fault, Outbound, Reach};
 use crate::secrets::MasterKey;
@@ -158,7 +159,7 @@ impl Connection {
                     Err(RequestError::Failed(McpError::Refused { .. })) if may_be_past_the_end => return Ok(listing),
                     Err(RequestError::NotSent(error) | RequestError::Failed(error)) => return Err(error),
                 };
-                let reading = tokio::task::spawn_blocking(move || listing.with_page(&page, protocol));
+                let reading = blocking::run(self.connector.org_id, move || listing.with_page(&page, protocol));
                 listing = reading.await.map_err(|_| McpError::NotMcp)??;
                 if listing.cursor.is_none() {
                     return Ok(listing);

@@ -27,6 +27,10 @@ const DEPTHS: [usize; 6] = [12, 8, 5, 3, 2, 1];
 /// Each try may read and write this much, beside a multiple of the schema's own size.
 const BASE_WORK_BYTES: usize = MAX_SCHEMA_BYTES;
 const NODE_WORK_BYTES: usize = 32;
+/// Each try may make this many nodes, which is more than fit in a schema. A node takes far more memory than text.
+const MAX_NODES: usize = 20_000;
+/// How many it takes to spell out "anything".
+const ANY_VALUE_NODES: usize = 14;
 
 pub struct Reshaped {
     pub schema: Value,
@@ -38,16 +42,19 @@ pub struct Reshaped {
 pub fn reshape(schema: &Value) -> Reshaped {
     let budget = BASE_WORK_BYTES + 8 * json::text(schema).len();
     let attempt = |max_depth| {
-        let mut reshaper = Reshaper { scope: Scope { root: schema, enclosing: vec![schema] }, max_depth, budget };
+        let scope = Scope { root: schema, enclosing: vec![schema] };
+        let mut reshaper = Reshaper { scope, max_depth, budget, nodes_left: MAX_NODES };
         let reshaped = rename_arguments(reshaper.node(&[schema], 0)?);
         (json::text(&reshaped.schema).len() <= MAX_SCHEMA_BYTES).then_some(reshaped)
     };
-    DEPTHS.into_iter().find_map(attempt).unwrap_or_else(|| {
-        let description = "This tool's arguments are too many to list.";
-        let schema =
-            json!({"type": "object", "properties": {}, "additionalProperties": true, "description": description});
-        Reshaped { schema, renamed: HashMap::new() }
-    })
+    DEPTHS.into_iter().find_map(attempt).unwrap_or_else(too_large)
+}
+
+/// Leaves the tool callable, with any arguments.
+pub fn too_large() -> Reshaped {
+    let description = "This tool's arguments are too many to list.";
+    let schema = json!({"type": "object", "properties": {}, "additionalProperties": true, "description": description});
+    Reshaped { schema, renamed: HashMap::new() }
 }
 
 /// Its methods give `None` once the budget is spent.
@@ -55,11 +62,17 @@ struct Reshaper<'a> {
     scope: Scope<'a>,
     max_depth: usize,
     budget: usize,
+    nodes_left: usize,
 }
 
 impl<'a> Reshaper<'a> {
     fn spend(&mut self, bytes: usize) -> Option<()> {
         self.budget = self.budget.checked_sub(bytes)?;
+        Some(())
+    }
+
+    fn count_nodes(&mut self, count: usize) -> Option<()> {
+        self.nodes_left = self.nodes_left.checked_sub(count)?;
         Some(())
     }
 
@@ -102,6 +115,7 @@ impl<'a> Reshaper<'a> {
         self.scope.enclosing.truncate(outside);
         if variants.is_empty() {
             self.spend(10 * NODE_WORK_BYTES)?;
+            self.count_nodes(ANY_VALUE_NODES)?;
         }
         self.described(any_of(variants), merged, depth)
     }
@@ -113,6 +127,7 @@ impl<'a> Reshaper<'a> {
     }
 
     fn typed(&mut self, kind: &str, merged: &mut Merged<'a>, depth: usize) -> Option<Value> {
+        self.count_nodes(1)?;
         let mut node = json!({"type": kind});
         match kind {
             "object" => self.add_properties(&mut node, merged, depth)?,
@@ -169,6 +184,9 @@ impl<'a> Reshaper<'a> {
         }
         if let Some(rest) = merged.take("items").or_else(|| merged.take("additionalItems")) {
             members.extend(self.nodes(std::slice::from_ref(rest), depth)?);
+        }
+        if members.is_empty() {
+            self.count_nodes(ANY_VALUE_NODES)?;
         }
         Some(any_of(members))
     }

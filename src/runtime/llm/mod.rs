@@ -26,6 +26,7 @@ use self::progress::Progress;
 use self::prompt::{Content, Prompt, Said, Speaker};
 use self::reply::StopReason;
 pub use self::request::Sampling;
+use self::schema::Answer;
 use self::step::Step;
 use self::tools::Toolbox;
 use super::{Ending, Failure, Host, Runtime, Services, Turn};
@@ -99,18 +100,19 @@ impl Runtime for LlmSpec {
 
             if step.reply.calls.is_empty() {
                 let Some(schema) = &self.output_schema else { return Ok(Ending::Completed) };
-                match schema::read_answer(schema, &step.reply.text[step.reply.last_message_at..]) {
-                    Ok(data) => {
+                let text = &step.reply.text[step.reply.last_message_at..];
+                match Box::pin(schema::read_answer(turn.agent.org_id, schema, text)).await? {
+                    Answer::Fits(data) => {
                         output.replace_answer(vec![Part::text(data.to_string()), Part::data(data)]);
                         return Ok(Ending::Completed);
                     }
-                    Err(_) if progress.schema_retries == MAX_SCHEMA_RETRIES => {
+                    Answer::Unusable(_) if progress.schema_retries == MAX_SCHEMA_RETRIES => {
                         return Err(Failure::new(
                             "INVALID_OUTPUT",
                             "The model's answer does not fit the agent's output schema.",
                         ));
                     }
-                    Err(problem) => {
+                    Answer::Unusable(problem) => {
                         progress.schema_retries += 1;
                         progress.transcript.push(Said::new(Speaker::User, vec![Content::Text(problem)]));
                     }

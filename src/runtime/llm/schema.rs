@@ -1,19 +1,33 @@
 //! Answers that must fit an output schema.
 
 use serde_json::Value;
+use uuid::Uuid;
 
+use crate::agents::output_schema::{self, Outcome};
 use crate::json;
+use crate::limits::blocking;
+use crate::runtime::Failure;
 
-/// The answer as data, or what to tell the model about it.
-pub fn read_answer(schema: &Value, text: &str) -> Result<Value, String> {
+pub enum Answer {
+    Fits(Value),
+    /// What to tell the model about it.
+    Unusable(String),
+}
+
+pub async fn read_answer(org_id: Uuid, schema: &Value, text: &str) -> Result<Answer, Failure> {
     let text = text.trim();
     // Models fence JSON however they are asked not to.
     let unfenced = text.strip_prefix("```").and_then(|rest| rest.trim_start_matches("json").strip_suffix("```"));
-    let again = |problem: String| {
-        format!("That answer cannot be used: {problem:.500}. Answer again, with only JSON that fits the schema.")
-    };
-    let data = json::parse(unfenced.unwrap_or(text).as_bytes()).map_err(|_| again("it is not JSON".into()))?;
-    let validator = jsonschema::validator_for(schema).map_err(|error| again(error.to_string()))?;
-    validator.validate(&data).map_err(|error| again(format!("at {:?}, {error}", error.instance_path().as_str())))?;
-    Ok(data)
+    let text = unfenced.unwrap_or(text).to_owned();
+    match output_schema::check(org_id, schema, &text).await? {
+        Outcome::Passed => Ok(Answer::Fits(blocking::run(org_id, move || json::parse(text.as_bytes())).await??)),
+        Outcome::Failed(problem) => Ok(Answer::Unusable(format!(
+            "That answer cannot be used: {problem}. Answer again, with only JSON that fits the schema."
+        ))),
+        Outcome::TooCostly => {
+            let limits = output_schema::limits();
+            let message = format!("Checking the model's answer against the agent's output schema took over {limits}.");
+            Err(Failure::new("INVALID_OUTPUT", message))
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Reports, and answers that fit a schema.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::fixture::{assert_has, assert_state};
 use crate::support::caller::{answer, message, status_text, streamed_answer};
@@ -92,4 +92,57 @@ async fn a_schema_that_refers_only_to_itself_does_not_stop_the_server() {
     }
     rig.change_runtime(json!({"output_schema": null})).await;
     assert_state(&rig.caller.send(message("Hi")).await, "COMPLETED");
+}
+
+/// Each of 40 levels is what `level` makes of a reference to the next.
+pub fn doubling(level: impl Fn(Value) -> Value) -> Value {
+    let next = |number: usize| json!({"$ref": format!("#/$defs/d{number}")});
+    let mut levels: Map<String, Value> = (0..40).map(|at| (format!("d{at}"), level(next(at + 1)))).collect();
+    levels.insert("d40".into(), json!({"type": "string"}));
+    json!({"$ref": "#/$defs/d0", "$defs": levels})
+}
+
+#[tokio::test]
+async fn a_schema_that_doubles_is_refused_and_a_stored_one_fails_only_its_task() {
+    let rig = Rig::llm().await;
+    let (path, schema) = (format!("/agents/{}", rig.slug), doubling(|next| json!({"anyOf": [next, next]})));
+    let mut runtime = rig.tenant.owner.get(&path).await.expect(200)["runtime"].take();
+    runtime["output_schema"] = schema;
+    let refusal = rig.tenant.owner.patch(&path, json!({"runtime": runtime})).await.expect(400);
+    assert_has(&refusal.to_string(), "too complex");
+
+    let store = "UPDATE agent SET runtime = $1::jsonb, version = version + 1 WHERE slug = $2";
+    let store = sqlx::query(store).bind(runtime.to_string()).bind(&rig.slug);
+    store.execute(&mut rig.server.connect().await).await.unwrap();
+    rig.change_runtime(json!({"instructions": "An edit that has nothing to do with the schema."})).await;
+    rig.model.always(Script::says("1"));
+    assert_has(status_text(&rig.caller.send(message("Go")).await), "INVALID_OUTPUT");
+    rig.model.always(Script::says("\"text\""));
+    assert_eq!(data_of(&rig.caller.send(message("Go")).await), "text");
+}
+
+#[tokio::test]
+async fn an_answer_that_is_too_costly_to_check_fails_its_task_at_once() {
+    let rig = Rig::llm().await;
+    // Each string takes the pattern as far as it may backtrack.
+    rig.change_runtime(json!({"output_schema": {"items": {"anyOf": [{"pattern": r"^(a|aa)+\1(?=b)$"}, true]}}})).await;
+    let strings: Vec<String> = (0..2000).map(|number| format!("{}{number}", "a".repeat(60))).collect();
+    rig.model.always(Script::says(&json!(strings).to_string()));
+    let task = rig.caller.send(message("Go")).await;
+    assert_has(status_text(&task), "took over 3 s or 256 MiB");
+    assert_eq!(rig.model.calls().len(), 1);
+}
+
+#[tokio::test]
+async fn a_long_answer_fits_a_recursive_union() {
+    let rig = Rig::llm().await;
+    let node = json!({"$ref": "#/$defs/Node"});
+    let children = json!({"anyOf": [{"type": "array", "items": node, "uniqueItems": true}, {"type": "null"}]});
+    let properties = json!({"id": {"type": "string", "pattern": r"^(?!\.)[\w.]+$"}, "children": children});
+    let definition = json!({"type": "object", "properties": properties, "additionalProperties": false});
+    rig.change_runtime(json!({"output_schema": {"$ref": "#/$defs/Node", "$defs": {"Node": definition}}})).await;
+    let leaves: Vec<Value> = (0..5000).map(|id| json!({"id": id.to_string(), "children": null})).collect();
+    let tree = (0..25).fold(json!({"children": leaves}), |inner, _| json!({"children": [inner]}));
+    rig.model.next(Script::says(&tree.to_string()));
+    assert_eq!(data_of(&rig.caller.send(message("Tree?")).await), &tree);
 }

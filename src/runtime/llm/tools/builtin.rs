@@ -43,7 +43,7 @@ fn define() -> [Tool; 2] {
         name: name.into(),
         description: description.into(),
         input_schema: input_schema.into(),
-        is_destructive: false,
+        ..Tool::default()
     })
 }
 

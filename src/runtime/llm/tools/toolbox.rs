@@ -84,7 +84,7 @@ impl Toolbox {
                 let input_schema =
                     json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]})
                         .into();
-                let tool = Tool { name: agent.slug, description, input_schema, is_destructive: false };
+                let tool = Tool { name: agent.slug, description, input_schema, ..Tool::default() };
                 toolbox.add(tool, Target::Agent { slug: slug.clone() });
             }
         }
