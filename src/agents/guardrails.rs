@@ -1,6 +1,6 @@
 //! Which tools an agent may call by itself, which need a decision, and which it may never call.
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use sea_orm::FromJsonQueryResult;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -48,7 +48,36 @@ pub enum Verdict {
     Deny,
 }
 
-pub struct Rules(Vec<(GlobMatcher, Verdict)>);
+pub struct Rules {
+    /// One automaton for them all, so that they share one limit on memory.
+    globs: GlobSet,
+    rules: Vec<Rule>,
+}
+
+pub struct Rule {
+    pub index: usize,
+    pub verdict: Verdict,
+    /// Whether it can match more than one name.
+    pub is_glob: bool,
+    has_slash: bool,
+}
+
+fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?', '[', '{', '\\'])
+}
+
+impl Guardrail {
+    /// The one tool that it holds back, in lower case.
+    pub fn restricted_name(&self) -> Option<String> {
+        (self.action != Action::Allow && !is_glob(&self.tool)).then(|| self.tool.to_ascii_lowercase())
+    }
+
+    /// The one connector whose tools it holds back, in lower case.
+    pub fn restricted_connector(&self) -> Option<String> {
+        let (connector, _) = self.tool.split_once('/')?;
+        (self.action != Action::Allow && !is_glob(connector)).then(|| connector.to_ascii_lowercase())
+    }
+}
 
 impl Guardrails {
     pub fn checked(mut self) -> Result<Self> {
@@ -56,7 +85,26 @@ impl Guardrails {
         for (index, guardrail) in self.0.iter_mut().enumerate() {
             guardrail.tool = validate::name(&format!("guardrails[{index}].tool"), &guardrail.tool)?;
         }
+        Ok(self)
+    }
+
+    /// Checks that the globs can be used. That can take a while.
+    pub fn compiled(self) -> Result<Self> {
         self.rules().map(|_| self)
+    }
+
+    pub fn names_tools(&self) -> bool {
+        self.0.iter().any(|rule| rule.restricted_name().is_some())
+    }
+
+    /// Whether renaming a connector could change what a rule matches.
+    pub fn rely_on_name(&self, connector: &str) -> bool {
+        let connector = connector.to_ascii_lowercase();
+        self.0.iter().any(|rule| {
+            // `shop*` holds back every tool of `shop`.
+            let start = rule.tool.split_once('*').map_or("", |(start, _)| start).to_ascii_lowercase();
+            rule.tool.contains('/') || rule.action != Action::Allow && !start.is_empty() && connector.starts_with(&start)
+        })
     }
 
     pub fn check_enforceable(&self, runtime: &RuntimeSpec) -> Result<()> {
@@ -70,33 +118,34 @@ impl Guardrails {
     }
 
     pub fn rules(&self) -> Result<Rules> {
-        let compile = |(index, guardrail): (usize, &Guardrail)| {
-            let glob = GlobBuilder::new(&guardrail.tool)
-                .case_insensitive(true)
-                .build()
-                .map_err(|error| Error::invalid(format!("guardrails[{index}].tool"), error))?;
-            let verdict = match guardrail.action {
+        let mut globs = GlobSet::builder();
+        let mut rules = Vec::new();
+        for (index, Guardrail { tool, action, approver }) in self.0.iter().enumerate() {
+            let glob = GlobBuilder::new(tool).case_insensitive(true).build();
+            globs.add(glob.map_err(|error| Error::invalid(format!("guardrails[{index}].tool"), error))?);
+            let verdict = match action {
                 Action::Allow => Verdict::Allow,
-                Action::RequireApproval => Verdict::Ask(guardrail.approver.unwrap_or(Approver::Owner)),
+                Action::RequireApproval => Verdict::Ask(approver.unwrap_or(Approver::Owner)),
                 Action::Deny => Verdict::Deny,
             };
-            Ok((glob.compile_matcher(), verdict))
-        };
-        self.0.iter().enumerate().map(compile).collect::<Result<_>>().map(Rules)
+            rules.push(Rule { index, verdict, is_glob: is_glob(tool), has_slash: tool.contains('/') });
+        }
+        let globs = globs.build().map_err(|_| Error::invalid("guardrails", "have globs that are too complex"))?;
+        Ok(Rules { globs, rules })
     }
 }
 
 impl Rules {
-    /// `None` if no rule matches. A call's `title` is free text, so it can hold the call back and never allow it.
-    pub fn judge(&self, connector: Option<&str>, names: &[&str], title: Option<&str>) -> Option<Verdict> {
-        let matches = |(glob, verdict): &&(GlobMatcher, Verdict)| {
-            let restricts = *verdict != Verdict::Allow;
+    /// A call's `title` is free text, so it can hold the call back and never allow it.
+    pub fn first_match(&self, connector: Option<&str>, names: &[&str], title: Option<&str>) -> Option<&Rule> {
+        let restricts = |rule: &&Rule| rule.verdict != Verdict::Allow;
+        let matching = |text: &str| self.globs.matches(text).into_iter().map(|index| &self.rules[index]);
+        let matching_name = |name: &str| {
+            let qualified = connector.into_iter().flat_map(|connector| matching(&format!("{connector}/{name}")));
             // `read*` must not allow every tool of a connector that is named `readme`.
-            let connector = connector.filter(|_| restricts || glob.glob().glob().contains('/'));
-            names.iter().copied().chain(title.filter(|_| restricts)).any(|name| {
-                glob.is_match(name) || connector.is_some_and(|connector| glob.is_match(format!("{connector}/{name}")))
-            })
+            Vec::from_iter(matching(name).chain(qualified.filter(|rule| restricts(rule) || rule.has_slash)))
         };
-        self.0.iter().find(matches).map(|(_, verdict)| *verdict)
+        let by_title = title.into_iter().flat_map(matching_name).filter(restricts);
+        names.iter().copied().flat_map(matching_name).chain(by_title).min_by_key(|rule| rule.index)
     }
 }

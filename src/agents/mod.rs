@@ -3,10 +3,13 @@
 pub mod connections;
 pub mod exposure;
 pub mod guardrails;
+pub mod inventory;
+pub mod known_tools;
 pub mod links;
 pub mod output_schema;
 pub mod remote;
 pub mod routes;
+pub mod rule_check;
 pub mod skills;
 pub mod spec;
 pub mod vetting;

@@ -12,7 +12,7 @@ use super::exposure::Exposure;
 use super::guardrails::Guardrails;
 use super::skills::{Skill, Skills};
 use super::spec::RuntimeSpec;
-use super::{NewAgent, links, vetting};
+use super::{NewAgent, links, rule_check, vetting};
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Manage, ManageTrust, ReadBasics, ReadSettings, Standing};
@@ -30,7 +30,7 @@ use crate::{knowledge, validate};
 pub fn configure(config: &mut ServiceConfig) {
     config.service(create_agent).service(list_agents).service(get_agent).service(update_agent).service(delete_agent);
     config.service(get_a2a_settings).service(update_a2a_settings).configure(super::connections::configure);
-    config.service(super::skills::list_remote_skills);
+    config.service(super::skills::list_remote_skills).service(rule_check::list_agent_tools);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -55,7 +55,7 @@ struct AgentDetails {
     /// Only a remote agent has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     health: Option<Health>,
-    /// From saving the runtime, such as that a remote agent is down.
+    /// From saving it, such as that a remote agent is down or that a rule has lost its tool.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
     created_at: DateTime<Utc>,
@@ -84,8 +84,12 @@ impl Agent {
 async fn create_agent(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Agent>> {
     let new: NewAgent = body.json().await?;
     let vetted = vetting::vet(&app.services, org.id, None, new.runtime.clone(), org.login.user.platform_admin).await?;
-    let (warnings, change) = (vetted.warnings.clone(), org.change(&app.db).await?);
+    let guardrails = new.guardrails.clone().unwrap_or_default();
+    let rules = rule_check::check(&app.services, org.id, None, &vetted.runtime, &guardrails).await?;
+    let warnings = [vetted.warnings.as_slice(), &rules.warnings].concat();
+    let change = org.change(&app.db).await?;
     let agent = super::create(&change, org.id, new, vetted).await?;
+    rules.store(&change.txn, agent.id).await?;
     change.commit().await?;
     Ok(created(Agent::seen_by(&app, org.standing, agent, warnings)))
 }
@@ -131,7 +135,10 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
         }
         None => None,
     };
-    let warnings = vetted.as_ref().map(|vetted| vetted.warnings.clone()).unwrap_or_default();
+    let runtime = vetted.as_ref().map_or(&known.runtime, |vetted| &vetted.runtime);
+    let guardrails = patch.guardrails.as_ref().unwrap_or(&known.guardrails);
+    let rules = rule_check::check(&app.services, org.id, Some(&known), runtime, guardrails).await?;
+    let warnings = vetted.iter().flat_map(|vetted| &vetted.warnings).chain(&rules.warnings).cloned().collect();
     let change = org.change(&app.db).await?;
     let (mut agent, mut changed) = (super::find(&change.txn, org.id, path.text("slug")).await?, Vec::new());
     if let Some(name) = patch.name {
@@ -168,6 +175,7 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
     }
     let detail = json!({"fields": changed, "guardrails": agent.guardrails});
     let agent = super::save(&change, agent, "agent.updated", detail).await?;
+    rules.store(&change.txn, agent.id).await?;
     change.commit().await?;
     Ok(Json(Agent::seen_by(&app, org.standing, agent, warnings)))
 }

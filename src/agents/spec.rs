@@ -90,6 +90,21 @@ pub enum BuiltinTool {
     CreateReport,
 }
 
+impl BuiltinTool {
+    pub const ALL: [Self; 2] = [Self::AskUser, Self::CreateReport];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::AskUser => "ask_user",
+            Self::CreateReport => "create_report",
+        }
+    }
+
+    pub fn is_name(name: &str) -> bool {
+        Self::ALL.iter().any(|tool| tool.name() == name)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fallback {
@@ -141,6 +156,15 @@ impl LlmSpec {
         self.builtin_tools.as_ref().is_none_or(|listed| listed.contains(&tool))
     }
 
+    pub fn check_counts(&self) -> Result<()> {
+        validate::count("runtime.connectors", self.connectors.len(), MAX_LISTED)?;
+        validate::count("runtime.sub_agents", self.sub_agents.len(), MAX_LISTED)
+    }
+
+    pub fn unknown_connector() -> Error {
+        Error::invalid("runtime.connectors", "must list this organization's connectors, each once")
+    }
+
     fn check_fields(&mut self) -> Result<()> {
         self.model = validate::name("runtime.model", &self.model)?;
         validate::length(
@@ -150,8 +174,7 @@ impl LlmSpec {
         )?;
         validate::range("runtime.max_output_tokens", self.max_output_tokens.unwrap_or(1), 1, 1_000_000)?;
         validate::range("runtime.tool_budget", self.tool_budget.unwrap_or(0), 0, 1000)?;
-        validate::count("runtime.connectors", self.connectors.len(), MAX_LISTED)?;
-        validate::count("runtime.sub_agents", self.sub_agents.len(), MAX_LISTED)?;
+        self.check_counts()?;
         check_temperature("runtime.temperature", self.temperature)?;
         validate::count("runtime.builtin_tools", self.builtin_tools.as_ref().map_or(0, Vec::len), MAX_LISTED)?;
         validate::count("runtime.fallbacks", self.fallbacks.len(), MAX_FALLBACKS)?;
@@ -170,7 +193,7 @@ impl LlmSpec {
             }
         }
         if connectors::find_all(db, org_id, &self.connectors).await?.len() != self.connectors.len() {
-            return Err(Error::invalid("runtime.connectors", "must list this organization's connectors, each once"));
+            return Err(Self::unknown_connector());
         }
         for (index, slug) in self.sub_agents.iter().enumerate() {
             let other = agents::by_slug(db, slug).await?.filter(|other| other.org_id == org_id && other.id != agent_id);

@@ -164,9 +164,9 @@ async fn update_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams, 
     let mut connector = named(&change.txn, org.id, &path).await?;
     if let Some(name) = patch.name.filter(|name| *name != connector.name) {
         // A guardrail that stopped matching would let its tools run freely.
-        let names_connectors =
-            |agent: &crate::entity::agent::Model| agent.guardrails.0.iter().any(|rule| rule.tool.contains('/'));
-        let relies = |agent: &_| names_connectors(agent) && agent.runtime.connectors().contains(&connector.id);
+        let relies = |agent: &crate::entity::agent::Model| {
+            agent.runtime.connectors().contains(&connector.id) && agent.guardrails.rely_on_name(&connector.name)
+        };
         agents::refuse_if_any(&change.txn, org.id, relies, "has guardrails that name its connectors").await?;
         connector.name = validate::name("name", &name)?;
         check_name_is_free(&change, &connector).await?;

@@ -29,6 +29,7 @@ const FILES: &[SqlFile] = files![
     "0014_support_access_and_logins",
     "0015_shared_payloads",
     "0016_lease_heartbeat",
+    "0014_known_tools",
 ];
 
 #[derive(Clone, Copy)]

@@ -147,6 +147,10 @@ impl Services {
         }
     }
 
+    pub async fn forget_tools(&self, connector: &crate::entity::connector::Model) {
+        self.tool_lists.invalidate(&(connector.id, connector.version)).await;
+    }
+
     pub fn residents(&self) -> Residents {
         self.acp.residents()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,18 @@ pub struct Tool {
 impl Tool {
     pub fn total_bytes(tools: &[Self]) -> usize {
         tools.iter().map(|tool| tool.bytes).sum()
+    }
+}
+
+/// What the lists of one agent's connectors take together.
+#[derive(Default)]
+pub struct ToolMemory(AtomicUsize);
+
+impl ToolMemory {
+    /// Whether there is room for this list too.
+    pub fn admit(&self, tools: &[Tool]) -> bool {
+        let grown = |used: usize| Some(used + Tool::total_bytes(tools)).filter(|total| *total <= 2 * MAX_PARSED_BYTES);
+        self.0.try_update(Ordering::Relaxed, Ordering::Relaxed, grown).is_ok()
     }
 }
 

@@ -25,7 +25,7 @@ use uuid::Uuid;
 use self::arguments::ArgumentRules;
 use self::error::McpError;
 use self::http::Endpoint;
-pub use self::listing::Tool;
+pub use self::listing::{Tool, ToolMemory};
 use self::listing::{LIST_TIMEOUT, Listing};
 pub use self::result::{Image, ToolResult};
 use self::session::{Protocol, Session};

@@ -54,7 +54,8 @@ pub fn judge(call: &Value, command: &str, rules: &Rules, turn: &Turn) -> Result<
     let (name, arguments) = (name_of(call), arguments_of(call));
     // `other` is the protocol's default kind.
     let names = Vec::from_iter(call["name"].as_str().into_iter().chain([call["kind"].as_str().unwrap_or("other")]));
-    let approver = match rules.judge(Some(command), &names, call["title"].as_str()).unwrap_or(Verdict::Allow) {
+    let rule = rules.first_match(Some(command), &names, call["title"].as_str());
+    let approver = match rule.map_or(Verdict::Allow, |rule| rule.verdict) {
         Verdict::Allow => return Ok(true),
         Verdict::Deny => return Ok(false),
         Verdict::Ask(approver) => {

@@ -69,8 +69,13 @@ async fn a_guardrail_cannot_be_unreadable_or_lose_its_connector() {
     for rule in [gate("[", "owner"), gate("", "owner"), gate("a", "anyone"), json!({"tool": "a", "action": "ask"})] {
         owner.patch(&format!("/agents/{}", shop.slug), json!({"guardrails": [rule]})).await.expect(400);
     }
-    shop.guard(json!([gate("shop/refund", "owner")])).await;
-    owner.patch(&connector, json!({"name": "store"})).await.expect(409);
+    for tool in ["shop/refund", "Shop*"] {
+        shop.guard(json!([gate(tool, "owner")])).await;
+        owner.patch(&connector, json!({"name": "store"})).await.expect(409);
+    }
+    let nested = format!("{}a{}", "{".repeat(99), "}".repeat(99));
+    let saved = owner.patch(&format!("/agents/{}", shop.slug), json!({"guardrails": [gate(&nested, "owner")]})).await;
+    assert!([200, 400].contains(&saved.status));
     owner.delete(&connector).await.expect(409);
 }
 

@@ -82,6 +82,15 @@ impl Mcp {
         self.book.lock().tools.push(tool);
     }
 
+    pub fn withdraw(&self, name: &str) {
+        self.book.lock().tools.retain(|tool| tool["name"] != name);
+    }
+
+    /// Ends [`Self::refuse`].
+    pub fn recover(&self) {
+        self.book.lock().refusal = None;
+    }
+
     pub fn next(&self, answer: Answer) {
         self.book.lock().queued.push_back(answer);
     }

@@ -10,6 +10,7 @@ mod delegation;
 mod extension;
 mod fees;
 mod guardrails;
+mod lost_rules;
 mod outputs;
 mod pauses;
 mod resends;

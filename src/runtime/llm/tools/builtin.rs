@@ -10,13 +10,13 @@ use crate::agents::spec::BuiltinTool;
 use crate::connectors::mcp::Tool;
 use crate::runtime::hitl::Question;
 
-pub const ASK_USER: &str = "ask_user";
-pub const CREATE_REPORT: &str = "create_report";
+pub const ASK_USER: &str = BuiltinTool::AskUser.name();
+pub const CREATE_REPORT: &str = BuiltinTool::CreateReport.name();
 const MAX_QUESTIONS: usize = 10;
 
 pub fn definitions() -> impl Iterator<Item = (BuiltinTool, Tool)> {
     static TOOLS: LazyLock<[Tool; 2]> = LazyLock::new(define);
-    [BuiltinTool::AskUser, BuiltinTool::CreateReport].into_iter().zip(TOOLS.iter().cloned())
+    BuiltinTool::ALL.into_iter().zip(TOOLS.iter().cloned())
 }
 
 fn define() -> [Tool; 2] {

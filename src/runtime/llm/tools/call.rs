@@ -23,7 +23,7 @@ pub struct Call {
     pub stage: Stage,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
     Mcp { connector_id: Uuid, connector: String, tool: String },

@@ -5,6 +5,7 @@ pub mod call;
 mod fan_out;
 pub mod pauses;
 mod toolbox;
+mod verdicts;
 
 use std::collections::HashSet;
 

@@ -9,10 +9,11 @@ use uuid::Uuid;
 
 use super::builtin;
 use super::call::{Call, Stage, Target};
-use crate::agents::guardrails::{Approver, Rules, Verdict};
+use super::verdicts::Verdicts;
+use crate::agents::guardrails::{Approver, Verdict};
+use crate::agents::inventory::{ConnectorTools, Inventory};
 use crate::agents::spec::{BuiltinTool, DEFAULT_TOOL_BUDGET, LlmSpec};
-use crate::connectors::mcp::{Connection, Tool, ToolResult};
-use crate::entity::Source;
+use crate::connectors::mcp::{Connection, Tool, ToolMemory, ToolResult};
 use crate::error::Result;
 use crate::runtime::llm::prompt::{self, Content, Said};
 use crate::runtime::llm::reply::RequestedCall;
@@ -25,45 +26,28 @@ const MAX_NAME_CHARS: usize = 64;
 pub struct Toolbox {
     /// Each definition has the model's name for the tool.
     tools: Vec<(Tool, Target)>,
-    /// The names in use, each with how many tools have wanted it.
-    names: HashMap<String, u32>,
     connections: Vec<Connection>,
-    rules: Rules,
-    /// The tools that wait for the owner unless a rule says otherwise, by connector and name.
-    gated_by_default: HashSet<(Uuid, String)>,
+    verdicts: Verdicts,
     budget: u32,
     has_outage: bool,
 }
 
-impl Toolbox {
-    pub async fn load(spec: &LlmSpec, turn: &Turn, services: &Services) -> Result<Self> {
-        let org_id = turn.agent.org_id;
-        let connectors = connectors::find_all(&services.db, org_id, &spec.connectors).await?;
-        let connections = Connection::prepare(connectors, &services.master_key, &services.outbound)?;
-        let listings = join_all(connections.iter().map(|connection| list(connection, services))).await;
-        let (rules, budget) = (turn.agent.guardrails.rules()?, spec.tool_budget.unwrap_or(DEFAULT_TOOL_BUDGET));
-        let mut toolbox = Self {
-            tools: Vec::new(),
-            names: HashMap::new(),
-            connections: Vec::new(),
-            rules,
-            gated_by_default: HashSet::new(),
-            budget,
-            has_outage: listings.iter().any(Option::is_none),
-        };
+/// Gives each tool a name of its own that every model API takes.
+#[derive(Default)]
+struct NamedTools {
+    tools: Vec<(Tool, Target)>,
+    /// The names in use, each with how many tools have wanted it.
+    names: HashMap<String, u32>,
+}
 
-        let listed = || {
-            connections
-                .iter()
-                .zip(&listings)
-                .filter_map(|(connection, tools)| Some((&connection.connector, tools.as_ref()?)))
-        };
+impl NamedTools {
+    fn add_connectors(&mut self, connectors: &[ConnectorTools]) {
         let mut listings_of_name: HashMap<&str, usize> = HashMap::new();
-        for tool in listed().flat_map(|(_, tools)| tools.iter()) {
+        for tool in connectors.iter().flat_map(ConnectorTools::listed) {
             *listings_of_name.entry(&tool.name).or_default() += 1;
         }
-        for (connector, tools) in listed() {
-            for tool in tools.iter() {
+        for connector in connectors {
+            for tool in connector.listed() {
                 let shared = listings_of_name[tool.name.as_str()] > 1;
                 let name = if shared { format!("{}__{}", connector.name, tool.name) } else { tool.name.clone() };
                 let target = Target::Mcp {
@@ -71,27 +55,9 @@ impl Toolbox {
                     connector: connector.name.clone(),
                     tool: tool.name.clone(),
                 };
-                if tool.is_destructive && turn.source == Source::A2a {
-                    toolbox.gated_by_default.insert((connector.id, tool.name.clone()));
-                }
-                toolbox.add(Tool { name, ..tool.clone() }, target);
+                self.add(Tool { name, ..tool.clone() }, target);
             }
         }
-        for slug in &spec.sub_agents {
-            if let Some(agent) = agents::by_slug(&services.db, slug).await?.filter(|agent| agent.org_id == org_id) {
-                let description =
-                    format!("Hand a task to the agent {:?}, and get its answer. {}", agent.name, agent.description);
-                let input_schema =
-                    json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]})
-                        .into();
-                let tool = Tool { name: agent.slug, description, input_schema, ..Tool::default() };
-                toolbox.add(tool, Target::Agent { slug: slug.clone() });
-            }
-        }
-        for (name, tool) in builtin::definitions().filter(|(name, _)| spec.has_builtin(*name)) {
-            toolbox.add(tool, if name == BuiltinTool::AskUser { Target::AskUser } else { Target::Report });
-        }
-        Ok(Self { connections, ..toolbox })
     }
 
     fn add(&mut self, mut tool: Tool, target: Target) {
@@ -107,6 +73,45 @@ impl Toolbox {
         }
         self.names.insert(tool.name.clone(), 1);
         self.tools.push((tool, target));
+    }
+}
+
+impl Toolbox {
+    pub async fn load(spec: &LlmSpec, turn: &Turn, services: &Services) -> Result<Self> {
+        let org_id = turn.agent.org_id;
+        let connectors = connectors::find_all(&services.db, org_id, &spec.connectors).await?;
+        let connections = Connection::prepare(connectors, &services.master_key, &services.outbound)?;
+        let memory = ToolMemory::default();
+        let listings = connections.iter().map(async |connection| {
+            let tools = list(connection, services).await.filter(|tools| memory.admit(tools));
+            ConnectorTools::new(&connection.connector, tools)
+        });
+        let inventory = Inventory::new(spec, join_all(listings).await);
+
+        let mut named = NamedTools::default();
+        named.add_connectors(&inventory.connectors);
+        for slug in &spec.sub_agents {
+            if let Some(agent) = agents::by_slug(&services.db, slug).await?.filter(|agent| agent.org_id == org_id) {
+                let description =
+                    format!("Hand a task to the agent {:?}, and get its answer. {}", agent.name, agent.description);
+                let input_schema =
+                    json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]})
+                        .into();
+                let tool = Tool { name: agent.slug, description, input_schema, ..Tool::default() };
+                named.add(tool, Target::Agent { slug: slug.clone() });
+            }
+        }
+        for (name, tool) in builtin::definitions().filter(|(name, _)| spec.has_builtin(*name)) {
+            named.add(tool, if name == BuiltinTool::AskUser { Target::AskUser } else { Target::Report });
+        }
+        let targets = named.tools.iter().map(|(tool, target)| (target.clone(), tool.is_destructive)).collect();
+        Ok(Self {
+            tools: named.tools,
+            connections,
+            has_outage: !inventory.is_complete(),
+            verdicts: Verdicts::load(targets, inventory, turn, services).await?,
+            budget: spec.tool_budget.unwrap_or(DEFAULT_TOOL_BUDGET),
+        })
     }
 
     /// The agent's own tools come first.
@@ -137,15 +142,7 @@ impl Toolbox {
     }
 
     pub fn verdict(&self, target: &Target) -> Verdict {
-        let (connector, tool) = target.guarded_name();
-        self.rules.judge(connector, &[tool], None).unwrap_or_else(|| match target {
-            Target::Mcp { connector_id, tool, .. }
-                if self.gated_by_default.contains(&(*connector_id, tool.clone())) =>
-            {
-                Verdict::Ask(Approver::Owner)
-            }
-            _ => Verdict::Allow,
-        })
+        self.verdicts.of(target)
     }
 
     /// Decides what each of a step's calls needs before it can run. `spent` calls have been made in this turn.
