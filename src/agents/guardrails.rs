@@ -103,7 +103,8 @@ impl Guardrails {
         self.0.iter().any(|rule| {
             // `shop*` holds back every tool of `shop`.
             let start = rule.tool.split_once('*').map_or("", |(start, _)| start).to_ascii_lowercase();
-            rule.tool.contains('/') || rule.action != Action::Allow && !start.is_empty() && connector.starts_with(&start)
+            rule.tool.contains('/')
+                || rule.action != Action::Allow && !start.is_empty() && connector.starts_with(&start)
         })
     }
 

@@ -6,7 +6,7 @@ use sea_orm::{
     Select,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
@@ -15,6 +15,7 @@ use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Converse, ManageConversations, Permission};
 use crate::clock;
+use crate::connectors::arguments::Arguments;
 use crate::conversations::privacy;
 use crate::entity::approval::{Column, Entity, Model};
 use crate::entity::{ApprovalStatus, Source, caller};
@@ -38,9 +39,9 @@ struct Approval {
     /// The tool's MCP name, or a sub-agent's slug.
     tool: String,
     connector: Option<String>,
-    /// Exactly what the tool will be called with.
+    /// Exactly what the tool will be called with. A number can have more digits than a double holds.
     #[schema(value_type = Object)]
-    arguments: Value,
+    arguments: Arguments,
     /// The slug of the agent that wants to make the call.
     agent: String,
     source: Source,

@@ -1,5 +1,6 @@
 //! Connectors: MCP servers whose tools an organization's agents can call.
 
+pub mod arguments;
 pub mod headers;
 pub mod mcp;
 pub mod redact;

@@ -1,5 +1,6 @@
 //! Reads JSON that comes from outside, within the nesting limit and with errors that name the field.
 
+pub mod numbers;
 mod strict;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use a2a::{Message, Part, Role};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use uuid::Uuid;
+
+use crate::connectors::arguments::Arguments;
 
 /// On a status message: `pending` or `decided`.
 const APPROVAL_KEY: &str = "portico/approval";
@@ -21,7 +23,7 @@ pub struct ApprovalRequest {
     pub id: Uuid,
     pub tool: String,
     pub connector: Option<String>,
-    pub arguments: Map<String, Value>,
+    pub arguments: Arguments,
 }
 
 /// Text alone, with nothing that a client could take as a request for its own approval.

@@ -5,7 +5,9 @@ use std::collections::{HashMap, HashSet};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use serde_json::{Map, Value};
+use serde_json::Value;
+
+use crate::connectors::arguments::Arguments;
 
 const ANNOTATION: &str = "x-mcp-header";
 const MAX_HEADERS: usize = 100;
@@ -35,16 +37,17 @@ impl ArgumentRules {
         self.renamed.values().chain(paths).map(|name| name.len() + 128).sum()
     }
 
-    pub fn apply(&self, arguments: Map<String, Value>) -> (Map<String, Value>, HeaderMap) {
-        let restore = |(name, value)| (self.renamed.get(&name).cloned().unwrap_or(name), value);
-        let arguments: Map<String, Value> = arguments.into_iter().map(restore).collect();
+    pub fn headers(&self, arguments: &Arguments) -> HeaderMap {
+        if self.mirrored.is_empty() {
+            return HeaderMap::new();
+        }
+        let arguments = arguments.to_map();
         let header = |Mirrored { path, header }: &Mirrored| {
             let (first, rest) = path.split_first()?;
             let value = rest.iter().try_fold(arguments.get(first)?, |value, name| value.get(name))?;
             Some((header.clone(), header_value(value)?))
         };
-        let headers = self.mirrored.iter().filter_map(header).collect();
-        (arguments, headers)
+        self.mirrored.iter().filter_map(header).collect()
     }
 }
 

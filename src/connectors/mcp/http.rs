@@ -58,7 +58,7 @@ impl Endpoint {
         session: Option<&str>,
         headers: ProtocolHeaders,
     ) -> Result<StreamableHttpPostResponse, McpError> {
-        let post = self.in_session(Method::POST, session, headers).json(&message);
+        let post = self.in_session(Method::POST, session, headers).json(&wire::body(&message)?);
         let ClientJsonRpcMessage::Request(request) = &message else {
             return send(post, session.is_some()).await.map(|_| StreamableHttpPostResponse::Accepted);
         };

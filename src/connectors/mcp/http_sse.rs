@@ -49,8 +49,8 @@ impl Transport<RoleClient> for HttpSse {
         if matches!(message, ClientJsonRpcMessage::Request(_)) {
             self.in_handshake = wire::is_handshake(&message);
         }
-        let request = self.inbox.request(Method::POST).json(&message);
-        async move { http::send(request, true).await.map(drop) }
+        let request = wire::body(&message).map(|body| self.inbox.request(Method::POST).json(&body));
+        async move { http::send(request?, true).await.map(drop) }
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {

@@ -40,6 +40,9 @@ pub struct Tool {
     /// Only if its server says so.
     #[serde(skip)]
     pub is_destructive: bool,
+    /// The server's name for each argument that the schema has under another.
+    #[serde(skip)]
+    pub renamed: HashMap<String, String>,
     /// Roughly what keeping it takes.
     #[serde(skip)]
     pub bytes: usize,
@@ -164,7 +167,7 @@ impl Listing {
         };
         let has_room = self.parsed_bytes < MAX_PARSED_BYTES;
         let reshaped = if has_room { schema::reshape(&own_schema) } else { schema::too_large() };
-        let rules = ArgumentRules { renamed: reshaped.renamed, mirrored };
+        let rules = ArgumentRules { renamed: reshaped.renamed.clone(), mirrored };
         let texts = [value_of(listed.description), value_of(listed.title)];
         let description = self.redactor.text(texts.iter().find_map(Value::as_str).unwrap_or_default());
         let description = cut(description, MAX_DESCRIPTION_BYTES, "the description");
@@ -182,7 +185,14 @@ impl Listing {
         // By the specification, the hint means nothing on a tool that only reads.
         let hints = value_of(listed.annotations);
         let is_destructive = hints["destructiveHint"] == true && hints["readOnlyHint"] != true;
-        self.tools.push(Tool { name, description, input_schema: reshaped.schema.into(), is_destructive, bytes });
+        self.tools.push(Tool {
+            name,
+            description,
+            input_schema: reshaped.schema.into(),
+            is_destructive,
+            renamed: reshaped.renamed,
+            bytes,
+        });
     }
 }
 

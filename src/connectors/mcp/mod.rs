@@ -18,17 +18,17 @@ use reqwest::header::HeaderMap;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, ListToolsRequest, PaginatedRequestParams,
 };
-use serde_json::{Map, Value};
 use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use self::arguments::ArgumentRules;
 use self::error::McpError;
 use self::http::Endpoint;
-pub use self::listing::{Tool, ToolMemory};
 use self::listing::{LIST_TIMEOUT, Listing};
+pub use self::listing::{Tool, ToolMemory};
 pub use self::result::{Image, ToolResult};
 use self::session::{Protocol, Session};
+use super::arguments::Arguments;
 use super::cut;
 use super::headers::SecretHeaders;
 use super::redact::Redactor;
@@ -112,7 +112,7 @@ impl Connection {
     }
 
     /// The tool runs at most once. A call is sent again only if the server turned it away before running it.
-    pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> ToolResult {
+    pub async fn call(&self, tool: &str, arguments: Arguments) -> ToolResult {
         let call = async {
             let first = self.send_call(tool, arguments.clone()).await;
             if !matches!(first, Err(RequestError::Failed(McpError::HeaderMismatch))) {
@@ -134,14 +134,20 @@ impl Connection {
         }
     }
 
-    async fn send_call(&self, tool: &str, arguments: Map<String, Value>) -> Result<String, RequestError> {
+    async fn send_call(&self, tool: &str, arguments: Arguments) -> Result<String, RequestError> {
         let rules = match RULES.get(&self.key()) {
             Some(rules) => rules,
             None => self.list().await.map_err(RequestError::NotSent)?.1,
         };
-        let (arguments, headers) = rules.get(tool).unwrap_or(&ArgumentRules::default()).apply(arguments);
-        let mut call = CallToolRequest::new(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
-        call.extensions.insert(headers);
+        let mut call = CallToolRequest::new(CallToolRequestParams::new(tool.to_owned()));
+        // rmcp would hold the arguments parsed, so they go past it, to `wire::body`.
+        if let Some(rules) = rules.get(tool) {
+            let arguments = arguments.renamed(&rules.renamed);
+            call.extensions.insert(rules.headers(&arguments));
+            call.extensions.insert(arguments);
+        } else {
+            call.extensions.insert(arguments);
+        }
         self.request(ClientRequest::CallToolRequest(call)).await
     }
 

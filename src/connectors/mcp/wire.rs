@@ -3,11 +3,14 @@
 //! rmcp reads a result whole and into strict types, so one odd tool would lose a page of them. After the handshake it
 //! is therefore given each result as one string of JSON text, which it hands back untouched.
 
-use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ErrorCode, RequestId};
+use indexmap::IndexMap;
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ErrorCode, GetExtensions, RequestId};
 use serde::Deserialize;
 use serde_json::json;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
+use super::error::McpError;
+use crate::connectors::arguments::Arguments;
 use crate::json;
 
 #[derive(Deserialize)]
@@ -49,6 +52,21 @@ impl Response {
 /// An event's data, which may also be a request or a notification.
 pub fn event_for_rmcp(data: String, is_handshake: bool) -> String {
     Response::read(&data).map_or(data, |response| response.for_rmcp(is_handshake))
+}
+
+/// A message as it is posted. A call's arguments are written exactly as they are kept.
+pub fn body(message: &ClientJsonRpcMessage) -> Result<Box<RawValue>, McpError> {
+    let write = || {
+        let body = to_raw_value(message)?;
+        let ClientJsonRpcMessage::Request(request) = message else { return Ok(body) };
+        let Some(arguments) = request.request.extensions().get::<Arguments>() else { return Ok(body) };
+        let mut fields: IndexMap<&str, Box<RawValue>> = serde_json::from_str(body.get())?;
+        let mut params: IndexMap<String, Box<RawValue>> = serde_json::from_str(fields["params"].get())?;
+        params.insert("arguments".into(), to_raw_value(arguments)?);
+        fields["params"] = to_raw_value(&params)?;
+        to_raw_value(&fields)
+    };
+    write().map_err(|_| McpError::NotMcp)
 }
 
 pub fn is_handshake(message: &ClientJsonRpcMessage) -> bool {

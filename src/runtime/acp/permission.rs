@@ -70,7 +70,7 @@ pub fn judge(call: &Value, command: &str, rules: &Rules, turn: &Turn) -> Result<
     let (message, approvals) = match approver {
         Approver::Owner => (
             pause::waiting_for_owner(),
-            vec![ApprovalRequest { id, tool: name, connector: Some(command.to_owned()), arguments }],
+            vec![ApprovalRequest { id, tool: name, connector: Some(command.to_owned()), arguments: arguments.into() }],
         ),
         Approver::Caller => {
             let call_id = call["toolCallId"].as_str().unwrap_or_default().to_owned();

@@ -89,7 +89,7 @@ impl Process {
             std::future::ready(if read_bytes > MAX_OUTPUT_BYTES {
                 Err(std::io::ErrorKind::QuotaExceeded.into())
             } else {
-                Ok(line)
+                Ok(crate::json::numbers::quote_long(&line, &["rawInput"]).into_owned())
             })
         });
         let transport = Lines::new(

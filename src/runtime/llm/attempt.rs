@@ -185,10 +185,11 @@ impl<'a> Attempt<'a> {
         if data.is_empty() || data == "[DONE]" {
             return Ok(!data.is_empty());
         }
-        let event = json::parse(data.as_bytes()).map_err(|_| AttemptError::unreadable("its stream is not JSON"))?;
+        let mut event = json::parse(data.as_bytes()).map_err(|_| AttemptError::unreadable("its stream is not JSON"))?;
         if let Some(error) = api::error_in(&event) {
             return Err(AttemptError::Refused(Refusal::of_event(error)));
         }
+        api::keep_arguments_as_text(&mut event, data);
         let is_last = self.reader.read(&event, &mut self.reply);
         self.tags.filter(self.shown, &mut self.reply);
         if self.reply.has_too_many_calls() {

@@ -60,10 +60,11 @@ impl Progress {
         if !reply.text.is_empty() {
             self.answer.extend([if self.answer.is_empty() { "" } else { BETWEEN_MESSAGES }, &reply.text]);
         }
-        self.calls = toolbox.plan(&reply.calls, &self.transcript, self.tool_calls, turn);
+        let requests: Vec<Content>;
+        (self.calls, requests) = toolbox.plan(&reply.calls, &self.transcript, self.tool_calls, turn);
         self.calls.iter().for_each(|call| call.announce(turn, output));
         let text = Some(reply.text.clone()).filter(|text| !text.trim().is_empty()).map(Content::Text);
-        let content: Vec<Content> = text.into_iter().chain(self.calls.iter().map(Call::as_request)).collect();
+        let content: Vec<Content> = text.into_iter().chain(requests).collect();
         if !content.is_empty() {
             let (author, reasoning) = (Some(step.author), reply.reasoning.take());
             self.transcript.push(Said { speaker: Speaker::Assistant, content, author, reasoning });

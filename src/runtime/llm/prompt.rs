@@ -4,12 +4,13 @@ use a2a::{Part, PartContent};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use uuid::Uuid;
 
 use super::reply::Reasoning;
 use super::request::Sampling;
 use crate::agents::spec::LlmSpec;
+use crate::connectors::arguments::Arguments;
 use crate::connectors::mcp::{Tool, ToolResult};
 use crate::conversations::Exchange;
 use crate::entity::Source;
@@ -84,7 +85,7 @@ pub enum Content {
     ToolCall {
         id: String,
         name: String,
-        arguments: Map<String, Value>,
+        arguments: Arguments,
     },
     ToolResult {
         id: String,
@@ -113,7 +114,7 @@ impl Content {
     fn likely_tokens(&self) -> usize {
         let bytes = match self {
             Self::Text(text) => text.len(),
-            Self::ToolCall { name, arguments, .. } => name.len() + json::text(arguments).len(),
+            Self::ToolCall { name, arguments, .. } => name.len() + arguments.text().len(),
             Self::ToolResult { result, .. } => result.text.len(),
             Self::Media { .. } | Self::ImageLink(_) => 0,
         };

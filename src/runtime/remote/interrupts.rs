@@ -1,11 +1,14 @@
 //! The forms in which frameworks pause outside the human-in-the-loop extension, and the form that each wants its answer in.
 
+use std::borrow::Cow;
+
 use a2a::{Part, PartContent};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::reducer::data_of;
 use crate::conversations::text_of;
+use crate::json::numbers;
 use crate::runtime::steps;
 
 const QUESTION_FIELDS: [&str; 6] = ["question", "message", "prompt", "text", "reason", "description"];
@@ -228,5 +231,14 @@ fn lists_decisions(data: &Value) -> bool {
         Value::Array(items) => items.iter().any(is_a_decision),
         Value::Object(fields) => fields.values().any(lists_decisions),
         _ => false,
+    }
+}
+
+/// A reply that pauses may have a call to approve, whose numbers must not be rounded as it is parsed.
+pub fn with_exact_arguments(reply: &[u8]) -> Cow<'_, [u8]> {
+    let may_pause = |text: &&str| text.contains("input-required") || text.contains("INPUT_REQUIRED");
+    match str::from_utf8(reply).ok().filter(may_pause).map(|text| numbers::quote_long(text, &["args", "arguments"])) {
+        Some(Cow::Owned(quoted)) => quoted.into_bytes().into(),
+        _ => reply.into(),
     }
 }

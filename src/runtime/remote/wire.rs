@@ -125,7 +125,8 @@ impl Card {
 impl Wire {
     /// What a successful response, or one event of a stream, holds.
     pub fn result_of(self, bytes: &[u8]) -> Result<Value, Trouble> {
-        let mut reply = crate::json::parse(bytes).map_err(|_| Trouble::Rubbish)?;
+        let mut reply =
+            crate::json::parse(&super::interrupts::with_exact_arguments(bytes)).map_err(|_| Trouble::Rubbish)?;
         if let Some(error) = self.error_in(&reply) {
             return Err(error);
         }

@@ -44,7 +44,8 @@ async fn a_misspelt_rule_is_refused_with_the_nearest_name() {
     for (slip, nearest) in slips {
         let guardrails = json!([rule("lookup", "allow"), rule(slip, "deny")]);
         let new = json!({"name": "Clerk", "runtime": runtime, "guardrails": guardrails});
-        for reply in [edit(&shop, json!({"guardrails": guardrails})).await, shop.tenant.owner.post("/agents", new).await]
+        for reply in
+            [edit(&shop, json!({"guardrails": guardrails})).await, shop.tenant.owner.post("/agents", new).await]
         {
             let refusal = reply.expect(400).to_string();
             assert_has(&refusal, "guardrails[1].tool");
@@ -75,7 +76,10 @@ async fn a_renamed_tool_waits_for_the_owner_until_its_rule_is_mended() {
         edit(&shop, json!({"name": "Renamed"})).await.expect(200);
         shop.change_runtime(json!({"instructions": "Be brief."})).await;
         let more = json!([rules[0], rules[1], rule("create_report", "deny")]);
-        assert_has(&edit(&shop, json!({"guardrails": more})).await.expect(200)["warnings"].to_string(), "lost its tool");
+        assert_has(
+            &edit(&shop, json!({"guardrails": more})).await.expect(200)["warnings"].to_string(),
+            "lost its tool",
+        );
         assert!(waits(&shop, "pay_back").await);
         assert!(!waits(&shop, "lookup").await && !waits(&shop, "transfer").await);
 

@@ -42,6 +42,7 @@ struct Book {
     queued: VecDeque<Answer>,
     requests: Vec<Value>,
     headers_of_call: HashMap<String, String>,
+    text_of_call: String,
     refusal: Option<(u16, String)>,
     handlers: HashMap<String, Handler>,
     /// The status for a session that it does not know. Without one, it keeps no sessions.
@@ -130,6 +131,11 @@ impl Mcp {
         self.book.lock().headers_of_call.clone()
     }
 
+    /// The latest tool call as it came, from its request line on.
+    pub fn text_of_call(&self) -> String {
+        self.book.lock().text_of_call.clone()
+    }
+
     pub async fn has_had(&self, count: usize, method: &str) {
         eventually("the MCP server is called", async || (self.count(method) >= count).then_some(())).await;
     }
@@ -166,6 +172,7 @@ async fn serve(
     let request: Value = serde_json::from_slice(&body).unwrap_or_default();
     if request["method"] == CALL {
         book.lock().headers_of_call = headers.clone();
+        book.lock().text_of_call = head.clone() + &String::from_utf8_lossy(&body);
     }
     let answer = book.lock().answer(&request, headers.get("mcp-session-id"));
     let new_session = book.lock().sessions.last().filter(|_| request["method"] == "initialize").cloned();

@@ -7,6 +7,7 @@ mod approvals;
 mod crashes;
 mod credentials;
 mod delegation;
+mod exact_arguments;
 mod extension;
 mod fees;
 mod guardrails;

@@ -120,10 +120,7 @@ impl Stream {
             index: piece["index"].as_i64().unwrap_or(0),
             id: text(&piece["id"]).to_owned(),
             name: text(&piece["function"]["name"]).to_owned(),
-            arguments: match &piece["function"]["arguments"] {
-                whole @ Value::Object(_) => whole.to_string(),
-                some => text(some).to_owned(),
-            },
+            arguments: text(&piece["function"]["arguments"]).to_owned(),
         };
         let latest = reply.calls.iter().rposition(|call| call.index == piece_of_call.index);
         let place = match latest.filter(|place| continues(&reply.calls[*place], &piece_of_call)) {

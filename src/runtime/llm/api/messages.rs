@@ -68,7 +68,7 @@ fn own_blocks(said: &Said, blocks: &[Value]) -> Vec<Value> {
     let calls = blocks.iter_mut().filter(|block| block["type"] == "tool_use");
     for (block, (id, _, arguments)) in calls.zip(planned_calls(said)) {
         block["id"] = json!(id);
-        block["input"] = json!(arguments);
+        block["input"] = arguments.to_map().into();
     }
     blocks
 }
@@ -79,7 +79,7 @@ fn block(content: &Content) -> Value {
         Content::ImageLink(url) => json!({"type": "image", "source": {"type": "url", "url": url}}),
         Content::Media { media_type, base64, .. } => media(media_type, base64),
         Content::ToolCall { id, name, arguments } => {
-            json!({"type": "tool_use", "id": id, "name": name, "input": arguments})
+            json!({"type": "tool_use", "id": id, "name": name, "input": arguments.to_map()})
         }
         Content::ToolResult { id, result } => {
             json!({"type": "tool_result", "tool_use_id": id, "content": result_content(result), "is_error": result.failed})
@@ -139,8 +139,8 @@ impl Reader for Stream {
         // Some servers give a call's whole input at its start.
         let calls = blocks.iter().filter(|block| block["type"] == "tool_use");
         for (call, block) in reply.calls.iter_mut().zip(calls) {
-            if call.arguments.is_empty() && block["input"].is_object() {
-                call.arguments = block["input"].to_string();
+            if call.arguments.is_empty() && block["input"].is_string() {
+                call.arguments = text(&block["input"]).to_owned();
             }
         }
         if blocks.iter().any(|block| block["type"] == "thinking" || block["type"] == "redacted_thinking") {

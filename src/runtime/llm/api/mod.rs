@@ -5,11 +5,15 @@ mod chat_stream;
 mod messages;
 mod responses;
 
+use std::collections::HashMap;
+
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::prompt::{Content, Said};
 use super::reply::Reply;
 use super::request::Request;
+use crate::connectors::arguments::Arguments;
 use crate::connectors::mcp::ToolResult;
 use crate::json::items;
 
@@ -66,6 +70,32 @@ pub fn error_in(event: &Value) -> Option<&Value> {
     nested.or(is_error.then_some(event))
 }
 
+/// Some servers give a call's arguments as an object, whose long numbers have been rounded in `event`. This puts their
+/// text from `data` in its place.
+pub fn keep_arguments_as_text(event: &mut Value, data: &str) {
+    fn field<'a>(object: &'a str, name: &str) -> Option<&'a str> {
+        serde_json::from_str::<HashMap<String, &RawValue>>(object).ok()?.remove(name).map(RawValue::get)
+    }
+    fn elements(array: Option<&str>) -> Vec<&str> {
+        let elements: Vec<&RawValue> = array.and_then(|array| serde_json::from_str(array).ok()).unwrap_or_default();
+        elements.into_iter().map(RawValue::get).collect()
+    }
+
+    if event["content_block"]["type"] == "tool_use" && event["content_block"]["input"].is_object() {
+        event["content_block"]["input"] = field(data, "content_block").and_then(|block| field(block, "input")).into();
+    }
+    let has_object = |call: &Value| call["function"]["arguments"].is_object();
+    if !items(&event["choices"][0]["delta"]["tool_calls"]).iter().any(has_object) {
+        return;
+    }
+    let delta = elements(field(data, "choices")).first().and_then(|choice| field(choice, "delta"));
+    let written = elements(delta.and_then(|delta| field(delta, "tool_calls")));
+    let calls = event["choices"][0]["delta"]["tool_calls"].as_array_mut().into_iter().flatten();
+    for (call, written) in calls.zip(written).filter(|(call, _)| has_object(call)) {
+        call["function"]["arguments"] = field(written, "function").and_then(|one| field(one, "arguments")).into();
+    }
+}
+
 /// A string field, or nothing.
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -89,7 +119,7 @@ fn result_text(result: &ToolResult) -> String {
 }
 
 /// A step's calls as they were planned: id, name and arguments. An id that was missing or repeated has been replaced.
-fn planned_calls(said: &Said) -> impl Iterator<Item = (&str, &str, &Map<String, Value>)> {
+fn planned_calls(said: &Said) -> impl Iterator<Item = (&str, &str, &Arguments)> {
     said.content.iter().filter_map(|content| match content {
         Content::ToolCall { id, name, arguments } => Some((id.as_str(), name.as_str(), arguments)),
         _ => None,

@@ -2,12 +2,11 @@
 
 use a2a::Message;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
+use crate::connectors::arguments::Arguments;
 use crate::connectors::mcp::ToolResult;
 use crate::runtime::hitl::Question;
-use crate::runtime::llm::prompt::Content;
 use crate::runtime::output::Output;
 use crate::runtime::{Turn, steps};
 
@@ -18,7 +17,8 @@ pub struct Call {
     /// The model's id and name for it.
     pub id: String,
     pub name: String,
-    pub arguments: Map<String, Value>,
+    /// As they are approved and sent.
+    pub arguments: Arguments,
     pub target: Target,
     pub stage: Stage,
 }
@@ -83,17 +83,13 @@ impl Target {
 }
 
 impl Call {
-    pub fn as_request(&self) -> Content {
-        Content::ToolCall { id: self.id.clone(), name: self.name.clone(), arguments: self.arguments.clone() }
-    }
-
     pub fn result(&self) -> Option<&ToolResult> {
         if let Stage::Done(result) = &self.stage { Some(result) } else { None }
     }
 
     pub fn announce(&self, turn: &Turn, output: &Output) {
         if self.is_shown(turn) {
-            output.progress(steps::call(&self.id, &self.name, json!(self.arguments)));
+            output.progress(steps::call(&self.id, &self.name, self.arguments.to_map().into()));
         }
     }
 

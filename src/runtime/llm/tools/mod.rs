@@ -13,7 +13,7 @@ use a2a::{Message, Part, Role, Task};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use self::call::{Call, Stage, Target};
 use self::fan_out::FanOut;
@@ -22,6 +22,7 @@ use super::progress::Progress;
 use super::prompt::{Content, Said, Speaker};
 use crate::agents::guardrails::{Approver, Verdict};
 use crate::billing::tariff::Usage;
+use crate::connectors::arguments::Arguments;
 use crate::connectors::mcp::{self, ToolResult};
 use crate::conversations::text_of;
 use crate::error::Code;
@@ -71,7 +72,7 @@ async fn prepare(toolbox: &Toolbox, calls: &mut [Call], turn: &Turn, host: &Host
             (Stage::Refused(result), _) => result.clone(),
             // The guardrails may have changed during a pause.
             (Stage::Ready, target) if toolbox.denies(target) => ToolResult::failure(DENIED),
-            (Stage::Ready, Target::Report) => match builtin::report(call.key.to_string(), &call.arguments) {
+            (Stage::Ready, Target::Report) => match builtin::report(call.key.to_string(), &call.arguments.to_map()) {
                 Ok(report) => {
                     host.output.artifact(report);
                     ToolResult::success("The report has been delivered. Do not repeat it.")
@@ -159,7 +160,7 @@ async fn perform(
     toolbox: &Toolbox,
     host: &Host<'_>,
     target: Target,
-    arguments: Map<String, Value>,
+    arguments: Arguments,
     message: Option<Message>,
     fan_out: FanOut,
 ) -> Result<Stage, Failure> {
@@ -180,9 +181,10 @@ async fn perform(
 }
 
 /// A model that ignores the schema still gets its meaning across.
-fn brief(arguments: &Map<String, Value>) -> Message {
-    let only_text = arguments.values().next().filter(|_| arguments.len() == 1).and_then(Value::as_str);
-    Message::new(Role::User, vec![Part::text(only_text.map_or_else(|| json!(arguments).to_string(), String::from))])
+fn brief(arguments: &Arguments) -> Message {
+    let fields = arguments.to_map();
+    let only_text = fields.values().next().filter(|_| fields.len() == 1).and_then(Value::as_str);
+    Message::new(Role::User, vec![Part::text(only_text.unwrap_or(arguments.text()))])
 }
 
 fn child_stage(child: Task, slug: &str) -> Stage {

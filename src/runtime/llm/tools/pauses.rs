@@ -65,7 +65,7 @@ fn ask_caller_to_approve(calls: &mut [Call]) -> Option<Message> {
         if let Stage::NeedsCaller { asked } = &mut call.stage {
             *asked = true;
             let (id, call_id) = (call.key.to_string(), call.id.clone());
-            tools.push(ToolCall { id, call_id, name: call.name.clone(), args: call.arguments.clone() });
+            tools.push(ToolCall { id, call_id, name: call.name.clone(), args: call.arguments.to_map() });
         }
     }
     (!tools.is_empty()).then(|| Request::approval_message(tools))

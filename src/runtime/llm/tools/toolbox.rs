@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use uuid::Uuid;
 
 use super::builtin;
@@ -13,12 +13,13 @@ use super::verdicts::Verdicts;
 use crate::agents::guardrails::{Approver, Verdict};
 use crate::agents::inventory::{ConnectorTools, Inventory};
 use crate::agents::spec::{BuiltinTool, DEFAULT_TOOL_BUDGET, LlmSpec};
+use crate::connectors::arguments::Arguments;
 use crate::connectors::mcp::{Connection, Tool, ToolMemory, ToolResult};
 use crate::error::Result;
 use crate::runtime::llm::prompt::{self, Content, Said};
 use crate::runtime::llm::reply::RequestedCall;
 use crate::runtime::{Services, Turn};
-use crate::{agents, connectors, json};
+use crate::{agents, connectors};
 
 /// Every API wants names of letters, digits, `_` and `-`, and no longer than this. Gemini also wants a letter or `_` first.
 const MAX_NAME_CHARS: usize = 64;
@@ -146,31 +147,33 @@ impl Toolbox {
     }
 
     /// Decides what each of a step's calls needs before it can run. `spent` calls have been made in this turn.
-    pub fn plan(&self, requested: &[RequestedCall], transcript: &[Said], spent: u32, turn: &Turn) -> Vec<Call> {
+    /// Also gives them as the model made them, for the transcript.
+    pub fn plan(
+        &self,
+        requested: &[RequestedCall],
+        transcript: &[Said],
+        spent: u32,
+        turn: &Turn,
+    ) -> (Vec<Call>, Vec<Content>) {
         let mut used_ids: HashSet<String> =
             transcript.iter().flat_map(|said| &said.content).filter_map(Content::call_id).collect();
         let mut left = self.budget.saturating_sub(spent);
         let plan_one = |request: &RequestedCall| {
             let key = Uuid::now_v7();
             let id = Some(request.id.clone()).filter(|id| !id.is_empty() && used_ids.insert(id.clone()));
-            let target = self
-                .tools
-                .iter()
-                .find(|(tool, _)| tool.name == request.name)
-                .map_or(Target::Unknown, |(_, target)| target.clone());
-            let arguments = read_arguments(&request.arguments);
-            let stage = arguments
-                .as_ref()
-                .map_err(String::clone)
-                .and_then(|arguments| self.first_stage(&target, arguments, &mut left, turn));
-            Call {
-                key,
-                id: id.unwrap_or_else(|| prompt::portable_call_id(key.as_bytes())),
-                name: request.name.clone(),
-                arguments: arguments.unwrap_or_default(),
-                target,
-                stage: stage.unwrap_or_else(|refusal| Stage::Refused(ToolResult::failure(refusal))),
-            }
+            let id = id.unwrap_or_else(|| prompt::portable_call_id(key.as_bytes()));
+            let tool = self.tools.iter().find(|(tool, _)| tool.name == request.name);
+            let target = tool.map_or(Target::Unknown, |(_, target)| target.clone());
+            let given = Arguments::parse(&request.arguments);
+            let stage = match &given {
+                Some(arguments) => self.first_stage(&target, arguments, &mut left, turn),
+                None => Err("The arguments are not a valid JSON object.".into()),
+            };
+            let stage = stage.unwrap_or_else(|refusal| Stage::Refused(ToolResult::failure(refusal)));
+            let given = given.unwrap_or_default();
+            let arguments = tool.map_or_else(|| given.clone(), |(tool, _)| given.clone().renamed(&tool.renamed));
+            let call = Call { key, id: id.clone(), name: request.name.clone(), arguments, target, stage };
+            (call, Content::ToolCall { id, name: request.name.clone(), arguments: given })
         };
         requested.iter().map(plan_one).collect()
     }
@@ -179,7 +182,7 @@ impl Toolbox {
     fn first_stage(
         &self,
         target: &Target,
-        arguments: &Map<String, Value>,
+        arguments: &Arguments,
         left: &mut u32,
         turn: &Turn,
     ) -> Result<Stage, String> {
@@ -188,7 +191,7 @@ impl Toolbox {
             Target::Unknown => return Err("There is no such tool.".into()),
             _ if verdict == Verdict::Deny => return Err(super::DENIED.into()),
             Target::AskUser => {
-                return Ok(Stage::NeedsAnswer { questions: builtin::questions(arguments)?, asked: false });
+                return Ok(Stage::NeedsAnswer { questions: builtin::questions(&arguments.to_map())?, asked: false });
             }
             Target::Report => return Ok(Stage::Ready),
             Target::Mcp { .. } | Target::Agent { .. } => {}
@@ -201,13 +204,6 @@ impl Toolbox {
             Verdict::Ask(_) => Stage::NeedsOwner,
             Verdict::Allow | Verdict::Deny => Stage::Ready,
         })
-    }
-}
-
-fn read_arguments(text: &str) -> Result<Map<String, Value>, String> {
-    match json::parse(if text.trim().is_empty() { b"{}" } else { text.as_bytes() }) {
-        Ok(Value::Object(arguments)) => Ok(arguments),
-        _ => Err("The arguments are not a valid JSON object.".into()),
     }
 }
 

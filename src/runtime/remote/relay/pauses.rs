@@ -193,7 +193,7 @@ impl Relay<'_> {
             id: Uuid::now_v7(),
             tool: format!("{:.200}", self.scrubber.text(tool).replace('\0', "")),
             connector: None,
-            arguments: self.scrubber.value(json!(arguments)).as_object().cloned().unwrap_or_default(),
+            arguments: self.scrubber.value(json!(arguments)).as_object().cloned().unwrap_or_default().into(),
         };
         calls.into_iter().map(request).collect()
     }
@@ -223,7 +223,7 @@ impl Relay<'_> {
             id: call.id.to_string(),
             call_id: call.id.to_string(),
             name: call.tool,
-            args: call.arguments,
+            args: call.arguments.to_map(),
         };
         Ok((Request::approval_message(calls.into_iter().map(tool).collect()), Vec::new()))
     }

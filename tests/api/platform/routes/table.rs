@@ -190,6 +190,7 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("create_connector", CHANGE, r#"{"name": "$new_name", "url": "$tool_server"}"#),
     ("list_connectors", READ, ""),
     ("get_connector", READ, ""),
+    ("list_agent_tools", READ, ""),
     ("list_connector_tools", READ, ""),
     ("update_connector", CHANGE, r#"{"name": "$new_name"}"#),
     ("delete_connector", CHANGE, ""),
