@@ -20,7 +20,7 @@ use crate::knowledge::extract;
 use crate::knowledge::format::Format;
 use crate::orgs::recovery;
 use crate::runtime::remote::probe;
-use crate::secrets::rotation;
+use crate::secrets::{clear_urls, rotation};
 use crate::telemetry::{logs, traces};
 use crate::{call, channels, config_file, demo, http, signing};
 
@@ -183,6 +183,7 @@ async fn serve(Serve { demo, demo_model, settings }: Serve) -> anyhow::Result<()
         migrations::apply(&database.pools.general).await?;
         let master_key = database.master_key(&settings.storage).await?;
         let admin = users::ensure_platform_admin(&database.pools.general, &settings).await?;
+        clear_urls::seal_all(&database.pools.general, &master_key).await.context("cannot seal the stored URLs")?;
         signing::ensure_keys(&database.pools.general, &master_key).await?;
         let address = listeners.http.local_addr()?;
         let app = App::start(settings, database.pools.clone(), master_key, &listeners).await?;

@@ -11,12 +11,14 @@ use super::guardrails::Approver;
 use crate::connectors::headers::SecretHeaders;
 use crate::entity::Version;
 use crate::error::{Error, Result};
-use crate::secrets::{MasterKey, Secret};
+use crate::secrets::{MasterKey, Secret, urls};
 use crate::{json, outbound, validate};
 
 /// These carry or select an identity, or belong to the protocol.
 const REFUSED_HEADERS: &str = "authorization proxy-authorization cookie x-user-id x-agent-name x-share-token \
                                x-kagent-insecure-runtime-identity a2a-version a2a-extensions x-a2a-extensions";
+
+const SEALED_CARD_URL: &str = "[sealed]";
 
 /// It has one of `url`, `service` and `backend`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -28,13 +30,18 @@ pub struct RemoteSpec {
     /// Called as written. If no A2A agent answers there, the endpoint that its card names on the same origin is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// Whether `url` is only the origin of a URL that may hold a credential, and is sealed. Send `url` back as it is
+    /// shown to keep the stored one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub url_sealed: bool,
     /// Only a platform admin can set one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service: Option<Service>,
     /// A name from the operator's `agent_backends`, which then sets how the agent is reached.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<String>,
-    /// Where the agent's card is, if not at a well-known path: a path, or a URL on the agent's origin.
+    /// Where the agent's card is, if not at a well-known path: a path, or a URL on the agent's origin. One that may hold
+    /// a credential is shown as `[sealed]`, which keeps it when it is sent back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub card_url: Option<String>,
     /// The version of A2A to speak, whatever the card says.
@@ -115,6 +122,10 @@ pub struct RemoteSecrets {
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
     pub token: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub card_url: Option<String>,
 }
 
 impl RemoteSecrets {
@@ -124,7 +135,7 @@ impl RemoteSecrets {
     }
 
     pub fn seal(&self, master_key: &MasterKey, agent_id: Uuid) -> Option<Vec<u8>> {
-        (self.token.is_some() || !self.headers.is_empty())
+        (self.token.is_some() || !self.headers.is_empty() || self.url.is_some() || self.card_url.is_some())
             .then(|| master_key.seal(agent_id, &Secret::new(json::text(self))))
     }
 }
@@ -204,6 +215,43 @@ impl RemoteSpec {
     pub fn same_address(&self, other: &Self) -> bool {
         (&self.url, &self.service, &self.card_url) == (&other.url, &other.service, &other.card_url)
             && self.dialect.unwrap_or_default() == other.dialect.unwrap_or_default()
+    }
+
+    /// Moves each URL that may hold a credential into `secrets`.
+    pub fn hide_urls(&mut self, secrets: &mut RemoteSecrets) {
+        if let Some(shown) = self.url.as_deref().map(urls::shown).filter(|shown| Some(shown) != self.url.as_ref()) {
+            secrets.url = self.url.replace(shown);
+            self.url_sealed = true;
+        }
+        // It can be a path, and any origin will do to read one.
+        let in_full = |card_url: &String| Url::parse("http://agent").and_then(|base| base.join(card_url.trim())).ok();
+        let card_url = self.card_url.as_ref().filter(|card_url| *card_url != SEALED_CARD_URL).and_then(in_full);
+        if card_url.is_some_and(|card_url| !urls::is_plain(&card_url)) {
+            secrets.card_url = self.card_url.replace(SEALED_CARD_URL.into());
+        }
+    }
+
+    /// Puts the URLs from `secrets` back, where what is shown of them has not been changed.
+    pub fn restore_urls(&mut self, secrets: &RemoteSecrets) {
+        if let Some(whole) = &secrets.url
+            && self.url.as_deref().map(str::trim) == Some(&urls::shown(whole))
+        {
+            self.url = Some(whole.clone());
+            self.url_sealed = false;
+        }
+        if self.card_url.as_deref() == Some(SEALED_CARD_URL) && secrets.card_url.is_some() {
+            self.card_url.clone_from(&secrets.card_url);
+        }
+    }
+
+    /// Refuses settings that were copied from another agent, less its sealed URL. Call it after [`Self::restore_urls`].
+    pub fn check_url_is_whole(&mut self) -> Result<()> {
+        let is_origin = |url: &str| Url::parse(url).is_ok_and(|parsed| parsed.origin().ascii_serialization() == url);
+        if std::mem::take(&mut self.url_sealed) && self.url.as_deref().is_some_and(is_origin) {
+            let problem = "is only the origin of a sealed URL. Give the whole URL, or leave `url_sealed` out";
+            return Err(Error::invalid("runtime.url", problem));
+        }
+        Ok(())
     }
 
     /// Moves the secrets out. One that is named with no value is taken from `kept`, or else dropped.

@@ -160,7 +160,9 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
     let (guardrails_before, was_enforced) =
         (agent.guardrails.clone(), agent.guardrails.check_enforceable(&agent.runtime).is_ok());
     if let Some(vetted) = vetted {
-        abandoned::remember_backend(&change.txn, &agent, &vetted.runtime).await?;
+        let was = agent.runtime.unsealed(&app.master_key, agent.id, agent.sealed_secrets.as_deref());
+        let next = vetted.runtime.unsealed(&app.master_key, agent.id, vetted.sealed_secrets.as_deref());
+        abandoned::remember_backend(&change.txn, &agent::Model { runtime: was, ..agent.clone() }, &next).await?;
         (agent.sealed_secrets, agent.set_by_operator) = (vetted.sealed_secrets, vetted.set_by_operator);
         agent.runtime = vetted.runtime.checked(&change.txn, org.id, agent.id).await?;
         changed.push("runtime");

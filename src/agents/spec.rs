@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::remote::RemoteSpec;
+use super::remote::{RemoteSecrets, RemoteSpec};
 use crate::error::{Error, Result};
+use crate::secrets::MasterKey;
 use crate::{agents, connectors, providers, validate};
 
 /// Thinking counts toward it.
@@ -140,6 +141,15 @@ impl RuntimeSpec {
 
     pub fn sub_agents(&self) -> &[String] {
         if let Self::Llm(llm) = self { &llm.sub_agents } else { &[] }
+    }
+
+    /// With a remote agent's whole URLs, so it must not be stored or shown.
+    pub fn unsealed(&self, master_key: &MasterKey, agent_id: Uuid, sealed_secrets: Option<&[u8]>) -> Self {
+        let mut runtime = self.clone();
+        if let Self::Remote(spec) = &mut runtime {
+            spec.restore_urls(&RemoteSecrets::open(master_key, agent_id, sealed_secrets).unwrap_or_default());
+        }
+        runtime
     }
 
     pub async fn checked(mut self, db: &impl ConnectionTrait, org_id: Uuid, agent_id: Uuid) -> Result<Self> {

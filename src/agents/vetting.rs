@@ -53,7 +53,13 @@ pub async fn vet(
         RuntimeSpec::Echo {} | RuntimeSpec::Llm(_) => return Ok(vetted),
     };
     spec.check_shape("runtime")?;
-    let old = old.and_then(|old| if let RuntimeSpec::Remote(was) = &old.runtime { Some((old, was)) } else { None });
+    let stored = old.and_then(|old| old.sealed_secrets.as_deref());
+    let was = old.map(|old| old.runtime.unsealed(&services.master_key, agent_id, stored));
+    let stored = RemoteSecrets::open(&services.master_key, agent_id, stored).unwrap_or_default();
+    let given_card_url = spec.card_url.clone();
+    spec.restore_urls(&stored);
+    spec.check_url_is_whole()?;
+    let old = if let Some(RuntimeSpec::Remote(was)) = &was { old.zip(Some(was)) } else { None };
     let version = old.map_or(0, |(old, _)| old.version);
     let unmoved = old.filter(|(_, was)| was.same_address(spec));
     vetted.set_by_operator = unmoved.map_or(by_operator, |(old, _)| old.set_by_operator);
@@ -63,8 +69,15 @@ pub async fn vet(
     if let Some(url) = &spec.url {
         services.outbound.check("runtime.url", url, Reach::of(vetted.set_by_operator, Purpose::Remote)).await?;
     }
-    let kept = old.filter(|(_, was)| same_place(was, spec)).and_then(|(old, _)| old.sealed_secrets.as_deref());
-    let secrets = spec.take_secrets(RemoteSecrets::open(&services.master_key, agent_id, kept).unwrap_or_default());
+    let stays = old.is_some_and(|(_, was)| same_place(was, spec));
+    if !stays && spec.card_url != given_card_url {
+        return Err(Error::invalid(
+            "runtime.card_url",
+            "is sealed for another origin, so give it again or leave it out",
+        ));
+    }
+    let mut secrets = spec.take_secrets(if stays { stored } else { RemoteSecrets::default() });
+    spec.hide_urls(&mut secrets);
     vetted.sealed_secrets = secrets.seal(&services.master_key, agent_id);
 
     let owner = Owner {

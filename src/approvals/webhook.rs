@@ -36,6 +36,7 @@ pub async fn announce(db: &impl ConnectionTrait, request: &approval::Model) -> R
 
 #[derive(Serialize, ToSchema)]
 struct ApprovalWebhook {
+    /// Only the origin, if the rest may hold a credential. Sending that back keeps the stored URL.
     url: String,
     #[serde(flatten)]
     secret: WebhookSecret,

@@ -25,6 +25,7 @@ use crate::http::{Created, PathParams, created, no_content};
 use crate::outbound::policy::Purpose;
 use crate::outbound::{self, Reach};
 use crate::secrets::Secret;
+use crate::secrets::urls::StoredUrl;
 use crate::{agents, validate};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -36,15 +37,18 @@ pub fn configure(config: &mut ServiceConfig) {
 struct Connector {
     id: Uuid,
     name: String,
+    /// Only the origin, if `url_sealed`.
     url: String,
+    /// Whether the path or query may hold a credential, and so is sealed and never shown.
+    url_sealed: bool,
     /// Their values are sealed, and never shown.
     header_names: Vec<String>,
     created_at: DateTime<Utc>,
 }
 
 impl From<Model> for Connector {
-    fn from(Model { id, name, url, header_names, created_at, .. }: Model) -> Self {
-        Self { id, name, url, header_names, created_at }
+    fn from(Model { id, name, url, sealed_url, header_names, created_at, .. }: Model) -> Self {
+        Self { id, name, url, url_sealed: sealed_url.is_some(), header_names, created_at }
     }
 }
 
@@ -55,8 +59,9 @@ async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Re
         .ok_or_else(|| Error::not_found("connector"))
 }
 
-async fn checked_url(app: &App, org: &InOrg<Manage>, url: &str) -> Result<String> {
-    Ok(app.outbound.check("url", url, Reach::of(org.login.user.platform_admin, Purpose::Connector)).await?.into())
+async fn checked_url(app: &App, org: &InOrg<Manage>, id: Uuid, url: &str) -> Result<StoredUrl> {
+    let url = app.outbound.check("url", url, Reach::of(org.login.user.platform_admin, Purpose::Connector)).await?;
+    Ok(StoredUrl::new(&app.master_key, id, url.as_str()))
 }
 
 fn set_headers(app: &App, connector: &mut Model, headers: BTreeMap<String, Secret>) -> Result<()> {
@@ -75,7 +80,7 @@ async fn check_name_is_free(change: &Change, connector: &Model) -> Result<()> {
 }
 
 fn audit_detail(connector: &Model) -> Value {
-    json!({"name": connector.name, "url": connector.url.split('?').next(), "header_names": connector.header_names})
+    json!({"name": connector.name, "url": connector.url, "header_names": connector.header_names})
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -84,7 +89,7 @@ struct NewConnector {
     name: String,
     /// An MCP server's streamable HTTP endpoint.
     url: String,
-    /// Put credentials here and not in the URL, which members can read.
+    /// Sent with every request. The values are sealed, and never shown again.
     headers: Option<BTreeMap<String, Secret>>,
 }
 
@@ -93,11 +98,15 @@ struct NewConnector {
 #[post("/api/v1/orgs/{org}/connectors")]
 async fn create_connector(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Connector>> {
     let new: NewConnector = body.json().await?;
+    let id = Uuid::now_v7();
+    let name = validate::name("name", &new.name)?;
+    let url = checked_url(&app, &org, id, &new.url).await?;
     let mut connector = Model {
-        id: Uuid::now_v7(),
+        id,
         org_id: org.id,
-        name: validate::name("name", &new.name)?,
-        url: checked_url(&app, &org, &new.url).await?,
+        name,
+        url: url.shown,
+        sealed_url: url.sealed,
         set_by_operator: org.login.user.platform_admin,
         header_names: Vec::new(),
         sealed_headers: None,
@@ -145,7 +154,7 @@ async fn list_connector_tools(app: Data<App>, org: InOrg<ReadSettings>, path: Pa
 struct ConnectorPatch {
     /// It cannot change while a guardrail relies on it.
     name: Option<String>,
-    /// Another origin drops the stored headers, unless `headers` comes with it.
+    /// The value that is shown keeps a sealed URL. Another origin drops the stored headers, unless `headers` comes with it.
     url: Option<String>,
     /// Replaces them all.
     headers: Option<BTreeMap<String, Secret>>,
@@ -156,8 +165,8 @@ struct ConnectorPatch {
 #[patch("/api/v1/orgs/{org}/connectors/{connector}")]
 async fn update_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Connector>> {
     let (known, patch) = (named(&app.db, org.id, &path).await?, body.json::<ConnectorPatch>().await?);
-    let url = match patch.url.filter(|url| *url != known.url) {
-        Some(url) => Some(checked_url(&app, &org, &url).await?),
+    let url = match patch.url.filter(|url| url.trim() != known.url) {
+        Some(url) => Some(checked_url(&app, &org, known.id, &url).await?),
         None => None,
     };
     let change = org.change(&app.db).await?;
@@ -172,10 +181,12 @@ async fn update_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams, 
         check_name_is_free(&change, &connector).await?;
     }
     if let Some(url) = url {
-        if !outbound::same_origin(&connector.url, &url) {
+        if !outbound::same_origin(&connector.url, &url.shown) {
             set_headers(&app, &mut connector, BTreeMap::new())?;
         }
-        (connector.url, connector.set_by_operator) = (url, org.login.user.platform_admin);
+        connector.url = url.shown;
+        connector.sealed_url = url.sealed;
+        connector.set_by_operator = org.login.user.platform_admin;
     }
     if let Some(headers) = patch.headers {
         set_headers(&app, &mut connector, headers)?;

@@ -30,6 +30,7 @@ const FILES: &[SqlFile] = files![
     "0015_shared_payloads",
     "0016_lease_heartbeat",
     "0014_known_tools",
+    "0015_sealed_urls",
 ];
 
 #[derive(Clone, Copy)]

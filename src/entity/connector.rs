@@ -8,7 +8,9 @@ pub struct Model {
     pub id: Uuid,
     pub org_id: Uuid,
     pub name: String,
+    /// Only the origin, if there is a `sealed_url`.
     pub url: String,
+    pub sealed_url: Option<Vec<u8>>,
     pub set_by_operator: bool,
     pub header_names: Vec<String>,
     pub sealed_headers: Option<Vec<u8>>,

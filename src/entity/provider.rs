@@ -12,7 +12,9 @@ pub struct Model {
     pub name: String,
     pub kind: ProviderKind,
     pub api: ProviderApi,
+    /// Only the origin, if there is a `sealed_url`.
     pub base_url: String,
+    pub sealed_url: Option<Vec<u8>>,
     pub set_by_operator: bool,
     pub sealed_api_key: Option<Vec<u8>>,
     pub header_names: Vec<String>,

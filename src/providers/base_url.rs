@@ -29,7 +29,6 @@ pub async fn checked(
 }
 
 pub fn normal_form(mut url: Url, kind: ProviderKind) -> Result<String> {
-    // The URL is shown to members and audited, so it must not be where a key is put.
     if url.fragment().is_some() {
         return Err(Error::invalid("base_url", "must have no fragment"));
     }

@@ -9,10 +9,10 @@ use url::Url;
 use crate::connectors::headers::SecretHeaders;
 use crate::connectors::redact::Redactor;
 use crate::entity::{ProviderKind, provider};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::outbound::policy::Purpose;
 use crate::outbound::{Fault, Outbound, Reach};
-use crate::secrets::{MasterKey, Secret};
+use crate::secrets::{MasterKey, Secret, urls};
 
 const AZURE_VERSION: &str = "api-version";
 const FIRST_AZURE_VERSION_WITH_RESPONSES: &str = "2025-03-01";
@@ -37,7 +37,7 @@ impl Endpoint {
     pub fn open(provider: Arc<provider::Model>, master_key: &MasterKey, outbound: &Outbound) -> Result<Self> {
         let api_key = provider.sealed_api_key.as_ref().map(|sealed| master_key.open(provider.id, sealed));
         Ok(Self {
-            base: provider.base_url.parse().map_err(Error::internal)?,
+            base: urls::open(master_key, provider.id, &provider.base_url, provider.sealed_url.as_deref())?,
             api_key: api_key.transpose()?,
             headers: SecretHeaders::open(master_key, provider.id, provider.sealed_headers.as_deref())?,
             outbound: outbound.clone(),
@@ -53,7 +53,9 @@ impl Endpoint {
 
     /// The provider's words, less its secrets.
     pub fn redact(&self, words: &str) -> String {
-        Redactor::new(self.api_key.iter().map(Secret::expose).chain(self.headers.secrets())).text(words)
+        let keys = urls::keys_in(&self.base);
+        let secrets = self.api_key.iter().map(Secret::expose).chain(self.headers.secrets());
+        Redactor::new(secrets.chain(keys.iter().map(String::as_str))).text(words)
     }
 
     pub fn is_openai(&self) -> bool {

@@ -21,6 +21,7 @@ use crate::entity::provider::{Column, Entity, Model};
 use crate::entity::{ProviderApi, ProviderKind};
 use crate::error::{Error, Result};
 use crate::outbound::Outbound;
+use crate::secrets::urls::StoredUrl;
 use crate::secrets::{MasterKey, Secret};
 use crate::validate;
 
@@ -52,13 +53,16 @@ pub async fn prepare(
     key: &MasterKey,
 ) -> Result<Model> {
     let id = Uuid::now_v7();
+    let base_url = base_url::checked(outbound, new.kind, new.base_url.as_deref(), by_operator).await?;
+    let base_url = StoredUrl::new(key, id, &base_url);
     let mut provider = Model {
         id,
         org_id,
         name: validate::name("name", &new.name)?,
         kind: new.kind,
         api: checked_api(new.kind, new.api)?,
-        base_url: base_url::checked(outbound, new.kind, new.base_url.as_deref(), by_operator).await?,
+        base_url: base_url.shown,
+        sealed_url: base_url.sealed,
         set_by_operator: by_operator,
         sealed_api_key: seal_api_key(key, id, new.api_key)?,
         header_names: Vec::new(),

@@ -25,6 +25,7 @@ use crate::http::listing::{Page, Paging, Query};
 use crate::http::{Created, PathParams, created, no_content, present};
 use crate::runtime::llm::{Sampling, probe};
 use crate::secrets::Secret;
+use crate::secrets::urls::StoredUrl;
 use crate::{agents, outbound, validate};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -38,7 +39,10 @@ struct Provider {
     name: String,
     kind: ProviderKind,
     api: ProviderApi,
+    /// Only the origin, if `url_sealed`.
     base_url: String,
+    /// Whether the path or query may hold a credential, and so is sealed and never shown.
+    url_sealed: bool,
     has_api_key: bool,
     /// Their values are sealed, and never shown.
     header_names: Vec<String>,
@@ -54,6 +58,7 @@ impl From<Model> for Provider {
             kind: row.kind,
             api: row.api,
             base_url: row.base_url,
+            url_sealed: row.sealed_url.is_some(),
             has_api_key,
             header_names: row.header_names,
             created_at: row.created_at,
@@ -97,6 +102,7 @@ async fn get_provider(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams
 struct ProviderPatch {
     name: Option<String>,
     /// Another origin drops the stored key and headers, unless they come with it. Null is the vendor's own API.
+    /// The value that is shown keeps a sealed URL.
     #[serde(default, deserialize_with = "present")]
     base_url: Option<Option<String>>,
     /// Null removes the key.
@@ -128,7 +134,10 @@ async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, b
             provider.sealed_api_key = None;
             super::set_headers(&app.master_key, &mut provider, BTreeMap::new())?;
         }
-        (provider.base_url, provider.set_by_operator) = (base_url, by_operator);
+        let stored = StoredUrl::new(&app.master_key, provider.id, &base_url);
+        provider.base_url = stored.shown;
+        provider.sealed_url = stored.sealed;
+        provider.set_by_operator = by_operator;
     }
     if let Some(api_key) = patch.api_key {
         provider.sealed_api_key = super::seal_api_key(&app.master_key, provider.id, api_key)?;

@@ -1,7 +1,9 @@
 //! Random tokens, digests, and the sealing of stored secrets.
 
+pub mod clear_urls;
 mod master_key;
 pub mod rotation;
+pub mod urls;
 
 use std::str::FromStr;
 

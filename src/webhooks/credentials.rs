@@ -14,6 +14,9 @@ pub struct Credentials {
     token: Option<String>,
     /// The whole `Authorization` header.
     authorization: Option<String>,
+    /// The whole URL, if the endpoint has only its origin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
 }
 
 impl Credentials {
@@ -32,16 +35,22 @@ impl Credentials {
         Ok(Self {
             authorization: authorization.or_else(|| token.as_ref().map(|token| format!("Bearer {token}"))),
             token,
+            url: None,
         })
     }
 
     pub fn seal(&self, master_key: &MasterKey, owner: Uuid) -> Option<Vec<u8>> {
-        self.authorization.is_some().then(|| master_key.seal(owner, &Secret::new(json::text(self))))
+        (self.authorization.is_some() || self.url.is_some())
+            .then(|| master_key.seal(owner, &Secret::new(json::text(self))))
     }
 
     pub fn of(endpoint: &webhook_endpoint::Model, master_key: &MasterKey) -> Result<Self> {
-        let Some(sealed) = &endpoint.sealed_credentials else { return Ok(Self::default()) };
-        Ok(serde_json::from_str(master_key.open(endpoint.sealed_for, sealed)?.expose())?)
+        Self::open(master_key, endpoint.sealed_for, endpoint.sealed_credentials.as_deref())
+    }
+
+    pub fn open(master_key: &MasterKey, owner: Uuid, sealed: Option<&[u8]>) -> Result<Self> {
+        let Some(sealed) = sealed else { return Ok(Self::default()) };
+        Ok(serde_json::from_str(master_key.open(owner, sealed)?.expose())?)
     }
 
     pub fn attach(self, request: RequestBuilder) -> RequestBuilder {

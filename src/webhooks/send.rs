@@ -93,9 +93,10 @@ impl Leased {
         let (id, audience) = (self.id, endpoint.audience);
         let sign = move || (signature::headers(&keys, audience, id, &payload), payload);
         let (signature, payload) = tokio::task::spawn_blocking(sign).await.map_err(Error::internal)?;
+        let credentials = Credentials::of(&endpoint, &dispatcher.master_key)?;
         Ok(Post {
-            url: endpoint.url.parse().map_err(Error::internal)?,
-            credentials: Credentials::of(&endpoint, &dispatcher.master_key)?,
+            url: credentials.url.as_ref().unwrap_or(&endpoint.url).parse().map_err(Error::internal)?,
+            credentials,
             endpoint,
             signature,
             payload,

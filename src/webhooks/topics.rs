@@ -15,7 +15,7 @@ use crate::entity::webhook_endpoint::{Entity, Model};
 use crate::error::Result;
 use crate::outbound::Reach;
 use crate::outbound::policy::Purpose;
-use crate::secrets::{Secret, fingerprint};
+use crate::secrets::{Secret, fingerprint, urls};
 
 #[derive(Clone, Copy)]
 pub struct Topic {
@@ -31,7 +31,8 @@ impl Topic {
         fingerprint(&[org_id.as_bytes(), self.name.as_bytes()])
     }
 
-    /// An endpoint that is ready to save. Its address is looked up, so this comes before any lock.
+    /// An endpoint that is ready to save. Its address is looked up, so this comes before any lock. The URL
+    /// that is shown stands for the one that is stored.
     pub async fn checked_endpoint(
         self,
         app: &App,
@@ -40,6 +41,14 @@ impl Topic {
         token: Option<Secret>,
     ) -> Result<Model> {
         let (id, set_by_operator) = (self.endpoint_id(org.id), org.login.user.platform_admin);
+        let stored = self.endpoint(&app.db, org.id).await?.filter(|stored| stored.url == url.trim());
+        let kept =
+            stored.map(|stored| Credentials::of(&stored, &app.master_key)).transpose()?.and_then(|kept| kept.url);
+        let reach = Reach::of(set_by_operator, Purpose::Webhook);
+        let url = app.outbound.check(field, kept.as_deref().unwrap_or(url), reach).await?.to_string();
+        let shown = urls::shown(&url);
+        let mut credentials = Credentials::checked(token, None, None)?;
+        credentials.url = (shown != url).then_some(url);
         Ok(Model {
             id,
             org_id: org.id,
@@ -47,12 +56,12 @@ impl Topic {
             agent_id: None,
             caller_id: None,
             name: self.name.into(),
-            url: app.outbound.check(field, url, Reach::of(set_by_operator, Purpose::Webhook)).await?.to_string(),
+            url: shown,
             set_by_operator,
             version: None,
             audience: id,
             scheme: None,
-            sealed_credentials: Credentials::checked(token, None, None)?.seal(&app.master_key, id),
+            sealed_credentials: credentials.seal(&app.master_key, id),
             sealed_for: id,
             created_at: clock::now(),
         })

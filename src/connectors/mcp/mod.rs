@@ -19,6 +19,7 @@ use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, ListToolsRequest, PaginatedRequestParams,
 };
 use tokio::sync::Mutex;
+use url::Url;
 use uuid::Uuid;
 
 use self::arguments::ArgumentRules;
@@ -36,8 +37,8 @@ use crate::entity::connector;
 use crate::error::Result;
 use crate::limits::blocking;
 use crate::outbound::policy::Purpose;
-use crate::outbound::{self, Fault, Outbound, Reach};
-use crate::secrets::MasterKey;
+use crate::outbound::{Fault, Outbound, Reach};
+use crate::secrets::{MasterKey, urls};
 use crate::telemetry::traces;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -60,6 +61,7 @@ static RULES: LazyLock<Cache<Key, RulesByTool>> = LazyLock::new(|| {
 /// The session is opened when it is first needed, and closed when this is dropped.
 pub struct Connection {
     pub connector: connector::Model,
+    url: Url,
     /// The connector's, and the run's trace.
     headers: HeaderMap,
     redactor: Arc<Redactor>,
@@ -83,22 +85,26 @@ impl Connection {
             return Ok(Vec::new());
         }
         let open = |connector: &connector::Model| {
-            SecretHeaders::open(master_key, connector.id, connector.sealed_headers.as_deref())
+            let url = urls::open(master_key, connector.id, &connector.url, connector.sealed_url.as_deref())?;
+            Ok((url, SecretHeaders::open(master_key, connector.id, connector.sealed_headers.as_deref())?))
         };
-        let headers: Vec<SecretHeaders> = connectors.iter().map(open).collect::<Result<_>>()?;
-        let redactor = Arc::new(Redactor::new(headers.iter().flat_map(SecretHeaders::secrets)));
-        let connect = |(connector, secret): (connector::Model, SecretHeaders)| {
+        let opened: Vec<(Url, SecretHeaders)> = connectors.iter().map(open).collect::<Result<_>>()?;
+        let keys: Vec<String> = opened.iter().flat_map(|(url, _)| urls::keys_in(url)).collect();
+        let secrets = opened.iter().flat_map(|(_, headers)| headers.secrets()).chain(keys.iter().map(String::as_str));
+        let redactor = Arc::new(Redactor::new(secrets));
+        let connect = |(connector, (url, secret)): (connector::Model, (Url, SecretHeaders))| {
             let mut headers: HeaderMap = secret.for_request().into_iter().collect();
             headers.extend(traces::headers());
             Self {
                 connector,
+                url,
                 headers,
                 redactor: redactor.clone(),
                 outbound: outbound.clone(),
                 session: Mutex::new(None),
             }
         };
-        Ok(connectors.into_iter().zip(headers).map(connect).collect())
+        Ok(connectors.into_iter().zip(opened).map(connect).collect())
     }
 
     /// The error is a cause, such as "it did not answer in time".
@@ -201,7 +207,7 @@ impl Connection {
         if let Some(session) = &*current {
             return Ok(session.clone());
         }
-        let url = outbound::parse_url("url", &self.connector.url).map_err(|_| McpError::NotFound)?;
+        let url = self.url.clone();
         let client = self.outbound.client(Reach::of(self.connector.set_by_operator, Purpose::Connector), &url)?;
         let endpoint = Endpoint { client, url, headers: self.headers.clone() };
         let known = PROTOCOLS.get(&self.key());

@@ -81,9 +81,10 @@ impl Session {
             let service = if protocol == Protocol::HttpSse {
                 client.serve_with_lifecycle(HttpSse::connect(endpoint).await?, lifecycle).await?
             } else {
+                // rmcp may log this URL, and `Endpoint` has the whole one.
+                let origin = endpoint.url.origin().ascii_serialization();
                 // `Connection` decides what may be sent again.
-                let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
-                    .reinit_on_expired_session(false);
+                let config = StreamableHttpClientTransportConfig::with_uri(origin).reinit_on_expired_session(false);
                 let transport = StreamableHttpClientTransport::with_client(endpoint.clone(), config);
                 client.serve_with_lifecycle(transport, lifecycle).await?
             };

@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::outbound::policy::Purpose;
 use crate::outbound::{self, Fault, Outbound, Reach};
 use crate::runtime::Services;
-use crate::secrets::fingerprint;
+use crate::secrets::{fingerprint, urls};
 
 /// A value of a URL's query that is this long is taken for a key, whatever its name.
 const SHORTEST_UNNAMED_KEY: usize = 20;
@@ -98,7 +98,9 @@ impl Backend {
             }
             None => {
                 let secrets = RemoteSecrets::open(&services.master_key, owner.agent_id, owner.sealed_secrets).ok();
-                (spec.clone(), secrets, None, owner.set_by_operator)
+                let mut spec = spec.clone();
+                secrets.iter().for_each(|secrets| spec.restore_urls(secrets));
+                (spec, secrets, None, owner.set_by_operator)
             }
         };
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
@@ -185,6 +187,7 @@ impl Link<'_> {
         if *endpoint != self.backend.url {
             words.extend(words_of_address(endpoint, set_by_operator));
         }
+        words.extend(self.backend.card_url.iter().flat_map(urls::keys_in).map(|key| (key, Kind::Secret)));
         Privacy { words, files }
     }
 }
@@ -197,6 +200,7 @@ pub fn words_of_address(url: &Url, set_by_operator: bool) -> Vec<(String, Kind)>
     let is_a_key = |name: &str, value: &str| names_a_credential(name) || value.len() >= SHORTEST_UNNAMED_KEY;
     let keys = url.query_pairs().filter(|(name, value)| is_a_key(name, value));
     let mut words = Vec::from_iter(keys.map(|(_, value)| (value.into_owned(), Kind::Secret)));
+    words.extend(urls::keys_in(url).into_iter().map(|key| (key, Kind::Secret)));
     let origin = url.origin().ascii_serialization();
     let path = url.path().trim_end_matches('/');
     if !set_by_operator && url.scheme() == "https" && url.port().is_none() && url.domain().is_some() && !path.is_empty()

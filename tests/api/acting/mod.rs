@@ -15,6 +15,7 @@ mod lost_rules;
 mod outputs;
 mod pauses;
 mod resends;
+mod sealed_urls;
 mod tool_lists;
 mod tool_results;
 mod tool_sessions;

@@ -40,8 +40,9 @@ async fn every_secret_moves_to_the_new_key_and_the_old_one_then_opens_nothing() 
     );
     shop.server.execute(&pending).await;
     shop.tenant.owner.patch(&format!("/agents/{moved}"), json!({"runtime": {"kind": "echo"}})).await.expect(200);
-    let provider =
-        json!({"name": "Gateway", "kind": "openai", "base_url": receiver.url, "headers": {"X-Key": "k7Qw9z"}});
+    let keyed = format!("{}/s/k7Qw9z", shop.mcp.url);
+    shop.tenant.owner.patch(&format!("/connectors/{}", shop.connector), json!({"url": keyed})).await.expect(200);
+    let provider = json!({"name": "Gateway", "kind": "openai", "base_url": keyed, "headers": {"X-Key": "k7Qw9z"}});
     shop.tenant.owner.post("/providers", provider).await.expect(201);
     shop.tenant.owner.put("/approval-webhook", json!({"url": receiver.url, "token": "hook-token"})).await.expect(200);
     let (before, jwks) = (sealed(&shop.server).await, shop.server.anonymous().get("/.well-known/jwks.json").await.body);
@@ -50,6 +51,7 @@ async fn every_secret_moves_to_the_new_key_and_the_old_one_then_opens_nothing() 
         assert_state(&shop.caller.via(&server.url).send(message("Hi")).await, "COMPLETED");
         assert_has(&shop.model.last_call().headers["authorization"], PROVIDER_KEY);
         assert_has(&shop.mcp.headers_of_call()["authorization"], CREDENTIAL);
+        assert_has(&shop.mcp.text_of_call(), "/s/k7Qw9z");
         assert_eq!(server.anonymous().get("/.well-known/jwks.json").await.body, jwks);
     };
 
