@@ -185,7 +185,7 @@ const MAX_NEW_TOOLS_SHOWN: usize = 20;
 /// It asks the agent's connectors. Only an `llm` agent's tools can be listed.
 #[utoipa::path(tag = "agents", responses((status = 200, body = AgentTools)))]
 #[get("/api/v1/orgs/{org}/agents/{slug}/tools")]
-async fn list_agent_tools(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<AgentTools>> {
+pub async fn list_agent_tools(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<AgentTools>> {
     let agent = super::find(&app.db, org.id, path.text("slug")).await?;
     let RuntimeSpec::Llm(spec) = &agent.runtime else { return Ok(Json(AgentTools::default())) };
     let inventory = list_afresh(&app.services, org.id, spec).await?;

@@ -104,7 +104,7 @@ test('a new user goes from sign-up to a call, approves a gated action, and sees 
   await test.step('gate refunds, and approve one', async () => {
     await follow(page, 'Agent', 'Guardrails');
     await button(page, 'Add rule').click();
-    await field(page, 'Tool').fill('shop/refund');
+    await page.getByRole('combobox', { name: 'Tool' }).fill('shop/refund');
     await button(page, 'Save rules').click();
     await expect(page.getByText('Rules saved')).toBeVisible();
     await page.getByRole('link', { name: 'Open the approval queue' }).click();

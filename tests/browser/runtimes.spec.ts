@@ -110,7 +110,7 @@ test("a model agent's settings, rules and limits are edited, and the agent is de
   await follow(page, 'Agent', 'Guardrails');
   await button(page, 'Add rule').click();
   const rule = page.getByRole('group', { name: 'Rule 2' });
-  await field(rule, 'Tool').fill('shop/*');
+  await rule.getByRole('combobox', { name: 'Tool' }).fill('shop/*');
   await field(rule, 'Action').selectOption('Deny');
   await button(page, 'Move rule 2 up').click();
   await save(page, 'Save rules');

@@ -1,4 +1,5 @@
 import createClient from 'openapi-fetch';
+import { parseJson } from '../lib/json';
 import { Refusal, unreachable } from './errors';
 import type { paths } from './schema';
 import { loginToken, setLoginToken } from './session';
@@ -9,13 +10,23 @@ export const baseUrl = new URL('.', location.href).href.replace(/\/$/, '');
 /** The generated client. Every failure is thrown as a `Refusal`. */
 export const api = createClient<paths>({ baseUrl });
 
+async function withExactJson(response: Response) {
+  if (!response.headers.get('Content-Type')?.startsWith('application/json')) return undefined;
+  const body = await response.blob();
+  const exact = new Response(body, response);
+  // The client calls `json` only on a response that states its length.
+  exact.headers.set('Content-Length', String(body.size));
+  exact.json = async () => parseJson(await body.text());
+  return exact;
+}
+
 api.use({
   onRequest({ request }) {
     const token = loginToken();
     if (token) request.headers.set('Authorization', `Bearer ${token}`);
   },
   async onResponse({ request, response }) {
-    if (response.ok) return;
+    if (response.ok) return withExactJson(response);
     // A late answer to an older login must not end the current one.
     if (response.status === 401 && request.headers.get('Authorization') === `Bearer ${loginToken()}`)
       setLoginToken(null);

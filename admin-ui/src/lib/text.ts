@@ -7,8 +7,6 @@ export const capitalize = (text: string) => text.charAt(0).toUpperCase() + text.
 /** `key.created` and `input-required` as words. */
 export const humanize = (name: string) => capitalize(name.replace(/[._-]/g, ' '));
 
-export const json = (value: unknown) => JSON.stringify(value, null, 2);
-
 export function fileSize(bytes: number) {
   if (bytes < 1024) return plural(bytes, 'byte');
   return bytes < 1024 ** 2 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / 1024 ** 2).toFixed(1)} MiB`;

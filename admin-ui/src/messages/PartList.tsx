@@ -1,6 +1,6 @@
 import { Group, Stack } from '@mantine/core';
 import { Paperclip } from 'lucide-react';
-import { json } from '../lib/text';
+import { json } from '../lib/json';
 import { CodeBlock } from '../ui/code';
 import { Muted, Verbatim } from '../ui/values';
 import { stepOf, type Part } from './parts';

@@ -1,5 +1,5 @@
 import { Wrench } from 'lucide-react';
-import { json } from '../lib/text';
+import { json, visible } from '../lib/json';
 import { Badge, Status } from '../ui/badges';
 import { CopyField } from '../ui/code';
 import { Disclosure } from './Disclosure';
@@ -10,7 +10,7 @@ export function StepCard({ step, live }: { step: Step; live?: boolean }) {
   const answered = step.response !== undefined;
   const title = (
     <>
-      <code>{step.name}</code>
+      <code>{visible(step.name)}</code>
       {answered ? (
         <Status of={hasFailed(step) ? 'failed' : 'done'} />
       ) : live ? (

@@ -12,8 +12,13 @@ const QUESTIONS = [
   { question: 'Who is it for?' },
 ];
 
+/** As text, since JavaScript would round these numbers. */
+const EXACT = `{"order": 9007199254740993123, "account": 123456789012345678901234567890,
+  "rate": 0.1000000000000000000001, "to": "bob\u202e\u200b\u{e0041}é"}`;
+
 /** A word in the user's message, and the tool call that it brings about. */
-const CALLS: [RegExp, string, object][] = [
+const CALLS: [RegExp, string, object | string][] = [
+  [/exactly/i, 'refund', EXACT],
   [/refund/i, 'refund', { order: '1042', cents: 4900 }],
   [/stock/i, 'stock', { item: 'tea' }],
   [/gift/i, 'ask_user', { questions: QUESTIONS }],
@@ -39,7 +44,7 @@ export class Model {
 
     response.writeHead(200, { 'Content-Type': 'text/event-stream' });
     if (call) {
-      const invoked = { name: call[1], arguments: JSON.stringify(call[2]) };
+      const invoked = { name: call[1], arguments: typeof call[2] === 'string' ? call[2] : JSON.stringify(call[2]) };
       say(
         { tool_calls: [{ index: 0, id: `call-${++this.calls}`, type: 'function', function: invoked }] },
         'tool_calls',

@@ -58,6 +58,7 @@ export class Outside {
         return reply(200, { data: [{ id: 'large' }] });
       case 'POST /v1/chat/completions':
         return this.model.respond(body as Completion, response);
+      case 'POST /mcp?key=k7Qw9z':
       case 'POST /mcp': {
         const { id } = body as McpRequest;
         const result = this.shop.answer(body as McpRequest);

@@ -15,6 +15,11 @@ const TOOLS = [
 /** A stateless MCP server. */
 export class Shop {
   readonly refunds: unknown[] = [];
+  private tools = TOOLS;
+
+  rename(from: string, to: string) {
+    this.tools = this.tools.map((tool) => (tool.name === from ? { ...tool, name: to } : tool));
+  }
 
   answer({ method, params }: McpRequest) {
     if (method === 'initialize') {
@@ -24,7 +29,7 @@ export class Shop {
         serverInfo: { name: 'shop', version: '1' },
       };
     }
-    if (method === 'tools/list') return { tools: TOOLS };
+    if (method === 'tools/list') return { tools: this.tools };
     if (method !== 'tools/call') return undefined;
     if (params?.name === 'refund') this.refunds.push(params.arguments);
     return {

@@ -1,10 +1,12 @@
 import { Button } from '@mantine/core';
 import { Link } from 'react-router';
 import { api } from '../../api/client';
+import { useOne } from '../../api/queries';
 import type { Schema } from '../../api/types';
-import { SelectField, TextField } from '../../forms/fields';
+import { SelectField, SuggestField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
 import { Rows } from '../../forms/Rows';
+import { visible } from '../../lib/json';
 import { choices } from '../../lib/text';
 import { useOrg } from '../../shell/org';
 import { Notice, ReadOnlyNotice } from '../../ui/feedback';
@@ -19,9 +21,25 @@ const ACTIONS: Record<Schema['Action'], string> = {
 export const APPROVERS: Record<Schema['Approver'], string> = { owner: 'An owner or admin', caller: 'The caller' };
 const BLANK: Schema['Guardrail'] = { tool: '', action: 'require_approval', approver: 'owner' };
 
+const MAX_SUGGESTIONS = 200;
+
+function LostRule({ rule: { index, tool, new_tools } }: { rule: Schema['LostRule'] }) {
+  return (
+    <Notice tone="warn">
+      Rule {index + 1} has lost its tool: <code>{tool}</code> was renamed, removed or misspelt.{' '}
+      {new_tools.length > 0
+        ? `Until you change the rule, new tools wait for an owner, unless another rule decides: ${visible(new_tools.join(', '))}.`
+        : 'Until you change the rule, any new tool that may have replaced it waits for an owner.'}
+    </Notice>
+  );
+}
+
 export function GuardrailsTab() {
   const { can, to } = useOrg();
   const { agent, path } = useAgent();
+  const inventory = useOne(['agent-tools', path], () =>
+    api.GET('/api/v1/orgs/{org}/agents/{slug}/tools', { params: { path } }),
+  ).data;
   const initial = { guardrails: agent.guardrails.map((rule) => ({ ...BLANK, ...rule })) };
   function save(values: typeof initial) {
     const guardrails = values.guardrails.map((rule) =>
@@ -43,6 +61,12 @@ export function GuardrailsTab() {
           confirmation, which Portico turns into an approval.
         </Notice>
       )}
+      {inventory?.lost_rules.map((rule) => <LostRule key={rule.index} rule={rule} />)}
+      {inventory && inventory.unreachable.length > 0 && (
+        <Notice>
+          The tools of {inventory.unreachable.join(', ')} cannot be listed now, so rules for them cannot be checked.
+        </Notice>
+      )}
       <Section
         card
         title="Rules"
@@ -53,7 +77,9 @@ export function GuardrailsTab() {
           <Rows name="guardrails" noun="rule" blank={BLANK} ordered none="There are no rules.">
             {(row, { action }) => (
               <>
-                <TextField
+                <SuggestField
+                  data={[...new Set(inventory?.tools)]}
+                  limit={MAX_SUGGESTIONS}
                   name={`${row}.tool`}
                   label="Tool"
                   placeholder="shop/refund*"

@@ -8,6 +8,7 @@ import { useOrg } from '../../shell/org';
 import { Loaded } from '../../ui/feedback';
 import { Columns, Section } from '../../ui/layout';
 import { SigningSecret } from '../../ui/SigningSecret';
+import { WEBHOOK_URL_HINT } from '../../ui/StoredUrl';
 
 export function NotificationsTab() {
   const params = { path: useOrg().path };
@@ -36,7 +37,7 @@ export function NotificationsTab() {
           <>
             <Form initial={{ url: saved?.url ?? '', token: '' }} submit={save} success="Webhook saved">
               <Columns>
-                <TextField name="url" label="URL" placeholder="https://example.com/hooks/portico" />
+                <TextField name="url" label="URL" placeholder="https://example.com/hooks/portico" description={WEBHOOK_URL_HINT} />
                 <SecretField
                   name="token"
                   label="Bearer token"

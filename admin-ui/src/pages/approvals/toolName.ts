@@ -1,4 +1,5 @@
 import type { Schema } from '../../api/types';
+import { visible } from '../../lib/json';
 
 /** As a guardrail would name it. */
-export const toolName = ({ connector, tool }: Schema['Approval']) => (connector ? `${connector}/${tool}` : tool);
+export const toolName = ({ connector, tool }: Schema['Approval']) => visible(connector ? `${connector}/${tool}` : tool);

@@ -8,6 +8,7 @@ import { useOrg } from '../../shell/org';
 import { Loaded, ReadOnlyNotice } from '../../ui/feedback';
 import { Columns, Section } from '../../ui/layout';
 import { SigningSecret } from '../../ui/SigningSecret';
+import { WEBHOOK_URL_HINT } from '../../ui/StoredUrl';
 
 export function AlertsTab() {
   const { path, can } = useOrg();
@@ -41,8 +42,8 @@ export function AlertsTab() {
                   name="webhook_url"
                   label="Webhook URL"
                   placeholder="https://example.com/hooks/portico"
-                  description="Optional."
                   disabled={!can.manageTrust}
+                  description={`Optional. ${WEBHOOK_URL_HINT}`}
                 />
               </Columns>
             </Form>

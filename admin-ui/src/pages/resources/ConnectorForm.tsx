@@ -4,6 +4,7 @@ import { TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
 import { headersToSend, headerValues, SecretHeaders } from '../../forms/SecretHeaders';
 import { useOrg } from '../../shell/org';
+import { SEALED_URL_HINT } from '../../ui/StoredUrl';
 
 export function ConnectorForm({ connector }: { connector?: Schema['Connector'] }) {
   const { path } = useOrg();
@@ -26,7 +27,7 @@ export function ConnectorForm({ connector }: { connector?: Schema['Connector'] }
         name="url"
         label="Server URL"
         placeholder="https://example.com/mcp"
-        description="An MCP server over streamable HTTP."
+        description={connector?.url_sealed ? SEALED_URL_HINT : 'An MCP server over streamable HTTP.'}
       />
       <SecretHeaders
         stored={connector?.header_names}

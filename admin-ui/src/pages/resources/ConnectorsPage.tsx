@@ -8,6 +8,7 @@ import { useOrg } from '../../shell/org';
 import { DataTable } from '../../ui/DataTable';
 import { DialogButton, useDialog } from '../../ui/dialog';
 import { Page } from '../../ui/layout';
+import { StoredUrl } from '../../ui/StoredUrl';
 import { Muted, Named } from '../../ui/values';
 import { ConnectorForm } from './ConnectorForm';
 
@@ -46,7 +47,7 @@ export function ConnectorsPage() {
         }}
         columns={[
           { title: 'Name', cell: ({ name }) => <Named>{name}</Named> },
-          { title: 'URL', cell: ({ url }) => <code>{url}</code> },
+          { title: 'URL', cell: ({ url, url_sealed }) => <StoredUrl url={url} sealed={url_sealed} /> },
           { title: 'Headers', cell: ({ header_names }) => header_names.join(', ') || <Muted>None</Muted> },
           {
             title: 'Tools',

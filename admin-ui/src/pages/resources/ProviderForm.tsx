@@ -7,6 +7,7 @@ import { Form } from '../../forms/Form';
 import { headersToSend, headerValues, SecretHeaders } from '../../forms/SecretHeaders';
 import { choices } from '../../lib/text';
 import { useOrg } from '../../shell/org';
+import { SEALED_URL_HINT } from '../../ui/StoredUrl';
 import { DialogButton } from '../../ui/dialog';
 import { Notice } from '../../ui/feedback';
 import { ProviderModels } from './ProviderModels';
@@ -109,7 +110,7 @@ export function ProviderForm({ provider }: { provider?: Schema['Provider'] }) {
             {!provider && <VendorField />}
             <TextField name="name" label="Name" data-autofocus />
             {!provider && vendor === OTHER && <SelectField name="kind" label="Kind" data={choices(PROVIDER_KINDS)} />}
-            <TextField name="base_url" label="Base URL" placeholder={example ?? url} description={hint} />
+            <TextField name="base_url" label="Base URL" placeholder={example ?? url} description={provider?.url_sealed ? SEALED_URL_HINT : hint} />
             {!dropKey && <SecretField name="api_key" label="API key" description={keyHint} />}
             {provider?.has_api_key && <SwitchField name="dropKey" label="Remove the stored key" />}
             {kind === 'openai' && (

@@ -7,6 +7,7 @@ import { Badge } from '../../ui/badges';
 import { DataTable } from '../../ui/DataTable';
 import { DialogButton, useDialog } from '../../ui/dialog';
 import { Page } from '../../ui/layout';
+import { StoredUrl } from '../../ui/StoredUrl';
 import { Named } from '../../ui/values';
 import { PROVIDER_KINDS, ProviderForm } from './ProviderForm';
 import { ProviderModels } from './ProviderModels';
@@ -32,7 +33,7 @@ export function ProvidersPage() {
         columns={[
           { title: 'Name', cell: ({ name }) => <Named>{name}</Named> },
           { title: 'Kind', cell: ({ kind }) => PROVIDER_KINDS[kind] },
-          { title: 'Base URL', cell: ({ base_url }) => <code>{base_url}</code> },
+          { title: 'Base URL', cell: ({ base_url, url_sealed }) => <StoredUrl url={base_url} sealed={url_sealed} /> },
           {
             title: 'API key',
             cell: ({ has_api_key }) => (has_api_key ? <Badge tone="good">Stored</Badge> : <Badge>None</Badge>),

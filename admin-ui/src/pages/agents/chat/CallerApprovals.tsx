@@ -1,6 +1,6 @@
 import { Group, Stack, Text } from '@mantine/core';
 import { useState } from 'react';
-import { json } from '../../../lib/text';
+import { json, visible } from '../../../lib/json';
 import { Status } from '../../../ui/badges';
 import { CopyField } from '../../../ui/code';
 import { CARD } from '../../../ui/layout';
@@ -26,7 +26,7 @@ export function CallerApprovals({ request: { tools }, respond }: { request: Tool
     <Stack key={id} component="article" aria-label={`Request to run ${name}`} className={CARD}>
       <Group justify="space-between">
         <Text fw={600}>
-          Allow <code>{name}</code> to run?
+          Allow <code>{visible(name)}</code> to run?
         </Text>
         {decisions[id] && <Status of={decisions[id].approved ? 'approved' : 'rejected'} />}
       </Group>

@@ -1,6 +1,7 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { api, dataOf } from '../../../api/client';
 import type { Schema } from '../../../api/types';
+import { parseJson } from '../../../lib/json';
 
 /** Sends one message, and yields the events of its answer. */
 export async function* chatEvents(
@@ -20,6 +21,6 @@ export async function* chatEvents(
   // Safari cannot iterate over a stream.
   const events = bytes?.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
   for (let next = await events?.read(); next?.value; next = await events?.read()) {
-    yield JSON.parse(next.value.data) as Schema['ChatEvent'];
+    yield parseJson(next.value.data) as Schema['ChatEvent'];
   }
 }

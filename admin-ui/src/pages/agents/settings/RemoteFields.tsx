@@ -5,6 +5,7 @@ import { Rows } from '../../../forms/Rows';
 import { choices } from '../../../lib/text';
 import { useOrg } from '../../../shell/org';
 import { Columns } from '../../../ui/layout';
+import { SEALED_URL_HINT } from '../../../ui/StoredUrl';
 import { APPROVERS } from '../GuardrailsTab';
 import { offers, type RuntimeValues } from './runtime';
 
@@ -17,7 +18,7 @@ interface Props {
   runtime: RuntimeValues;
 }
 
-function Address({ runtime: { where, backend } }: Props) {
+function Address({ runtime: { where, backend, url_sealed } }: Props) {
   const { me } = useOrg();
   const backends = useCatalog().data?.backends;
   const ways = [
@@ -39,7 +40,7 @@ function Address({ runtime: { where, backend } }: Props) {
           name="runtime.url"
           label="URL"
           placeholder="https://agent.example.com/a2a"
-          description="If no agent answers there, its card's endpoint on the same host is used."
+          description={url_sealed ? SEALED_URL_HINT : "If no agent answers there, its card's endpoint on the same host is used."}
         />
       )}
       {where === 'backend' && (

@@ -2,7 +2,8 @@
 
 import { Refusal } from '../../../api/errors';
 import type { Schema } from '../../../api/types';
-import { json, orNull } from '../../../lib/text';
+import { json, parseJson } from '../../../lib/json';
+import { orNull } from '../../../lib/text';
 import type { ModelField } from '../useModelCheck';
 
 type Spec = Schema['RuntimeSpec'];
@@ -54,6 +55,7 @@ function remoteValues(spec?: Schema['RemoteSpec']) {
     where: spec?.backend ? 'backend' : spec?.service ? 'service' : 'url',
     dialect: spec?.dialect ?? 'a2a',
     url: spec?.url ?? '',
+    url_sealed: spec?.url_sealed ?? false,
     backend: spec?.backend ?? '',
     service: { name: spec?.service?.name ?? '', port: spec?.service?.port ?? '' },
     card_url: spec?.card_url ?? '',
@@ -101,7 +103,7 @@ const optionalNumber = (value: number | string) => (value === '' ? null : Number
 
 function parseSchema(text: string) {
   try {
-    return text.trim() ? (JSON.parse(text) as Record<string, unknown>) : null;
+    return text.trim() ? (parseJson(text) as Record<string, unknown>) : null;
   } catch {
     throw new Refusal('This is not valid JSON', 'runtime.output_schema');
   }
