@@ -21,17 +21,18 @@ const FIELD: &str = "runtime.output_schema";
 const MAX_SCHEMA_CHARS: usize = 32_000;
 const MAX_PROBLEM_CHARS: usize = 500;
 const PROCESSOR_SECONDS: u64 = 3;
+const MAX_MEMORY_MIB: u64 = 256;
+const LITTLE_MEMORY_MIB: u64 = 48;
 
 /// Checks that share limits. Each is tried in the quick lane first, so a costly one holds up only other costly ones.
 struct Lane {
     places: Semaphore,
-    memory_mib: u64,
     timeout: Duration,
 }
 
-static QUICK: Lane = Lane { places: Semaphore::const_new(4), memory_mib: 48, timeout: Duration::from_millis(400) };
+static QUICK: Lane = Lane { places: Semaphore::const_new(4), timeout: Duration::from_millis(400) };
 /// The limit on processor time ends a check long before this timeout, unless the machine is very busy.
-static SLOW: Lane = Lane { places: Semaphore::const_new(1), memory_mib: 256, timeout: Duration::from_secs(30) };
+static SLOW: Lane = Lane { places: Semaphore::const_new(1), timeout: Duration::from_secs(30) };
 static TURNS: LazyLock<Turns> = LazyLock::new(|| Turns::new(2));
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -77,22 +78,24 @@ pub async fn check(org_id: Uuid, schema: &Value, answer: &str) -> Result<Outcome
 
 /// What a check that is [`Outcome::TooCostly`] went over.
 pub fn limits() -> String {
-    format!("{PROCESSOR_SECONDS} s or {} MiB", SLOW.memory_mib)
+    format!("{PROCESSOR_SECONDS} s or {MAX_MEMORY_MIB} MiB")
 }
 
 async fn ask(question: Question, schema: &Value, answer: &str) -> Result<Outcome> {
     let request = format!("{}\n{answer}", json::text(&(question, schema)));
-    match QUICK.run(&request).await? {
-        Outcome::TooCostly => SLOW.run(&request).await,
-        outcome => Ok(outcome),
+    match (QUICK.run(&request, LITTLE_MEMORY_MIB).await?, question) {
+        // A reason can be done without, and the machine may only have been busy.
+        (Outcome::TooCostly, Question::WhyNot) => SLOW.run(&request, LITTLE_MEMORY_MIB).await,
+        (Outcome::TooCostly, _) => SLOW.run(&request, MAX_MEMORY_MIB).await,
+        (outcome, _) => Ok(outcome),
     }
 }
 
 impl Lane {
-    async fn run(&self, request: &str) -> Result<Outcome> {
+    async fn run(&self, request: &str, memory_mib: u64) -> Result<Outcome> {
         let _place = self.places.acquire().await.map_err(Error::internal)?;
         let mut command = crate::subprocess::portico()?;
-        command.args(["check-schema", &self.memory_mib.to_string()]);
+        command.args(["check-schema", &memory_mib.to_string()]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut checker = command.spawn().map_err(Error::internal)?;
         let mut input = checker.stdin.take().ok_or_else(|| Error::internal("the checker has no input"))?;
@@ -127,7 +130,7 @@ fn examine(question: Question, schema: &Value, answer: &str) -> Result<(), Strin
         Question::IsUsable => {
             // A schema that is too costly even for these would fail every task.
             for sample in [json!(null), json!(1), json!(""), json!([]), json!({})] {
-                std::hint::black_box(validator.validate(&sample).is_ok());
+                std::hint::black_box(validator.is_valid(&sample));
             }
             Ok(())
         }

@@ -71,7 +71,8 @@ pub async fn threshold(db: &impl ConnectionTrait, org_id: Uuid) -> Result<Option
 struct BillingSettings {
     /// The balance is low when it is under this.
     low_balance_micros: Option<i64>,
-    /// Told once each time that the balance becomes low. A role that cannot change it sees only its origin.
+    /// Told once each time that the balance becomes low. Only its origin is shown to a role that cannot change it,
+    /// or if the rest may hold a credential. Sending that back keeps the stored URL.
     webhook_url: Option<String>,
     /// For any Standard Webhooks library. Only owners and admins see it.
     webhook_secret: Option<String>,

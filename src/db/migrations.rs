@@ -31,6 +31,8 @@ const FILES: &[SqlFile] = files![
     "0016_lease_heartbeat",
     "0014_known_tools",
     "0015_sealed_urls",
+    "0016_known_tools",
+    "0017_sealed_urls",
 ];
 
 #[derive(Clone, Copy)]

@@ -3,7 +3,8 @@ import { callAgent, Org } from './support/api';
 import { button, expectRefused, field, follow, openAs, row, rowAction, test } from './support/fixtures';
 import { addClerk } from './support/scenario';
 
-const SHOWN = /"order": 9007199254740993123,\s+"account": 123456789012345678901234567890,\s+"rate": 0\.1000000000000000000001,\s+"to": "bob\\u202e\\u200b\\udb40\\udc41é"/;
+const SHOWN =
+  /"order": 9007199254740993123,\s+"account": 123456789012345678901234567890,\s+"rate": 0\.1000000000000000000001,\s+"to": "bob\\u202e\\u200b\\udb40\\udc41é"/;
 
 test('an approval shows every digit, and no character is hidden', async ({ page, outside }) => {
   const org = await Org.create();

@@ -94,31 +94,37 @@ async fn a_schema_that_refers_only_to_itself_does_not_stop_the_server() {
     assert_state(&rig.caller.send(message("Hi")).await, "COMPLETED");
 }
 
-/// Each of 40 levels is what `level` makes of a reference to the next.
-pub fn doubling(level: impl Fn(Value) -> Value) -> Value {
+/// Each level is what `level` makes of a reference to the next.
+pub fn doubling(depth: usize, level: impl Fn(Value) -> Value) -> Value {
     let next = |number: usize| json!({"$ref": format!("#/$defs/d{number}")});
-    let mut levels: Map<String, Value> = (0..40).map(|at| (format!("d{at}"), level(next(at + 1)))).collect();
-    levels.insert("d40".into(), json!({"type": "string"}));
+    let mut levels: Map<String, Value> = (0..depth).map(|at| (format!("d{at}"), level(next(at + 1)))).collect();
+    levels.insert(format!("d{depth}"), json!({"type": "string"}));
     json!({"$ref": "#/$defs/d0", "$defs": levels})
 }
 
 #[tokio::test]
-async fn a_schema_that_doubles_is_refused_and_a_stored_one_fails_only_its_task() {
+async fn a_schema_that_doubles_forty_times_still_tells_what_fits() {
     let rig = Rig::llm().await;
-    let (path, schema) = (format!("/agents/{}", rig.slug), doubling(|next| json!({"anyOf": [next, next]})));
+    rig.change_runtime(json!({"output_schema": doubling(40, |next| json!({"anyOf": [next, next]}))})).await;
+    rig.model.next(Script::says("1"));
+    rig.model.next(Script::says("\"text\""));
+    assert_eq!(data_of(&rig.caller.send(message("Go")).await), "text");
+    assert_has(rig.model.last_call().dialogue().last().unwrap(), "it does not fit the schema");
+}
+
+#[tokio::test]
+async fn a_schema_that_is_too_costly_for_any_value_is_refused_but_a_stored_one_blocks_no_edit() {
+    let rig = Rig::llm().await;
+    let path = format!("/agents/{}", rig.slug);
     let mut runtime = rig.tenant.owner.get(&path).await.expect(200)["runtime"].take();
-    runtime["output_schema"] = schema;
+    let patterns = (0..400).map(|number| json!({"pattern": format!("{number}[^a]{{9000}}")}));
+    runtime["output_schema"] = json!({"allOf": Value::from_iter(patterns)});
     let refusal = rig.tenant.owner.patch(&path, json!({"runtime": runtime})).await.expect(400);
     assert_has(&refusal.to_string(), "too complex");
 
-    let store = "UPDATE agent SET runtime = $1::jsonb, version = version + 1 WHERE slug = $2";
-    let store = sqlx::query(store).bind(runtime.to_string()).bind(&rig.slug);
-    store.execute(&mut rig.server.connect().await).await.unwrap();
+    let store = sqlx::query("UPDATE agent SET runtime = $1::jsonb, version = version + 1 WHERE slug = $2");
+    store.bind(runtime.to_string()).bind(&rig.slug).execute(&mut rig.server.connect().await).await.unwrap();
     rig.change_runtime(json!({"instructions": "An edit that has nothing to do with the schema."})).await;
-    rig.model.always(Script::says("1"));
-    assert_has(status_text(&rig.caller.send(message("Go")).await), "INVALID_OUTPUT");
-    rig.model.always(Script::says("\"text\""));
-    assert_eq!(data_of(&rig.caller.send(message("Go")).await), "text");
 }
 
 #[tokio::test]

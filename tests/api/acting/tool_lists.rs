@@ -111,12 +111,11 @@ async fn an_argument_that_was_renamed_for_the_model_reaches_the_server_under_its
 #[tokio::test]
 async fn schemas_that_multiply_are_left_open_once_they_have_filled_their_memory() {
     let shop = Shop::open().await;
-    let wide = |next: Value| Value::from_iter((0..4).map(|number| (format!("p{number}"), next.clone())));
-    let schema = super::outputs::doubling(|next| json!({"properties": wide(next)}));
-    for number in 0..60 {
+    let schema = super::outputs::doubling(9, |next| json!({"properties": {"a": next, "b": next}}));
+    for number in 0..100 {
         shop.mcp.offer(json!({"name": format!("deep{number}"), "inputSchema": schema}));
     }
     let tools = listed(&shop).await;
-    assert_eq!(tools[2]["input_schema"]["properties"]["p0"]["type"], "object");
-    assert_has(&tools[61]["input_schema"].to_string(), "too many to list");
+    assert_eq!(tools[2]["input_schema"]["properties"]["a"]["type"], "object");
+    assert_has(&tools[101]["input_schema"].to_string(), "too many to list");
 }

@@ -28,11 +28,11 @@ async fn each_fall_below_the_threshold_is_announced_once() {
 }
 
 #[tokio::test]
-async fn only_those_who_can_change_the_webhook_see_its_path_and_secret() {
+async fn nobody_sees_the_webhooks_path_and_only_those_who_can_change_it_see_its_secret() {
     let (rig, receiver) = (Rig::echo().await, Receiver::start().await);
     let url = format!("{}/private-path", receiver.url);
     let own = rig.tenant.owner.patch("/billing", json!({"webhook_url": url})).await.expect(200);
-    assert!(own["webhook_url"] == url && own["webhook_secret"].is_string(), "{own}");
+    assert!(own["webhook_url"] == receiver.url.replace("/hook", "") && own["webhook_secret"].is_string(), "{own}");
     let seen = rig.tenant.member(&rig.server, "finance").await.get("/billing").await.expect(200);
     assert!(!seen.to_string().contains("private-path") && seen["webhook_secret"].is_null(), "{seen}");
 

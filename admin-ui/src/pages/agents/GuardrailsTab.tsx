@@ -61,7 +61,9 @@ export function GuardrailsTab() {
           confirmation, which Portico turns into an approval.
         </Notice>
       )}
-      {inventory?.lost_rules.map((rule) => <LostRule key={rule.index} rule={rule} />)}
+      {inventory?.lost_rules.map((rule) => (
+        <LostRule key={rule.index} rule={rule} />
+      ))}
       {inventory && inventory.unreachable.length > 0 && (
         <Notice>
           The tools of {inventory.unreachable.join(', ')} cannot be listed now, so rules for them cannot be checked.

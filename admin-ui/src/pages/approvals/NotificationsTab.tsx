@@ -37,7 +37,12 @@ export function NotificationsTab() {
           <>
             <Form initial={{ url: saved?.url ?? '', token: '' }} submit={save} success="Webhook saved">
               <Columns>
-                <TextField name="url" label="URL" placeholder="https://example.com/hooks/portico" description={WEBHOOK_URL_HINT} />
+                <TextField
+                  name="url"
+                  label="URL"
+                  placeholder="https://example.com/hooks/portico"
+                  description={WEBHOOK_URL_HINT}
+                />
                 <SecretField
                   name="token"
                   label="Bearer token"

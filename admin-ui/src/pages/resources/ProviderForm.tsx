@@ -110,7 +110,12 @@ export function ProviderForm({ provider }: { provider?: Schema['Provider'] }) {
             {!provider && <VendorField />}
             <TextField name="name" label="Name" data-autofocus />
             {!provider && vendor === OTHER && <SelectField name="kind" label="Kind" data={choices(PROVIDER_KINDS)} />}
-            <TextField name="base_url" label="Base URL" placeholder={example ?? url} description={provider?.url_sealed ? SEALED_URL_HINT : hint} />
+            <TextField
+              name="base_url"
+              label="Base URL"
+              placeholder={example ?? url}
+              description={provider?.url_sealed ? SEALED_URL_HINT : hint}
+            />
             {!dropKey && <SecretField name="api_key" label="API key" description={keyHint} />}
             {provider?.has_api_key && <SwitchField name="dropKey" label="Remove the stored key" />}
             {kind === 'openai' && (

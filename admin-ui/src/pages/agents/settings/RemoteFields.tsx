@@ -40,7 +40,9 @@ function Address({ runtime: { where, backend, url_sealed } }: Props) {
           name="runtime.url"
           label="URL"
           placeholder="https://agent.example.com/a2a"
-          description={url_sealed ? SEALED_URL_HINT : "If no agent answers there, its card's endpoint on the same host is used."}
+          description={
+            url_sealed ? SEALED_URL_HINT : "If no agent answers there, its card's endpoint on the same host is used."
+          }
         />
       )}
       {where === 'backend' && (
