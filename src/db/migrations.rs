@@ -29,10 +29,8 @@ const FILES: &[SqlFile] = files![
     "0014_support_access_and_logins",
     "0015_shared_payloads",
     "0016_lease_heartbeat",
-    "0014_known_tools",
-    "0015_sealed_urls",
-    "0016_known_tools",
-    "0017_sealed_urls",
+    "0017_known_tools",
+    "0018_sealed_urls",
 ];
 
 #[derive(Clone, Copy)]

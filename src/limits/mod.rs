@@ -1,8 +1,8 @@
 //! Rate limits, and each organization's fair share of a busy server.
 
 pub mod allowance;
-pub mod bounded_queue;
 pub mod blocking;
+pub mod bounded_queue;
 pub mod fair_queue;
 mod shared;
 pub mod slots;
