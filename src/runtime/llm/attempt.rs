@@ -7,9 +7,10 @@ use sse_stream::SseByteStream;
 
 use super::api::{self, Api, Reader};
 use super::model::Model;
+use super::quirks::Quirk;
 use super::reply::{MAX_CALLS, Reasoning, Reply, StopReason};
 use super::request::Request;
-use super::think_tags::ThinkTags;
+use super::think_tags::{self, ThinkTags};
 use crate::billing::tariff::Usage;
 use crate::json;
 use crate::outbound::{self, Fault};
@@ -54,8 +55,8 @@ pub struct Sink<'a> {
     pub output: &'a Output,
     /// The most that the step may use.
     pub allowed: Usage,
-    /// Whether an earlier step has written some of the answer.
-    pub follows_text: bool,
+    /// What earlier steps have written of the answer.
+    pub earlier_text: &'a str,
 }
 
 pub struct Attempt<'a> {
@@ -70,13 +71,13 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(request: &Request, sink: Sink<'a>) -> Self {
+    pub fn new(model: &Model, request: &Request, sink: Sink<'a>) -> Self {
         let (likely_input, reader) = (request.likely_input, request.api.reader());
         Self {
             sink,
             likely_input,
             reader,
-            tags: ThinkTags::default(),
+            tags: ThinkTags::new(model.has(Quirk::TemplateOpensThinking)),
             reply: Reply::default(),
             shown: 0,
             metered: Usage::default(),
@@ -86,6 +87,10 @@ impl<'a> Attempt<'a> {
     /// Text that the caller has seen cannot be taken back, so no other attempt may follow.
     pub fn has_shown_text(&self) -> bool {
         self.shown > 0
+    }
+
+    pub fn template_opens_thinking(&self) -> bool {
+        self.tags.template_opens()
     }
 
     pub async fn run(&mut self, model: &Model, request: &Request<'_>) -> Result<(), AttemptError> {
@@ -123,6 +128,7 @@ impl<'a> Attempt<'a> {
         }
         self.read_stream(response).await?;
         self.reader.finish(&mut self.reply);
+        self.take_back_reasoning(request);
         let tagged = self.tags.finish(&mut self.reply);
         if request.api == Api::Chat && !tagged.is_empty() {
             let reasoning = self.reply.reasoning.get_or_insert_with(|| Reasoning::Chat(Default::default()));
@@ -144,6 +150,17 @@ impl<'a> Attempt<'a> {
             }
             Some(StopReason::Filtered) => Err(AttemptError::Filtered),
             Some(StopReason::Natural | StopReason::OutputLimit | StopReason::ContextFull) => Ok(()),
+        }
+    }
+
+    /// Nothing marks unopened reasoning until it is over, so the first time that a model writes it, it has been shown.
+    fn take_back_reasoning(&mut self, request: &Request) {
+        // A model that was given the tag may only be repeating it.
+        let was_given_the_tag = || json::text(&request.api.body(request)).contains(think_tags::CLOSE);
+        if self.tags.ends_unopened_reasoning(&self.reply) && !was_given_the_tag() {
+            self.tags.reread_as_opened(&mut self.reply);
+            self.sink.output.replace_answer(vec![Part::text(self.sink.earlier_text)]);
+            self.shown = 0;
         }
     }
 
@@ -210,7 +227,7 @@ impl<'a> Attempt<'a> {
         }
         let fresh = &self.reply.text[self.shown..];
         if !fresh.is_empty() {
-            let lead = if self.sink.follows_text && self.shown == 0 { BETWEEN_MESSAGES } else { "" };
+            let lead = if !self.sink.earlier_text.is_empty() && self.shown == 0 { BETWEEN_MESSAGES } else { "" };
             self.sink.output.answer(vec![Part::text(format!("{lead}{fresh}"))]);
             self.shown = self.reply.text.len();
         }

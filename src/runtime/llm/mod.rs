@@ -80,7 +80,7 @@ impl Runtime for LlmSpec {
             prompt.wants_final_answer = progress.is_asking_again();
             let worst = self.worst_step(&prompt);
             let allowed = Usage { output_tokens: output.reserve(worst).await?, ..worst };
-            let sink = Sink { output, allowed, follows_text: !progress.answer.is_empty() };
+            let sink = Sink { output, allowed, earlier_text: &progress.answer };
             let mut step = step::take(&mut models, &prompt, sink, services).await?;
 
             if step.reply.stop != Some(StopReason::Natural) {

@@ -52,7 +52,7 @@ pub async fn test(endpoint: Endpoint, model: &str, sampling: Sampling, services:
     };
     let (output, _) = Output::channel();
     let sink =
-        Sink { output: &output, allowed: Usage { output_tokens: OUTPUT_CAP, ..Usage::default() }, follows_text: false };
+        Sink { output: &output, allowed: Usage { output_tokens: OUTPUT_CAP, ..Usage::default() }, earlier_text: "" };
     let step = step::take_with(&mut model, &prompt, sink, Patience::NONE, services);
     match tokio::time::timeout(TIME_LIMIT, step).await {
         Ok(Ok(_)) => {

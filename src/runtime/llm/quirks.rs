@@ -36,6 +36,8 @@ pub enum Quirk {
     /// It wants these even on a step that had none, such as another model's.
     WantsReasoningContent,
     WantsThoughtSignature,
+    /// Its text starts as reasoning, with no opening tag.
+    TemplateOpensThinking,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

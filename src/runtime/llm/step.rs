@@ -108,9 +108,15 @@ pub async fn take_with(
     let mut first_words = String::new();
     loop {
         let request = Request::new(model, prompt, sink.allowed.output_tokens);
-        let mut attempt = Attempt::new(&request, sink);
+        let mut attempt = Attempt::new(model, &request, sink);
         let Err(error) = traces::call("model step", attempt.run(model, &request)).await else {
+            let template_opens_thinking = attempt.template_opens_thinking();
             let step = Step { reply: attempt.reply, author: model.id(), output_cap: request.output_cap };
+            if template_opens_thinking {
+                model.quirks.flags.insert(Quirk::TemplateOpensThinking);
+            } else {
+                model.quirks.flags.remove(&Quirk::TemplateOpensThinking);
+            }
             model.store_quirks(services).await;
             return Ok(step);
         };

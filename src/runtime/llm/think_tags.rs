@@ -1,15 +1,18 @@
 //! A server with no parser for a model's reasoning leaves it at the start of the text, in `<think>` tags.
+//! Some chat templates put the opening tag in the prompt, so that only the closing one comes.
 
-use super::reply::Reply;
+use super::reply::{Reply, StopReason};
 
 const OPEN: &str = "<think>";
-const CLOSE: &str = "</think>";
+pub const CLOSE: &str = "</think>";
 
 #[derive(Default)]
 pub struct ThinkTags {
     stage: Stage,
     /// Everything that has been kept out of the answer.
     held: String,
+    /// Whether the text is taken for reasoning from its start, with no opening tag.
+    template_opens: bool,
 }
 
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +27,14 @@ enum Stage {
 }
 
 impl ThinkTags {
+    pub fn new(template_opens: bool) -> Self {
+        Self { template_opens, ..Self::default() }
+    }
+
+    pub fn template_opens(&self) -> bool {
+        self.template_opens
+    }
+
     /// Takes any reasoning out of the text that follows the first `shown` bytes.
     pub fn filter(&mut self, shown: usize, reply: &mut Reply) {
         if self.stage != Stage::Answering {
@@ -46,7 +57,9 @@ impl ThinkTags {
                 }
                 let start = self.held.trim_start();
                 if start.starts_with(OPEN) || !OPEN.starts_with(start) {
-                    self.stage = if start.starts_with(OPEN) { Stage::Thinking } else { Stage::Answering };
+                    self.template_opens &= !start.starts_with(OPEN);
+                    let is_thinking = self.template_opens || start.starts_with(OPEN);
+                    self.stage = if is_thinking { Stage::Thinking } else { Stage::Answering };
                     let text = std::mem::take(&mut self.held);
                     self.read(&text, reply);
                 }
@@ -73,9 +86,27 @@ impl ThinkTags {
         }
     }
 
+    /// Whether the whole text closes a tag that it never opened. One in code or in a sentence is only being named.
+    pub fn ends_unopened_reasoning(&self, reply: &Reply) -> bool {
+        let Some((before, _)) = reply.text.split_once(CLOSE) else { return false };
+        let is_named = before.matches('`').count() % 2 == 1 || before.ends_with([' ', '"', '\'']);
+        self.held.is_empty() && reply.reasoning_bytes == 0 && !before.contains(OPEN) && !is_named
+    }
+
+    /// Reads the whole text again, as reasoning from its start.
+    pub fn reread_as_opened(&mut self, reply: &mut Reply) {
+        *self = Self::new(true);
+        self.filter(0, reply);
+    }
+
     /// Gives the reasoning with its tags.
     pub fn finish(&mut self, reply: &mut Reply) -> String {
-        if self.stage == Stage::Undecided {
+        if self.template_opens && self.stage == Stage::Thinking && reply.stop == Some(StopReason::Natural) {
+            // It came to its end with no closing tag, so it was the answer after all.
+            self.template_opens = false;
+            reply.reasoning_bytes -= self.held.len();
+            reply.text += &std::mem::take(&mut self.held);
+        } else if self.stage == Stage::Undecided {
             reply.text += &std::mem::take(&mut self.held);
         }
         std::mem::take(&mut self.held)

@@ -122,3 +122,24 @@ async fn reasoning_in_think_tags_goes_back_in_them() {
     assert_eq!(answer(&task), "Looking.\n\nHello there.");
     assert_eq!(shop.model.last_call().dialogue()[1], "assistant: <think>Quokkas.</think>\nLooking.");
 }
+
+#[tokio::test]
+async fn reasoning_that_the_template_opened_is_taken_out_and_from_then_on_held_back() {
+    let rig = Rig::llm().await;
+    let ask = async |question: &str, pieces: &[&str]| {
+        rig.model.next(pieces.iter().fold(Script::opens(), |script, piece| script.then(piece)));
+        answer(&rig.caller.send(message(question)).await)
+    };
+    for named in ["End it with </think>.", "Use `</think>`.", "```\n</think>\n```"] {
+        assert_eq!(ask("Hi", &[named]).await, named);
+    }
+    assert_eq!(ask("Repeat a</think>b", &["a</think>b"]).await, "a</think>b");
+
+    assert_eq!(ask("Hi", &["Quokkas.\n</th", "ink>\n\nSure", "."]).await, "Sure.");
+    assert_eq!(ask("Hi", &["Wombats.", "</think>", "Sure."]).await, "Sure.");
+    assert!(!rig.server.dump().await.contains("Wombats"));
+
+    // A server that has since been given a parser loses nothing, and streams again.
+    assert_eq!(ask("Hi", &["Just the ", "answer."]).await, "Just the answer.");
+    assert!(!rig.server.dump().await.contains("template_opens_thinking"));
+}
