@@ -1,6 +1,7 @@
 """An agent built on the official Agent Client Protocol SDK answers through the `acp` runtime."""
 
 import json
+import shutil
 from contextlib import closing
 from pathlib import Path
 
@@ -250,6 +251,21 @@ def test_a_conversation_that_waits_for_an_approval_stays_on_its_replica(workshop
 
     coder.url = first_url
     assert coder.describe() == meanwhile
+
+
+def test_a_turn_that_finds_its_files_gone_says_so(coder):
+    home = coder.home()
+    with closing(Build()) as build:
+        task = coder.send(f"build {build.name} attached", contextId="main", immediately=True)
+        wait_until(lambda: len(build.processes()) == 2, "the agent to start its child")
+        coder.call("CancelTask", id=task["id"])
+        wait_until(lambda: not build.processes(), "the processes to end")
+    shutil.rmtree(home)
+
+    first, second = (json.dumps(coder.send("say hello", contextId="main")["history"]) for _ in range(2))
+
+    assert "starts in an empty directory" in first
+    assert "starts in an empty directory" not in second
 
 
 @pytest.mark.parametrize("stop_reason", ["max_tokens", "max_turn_requests"])

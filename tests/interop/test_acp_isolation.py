@@ -84,6 +84,16 @@ def test_porticos_own_files_stay_hidden_below_a_path_that_is_shown(workshop, htt
         assert coder.ask(f"read {path}", "second") in UNREACHABLE, path
 
 
+def test_the_configuration_and_token_files_stay_hidden_when_they_were_saved_open_to_everyone(workshop, coder):
+    secrets = [workshop.token_file, workshop.directory / "config.yaml"]
+    for path in secrets:
+        path.touch()
+        path.chmod(0o644)
+
+    for path in secrets:
+        assert coder.ask(f"read {path}") in UNREACHABLE, path
+
+
 @pytest.mark.parametrize("how", ["attached", "detached"])
 def test_cancel_tells_the_agent_and_then_ends_it_and_its_children(coder, build, how):
     home = coder.home()

@@ -11,7 +11,7 @@ mod updates;
 use std::path::Path;
 use std::time::Duration;
 
-use a2a::{Part, PartContent};
+use a2a::{Message, Part, PartContent, Role};
 use agent_client_protocol::v1::schema::{ContentBlock, StopReason};
 use async_trait::async_trait;
 
@@ -37,6 +37,8 @@ const WAIT_FOR_IDLE: Duration = Duration::from_secs(2);
 const MAX_TURN_BYTES: usize = 32 << 20;
 /// Shorter values in an environment are settings, and masking them would mangle the answer.
 const SHORTEST_SECRET: usize = 16;
+const FILES_LOST: &str = "This conversation's earlier files are on another server, or have aged out. \
+                          The coding agent starts in an empty directory.";
 
 fn failed(cause: &str) -> Failure {
     Failure::new("AGENT_PROCESS_ERROR", format!("The coding agent {cause}."))
@@ -110,6 +112,10 @@ impl AcpSpec {
             .slot(turn.agent.org_id)
             .await
             .ok_or_else(|| failed("cannot start, because this server runs as many as it may"))?;
+        let has_lost_files = earlier_session.is_some() && !sandbox::home_of(&pool.root, turn.conversation_id).exists();
+        if has_lost_files {
+            host.output.progress(Message::new(Role::Agent, vec![Part::text(FILES_LOST)]));
+        }
         let catalog = host.services.catalog.current();
         let private: Vec<&Path> = pool.private_paths().chain(catalog.token_files()).collect();
         let started = sandbox::command(command, &pool.root, &private, turn.conversation_id)

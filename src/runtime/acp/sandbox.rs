@@ -29,6 +29,10 @@ pub fn default_root() -> PathBuf {
     shared.unwrap_or_else(std::env::temp_dir).join("portico-workspaces")
 }
 
+pub fn home_of(root: &Path, conversation_id: Uuid) -> PathBuf {
+    root.join(conversation_id.to_string())
+}
+
 /// Makes the conversation's directory, and gives the command that runs in it.
 pub fn command(
     spec: &AcpCommand,
@@ -43,11 +47,12 @@ pub fn command(
         .with_context(|| format!("cannot make {}", root.display()))?;
     ensure!(fs::metadata(root)?.uid() == geteuid().as_raw(), "{} belongs to another user", root.display());
     fs::set_permissions(root, Permissions::from_mode(0o711))?;
-    let home = root.join(conversation_id.to_string());
+    let home = home_of(root, conversation_id);
     DirBuilder::new().recursive(true).mode(0o700).create(&home)?;
     fs::File::open(&home)?.set_modified(SystemTime::now())?;
 
-    let mut command = if geteuid().is_root() { as_own_user(spec, &home)? } else { in_bubblewrap(spec, &home, private) };
+    let mut command =
+        if geteuid().is_root() { as_own_user(spec, &home, private)? } else { in_bubblewrap(spec, &home, private) };
     command.args(&spec.args).current_dir(&home).env_clear();
     command.env("PATH", PATH).env("LANG", "C.UTF-8").env("HOME", &home).env("TMPDIR", &home);
     command.envs(spec.env.iter().map(|(name, value)| (name, value.expose())));
@@ -63,7 +68,11 @@ pub fn command(
     Ok((command, home))
 }
 
-fn as_own_user(spec: &AcpCommand, home: &Path) -> anyhow::Result<Command> {
+fn as_own_user(spec: &AcpCommand, home: &Path, private: &[&Path]) -> anyhow::Result<Command> {
+    for path in private {
+        close_to_other_users(path)
+            .with_context(|| format!("every user can read {}; give it mode 600", path.display()))?;
+    }
     // The directory's owner is the record of the id. Only root can change it.
     let user_id =
         Some(fs::metadata(home)?.uid()).filter(|id| USER_IDS.contains(id)).unwrap_or_else(|| fastrand::u32(USER_IDS));
@@ -79,6 +88,18 @@ fn as_own_user(spec: &AcpCommand, home: &Path) -> anyhow::Result<Command> {
     // SAFETY: `confine` makes only system calls that are safe between fork and exec.
     unsafe { command.uid(user_id).gid(user_id).pre_exec(confine) };
     Ok(command)
+}
+
+/// A new file is usually open to every user, and these hold the secrets of other organizations' commands and backends.
+fn close_to_other_users(path: &Path) -> std::io::Result<()> {
+    let Ok(path) = path.canonicalize() else { return Ok(()) };
+    let metadata = fs::metadata(&path)?;
+    let can_enter = |directory: &Path| fs::metadata(directory).is_ok_and(|metadata| metadata.mode() & 0o001 != 0);
+    if metadata.is_file() && metadata.mode() & 0o006 != 0 && path.ancestors().skip(1).all(can_enter) {
+        fs::set_permissions(&path, Permissions::from_mode(metadata.mode() & 0o770))?;
+        tracing::warn!(path = %path.display(), "closed a file to other users, since a coding agent could have read it");
+    }
+    Ok(())
 }
 
 fn in_bubblewrap(spec: &AcpCommand, home: &Path, private: &[&Path]) -> Command {
