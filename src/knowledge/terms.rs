@@ -1,6 +1,7 @@
 //! Prepares text for the index, and questions for the search, in the same way.
 
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 use uuid::Uuid;
 
 /// Lower-case words with no accents, ligatures or punctuation. Postgres's own parser depends on the database's
@@ -15,7 +16,24 @@ pub fn searchable(text: &str) -> String {
             _ => words.push(' '),
         }
     }
-    words
+    words + &letter_pairs(text)
+}
+
+/// Thai, Lao, Burmese and Khmer put no spaces between words either, and one letter says too little.
+fn letter_pairs(text: &str) -> String {
+    let is_unspaced = |letter: char| {
+        letter.is_alphabetic()
+            && matches!(letter, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}')
+    };
+    let mut pairs = String::new();
+    let mut previous = ' ';
+    for letter in text.nfkd().filter(|character| !is_combining_mark(*character)) {
+        if is_unspaced(previous) && is_unspaced(letter) {
+            pairs.extend([' ', previous, letter]);
+        }
+        previous = letter;
+    }
+    pairs
 }
 
 /// The lexeme that marks a base's chunks. No word can equal it, as it holds punctuation.

@@ -36,6 +36,12 @@ READABLE = {
     "NO-EXTENSION": TEXT.encode(),
     "Übersicht 2026.TXT": TEXT.encode(),
     "stale-charset.html": f'<meta charset="iso-8859-15"><p>{FACT}'.encode(),
+    "latin-9.txt": TEXT.encode("iso8859_15"),
+    "latin-9.csv": CSV.encode("iso8859_15"),
+    "declared.html": f'<meta charset="macintosh"><p>{FACT}'.encode("mac_roman"),
+    "declared-in-a-header.html": f'<meta http-equiv="Content-Type" content="text/html; charset=iso-8859-15"><p>{FACT}'.encode(
+        "iso8859_15"
+    ),
     "letter.docx": office.document([[FACT]]),
     "sheet.xlsx": office.workbook([[FACT]]),
     "talk.pptx": office.slides([[FACT]]),

@@ -123,6 +123,24 @@ def test_every_visible_sheet_is_read_however_far_apart_its_cells_are(base):
     assert lines == ["Sheet", "Stock", "Far", "| Item | Count |", "| Teapot | 12 |"]
 
 
+@pytest.mark.parametrize("filtered", [False, True])
+def test_hidden_rows_and_columns_stay_out_unless_a_group_or_a_filter_hid_them(base, filtered):
+    file = openpyxl.Workbook()
+    sheet = file.active
+    sheet.title = "R&D"
+    for row in (["Item", "Cost", "Price"], ["Teapot", 7, 12], ["Kettle", 8, 20], ["Cup", 1, 3]):
+        sheet.append(row)
+    sheet.column_dimensions["B"].hidden = sheet.row_dimensions[3].hidden = True
+    sheet.row_dimensions.group(4, hidden=True)
+    if filtered:
+        sheet.auto_filter.ref = "A1:C4"
+        sheet.auto_filter.add_filter_column(0, ["Teapot"])
+
+    lines = lines_of(only_passage(base, "prices.xlsx", office.saved(file), "teapot"))
+
+    assert lines[1:] == ["| Item | Price |", "| Teapot | 12 |", *["| Kettle | 20 |"] * filtered, "| Cup | 3 |"]
+
+
 def test_each_table_of_a_sheet_has_its_own_header(base):
     bolts = [[f"Bolt {size}", "A1", size] for size in range(100)]
     towns = [[f"Town {days}", days] for days in range(100)]

@@ -16,6 +16,8 @@ POLICIES = {
     "errors-2.md": "Error E-4013 on the printer means that its paper tray is empty.",
     "kantine.md": "Die Kantine öffnet um zwölf Uhr.",
     "tokyo.md": "東京の事務所は九時に開きます。",
+    "bangkok.md": "สำนักงานกรุงเทพเปิดทำการเวลาเก้าโมงเช้า",
+    "canteen.md": "โรงอาหารให้บริการอาหารกลางวันฟรีแก่พนักงาน",
     "moscow.md": "Офис в Москве закрыт по пятницам.",
 }
 QUESTION = "How many weeks can a new parent working for the company take off?"
@@ -72,6 +74,8 @@ def found(base, question):
         ("drum", "errors.md"),
         ("Wann offnet die KANTINE?", "kantine.md"),
         ("東京は何時から？", "tokyo.md"),  # noqa: RUF001
+        ("ออฟฟิศที่กรุงเทพเปิดกี่โมง", "bangkok.md"),
+        ("มีอาหารฟรีไหม", "canteen.md"),
         ("Когда закрыт офис?", "moscow.md"),
         ("toner & !(' | :* \\", "errors.md"),
     ],

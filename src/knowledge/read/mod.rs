@@ -1,6 +1,8 @@
 //! A reader for each format. An error's text is shown to whoever uploaded the file.
 
 mod csv;
+mod encoding;
+mod hidden_cells;
 mod html;
 mod markdown;
 mod office;
@@ -11,9 +13,9 @@ mod table;
 use std::io::Cursor;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use office_oxide::DocumentFormat;
 
+use self::encoding::{page_text, text};
 use super::blocks::Block;
 use super::format::Format;
 
@@ -31,7 +33,7 @@ pub fn content(format: Format, bytes: Vec<u8>) -> Result<Content> {
     let content = match format {
         Format::Text => whole(vec![Block::Prose(text(&bytes)?)]),
         Format::Markdown => whole(markdown::blocks(&text(&bytes)?)?),
-        Format::Html => whole(html::blocks(&text(&bytes)?)?),
+        Format::Html => whole(html::blocks(&page_text(&bytes)?)?),
         Format::Csv => whole(csv::blocks(&text(&bytes)?)),
         Format::Pdf => pdf::content(bytes)?,
         Format::Docx => whole(office::blocks(checked_package(bytes)?, DocumentFormat::Docx)?),
@@ -52,17 +54,6 @@ pub fn content(format: Format, bytes: Vec<u8>) -> Result<Content> {
 fn check_text_size(bytes: usize) -> Result<()> {
     ensure!(bytes <= MAX_TEXT_BYTES, "its text is over the limit of 32 MiB");
     Ok(())
-}
-
-fn text(bytes: &[u8]) -> Result<String> {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    let (text, _, malformed) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
-    ensure!(
-        !malformed && !text.contains('\0'),
-        "it is not text in a known encoding. If it is text, save it again as UTF-8"
-    );
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// An Office file is a zip archive. This refuses one that would unpack to too much, before any of it is unpacked.

@@ -7,6 +7,7 @@ use anyhow::Result;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use ssfmt::{DateSystem, FormatOptions};
 
+use super::hidden_cells::{Hidden, Package};
 use super::table::{self, Cell, Header};
 use super::{check_text_size, damaged_package};
 use crate::knowledge::blocks::Block;
@@ -19,14 +20,16 @@ type Workbook = Xlsx<Cursor<Vec<u8>>>;
 type Position = (usize, usize);
 
 pub fn blocks(package: Cursor<Vec<u8>>) -> Result<Vec<Block>> {
-    let mut workbook = Workbook::new(package).map_err(damaged_package)?;
+    let mut workbook = Workbook::new(package.clone()).map_err(damaged_package)?;
+    let mut package = Package::open(package).map_err(damaged_package)?;
     let mut blocks = Vec::new();
     let mut bytes = 0;
     for sheet in workbook.sheets_metadata().to_vec() {
         if sheet.visible != SheetVisible::Visible || sheet.typ != SheetType::WorkSheet {
             continue;
         }
-        let tables = read_sheet(&mut workbook, &sheet.name)?.into_tables();
+        let hidden = package.hidden_in(&sheet.name).map_err(damaged_package)?;
+        let tables = read_sheet(&mut workbook, &sheet.name, &hidden)?.into_tables();
         if !tables.is_empty() {
             blocks.push(Block::Heading { level: 1, text: sheet.name });
         }
@@ -47,13 +50,15 @@ struct Sheet {
     numbers: HashSet<Position>,
 }
 
-fn read_sheet(workbook: &mut Workbook, name: &str) -> Result<Sheet> {
+fn read_sheet(workbook: &mut Workbook, name: &str, hidden: &Hidden) -> Result<Sheet> {
     let position = |(row, column): (u32, u32)| (row as usize, column as usize);
     let merged = workbook.merge_cells_by_sheet_name(name).map_err(damaged_package)?;
     let merged: HashMap<_, _> = merged.iter().map(|area| (position(area.start), position(area.end))).collect();
     let placed = |text: String, (row, column): Position| {
         let (last_row, last_column) = merged.get(&(row, column)).copied().unwrap_or_default();
-        Cell { text, rows: row..last_row.max(row) + 1, columns: column..last_column.max(column) + 1 }
+        let rows = hidden.rows.visible(row..last_row.max(row) + 1);
+        let columns = hidden.columns.visible(column..last_column.max(column) + 1);
+        (!rows.is_empty() && !columns.is_empty()).then_some(Cell { text, rows, columns })
     };
     let date_system = if workbook.has_1904_epoch() { DateSystem::Date1904 } else { DateSystem::Date1900 };
     let options = FormatOptions { date_system, ..FormatOptions::default() };
@@ -74,11 +79,11 @@ fn read_sheet(workbook: &mut Workbook, name: &str) -> Result<Sheet> {
         // Any number of cells can share one long string.
         bytes += text.len();
         check_text_size(bytes)?;
-        let (row, column) = position(cell.get_position());
+        let Some(visible) = placed(text, position(cell.get_position())) else { continue };
         if matches!(cell.get_value(), DataRef::Int(_) | DataRef::Float(_) | DataRef::DateTime(_)) {
-            sheet.numbers.insert((row, column));
+            sheet.numbers.insert((visible.rows.start, visible.columns.start));
         }
-        sheet.cells.push(placed(text, (row, column)));
+        sheet.cells.push(visible);
     }
     drop(reader);
 
@@ -89,7 +94,7 @@ fn read_sheet(workbook: &mut Workbook, name: &str) -> Result<Sheet> {
     {
         let at = position(cell.get_position());
         if valueless.remove(&at) && !cell.get_value().is_empty() {
-            sheet.cells.push(placed(format!("={}", cell.get_value()), at));
+            sheet.cells.extend(placed(format!("={}", cell.get_value()), at));
         }
     }
     sheet.cells.sort_by_key(|cell| (cell.rows.start, cell.columns.start));
