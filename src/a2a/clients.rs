@@ -62,8 +62,13 @@ impl Client {
 
     pub fn shape_of(self, watch: &Watch) -> Shape {
         let access = watch.access();
-        // Such an answer is streamed as the model wrote it, then replaced by the JSON that was found in it.
-        let is_replaced = matches!(&access.agent.runtime, RuntimeSpec::Llm(llm) if llm.output_schema.is_some());
+        let is_replaced = match &access.agent.runtime {
+            // Such an answer is streamed as the model wrote it, then replaced by the JSON that was found in it.
+            RuntimeSpec::Llm(llm) => llm.output_schema.is_some(),
+            // Nothing tells beforehand whether it will rewrite its answer, and some frameworks do after a tool call.
+            RuntimeSpec::Remote(_) => true,
+            RuntimeSpec::Echo {} | RuntimeSpec::Acp(_) => false,
+        };
         match (access.streaming, self) {
             (Streaming::Chunks, _) | (Streaming::Auto, Self::Other) => Shape::Chunks,
             (Streaming::Whole, _) | (Streaming::Auto, Self::CrewAi) => Shape::Whole,

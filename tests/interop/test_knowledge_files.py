@@ -39,9 +39,7 @@ READABLE = {
     "latin-9.txt": TEXT.encode("iso8859_15"),
     "latin-9.csv": CSV.encode("iso8859_15"),
     "declared.html": f'<meta charset="macintosh"><p>{FACT}'.encode("mac_roman"),
-    "declared-in-a-header.html": f'<meta http-equiv="Content-Type" content="text/html; charset=iso-8859-15"><p>{FACT}'.encode(
-        "iso8859_15"
-    ),
+    "http-equiv.html": f'<meta http-equiv=Content-Type content="text/html; charset=mac"><p>{FACT}'.encode("mac_roman"),
     "letter.docx": office.document([[FACT]]),
     "sheet.xlsx": office.workbook([[FACT]]),
     "talk.pptx": office.slides([[FACT]]),

@@ -44,6 +44,14 @@ def test_each_artifact_comes_once_and_a_progress_note_does_not(wire, backend):
     assert texts(events)[0][1].startswith("Hello")
 
 
+def test_a_client_that_cannot_take_text_back_gets_a_rewritten_answer_once_by_default(front, backend):
+    wire = front()
+    wire.headers["User-Agent"] = "litellm/1.115.1"
+    backend.on[SEND] = streams({"task": task()}, chunk("Let me look."), chunk("It is 12."), status(COMPLETED))
+
+    assert texts(list(wire.stream())) == [("response", "It is 12.")]
+
+
 def test_a_pause_gives_the_text_so_far_and_its_question(wire, backend):
     asks = streams({"task": task()}, chunk("Two "), chunk("towns.", append=True), status(INPUT_REQUIRED, "Which?"))
     backend.on[SEND] = in_turn(asks, answers("Sunny."))
