@@ -25,6 +25,7 @@ use crate::error::Result;
 use crate::http::routes;
 use crate::knowledge::documents::DocumentSlots;
 use crate::limits::SharedWindows;
+use crate::memory::Budget;
 use crate::orgs::{erasure, support};
 use crate::outbound::Outbound;
 use crate::runtime::Services;
@@ -52,6 +53,7 @@ pub struct App {
     pub exports: Spool,
     pub documents: DocumentSlots,
     pub health: Health,
+    pub memory: Arc<Budget>,
     pub master_key: MasterKey,
     pub outbound: Outbound,
     pub services: Services,
@@ -92,12 +94,22 @@ impl App {
         let acp = Pool::start(&settings, db.clone(), &chores);
         let base_url = settings.base_url.clone().unwrap_or_else(|| format!("http://{address}"));
         let services = Services::new(db.clone(), outbound.clone(), master_key.clone(), &base_url, acp);
+        let memory = Arc::new(Budget::new(settings.memory_budget));
         Ok(Data::new(Self {
             grpc_address: grpc_address
                 .map(|address| settings.grpc_public_address.clone().unwrap_or(address.to_string())),
             base_url,
-            engine: Engine::start(&pools, gate.clone(), services.clone(), windows, outbox, chores.clone()),
+            engine: Engine::start(
+                &pools,
+                gate.clone(),
+                services.clone(),
+                windows,
+                outbox,
+                memory.clone(),
+                chores.clone(),
+            ),
             config_file: Arc::new(ConfigFile::new(&settings, services.catalog.clone())),
+            memory,
             services,
             signing,
             webhooks,

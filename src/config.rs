@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 use url::Url;
 
@@ -10,6 +11,8 @@ use crate::auth::client::TrustedProxies;
 use crate::billing::MAX_AMOUNT_MICROS;
 use crate::outbound::policy::AddressPolicy;
 use crate::secrets::Secret;
+
+const MIN_MEMORY_BUDGET: ByteSize = ByteSize::mib(64);
 
 /// Where the data lives. Every command that opens the database takes these.
 #[derive(Debug, Clone, Args)]
@@ -111,6 +114,10 @@ pub struct Settings {
     #[arg(long, env = "PORTICO_WORKSPACES_DIR")]
     pub workspaces_dir: Option<PathBuf>,
 
+    /// The bytes that requests, runs and replies may hold, such as 512MiB. Give the process twice as much.
+    #[arg(long, env = "PORTICO_MEMORY_BUDGET", default_value = "512MiB", value_parser = parse_memory_budget)]
+    pub memory_budget: usize,
+
     /// A bearer token that may read /metrics.
     #[arg(long, env = "PORTICO_METRICS_TOKEN", hide_env_values = true)]
     pub metrics_token: Option<Secret>,
@@ -137,6 +144,14 @@ pub fn parse_base_url(text: &str) -> Result<String, String> {
 
 fn parse_wait(text: &str) -> Result<Duration, &'static str> {
     humantime::parse_duration(text.trim()).map_err(|_| "must be a duration, such as 90s or 30m")
+}
+
+fn parse_memory_budget(text: &str) -> Result<usize, String> {
+    let size: ByteSize = text.trim().parse().map_err(|_| "must be a size, such as 512MiB, or a number of bytes")?;
+    if size < MIN_MEMORY_BUDGET {
+        return Err(format!("must be at least {MIN_MEMORY_BUDGET}, to take the largest request"));
+    }
+    Ok(size.as_u64() as usize)
 }
 
 fn parse_link(text: &str) -> Result<String, &'static str> {

@@ -64,6 +64,8 @@ codes! {
     BackendFailed "backend_failed" 502;
     BackendUnavailable "backend_unavailable" 503;
     Unavailable "unavailable" 503;
+    // The same to a caller. Inside, it is no outage to wait out.
+    Overloaded "unavailable" 503;
 }
 
 #[derive(Debug, Clone, thiserror::Error)]

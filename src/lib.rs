@@ -31,6 +31,7 @@ pub mod limits;
 pub mod memory;
 pub mod orgs;
 pub mod outbound;
+pub mod protocol;
 pub mod providers;
 pub mod runtime;
 pub mod secrets;

@@ -15,6 +15,7 @@ use crate::auth::jwt::Doorway;
 use crate::error::Result;
 use crate::http::body::Body;
 use crate::http::credential;
+use crate::memory;
 use crate::webhooks::signature::WebhookSecret;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -44,6 +45,7 @@ async fn stream_channel(app: Data<App>, request: HttpRequest, body: Body) -> Htt
 
 async fn serve(app: &App, request: &HttpRequest, body: Body) -> HttpResponse {
     let identified = app.gate.tokens.identify(credential(request), Door::Channel).await;
+    let identified = identified.inspect(|access| memory::charge_to(access.org_id()));
     Endpoint::new(app, request, Refusals::ByStatus).serve(identified, body).await
 }
 

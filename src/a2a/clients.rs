@@ -3,13 +3,11 @@
 //! Most of these clients send no name, so the marks come from their source. `tests/run frameworks` checks them. A
 //! client that is mistaken for another still gets a stream that the specification allows.
 
-use a2a::{Message, Part};
-use serde_json::Value;
-
 use super::envelope::{Call, Method, Version};
 use super::headers::Headers;
 use crate::agents::spec::RuntimeSpec;
 use crate::entity::Streaming;
+use crate::protocol::{Message, Part};
 use crate::tasks::shape::Shape;
 use crate::tasks::watch::Watch;
 
@@ -38,18 +36,20 @@ impl Client {
             return Self::Appending;
         }
         // The Python SDK for 0.3 asks even a stream to block.
-        let configuration = &call.params["configuration"];
+        let configuration = call.params.get("configuration");
         if call.version != Version::V03
-            || configuration["blocking"] != true
+            || configuration.get("blocking") != true
             || !headers.user_agent.starts_with("python-httpx/")
         {
             return Self::Other;
         }
         // Left to itself, that SDK names no output modes, and writes ids with hyphens.
         let is_bare_uuid = |id: &str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        match configuration["acceptedOutputModes"].as_array() {
-            Some(modes) if !modes.is_empty() => Self::CrewAi,
-            Some(_) if call.params["message"]["messageId"].as_str().is_some_and(is_bare_uuid) => Self::Strands,
+        let modes = configuration.get("acceptedOutputModes");
+        let message_id = || call.params.get("message").get("messageId").as_string();
+        match modes.items().next() {
+            Some(_) => Self::CrewAi,
+            None if modes.is_array() && message_id().as_deref().is_some_and(is_bare_uuid) => Self::Strands,
             _ => Self::Other,
         }
     }
@@ -80,6 +80,6 @@ impl Client {
 }
 
 fn is_from_adk(part: &Part) -> bool {
-    let is_user_input = part.metadata.as_ref().and_then(|metadata| metadata.get("is_user_input"));
-    is_user_input == Some(&Value::Bool(true)) || part.as_text().is_some_and(|text| text.starts_with(ADK_PREAMBLE))
+    let is_user_input = part.metadata.as_ref().is_some_and(|metadata| metadata.get("is_user_input") == true);
+    is_user_input || part.as_text().is_some_and(|text| text.starts_with(ADK_PREAMBLE))
 }

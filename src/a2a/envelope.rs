@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 pub use crate::entity::Version;
 use crate::error::{Code, Error, Result};
+use crate::json::{self, RawJson, RawObject};
 
 const REFUSED: i32 = -32000;
 
@@ -50,13 +51,13 @@ pub struct Call {
     pub method: Method,
     /// Picked by the method's name, because real clients mix names and version headers.
     pub version: Version,
-    pub params: Value,
+    pub params: RawJson,
 }
 
 /// A request whose method has not been looked up.
 pub struct Request {
     pub method: String,
-    pub params: Value,
+    pub params: RawJson,
 }
 
 impl Request {
@@ -84,32 +85,30 @@ pub fn read(body: &[u8]) -> (Value, Result<Call>) {
 
 pub fn read_request(body: &[u8]) -> (Value, Result<Request>) {
     let invalid = |problem: &str| Error::new(Code::InvalidRequest, problem);
-    let mut request = match crate::json::parse(body) {
-        Ok(Value::Object(request)) => request,
+    let request = match RawJson::parse(body) {
+        Ok(request) if request.is_object() => request,
         Ok(_) => return (Value::Null, Err(invalid("The request must be one JSON object. Batches are not served."))),
         Err(error) => return (Value::Null, Err(error)),
     };
-    let id = request.remove("id").unwrap_or_default();
-    if !(id.is_null() || id.is_string() || id.is_number()) {
+    let [id, version, method, params] = request.pick(["id", "jsonrpc", "method", "params"]);
+    if id.is_object() || id.is_array() || id.as_bool().is_some() {
         return (Value::Null, Err(invalid("`id` must be a string, a number or null.")));
     }
-    let mut call = || {
-        if request.get("jsonrpc").is_none_or(|version| version != "2.0") {
+    let call = || {
+        if version != "2.0" {
             return Err(invalid("`jsonrpc` must be \"2.0\"."));
         }
-        let name =
-            request.get("method").and_then(Value::as_str).ok_or_else(|| invalid("`method` must be a string."))?;
-        let method = name.to_owned();
-        let params = request.remove("params").filter(|params| !params.is_null()).unwrap_or_else(|| json!({}));
+        let method = method.as_string().ok_or_else(|| invalid("`method` must be a string."))?;
+        let params = if params.is_null() { RawObject::default().into() } else { params };
         if !params.is_object() {
             return Err(Error::invalid("params", "must be an object"));
         }
         Ok(Request { method, params })
     };
-    (id, call())
+    (json::typed(id, "id").unwrap_or_default(), call())
 }
 
-fn method_named(name: &str) -> Result<(Method, Version)> {
+pub fn method_named(name: &str) -> Result<(Method, Version)> {
     let found = METHODS.iter().find_map(|(method, v1, v03)| {
         let version = (name == *v1).then_some(Version::V1).or(v03.contains(&name).then_some(Version::V03))?;
         Some((*method, version))

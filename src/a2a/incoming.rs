@@ -1,17 +1,13 @@
 //! Reads messages and parts in any spelling that real clients use, 1.0 or 0.3, into the 1.0 types.
 
-use std::collections::HashMap;
-
-use a2a::{Message, Part, PartContent, Role};
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::v03::WRAPPED_DATA;
 use crate::http::present;
-
-pub type Metadata = Option<HashMap<String, Value>>;
+use crate::json::RawJson;
+use crate::protocol::{Message, Metadata, Part, PartContent, Role};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -51,14 +47,14 @@ pub fn given(text: Option<String>) -> Option<String> {
 }
 
 #[derive(Deserialize)]
-#[serde(try_from = "Value")]
+#[serde(try_from = "RawJson")]
 struct AnyRole(Role);
 
-impl TryFrom<Value> for AnyRole {
+impl TryFrom<RawJson> for AnyRole {
     type Error = &'static str;
 
-    fn try_from(role: Value) -> Result<Self, Self::Error> {
-        match (role.as_str(), role.as_u64()) {
+    fn try_from(role: RawJson) -> Result<Self, Self::Error> {
+        match (role.as_string().as_deref(), role.as_i64()) {
             (Some("ROLE_USER" | "user"), _) | (_, Some(1)) => Ok(Self(Role::User)),
             (Some("ROLE_AGENT" | "agent"), _) | (_, Some(2)) => Ok(Self(Role::Agent)),
             _ => Err("must be ROLE_USER, or user in 0.3"),
@@ -79,7 +75,7 @@ struct PartFields {
     raw: Option<String>,
     url: Option<String>,
     #[serde(default, deserialize_with = "present")]
-    data: Option<Value>,
+    data: Option<RawJson>,
     file: Option<FileFields>,
     filename: Option<String>,
     #[serde(alias = "media_type")]
@@ -105,7 +101,7 @@ impl TryFrom<PartFields> for AnyPart {
         let mut contents: Vec<(&str, PartContent)> = Vec::new();
         contents.extend(fields.text.map(|text| ("text", PartContent::Text(text))));
         for encoded in fields.raw.into_iter().chain(file.bytes) {
-            contents.push(("file", PartContent::Raw(decode_base64(&encoded)?)));
+            contents.push(("file", PartContent::Raw(decode_base64(&encoded)?.into())));
         }
         contents.extend(fields.url.into_iter().chain(file.uri).map(|url| ("file", PartContent::Url(url))));
         // A null is the part's data only when it has nothing else; some clients write every unset field so.
@@ -124,16 +120,11 @@ impl TryFrom<PartFields> for AnyPart {
     }
 }
 
-fn unwrap_data(mut data: Value, metadata: &mut Metadata) -> Value {
-    let marked = metadata.as_mut().filter(|metadata| metadata.get(WRAPPED_DATA) == Some(&Value::Bool(true)));
-    match marked.zip(data.as_object_mut().filter(|fields| fields.len() == 1).and_then(|fields| fields.get_mut("value")))
-    {
-        Some((metadata, value)) => {
-            metadata.remove(WRAPPED_DATA);
-            value.take()
-        }
-        None => data,
-    }
+fn unwrap_data(data: RawJson, metadata: &mut Metadata) -> RawJson {
+    let Some(metadata) = metadata.as_mut().filter(|metadata| metadata.get(WRAPPED_DATA) == true) else { return data };
+    let Some(value) = data.find("value").filter(|_| data.fields().count() == 1) else { return data };
+    metadata.remove(WRAPPED_DATA);
+    value
 }
 
 /// ProtoJSON allows either alphabet, with or without padding, and the `base64` command wraps its lines.

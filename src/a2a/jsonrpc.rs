@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use a2a::StreamResponse;
 use actix_web::{HttpMessage, HttpRequest, HttpResponse};
 use futures_util::StreamExt;
 use serde::Serialize;
@@ -17,6 +16,8 @@ use crate::auth::access::Access;
 use crate::error::{Code, Error, Result};
 use crate::http::body::Body;
 use crate::http::{problem, sse};
+use crate::json;
+use crate::protocol::StreamResponse;
 
 /// A JSON-RPC door, with the request that has come to it.
 pub struct Endpoint<'a> {
@@ -37,7 +38,7 @@ impl<'a> Endpoint<'a> {
             Err(error) => return self.error_response(&Value::Null, &error),
         };
         let (id, call) = match body.bytes().await {
-            Ok(bytes) => envelope::read(&bytes),
+            Ok(bytes) => json::off_thread(bytes.len(), move || envelope::read(&bytes)).await,
             Err(error) => (Value::Null, Err(error)),
         };
         self.respond(access, &id, call.map_err(|error| self.blame_media_type(error))).await

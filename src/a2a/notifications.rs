@@ -1,7 +1,6 @@
 //! The payload of a push notification. The commit that changes a task only notes the event in the outbox; this turns
 //! the note into the task as it then was, in the version that the receiver registered in.
 
-use a2a::StreamResponse;
 use uuid::Uuid;
 
 use super::envelope::Version;
@@ -9,6 +8,7 @@ use super::v03;
 use crate::db::Db;
 use crate::error::{Error, Result};
 use crate::json;
+use crate::protocol::StreamResponse;
 use crate::tasks::{queries, task_not_found};
 
 pub async fn payload(db: &Db, task_id: Uuid, seq: i32, version: Version) -> Result<String> {

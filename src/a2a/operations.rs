@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use a2a::{StreamResponse, Task};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use serde_json::{Value, json};
+use serde_json::json;
 use uuid::Uuid;
 
 use super::card::{self, Place};
@@ -17,6 +16,8 @@ use super::{push, v03};
 use crate::app::App;
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
+use crate::json::{self, RawJson};
+use crate::protocol::{StreamResponse, Task, new_message_id};
 use crate::tasks::queries::{TaskFilter, TaskPage};
 use crate::tasks::watch::{Update, Watch};
 use crate::tasks::{Authorized, SendRequest};
@@ -25,7 +26,7 @@ pub enum Answer {
     /// A send's result: a task or a message.
     Sent(Box<StreamResponse>),
     /// In the call's version.
-    Document(Value),
+    Document(RawJson),
     /// Each event with its id. An error is the last, and has the id of the event before it.
     Stream(BoxStream<'static, (i32, Result<Update>)>),
 }
@@ -75,11 +76,11 @@ impl<'a> Operations<'a> {
         &self,
         access: &Access,
         version: Version,
-        params: Value,
+        params: RawJson,
     ) -> Result<(SendRequest, (bool, Option<usize>))> {
-        let mut params = SendParams::read(params)?;
+        let mut params = json::off_thread(params.text().len(), move || SendParams::read(params)).await?;
         if access.through_channel() && params.message.message_id.is_empty() {
-            params.message.message_id = a2a::new_message_id();
+            params.message.message_id = new_message_id();
         }
         let manner = (params.blocking, params.history_length);
         Ok((self.request_of(params, version).await?, manner))
@@ -143,26 +144,30 @@ impl<'a> Operations<'a> {
             }
             Method::ExtendedCard => {
                 let place = Place::of(self.app, caller).await?;
-                card::signed(self.app, &place, card::extended(&caller.agent, &place), Some(version)).await?
+                card::signed(self.app, &place, card::extended(&caller.agent, &place), Some(version)).await?.into()
             }
-            Method::SetPush => push::set(engine, caller, version, params).await?,
-            Method::GetPush => push::get(engine, caller, version, params).await?,
-            Method::ListPush => push::list(engine, caller, version, params).await?,
-            Method::DeletePush => push::delete(engine, caller, version, params).await?,
+            Method::SetPush => push::set(engine, caller, version, params).await?.into(),
+            Method::GetPush => push::get(engine, caller, version, params).await?.into(),
+            Method::ListPush => push::list(engine, caller, version, params).await?.into(),
+            Method::DeletePush => push::delete(engine, caller, version, params).await?.into(),
             Method::Send | Method::Stream => return Err(Error::internal("a send was not dispatched")),
         }))
     }
 }
 
-fn write_task(version: Version, task: &Task) -> Value {
+fn write_task(version: Version, task: &Task) -> RawJson {
     match version {
-        Version::V1 => json!(task),
+        Version::V1 => RawJson::of(task),
         Version::V03 => v03::task(task),
     }
 }
 
-pub fn task_page(page: TaskPage, page_size: usize, history_length: Option<usize>, version: Version) -> Value {
-    let tasks: Value =
-        page.tasks.into_iter().map(|task| write_task(version, &task.into_task(history_length))).collect();
-    json!({"tasks": tasks, "nextPageToken": page.next_page_token.unwrap_or_default(), "pageSize": page_size, "totalSize": page.total})
+pub fn task_page(page: TaskPage, page_size: usize, history_length: Option<usize>, version: Version) -> RawJson {
+    let tasks = page.tasks.into_iter().map(|task| write_task(version, &task.into_task(history_length)));
+    RawJson::object([
+        ("tasks", RawJson::array(tasks)),
+        ("nextPageToken", json!(page.next_page_token.unwrap_or_default()).into()),
+        ("pageSize", json!(page_size).into()),
+        ("totalSize", json!(page.total).into()),
+    ])
 }

@@ -1,38 +1,37 @@
 //! Each method's parameters, in either version's spelling. Unknown fields are ignored, as the specification asks.
 
-use std::collections::HashMap;
-
-use a2a::{Message, TaskState};
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::incoming::{AnyMessage, given};
 use crate::error::{Error, Result};
+use crate::json::{self, RawJson, RawObject};
+use crate::protocol::{Message, TaskState};
 use crate::tasks::queries::TaskFilter;
 use crate::tasks::state::State;
-use crate::{json, validate};
+use crate::validate;
 
 const DEFAULT_PAGE_SIZE: usize = 50;
 const MAX_PAGE_SIZE: usize = 100;
 
 /// ProtoJSON allows an integer to be written as a string, and Python writes some as `5.0`.
 #[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
+#[serde(try_from = "RawJson")]
 struct Count(usize);
 
-impl TryFrom<Value> for Count {
+impl TryFrom<RawJson> for Count {
     type Error = &'static str;
 
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+    fn try_from(value: RawJson) -> Result<Self, Self::Error> {
+        let number = value.as_f64().or_else(|| value.as_string()?.parse().ok());
         let whole = number.filter(|number| number.fract() == 0.0 && (0.0..=f64::from(i32::MAX)).contains(number));
         whole.map(|number| Self(number as usize)).ok_or("must be a whole number, 0 or more")
     }
 }
 
 /// A query string as parameters. An empty value counts as left out.
-pub fn from_query(query: &str) -> Value {
+pub fn from_query(query: &str) -> RawObject {
     let fields = url::form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty());
     let typed = fields.map(|(name, text)| {
         let value = match (&*name, text.to_ascii_lowercase().parse::<bool>()) {
@@ -49,10 +48,10 @@ pub fn from_query(query: &str) -> Value {
 
 pub struct SendParams {
     pub message: Message,
-    pub metadata: HashMap<String, Value>,
+    pub metadata: RawObject,
     pub blocking: bool,
     pub history_length: Option<usize>,
-    pub push_config: Option<Value>,
+    pub push_config: Option<RawJson>,
 }
 
 #[derive(Deserialize)]
@@ -60,7 +59,7 @@ struct SendFields {
     message: AnyMessage,
     configuration: Option<Configuration>,
     #[serde(default)]
-    metadata: Value,
+    metadata: RawJson,
 }
 
 #[derive(Default, Deserialize)]
@@ -74,11 +73,11 @@ struct Configuration {
     return_immediately: Option<bool>,
     blocking: Option<bool>,
     #[serde(alias = "pushNotificationConfig", alias = "task_push_notification_config")]
-    task_push_notification_config: Option<Value>,
+    task_push_notification_config: Option<RawJson>,
 }
 
 impl SendParams {
-    pub fn read(params: Value) -> Result<Self> {
+    pub fn read(params: RawJson) -> Result<Self> {
         let SendFields { message, configuration, metadata } = json::typed(params, "params")?;
         let (mut message, configuration) = (Message::from(message), configuration.unwrap_or_default());
         if let Some(context_id) = given(configuration.context_id)
@@ -88,7 +87,7 @@ impl SendParams {
         }
         Ok(Self {
             message,
-            metadata: serde_json::from_value(metadata).unwrap_or_default(),
+            metadata: metadata.as_object().unwrap_or_default(),
             blocking: configuration.return_immediately != Some(true) && configuration.blocking != Some(false),
             history_length: configuration.history_length.map(|count| count.0),
             push_config: configuration.task_push_notification_config,
@@ -113,7 +112,7 @@ struct TaskFields {
 }
 
 impl TaskParams {
-    pub fn read(params: Value) -> Result<Self> {
+    pub fn read(params: RawJson) -> Result<Self> {
         let fields: TaskFields = json::typed(params, "params")?;
         let id = given(fields.id).or(given(fields.task_id)).ok_or_else(|| Error::invalid("id", "is required"))?;
         Ok(Self { id, history_length: fields.history_length.map(|count| count.0) })
@@ -130,7 +129,7 @@ pub struct ListParams {
 struct ListFields {
     #[serde(alias = "context_id")]
     context_id: Option<String>,
-    status: Option<Value>,
+    status: Option<RawJson>,
     #[serde(alias = "page_size")]
     page_size: Option<Count>,
     #[serde(alias = "page_token")]
@@ -144,7 +143,7 @@ struct ListFields {
 }
 
 impl ListParams {
-    pub fn read(params: Value) -> Result<Self> {
+    pub fn read(params: RawJson) -> Result<Self> {
         let fields: ListFields = json::typed(params, "params")?;
         let page_size = fields.page_size.map_or(DEFAULT_PAGE_SIZE, |count| count.0);
         let filter = TaskFilter {
@@ -161,8 +160,11 @@ impl ListParams {
 }
 
 /// `None` is the unspecified state, which filters nothing.
-fn read_state(name: &Value) -> Result<Option<State>> {
-    let state =
-        TaskState::deserialize(name).map(|state| State::of(&state)).or_else(|_| State::deserialize(name).map(Some));
-    state.map_err(|_| Error::invalid("status", "is not a task state, such as TASK_STATE_WORKING"))
+fn read_state(name: &RawJson) -> Result<Option<State>> {
+    if let Ok(state) = json::typed::<TaskState>(name.clone(), "status") {
+        return Ok(State::of(&state));
+    }
+    State::named(name)
+        .map(Some)
+        .ok_or_else(|| Error::invalid("status", "is not a task state, such as TASK_STATE_WORKING"))
 }

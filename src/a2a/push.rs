@@ -8,6 +8,7 @@ use super::incoming::given;
 use crate::entity::webhook_endpoint;
 use crate::error::{Code, Error, Result};
 use crate::json;
+use crate::json::RawJson;
 use crate::secrets::Secret;
 use crate::tasks::push::NewPush;
 use crate::tasks::{Authorized, Engine};
@@ -30,7 +31,7 @@ struct Authentication {
     credentials: Option<Secret>,
 }
 
-pub fn read_config(config: Value, version: Version) -> Result<NewPush> {
+pub fn read_config(config: RawJson, version: Version) -> Result<NewPush> {
     let ConfigFields { id, url, token, authentication } = json::typed(config, "pushNotificationConfig")?;
     let Authentication { scheme, schemes, credentials } = authentication.unwrap_or_default();
     let scheme = given(scheme.or_else(|| schemes?.into_iter().next()));
@@ -47,7 +48,7 @@ struct Names {
     #[serde(alias = "configId")]
     push_notification_config_id: Option<String>,
     #[serde(alias = "config")]
-    push_notification_config: Option<Value>,
+    push_notification_config: Option<RawJson>,
 }
 
 impl Names {
@@ -75,7 +76,7 @@ fn write(endpoint: &webhook_endpoint::Model, version: Version) -> Value {
     config
 }
 
-pub async fn set(engine: &Engine, caller: &Authorized, version: Version, params: Value) -> Result<Value> {
+pub async fn set(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
     let names: Names = json::typed(params.clone(), "params")?;
     let (task_id, _) = names.ids()?;
     let new = read_config(names.push_notification_config.unwrap_or(params), version)?;
@@ -83,7 +84,7 @@ pub async fn set(engine: &Engine, caller: &Authorized, version: Version, params:
 }
 
 /// Without a config's id, gives the task's first.
-pub async fn get(engine: &Engine, caller: &Authorized, version: Version, params: Value) -> Result<Value> {
+pub async fn get(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
     let (task_id, name) = json::typed::<Names>(params, "params")?.ids()?;
     let configs = engine.push_configs(caller, &task_id).await?;
     let found = configs.iter().find(|config| name.as_ref().is_none_or(|name| config.name == *name));
@@ -91,7 +92,7 @@ pub async fn get(engine: &Engine, caller: &Authorized, version: Version, params:
 }
 
 /// A task has at most ten, so there is only ever one page.
-pub async fn list(engine: &Engine, caller: &Authorized, version: Version, params: Value) -> Result<Value> {
+pub async fn list(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
     let (task_id, _) = json::typed::<Names>(params, "params")?.ids()?;
     let configs: Value =
         engine.push_configs(caller, &task_id).await?.iter().map(|config| write(config, version)).collect();
@@ -99,7 +100,7 @@ pub async fn list(engine: &Engine, caller: &Authorized, version: Version, params
 }
 
 /// The older `pushNotification/delete` names no config, and deletes them all.
-pub async fn delete(engine: &Engine, caller: &Authorized, version: Version, params: Value) -> Result<Value> {
+pub async fn delete(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
     let (task_id, name) = json::typed::<Names>(params, "params")?.ids()?;
     if name.is_none() && version == Version::V1 {
         return Err(Error::invalid("id", "is required, beside `taskId`"));

@@ -17,6 +17,7 @@ use crate::app::App;
 use crate::error::{Error, Result};
 use crate::http::body::Body;
 use crate::http::{PathParams, credential, problem, sse};
+use crate::json::RawJson;
 
 const MEDIA_TYPES: [&str; 2] = ["application/json", "application/a2a+json"];
 
@@ -127,22 +128,24 @@ struct PathIds {
 }
 
 /// The body or the query, with the path's ids over it.
-async fn read_params(request: &HttpRequest, body: Body) -> Result<Value> {
+async fn read_params(request: &HttpRequest, body: Body) -> Result<RawJson> {
     let mut params = match *request.method() {
-        HttpMethod::POST => body.message().await?,
+        HttpMethod::POST => body.object().await?,
         _ => params::from_query(request.query_string()),
     };
     let PathIds { task, config } = request.match_info().load().map_err(|error| Error::invalid("path", error))?;
-    if let (Some(task_id), Some(fields)) = (task, params.as_object_mut()) {
-        fields.remove("task_id");
+    if let Some(task_id) = task {
+        params.remove("task_id");
         // `id` names a task, except where it names a push config.
         if !request.path().contains("/pushNotificationConfigs") {
-            fields.remove("id");
+            params.remove("id");
         }
-        fields.insert("taskId".into(), task_id.into());
-        fields.extend(config.map(|config_id| ("id".into(), config_id.into())));
+        params.insert("taskId", RawJson::of(&task_id));
+        if let Some(config_id) = config {
+            params.insert("id", RawJson::of(&config_id));
+        }
     }
-    Ok(params)
+    Ok(params.into())
 }
 
 /// The one that the client prefers. If it has no preference, the one that it wrote in.

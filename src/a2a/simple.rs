@@ -2,21 +2,22 @@
 
 use std::time::Duration;
 
-use a2a::{Message, Part, PartContent, Role};
 use actix_web::web::{Data, Json};
 use actix_web::{get, post};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::incoming::{Metadata, given};
+use super::incoming::given;
 use crate::app::App;
 use crate::auth::access::Access;
 use crate::conversations::text_of;
 use crate::error::{Code, Error, Result};
 use crate::http::body::Body;
 use crate::http::{PathParams, credential, header};
+use crate::json::{RawJson, RawObject};
+use crate::protocol::{Message, Metadata, Part, Role};
 use crate::runtime::remote::breaker::HealthState;
 use crate::runtime::remote::probe::{self, Finding};
 use crate::runtime::remote::simple::result_as_text;
@@ -36,22 +37,29 @@ struct SimpleTask {
     task: String,
     /// It reaches the agent as a data part.
     #[schema(value_type = Option<Object>)]
-    context: Option<Map<String, Value>>,
+    context: Option<RawObject>,
     /// The `contextId`. If the thread's last task asked a question, this one answers it.
     thread_id: Option<String>,
     #[schema(value_type = Option<Object>)]
     metadata: Metadata,
 }
 
-#[derive(Serialize, ToSchema)]
-struct SimpleAnswer {
+#[derive(ToSchema)]
+pub struct SimpleAnswer {
     /// The answer, or what the agent asks.
-    result: String,
-    thread_id: String,
+    pub result: String,
+    pub thread_id: String,
     /// The fields of the answer's data part. A task that has paused has `state: "input-required"`.
     #[serde(flatten)]
     #[schema(value_type = HashMap<String, Value>)]
-    fields: Map<String, Value>,
+    pub fields: RawObject,
+}
+
+impl SimpleAnswer {
+    fn into_json(self) -> RawJson {
+        let own = [("result".into(), RawJson::of(&self.result)), ("thread_id".into(), RawJson::of(&self.thread_id))];
+        RawJson::object(own.into_iter().chain(self.fields.fields()))
+    }
 }
 
 /// Give an agent a task, and wait for its answer
@@ -59,7 +67,7 @@ struct SimpleAnswer {
 /// A run that times out is 408, one that is rejected is 400, and any other failure is 500.
 #[utoipa::path(tag = "a2a", security(("key" = []), ("jwt" = [])), request_body = SimpleTask, responses((status = 200, body = SimpleAnswer)))]
 #[post("/api/v1/a2a/agents/{slug}/task")]
-async fn run_simple_task(app: Data<App>, path: PathParams, body: Body) -> Result<Json<SimpleAnswer>> {
+async fn run_simple_task(app: Data<App>, path: PathParams, body: Body) -> Result<Json<RawJson>> {
     let access = app.gate.identify(credential(&path.0), path.text("slug")).await?;
     let request = match read(&app, &access, body).await {
         Ok(request) => request,
@@ -67,7 +75,7 @@ async fn run_simple_task(app: Data<App>, path: PathParams, body: Body) -> Result
     };
     let request_id = header(&path.0, "x-request-id").map(Vec::from);
     let watch = app.engine.send(access, SendRequest { request_id, ..request }).await?;
-    write(watch.at_rest().await?).map(Json)
+    Ok(Json(write(watch.at_rest().await?)?.into_json()))
 }
 
 async fn read(app: &App, access: &Access, body: Body) -> Result<SendRequest> {
@@ -75,7 +83,7 @@ async fn read(app: &App, access: &Access, body: Body) -> Result<SendRequest> {
     if task.trim().is_empty() {
         return Err(Error::invalid("task", "must not be empty"));
     }
-    let context = context.filter(|context| !context.is_empty()).map(|context| Part::data(context.into()));
+    let context = context.filter(|context| !context.is_empty()).map(Part::data);
     let message = Message {
         metadata,
         context_id: given(thread_id),
@@ -88,26 +96,20 @@ async fn read(app: &App, access: &Access, body: Body) -> Result<SendRequest> {
 fn write(task: Snapshot) -> Result<SimpleAnswer> {
     let closing = task.task.status.message.as_ref();
     let said = closing.map_or_else(|| format!("The task is {}.", task.state), |message| text_of(&message.parts));
-    let reason = closing.and_then(|message| message.metadata.as_ref()?.get(REASON_KEY)?.as_str());
-    let (result, mut fields) = match (task.state, reason) {
-        (State::Completed, Some(EMPTY_ANSWER)) => {
-            (String::new(), Map::from_iter([("message".to_owned(), json!(said))]))
-        }
+    let reason = closing.and_then(|message| message.metadata.as_ref()?.get(REASON_KEY).as_string());
+    let (result, mut fields) = match (task.state, reason.as_deref()) {
+        (State::Completed, Some(EMPTY_ANSWER)) => (String::new(), RawObject::from([("message", json!(said))])),
         (State::Completed, _) => {
-            let objects = task
-                .answer()
-                .iter()
-                .filter_map(|part| if let PartContent::Data(data) = &part.content { data.as_object() } else { None });
-            let fields: Map<_, _> = objects.flatten().map(|(name, value)| (name.clone(), value.clone())).collect();
+            let fields = RawObject::merged(task.answer().iter().filter_map(Part::as_data));
             let text = text_of(task.answer());
-            (fields.get("result").filter(|_| text.is_empty()).map_or(text, result_as_text), fields)
+            (fields.find("result").filter(|_| text.is_empty()).map_or(text, |result| result_as_text(&result)), fields)
         }
-        (state, _) if state.is_paused() => (said, Map::from_iter([("state".to_owned(), json!(state))])),
+        (state, _) if state.is_paused() => (said, RawObject::from([("state", json!(state))])),
         (_, Some("RUN_TIMEOUT" | "REMOTE_TIMEOUT")) => return Err(Error::new(Code::RequestTimeout, said)),
         (State::Rejected, _) | (_, Some("REMOTE_REFUSED")) => return Err(Error::new(Code::InvalidRequest, said)),
         _ => return Err(Error::new(Code::TaskFailed, said)),
     };
-    fields.retain(|name, _| name != "result" && name != "thread_id");
+    fields.retain(|name| name != "result" && name != "thread_id");
     Ok(SimpleAnswer { result, thread_id: task.task.context_id, fields })
 }
 

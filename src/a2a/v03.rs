@@ -1,108 +1,111 @@
 //! Writes the 1.0 types as A2A 0.3.
 
-use a2a::{Artifact, Message, Part, PartContent, Role, StreamResponse, Task, TaskStatus};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde_json::{Value, json};
+use serde::Serialize;
 
+use crate::json::RawJson;
+use crate::protocol::{Artifact, Base64, Message, Part, PartContent, Role, StreamResponse, Task, TaskStatus};
 use crate::tasks::state::State;
 
 /// 0.3 data must be an object. Anything else goes in `{"value": …}` under this metadata flag, as the official SDKs do it.
 pub const WRAPPED_DATA: &str = "data_part_compat";
 
 /// 0.3 leaves an unset field out.
-fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+fn object<const N: usize>(fields: [(&str, RawJson); N]) -> RawJson {
+    RawJson::object(fields.into_iter().filter(|(_, value)| !value.is_null()))
 }
 
-fn list<T>(items: &[T], write: fn(&T) -> Value) -> Value {
-    items.iter().map(write).collect()
+fn json(value: impl Serialize) -> RawJson {
+    RawJson::of(&value)
 }
 
-pub fn part(part: &Part) -> Value {
-    let mut metadata = json!(part.metadata);
-    let file = |field, content: Value| {
-        object([(field, content), ("name", json!(part.filename)), ("mimeType", json!(part.media_type))])
+fn list<T>(items: &[T], write: fn(&T) -> RawJson) -> RawJson {
+    RawJson::array(items.iter().map(write))
+}
+
+pub fn part(part: &Part) -> RawJson {
+    let mut metadata = part.metadata.clone();
+    let file = |field, content: RawJson| {
+        object([(field, content), ("name", json(&part.filename)), ("mimeType", json(&part.media_type))])
     };
     let (kind, content) = match &part.content {
-        PartContent::Text(text) => ("text", json!(text)),
-        PartContent::Raw(bytes) => ("file", file("bytes", BASE64_STANDARD.encode(bytes).into())),
-        PartContent::Url(url) => ("file", file("uri", json!(url))),
+        PartContent::Text(text) => ("text", json(text)),
+        PartContent::Raw(bytes) => ("file", file("bytes", json(Base64(bytes)))),
+        PartContent::Url(url) => ("file", file("uri", json(url))),
         PartContent::Data(data) if data.is_object() => ("data", data.clone()),
         PartContent::Data(data) => {
-            metadata[WRAPPED_DATA] = true.into();
-            ("data", json!({"value": data}))
+            metadata.get_or_insert_default().insert(WRAPPED_DATA, json(true));
+            ("data", RawJson::object([("value", data.clone())]))
         }
     };
-    object([("kind", kind.into()), (kind, content), ("metadata", metadata)])
+    object([("kind", json(kind)), (kind, content), ("metadata", json(metadata))])
 }
 
-pub fn message(message: &Message) -> Value {
+pub fn message(message: &Message) -> RawJson {
     object([
-        ("kind", "message".into()),
-        ("messageId", json!(message.message_id)),
-        ("contextId", json!(message.context_id)),
-        ("taskId", json!(message.task_id)),
-        ("role", if message.role == Role::User { "user" } else { "agent" }.into()),
+        ("kind", json("message")),
+        ("messageId", json(&message.message_id)),
+        ("contextId", json(&message.context_id)),
+        ("taskId", json(&message.task_id)),
+        ("role", json(if message.role == Role::User { "user" } else { "agent" })),
         ("parts", list(&message.parts, part)),
-        ("metadata", json!(message.metadata)),
-        ("extensions", json!(message.extensions)),
-        ("referenceTaskIds", json!(message.reference_task_ids)),
+        ("metadata", json(&message.metadata)),
+        ("extensions", json(&message.extensions)),
+        ("referenceTaskIds", json(&message.reference_task_ids)),
     ])
 }
 
-fn artifact(artifact: &Artifact) -> Value {
+fn artifact(artifact: &Artifact) -> RawJson {
     object([
-        ("artifactId", json!(artifact.artifact_id)),
-        ("name", json!(artifact.name)),
-        ("description", json!(artifact.description)),
+        ("artifactId", json(&artifact.artifact_id)),
+        ("name", json(&artifact.name)),
+        ("description", json(&artifact.description)),
         ("parts", list(&artifact.parts, part)),
-        ("metadata", json!(artifact.metadata)),
-        ("extensions", json!(artifact.extensions)),
+        ("metadata", json(&artifact.metadata)),
+        ("extensions", json(&artifact.extensions)),
     ])
 }
 
-fn status(status: &TaskStatus) -> Value {
+fn status(status: &TaskStatus) -> RawJson {
     object([
-        ("state", State::of(&status.state).map_or_else(|| "unknown".into(), |state| json!(state))),
-        ("message", status.message.as_ref().map(message).into()),
-        ("timestamp", json!(status.timestamp)),
+        ("state", State::of(&status.state).map_or_else(|| json("unknown"), json)),
+        ("message", status.message.as_ref().map(message).unwrap_or_default()),
+        ("timestamp", json(status.timestamp)),
     ])
 }
 
-pub fn task(task: &Task) -> Value {
+pub fn task(task: &Task) -> RawJson {
     object([
-        ("kind", "task".into()),
-        ("id", json!(task.id)),
-        ("contextId", json!(task.context_id)),
+        ("kind", json("task")),
+        ("id", json(&task.id)),
+        ("contextId", json(&task.context_id)),
         ("status", status(&task.status)),
-        ("artifacts", task.artifacts.as_ref().map(|artifacts| list(artifacts, artifact)).into()),
-        ("history", task.history.as_ref().map(|history| list(history, message)).into()),
-        ("metadata", json!(task.metadata)),
+        ("artifacts", task.artifacts.as_ref().map(|artifacts| list(artifacts, artifact)).unwrap_or_default()),
+        ("history", task.history.as_ref().map(|history| list(history, message)).unwrap_or_default()),
+        ("metadata", json(&task.metadata)),
     ])
 }
 
 /// `last` becomes a status update's `final`.
-pub fn stream_item(item: &StreamResponse, last: bool) -> Value {
+pub fn stream_item(item: &StreamResponse, last: bool) -> RawJson {
     match item {
         StreamResponse::Task(whole) => task(whole),
         StreamResponse::Message(whole) => message(whole),
         StreamResponse::StatusUpdate(update) => object([
-            ("kind", "status-update".into()),
-            ("taskId", json!(update.task_id)),
-            ("contextId", json!(update.context_id)),
+            ("kind", json("status-update")),
+            ("taskId", json(&update.task_id)),
+            ("contextId", json(&update.context_id)),
             ("status", status(&update.status)),
-            ("final", last.into()),
-            ("metadata", json!(update.metadata)),
+            ("final", json(last)),
+            ("metadata", json(&update.metadata)),
         ]),
         StreamResponse::ArtifactUpdate(update) => object([
-            ("kind", "artifact-update".into()),
-            ("taskId", json!(update.task_id)),
-            ("contextId", json!(update.context_id)),
+            ("kind", json("artifact-update")),
+            ("taskId", json(&update.task_id)),
+            ("contextId", json(&update.context_id)),
             ("artifact", artifact(&update.artifact)),
-            ("append", json!(update.append)),
-            ("lastChunk", json!(update.last_chunk)),
-            ("metadata", json!(update.metadata)),
+            ("append", json(update.append)),
+            ("lastChunk", json(update.last_chunk)),
+            ("metadata", json(&update.metadata)),
         ]),
     }
 }

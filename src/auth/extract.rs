@@ -15,6 +15,7 @@ use crate::entity::user;
 use crate::error::{Code, Error, Result};
 use crate::http::{PathParams, app_of, credential};
 use crate::limits::turns::Turns;
+use crate::memory;
 use crate::secrets::TokenHash;
 use crate::telemetry::visit;
 
@@ -42,7 +43,9 @@ impl FromRequest for Login {
             let token = token.ok_or_else(logins::login_required)?.hash();
             app.health.check()?;
             let _turn = app.management_turns.logins.take(token).await?;
-            logins::find(&app.db, token).await
+            let login = logins::find(&app.db, token).await?;
+            memory::charge_to(login.user.id);
+            Ok(login)
         })
     }
 }
@@ -103,6 +106,7 @@ impl<P: Permission> FromRequest for InOrg<P> {
             let standing = Standing::of(&app.db, &login.user, id).await?;
             visit::note_org(id);
             standing.require::<P>()?;
+            memory::charge_to(id);
             Ok(Self { id, login, standing, changes: app.management_turns.changes.clone(), permission: PhantomData })
         })
     }

@@ -16,6 +16,7 @@ use crate::db::{Db, sql};
 use crate::entity::{Source, Streaming, agent};
 use crate::error::{Code, Error, Result};
 use crate::limits::turns::Turns;
+use crate::memory;
 use crate::outbound::Outbound;
 use crate::secrets::{Secret, TokenHash};
 use crate::{agents, keys};
@@ -62,7 +63,12 @@ impl Gate {
     /// Says who is calling an agent's endpoint, perhaps from memory. Only admission or [`Self::refresh`] says that
     /// they are still allowed.
     pub async fn identify(&self, credential: Option<Secret>, slug: &str) -> Result<Arc<Access>> {
-        let credential = credential.ok_or_else(credentials_required)?;
+        let access = self.look_up(credential.ok_or_else(credentials_required)?, slug).await?;
+        memory::charge_to(access.org_id());
+        Ok(access)
+    }
+
+    async fn look_up(&self, credential: Secret, slug: &str) -> Result<Arc<Access>> {
         if !credential.expose().starts_with(keys::PREFIX) {
             return Box::pin(self.tokens.identify(Some(credential), Door::Agent(slug.to_owned()))).await;
         }

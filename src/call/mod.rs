@@ -5,7 +5,6 @@ mod transcript;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use a2a::{Message, Part, Role};
 use anyhow::{Context, anyhow, bail};
 use futures_util::StreamExt;
 use reqwest::header::ACCEPT;
@@ -16,6 +15,7 @@ use self::transcript::{Transcript, printable};
 use crate::a2a::envelope::Method;
 use crate::outbound::policy::AddressPolicy;
 use crate::outbound::{self, Fault, Outbound, Reach};
+use crate::protocol::{Message, Part, Role};
 use crate::runtime::remote::card::{self, CARD_PATH, Card, MAX_CARD_BYTES};
 use crate::runtime::remote::client::{Trouble, events_of};
 use crate::{json, validate};

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use a2a::{Artifact, Part, PartContent, StreamResponse, TaskStatus};
 use anyhow::bail;
 
 use crate::conversations::text_of;
+use crate::protocol::{Artifact, Part, PartContent, StreamResponse, TaskStatus};
 use crate::tasks::state::State;
 
 #[derive(Default)]

@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use super::headers::is_word;
 
+use crate::json::RawJson;
+
 pub const MASK: &str = "[redacted]";
 /// What is put between two messages that are joined. Masking looks through it.
 pub const PARAGRAPH_BREAK: &str = "\n\n";
@@ -202,6 +204,10 @@ impl Redactor {
         };
         let start = lower.char_indices().map(|(start, _)| start).find(|start| starts_a_form(&lower[*start..]));
         start.map_or(text.len(), |start| earliest + start)
+    }
+
+    pub fn json(&self, json: &RawJson) -> RawJson {
+        json.rewritten(|text| self.text(text), |number| self.text(number).contains(MASK).then(|| MASK.to_owned()))
     }
 
     pub fn value(&self, value: Value) -> Value {

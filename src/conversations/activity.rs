@@ -1,6 +1,5 @@
 //! An organization's tasks as its members see them: who called, what happened, and what it cost.
 
-use a2a::{Artifact, Part, Role};
 use actix_web::web::{Data, Json};
 use actix_web::{get, post};
 use chrono::{DateTime, Utc};
@@ -22,11 +21,13 @@ use crate::entity::{Source, caller};
 use crate::error::{Error, Result};
 use crate::http::PathParams;
 use crate::http::listing::{Page, Paging, Query};
+use crate::memory::Held;
+use crate::protocol::{Artifact, Part, Role};
 use crate::tasks::event::Event;
 use crate::tasks::queries::{self, Position};
+use crate::tasks::revoke;
 use crate::tasks::snapshot::Snapshot;
 use crate::tasks::state::State;
-use crate::tasks::{revoke, task_not_found};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_tasks).service(get_task).service(cancel_task);
@@ -170,8 +171,9 @@ async fn named(db: &impl ConnectionTrait, org: &InOrg<Converse>, path: &PathPara
 
 async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: TaskSummary) -> Result<Json<TaskDetail>> {
     let turns = sql("SELECT to_json(usage)::text FROM usage WHERE task_id = $1 ORDER BY turn", [summary.id.into()]);
-    let log =
-        Some(queries::log_after(db, summary.id, 0).await?).filter(|log| !log.is_empty()).ok_or_else(task_not_found)?;
+    let mut held = Held::default();
+    let log = queries::whole_log(db, summary.id, &mut held).await?;
+    held.keep();
     let timeline = log.iter().filter_map(|logged| Moment::of(&logged.event)).collect();
     let last = log.last().filter(|_| org.standing.has::<ManageConversations>());
     let error_detail = last.and_then(|last| last.event.error_detail()).map(String::from);

@@ -1,6 +1,5 @@
 //! The chat door: a member talks to an agent, whether or not it is exposed.
 
-use a2a::{Message, Part, Role, StreamResponse, TaskState, TaskStatus};
 use actix_web::web::Data;
 use actix_web::{HttpResponse, post};
 use futures_util::StreamExt;
@@ -11,7 +10,6 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
 use super::text_of;
-use crate::a2a::incoming::Metadata;
 use crate::app::App;
 use crate::auth::access::Access;
 use crate::auth::extract::InOrg;
@@ -22,6 +20,8 @@ use crate::error::{Error, Result};
 use crate::http::body::Body;
 use crate::http::problem::Problem;
 use crate::http::{PathParams, header, sse};
+use crate::json::RawJson;
+use crate::protocol::{Artifact, Message, Metadata, Part, Role, StreamResponse, Task, TaskState, TaskStatus};
 use crate::runtime::llm::DOCUMENTS_KEY;
 use crate::runtime::{hitl, pause};
 use crate::tasks::SendRequest;
@@ -47,7 +47,7 @@ struct ChatMessage {
     structured: bool,
     /// Answers a `request`: a `tool_approval_response` or an `ask_user_response`.
     #[schema(value_type = Option<Object>)]
-    response: Option<serde_json::Value>,
+    response: Option<RawJson>,
 }
 
 #[derive(Clone, Serialize, ToSchema)]
@@ -63,10 +63,10 @@ struct ChatReply {
     awaited: Awaited,
     /// Each with a `name` and `parts`.
     #[schema(value_type = Vec<Object>)]
-    reports: Vec<a2a::Artifact>,
+    reports: Vec<Artifact>,
     /// The documents that the agent was given passages from, each with an `id` and a `name`.
     #[schema(value_type = Option<Vec<Object>>)]
-    documents: Option<serde_json::Value>,
+    documents: Option<RawJson>,
 }
 
 /// What a paused task waits for.
@@ -74,7 +74,7 @@ struct ChatReply {
 pub struct Awaited {
     /// A `tool_approval_request` or an `ask_user_request` of the human-in-the-loop extension.
     #[schema(value_type = Option<Object>)]
-    request: Option<serde_json::Value>,
+    request: Option<RawJson>,
     /// Whether an owner or admin must decide. Afterwards, sending the same text again carries on.
     waits_for_owner: bool,
 }
@@ -82,22 +82,19 @@ pub struct Awaited {
 impl Awaited {
     pub fn of(status: &TaskStatus) -> Self {
         let message = status.message.as_ref();
-        Self {
-            request: message.and_then(hitl::payload).cloned(),
-            waits_for_owner: message.is_some_and(pause::is_for_owner),
-        }
+        Self { request: message.and_then(hitl::raw_payload), waits_for_owner: message.is_some_and(pause::is_for_owner) }
     }
 }
 
 impl ChatReply {
     fn note(&mut self, status: &TaskStatus, metadata: &Metadata) {
-        self.documents = metadata.as_ref().and_then(|metadata| metadata.get(DOCUMENTS_KEY)).cloned();
+        self.documents = metadata.as_ref().and_then(|metadata| metadata.find(DOCUMENTS_KEY));
         self.state = State::of(&status.state).unwrap_or(self.state);
         self.awaited = Awaited::of(status);
         self.message = status.message.as_ref().map(|message| text_of(&message.parts));
     }
 
-    fn of(task: &a2a::Task) -> Self {
+    fn of(task: &Task) -> Self {
         let (conversation_id, task_id) = (task.context_id.clone(), task.id.clone());
         let text = text_of(crate::tasks::snapshot::answer_of(task));
         let reports =

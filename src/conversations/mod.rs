@@ -8,12 +8,13 @@ pub mod routes;
 
 use std::time::Duration;
 
-use a2a::Part;
 use uuid::Uuid;
 
-use crate::db::{Db, json_rows, sql};
+use crate::db::{Db, budgeted, json_rows, sql};
 use crate::entity::Source;
 use crate::error::Result;
+use crate::memory::Held;
+use crate::protocol::Part;
 
 const REMEMBERED_EXCHANGES: i64 = 40;
 const REMEMBERED_BYTES: i64 = 16 << 20;
@@ -30,15 +31,18 @@ pub struct Exchange {
 /// which a model refuses does not spoil the rest of its conversation.
 pub async fn recent_exchanges(db: &Db, conversation_id: Uuid, current_task: Uuid) -> Result<Vec<Exchange>> {
     const RECENT: &str = r#"
-        SELECT '{"request":' || request || ',"reply":' || reply || '}' FROM (
+        SELECT position, '{"request":' || request || ',"reply":' || reply || '}' AS body FROM (
             SELECT position, request, reply,
                 sum(octet_length(request) + octet_length(reply)) OVER (ORDER BY position DESC) AS bytes
             FROM conversation_turn
             WHERE conversation_id = $1 AND task_id <> $2 AND state IN ('completed', 'input-required')
             ORDER BY position DESC LIMIT $3
-        ) recent WHERE bytes <= $4 ORDER BY position"#;
+        ) recent WHERE bytes <= $4"#;
     let values = [conversation_id.into(), current_task.into(), REMEMBERED_EXCHANGES.into(), REMEMBERED_BYTES.into()];
-    json_rows(db, sql(RECENT, values)).await
+    let mut held = Held::default();
+    let rows = budgeted::rows(db, RECENT, &values, &mut held).await?;
+    held.keep();
+    rows.into_iter().map(|(_, body)| Ok(serde_json::from_str(&body)?)).collect()
 }
 
 /// Whether the latest turn ended within `span`, and was neither cancelled nor failed.

@@ -13,12 +13,14 @@ use crate::agents;
 use crate::app::App;
 use crate::auth::extract::InOrg;
 use crate::auth::permission::{Converse, ManageConversations, Permission};
-use crate::db::{json_rows, sql};
+use crate::db::budgeted;
 use crate::entity::conversation::{Column, Entity, Model};
 use crate::entity::{Source, caller};
 use crate::error::{Error, Result};
 use crate::http::listing::{Page, Paging, Query};
 use crate::http::{PathParams, no_content};
+use crate::json::RawJson;
+use crate::memory::Held;
 use crate::tasks::retention;
 use crate::tasks::state::State;
 
@@ -109,9 +111,11 @@ struct Turn {
     task_id: Uuid,
     state: State,
     /// A2A 1.0 parts.
-    request: Vec<serde_json::Value>,
+    #[schema(value_type = Vec<serde_json::Value>)]
+    request: RawJson,
     /// The answer's parts, then any question or reason for ending.
-    reply: Vec<serde_json::Value>,
+    #[schema(value_type = Vec<serde_json::Value>)]
+    reply: RawJson,
     created_at: DateTime<Utc>,
 }
 
@@ -120,19 +124,23 @@ struct Turn {
 #[get("/api/v1/orgs/{org}/conversations/{conversation}/turns")]
 async fn list_turns(app: Data<App>, org: InOrg<Converse>, path: PathParams, query: Query) -> Result<Json<Page<Turn>>> {
     const TURNS: &str = "
-        SELECT json_build_array(more, json_build_object(
+        SELECT position, json_build_array(more, json_build_object(
             'position', position, 'task_id', task_id, 'state', state,
             'request', request::json, 'reply', reply::json, 'created_at', created_at
-        ))::text FROM (
+        ))::text AS body FROM (
             SELECT *, lead(true, 1, false) OVER (ORDER BY position) AS more,
                 sum(octet_length(request) + octet_length(reply)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW)
                     AS bytes_before
             FROM conversation_turn WHERE conversation_id = $1 AND position > $2 ORDER BY position LIMIT $3
-        ) turns WHERE coalesce(bytes_before, 0) < $4 ORDER BY position";
+        ) turns WHERE coalesce(bytes_before, 0) < $4";
     let (conversation, paging) = (named(&app.db, &org, &path).await?, query.paging()?);
     let (after, limit) = (paging.cursor::<i64>()?.unwrap_or(0), paging.limit() as i64);
     let values = [conversation.id.into(), after.into(), limit.into(), MAX_PAGE_BYTES.into()];
-    let turns: Vec<(bool, Turn)> = json_rows(&app.db, sql(TURNS, values)).await?;
+    let mut held = Held::default();
+    let rows = budgeted::rows(&app.db, TURNS, &values, &mut held).await?;
+    held.keep();
+    let turns =
+        rows.into_iter().map(|(_, body)| serde_json::from_str(&body)).collect::<Result<Vec<(bool, Turn)>, _>>()?;
     let next_cursor = turns.last().filter(|(more, _)| *more).map(|(_, turn)| turn.position.to_string());
     Ok(Json(Page { items: turns.into_iter().map(|(_, turn)| turn).collect(), next_cursor }))
 }

@@ -3,7 +3,6 @@
 //! A copy is a name with a conversation of its own on the original. So it always has the original's current
 //! guardrails, and shares its grant, limits and budget.
 
-use a2a::{Message, Part, Role};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, TransactionTrait};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,6 +14,8 @@ use crate::db::{json_rows, sql};
 use crate::entity::agent_copy::{Column, Entity, Model};
 use crate::entity::{AgentRole, key_grant};
 use crate::error::{Error, Result};
+use crate::json::RawJson;
+use crate::protocol::{Message, Part, Role};
 use crate::tasks::state::State;
 use crate::tasks::{SendRequest, task_not_found};
 use crate::{json, validate};
@@ -125,7 +126,7 @@ impl Coordinator<'_> {
         })
     }
 
-    pub async fn list_agents(&self, params: Value) -> Result<Value> {
+    pub async fn list_agents(&self, params: RawJson) -> Result<Value> {
         self.count_request().await?;
         let Listing { workspace_id } = json::typed(params, "params")?;
         if workspace_id.is_some_and(|id| id != "default" && id.parse() != Ok(self.org_id)) {
@@ -139,7 +140,7 @@ impl Coordinator<'_> {
         Ok(listed.into())
     }
 
-    pub async fn create_agent(&self, params: Value) -> Result<Value> {
+    pub async fn create_agent(&self, params: RawJson) -> Result<Value> {
         self.count_request().await?;
         let new: NewCopy = json::typed(params, "params")?;
         let (name, role) = (validate::name("name", &new.name)?, read_role("role", &new.role)?);
@@ -168,7 +169,7 @@ impl Coordinator<'_> {
     }
 
     /// Its tasks and sessions are the key's own on the original, so they stay.
-    pub async fn delete_agent(&self, params: Value) -> Result<Value> {
+    pub async fn delete_agent(&self, params: RawJson) -> Result<Value> {
         self.count_request().await?;
         let OldCopy { agent_id } = json::typed(params, "params")?;
         let member = self.member(&agent_id).await?;
@@ -180,7 +181,7 @@ impl Coordinator<'_> {
     }
 
     /// The task's first message is run again on the other agent, as a new task. Repeating the call finds that task.
-    pub async fn delegate_task(&self, params: Value) -> Result<Value> {
+    pub async fn delegate_task(&self, params: RawJson) -> Result<Value> {
         let Delegation { agent_id, task_id, caller_agent_id } = json::typed(params, "params")?;
         let member = self.recipient(&agent_id, caller_agent_id.as_deref()).await?;
         let task = self.app.engine.get(&self.authorize(self.agent_of_task(&task_id).await?).await?, &task_id).await?;
@@ -195,7 +196,7 @@ impl Coordinator<'_> {
         Ok(json!({"agentId": agent_id, "taskId": task_id, "status": "delegated", "delegatedTaskId": delegated}))
     }
 
-    pub async fn message_agent(&self, params: Value, request_id: Option<Vec<u8>>) -> Result<Value> {
+    pub async fn message_agent(&self, params: RawJson, request_id: Option<Vec<u8>>) -> Result<Value> {
         let Note { from_agent_id, to_agent_id, message } = json::typed(params, "params")?;
         let member = self.recipient(&to_agent_id, from_agent_id.as_deref()).await?;
         let task_id = self.hand_to(&member, Message::new(Role::User, vec![Part::text(message)]), request_id).await?;

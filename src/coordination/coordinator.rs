@@ -6,7 +6,6 @@ use std::sync::Arc;
 use actix_web::HttpRequest;
 use sea_orm::ActiveEnum;
 use serde::Deserialize;
-use serde_json::Value;
 use uuid::Uuid;
 
 use super::card::SKILLS;
@@ -19,6 +18,8 @@ use crate::db::{json_rows, sql};
 use crate::entity::AgentRole;
 use crate::error::{Code, Error, Result};
 use crate::http::credential;
+use crate::json::RawJson;
+use crate::memory;
 use crate::secrets::Secret;
 use crate::tasks::{Authorized, task_not_found};
 
@@ -57,6 +58,7 @@ impl<'a> Coordinator<'a> {
         if !in_scope {
             return Err(Error::new(Code::Forbidden, "This needs an API key with the scope `coordinate`."));
         }
+        memory::charge_to(org_id);
         Ok(Self { app, key_id, org_id, granted, settings: settings::load(&app.db, org_id).await?, key })
     }
 
@@ -108,9 +110,9 @@ impl<'a> Coordinator<'a> {
     }
 
     /// A task keeps its agent. Otherwise a skill or a role in the metadata decides, then the context, then the default.
-    pub async fn route(&self, params: &Value) -> Result<&Granted> {
-        let message = &params["message"];
-        let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
+    pub async fn route(&self, params: &RawJson) -> Result<&Granted> {
+        let metadata = [params.get("message").get("metadata"), params.get("metadata")];
+        let text = |value: RawJson| value.as_string().filter(|text| !text.is_empty());
         // What cannot be read is refused by the agent that it reaches, after the same checks as any call.
         let (task_id, context_id) = SendParams::read(params.clone())
             .map(|send| (send.message.task_id, send.message.context_id))
@@ -118,9 +120,8 @@ impl<'a> Coordinator<'a> {
         if let Some(task_id) = task_id {
             return self.agent_of_task(&task_id).await;
         }
-        let hint = |keys: &[&str]| {
-            [message, params].iter().find_map(|holder| keys.iter().find_map(|key| text(&holder["metadata"][key])))
-        };
+        let hint =
+            |keys: &[&str]| metadata.iter().find_map(|metadata| keys.iter().find_map(|key| text(metadata.get(key))));
         if let Some(skill) = hint(&SKILL_KEYS) {
             let unknown = || {
                 Error::invalid(

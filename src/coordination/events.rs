@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use a2a::{Part, PartContent, StreamResponse, TaskState};
 use actix_web::web::Data;
 use bytes::Bytes;
 use chrono::{DateTime, TimeDelta, Utc};
 use futures_util::{Stream, StreamExt};
-use serde_json::{Value, json};
+use serde_json::json;
 use uuid::Uuid;
 
 use crate::app::App;
@@ -17,6 +16,8 @@ use crate::db::{json_rows, sql};
 use crate::entity::conversation;
 use crate::error::Result;
 use crate::http::sse;
+use crate::json::RawJson;
+use crate::protocol::{Part, PartContent, StreamResponse, TaskState};
 use crate::runtime::steps;
 use crate::tasks::Authorized;
 
@@ -50,7 +51,7 @@ pub async fn stream(
     let mut since = clock::now();
     let mut seen: HashMap<Uuid, i32> = recent(&app, &session, since).await?.into_iter().collect();
     let notifications = async_stream::stream! {
-        yield json!({"jsonrpc": "2.0", "method": "notification", "params": {"type": "connected", "sessionId": session.id}});
+        yield json!({"jsonrpc": "2.0", "method": "notification", "params": {"type": "connected", "sessionId": session.id}}).into();
         while app.gate.still_allowed(&caller).await.is_ok() && app.engine.ensure_running().is_ok() {
             let asked_at = clock::now();
             let Ok(tasks) = recent(&app, &session, since).await else { break };
@@ -66,7 +67,8 @@ pub async fn stream(
                 while let Some(Ok(update)) = updates.next().await {
                     *seq = update.seq;
                     for update in translate(update.item) {
-                        yield json!({"jsonrpc": "2.0", "method": "session/update", "params": {"sessionId": session.id, "update": update}});
+                        let params = RawJson::object([("sessionId", RawJson::of(&session.id)), ("update", update)]);
+                        yield RawJson::object([("jsonrpc", RawJson::of(&"2.0")), ("method", RawJson::of(&"session/update")), ("params", params)]);
                     }
                 }
             }
@@ -76,7 +78,7 @@ pub async fn stream(
     Ok(notifications.enumerate().map(|(index, notification)| sse::event(index as i32 + 1, &notification)))
 }
 
-fn translate(item: StreamResponse) -> Vec<Value> {
+fn translate(item: StreamResponse) -> Vec<RawJson> {
     let (parts, kind) = match item {
         StreamResponse::ArtifactUpdate(update) => (update.artifact.parts, "agent_message_chunk"),
         StreamResponse::StatusUpdate(update) => {
@@ -89,17 +91,29 @@ fn translate(item: StreamResponse) -> Vec<Value> {
     parts.iter().filter_map(|part| update_of(part, kind)).collect()
 }
 
-fn update_of(part: &Part, kind: &str) -> Option<Value> {
-    let chunk = |text: &str| json!({"sessionUpdate": kind, "content": {"type": "text", "text": text}});
+fn update_of(part: &Part, kind: &str) -> Option<RawJson> {
+    let chunk = |text: &str| json!({"sessionUpdate": kind, "content": {"type": "text", "text": text}}).into();
     Some(match (&part.content, steps::marker_of(part)) {
         (PartContent::Data(call), Some(steps::CALL)) => {
-            json!({"sessionUpdate": "tool_call", "toolCallId": call["id"], "title": call["name"], "rawInput": call["args"]})
+            let [id, name, arguments] = call.pick(["id", "name", "args"]);
+            RawJson::object([
+                ("sessionUpdate", RawJson::of(&"tool_call")),
+                ("toolCallId", id),
+                ("title", name),
+                ("rawInput", arguments),
+            ])
         }
         (PartContent::Data(result), Some(_)) => {
-            let status = if result["response"]["error"].is_null() { "completed" } else { "failed" };
-            json!({"sessionUpdate": "tool_call_update", "toolCallId": result["id"], "status": status, "rawOutput": result["response"]})
+            let [id, response] = result.pick(["id", "response"]);
+            let status = if response.get("error").is_null() { "completed" } else { "failed" };
+            RawJson::object([
+                ("sessionUpdate", RawJson::of(&"tool_call_update")),
+                ("toolCallId", id),
+                ("status", RawJson::of(&status)),
+                ("rawOutput", response),
+            ])
         }
-        (PartContent::Data(data), None) => chunk(&data.to_string()),
+        (PartContent::Data(data), None) => chunk(data.text()),
         (PartContent::Text(text) | PartContent::Url(text), _) if !text.is_empty() => chunk(text),
         _ => return None,
     })

@@ -1,6 +1,6 @@
 use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, get, post};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::coordinator::Coordinator;
@@ -16,6 +16,8 @@ use crate::app::App;
 use crate::error::Result;
 use crate::http::body::Body;
 use crate::http::{PathParams, sse};
+use crate::json::RawJson;
+use crate::protocol::new_message_id;
 use crate::tasks::queries::TaskFilter;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -68,12 +70,12 @@ async fn list_sessions(app: Data<App>, request: HttpRequest) -> Result<Json<Valu
 /// The body is `{message, metadata?: {agentRole}, configuration?}`, and the reply is `{task}`, in 0.3 form.
 #[utoipa::path(tag = "coordination", security(("key" = [])), request_body = Object, responses((status = 200, body = Object)))]
 #[post("/api/a2a/message")]
-async fn send_coordinator_message(app: Data<App>, request: HttpRequest, body: Body) -> Result<Json<Value>> {
-    let (coordinator, params) = (Coordinator::of(&app, &request).await?, body.message::<Value>().await?);
+async fn send_coordinator_message(app: Data<App>, request: HttpRequest, body: Body) -> Result<Json<RawJson>> {
+    let (coordinator, params) = (Coordinator::of(&app, &request).await?, RawJson::from(body.object().await?));
     let mut send = SendParams::read(params.clone())?;
     let access = coordinator.access(coordinator.route(&params).await?).await?;
     if send.message.message_id.is_empty() {
-        send.message.message_id = a2a::new_message_id();
+        send.message.message_id = new_message_id();
     }
     let (blocking, history_length) = (send.blocking, send.history_length);
     let watch = app
@@ -81,7 +83,7 @@ async fn send_coordinator_message(app: Data<App>, request: HttpRequest, body: Bo
         .send(access, Operations::new(&app, Headers::of(&request)).request_of(send, Version::V03).await?)
         .await?;
     let task = if blocking { watch.at_rest().await? } else { watch.now() };
-    Ok(Json(json!({"task": v03::task(&task.into_task(history_length))})))
+    Ok(Json(RawJson::object([("task", v03::task(&task.into_task(history_length)))])))
 }
 
 /// The key's tasks on all of its agents, in 0.3 form
@@ -90,11 +92,11 @@ async fn send_coordinator_message(app: Data<App>, request: HttpRequest, body: Bo
     ("pageSize" = Option<u32>, Query), ("pageToken" = Option<String>, Query),
 ))]
 #[get("/api/a2a/tasks")]
-async fn list_coordinator_tasks(app: Data<App>, request: HttpRequest) -> Result<Json<Value>> {
+async fn list_coordinator_tasks(app: Data<App>, request: HttpRequest) -> Result<Json<RawJson>> {
     let coordinator = Coordinator::of(&app, &request).await?;
     let query = params::from_query(request.query_string());
-    let with_artifacts = query["includeArtifacts"] != false;
-    let ListParams { filter, history_length } = ListParams::read(query)?;
+    let with_artifacts = query.get("includeArtifacts") != false;
+    let ListParams { filter, history_length } = ListParams::read(query.into())?;
     let (page_size, filter) =
         (filter.page_size, TaskFilter { with_artifacts, also_agents: coordinator.agent_ids(), ..filter });
     let page = match coordinator.any_agent() {
@@ -107,7 +109,7 @@ async fn list_coordinator_tasks(app: Data<App>, request: HttpRequest) -> Result<
 /// One of the key's tasks, in 0.3 form
 #[utoipa::path(tag = "coordination", security(("key" = [])), responses((status = 200, body = Object)))]
 #[get("/api/a2a/tasks/{task}")]
-async fn get_coordinator_task(app: Data<App>, path: PathParams) -> Result<Json<Value>> {
+async fn get_coordinator_task(app: Data<App>, path: PathParams) -> Result<Json<RawJson>> {
     let (coordinator, task_id) = (Coordinator::of(&app, &path.0).await?, path.text("task"));
     let caller = coordinator.authorize(coordinator.agent_of_task(task_id).await?).await?;
     Ok(Json(v03::task(&app.engine.get(&caller, task_id).await?.task)))

@@ -9,6 +9,7 @@ use crate::a2a::envelope::{self, Call, Method, Refusals, Request};
 use crate::a2a::jsonrpc::Endpoint;
 use crate::error::{Code, Error, Result};
 use crate::http::header;
+use crate::json::{self, RawJson};
 
 pub const OWN_METHODS: [&str; 11] = [
     "initialize",
@@ -33,7 +34,10 @@ pub fn session_in_query(request: &HttpRequest) -> Option<String> {
 pub async fn serve(coordinator: &Coordinator<'_>, http: &HttpRequest, body: Result<Vec<u8>>) -> HttpResponse {
     let mut endpoint = Endpoint::new(coordinator.app, http, Refusals::Uniform);
     endpoint.operations.also_lists = coordinator.agent_ids();
-    let (id, request) = body.map_or_else(|error| (Value::Null, Err(error)), |bytes| envelope::read_request(&bytes));
+    let (id, request) = match body {
+        Ok(bytes) => json::off_thread(bytes.len(), move || envelope::read_request(&bytes)).await,
+        Err(error) => (Value::Null, Err(error)),
+    };
     let answer = async {
         let request = request?;
         if OWN_METHODS.contains(&request.method.as_str()) {
@@ -52,9 +56,12 @@ async fn a2a_method(
 ) -> Result<HttpResponse> {
     let agent = match call.method {
         Method::Send | Method::Stream => match session_in_query(endpoint.request) {
-            Some(session_id) if call.params["message"].is_object() => {
+            Some(session_id) if let Some(mut message) = call.params.get("message").as_object() => {
                 let (session, agent) = coordinator.session(Some(&session_id)).await?;
-                call.params["message"]["contextId"] = session.context_id.into();
+                message.insert("contextId", RawJson::of(&session.context_id));
+                let mut params = call.params.as_object().unwrap_or_default();
+                params.insert("message", message);
+                call.params = params.into();
                 agent
             }
             _ => coordinator.route(&call.params).await?,
@@ -69,9 +76,9 @@ async fn a2a_method(
         Method::List => coordinator.any_agent()?,
         _ => match ["taskId", "task_id", "id"]
             .iter()
-            .find_map(|field| call.params[field].as_str().filter(|id| !id.is_empty()))
+            .find_map(|field| call.params.get(field).as_string().filter(|id| !id.is_empty()))
         {
-            Some(task_id) => coordinator.agent_of_task(task_id).await?,
+            Some(task_id) => coordinator.agent_of_task(&task_id).await?,
             None => return Err(Error::invalid("id", "is required")),
         },
     };
@@ -83,7 +90,7 @@ async fn own_method(
     http: &HttpRequest,
     Request { method, params }: Request,
 ) -> Result<Value> {
-    let session = params["sessionId"].as_str().map(String::from).or_else(|| session_in_query(http));
+    let session = params.get("sessionId").as_string().or_else(|| session_in_query(http));
     let (session, request_id) = (session.as_deref(), header(http, "x-request-id").map(Vec::from));
     match method.as_str() {
         "initialize" => coordinator.count_request().await.map(|()| {

@@ -1,6 +1,5 @@
 //! Sessions, in the Agent Client Protocol's terms. A session is one of the key's conversations.
 
-use a2a::{Message, Role};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,6 +15,8 @@ use crate::entity::Source;
 use crate::entity::conversation::{Column, Entity, Model};
 use crate::error::{Code, Error, Result};
 use crate::json;
+use crate::json::RawJson;
+use crate::protocol::{Message, Part, Role};
 use crate::tasks::SendRequest;
 use crate::tasks::state::State;
 
@@ -62,7 +63,7 @@ impl Coordinator<'_> {
         Ok(sessions.iter().filter_map(|session| Some(self.describe(session, self.agent(session.agent_id)?))).collect())
     }
 
-    pub async fn new_session(&self, params: Value) -> Result<Value> {
+    pub async fn new_session(&self, params: RawJson) -> Result<Value> {
         let id = Uuid::now_v7();
         let (agent, context_id) = match json::typed::<NewSession>(params, "params")?.agent_id {
             Some(name) => self.member(&name).await.map(|member| (member.agent, member.session_context(id)))?,
@@ -76,7 +77,7 @@ impl Coordinator<'_> {
             caller_id: self.key_id,
             context_id,
             source: Source::A2a,
-            title: conversations::title(Source::A2a, &[a2a::Part::text("Session")]),
+            title: conversations::title(Source::A2a, &[Part::text("Session")]),
             delegated: false,
             created_at: clock::now(),
         };
@@ -85,7 +86,7 @@ impl Coordinator<'_> {
     }
 
     /// A task that pauses ends the prompt, and the next prompt answers it.
-    pub async fn prompt(&self, id: Option<&str>, params: Value, request_id: Option<Vec<u8>>) -> Result<Value> {
+    pub async fn prompt(&self, id: Option<&str>, params: RawJson, request_id: Option<Vec<u8>>) -> Result<Value> {
         let (session, agent) = self.session(id).await?;
         let (access, Prompt { prompt }) = (self.access(agent).await?, json::typed(params, "params")?);
         let message = Message {

@@ -1,6 +1,7 @@
 //! Postgres: connections, migrations, the embedded server and the batch writer.
 
 pub mod batch;
+pub mod budgeted;
 pub mod compound;
 pub mod embedded;
 pub mod health;
@@ -138,6 +139,11 @@ impl Connector {
                     }
                     Ok(())
                 })
+            })
+            // A connection would keep buffers as large as the largest row that it has carried.
+            .after_release(|connection, _| {
+                connection.shrink_buffers();
+                Box::pin(async { Ok(true) })
             })
             .before_acquire(move |connection, metadata| {
                 let was_cut = idle_sockets.were_cut_within(metadata.age);

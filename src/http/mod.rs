@@ -8,6 +8,7 @@ pub mod listing;
 pub mod openapi;
 pub mod operations;
 pub mod problem;
+mod reply;
 pub mod routes;
 pub mod sse;
 

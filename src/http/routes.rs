@@ -5,13 +5,16 @@ use std::time::Duration;
 use actix_web::body::MessageBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::error::InternalError;
+use actix_web::http::Method;
 use actix_web::http::header::{CACHE_CONTROL, HeaderMap, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use actix_web::middleware::Next;
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::reply::Reply;
 use crate::error::{Code, Error, Result};
 use crate::limits::allowance;
+use crate::memory::{self, Scope};
 use crate::telemetry::visit::{self, Visit};
 use crate::{
     a2a, agents, approvals, audit, auth, billing, channels, connectors, conversations, coordination, keys, knowledge,
@@ -66,13 +69,14 @@ pub async fn unknown_route(request: HttpRequest) -> Result<HttpResponse> {
 
 pub async fn around_request(
     mut request: ServiceRequest,
-    next: Next<impl MessageBody>,
+    next: Next<impl MessageBody + 'static>,
 ) -> Result<ServiceResponse<impl MessageBody>, actix_web::Error> {
     forgive_trailing_slash(&mut request);
     let visit = Visit::begin(|name| request.headers().get(name)?.to_str().ok());
     let request_id = HeaderValue::try_from(visit.id.to_string())?;
     let (outage, method) = (super::app_of(request.request()).health.check().err(), request.method().clone());
-    let answering = allowance::with_headers(visit.run(next.call(request)));
+    let scope = Scope::of_request(&super::app_of(request.request()).memory);
+    let answering = allowance::with_headers(visit.run(scope.run(next.call(request))));
     let (response, limit_headers) = match outage {
         None => answering.await,
         Some(outage) => match tokio::time::timeout(PATIENCE_IN_OUTAGE, answering).await {
@@ -85,7 +89,11 @@ pub async fn around_request(
             }
         },
     };
-    let mut response = response?;
+    let mut response = response?.map_into_boxed_body().map_body(|_, body| Reply::new(body, scope.clone()));
+    // Any other method has had its effect, which the caller must be told.
+    if method == Method::GET && !response.response().body().is_within_share() {
+        response = response.error_response(memory::overloaded()).map_body(|_, body| Reply::new(body, scope));
+    }
     for (name, value) in limit_headers {
         response.headers_mut().insert(HeaderName::from_static(name), value.into());
     }

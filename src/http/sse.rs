@@ -8,14 +8,15 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use serde::Serialize;
 
-use crate::json;
-
 /// Keeps proxies from closing a quiet stream. No blank line follows a comment: some clients read that as an event.
 const COMMENT_EVERY: Duration = Duration::from_secs(15);
 
 /// Compact JSON has no line breaks, so it is always one `data` line.
 pub fn event(id: i32, data: &impl Serialize) -> Bytes {
-    format!("id: {id}\ndata: {}\n\n", json::text(data)).into()
+    let mut event = format!("id: {id}\ndata: ").into_bytes();
+    serde_json::to_writer(&mut event, data).expect("our types serialize");
+    event.extend_from_slice(b"\n\n");
+    event.into()
 }
 
 /// Named, for the binding whose events have no envelope to hold an error.

@@ -12,6 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::format::Format;
 use super::{chunks, read};
 use crate::error::{Code, Error, Result};
+use crate::memory::{self, Held};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// As JSON. Each passage repeats its headings, so they can be far larger than the text.
@@ -37,6 +38,9 @@ pub fn format_of(name: &str, media_type: Option<&str>) -> Result<Format> {
 
 /// The file's chunks, or why it cannot be read.
 pub async fn from_file(format: Format, bytes: Vec<u8>, memory_mib: u32) -> Result<Extracted> {
+    memory::be_patient();
+    let mut held = Held::default();
+    held.grow((memory_mib as usize) << 20).await?;
     let mut command = crate::subprocess::portico()?;
     command.args(["read-document", &format!("{format:?}").to_lowercase(), &memory_mib.to_string()]);
     let mut reader =

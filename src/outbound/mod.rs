@@ -1,21 +1,21 @@
 //! The only HTTP client. It follows no redirects, uses no proxy, bounds time and size, and applies the address
 //! policy where it connects.
 
+mod body;
 pub mod policy;
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
-use bytes::Bytes;
-use futures_util::{Stream, StreamExt, TryStreamExt};
 use moka::sync::Cache;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Method, RequestBuilder, Response};
-use sse_stream::{Sse, SseByteStream};
 use url::{Host, Url};
 
+pub use self::body::{
+    Body, MAX_ERROR_BYTES, bounded_body, bounded_events, bounded_stream, drain, error_text, events_by,
+};
 use self::policy::{AddressPolicy, Purpose};
 use crate::error::{Code, Error, Result};
 use crate::telemetry::traces;
@@ -25,8 +25,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A reasoning model can be silent for minutes.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(600);
 const SAVE_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
-pub const MAX_ERROR_BYTES: usize = 64 << 10;
-const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_URL_CHARS: usize = 2048;
 
 /// Who chose a URL, which decides where it may lead.
@@ -56,6 +54,8 @@ pub enum Fault {
     Broken,
     #[error("its answer is over the limit of {0} bytes")]
     TooLarge(usize),
+    #[error("this server had no memory to spare for its answer")]
+    Overloaded,
 }
 
 impl Fault {
@@ -165,41 +165,6 @@ fn literal_address(url: &Url) -> Option<IpAddr> {
     }
 }
 
-/// A response's body, which fails once it passes `max_bytes`.
-pub fn bounded_stream(response: Response, max_bytes: usize) -> impl Stream<Item = Result<Bytes, Fault>> + use<> {
-    let mut seen = 0;
-    response.bytes_stream().map(move |chunk| {
-        let chunk = chunk?;
-        seen += chunk.len();
-        if seen > max_bytes { Err(Fault::TooLarge(max_bytes)) } else { Ok(chunk) }
-    })
-}
-
-/// A response's events, which fail once one of them passes `max_bytes`. There may be any number.
-pub fn bounded_events(
-    response: Response,
-    max_bytes: usize,
-) -> impl Stream<Item = Result<Sse, sse_stream::Error>> + use<> {
-    let pending = Arc::new(AtomicUsize::new(0));
-    let counted = pending.clone();
-    let body = response.bytes_stream().map(move |chunk| {
-        let chunk = chunk?;
-        let seen = counted.fetch_add(chunk.len(), Ordering::Relaxed) + chunk.len();
-        if seen > max_bytes { Err(Fault::TooLarge(max_bytes)) } else { Ok(chunk) }
-    });
-    SseByteStream::new(body).inspect(move |_| pending.store(0, Ordering::Relaxed))
-}
-
-pub async fn bounded_body(response: Response, max_bytes: usize) -> Result<Vec<u8>, Fault> {
-    bounded_stream(response, max_bytes).map_ok(Vec::from).try_concat().await
-}
-
-/// The body of a refusal. It is empty if that is too large or too slow, since a part could end in half of a secret.
-pub async fn error_text(response: Response) -> String {
-    let body = tokio::time::timeout(ERROR_BODY_TIMEOUT, bounded_body(response, MAX_ERROR_BYTES)).await;
-    String::from_utf8_lossy(&body.ok().and_then(Result::ok).unwrap_or_default()).into_owned()
-}
-
 /// The header holds seconds or a date.
 pub fn retry_after(response: &Response) -> Option<Duration> {
     let text = response.headers().get("retry-after")?.to_str().ok()?.trim();
@@ -207,11 +172,6 @@ pub fn retry_after(response: &Response) -> Option<Duration> {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default()),
     }
-}
-
-/// Reading a stream to its end lets the connection be used again, but nobody has to wait for that.
-pub fn drain(rest: impl Stream + Send + 'static) {
-    tokio::spawn(tokio::time::timeout(Duration::from_secs(1), rest.count()));
 }
 
 #[derive(Clone)]

@@ -1,14 +1,15 @@
 //! The human-in-the-loop extension: questions and approvals as structured messages.
 
-use std::collections::HashMap;
-
-use a2a::{Message, Part, Role};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::error::{Error, Result};
+use crate::json::{self, RawJson, numbers};
+use crate::protocol::{Message, Part, Role};
 
 pub const URI: &str = "https://kagent.dev/extensions/hitl/v1";
+/// About 30,000 values.
+const MAX_REPLY_TREE_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type")]
@@ -81,13 +82,30 @@ pub struct Answer {
 }
 
 /// A message counts only if it both lists the extension and has its payload.
-pub fn payload(message: &Message) -> Option<&Value> {
-    message.metadata.as_ref()?.get(URI).filter(|_| message.extensions.iter().flatten().any(|uri| uri == URI))
+pub fn raw_payload(message: &Message) -> Option<RawJson> {
+    message.extensions.as_ref()?.iter().find(|uri| *uri == URI)?;
+    message.metadata.as_ref()?.find(URI)
 }
 
-pub fn carrying(message: Message, payload: Value) -> Message {
-    let (extensions, metadata) = (Some(vec![URI.to_owned()]), Some(HashMap::from([(URI.to_owned(), payload)])));
-    Message { extensions, metadata, ..message }
+pub fn payload(message: &Message) -> Option<Value> {
+    raw_payload(message).as_ref().map(tree_of)
+}
+
+/// A pause may have a call to approve, whose numbers must not be rounded as it is parsed.
+pub fn tree_of(pause: &RawJson) -> Value {
+    json::parse(numbers::quote_long(pause.text(), &["args", "arguments"]).as_bytes()).unwrap_or_default()
+}
+
+/// Unlike the rest of a caller's metadata, the payload is parsed.
+pub fn check_size(reply: &Message) -> Result<()> {
+    if raw_payload(reply).is_some_and(|payload| payload.tree_bytes() > MAX_REPLY_TREE_BYTES) {
+        return Err(Error::invalid(format!("message.metadata[{URI}]"), "has far more values than a reply can need"));
+    }
+    Ok(())
+}
+
+pub fn carrying(message: Message, payload: impl Into<RawJson>) -> Message {
+    Message { extensions: Some(vec![URI.to_owned()]), metadata: Some([(URI, payload)].into()), ..message }
 }
 
 fn approval_in_words(tools: &[ToolCall]) -> String {

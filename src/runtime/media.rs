@@ -1,8 +1,7 @@
 //! Parts' media types.
 
-use a2a::{Part, PartContent};
-
 use crate::error::{Code, Error, Result};
+use crate::protocol::{Part, PartContent};
 
 /// Some clients compare modes letter for letter, so the usual two are spelled out.
 pub const ANYTHING: &[&str] = &["text/plain", "application/json", "*/*"];

@@ -11,11 +11,9 @@ pub mod pause;
 pub mod remote;
 pub mod steps;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use a2a::{Artifact, Message, Task};
 use async_trait::async_trait;
 use moka::future::Cache;
 use uuid::Uuid;
@@ -32,8 +30,10 @@ use crate::connectors::mcp::Tool;
 use crate::db::Db;
 use crate::entity::{Source, agent, provider};
 use crate::error::{Code, Error, Result};
+use crate::json::RawObject;
 use crate::limits::slots::Slots;
 use crate::outbound::Outbound;
+use crate::protocol::{Artifact, Message, Task};
 use crate::secrets::MasterKey;
 use crate::tasks::state::State;
 
@@ -195,7 +195,7 @@ pub struct Turn {
     /// Whether the caller asked for the human-in-the-loop extension.
     pub takes_hitl: bool,
     pub message: Message,
-    pub request_metadata: HashMap<String, serde_json::Value>,
+    pub request_metadata: RawObject,
     /// What the task's earlier runs made.
     pub artifacts: Vec<Artifact>,
     pub checkpoint: Option<String>,
@@ -203,13 +203,13 @@ pub struct Turn {
 
 impl Turn {
     /// The message's metadata, without what was meant for Portico.
-    pub fn metadata_to_pass_on(&self) -> HashMap<String, serde_json::Value> {
-        not_ours(self.message.metadata.iter().flatten())
+    pub fn metadata_to_pass_on(&self) -> RawObject {
+        not_ours(self.message.metadata.clone().unwrap_or_default())
     }
 
     /// The same for the metadata of the request that brought the message.
-    pub fn request_metadata_to_pass_on(&self) -> HashMap<String, serde_json::Value> {
-        not_ours(self.request_metadata.iter())
+    pub fn request_metadata_to_pass_on(&self) -> RawObject {
+        not_ours(self.request_metadata.clone())
     }
 
     pub fn shows_tool_calls(&self) -> bool {
@@ -217,11 +217,9 @@ impl Turn {
     }
 }
 
-fn not_ours<'a>(
-    metadata: impl Iterator<Item = (&'a String, &'a serde_json::Value)>,
-) -> HashMap<String, serde_json::Value> {
-    let is_ours = |key: &str| key == hitl::URI || key.starts_with("portico/") || key.starts_with("rival/");
-    metadata.filter(|(key, _)| !is_ours(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+fn not_ours(mut metadata: RawObject) -> RawObject {
+    metadata.retain(|key| !(key == hitl::URI || key.starts_with("portico/") || key.starts_with("rival/")));
+    metadata
 }
 
 pub enum Ending {

@@ -3,14 +3,15 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use a2a::{Artifact, Message, Part};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Ending, Failure};
 use crate::billing::tariff::Usage;
+use crate::memory::{Held, RUN_COPIES};
 use crate::outbound::Fault;
+use crate::protocol::{Artifact, Message, Part, weight_of_chunk};
 
 /// Starts the checkpoint of a turn that another replica may take.
 pub const OFFERED: &str = "offered:";
@@ -29,7 +30,21 @@ pub enum Signal {
     End(Result<Ending, Failure>),
 }
 
-/// The queue is unbounded so that a commit never stalls a model's stream. What a runtime reads is bounded.
+impl Signal {
+    /// About what it adds to the task.
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Answer { parts, .. } => weight_of_chunk(parts),
+            Self::Artifact { artifact, .. } => artifact.weight(),
+            Self::Progress(message) => message.weight(),
+            Self::End(Ok(Ending::InputRequired(pause))) => pause.message.weight(),
+            _ => 0,
+        }
+    }
+}
+
+/// The queue is unbounded so that a commit never stalls a model's stream. What goes into it counts against the memory
+/// budget, and a run that is over its share reads no more from its upstream.
 pub struct Output {
     signals: mpsc::UnboundedSender<Signal>,
     /// The requests that may have reached the turn's model or agent.
@@ -126,6 +141,9 @@ impl Output {
     }
 
     fn send(&self, signal: Signal) {
+        let mut held = Held::default();
+        held.add(signal.weight() * RUN_COPIES);
+        held.keep();
         // The engine stops listening only as it drops the run.
         self.signals.send(signal).ok();
     }

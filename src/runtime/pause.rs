@@ -1,12 +1,10 @@
 //! A turn that ends by waiting for someone.
 
-use std::collections::HashMap;
-
-use a2a::{Message, Part, Role};
 use serde_json::json;
 use uuid::Uuid;
 
 use crate::connectors::arguments::Arguments;
+use crate::protocol::{Message, Part, Role};
 
 /// On a status message: `pending` or `decided`.
 const APPROVAL_KEY: &str = "portico/approval";
@@ -28,7 +26,7 @@ pub struct ApprovalRequest {
 
 /// Text alone, with nothing that a client could take as a request for its own approval.
 fn owner_notice(text: &str, stage: &str) -> Message {
-    let metadata = Some(HashMap::from([(APPROVAL_KEY.to_owned(), json!(stage))]));
+    let metadata = Some([(APPROVAL_KEY, json!(stage))].into());
     Message { metadata, ..Message::new(Role::Agent, vec![Part::text(text)]) }
 }
 
@@ -43,5 +41,5 @@ pub fn decision_is_in() -> Message {
 }
 
 pub fn is_for_owner(message: &Message) -> bool {
-    message.metadata.as_ref().is_some_and(|metadata| metadata.contains_key(APPROVAL_KEY))
+    message.metadata.as_ref().is_some_and(|metadata| metadata.find(APPROVAL_KEY).is_some())
 }

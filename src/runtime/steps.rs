@@ -1,6 +1,7 @@
 //! Tool calls and their results as parts, in the shape of Google's ADK, which other clients have taken up.
 
-use a2a::{Message, Part, PartContent, Role};
+use crate::json::RawJson;
+use crate::protocol::{Message, Part, Role};
 use serde_json::{Value, json};
 
 pub const CALL: &str = "function_call";
@@ -22,27 +23,25 @@ fn step(marker: &str, data: Value) -> Message {
     Message::new(Role::Agent, vec![marked(marker, data)])
 }
 
-pub fn marked(marker: &str, data: Value) -> Part {
-    Part { metadata: Some([(MARKER_KEYS[0].to_owned(), json!(marker))].into()), ..Part::data(data) }
+pub fn marked(marker: &str, data: impl Into<RawJson>) -> Part {
+    Part { metadata: Some([(MARKER_KEYS[0], json!(marker))].into()), ..Part::data(data) }
 }
 
 /// Whether the part asks to confirm a tool call, or confirms one.
 pub fn is_confirmation(part: &Part) -> bool {
-    matches!(&part.content, PartContent::Data(data) if data["name"] == CONFIRMATION)
+    part.as_data().is_some_and(|data| data.get("name") == CONFIRMATION)
 }
 
 pub fn marker_of(part: &Part) -> Option<&'static str> {
-    let metadata = part.metadata.as_ref()?;
-    [CALL, RESPONSE]
-        .into_iter()
-        .find(|marker| MARKER_KEYS.iter().any(|key| metadata.get(*key).is_some_and(|given| given == marker)))
+    let given = part.metadata.as_ref()?.pick(MARKER_KEYS);
+    [CALL, RESPONSE].into_iter().find(|marker| given.iter().any(|given| given == marker))
 }
 
 /// Another agent's part. `None` if it is a tool call, and those are not to be shown.
 pub fn in_our_spelling(mut part: Part, show_tool_calls: bool) -> Option<Part> {
     let Some(marker) = marker_of(&part) else { return Some(part) };
     let metadata = part.metadata.get_or_insert_default();
-    metadata.retain(|key, _| !MARKER_KEYS.contains(&key.as_str()));
-    metadata.insert(MARKER_KEYS[0].to_owned(), json!(marker));
+    metadata.retain(|key| !MARKER_KEYS.contains(&key));
+    metadata.insert(MARKER_KEYS[0], json!(marker));
     show_tool_calls.then_some(part)
 }

@@ -1,22 +1,24 @@
 //! The send operation: what is checked before the commit, and what starts after it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use a2a::{Message, Part, Role};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use super::accept::{Accepted, Application, Claim, Plan};
 use super::push::PushTarget;
+use super::runner::Run;
 use super::watch::Watch;
 use super::{Engine, queries, runner, shutting_down, task_not_found};
 use crate::auth::access::Access;
 use crate::db::Db;
 use crate::entity::Source;
 use crate::error::{Code, Error, Result};
+use crate::json::{self, RawObject};
 use crate::limits::allowance::Allowance;
+use crate::memory::{Carried, Held};
+use crate::protocol::{Message, Part, Role};
 use crate::runtime::remote::breaker::Trial;
 use crate::runtime::{self, hitl, media};
 use crate::secrets::fingerprint;
@@ -32,7 +34,7 @@ const MAX_ATTEMPTS: usize = 8;
 pub struct SendRequest {
     pub message: Message,
     /// The request's own, beside the message's.
-    pub metadata: HashMap<String, Value>,
+    pub metadata: RawObject,
     /// The `X-Request-Id` header.
     pub request_id: Option<Vec<u8>>,
     /// The message's `task_id` was not the caller's doing. A retry may find another, so it is no part of the content.
@@ -49,7 +51,7 @@ impl SendRequest {
     pub fn of(message: Message) -> Self {
         Self {
             message,
-            metadata: HashMap::new(),
+            metadata: RawObject::default(),
             request_id: None,
             task_is_inferred: false,
             push: None,
@@ -57,6 +59,10 @@ impl SendRequest {
             knowledge_base: None,
             trace: traces::carrier(),
         }
+    }
+
+    pub fn weight(&self) -> usize {
+        self.message.weight() + self.metadata.text().len()
     }
 
     /// For a dialect that has threads and no task ids. If the context's last task asked something, this answers it.
@@ -74,6 +80,8 @@ impl Engine {
         visit::note_org(access.org_id());
         self.ensure_running()?;
         let request = Arc::new(request);
+        let digested = request.clone();
+        let parts = json::off_thread(request.weight(), move || parts_digest(&digested.message.parts)).await;
         let mut counted: Option<Allowance> = None;
         for _ in 0..MAX_ATTEMPTS {
             let attempt = async {
@@ -83,7 +91,7 @@ impl Engine {
                     Some(earlier) => Allowance { limit, ..earlier }.note(),
                     None => counted = Some(self.count_request(&access).await?),
                 }
-                let mut application = apply(&access, &request)?;
+                let mut application = apply(&access, &request, parts)?;
                 if application.resumes.is_some() {
                     application.plan =
                         Box::pin(self.check_reply(&access, &request.message)).await?.and(application.plan);
@@ -116,7 +124,9 @@ impl Engine {
 
     /// The inner error is a reply that does not fit the request which its task is paused with.
     async fn check_reply(&self, access: &Access, reply: &Message) -> Result<Result<()>> {
-        let (empty, log) = queries::load(&self.db, access, reply.task_id.as_deref().unwrap_or_default()).await?;
+        let mut held = Held::default();
+        let (empty, log) =
+            queries::load(&self.db, access, reply.task_id.as_deref().unwrap_or_default(), &mut held).await?;
         let request =
             Some(empty.with(log)).filter(|task| task.state.is_paused()).and_then(|task| task.task.status.message);
         Ok(request.as_ref().and_then(hitl::Request::of).map_or(Ok(()), |request| request.read_reply(reply).map(drop)))
@@ -125,40 +135,10 @@ impl Engine {
     /// Gives `None` if the access is out of date.
     async fn admit(self: &Arc<Self>, application: Application, trial: Option<Trial>) -> Result<Option<Watch>> {
         let (engine, (reply, outcome)) = (self.clone(), oneshot::channel());
+        let scope = Carried::current();
         // From here on the call does not depend on its connection: what is accepted gets run.
         let call = async move {
-            let (access, request) = (application.access.clone(), application.request.clone());
-            let new_task_id = application.new_task_id;
-            let accepted = engine.accept(application).await;
-            let is_in_doubt = match &accepted {
-                // The writer has repeated a commit whose reply was lost.
-                Ok(Accepted::Known { task_id }) => *task_id == new_task_id,
-                Ok(_) => false,
-                Err(error) => error.code == Code::Unavailable,
-            };
-            if is_in_doubt {
-                engine.recovery.note_in_doubt(new_task_id);
-            }
-            match (trial, &accepted) {
-                (Some(trial), Ok(Accepted::New { .. } | Accepted::Resumed { .. })) => trial.spend(),
-                // Before the reply, so that the caller's next call finds the probe given back.
-                (unspent, _) => drop(unspent),
-            }
-            let (watch, run) = match accepted {
-                Ok(Accepted::New { opening, run }) => (Ok(Some(Watch::of_new(&engine, access, *opening))), run),
-                Ok(Accepted::Known { task_id }) => {
-                    (Box::pin(engine.rejoin(access, task_id, &request)).await.map(Some), None)
-                }
-                Ok(Accepted::Resumed { task_id, lease }) => {
-                    let watch = Box::pin(Watch::of_turn(&engine, access, task_id)).await.map(Some);
-                    if let Some(epoch) = lease {
-                        runner::take_over(&engine, task_id, epoch);
-                    }
-                    (watch, None)
-                }
-                Ok(Accepted::Stale) => (Ok(None), None),
-                Err(error) => (Err(error), None),
-            };
+            let (watch, run) = scope.run(Box::pin(engine.accept_and_watch(application, trial))).await;
             drop(reply.send(watch));
             if let Some(run) = run {
                 runner::start(&engine, run).await;
@@ -166,6 +146,43 @@ impl Engine {
         };
         self.runs.spawn_on(call, &self.threads);
         self.health.unless_lost(async { outcome.await.map_err(|_| shutting_down())? }).await
+    }
+
+    async fn accept_and_watch(
+        self: &Arc<Self>,
+        application: Application,
+        trial: Option<Trial>,
+    ) -> (Result<Option<Watch>>, Option<Box<Run>>) {
+        let (access, request) = (application.access.clone(), application.request.clone());
+        let new_task_id = application.new_task_id;
+        let accepted = self.accept(application).await;
+        let is_in_doubt = match &accepted {
+            // The writer has repeated a commit whose reply was lost.
+            Ok(Accepted::Known { task_id }) => *task_id == new_task_id,
+            Ok(_) => false,
+            Err(error) => error.code == Code::Unavailable,
+        };
+        if is_in_doubt {
+            self.recovery.note_in_doubt(new_task_id);
+        }
+        match (trial, &accepted) {
+            (Some(trial), Ok(Accepted::New { .. } | Accepted::Resumed { .. })) => trial.spend(),
+            // Before the reply, so that the caller's next call finds the probe given back.
+            (unspent, _) => drop(unspent),
+        }
+        match accepted {
+            Ok(Accepted::New { opening, run }) => (Ok(Some(Watch::of_new(self, access, *opening))), run),
+            Ok(Accepted::Known { task_id }) => (Box::pin(self.rejoin(access, task_id, &request)).await.map(Some), None),
+            Ok(Accepted::Resumed { task_id, lease }) => {
+                let watch = Box::pin(Watch::of_turn(self, access, task_id)).await.map(Some);
+                if let Some(epoch) = lease {
+                    runner::take_over(self, task_id, epoch);
+                }
+                (watch, None)
+            }
+            Ok(Accepted::Stale) => (Ok(None), None),
+            Err(error) => (Err(error), None),
+        }
     }
 
     async fn rejoin(self: &Arc<Self>, access: Arc<Access>, task_id: Uuid, retry: &SendRequest) -> Result<Watch> {
@@ -177,17 +194,16 @@ impl Engine {
 }
 
 /// Everything that can be decided without the database.
-fn apply(access: &Arc<Access>, request: &Arc<SendRequest>) -> Result<Application> {
+fn apply(access: &Arc<Access>, request: &Arc<SendRequest>, parts: Uuid) -> Result<Application> {
     let (message, runtime) = (&request.message, runtime::of(&access.agent.runtime));
     check_message(message)?;
     let resumes = message.task_id.as_ref().map(|id| id.parse().map_err(|_| task_not_found())).transpose()?;
     let named_model = named_model(message)?;
     let plan = || {
-        let model = choose_model(access, named_model)?;
+        let model = choose_model(access, named_model.as_deref())?;
         media::check_accepted(&message.parts, runtime.input_modes())?;
         Ok(Plan { model, first_step: runtime.first_step(message)? })
     };
-    let parts = parts_digest(&message.parts);
     let named_task = message.task_id.as_ref().filter(|_| !request.task_is_inferred);
     let content =
         fingerprint(&[parts.as_bytes(), json!([message.context_id, named_task, named_model]).to_string().as_bytes()]);
@@ -206,16 +222,15 @@ fn apply(access: &Arc<Access>, request: &Arc<SendRequest>) -> Result<Application
 
 /// The same for the same parts, in whatever order their fields were written.
 pub(super) fn parts_digest(parts: &[Part]) -> Uuid {
-    let mut parts = json!(parts);
-    parts.sort_all_objects();
-    fingerprint(&[parts.to_string().as_bytes()])
+    fingerprint(&[json::sorted(&json::text(&parts)).as_bytes()])
 }
 
 fn check_message(message: &Message) -> Result<()> {
     if message.role != Role::User {
         return Err(Error::invalid("message.role", "must be the user's"));
     }
-    if message.parts.is_empty() && (message.task_id.is_none() || hitl::payload(message).is_none()) {
+    hitl::check_size(message)?;
+    if message.parts.is_empty() && (message.task_id.is_none() || hitl::raw_payload(message).is_none()) {
         return Err(Error::invalid("message.parts", "must hold at least one part"));
     }
     if message.message_id.is_empty() {
@@ -230,13 +245,10 @@ fn check_message(message: &Message) -> Result<()> {
     validate::storable("message.contextId", context_id)
 }
 
-fn named_model(message: &Message) -> Result<Option<&str>> {
-    let named = MODEL_KEYS.iter().find_map(|key| message.metadata.as_ref()?.get(*key).filter(|name| !name.is_null()));
-    match named {
-        None => Ok(None),
-        Some(Value::String(name)) => Ok(Some(name)),
-        Some(_) => Err(Error::invalid("message.metadata", "a model must be named by a string")),
-    }
+fn named_model(message: &Message) -> Result<Option<String>> {
+    let named = message.metadata.iter().flat_map(|metadata| metadata.pick(MODEL_KEYS)).find(|name| !name.is_null());
+    let not_text = || Error::invalid("message.metadata", "a model must be named by a string");
+    named.map(|name| name.as_string().ok_or_else(not_text)).transpose()
 }
 
 /// Gives `None` for an agent that has no model.

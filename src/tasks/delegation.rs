@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use a2a::{Message, Task};
 use async_trait::async_trait;
 use uuid::Uuid;
 
@@ -17,6 +16,7 @@ use crate::db::{json_rows, sql};
 use crate::duration::Span;
 use crate::entity::Streaming;
 use crate::error::{Code, Error, Result};
+use crate::protocol::{Message, Task};
 use crate::runtime::{Delegator, Failure, Turn};
 
 const MAX_DEPTH: usize = 4;

@@ -1,17 +1,15 @@
 //! The event log. A task's history, status and artifacts are stored only here, as JSON.
 
-use std::collections::HashMap;
-
-use a2a::{Artifact, Message, Part, Role};
 use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use uuid::Uuid;
 
 use super::state::State;
 use crate::clock;
 use crate::db::compound::Compound;
-use crate::json;
+use crate::json::{self, RawObject};
+use crate::protocol::{Artifact, Message, Part, Role};
 use crate::runtime::Failure;
 
 /// The name and the id of the artifact that holds the answer.
@@ -32,8 +30,8 @@ pub enum Event {
         state: State,
         message: Message,
         /// The metadata beside the message, which a remote agent is sent too.
-        #[serde(default, skip_serializing_if = "HashMap::is_empty")]
-        request_metadata: HashMap<String, Value>,
+        #[serde(default, skip_serializing_if = "RawObject::is_empty")]
+        request_metadata: RawObject,
     },
     Status {
         at: DateTime<Utc>,
@@ -41,8 +39,8 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         message: Option<Message>,
         /// Merged into the task's metadata.
-        #[serde(default, skip_serializing_if = "HashMap::is_empty")]
-        metadata: HashMap<String, Value>,
+        #[serde(default, skip_serializing_if = "RawObject::is_empty")]
+        metadata: RawObject,
         /// A failure's cause in the provider's or remote agent's words. It is no part of the task that a caller sees.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error_detail: Option<String>,
@@ -76,15 +74,15 @@ pub fn now() -> DateTime<Utc> {
 
 impl Event {
     pub fn status(state: State, message: Option<Message>) -> Self {
-        Self::Status { at: now(), state, message, metadata: HashMap::new(), error_detail: None }
+        Self::Status { at: now(), state, message, metadata: RawObject::default(), error_detail: None }
     }
 
     /// An ending that the caller is told the reason for.
     pub fn ended(state: State, why: &Failure) -> Self {
         let mut message = Message::new(Role::Agent, vec![Part::text(format!("{} ({})", why.message, why.reason))]);
-        message.metadata = Some(HashMap::from([(REASON_KEY.to_owned(), json!(why.reason))]));
+        message.metadata = Some(RawObject::from([(REASON_KEY, json!(why.reason))]));
         let error_detail = why.detail.clone();
-        Self::Status { at: now(), state, message: Some(message), metadata: HashMap::new(), error_detail }
+        Self::Status { at: now(), state, message: Some(message), metadata: RawObject::default(), error_detail }
     }
 
     pub fn answer(parts: Vec<Part>, append: bool, last_chunk: bool) -> Self {
@@ -110,8 +108,8 @@ impl Event {
     }
 
     /// Of an ending that the caller is told the reason for.
-    pub fn reason(&self) -> Option<&str> {
-        self.message()?.metadata.as_ref()?.get(REASON_KEY)?.as_str()
+    pub fn reason(&self) -> Option<String> {
+        self.message()?.metadata.as_ref()?.get(REASON_KEY).as_string()
     }
 
     pub fn error_detail(&self) -> Option<&str> {
@@ -126,23 +124,17 @@ impl Event {
         self.transition().is_some_and(|(state, _)| !state.is_running())
     }
 
+    /// About the bytes that it takes.
     pub fn weight(&self) -> usize {
-        match self {
-            Self::Received { message, .. } | Self::Status { message: Some(message), .. } => weight_of(&message.parts),
-            Self::Artifact { artifact, .. } => weight_of(&artifact.parts),
-            Self::Status { message: None, .. } => 0,
-        }
+        let content = match self {
+            Self::Received { message, request_metadata, .. } => message.weight() + request_metadata.text().len(),
+            Self::Status { message, metadata, .. } => {
+                message.as_ref().map_or(0, Message::weight) + metadata.text().len()
+            }
+            Self::Artifact { artifact, .. } => artifact.weight(),
+        };
+        size_of::<Self>() + content
     }
-}
-
-/// Roughly the bytes in some parts.
-pub fn weight_of(parts: &[Part]) -> usize {
-    let weigh = |part: &Part| match &part.content {
-        a2a::PartContent::Text(text) | a2a::PartContent::Url(text) => text.len(),
-        a2a::PartContent::Raw(bytes) => bytes.len(),
-        a2a::PartContent::Data(data) => data.to_string().len(),
-    };
-    parts.iter().map(|part| 16 + weigh(part)).sum()
 }
 
 impl Logged {

@@ -11,6 +11,8 @@ use super::event::Logged;
 
 /// A subscriber that falls further behind than this reads from the log, so it never holds up the run.
 const NOTICES_KEPT: usize = 8;
+/// Anything larger is read from the log too, by each subscriber once the memory budget has room for its copy.
+const MAX_NOTICE_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
 pub enum Notice {
@@ -37,7 +39,12 @@ impl Hub {
     }
 
     pub fn publish(&self, task_id: Uuid, log: Arc<[Logged]>) {
-        self.send(task_id, Notice::Events(log));
+        let is_large = log.iter().map(|logged| logged.event.weight()).sum::<usize>() > MAX_NOTICE_BYTES;
+        let notice = match log.last() {
+            Some(last) if is_large => Notice::Reached(last.seq),
+            _ => Notice::Events(log),
+        };
+        self.send(task_id, notice);
     }
 
     /// Passes on how long the stored log is, or that there is none.

@@ -1,11 +1,8 @@
 //! Turns what a runtime emits into commits. Whatever arrives while one commit is in flight goes into the next.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use a2a::{Message, Part, Role};
-use serde_json::Value;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -20,11 +17,15 @@ use super::state::State;
 use super::terms::{Meter, Terms};
 use crate::billing::tariff::{Need, Usage};
 use crate::error::{Code, Result};
+use crate::json::{RawJson, RawObject};
+use crate::protocol::{Message, Part, Role};
 use crate::runtime::output::Signal;
 use crate::runtime::pause::{self, Pause};
 use crate::runtime::{Ending, Failure};
 use crate::telemetry::traces;
 
+/// Of all of a task's turns. Whoever reads or resumes the task loads this much.
+const MAX_LOG_BYTES: usize = 64 << 20;
 const CHECKPOINT_LAG: Duration = Duration::from_millis(10);
 const METER_LAG: Duration = Duration::from_millis(200);
 const RETRY_AFTER: Duration = Duration::from_millis(250);
@@ -46,8 +47,9 @@ pub struct Journal<'a> {
     remembered: Option<(String, Instant)>,
     snapshot: Snapshot,
     pending: Vec<Event>,
+    pending_bytes: usize,
     /// For the task's metadata, when the turn ends.
-    description: HashMap<String, Value>,
+    description: RawObject,
     /// Whether this run has written any of the answer.
     answering: bool,
 }
@@ -74,7 +76,8 @@ impl<'a> Journal<'a> {
             remembered: None,
             snapshot,
             pending: Vec::new(),
-            description: HashMap::new(),
+            pending_bytes: 0,
+            description: RawObject::default(),
             answering: false,
         }
     }
@@ -97,6 +100,13 @@ impl<'a> Journal<'a> {
                     continue;
                 }
             };
+            let weight = signal.weight();
+            self.pending_bytes += weight;
+            if weight > 0 && self.snapshot.log_bytes + self.pending_bytes > MAX_LOG_BYTES {
+                let message =
+                    format!("The task's messages and artifacts passed the limit of {} MiB.", MAX_LOG_BYTES >> 20);
+                return self.finish(Err(Failure::new("TASK_TOO_LARGE", message))).await;
+            }
             match signal {
                 Signal::Answer { parts, replace } => {
                     if replace {
@@ -111,7 +121,7 @@ impl<'a> Journal<'a> {
                 }
                 Signal::Remember(state) => self.remembered = Some((state, Instant::now() + CHECKPOINT_LAG)),
                 Signal::Progress(message) => self.pending.push(Event::status(State::Working, Some(message))),
-                Signal::Describe(key, value) => drop(self.description.insert(key.to_owned(), value)),
+                Signal::Describe(key, value) => self.description.insert(key, value),
                 Signal::Meter(usage) => self.note_usage(usage),
                 Signal::SentNothing => self.meter.sent_nothing = true,
                 Signal::Reserve { worst, output_cap } => drop(output_cap.send(self.reserve(worst).await?)),
@@ -169,8 +179,9 @@ impl<'a> Journal<'a> {
                 Event::ended(State::Completed, &Failure::new(EMPTY_ANSWER, "The agent finished without an answer."))
             }
             Ok(ending @ (Ending::Completed | Ending::Replied)) => {
-                self.description
-                    .extend(matches!(ending, Ending::Replied).then(|| (REPLIED_KEY.to_owned(), true.into())));
+                if matches!(ending, Ending::Replied) {
+                    self.description.insert(REPLIED_KEY, RawJson::of(&true));
+                }
                 self.add_to_answer(Vec::new(), true);
                 Event::status(State::Completed, self.terms.answer_in_status.then(|| self.whole_answer()))
             }
@@ -217,6 +228,7 @@ impl<'a> Journal<'a> {
     async fn commit(&mut self, Extras { need, checkpoint, owner_wait }: Extras) -> Result<Result<()>, Lost> {
         self.stored_meter = self.meter;
         self.meter_due = None;
+        self.pending_bytes = 0;
         let (events, after_seq) = (std::mem::take(&mut self.pending), self.snapshot.seq);
         for (seq, event) in (after_seq + 1..).zip(&events) {
             self.snapshot.apply(Logged { seq, event: event.clone() });

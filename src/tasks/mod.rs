@@ -55,6 +55,7 @@ use crate::error::{Code, Error, Result};
 use crate::limits::allowance::Allowance;
 use crate::limits::turns::Turns;
 use crate::limits::{RateLimiter, SharedWindows};
+use crate::memory::{Budget, Held};
 use crate::runtime::Services;
 use crate::telemetry::metrics::METRICS;
 use crate::telemetry::visit;
@@ -81,6 +82,7 @@ pub struct Engine {
     due: Arc<Notify>,
     /// Wakes whoever sends webhooks.
     outbox: Arc<Notify>,
+    memory: Arc<Budget>,
     draining: CancellationToken,
     chores: Chores,
 }
@@ -103,6 +105,7 @@ impl Engine {
         services: Services,
         shared: Option<SharedWindows>,
         outbox: Arc<Notify>,
+        memory: Arc<Budget>,
         chores: Chores,
     ) -> Arc<Self> {
         let engine = Arc::new(Self {
@@ -121,6 +124,7 @@ impl Engine {
             runs: TaskTracker::new(),
             due: Arc::default(),
             outbox,
+            memory,
             draining: CancellationToken::new(),
             chores,
         });
@@ -142,7 +146,7 @@ impl Engine {
     }
 
     pub async fn cancel(&self, caller: &Authorized, task_id: &str) -> Result<Snapshot> {
-        let (before, log) = queries::load(&self.db, caller, task_id).await?;
+        let (before, log) = queries::load(&self.db, caller, task_id, &mut Held::default()).await?;
         let ending =
             Amendment::outside(caller.org_id(), before.id, Author::Outsider, Event::status(State::Canceled, None));
         if !before.with(log).state.is_final() {

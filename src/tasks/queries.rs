@@ -13,9 +13,10 @@ use super::snapshot::Snapshot;
 use super::state::State;
 use super::{Authorized, Engine, task_not_found};
 use crate::auth::access::Access;
-use crate::db::{json_row, json_rows, sql};
+use crate::db::{budgeted, json_row, json_rows, sql};
 use crate::error::{Error, Result};
-use crate::validate;
+use crate::memory::{Held, STORED_COPIES};
+use crate::{json, validate};
 
 /// A page ends early once its tasks' events pass this.
 const MAX_PAGE_BYTES: i64 = 16 << 20;
@@ -52,10 +53,18 @@ impl StoredEvent {
     }
 }
 
-pub async fn log_after(db: &impl ConnectionTrait, task_id: Uuid, seq: i32) -> Result<Vec<Logged>> {
-    let events =
-        sql("SELECT * FROM task_event WHERE task_id = $1 AND seq > $2 ORDER BY seq", [task_id.into(), seq.into()]);
-    StoredEvent::find_by_statement(events).all(db).await?.into_iter().map(StoredEvent::read).collect()
+pub async fn log_after(db: &impl ConnectionTrait, task_id: Uuid, seq: i32, held: &mut Held) -> Result<Vec<Logged>> {
+    const EVENTS: &str = "SELECT seq AS position, body FROM task_event WHERE task_id = $1 AND seq > $2";
+    let rows = budgeted::rows(db, EVENTS, &[task_id.into(), seq.into()], held).await?;
+    let bytes = rows.iter().map(|(_, body)| body.len()).sum();
+    let read = move |(seq, body)| StoredEvent { task_id, seq: seq as i32, body }.read();
+    json::off_thread(bytes, move || rows.into_iter().map(read).collect()).await
+}
+
+/// A task that is being deleted can be left with none, and is then not found.
+pub async fn whole_log(db: &impl ConnectionTrait, task_id: Uuid, held: &mut Held) -> Result<Vec<Logged>> {
+    let log = log_after(db, task_id, 0, held).await?;
+    if log.is_empty() { Err(task_not_found()) } else { Ok(log) }
 }
 
 /// The event that opened the task's latest turn, unless it is larger than `max_bytes`.
@@ -98,14 +107,19 @@ pub async fn awaiting_answer(db: &impl ConnectionTrait, access: &Access, context
 pub async fn as_of(db: &impl ConnectionTrait, task_id: Uuid, seq: i32) -> Result<Option<Snapshot>> {
     let context = sql("SELECT to_json(context_id)::text FROM task WHERE id = $1", [task_id.into()]);
     let Some(context_id) = json_rows(db, context).await?.pop() else { return Ok(None) };
-    let log = log_after(db, task_id, 0).await?.into_iter().take_while(|logged| logged.seq <= seq);
+    let log = log_after(db, task_id, 0, &mut Held::default()).await?.into_iter().take_while(|logged| logged.seq <= seq);
     Ok(Some(Snapshot::empty(task_id, context_id).with(log)))
 }
 
 /// One of the caller's tasks: its snapshot before any event, and its log.
-pub(super) async fn load(db: &impl ConnectionTrait, access: &Access, task_id: &str) -> Result<(Snapshot, Vec<Logged>)> {
+pub(super) async fn load(
+    db: &impl ConnectionTrait,
+    access: &Access,
+    task_id: &str,
+    held: &mut Held,
+) -> Result<(Snapshot, Vec<Logged>)> {
     let empty = find(db, access, task_id).await?;
-    let log = Some(log_after(db, empty.id, 0).await?).filter(|log| !log.is_empty()).ok_or_else(task_not_found)?;
+    let log = whole_log(db, empty.id, held).await?;
     Ok((empty, log))
 }
 
@@ -120,7 +134,10 @@ struct Listed {
 
 impl Engine {
     pub async fn get(&self, caller: &Authorized, task_id: &str) -> Result<Snapshot> {
-        load(&self.db, caller, task_id).await.map(|(empty, log)| empty.with(log))
+        let mut held = Held::default();
+        let (empty, log) = load(&self.db, caller, task_id, &mut held).await?;
+        held.keep();
+        Ok(empty.with(log))
     }
 
     /// The caller's tasks, most recently changed first.
@@ -152,6 +169,9 @@ impl Engine {
         while kept < listed.len().min(filter.page_size) && bytes < MAX_PAGE_BYTES {
             (kept, bytes) = (kept + 1, bytes + listed[kept].bytes);
         }
+        let mut held = Held::default();
+        held.grow(bytes as usize * STORED_COPIES).await?;
+        held.keep();
         let more = kept < listed.len();
         listed.truncate(kept);
         let next_page_token =

@@ -14,6 +14,7 @@ use tracing::Instrument;
 use uuid::Uuid;
 
 use super::delegation::Parent;
+use super::event::Logged;
 use super::journal::Journal;
 use super::snapshot::Snapshot;
 use super::state::State;
@@ -22,7 +23,8 @@ use super::{Engine, leases, queries, task_not_found};
 use crate::clock;
 use crate::db::{retry_in_outage, sql};
 use crate::entity::agent;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::memory::{self, BASE_BYTES, Held, RUN_COPIES, Scope};
 use crate::runtime::handover::Handover;
 use crate::runtime::output::Output;
 use crate::runtime::{self, Ending, Failure, Host, Turn};
@@ -106,12 +108,15 @@ fn observed(engine: &Arc<Engine>, run: Box<Run>) -> impl Future<Output = ()> {
     let log = tracing::error_span!(parent: None, "run", org_id = %run.agent.org_id, task_id = %run.snapshot.id);
     let trace = traces::begin_under(&run.record.terms.trace, "run", SpanKind::Internal);
     // Boxed, since each wrapper would otherwise hold room for a copy of it.
-    Box::pin(drive(engine, run)).instrument(log).with_context(trace)
+    let scope = Scope::of_run(&engine.memory, run.agent.org_id);
+    scope.run(Box::pin(drive(engine, run))).instrument(log).with_context(trace)
 }
 
 async fn drive(engine: &Arc<Engine>, mut run: Box<Run>) {
     traces::note("org_id", run.agent.org_id);
     traces::note("task_id", run.snapshot.id);
+    let mut held = Held::default();
+    held.add(BASE_BYTES + run.snapshot.log_bytes * RUN_COPIES);
     let Some(turn) = run.turn() else { return };
     let (record, waiting) = (run.record, run.snapshot.state == State::Submitted);
     let mut journal = Journal::new(engine, run.agent.org_id, &record, run.snapshot);
@@ -153,7 +158,12 @@ async fn answer(
     let parent = Parent { engine, turn, terms: &record.terms, caller_id: record.caller_id, quota_id: record.quota_id };
     let host = Host { services: &engine.services, output, handover, delegator: &parent };
     let work = AssertUnwindSafe(runtime::of(&turn.agent.runtime).run(turn, &host)).catch_unwind();
-    match tokio::time::timeout(time_left, work).await {
+    let outcome = tokio::select! {
+        biased;
+        () = memory::run_is_shed() => return Err(Failure::new("OVERLOADED", "The server had no memory to spare for this run.")),
+        outcome = tokio::time::timeout(time_left, work) => outcome,
+    };
+    match outcome {
         Ok(Ok(ending)) => ending,
         Ok(Err(_)) => Err(Error::internal(format_args!("the run of task {} panicked", turn.task_id)).into()),
         Err(_) => {
@@ -167,7 +177,17 @@ async fn restore(engine: &Engine, task_id: Uuid, epoch: i32) -> Result<Run> {
     let row = sql("SELECT * FROM task WHERE id = $1 AND epoch = $2", [task_id.into(), epoch.into()]);
     let record = TurnRecord::find_by_statement(row).one(&engine.db).await?.ok_or_else(task_not_found)?;
     let agent = agent::Entity::find_by_id(record.agent_id).one(&engine.db).await?.ok_or_else(task_not_found)?;
-    let log = queries::log_after(&engine.db, task_id, 0).await?;
+    let log = Scope::of_run(&engine.memory, agent.org_id).run(log_when_there_is_room(engine, task_id)).await?;
     let snapshot = Snapshot::empty(task_id, record.context_id.clone()).with(log);
     Ok(Run { record, agent: Arc::new(agent), snapshot, opens_conversation: false })
+}
+
+/// The run holds nothing yet, so it can wait for as long as that takes.
+async fn log_when_there_is_room(engine: &Engine, task_id: Uuid) -> Result<Vec<Logged>> {
+    loop {
+        match queries::log_after(&engine.db, task_id, 0, &mut Held::default()).await {
+            Err(error) if error.code == Code::Overloaded => {}
+            log => return log,
+        }
+    }
 }

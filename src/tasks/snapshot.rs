@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 
-use a2a::{
-    Artifact, Message, Part, Role, StreamResponse, Task, TaskArtifactUpdateEvent, TaskStatus, TaskStatusUpdateEvent,
-};
 use uuid::Uuid;
 
 use super::event::{Event, Logged, REPLIED_KEY, RESPONSE};
 use super::state::State;
 use crate::conversations::Exchange;
+use crate::json::RawObject;
+use crate::protocol::{
+    Artifact, Message, Part, PartContent, Role, StreamResponse, Task, TaskArtifactUpdateEvent, TaskStatus,
+    TaskStatusUpdateEvent,
+};
 
 #[derive(Debug, Clone)]
 pub struct Snapshot {
@@ -19,7 +21,9 @@ pub struct Snapshot {
     pub seq: i32,
     pub task: Task,
     /// Of the request that opened the current turn.
-    pub request_metadata: HashMap<String, serde_json::Value>,
+    pub request_metadata: RawObject,
+    /// The weight of every event that was folded in.
+    pub log_bytes: usize,
     /// Where each artifact is in the task, by its id.
     artifact_places: HashMap<String, usize>,
 }
@@ -33,7 +37,8 @@ impl Snapshot {
             state: State::Submitted,
             seq: 0,
             task,
-            request_metadata: HashMap::new(),
+            request_metadata: RawObject::default(),
+            log_bytes: 0,
             artifact_places: HashMap::new(),
         }
     }
@@ -45,6 +50,7 @@ impl Snapshot {
 
     pub fn apply(&mut self, Logged { seq, event }: Logged) {
         self.seq = seq;
+        self.log_bytes += event.weight();
         if let Some((state, at)) = event.transition() {
             self.state = state;
             self.task.status = TaskStatus { state: state.into(), message: None, timestamp: Some(at) };
@@ -60,7 +66,7 @@ impl Snapshot {
                     self.remember(message);
                 }
                 if !metadata.is_empty() {
-                    self.task.metadata.get_or_insert_default().extend(metadata);
+                    self.task.metadata.get_or_insert_default().merge(&metadata);
                 }
             }
             Event::Artifact { artifact, append, .. } => self.add_artifact(artifact, append),
@@ -116,7 +122,7 @@ impl Snapshot {
 
     /// What a blocking send answers: the task, or the message that its agent replied with in place of one.
     pub fn into_result(self, history_length: Option<usize>) -> StreamResponse {
-        if self.task.metadata.as_ref().is_some_and(|metadata| metadata.contains_key(REPLIED_KEY)) {
+        if self.task.metadata.as_ref().is_some_and(|metadata| metadata.find(REPLIED_KEY).is_some()) {
             let message_id = self.task.id.clone();
             return StreamResponse::Message(
                 self.addressed(Message { message_id, ..Message::new(Role::Agent, self.answer().to_vec()) }),
@@ -165,7 +171,7 @@ pub fn append_parts(parts: &mut Vec<Part>, chunk: Vec<Part>) {
     let mut chunk = chunk.into_iter().peekable();
     // A chunk that only says that it is the last adds nothing.
     chunk.next_if(|next| !parts.is_empty() && is_plain(next) && next.as_text() == Some(""));
-    if let Some(Part { content: a2a::PartContent::Text(text), metadata, media_type, filename }) = parts.last_mut()
+    if let Some(Part { content: PartContent::Text(text), metadata, media_type, filename }) = parts.last_mut()
         && let Some(next) = chunk.next_if(|next| {
             next.as_text().is_some()
                 && (&next.metadata, &next.media_type, &next.filename) == (metadata, media_type, filename)

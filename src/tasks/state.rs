@@ -1,11 +1,12 @@
 //! The task state machine.
 
-use a2a::TaskState;
 use sea_orm::entity::prelude::*;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::error::{Code, Error, Result};
+use crate::json::RawJson;
+use crate::protocol::TaskState;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, EnumIter, DeriveActiveEnum, Serialize, Deserialize, ToSchema)]
 #[sea_orm(rs_type = "String", db_type = "Text", rename_all = "kebab-case")]
@@ -25,6 +26,11 @@ pub enum State {
 use State::{AuthRequired, Canceled, Completed, Failed, InputRequired, Rejected, Submitted, Working};
 
 impl State {
+    /// By its name in 0.3.
+    pub fn named(name: &RawJson) -> Option<Self> {
+        serde_json::from_value(name.as_string()?.into()).ok()
+    }
+
     /// Working may follow working: that is a progress update.
     pub fn may_become(self, next: Self) -> bool {
         match self {

@@ -69,7 +69,7 @@ impl Commit for Turnover {
 
     fn weight(business: &Business) -> usize {
         match business {
-            Business::Accept(application) => super::event::weight_of(&application.request.message.parts),
+            Business::Accept(application) => application.request.weight(),
             Business::Record(amendment) => Record::weight(amendment),
         }
     }

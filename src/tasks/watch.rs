@@ -4,7 +4,6 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use a2a::{Message, StreamResponse};
 use chrono::{DateTime, Utc};
 use futures_util::Stream;
 use tokio::sync::broadcast::error::RecvError;
@@ -20,6 +19,8 @@ use crate::auth::access::Access;
 use crate::auth::gate::{RECHECK_EVERY, credentials_required};
 use crate::clock;
 use crate::error::{Code, Error, Result};
+use crate::memory::{self, Held, STORED_COPIES};
+use crate::protocol::{Message, StreamResponse, weight_of_chunk};
 
 /// Some clients ignore SSE comments, and give up on a stream that has had no event for five minutes.
 const RESTATE_EVERY: Duration = Duration::from_secs(60);
@@ -54,6 +55,9 @@ struct Feed {
     /// A token's expiry, if it was still ahead at the start. The leeway for clocks does not extend a stream.
     expires_at: Option<DateTime<Utc>>,
     ended: bool,
+    held: Held,
+    /// Whether the events are folded into a task as they are given out, and so stay in memory.
+    is_folded: bool,
 }
 
 impl Engine {
@@ -65,7 +69,8 @@ impl Engine {
         task_id: &str,
         after_seq: Option<i32>,
     ) -> Result<Watch> {
-        let (empty, log) = queries::load(&self.db, caller, task_id).await?;
+        let mut held = Held::default();
+        let (empty, log) = queries::load(&self.db, caller, task_id, &mut held).await?;
         let last_seq = log.last().map_or(0, |logged| logged.seq);
         if after_seq.is_some_and(|seq| seq > last_seq) {
             return Err(Error::invalid("Last-Event-ID", format!("is past the task's last event, {last_seq}")));
@@ -73,6 +78,7 @@ impl Engine {
         let seen = log.partition_point(|logged| logged.seq <= after_seq.unwrap_or(0));
         let held_back = shape::held_back(&log[..seen]);
         let mut watch = Watch::from_log(self, Arc::clone(caller), empty, log, after_seq.unwrap_or(last_seq).max(1));
+        watch.feed.held = held;
         watch.held_back = held_back;
         watch.opens_with_task = after_seq.is_none_or(|seq| seq == 0);
         if after_seq.is_none() && watch.snapshot.state.is_final() {
@@ -91,16 +97,20 @@ impl Watch {
 
     /// From the start of the task's latest turn, so that a retry gets the stream that the first call got.
     pub(super) async fn of_turn(engine: &Arc<Engine>, access: Arc<Access>, task_id: Uuid) -> Result<Self> {
-        let (empty, log) = queries::load(&engine.db, &access, &task_id.to_string()).await?;
+        let mut held = Held::default();
+        let (empty, log) = queries::load(&engine.db, &access, &task_id.to_string(), &mut held).await?;
         let opening = log.iter().rfind(|logged| matches!(logged.event, Event::Received { .. }));
         let seq = opening.map_or(1, |logged| logged.seq);
-        Ok(Self::from_log(engine, access, empty, log, seq))
+        let mut watch = Self::from_log(engine, access, empty, log, seq);
+        watch.feed.held = held;
+        Ok(watch)
     }
 
     /// Events that are committed between reading `log` and subscribing are found by the next notice.
     fn from_log(engine: &Arc<Engine>, access: Arc<Access>, before: Snapshot, mut log: Vec<Logged>, seq: i32) -> Self {
         let backlog: VecDeque<Logged> = log.split_off(log.partition_point(|logged| logged.seq <= seq)).into();
         let snapshot = before.with(log);
+        memory::be_patient();
         let feed = Feed {
             engine: engine.clone(),
             expires_at: access.expires_at().filter(|expiry| *expiry > clock::now()),
@@ -111,6 +121,8 @@ impl Watch {
             ended: backlog.is_empty() && snapshot.state.is_final(),
             backlog,
             recheck_at: Instant::now() + RECHECK_EVERY,
+            held: Held::default(),
+            is_folded: true,
         };
         Self { snapshot, opens_with_task: true, shape: Shape::Chunks, held_back: HashSet::new(), feed }
     }
@@ -140,6 +152,7 @@ impl Watch {
 
     /// The task as it is, without waiting.
     pub fn now(self) -> Snapshot {
+        self.feed.held.keep();
         self.snapshot.with(self.feed.backlog)
     }
 
@@ -148,6 +161,7 @@ impl Watch {
         while !self.feed.ended {
             self.snapshot.apply(self.feed.next().await?);
         }
+        self.feed.held.keep();
         Ok(self.snapshot)
     }
 
@@ -155,6 +169,7 @@ impl Watch {
     pub fn updates(self, history_length: Option<usize>) -> impl Stream<Item = Result<Update>> + Send {
         let Self { snapshot, opens_with_task, shape, held_back, mut feed } = self;
         let mut shaper = (shape != Shape::Chunks).then(|| Box::new(Shaper::new(shape, snapshot.clone(), held_back)));
+        feed.is_folded = shaper.is_some();
         async_stream::try_stream! {
             let (head, mut seq) = (Snapshot::empty(snapshot.id, snapshot.task.context_id.clone()), snapshot.seq);
             let mut status = (snapshot.state, snapshot.task.status.timestamp.unwrap_or_default());
@@ -169,7 +184,7 @@ impl Watch {
                     (Some(logged), None) => vec![logged],
                     (None, _) => {
                         let (state, at) = status;
-                        let event = Event::Status { state, at, message: None, metadata: [].into(), error_detail: None };
+                        let event = Event::Status { state, at, message: None, metadata: Default::default(), error_detail: None };
                         vec![Logged { seq, event }]
                     }
                 };
@@ -202,6 +217,9 @@ impl Feed {
                 self.ended = self.backlog.is_empty() && logged.event.ends_turn();
                 return Ok(logged);
             }
+            if !self.is_folded {
+                self.held.shrink_to(0);
+            }
             let notice = tokio::select! {
                 biased;
                 notice = self.subscription.notices.recv() => notice,
@@ -216,12 +234,14 @@ impl Feed {
         let known_seq = self.known_seq;
         match notice {
             Ok(Notice::Events(log)) if log.first().is_none_or(|first| first.seq <= known_seq + 1) => {
-                self.backlog.extend(log.iter().filter(|logged| logged.seq > known_seq).cloned());
+                let unseen = log.iter().filter(|logged| logged.seq > known_seq);
+                self.held.grow(unseen.clone().map(weight_to_a_reader).sum()).await?;
+                self.backlog.extend(unseen.cloned());
             }
             Ok(Notice::Reached(seq)) if seq <= known_seq => {}
             Ok(Notice::Gone) | Err(RecvError::Closed) => return Err(task_not_found()),
             // If the database is away, the next poll brings another notice.
-            _ => match Box::pin(queries::log_after(&self.engine.db, self.task_id, known_seq)).await {
+            _ => match Box::pin(queries::log_after(&self.engine.db, self.task_id, known_seq, &mut self.held)).await {
                 Err(error) if error.code == Code::Unavailable => {}
                 log => self.backlog.extend(log?),
             },
@@ -229,4 +249,13 @@ impl Feed {
         self.known_seq = self.backlog.back().map_or(known_seq, |logged| logged.seq);
         Ok(())
     }
+}
+
+/// Chunks of the answer join into one text, so only their content counts.
+fn weight_to_a_reader(logged: &Logged) -> usize {
+    let weight = match &logged.event {
+        Event::Artifact { artifact, .. } if logged.event.is_answer() => weight_of_chunk(&artifact.parts),
+        event => event.weight(),
+    };
+    weight * STORED_COPIES
 }

@@ -21,6 +21,7 @@ pub struct Metrics {
     pub runs_in_flight: Gauge,
     pub recovered_runs: Counter,
     pub shed: Counter,
+    pub memory_held_bytes: Gauge,
     pub webhook_attempts: Family<Labels<1>, Counter>,
     registry: Mutex<Registry>,
 }
@@ -43,6 +44,7 @@ impl Metrics {
             runs_in_flight: add(all, "runs_in_flight", "Turns that this process is running", Gauge::default()),
             recovered_runs: add(all, "recovered_runs", "Runs resumed after a crash or a handover", Counter::default()),
             shed: add(all, "shed", "Requests refused for overload", Counter::default()),
+            memory_held_bytes: add(all, "memory_held_bytes", "Of the memory budget", Gauge::default()),
             webhook_attempts: add(all, "webhook_attempts", "Attempts, by the status they left", Family::default()),
             registry: Mutex::new(registry),
         }

@@ -41,7 +41,7 @@ pub async fn write(db: &Db, delivery_id: Uuid, task_id: Uuid, seq: i32, version:
     }
     let body = notifications::payload(db, task_id, seq, version).await?;
     let stored = db.execute_raw(sql(STORE, [delivery_id.into(), id.into(), body.clone().into()])).await?;
-    // Every attempt must send the same bytes, and two writings can order their keys differently.
+    // Every attempt must send the same bytes, whichever release wrote them.
     if stored.rows_affected() == 0 { read(db, delivery_id).await } else { Ok(body) }
 }
 

@@ -1,143 +1,159 @@
 //! The A2A 1.0 service. A request's `tenant` is the agent's slug.
 
-use a2a::StreamResponse;
-use a2a_pb::proto::a2a_service_server::A2aService;
-use a2a_pb::{proto as pb, protojson};
-use actix_web::web::Data;
-use futures_util::StreamExt;
-use futures_util::stream::BoxStream;
-use prost::Message;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::json;
-use tonic::metadata::MetadataValue;
-use tonic::{Request, Response, Status};
+use std::convert::Infallible;
+use std::task::{Context, Poll};
 
-use super::proto;
-use crate::a2a::envelope::{Call, Method, Version};
+use actix_web::web::Data;
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, StreamExt};
+use http_body::Frame;
+use http_body_util::StreamBody;
+use tonic::Status;
+use tonic::body::Body;
+use tonic::codegen::http::{HeaderMap, HeaderValue, Request, Response};
+use tonic::server::NamedService;
+
+use super::request::{PREFIX_BYTES, Reader};
+use super::{decode, encode, schema};
+use crate::a2a::envelope::{self, Call, Method, Version};
 use crate::a2a::headers::Headers;
 use crate::a2a::operations::{Answer, Operations};
 use crate::app::App;
-use crate::error::Error;
+use crate::auth::gate::credentials_required;
+use crate::error::Result;
+use crate::http::body::in_time;
 use crate::http::credential_in;
+use crate::json::{self, RawJson};
 use crate::limits::allowance;
+use crate::memory::{REPLY_PIECE_BYTES, Scope};
+use crate::protocol::StreamResponse;
 use crate::runtime::hitl;
 use crate::telemetry::visit::Visit;
 
 /// gRPC has no event ids, so each event's metadata holds the one to send as `last-event-id`.
 const EVENT_ID_KEY: &str = "portico/event-id";
 
-type Reply<T> = Result<Response<T>, Status>;
-type Events = BoxStream<'static, Result<pb::StreamResponse, Status>>;
+/// Each with its prefix. An error is the last.
+type Messages = BoxStream<'static, Result<Bytes>>;
 
+#[derive(Clone)]
 pub struct Service(pub Data<App>);
 
-impl Service {
-    async fn perform<Json>(&self, method: Method, request: &Request<impl Message>, tenant: &str) -> Reply<Answer>
-    where
-        Json: Message + Default + Serialize,
-    {
-        let visit = Visit::begin(|name| request.metadata().get(name)?.to_str().ok());
-        let (answered, limit_headers) =
-            allowance::with_headers(visit.run(self.answer::<Json>(method, request, tenant))).await;
-        visit.end(
-            "POST",
-            format!("grpc/{method:?}"),
-            answered.as_ref().map_or_else(|error| error.code.http_status(), |_| 200),
-        );
-        let mut reply = answered.map_err(Status::from);
-        let metadata = match &mut reply {
-            Ok(response) => response.metadata_mut(),
-            Err(status) => status.metadata_mut(),
-        };
-        for (name, value) in limit_headers {
-            metadata.insert(name, value.into());
-        }
-        reply
+impl NamedService for Service {
+    const NAME: &str = a2a_pb::proto::a2a_service_server::SERVICE_NAME;
+}
+
+impl tower::Service<Request<Body>> for Service {
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
     }
 
-    async fn answer<Json>(
-        &self,
-        method: Method,
-        request: &Request<impl Message>,
-        tenant: &str,
-    ) -> Result<Response<Answer>, Error>
-    where
-        Json: Message + Default + Serialize,
-    {
-        let (app, metadata) = (&self.0, request.metadata());
-        let credential = credential_in(|name| metadata.get(name)?.to_str().ok());
-        let headers = Headers::read(|name| metadata.get_all(name).into_iter().map(MetadataValue::as_encoded_bytes));
-        let operations = Operations::new(app, headers);
-        let access = app.gate.identify(credential, tenant).await?;
-        let call = proto::read::<Json>(request.get_ref()).map(|params| Call { method, version: Version::V1, params });
-        let mut response = Response::new(operations.perform(access, call).await?);
-        for name in &operations.headers.asking_for_hitl {
-            response.metadata_mut().insert(*name, MetadataValue::from_static(hitl::URI));
-        }
-        Ok(response)
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        serve(self.0.clone(), request).map(Ok).boxed()
     }
 }
 
-fn unary<Json: Message + DeserializeOwned, Proto: Message + Default>(response: Response<Answer>) -> Reply<Proto> {
-    let (metadata, answer, extensions) = response.into_parts();
-    let document = match answer {
-        Answer::Sent(item) => json!(item),
+async fn serve(app: Data<App>, request: Request<Body>) -> Response<Body> {
+    let (head, body) = request.into_parts();
+    let Ok((method, Version::V1)) = envelope::method_named(head.uri.path().rsplit('/').next().unwrap_or_default())
+    else {
+        return Status::unimplemented("There is no such method.").into_http();
+    };
+    let visit = Visit::begin(|name| head.headers.get(name)?.to_str().ok());
+    let scope = Scope::of_request(&app.memory);
+    let headers = Headers::read(|name| head.headers.get_all(name).into_iter().map(HeaderValue::as_bytes));
+    let operations = Operations::new(&app, headers);
+    let answering = visit.run(scope.run(answer(&operations, method, &head.headers, Reader::new(body))));
+    let (answered, limit_headers) = allowance::with_headers(answering).await;
+    let status = answered.as_ref().map_or_else(|error| error.code.http_status(), |_| 200);
+    visit.end("POST", format!("grpc/{method:?}"), status);
+    let mut response = match answered {
+        Ok(messages) => reply(messages, scope, &operations.headers),
+        Err(error) => Status::from(error).into_http(),
+    };
+    for (name, value) in limit_headers {
+        response.headers_mut().insert(name, value.into());
+    }
+    response
+}
+
+async fn answer(
+    operations: &Operations<'_>,
+    method: Method,
+    metadata: &HeaderMap,
+    mut reader: Reader,
+) -> Result<Messages> {
+    let credential = credential_in(|name| metadata.get(name)?.to_str().ok()).ok_or_else(credentials_required)?;
+    let fields = schema::request_of(method);
+    let tenant = in_time(reader.tenant(fields)).await?;
+    let access = operations.app.gate.identify(Some(credential), &tenant).await?;
+    let params = match in_time(reader.message()).await {
+        Ok(message) => json::off_thread(message.len(), move || decode::request(fields, &message)).await,
+        Err(error) => Err(error),
+    };
+    let call = params.map(|params| Call { method, version: Version::V1, params });
+    let document = match operations.perform(access, call).await? {
+        Answer::Sent(item) => RawJson::of(&item),
         Answer::Document(document) => document,
-        Answer::Stream(_) => return Err(Error::internal("a unary method gave a stream").into()),
-    };
-    Ok(Response::from_parts(metadata, proto::write::<Json, Proto>(document)?, extensions))
-}
-
-fn empty(response: Response<Answer>) -> Reply<()> {
-    Ok(response.map(drop))
-}
-
-fn streaming(response: Response<Answer>) -> Reply<Events> {
-    let (metadata, Answer::Stream(updates), extensions) = response.into_parts() else {
-        return Err(Error::internal("a streaming method gave no stream").into());
-    };
-    let events = updates.map(|(seq, update)| {
-        let mut item = update?.item;
-        let metadata = match &mut item {
-            StreamResponse::Task(task) => &mut task.metadata,
-            StreamResponse::Message(message) => &mut message.metadata,
-            StreamResponse::StatusUpdate(update) => &mut update.metadata,
-            StreamResponse::ArtifactUpdate(update) => &mut update.metadata,
-        };
-        metadata.get_or_insert_default().insert(EVENT_ID_KEY.to_owned(), seq.to_string().into());
-        Ok(proto::write::<protojson::StreamResponse, _>(json!(item))?)
-    });
-    Ok(Response::from_parts(metadata, events.boxed(), extensions))
-}
-
-macro_rules! service {
-    ($($name:ident: $method:ident($request:ident) -> $reply:ty = $finish:expr;)*) => {
-        #[tonic::async_trait]
-        impl A2aService for Service {
-            type SendStreamingMessageStream = Events;
-            type SubscribeToTaskStream = Events;
-
-            $(async fn $name(&self, request: Request<pb::$request>) -> Reply<$reply> {
-                $finish(self.perform::<protojson::$request>(Method::$method, &request, &request.get_ref().tenant).await?)
-            })*
+        Answer::Stream(updates) => {
+            let events =
+                updates.then(move |(seq, update)| async move { write(method, numbered(seq, update?.item)).await });
+            return Ok(events.boxed());
         }
     };
+    Ok(stream::iter([Ok(write(method, document).await?)]).boxed())
 }
 
-service! {
-    send_message: Send(SendMessageRequest) -> pb::SendMessageResponse = unary::<protojson::SendMessageResponse, _>;
-    send_streaming_message: Stream(SendMessageRequest) -> Events = streaming;
-    get_task: Get(GetTaskRequest) -> pb::Task = unary::<protojson::Task, _>;
-    list_tasks: List(ListTasksRequest) -> pb::ListTasksResponse = unary::<protojson::ListTasksResponse, _>;
-    cancel_task: Cancel(CancelTaskRequest) -> pb::Task = unary::<protojson::Task, _>;
-    subscribe_to_task: Subscribe(SubscribeToTaskRequest) -> Events = streaming;
-    create_task_push_notification_config: SetPush(TaskPushNotificationConfig)
-        -> pb::TaskPushNotificationConfig = unary::<protojson::TaskPushNotificationConfig, _>;
-    get_task_push_notification_config: GetPush(GetTaskPushNotificationConfigRequest)
-        -> pb::TaskPushNotificationConfig = unary::<protojson::TaskPushNotificationConfig, _>;
-    list_task_push_notification_configs: ListPush(ListTaskPushNotificationConfigsRequest)
-        -> pb::ListTaskPushNotificationConfigsResponse = unary::<protojson::ListTaskPushNotificationConfigsResponse, _>;
-    delete_task_push_notification_config: DeletePush(DeleteTaskPushNotificationConfigRequest) -> () = empty;
-    get_extended_agent_card: ExtendedCard(GetExtendedAgentCardRequest) -> pb::AgentCard = unary::<protojson::AgentCard, _>;
+fn numbered(seq: i32, mut item: StreamResponse) -> RawJson {
+    let metadata = match &mut item {
+        StreamResponse::Task(task) => &mut task.metadata,
+        StreamResponse::Message(message) => &mut message.metadata,
+        StreamResponse::StatusUpdate(update) => &mut update.metadata,
+        StreamResponse::ArtifactUpdate(update) => &mut update.metadata,
+    };
+    metadata.get_or_insert_default().insert(EVENT_ID_KEY, RawJson::of(&seq.to_string()));
+    RawJson::of(&item)
+}
+
+async fn write(method: Method, document: RawJson) -> Result<Bytes> {
+    let encoded = json::off_thread(document.text().len(), move || {
+        encode::response(schema::response_of(method), &document, vec![0; PREFIX_BYTES])
+    });
+    let mut message = encoded.await?;
+    let length = (message.len() - PREFIX_BYTES) as u32;
+    message[1..PREFIX_BYTES].copy_from_slice(&length.to_be_bytes());
+    Ok(message.into())
+}
+
+/// It keeps `scope` until the client has taken the last piece.
+fn reply(mut messages: Messages, scope: Scope, headers: &Headers) -> Response<Body> {
+    let frames = async_stream::stream! {
+        let mut status = Status::ok("");
+        while let Some(message) = scope.run(messages.next()).await {
+            let mut unsent = match message {
+                Ok(message) => message,
+                Err(error) => {
+                    status = error.into();
+                    break;
+                }
+            };
+            while !unsent.is_empty() {
+                yield Ok(Frame::data(unsent.split_to(unsent.len().min(REPLY_PIECE_BYTES))));
+            }
+        }
+        let mut trailers = HeaderMap::new();
+        yield status.add_header(&mut trailers).map(|()| Frame::trailers(trailers));
+    };
+    let mut response = Response::new(Body::new(StreamBody::new(frames)));
+    response.headers_mut().insert("content-type", HeaderValue::from_static("application/grpc"));
+    for name in &headers.asking_for_hitl {
+        response.headers_mut().insert(*name, HeaderValue::from_static(hitl::URI));
+    }
+    response
 }

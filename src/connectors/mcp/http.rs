@@ -16,6 +16,7 @@ use url::Url;
 
 use super::error::McpError;
 use super::wire;
+use crate::memory::Carried;
 use crate::outbound::{self, Fault};
 
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
@@ -36,6 +37,8 @@ pub struct Endpoint {
     pub client: Client,
     pub url: Url,
     pub headers: HeaderMap,
+    /// Of the run that the session is for. rmcp makes its requests from a task of its own.
+    pub memory: Carried,
 }
 
 impl Endpoint {
@@ -104,7 +107,7 @@ impl StreamableHttpClient for Endpoint {
         _token: Option<String>,
         headers: ProtocolHeaders,
     ) -> Result<StreamableHttpPostResponse, TransportError> {
-        self.post(message, session.as_deref(), headers).await.map_err(TransportError::Client)
+        self.memory.clone().run(self.post(message, session.as_deref(), headers)).await.map_err(TransportError::Client)
     }
 
     /// Opens the stream of the server's own requests, or resumes that of an answer. No call is sent again.
@@ -122,7 +125,8 @@ impl StreamableHttpClient for Endpoint {
         }
         match send(request, session.is_some()).await {
             Ok(response) if is_event_stream(&response) => {
-                Ok(events(response, MAX_PAGE_BYTES).map_ok(|event| for_rmcp(event, false)).boxed())
+                let events = self.memory.clone().run(async { events(response, MAX_PAGE_BYTES) }).await;
+                Ok(events.map_ok(|event| for_rmcp(event, false)).boxed())
             }
             // rmcp tries again after the first kind of error, and gives up after the second.
             Err(error @ (McpError::Network(_) | McpError::Status(500..))) => Err(TransportError::Client(error)),
@@ -174,7 +178,7 @@ pub fn is_event_stream(response: &Response) -> bool {
 }
 
 pub fn events(response: Response, max_bytes: usize) -> Events {
-    SseStream::from_bytes_stream(outbound::bounded_stream(response, max_bytes)).boxed()
+    outbound::events_by(SseStream::from_bytes_stream, outbound::bounded_stream(response, max_bytes), max_bytes).boxed()
 }
 
 fn for_rmcp(event: Sse, is_handshake: bool) -> Sse {

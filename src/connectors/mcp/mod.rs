@@ -36,6 +36,7 @@ use super::redact::Redactor;
 use crate::entity::connector;
 use crate::error::Result;
 use crate::limits::blocking;
+use crate::memory::Carried;
 use crate::outbound::policy::Purpose;
 use crate::outbound::{Fault, Outbound, Reach};
 use crate::secrets::{MasterKey, urls};
@@ -209,7 +210,7 @@ impl Connection {
         }
         let url = self.url.clone();
         let client = self.outbound.client(Reach::of(self.connector.set_by_operator, Purpose::Connector), &url)?;
-        let endpoint = Endpoint { client, url, headers: self.headers.clone() };
+        let endpoint = Endpoint { client, url, headers: self.headers.clone(), memory: Carried::current() };
         let known = PROTOCOLS.get(&self.key());
         let session = Session::open(&endpoint, known).await?;
         if known != Some(session.protocol) {

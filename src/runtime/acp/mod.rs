@@ -11,7 +11,6 @@ mod updates;
 use std::path::Path;
 use std::time::Duration;
 
-use a2a::{Message, Part, PartContent, Role};
 use agent_client_protocol::v1::schema::{ContentBlock, StopReason};
 use async_trait::async_trait;
 
@@ -26,6 +25,7 @@ use crate::connectors::redact::Redactor;
 use crate::conversations::{self, aliases};
 use crate::db::retry_in_outage;
 use crate::error::{Error, Result};
+use crate::protocol::{Message, Part, PartContent, Role};
 use crate::secrets::fingerprint;
 use crate::tasks::state::State;
 

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use a2a::Part;
 use serde_json::{Value, json};
 
 use super::permission;
 use crate::connectors::redact::{Redactor, Seam};
+use crate::protocol::Part;
 use crate::runtime::output::Output;
 use crate::runtime::steps;
 

@@ -1,9 +1,7 @@
 //! One request to a model: its stream, and its meter.
 
-use a2a::Part;
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::Response;
-use sse_stream::SseByteStream;
 
 use super::api::{self, Api, Reader};
 use super::model::Model;
@@ -14,6 +12,7 @@ use super::think_tags::{self, ThinkTags};
 use crate::billing::tariff::Usage;
 use crate::json;
 use crate::outbound::{self, Fault};
+use crate::protocol::Part;
 use crate::providers::endpoint::Route;
 use crate::providers::refusal::Refusal;
 use crate::runtime::output::Output;
@@ -175,7 +174,7 @@ impl<'a> Attempt<'a> {
                 keep.send(chunk.clone()).ok();
             }
         });
-        let mut events = Box::pin(SseByteStream::new(body));
+        let mut events = Box::pin(outbound::bounded_events(body, MAX_STREAM_BYTES));
         while let Some(event) = events.next().await {
             let data = match event {
                 Ok(event) => event.data.unwrap_or_default(),

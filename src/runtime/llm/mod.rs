@@ -15,7 +15,6 @@ mod step;
 mod think_tags;
 mod tools;
 
-use a2a::{Message, Part};
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use serde_json::json;
@@ -36,6 +35,7 @@ use crate::conversations;
 use crate::entity::Source;
 use crate::error::{Error, Result};
 use crate::knowledge::search;
+use crate::protocol::{Message, Part};
 
 /// In a task's metadata: the documents that the model was given passages from.
 pub const DOCUMENTS_KEY: &str = "portico/documents";

@@ -1,6 +1,5 @@
 //! What a model is sent, in a form that each API can be written from.
 
-use a2a::{Part, PartContent};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
@@ -19,6 +18,7 @@ use crate::json;
 use crate::knowledge::search::Passage;
 use crate::outbound::policy::Purpose;
 use crate::outbound::{self, Outbound, Reach};
+use crate::protocol::{Part, PartContent};
 use crate::runtime::media;
 use crate::secrets::fingerprint;
 

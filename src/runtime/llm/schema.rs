@@ -4,12 +4,12 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use crate::agents::output_schema::{self, Outcome};
-use crate::json;
+use crate::json::RawJson;
 use crate::limits::blocking;
 use crate::runtime::Failure;
 
 pub enum Answer {
-    Fits(Value),
+    Fits(RawJson),
     /// What to tell the model about it.
     Unusable(String),
 }
@@ -20,7 +20,7 @@ pub async fn read_answer(org_id: Uuid, schema: &Value, text: &str) -> Result<Ans
     let unfenced = text.strip_prefix("```").and_then(|rest| rest.trim_start_matches("json").strip_suffix("```"));
     let text = unfenced.unwrap_or(text).to_owned();
     match output_schema::check(org_id, schema, &text).await? {
-        Outcome::Passed => Ok(Answer::Fits(blocking::run(org_id, move || json::parse(text.as_bytes())).await??)),
+        Outcome::Passed => Ok(Answer::Fits(blocking::run(org_id, move || RawJson::parse(text.as_bytes())).await??)),
         Outcome::Failed(problem) => Ok(Answer::Unusable(format!(
             "That answer cannot be used: {problem}. Answer again, with only JSON that fits the schema."
         ))),

@@ -1,13 +1,12 @@
 //! Calls to a remote A2A agent, in its binding and version, with everything read into the 1.0 types.
 
-use std::collections::HashMap;
+use std::ops::Deref;
 use std::time::Duration;
 
-use a2a::{Message, StreamResponse, Task};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use reqwest::Response;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::backend::Link;
 use super::card::Card;
@@ -15,7 +14,9 @@ use super::wire::{Binding, Wire};
 use crate::a2a::envelope::Method;
 use crate::a2a::{results, v03};
 use crate::entity::Version;
+use crate::json::{self, RawJson, RawObject};
 use crate::outbound::{self, Fault};
+use crate::protocol::{Message, StreamResponse, Task};
 use crate::runtime::hitl;
 
 const MAX_BYTES: usize = 32 << 20;
@@ -37,18 +38,24 @@ pub enum Trouble {
 pub type Events = BoxStream<'static, Result<StreamResponse, Trouble>>;
 
 impl Card {
-    pub fn send_params(&self, message: &Message) -> Value {
-        json!({"message": if self.wire.version == Version::V1 { json!(message) } else { v03::message(message) }})
+    pub fn send_params(&self, message: &Message) -> RawObject {
+        [("message", if self.wire.version == Version::V1 { RawJson::of(message) } else { v03::message(message) })]
+            .into()
     }
 
     /// Adds to a send's parameters whether its reply is to wait for the task to come to rest.
-    pub fn blocking(&self, mut params: Value, blocks: bool) -> Value {
-        match self.wire.version {
-            Version::V1 => params["configuration"]["returnImmediately"] = json!(!blocks),
-            Version::V03 => params["configuration"]["blocking"] = json!(blocks),
-        }
+    pub fn blocking(&self, mut params: RawObject, blocks: bool) -> RawObject {
+        let configuration = match self.wire.version {
+            Version::V1 => json!({"returnImmediately": !blocks}),
+            Version::V03 => json!({"blocking": blocks}),
+        };
+        params.insert("configuration", configuration);
         params
     }
+}
+
+fn about(task_id: &str) -> RawObject {
+    [("id", json!(task_id))].into()
 }
 
 pub struct Client<'a> {
@@ -58,10 +65,10 @@ pub struct Client<'a> {
 }
 
 impl Client<'_> {
-    pub async fn send(&self, message: &Message, metadata: HashMap<String, Value>) -> Result<Events, Trouble> {
+    pub async fn send(&self, message: &Message, metadata: RawObject) -> Result<Events, Trouble> {
         let mut params = self.card.send_params(message);
         if !metadata.is_empty() {
-            params["metadata"] = json!(metadata);
+            params.insert("metadata", metadata);
         }
         if self.card.streams {
             return self.stream(Method::Stream, params).await;
@@ -72,15 +79,15 @@ impl Client<'_> {
     }
 
     pub async fn subscribe(&self, task_id: &str) -> Result<Events, Trouble> {
-        self.stream(Method::Subscribe, json!({"id": task_id})).await
+        self.stream(Method::Subscribe, about(task_id)).await
     }
 
     pub async fn get(&self, task_id: &str) -> Result<Task, Trouble> {
-        results::task(self.call(Method::Get, json!({"id": task_id})).await?).ok_or(Trouble::Rubbish)
+        self.call(Method::Get, about(task_id), results::task).await?.ok_or(Trouble::Rubbish)
     }
 
     pub async fn cancel(&self, task_id: &str) -> Result<(), Trouble> {
-        self.call(Method::Cancel, json!({"id": task_id})).await.map(drop)
+        self.call(Method::Cancel, about(task_id), drop).await
     }
 
     /// The id of the task that a message made. 0.3 has no list to look in.
@@ -88,33 +95,33 @@ impl Client<'_> {
         if self.card.wire.version == Version::V03 {
             return Ok(None);
         }
-        let page =
-            self.call(Method::List, json!({"contextId": context_id, "pageSize": 20, "historyLength": 1000})).await?;
-        let has_message = |task: &&Value| {
-            task["history"].as_array().into_iter().flatten().any(|sent| sent["messageId"] == message_id)
-        };
-        Ok(page["tasks"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(has_message)
-            .and_then(|task| task["id"].as_str())
-            .map(String::from))
+        let params = [("contextId", json!(context_id)), ("pageSize", json!(20)), ("historyLength", json!(1000))];
+        let message_id = message_id.to_owned();
+        self.call(Method::List, params.into(), move |page| {
+            let has_message =
+                |task: &RawJson| task.get("history").items().any(|sent| sent.get("messageId") == &*message_id);
+            page.get("tasks").items().find(has_message)?.get("id").as_string()
+        })
+        .await
     }
 
-    async fn call(&self, method: Method, params: Value) -> Result<Value, Trouble> {
-        let call = async {
-            let response = self.post(method, params, "application/json").await?;
-            self.card.wire.result_of(&whole_body(response).await?)
-        };
-        tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| Fault::TimedOut)?
+    async fn call<T: Send + 'static>(
+        &self,
+        method: Method,
+        params: RawObject,
+        read: impl FnOnce(RawJson) -> T + Send + 'static,
+    ) -> Result<T, Trouble> {
+        let call = async { Ok::<_, Trouble>(whole_body(self.post(method, params, "application/json").await?).await?) };
+        let body = tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| Fault::TimedOut)??;
+        let wire = self.card.wire;
+        json::off_thread(body.len(), move || wire.result_of(&body).map(read)).await
     }
 
-    async fn stream(&self, method: Method, params: Value) -> Result<Events, Trouble> {
+    async fn stream(&self, method: Method, params: RawObject) -> Result<Events, Trouble> {
         events_of(self.post(method, params, "text/event-stream, application/json").await?, self.card.wire).await
     }
 
-    async fn post(&self, method: Method, params: Value, accept: &str) -> Result<Response, Trouble> {
+    async fn post(&self, method: Method, params: RawObject, accept: &str) -> Result<Response, Trouble> {
         let extensions = if self.card.wire.version == Version::V1 { "a2a-extensions" } else { "x-a2a-extensions" };
         let request = self.card.call(method, params, |method, url| self.link.request(method, url))?;
         let mut request = request.header("accept", accept);
@@ -139,20 +146,25 @@ impl Client<'_> {
 
 /// The answer to a streaming call, which is plain JSON if it is an error or has only one event.
 pub async fn events_of(response: Response, wire: Wire) -> Result<Events, Trouble> {
-    let read = move |bytes: &[u8]| results::stream_item(wire.result_of(bytes)?).ok_or(Trouble::Rubbish);
     let content_type = response.headers().get("content-type").map(|value| value.as_bytes()).unwrap_or_default();
     if !content_type.starts_with(b"text/event-stream") {
-        return Ok(futures_util::stream::iter([Ok(read(&whole_body(response).await?)?)]).boxed());
+        let event = read_event(whole_body(response).await?, wire).await?;
+        return Ok(futures_util::stream::iter([Ok(event)]).boxed());
     }
-    let events = outbound::bounded_events(response, MAX_BYTES).filter_map(move |event| {
-        std::future::ready(match event {
-            Ok(event) => event.data.filter(|data| !data.trim().is_empty()).map(|data| read(data.as_bytes())),
+    let events = outbound::bounded_events(outbound::bounded_stream(response, usize::MAX), MAX_BYTES);
+    let events = events.filter_map(move |event| async move {
+        match event {
+            Ok(event) => Some(read_event(event.data.filter(|data| !data.trim().is_empty())?.into_bytes(), wire).await),
             Err(error) => Some(Err(Fault::of_stream(&error).map_or(Trouble::Rubbish, Trouble::from))),
-        })
+        }
     });
     Ok(events.boxed())
 }
 
-async fn whole_body(response: Response) -> Result<Vec<u8>, Fault> {
+async fn read_event(bytes: impl Deref<Target = [u8]> + Send + 'static, wire: Wire) -> Result<StreamResponse, Trouble> {
+    json::off_thread(bytes.len(), move || results::stream_item(wire.result_of(&bytes)?).ok_or(Trouble::Rubbish)).await
+}
+
+async fn whole_body(response: Response) -> Result<outbound::Body, Fault> {
     outbound::bounded_body(response, MAX_BYTES).await
 }

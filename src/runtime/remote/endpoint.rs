@@ -1,7 +1,7 @@
 //! Finds the URL, binding and version in which a remote A2A agent answers, by asking for a task that does not exist.
 
 use reqwest::Method as HttpMethod;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::backend::Link;
 use super::card::{self, Card};
@@ -10,6 +10,7 @@ use super::probe::{self, Finding};
 use super::wire::{self, Wire};
 use crate::a2a::envelope::Method;
 use crate::entity::Version;
+use crate::json::RawJson;
 use crate::outbound::Fault;
 
 /// A UUID, since some agents refuse any other form of id before they look for it.
@@ -90,7 +91,7 @@ async fn best_of(link: &Link<'_>, stated: Vec<Card>, version: Option<Version>) -
     let mut best = best.expect("every interface is tried in both versions");
     if matches!(best.outcome, Outcome::Absent(404) | Outcome::Failed(None | Some(500))) {
         // An agent that has only one method may answer so to all others.
-        let url = best.card.url_of(if best.card.streams { Method::Stream } else { Method::Send }, &Value::Null);
+        let url = best.card.url_of(if best.card.streams { Method::Stream } else { Method::Send }, &RawJson::NULL);
         match probe::knock(link, &url).await {
             Ok(401 | 403) => best.outcome = Outcome::Denied,
             Ok(400 | 415 | 422) => best.outcome = Outcome::Present,
@@ -106,7 +107,7 @@ pub fn other_than(version: Version) -> Version {
 
 async fn try_out(link: &Link<'_>, card: &Card) -> Result<Outcome, Finding> {
     let start = |method: HttpMethod, url: &url::Url| link.request(method, url);
-    let request = card.call(Method::Get, json!({"id": NO_SUCH_TASK}), start);
+    let request = card.call(Method::Get, [("id", json!(NO_SUCH_TASK))].into(), start);
     let (status, reply) = match probe::ask(request.map(|request| request.header("accept", "application/json"))).await {
         Ok(answer) => answer,
         Err(Fault::Broken | Fault::TimedOut | Fault::TooLarge(_)) => return Ok(Outcome::Failed(None)),

@@ -1,17 +1,15 @@
 //! Files on a remote agent's own origin, which its callers cannot reach. Each gets a link to Portico, with the real
 //! URL sealed inside it, and is fetched with the agent's credentials when the link is followed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use a2a::Message;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use futures_util::StreamExt;
 use percent_encoding::percent_decode_str;
 use reqwest::{Method, Response};
-use serde_json::{Value, json};
 use url::{Position, Url};
 use uuid::Uuid;
 
@@ -20,7 +18,9 @@ use crate::agents::spec::RuntimeSpec;
 use crate::db::{json_stream, sql};
 use crate::entity::agent;
 use crate::error::{Code, Error, Result};
+use crate::json::{RawJson, RawObject};
 use crate::outbound::Fault;
+use crate::protocol::Message;
 use crate::runtime::{Services, Turn};
 use crate::secrets::{MasterKey, Secret};
 
@@ -34,7 +34,7 @@ pub struct Links {
     base_url: Arc<str>,
     master_key: MasterKey,
     /// The turn's message, and its request's metadata.
-    request: (Message, HashMap<String, Value>),
+    request: (Message, RawObject),
     /// Built when first needed, since few answers have a file.
     mentions: OnceLock<Mentions>,
 }
@@ -54,7 +54,7 @@ impl Links {
     /// `None` for a file that is elsewhere, or that the caller named. The same file always gets the same link.
     pub fn link_to(&self, url: &str) -> Option<String> {
         let url = if url.starts_with('/') { self.agent_url.join(url) } else { Url::parse(url) }.ok()?;
-        let mentions = || self.mentions.get_or_init(|| Mentions::of(&json!(self.request), &self.agent_url));
+        let mentions = || self.mentions.get_or_init(|| Mentions::of(&RawJson::of(&self.request), &self.agent_url));
         if !is_on_origin(&url, &self.agent_url) || mentions().include(&url) {
             return None;
         }
@@ -77,24 +77,10 @@ struct Mentions {
 }
 
 impl Mentions {
-    fn of(said: &Value, agent_url: &Url) -> Self {
+    fn of(said: &RawJson, agent_url: &Url) -> Self {
         let mut mentions = Self::default();
-        mentions.add(said, agent_url);
+        said.strings().for_each(|text| mentions.add_text(&text, agent_url));
         mentions
-    }
-
-    fn add(&mut self, said: &Value, agent_url: &Url) {
-        match said {
-            Value::String(text) => self.add_text(text, agent_url),
-            Value::Array(items) => items.iter().for_each(|item| self.add(item, agent_url)),
-            Value::Object(fields) => {
-                for (name, field) in fields {
-                    self.add_text(name, agent_url);
-                    self.add(field, agent_url);
-                }
-            }
-            _ => {}
-        }
     }
 
     fn add_text(&mut self, text: &str, agent_url: &Url) {
@@ -164,7 +150,7 @@ async fn was_named_in(conversation_id: Uuid, url: &Url, services: &Services) -> 
         SELECT body FROM task_event WHERE starts_with(body, '{"received"')
             AND task_id IN (SELECT task_id FROM conversation_turn WHERE conversation_id = $1)"#;
     let requests = sql(REQUESTS, [conversation_id.into()]);
-    let mut requests = std::pin::pin!(json_stream::<Value>(services.db.clone(), requests));
+    let mut requests = std::pin::pin!(json_stream::<RawJson>(services.db.clone(), requests));
     while let Some(request) = requests.next().await {
         if Mentions::of(&request?, url).include(url) {
             return Ok(true);

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use a2a::{Message, Role, StreamResponse};
 use futures_util::StreamExt;
 use uuid::Uuid;
 
@@ -18,6 +17,7 @@ use crate::db::retry_in_outage;
 use crate::entity::{Version, agent};
 use crate::error::Result;
 use crate::outbound::Fault;
+use crate::protocol::{Message, Role, StreamResponse};
 use crate::runtime::{Abandoned, Ending, Host, Services, Turn, hitl};
 use crate::secrets::fingerprint;
 
@@ -120,7 +120,9 @@ async fn outgoing(
     let mut metadata = turn.metadata_to_pass_on();
     let reply = retry_in_outage(|| relay.reply(&services.db)).await?;
     let extensions = reply.payload.is_some().then(|| vec![hitl::URI.to_owned()]);
-    metadata.extend(reply.payload.map(|payload| (hitl::URI.to_owned(), payload)));
+    if let Some(payload) = reply.payload {
+        metadata.insert(hitl::URI, payload);
+    }
     Ok(Message {
         message_id,
         context_id: Some(relay.place.context_id.clone().unwrap_or(context_id)),

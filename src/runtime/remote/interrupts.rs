@@ -1,15 +1,13 @@
 //! The forms in which frameworks pause outside the human-in-the-loop extension, and the form that each wants its answer in.
 
-use std::borrow::Cow;
-
-use a2a::{Part, PartContent};
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::reducer::data_of;
 use crate::conversations::text_of;
-use crate::json::numbers;
-use crate::runtime::steps;
+use crate::json::RawJson;
+use crate::protocol::Part;
+use crate::runtime::{hitl, steps};
 
 const QUESTION_FIELDS: [&str; 6] = ["question", "message", "prompt", "text", "reason", "description"];
 const CHOICE_FIELDS: [&str; 2] = ["choices", "options"];
@@ -45,12 +43,17 @@ pub enum Asks {
     Credential,
 }
 
+/// The reducer has checked that a pause's data is small enough to parse.
+pub fn tree_of(part: &Part) -> Option<Value> {
+    part.as_data().map(hitl::tree_of)
+}
+
 /// The interrupts in a pause's parts, and its other parts.
 pub fn read(parts: Vec<Part>) -> (Vec<Interrupt>, Vec<Part>) {
     let mut interrupts = Vec::new();
     let mut others = Vec::new();
     for part in parts {
-        let PartContent::Data(data) = &part.content else {
+        let Some(data) = &tree_of(&part) else {
             others.push(part);
             continue;
         };
@@ -59,7 +62,7 @@ pub fn read(parts: Vec<Part>) -> (Vec<Interrupt>, Vec<Part>) {
             Some(steps::CALL) => interrupts.push(open_call(data)),
             Some(_) => {}
             None if listed.clone().next().is_some() => interrupts.extend(listed.map(listed_interrupt)),
-            None if is_valued(data) => interrupts.extend(valued(data)),
+            None if is_valued(&part) => interrupts.extend(valued(data)),
             None => others.push(part),
         }
     }
@@ -87,8 +90,8 @@ fn listed_interrupt(item: &Value) -> Interrupt {
     Interrupt { form: Form::Listed, id, asks }
 }
 
-pub fn is_valued(data: &Value) -> bool {
-    data["id"].is_string() && data.get("value").is_some()
+pub fn is_valued(part: &Part) -> bool {
+    part.as_data().is_some_and(|data| data.get("id").is_string() && data.find("value").is_some())
 }
 
 fn valued(data: &Value) -> Vec<Interrupt> {
@@ -135,7 +138,7 @@ fn string(value: &Value) -> String {
 
 pub enum Given {
     Words(String),
-    Data(Value),
+    Data(RawJson),
     Decision { approved: bool, reason: Option<String> },
 }
 
@@ -143,7 +146,7 @@ impl Given {
     /// A reply with no words is its data.
     pub fn of(parts: &[Part]) -> Self {
         let words = text_of(parts);
-        let data = parts.iter().find_map(data_of);
+        let data = parts.iter().find_map(Part::as_data);
         match data {
             Some(data) if words.trim().is_empty() => Self::Data(data.clone()),
             _ => Self::Words(words),
@@ -162,31 +165,35 @@ impl Interrupt {
 /// The parts that answer each interrupt with what was given for it.
 pub fn answer(answers: Vec<(&Interrupt, Given)>) -> Vec<Part> {
     let mut parts = Vec::new();
-    let mut resumed = Map::new();
+    let mut decided = Map::new();
+    let mut resumed: IndexMap<String, RawJson> = IndexMap::new();
     for (Interrupt { form, id, .. }, given) in answers {
         match form {
             Form::Call { name } => {
                 let response = match given {
-                    Given::Decision { approved, .. } => json!({"confirmed": approved}),
-                    Given::Data(fields @ Value::Object(_)) => fields,
-                    Given::Data(other) => json!({"result": other}),
-                    Given::Words(words) => json!({"result": words}),
+                    Given::Decision { approved, .. } => json!({"confirmed": approved}).into(),
+                    Given::Data(fields) if fields.is_object() => fields,
+                    Given::Data(other) => RawJson::object([("result", other)]),
+                    Given::Words(words) => json!({"result": words}).into(),
                 };
-                parts.push(steps::marked(steps::RESPONSE, json!({"id": id, "name": name, "response": response})));
+                let data =
+                    RawJson::object([("id", RawJson::of(id)), ("name", RawJson::of(name)), ("response", response)]);
+                parts.push(steps::marked(steps::RESPONSE, data));
             }
             Form::Listed => {
                 let response = match given {
                     // Some hooks look for "y", and some go ahead on anything that is not false.
-                    Given::Decision { approved: true, .. } => json!("y"),
-                    Given::Decision { approved: false, .. } => json!(false),
+                    Given::Decision { approved: true, .. } => RawJson::of(&"y"),
+                    Given::Decision { approved: false, .. } => RawJson::of(&false),
                     Given::Data(data) => data,
-                    Given::Words(words) => words.into(),
+                    Given::Words(words) => RawJson::of(&words),
                 };
-                parts.push(Part::data(json!({"interruptResponse": {"interruptId": id, "response": response}})));
+                let response = RawJson::object([("interruptId", RawJson::of(id)), ("response", response)]);
+                parts.push(Part::data(RawJson::object([("interruptResponse", response)])));
             }
             Form::Actions => {
                 let kind = if matches!(given, Given::Decision { approved: true, .. }) { "accept" } else { "ignore" };
-                let responses = resumed.entry(id).or_insert_with(|| json!([])).as_array_mut();
+                let responses = decided.entry(id).or_insert_with(|| json!([])).as_array_mut();
                 responses.into_iter().for_each(|responses| responses.push(json!({"type": kind, "args": null})));
             }
             Form::Value => match given {
@@ -195,50 +202,39 @@ pub fn answer(answers: Vec<(&Interrupt, Given)>) -> Vec<Part> {
                     if let Some(reason) = reason.filter(|_| !approved) {
                         decision["message"] = reason.into();
                     }
-                    let decisions = &mut resumed.entry(id).or_insert_with(|| json!({"decisions": []}))["decisions"];
+                    let decisions = &mut decided.entry(id).or_insert_with(|| json!({"decisions": []}))["decisions"];
                     decisions.as_array_mut().into_iter().for_each(|decisions| decisions.push(decision.clone()));
                 }
                 Given::Data(data) if lists_decisions(&data) => {
-                    drop(resumed.insert(id.clone(), data.to_string().into()))
+                    drop(resumed.insert(id.clone(), RawJson::of(&data.text())))
                 }
                 Given::Data(data) => drop(resumed.insert(id.clone(), data)),
-                Given::Words(words) => drop(resumed.insert(id.clone(), words.into())),
+                Given::Words(words) => drop(resumed.insert(id.clone(), RawJson::of(&words))),
             },
         }
     }
+    resumed.extend(decided.into_iter().map(|(id, decisions)| (id, decisions.into())));
     let mut values = resumed.values();
     match (values.next(), values.next()) {
         (None, _) => {}
-        (Some(Value::String(words)), None) => parts.push(Part::text(words)),
-        (Some(only), None) => parts.push(Part::data(json!({"resume": only}))),
-        _ => parts.push(Part::data(json!({"resume": resumed}))),
+        (Some(only), None) if let Some(words) = only.as_string() => parts.push(Part::text(words)),
+        (Some(only), None) => parts.push(Part::data(RawJson::object([("resume", only.clone())]))),
+        _ => parts.push(Part::data(RawJson::object([("resume", RawJson::object(resumed))]))),
     }
     parts
 }
 
 /// A caller's part that would decide a confirmation, which is not theirs to decide that way.
 pub fn is_a_decision(part: &Part) -> bool {
-    let PartContent::Data(data) = &part.content else { return false };
+    let Some(data) = part.as_data() else { return false };
+    let [response, resume] = data.pick(["interruptResponse", "resume"]);
     steps::is_confirmation(part)
-        || data["interruptResponse"]["interruptId"].as_str().is_some_and(|id| id.contains(BEFORE_A_TOOL))
-        || lists_decisions(&data["resume"])
+        || response.get("interruptId").as_string().is_some_and(|id| id.contains(BEFORE_A_TOOL))
+        || lists_decisions(&resume)
 }
 
 /// In any wrapping, such as `resume` or an interrupt's id.
-fn lists_decisions(data: &Value) -> bool {
-    let is_a_decision = |item: &Value| ["approve", "accept", "edit"].iter().any(|kind| item["type"] == *kind);
-    match data {
-        Value::Array(items) => items.iter().any(is_a_decision),
-        Value::Object(fields) => fields.values().any(lists_decisions),
-        _ => false,
-    }
-}
-
-/// A reply that pauses may have a call to approve, whose numbers must not be rounded as it is parsed.
-pub fn with_exact_arguments(reply: &[u8]) -> Cow<'_, [u8]> {
-    let may_pause = |text: &&str| text.contains("input-required") || text.contains("INPUT_REQUIRED");
-    match str::from_utf8(reply).ok().filter(may_pause).map(|text| numbers::quote_long(text, &["args", "arguments"])) {
-        Some(Cow::Owned(quoted)) => quoted.into_bytes().into(),
-        _ => reply.into(),
-    }
+fn lists_decisions(data: &RawJson) -> bool {
+    let is_a_decision = |item: RawJson| ["approve", "accept", "edit"].iter().any(|kind| item.get("type") == *kind);
+    data.items().any(is_a_decision) || data.fields().any(|(_, field)| lists_decisions(&field))
 }

@@ -1,64 +1,63 @@
 //! HTTP+JSON in 0.3 follows that version's proto file, whose messages and parts differ from its JSON-RPC's.
 
-use serde_json::{Value, json};
+use crate::json::{RawJson, RawObject};
 
 /// The fields of a file in JSON-RPC, and in the proto file.
 const FILE_FIELDS: [(&str, &str); 2] = [("uri", "fileWithUri"), ("bytes", "fileWithBytes")];
 
 /// Rewrites the parameters of `message/send`.
-pub fn write_send(mut params: Value) -> Value {
-    let message = &mut params["message"];
-    remove(message, "kind");
-    message["role"] = json!("ROLE_USER");
-    for part in message["parts"].as_array_mut().into_iter().flatten() {
-        remove(part, "kind");
-        if let Some(data) = part.get_mut("data") {
-            *data = json!({"data": data.take()});
-        }
-        if let Some(file) = part.get_mut("file") {
-            FILE_FIELDS.into_iter().for_each(|(rpc, proto)| rename(file, rpc, proto));
-        }
-    }
-    rename(message, "parts", "content");
-    remove(message, "referenceTaskIds");
+pub fn write_send(mut params: RawObject) -> RawObject {
+    let message = rewrite(&params.get("message"), |name, value| match name {
+        "kind" | "referenceTaskIds" => None,
+        "role" => Some((name, RawJson::of(&"ROLE_USER"))),
+        "parts" => Some(("content", RawJson::array(value.items().map(|part| write_part(&part))))),
+        _ => Some((name, value)),
+    });
+    params.insert("message", message);
     params
 }
 
+fn write_part(part: &RawJson) -> RawJson {
+    rewrite(part, |name, value| match name {
+        "kind" => None,
+        "data" => Some((name, RawJson::object([("data", value)]))),
+        "file" => Some((name, renamed(&value, FILE_FIELDS))),
+        _ => Some((name, value)),
+    })
+}
+
 /// Rewrites a task, an event or anything inside one, so that it reads as the other bindings' do.
-pub fn read(mut reply: Value) -> Value {
-    mend(&mut reply);
-    reply
-}
-
-fn mend(value: &mut Value) {
+pub fn read(reply: RawJson) -> RawJson {
     // Some servers answer in JSON-RPC's shapes, which are tagged.
-    if value.get("kind").is_some() {
-        return;
+    if reply.find("kind").is_some() {
+        return reply;
     }
-    rename(value, "content", "parts");
-    if value["state"] == "TASK_STATE_CANCELLED" {
-        value["state"] = json!("TASK_STATE_CANCELED");
-    }
-    if let Some(file) = value.get_mut("file") {
-        FILE_FIELDS.into_iter().for_each(|(rpc, proto)| rename(file, proto, rpc));
-    }
-    if let Some(data) = value.get_mut("data") {
-        *data = remove(data, "data").unwrap_or_else(|| json!({}));
-    }
-    for field in ["task", "statusUpdate", "artifactUpdate", "status", "message", "artifact"] {
-        value.get_mut(field).into_iter().for_each(mend);
-    }
-    for field in ["artifacts", "history", "parts"] {
-        value.get_mut(field).and_then(Value::as_array_mut).into_iter().flatten().for_each(mend);
-    }
+    rewrite(&reply, |name, value| {
+        let name = if name == "content" { "parts" } else { name };
+        let value = match name {
+            "state" if value == "TASK_STATE_CANCELLED" => RawJson::of(&"TASK_STATE_CANCELED"),
+            "file" => renamed(&value, FILE_FIELDS.map(|(rpc, proto)| (proto, rpc))),
+            "data" => value.find("data").unwrap_or_else(|| RawObject::default().into()),
+            "task" | "statusUpdate" | "artifactUpdate" | "status" | "message" | "artifact" => read(value),
+            "artifacts" | "history" | "parts" if value.is_array() => RawJson::array(value.items().map(read)),
+            _ => value,
+        };
+        Some((name, value))
+    })
 }
 
-fn remove(object: &mut Value, field: &str) -> Option<Value> {
-    object.as_object_mut()?.shift_remove(field)
+fn renamed(object: &RawJson, names: [(&'static str, &'static str); 2]) -> RawJson {
+    rewrite(object, |name, value| {
+        Some((names.iter().find(|(from, _)| *from == name).map_or(name, |(_, to)| to), value))
+    })
 }
 
-fn rename(object: &mut Value, from: &str, to: &str) {
-    if let Some(value) = remove(object, from) {
-        object[to] = value;
+/// Anything but an object stays as it is.
+fn rewrite(object: &RawJson, field: impl Fn(&str, RawJson) -> Option<(&str, RawJson)>) -> RawJson {
+    if !object.is_object() {
+        return object.clone();
     }
+    RawJson::object(
+        object.fields().filter_map(|(name, value)| field(&name, value).map(|(name, value)| (name.to_owned(), value))),
+    )
 }

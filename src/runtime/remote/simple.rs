@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use a2a::{Part, PartContent};
 use reqwest::Method;
-use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::backend::{Backend, Link};
 use super::{CALLERS_FAULT, Mishap, outcome_unknown};
 use crate::connectors::redact::Redactor;
 use crate::conversations::text_of;
+use crate::json::{RawJson, RawObject};
 use crate::outbound::{self, Fault};
+use crate::protocol::{Part, PartContent};
 use crate::runtime::output::Output;
 use crate::runtime::{Ending, Failure, Turn};
 
@@ -52,21 +52,20 @@ pub(super) async fn run(link: &Link<'_>, turn: &Turn, output: &Output) -> Result
             }
         }
     };
-    let answer = crate::json::parse(&outbound::bounded_body(response, MAX_ANSWER_BYTES).await.map_err(lost)?)
-        .unwrap_or_default();
-    let Value::Object(mut fields) = redactor.value(answer) else {
+    let body = outbound::bounded_body(response, MAX_ANSWER_BYTES).await.map_err(lost)?;
+    let Some(mut fields) = redactor.json(&RawJson::parse(&body).unwrap_or_default()).as_object() else {
         return Err(Mishap::backend("its answer is not a JSON object"));
     };
-    let result = fields.shift_remove("result").filter(|result| !result.is_null());
+    let result = fields.remove("result").filter(|result| !result.is_null());
     let result = result.ok_or_else(|| Mishap::backend("its answer has no `result`"))?;
-    fields.shift_remove("thread_id");
+    fields.remove("thread_id");
     let text = Part::text(result_as_text(&result));
-    output.answer([text].into_iter().chain((!fields.is_empty()).then(|| Part::data(fields.into()))).collect());
+    output.answer([text].into_iter().chain((!fields.is_empty()).then(|| Part::data(fields))).collect());
     Ok(Ending::Completed)
 }
 
-pub fn result_as_text(result: &Value) -> String {
-    result.as_str().map_or_else(|| result.to_string(), String::from)
+pub fn result_as_text(result: &RawJson) -> String {
+    result.as_string().unwrap_or_else(|| result.to_string())
 }
 
 fn refusal(status: u16) -> Mishap {
@@ -91,18 +90,24 @@ fn lost(fault: Fault) -> Mishap {
 }
 
 /// Text is the task. Data is its context: an object's fields as they are, and anything else under `data`.
-fn request_body(turn: &Turn) -> Value {
-    let (mut context, mut others) = (Map::new(), Vec::new());
-    for part in &turn.message.parts {
-        match &part.content {
-            PartContent::Text(_) => {}
-            PartContent::Data(Value::Object(fields)) => context.extend(fields.clone()),
-            PartContent::Data(other) => others.push(other.clone()),
-            PartContent::Raw(_) | PartContent::Url(_) => others.push(json!(part)),
-        }
+fn request_body(turn: &Turn) -> RawJson {
+    let parts = &turn.message.parts;
+    let mut context = RawObject::merged(parts.iter().filter_map(Part::as_data));
+    let other = |part: &Part| match &part.content {
+        PartContent::Data(data) if !data.is_object() => Some(data.clone()),
+        PartContent::Raw(_) | PartContent::Url(_) => Some(RawJson::of(part)),
+        PartContent::Text(_) | PartContent::Data(_) => None,
+    };
+    let others: Vec<RawJson> = parts.iter().filter_map(other).collect();
+    if !others.is_empty() {
+        context.insert("data", RawJson::array(others));
     }
-    context.extend((!others.is_empty()).then(|| ("data".to_owned(), others.into())));
     let mut metadata = turn.request_metadata_to_pass_on();
-    metadata.extend(turn.metadata_to_pass_on());
-    json!({"task": text_of(&turn.message.parts), "context": context, "thread_id": turn.conversation_id, "metadata": metadata})
+    metadata.merge(&turn.metadata_to_pass_on());
+    RawJson::object([
+        ("task", RawJson::of(&text_of(parts))),
+        ("context", context.into()),
+        ("thread_id", RawJson::of(&turn.conversation_id)),
+        ("metadata", metadata.into()),
+    ])
 }

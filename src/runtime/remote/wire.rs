@@ -11,6 +11,7 @@ use super::rest_v03;
 use crate::a2a::envelope::Method;
 use crate::entity::Version;
 use crate::error::Code;
+use crate::json::{RawJson, RawObject};
 use crate::outbound::Fault;
 
 pub const INVALID_REQUEST: i64 = -32600;
@@ -67,15 +68,20 @@ impl Card {
     pub fn call(
         &self,
         method: Method,
-        mut params: Value,
+        mut params: RawObject,
         start: impl FnOnce(HttpMethod, &Url) -> Result<RequestBuilder, Fault>,
     ) -> Result<RequestBuilder, Fault> {
         let Wire { binding, version } = self.wire;
         let request = if binding == Binding::JsonRpc {
             if let Some(tenant) = self.tenant() {
-                params["tenant"] = json!(tenant);
+                params.insert("tenant", json!(tenant));
             }
-            let envelope = json!({"jsonrpc": "2.0", "id": 1, "method": method.name(version), "params": params});
+            let envelope = RawJson::object([
+                ("jsonrpc", json!("2.0").into()),
+                ("id", json!(1).into()),
+                ("method", json!(method.name(version)).into()),
+                ("params", params.into()),
+            ]);
             start(HttpMethod::POST, &self.url)?.json(&envelope)
         } else {
             let url = self.url_of(method, &params);
@@ -91,27 +97,27 @@ impl Card {
         Ok(request.header("a2a-version", version.to_value()))
     }
 
-    pub fn url_of(&self, method: Method, params: &Value) -> Url {
+    pub fn url_of(&self, method: Method, params: &RawJson) -> Url {
         let mut url = self.url.clone();
         if self.wire.binding == Binding::JsonRpc {
             return url;
         }
-        let id = params["id"].as_str().unwrap_or_default();
+        let id = params.get("id").as_string().unwrap_or_default();
         let route = match method {
             Method::Send => vec!["message:send".to_owned()],
             Method::Stream => vec!["message:stream".to_owned()],
             Method::List => vec!["tasks".to_owned()],
             Method::Cancel => vec!["tasks".to_owned(), format!("{id}:cancel")],
             Method::Subscribe => vec!["tasks".to_owned(), format!("{id}:subscribe")],
-            _ => vec!["tasks".to_owned(), id.to_owned()],
+            _ => vec!["tasks".to_owned(), id],
         };
         let prefix = if self.wire.version == Version::V03 { Some("v1") } else { self.tenant() };
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(prefix).extend(route);
         }
         if method == Method::List {
-            for (name, value) in params.as_object().into_iter().flatten() {
-                url.query_pairs_mut().append_pair(name, &super::simple::result_as_text(value));
+            for (name, value) in params.fields() {
+                url.query_pairs_mut().append_pair(&name, &super::simple::result_as_text(&value));
             }
         }
         url
@@ -124,27 +130,28 @@ impl Card {
 
 impl Wire {
     /// What a successful response, or one event of a stream, holds.
-    pub fn result_of(self, bytes: &[u8]) -> Result<Value, Trouble> {
-        let mut reply =
-            crate::json::parse(&super::interrupts::with_exact_arguments(bytes)).map_err(|_| Trouble::Rubbish)?;
-        if let Some(error) = self.error_in(&reply) {
+    pub fn result_of(self, bytes: &[u8]) -> Result<RawJson, Trouble> {
+        let reply = RawJson::parse(bytes).map_err(|_| Trouble::Rubbish)?;
+        let [error, result] = reply.pick(["error", "result"]);
+        if let Some(error) = self.trouble_of(&error) {
             return Err(error);
         }
         match (self.binding, self.version) {
-            (Binding::JsonRpc, _) => reply.get_mut("result").map(Value::take).ok_or(Trouble::Rubbish),
+            (Binding::JsonRpc, _) if result.is_null() && reply.find("result").is_none() => Err(Trouble::Rubbish),
+            (Binding::JsonRpc, _) => Ok(result),
             (Binding::HttpJson, Version::V1) => Ok(reply),
             (Binding::HttpJson, Version::V03) => Ok(rest_v03::read(reply)),
         }
     }
 
-    fn error_in(self, reply: &Value) -> Option<Trouble> {
-        let code = match (self.binding, reply["error"]["code"].as_i64()?) {
+    fn trouble_of(self, error: &RawJson) -> Option<Trouble> {
+        let code = match (self.binding, error.get("code").as_i64()?) {
             (Binding::HttpJson, 503) => UNAVAILABLE,
             (Binding::HttpJson, 500..) => INTERNAL_ERROR,
-            (Binding::HttpJson, status) => code_of_reason(&reply["error"]).unwrap_or(status),
+            (Binding::HttpJson, status) => code_of_reason(&error.to_value().unwrap_or_default()).unwrap_or(status),
             (Binding::JsonRpc, code) => code,
         };
-        Some(Trouble::Rpc { code, message: reply["error"]["message"].as_str().unwrap_or_default().to_owned() })
+        Some(Trouble::Rpc { code, message: error.get("message").as_string().unwrap_or_default() })
     }
 
     /// The A2A error in the body of a response whose status is not a success, if there is one.

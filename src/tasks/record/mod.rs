@@ -28,6 +28,7 @@ use crate::db::compound::Compound;
 use crate::entity::{ApprovalStatus, Source, approval};
 use crate::error::{Error, Result};
 use crate::json;
+use crate::memory::Held;
 use crate::runtime::pause::{self, ApprovalRequest};
 
 pub struct Amendment {
@@ -146,7 +147,7 @@ impl Commit for Record {
     fn weight(amendment: &Amendment) -> usize {
         let exchange = amendment.exchange.iter().flat_map(|exchange| [&exchange.request, &exchange.reply]);
         amendment.events.iter().map(Event::weight).sum::<usize>()
-            + exchange.map(|parts| super::event::weight_of(parts)).sum::<usize>()
+            + exchange.map(|parts| crate::protocol::weight_of(parts)).sum::<usize>()
             + amendment.checkpoint.as_ref().map_or(0, String::len)
     }
 }
@@ -273,7 +274,7 @@ impl Book<'_> {
         if let Some(exchange) = &amendment.exchange {
             return Ok(texts(exchange));
         }
-        let log = queries::log_after(self.txn, amendment.task_id, 0).await?;
+        let log = queries::log_after(self.txn, amendment.task_id, 0, &mut Held::default()).await?;
         Ok(texts(&Snapshot::empty(amendment.task_id, String::new()).with(log).with(ending.to_vec()).exchange()))
     }
 
@@ -335,6 +336,6 @@ fn come_to_rest(task: &mut TaskRow, log: &mut [Logged]) {
         let usage = json!({
             "inputTokens": input_tokens, "outputTokens": output_tokens, "toolCalls": tool_calls, "estimated": estimated,
         });
-        metadata.insert(USAGE_KEY.to_owned(), usage);
+        metadata.insert(USAGE_KEY, usage);
     }
 }

@@ -10,9 +10,9 @@ pub fn is_waived(ending: &Event, meter: &Meter) -> bool {
     if !matches!(ending.transition(), Some((State::Failed, _))) {
         return false;
     }
-    match ending.reason().unwrap_or_default() {
+    match ending.reason().unwrap_or_default().as_str() {
         reason if reason.eq_ignore_ascii_case(Code::Internal.name()) => true,
-        "INTERRUPTED" => true,
+        "INTERRUPTED" | "OVERLOADED" => true,
         // A run that sent nothing has found a call that an earlier run lost. Otherwise the other side lost it.
         "OUTCOME_UNKNOWN" => meter.sent_nothing,
         // Tokens show that an earlier run of the turn reached the model.

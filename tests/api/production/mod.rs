@@ -2,6 +2,7 @@
 
 mod bulk_work;
 mod locks;
+mod memory;
 mod org_data;
 mod overload;
 mod rotation;

@@ -1,6 +1,6 @@
 //! Folding a task's log gives the answer that was streamed.
 
-use a2a::{Part, StreamResponse};
+use portico::protocol::{Part, StreamResponse};
 use portico::tasks::event::{Event, Logged};
 use portico::tasks::snapshot::{Snapshot, append_parts};
 use portico::tasks::state::State;

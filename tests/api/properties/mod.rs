@@ -6,6 +6,7 @@ mod chunks;
 mod fronting;
 mod ledger;
 mod passages;
+mod raw_json;
 mod readers;
 mod redaction;
 mod states;

@@ -1,8 +1,6 @@
 //! Arbitrary text, JSON and A2A messages.
 
-use std::collections::HashMap;
-
-use a2a::{Message, Part, PartContent, Role};
+use portico::protocol::{Message, Metadata, Part, PartContent, Role};
 use proptest::collection::{hash_map, vec};
 use proptest::option;
 use proptest::prelude::*;
@@ -34,16 +32,16 @@ pub fn json() -> BoxedStrategy<Value> {
     scalar.prop_recursive(3, 12, 3, nest).boxed()
 }
 
-fn metadata() -> impl Strategy<Value = Option<HashMap<String, Value>>> {
-    option::of(hash_map(text(), json(), 1..3))
+fn metadata() -> impl Strategy<Value = Metadata> {
+    option::of(hash_map(text(), json(), 1..3).prop_map(FromIterator::from_iter))
 }
 
 pub fn part() -> BoxedStrategy<Part> {
     let content = prop_oneof![
         text().prop_map(PartContent::Text),
-        vec(any::<u8>(), 0..24).prop_map(PartContent::Raw),
+        vec(any::<u8>(), 0..24).prop_map(|bytes| PartContent::Raw(bytes.into())),
         name().prop_map(PartContent::Url),
-        json().prop_map(PartContent::Data),
+        json().prop_map(|data| PartContent::Data(data.into())),
     ];
     (content, option::of(name()), option::of(name()), metadata())
         .prop_map(|(content, filename, media_type, metadata)| Part { content, filename, media_type, metadata })

@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
-use a2a::{Artifact, Part};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::agents::spec::BuiltinTool;
 use crate::connectors::mcp::Tool;
+use crate::protocol::{Artifact, Part};
 use crate::runtime::hitl::Question;
 
 pub const ASK_USER: &str = BuiltinTool::AskUser.name();
@@ -63,7 +63,7 @@ pub fn report(artifact_id: String, arguments: &Map<String, Value>) -> Result<Art
     let content = text("content").ok_or("`content` must be the report's text.")?;
     // Callers find the answer by its artifact's name.
     let title = text("title").filter(|title| !title.trim().is_empty() && *title != "response").unwrap_or("Report");
-    let parts = vec![Part::text(content).with_media_type("text/markdown")];
+    let parts = vec![Part { media_type: Some("text/markdown".into()), ..Part::text(content) }];
     Ok(Artifact {
         artifact_id,
         name: Some(title.to_owned()),

@@ -1,11 +1,11 @@
 //! One tool call, from the model's request to its result.
 
-use a2a::Message;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::connectors::arguments::Arguments;
 use crate::connectors::mcp::ToolResult;
+use crate::protocol::Message;
 use crate::runtime::hitl::Question;
 use crate::runtime::output::Output;
 use crate::runtime::{Turn, steps};

@@ -9,7 +9,6 @@ mod verdicts;
 
 use std::collections::HashSet;
 
-use a2a::{Message, Part, Role, Task};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
@@ -26,6 +25,7 @@ use crate::connectors::arguments::Arguments;
 use crate::connectors::mcp::{self, ToolResult};
 use crate::conversations::text_of;
 use crate::error::Code;
+use crate::protocol::{Message, Part, Role, Task, TaskState};
 use crate::runtime::pause::Pause;
 use crate::runtime::{Failure, Host, Turn};
 
@@ -190,12 +190,12 @@ fn brief(arguments: &Arguments) -> Message {
 fn child_stage(child: Task, slug: &str) -> Stage {
     let said = child.status.message.as_ref().map(|message| text_of(&message.parts)).unwrap_or_default();
     match child.status.state {
-        a2a::TaskState::Completed => {
+        TaskState::Completed => {
             let texts: Vec<String> =
                 child.artifacts.iter().flatten().map(|artifact| text_of(&artifact.parts)).collect();
             Stage::Done(ToolResult::success(texts.join("\n\n")))
         }
-        a2a::TaskState::InputRequired if let Some(request) = &child.status.message => Stage::ChildPaused {
+        TaskState::InputRequired if let Some(request) = &child.status.message => Stage::ChildPaused {
             request: Box::new(pauses::surfaced(request, &child, slug)),
             task_id: child.id,
             asked: false,

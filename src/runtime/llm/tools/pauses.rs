@@ -1,8 +1,6 @@
 //! Calls that wait for a person: what the pause says, and what its answer does. One pause asks one thing, the
 //! caller's matters first.
 
-use a2a::{Message, Part, Role, Task};
-
 use super::call::{Call, Stage};
 use super::fan_out::is_delegating;
 use crate::approvals;
@@ -11,6 +9,7 @@ use crate::db::Db;
 use crate::entity::ApprovalStatus;
 use crate::error::Result;
 use crate::json;
+use crate::protocol::{Message, Part, Role, Task};
 use crate::runtime::Turn;
 use crate::runtime::hitl::{self, Nested, Question, Request, Response, ToolCall};
 use crate::runtime::llm::progress::Progress;
@@ -118,9 +117,8 @@ pub fn take_reply(calls: &mut [Call], reply: &Message) {
             }
             (Stage::ChildPaused { task_id, request, asked: true }, _) => {
                 let mut forwarded = follow_up(task_id, request, reply.parts.clone());
-                if let Some(payload) = hitl::payload(reply) {
-                    (forwarded.extensions, forwarded.metadata) =
-                        (Some(vec![hitl::URI.into()]), Some([(hitl::URI.into(), payload.clone())].into()));
+                if let Some(payload) = hitl::raw_payload(reply) {
+                    forwarded = hitl::carrying(forwarded, payload);
                 }
                 Stage::Delegating { message: Box::new(forwarded) }
             }

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use a2a::{Artifact, Part};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -10,9 +9,10 @@ use super::parts::{self, Sorted};
 use super::prose::{self, PARAGRAPH_BREAK};
 use super::{Effect, Effects, Tokens};
 use crate::json;
+use crate::protocol::{Artifact, Part, weight_of};
 use crate::runtime::remote::interrupts;
 use crate::secrets::fingerprint;
-use crate::tasks::event::{RESPONSE, weight_of};
+use crate::tasks::event::RESPONSE;
 
 /// An artifact that is rewritten more often than this is next shown when the turn ends.
 const MAX_LIVE_REWRITES: u32 = 3;
@@ -222,7 +222,7 @@ impl<'a> Artifacts<'a> {
         }
         match self.places.get(&chunk.artifact_id).copied() {
             Some(place) => self.update(place, chunk, append, last_chunk, out),
-            None if !append && chunk.parts.iter().all(|part| parts::data_of(part).is_some()) => {
+            None if !append && chunk.parts.iter().all(|part| part.as_data().is_some()) => {
                 self.held.push((chunk, last_chunk));
             }
             None if !append && let Some(from) = self.start_of_repeat(&chunk) => {
@@ -336,10 +336,7 @@ impl<'a> Artifacts<'a> {
         {
             *first = parts::with_text(last, first.as_text().unwrap_or_default());
         }
-        self.bytes += more
-            .iter()
-            .map(|part| part.as_text().map_or_else(|| weight_of(std::slice::from_ref(part)), str::len))
-            .sum::<usize>();
+        self.bytes += more.iter().map(|part| part.as_text().map_or_else(|| part.weight(), str::len)).sum::<usize>();
         parts::join(&mut known.artifact.parts, more.clone());
         known.was_appended_to |= !more.is_empty();
         match known.role {
@@ -504,7 +501,7 @@ fn is_only_text(artifact: &Artifact) -> bool {
 }
 
 fn is_an_interrupt(artifact: &Artifact) -> bool {
-    artifact.parts.iter().all(|part| parts::data_of(part).is_some_and(interrupts::is_valued))
+    artifact.parts.iter().all(interrupts::is_valued)
 }
 
 fn is_blank(parts: &[Part]) -> bool {

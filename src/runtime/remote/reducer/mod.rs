@@ -9,20 +9,22 @@ mod words;
 
 use std::collections::HashSet;
 
-use a2a::{Artifact, Message, Part, Role, StreamResponse, Task, TaskStatus};
-
 use self::artifacts::Artifacts;
 pub use self::artifacts::{AnswerArtifact, Earlier, digest};
 use self::parts::Sorted;
-pub use self::parts::{data_of, of_pause, with_text};
+pub use self::parts::{of_pause, with_text};
 use self::tokens::TokenCounter;
 pub use self::tokens::Tokens;
 use self::words::{Doubt, Words};
-use crate::runtime::steps;
+use crate::json::RawJson;
+use crate::protocol::{Artifact, Message, Part, Role, StreamResponse, Task, TaskStatus, weight_of};
+use crate::runtime::{hitl, steps};
 use crate::tasks::state::State;
 
 /// Of what is kept. Repeats do not count, so a stream may be far longer.
 pub const MAX_BYTES: usize = 32 << 20;
+/// Of one event. Each takes far more memory than the ten bytes that it can be written in.
+const MAX_PARTS: usize = MAX_BYTES / size_of::<Part>();
 /// Past this many in a turn, progress notes are dropped, so that a task does not grow with its number of events.
 const MAX_NOTES: usize = 100;
 
@@ -74,6 +76,15 @@ pub struct Paused {
     pub lead: String,
 }
 
+impl Paused {
+    /// What a pause asks is parsed, unlike an answer.
+    fn tree_bytes(&self) -> usize {
+        let parts = self.data.iter().chain(self.message.iter().flat_map(|message| &message.parts));
+        let payload = self.message.as_ref().and_then(hitl::raw_payload);
+        parts.filter_map(Part::as_data).chain(&payload).map(RawJson::tree_bytes).sum()
+    }
+}
+
 /// How a task's snapshot came.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Via {
@@ -111,7 +122,7 @@ struct Effects {
 impl Effects {
     fn push(&mut self, effect: Effect) {
         if let Effect::Tools(parts) | Effect::Note(parts) = &effect {
-            self.bytes += crate::tasks::event::weight_of(parts);
+            self.bytes += weight_of(parts);
         }
         self.list.push(effect);
     }
@@ -159,6 +170,9 @@ impl<'a> Reducer<'a> {
 
     /// Gives the turn's outcome, once there is one.
     pub fn absorb(&mut self, event: StreamResponse, via: Via) -> Option<Outcome> {
+        if parts_in(&event) > MAX_PARTS {
+            return Some(Outcome::TooLarge);
+        }
         let before = self.tokens.of_turn();
         self.events += 1;
         self.last_was_message = matches!(event, StreamResponse::Message(_));
@@ -198,7 +212,8 @@ impl<'a> Reducer<'a> {
             self.out.push(Effect::Tokens(self.tokens.of_turn()));
         }
         let is_too_large = self.artifacts.bytes() + self.words.bytes() + self.out.bytes > MAX_BYTES;
-        if is_too_large { Some(Outcome::TooLarge) } else { outcome }
+        let pause_is_too_large = matches!(&outcome, Some(Outcome::Paused(pause)) if pause.tree_bytes() > MAX_BYTES);
+        if is_too_large || pause_is_too_large { Some(Outcome::TooLarge) } else { outcome }
     }
 
     /// The stream has ended, and did not break. Some SDKs close one at any message, which is then the answer.
@@ -378,6 +393,18 @@ impl<'a> Reducer<'a> {
         let answer = self.words.take_answer(doubt, &mut self.out);
         self.artifacts.answer_in_words(answer, &mut self.out);
         if has_hole { Outcome::Incomplete } else { Outcome::Completed }
+    }
+}
+
+/// A message has a limit of its own, which is lower.
+fn parts_in(event: &StreamResponse) -> usize {
+    match event {
+        StreamResponse::Task(task) => {
+            let of_artifacts = task.artifacts.iter().flatten().map(|artifact| artifact.parts.len());
+            of_artifacts.chain(task.history.iter().flatten().map(|message| message.parts.len())).sum()
+        }
+        StreamResponse::ArtifactUpdate(update) => update.artifact.parts.len(),
+        StreamResponse::Message(_) | StreamResponse::StatusUpdate(_) => 0,
     }
 }
 

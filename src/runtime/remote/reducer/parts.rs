@@ -1,13 +1,10 @@
 //! Tells an agent's thoughts and tool calls from what it has to say.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 
-use a2a::{Artifact, Message, Part, PartContent};
-use serde_json::{Value, json};
-
+use crate::json::{MAX_ITEMS, RawJson};
+use crate::protocol::{Artifact, Message, Metadata, Part, PartContent};
 use crate::runtime::steps;
-
-type Metadata = Option<HashMap<String, Value>>;
 
 const THOUGHTS: [&str; 4] = ["thought", "thoughts", "thinking", "reasoning"];
 /// Less any `_` and `-`, and in lower case.
@@ -36,8 +33,7 @@ pub fn sort_message(message: Message) -> Sorted {
     let is_all_tools = is_tools(&message.metadata);
     let mut sorted = Sorted::default();
     for part in without_thoughts(message).parts {
-        let has_tool_fields =
-            data_of(&part).and_then(Value::as_object).is_some_and(|data| data.keys().any(|name| is_tool_kind(name)));
+        let has_tool_fields = part.as_data().is_some_and(|data| data.fields().any(|(name, _)| is_tool_kind(&name)));
         sorted.add(part, is_all_tools || has_tool_fields);
     }
     sorted
@@ -58,8 +54,8 @@ pub fn sort_artifact(artifact: &mut Artifact) -> Option<Sorted> {
 
 /// An event's word on what it carries holds for its message or artifact.
 pub fn inherit_kind(event: &Metadata, carried: &mut Metadata) {
-    if is_thought(event) || is_tools(event) {
-        carried.get_or_insert_default().extend(event.iter().flatten().map(|(key, value)| (key.clone(), value.clone())));
+    if let Some(metadata) = event.as_ref().filter(|_| is_thought(event) || is_tools(event)) {
+        carried.get_or_insert_default().merge(metadata);
     }
 }
 
@@ -80,13 +76,12 @@ pub fn is_tools(metadata: &Metadata) -> bool {
 
 impl Sorted {
     fn add(&mut self, part: Part, is_a_tools: bool) {
-        let results = data_of(&part).filter(|data| data.as_object().is_some_and(|fields| fields.len() == 1));
-        if let Some(results) = results.and_then(|data| data["tool_results"].as_array()) {
-            self.tools.extend(results.iter().map(as_response));
+        if let Some(results) = part.as_data().and_then(tool_results) {
+            self.tools.extend(results.items().map(|result| as_response(&result)));
         } else if is_a_tools
             || steps::marker_of(&part).is_some()
             || is_tools(&part.metadata)
-            || data_of(&part).and_then(|data| data["type"].as_str()).is_some_and(is_tool_kind)
+            || has_type(&part, is_tool_kind)
         {
             self.tools.push(part);
         } else {
@@ -95,10 +90,22 @@ impl Sorted {
     }
 }
 
-fn as_response(result: &Value) -> Part {
-    let outcome = if result["status"] == "error" { "error" } else { "result" };
-    let data = json!({"id": result["toolCallId"], "name": result["name"], "response": {outcome: result["content"]}});
-    steps::marked(steps::RESPONSE, data)
+fn has_type(part: &Part, is_kind: fn(&str) -> bool) -> bool {
+    part.as_data().and_then(|data| data.get("type").as_string()).is_some_and(|kind| is_kind(&kind))
+}
+
+/// The list of data that has nothing else.
+fn tool_results(data: &RawJson) -> Option<RawJson> {
+    let mut fields = data.fields();
+    let (name, results) = fields.next()?;
+    let is_a_list = || results.is_array() && results.items().nth(MAX_ITEMS).is_none();
+    (name == "tool_results" && fields.next().is_none() && is_a_list()).then_some(results)
+}
+
+fn as_response(result: &RawJson) -> Part {
+    let [status, id, name, content] = result.pick(["status", "toolCallId", "name", "content"]);
+    let response = RawJson::object([(if status == "error" { "error" } else { "result" }, content)]);
+    steps::marked(steps::RESPONSE, RawJson::object([("id", id), ("name", name), ("response", response)]))
 }
 
 fn without_thoughts(mut message: Message) -> Message {
@@ -110,13 +117,12 @@ fn without_thoughts(mut message: Message) -> Message {
 }
 
 fn unless_thought(mut part: Part) -> Option<Part> {
-    if is_thought(&part.metadata) || data_of(&part).and_then(|data| data["type"].as_str()).is_some_and(is_thought_kind)
-    {
+    if is_thought(&part.metadata) || has_type(&part, is_thought_kind) {
         return None;
     }
     // A thought's signature can ride on any part.
     if let Some(metadata) = &mut part.metadata {
-        metadata.retain(|key, _| !key.to_ascii_lowercase().contains("thought"));
+        metadata.retain(|key| !key.to_ascii_lowercase().contains("thought"));
     }
     part.metadata.take_if(|metadata| metadata.is_empty());
     Some(part)
@@ -124,11 +130,15 @@ fn unless_thought(mut part: Part) -> Option<Part> {
 
 pub fn is_thought(metadata: &Metadata) -> bool {
     let is_flag = |key: &str| key.rsplit(['_', '/', '.', '-']).next().is_some_and(is_thought_kind);
-    metadata.iter().flatten().any(|(key, value)| *value == true && is_flag(key)) || says_kind(metadata, is_thought_kind)
+    fields_of(metadata).any(|(key, value)| value == true && is_flag(&key)) || says_kind(metadata, is_thought_kind)
 }
 
 fn says_kind(metadata: &Metadata, is_kind: fn(&str) -> bool) -> bool {
-    metadata.iter().flatten().any(|(key, value)| is_kind_key(key) && value.as_str().is_some_and(is_kind))
+    fields_of(metadata).any(|(key, value)| is_kind_key(&key) && value.as_string().is_some_and(|kind| is_kind(&kind)))
+}
+
+fn fields_of(metadata: &Metadata) -> impl Iterator<Item = (Cow<'_, str>, RawJson)> {
+    metadata.iter().flat_map(|metadata| metadata.fields())
 }
 
 pub fn names_a_kind(metadata: &Metadata) -> bool {
@@ -145,10 +155,6 @@ fn is_thought_kind(name: &str) -> bool {
 
 fn is_tool_kind(name: &str) -> bool {
     name.len() < 32 && TOOL_KINDS.contains(&name.replace(['_', '-'], "").to_ascii_lowercase().as_str())
-}
-
-pub fn data_of(part: &Part) -> Option<&Value> {
-    if let PartContent::Data(data) = &part.content { Some(data) } else { None }
 }
 
 pub fn text(parts: &[Part]) -> String {

@@ -1,10 +1,8 @@
 //! The token counts that an agent reports in its metadata.
 
-use std::collections::HashMap;
-
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use crate::json::RawObject;
 use crate::tasks::event::USAGE_KEY;
 
 const INPUT_NAMES: [&str; 5] =
@@ -52,7 +50,7 @@ impl TokenCounter {
     }
 
     /// A message that comes again, or in pieces, counts once, by its latest figures.
-    pub fn add_step(&mut self, metadata: Option<&HashMap<String, Value>>, message_id: &str) {
+    pub fn add_step(&mut self, metadata: Option<&RawObject>, message_id: &str) {
         let Some(tokens) = self.read(metadata) else { return };
         let (last_id, last_tokens) = std::mem::replace(&mut self.last_step, (message_id.to_owned(), tokens));
         if last_id == message_id && !message_id.is_empty() {
@@ -61,15 +59,16 @@ impl TokenCounter {
         self.steps = self.steps.each(tokens, i64::saturating_add);
     }
 
-    pub fn note_total(&mut self, metadata: Option<&HashMap<String, Value>>) {
+    pub fn note_total(&mut self, metadata: Option<&RawObject>) {
         self.total = self.total.each(self.read(metadata).unwrap_or_default(), i64::max);
     }
 
-    fn read(&self, metadata: Option<&HashMap<String, Value>>) -> Option<Tokens> {
+    fn read(&self, metadata: Option<&RawObject>) -> Option<Tokens> {
         let is_usage = |key: &str| key.to_ascii_lowercase().contains("usage") || key.ends_with("metrics");
-        let counts = metadata?.iter().filter(|(key, _)| is_usage(key)).filter_map(|(key, usage)| {
+        let counts = metadata?.fields().filter(|(key, _)| is_usage(key)).filter_map(|(key, usage)| {
             // Protobuf writes every number as a float.
-            let count = |names: &[&str]| names.iter().find_map(|name| usage[name].as_f64()).map(|count| count as i64);
+            let count =
+                |names: &[&str]| names.iter().find_map(|name| usage.get(name).as_f64()).map(|count| count as i64);
             let (input, output) = (count(&INPUT_NAMES), count(&OUTPUT_NAMES));
             input.or(output)?;
             let output = output.unwrap_or(0).saturating_add(count(&THINKING_NAMES).unwrap_or(0));

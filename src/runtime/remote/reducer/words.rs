@@ -1,10 +1,8 @@
 //! What an agent says in status messages and messages. It is held until it is known to be a note or the answer.
 
-use a2a::{Part, PartContent};
-
 use super::prose::{self, PARAGRAPH_BREAK};
 use super::{Effects, parts};
-use crate::tasks::event::weight_of;
+use crate::protocol::{Part, PartContent, weight_of};
 
 const MANY_PIECES: usize = 8;
 /// A message that grows sends its files again each time. They are looked for among this many.

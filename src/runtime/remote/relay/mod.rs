@@ -6,7 +6,6 @@ mod scrubber;
 
 use std::collections::{HashMap, HashSet};
 
-use a2a::{Artifact, Message, Part, Role, StreamResponse};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -18,6 +17,7 @@ use crate::agents::remote::RemoteSpec;
 use crate::billing::tariff::Usage;
 use crate::connectors::redact::Seam;
 use crate::error::Result;
+use crate::protocol::{Artifact, Message, Part, Role, StreamResponse};
 use crate::runtime::hitl::Request;
 use crate::runtime::output::Output;
 use crate::runtime::{Ending, Failure, Turn};

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use a2a::{Message, Part, PartContent, Role, TaskStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -13,6 +12,7 @@ use crate::conversations::text_of;
 use crate::db::Db;
 use crate::entity::ApprovalStatus;
 use crate::error::Result;
+use crate::protocol::{Message, Part, PartContent, Role, TaskStatus};
 use crate::runtime::hitl::{self, Question, Request, Response, ToolCall};
 use crate::runtime::pause::{self, ApprovalRequest, Pause};
 use crate::runtime::remote::interrupts::{self, Asks, Given, Interrupt};
@@ -127,7 +127,7 @@ impl Relay<'_> {
     /// The caller's payload for a pause of the extension. Plain text can answer a question.
     fn structured_reply(&self) -> Option<Value> {
         let (mut request, reply) = (self.place.request.clone()?, &self.turn.message);
-        let Some(mut payload) = hitl::payload(reply).cloned() else {
+        let Some(mut payload) = hitl::payload(reply) else {
             let Request::Questions { id, questions, .. } = request else { return None };
             let answers = vec![json!({"answer": [text_of(&reply.parts)]}); questions.len()];
             return Some(json!({"type": "ask_user_response", "id": id, "answers": answers}));
@@ -245,8 +245,8 @@ impl Relay<'_> {
             _ => None,
         });
         let questions: Vec<Question> = questions.collect();
-        let data = others.iter().filter_map(reducer::data_of);
-        let unsaid = questions.iter().map(Question::in_words).chain(data.map(interrupts::in_words));
+        let data = others.iter().filter_map(interrupts::tree_of);
+        let unsaid = questions.iter().map(Question::in_words).chain(data.map(|data| interrupts::in_words(&data)));
         let unsaid: Vec<String> = unsaid.filter(|words| !said.contains(words)).collect();
         let text =
             self.scrubber.text(&paragraphs([said.as_str()].into_iter().chain(unsaid.iter().map(String::as_str))));

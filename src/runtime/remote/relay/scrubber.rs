@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use a2a::{Part, PartContent};
 use serde_json::Value;
 
 use crate::connectors::redact::{Kind, Redactor, Seam};
+use crate::protocol::{Part, PartContent};
 use crate::runtime::remote::backend::Privacy;
 use crate::runtime::steps;
 
@@ -76,11 +76,10 @@ impl Scrubber {
         let content = match part.content {
             PartContent::Text(text) => PartContent::Text(scrub_text(&text)),
             PartContent::Url(url) => PartContent::Url(self.file_url(&url)),
-            PartContent::Data(data) => PartContent::Data(self.value(data)),
+            PartContent::Data(data) => PartContent::Data(self.redactor().json(&data)),
             raw @ PartContent::Raw(_) => raw,
         };
-        let metadata =
-            part.metadata.map(|metadata| metadata.into_iter().map(|(key, value)| (key, self.value(value))).collect());
+        let metadata = part.metadata.and_then(|metadata| self.redactor().json(&metadata).as_object());
         Some(Part { content, metadata, filename: part.filename.map(|name| self.text(&name)), ..part })
     }
 }
