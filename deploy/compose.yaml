@@ -11,6 +11,8 @@ services:
       PORTICO_SECRET_KEY: ${PORTICO_SECRET_KEY:?make it with openssl rand -base64 32}
       PORTICO_REDIS_URL: redis://valkey:6379
       PORTICO_BASE_URL: ${PORTICO_BASE_URL:-http://localhost:8080}
+      # Change stop_grace_period with it.
+      PORTICO_DRAIN: 30m
     # Any other setting can go in this file too.
     env_file:
       - path: .env
@@ -21,7 +23,7 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    stop_grace_period: 30s
+    stop_grace_period: 30m15s
     restart: unless-stopped
     depends_on:
       postgres:

@@ -17,6 +17,30 @@ env: {}
 # The contents of the PORTICO_CONFIG file. Running pods pick up a change.
 config: {}
 
+# PORTICO_DRAIN: the longest that a stopping pod waits for tool calls and other work that cannot move.
+# The pod's grace period follows it.
+drainSeconds: 1800
+
+# PORTICO_TRUSTED_PROXIES: the networks of your ingress, whose forwarding header names the client.
+trustedProxies: []
+
+# PORTICO_MEMORY_BUDGET: the bytes that requests and runs may hold. Keep it at half of the memory limit.
+memoryBudget: 536870912
+
+# Private CAs to trust beside the public ones, for Postgres, Valkey and HTTPS. Name a ConfigMap or a Secret.
+ca:
+  configMap: ""
+  secret: ""
+  # Its key, which holds PEM certificates.
+  key: ca.crt
+
+# A ServiceAccount that you make. Its token for the Kubernetes API is not mounted.
+serviceAccountName: ""
+
+# More files for the server and the migration, such as a backend's token_file.
+volumes: []
+volumeMounts: []
+
 # Used while autoscaling is off.
 replicas: 3
 
@@ -42,14 +66,12 @@ tolerations: []
 
 ingress:
   enabled: false
-  className: nginx
+  # The cluster's default class by default.
+  className: ""
   # A Secret with the certificate for the host.
   tlsSecret: ""
-  # These are for ingress-nginx. Any other proxy needs the same: no buffering, long reads, and room for an upload.
-  annotations:
-    nginx.ingress.kubernetes.io/proxy-buffering: "off"
-    nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"
-    nginx.ingress.kubernetes.io/proxy-body-size: 21m
+  # For your controller. It must not buffer responses, and must allow long reads and bodies of 21 MiB.
+  annotations: {}
 
 grpc:
   # Adds port 50051 to the Service. It has no TLS, and the ingress does not route it.

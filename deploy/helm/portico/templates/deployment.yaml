@@ -15,7 +15,12 @@ spec:
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       {{- include "portico.pod" . | nindent 6 }}
-      terminationGracePeriodSeconds: 30
+      {{- $drain := include "portico.text" .Values.drainSeconds }}
+      {{- if not (regexMatch "^[0-9]+$" $drain) }}
+      {{- fail "drainSeconds must be a whole number of seconds" }}
+      {{- end }}
+      # The drain, with the preStop sleep before it and the last handover after it.
+      terminationGracePeriodSeconds: {{ add (atoi $drain) 20 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -26,6 +31,12 @@ spec:
         - {{- include "portico.container" . | nindent 10 }}
           env:
             - {name: PORTICO_BASE_URL, value: {{ required "baseUrl is required" .Values.baseUrl | quote }}}
+            - {name: PORTICO_DRAIN, value: "{{ $drain }}s"}
+            - {name: PORTICO_MEMORY_BUDGET, value: {{ include "portico.text" .Values.memoryBudget | quote }}}
+            {{- with .Values.trustedProxies }}
+            - {name: PORTICO_TRUSTED_PROXIES, value: {{ join "," . | quote }}}
+            {{- end }}
+            {{- include "portico.caEnv" . | nindent 12 }}
             {{- if .Values.config }}
             - {name: PORTICO_CONFIG, value: /etc/portico/config.yaml}
             {{- end }}
@@ -35,8 +46,7 @@ spec:
             - {name: PORTICO_GRPC_PUBLIC_ADDRESS, value: {{ .Values.grpc.publicAddress | default $inCluster | quote }}}
             {{- end }}
             {{- range $name, $value := .Values.env }}
-            {{- /* Helm reads a number as a float, and would print 5000000 as 5e+06. */}}
-            - {name: {{ $name }}, value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}}
+            - {name: {{ $name }}, value: {{ include "portico.text" $value | quote }}}
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
@@ -60,12 +70,12 @@ spec:
             preStop:
               sleep: {seconds: 5}
           volumeMounts:
-            - {name: tmp, mountPath: /tmp}
+            {{- include "portico.volumeMounts" . | nindent 12 }}
             {{- if .Values.config }}
             - {name: config, mountPath: /etc/portico, readOnly: true}
             {{- end }}
       volumes:
-        - {name: tmp, emptyDir: {}}
+        {{- include "portico.volumes" . | nindent 8 }}
         {{- if .Values.config }}
         - {name: config, configMap: {name: {{ include "portico.name" . }}}}
         {{- end }}

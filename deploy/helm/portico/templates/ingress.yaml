@@ -9,7 +9,9 @@ metadata:
   {{- include "portico.metadata" . | nindent 2 }}
   annotations: {{- toYaml .Values.ingress.annotations | nindent 4 }}
 spec:
-  ingressClassName: {{ .Values.ingress.className }}
+  {{- with .Values.ingress.className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
   {{- with .Values.ingress.tlsSecret }}
   tls:
     - {hosts: [{{ $url.hostname | quote }}], secretName: {{ quote . }}}

@@ -19,3 +19,6 @@ spec:
       containers:
         - {{- include "portico.container" . | nindent 10 }}
           args: [migrate]
+          env: {{- include "portico.caEnv" . | default "[]" | nindent 12 }}
+          volumeMounts: {{- include "portico.volumeMounts" . | nindent 12 }}
+      volumes: {{- include "portico.volumes" . | nindent 8 }}
