@@ -20,7 +20,8 @@ services:
     ports:
       - 127.0.0.1:8080:8080
     read_only: true
-    tmpfs: [/tmp]
+    # On disk, since exports pass through it.
+    volumes: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     stop_grace_period: 30m15s

@@ -185,7 +185,9 @@ impl<C: Commit> Lane<C> {
             self.parked_orgs.lock().remove(&org_id);
             return;
         }
-        self.parked_orgs.lock().insert(org_id);
+        if self.parked_orgs.lock().insert(org_id) {
+            tracing::warn!(%org_id, "an organization's commits are waiting for a lock");
+        }
         self.parked.insert(org_id, behind);
         let mut writer = Writer {
             db: self.lock_waits.clone(),

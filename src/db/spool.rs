@@ -4,11 +4,13 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
+use nix::sys::statvfs::fstatvfs;
 use tokio::sync::watch;
 use uuid::Uuid;
 
@@ -22,6 +24,8 @@ const QUERIES_PER_ORG: usize = 1;
 const QUERIES: usize = 2;
 const LONGEST_WAIT_FOR_QUERY: Duration = Duration::from_secs(60);
 const BLOCK_BYTES: usize = 64 << 10;
+/// An export may take a third of the free disk. A full one would fail other exports, or get the server evicted.
+const FREE_BYTES_PER_BYTE: u64 = 2;
 
 pub struct Spool {
     downloads: Slots,
@@ -59,8 +63,11 @@ impl Spool {
         let (report, mut progress) = watch::channel(Progress::default());
         let writing = file.clone();
         tokio::spawn(async move {
-            let outcome = fill(writing, source, &report).await;
+            let mut source = pin!(source.fuse());
+            let outcome = fill(writing, source.as_mut(), &report).await;
             report.send_modify(|progress| progress.outcome = Some(outcome));
+            // Postgres sends every row whether or not it is wanted, so the query keeps its slot to the end.
+            source.count().await;
             drop(query_slot);
         });
 
@@ -79,30 +86,40 @@ impl Spool {
     }
 }
 
+/// Stops early if the reader has left.
 async fn fill(
     file: Arc<File>,
-    source: impl Stream<Item = Result<Bytes>>,
+    mut source: Pin<&mut impl Stream<Item = Result<Bytes>>>,
     report: &watch::Sender<Progress>,
 ) -> Result<()> {
-    let mut source = std::pin::pin!(source);
     let mut block = Vec::new();
-    loop {
+    while !report.is_closed() {
         let piece = source.next().await.transpose()?;
         let is_done = piece.is_none();
         block.extend_from_slice(&piece.unwrap_or_default());
-        // Postgres sends the rest even if the reader has left, so the query keeps its slot to the end.
-        if report.is_closed() {
-            block.clear();
-        } else if is_done || block.len() >= BLOCK_BYTES {
+        if is_done || block.len() >= BLOCK_BYTES {
             let block = std::mem::take(&mut block);
             let file = file.clone();
-            let bytes = on_disk(move || file.as_ref().write_all(&block).map(|()| block.len() as u64)).await?;
-            report.send_modify(|progress| progress.written_bytes += bytes);
+            let written_bytes = on_disk(move || append(&file, &block)).await?;
+            report.send_modify(|progress| progress.written_bytes = written_bytes);
         }
         if is_done {
-            return Ok(());
+            break;
         }
     }
+    Ok(())
+}
+
+/// Gives the file's new length.
+fn append(mut file: &File, block: &[u8]) -> io::Result<u64> {
+    let length = file.metadata()?.len() + block.len() as u64;
+    let disk = fstatvfs(file)?;
+    let free_bytes = u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
+    if free_bytes < u128::from(length * FREE_BYTES_PER_BYTE) {
+        return Err(io::Error::other("it would take over a third of the free space in TMPDIR"));
+    }
+    file.write_all(block)?;
+    Ok(length)
 }
 
 /// The file's length once that is past `offset`, or `None` if the export ends there.
