@@ -81,7 +81,7 @@ pub fn names_a_credential(name: &str) -> bool {
 }
 
 /// `true`, `Production`, `EU` or `pull_requests`, but not `kQwZx`.
-pub(super) fn is_word(value: &str) -> bool {
+pub fn is_word(value: &str) -> bool {
     value.splitn(2, '_').all(|word| {
         let is_upper_case = word.chars().all(char::is_uppercase);
         let is_lower_case = word.starts_with(char::is_alphabetic) && word.chars().skip(1).all(char::is_lowercase);

@@ -6,7 +6,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{MasterKey, Secret};
-use crate::connectors::headers::names_a_credential;
+use crate::connectors::headers::{is_word, names_a_credential};
 use crate::error::Result;
 use crate::outbound;
 
@@ -74,7 +74,10 @@ pub fn keys_in(url: &Url) -> Vec<String> {
     let segments = url.path().split('/').map(|segment| percent_decode_str(segment).decode_utf8_lossy().into_owned());
     let mut keys: Vec<String> = segments.filter(|segment| looks_generated(segment)).collect();
     for (name, value) in url.query_pairs() {
-        if names_a_credential(&name) || looks_generated(&value) {
+        if names_a_credential(&name) && is_word(&value) {
+            // `keyspace=orders` must not mask every mention of orders. A long word is still masked by itself.
+            keys.push(format!("{name}={value}"));
+        } else if names_a_credential(&name) || looks_generated(&value) {
             keys.push(value.into_owned());
         } else if looks_generated(&name) {
             keys.push(name.into_owned());
@@ -85,8 +88,8 @@ pub fn keys_in(url: &Url) -> Vec<String> {
 
 fn looks_generated(text: &str) -> bool {
     let is_key = |run: &str| {
-        let has_digit = run.bytes().any(|byte| byte.is_ascii_digit());
-        run.len() >= if has_digit { SHORTEST_MIXED_KEY } else { SHORTEST_KEY }
+        let digits = run.bytes().filter(u8::is_ascii_digit).count();
+        run.len() >= if digits > 1 { SHORTEST_MIXED_KEY } else { SHORTEST_KEY }
     };
     text.split(|character: char| !character.is_ascii_alphanumeric()).any(is_key)
 }

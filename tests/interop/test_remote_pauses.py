@@ -182,6 +182,15 @@ def test_only_the_owner_decides_a_confirmation(front, backend, org, form, approv
     assert [sent["parts"] for sent in backend.messages()[1:]] == [[replies[approved]]]
 
 
+def test_the_owner_reads_every_digit_of_a_confirmation(front, backend, org):
+    arguments = {"order": 9007199254740993123, "account": 10**30 + 1}
+    backend.on[SEND] = interrupts(i1={"action_requests": [{"name": "pay", "args": arguments}]})
+
+    front().send()
+
+    assert pending(org)[0]["arguments"] == {"order": 9007199254740993123, "account": str(10**30 + 1)}
+
+
 @pytest.mark.parametrize("form", CONFIRMATIONS)
 def test_a_caller_cannot_confirm_from_another_task(front, backend, form):
     front().send([{"text": "Hi."}, CONFIRMATIONS[form][2][True]])

@@ -118,3 +118,13 @@ async fn urls_that_were_stored_in_the_clear_are_sealed_at_the_start() {
     assert_all_are_reached(&shop, &remote, &upstream, &hook).await;
     assert_eq!(hook.request(0).await.header("authorization"), "Bearer hook-token");
 }
+
+#[tokio::test]
+async fn names_in_a_url_mask_no_tool_or_result() {
+    let shop = Shop::open().await;
+    let url = format!("{}/text2sqlagent/lookup?keyspace=refund", origin(&shop.mcp.url));
+    shop.tenant.owner.patch(&format!("/connectors/{}", shop.connector), json!({"url": url})).await.expect(200);
+    shop.mcp.next(Answer::Text("text2sqlagent made the refund".into()));
+    shop.run(calling("refund")).await;
+    assert_eq!(shop.results(), ["text2sqlagent made the refund"]);
+}
