@@ -6,7 +6,7 @@ import { plural } from '../../lib/text';
 import { TestButton, TestResult } from '../../ui/connectionTest';
 import { Loaded } from '../../ui/feedback';
 import { useModelTest } from './useModelTest';
-import { DEPLOYMENT_HINT, namesDeployments } from './vendors';
+import { deploymentHint } from './vendors';
 
 function ModelList({ names, typed, pick }: { names: string[]; typed: string; pick: (name: string) => void }) {
   if (names.length === 0) return <Text c="dimmed">It lists no models.</Text>;
@@ -38,7 +38,7 @@ export function ProviderModels({ provider }: { provider: Schema['Provider'] }) {
       <Loaded query={models}>{(names) => <ModelList names={names} typed={model} pick={pick} />}</Loaded>
       <TextInput
         label="Model name"
-        description={namesDeployments(provider) ? DEPLOYMENT_HINT : 'The test sends it one short request.'}
+        description={deploymentHint(provider) ?? 'The test sends it one short request.'}
         autoComplete="off"
         value={model}
         onChange={(event) => setModel(event.currentTarget.value)}

@@ -36,9 +36,10 @@ export const VENDORS = {
 export type VendorName = keyof typeof VENDORS;
 
 /** Azure lists its whole catalogue, but answers only to the name of a deployment. */
-export const namesDeployments = ({ base_url }: Schema['Provider']) => {
+export function deploymentHint({ base_url, url_sealed }: Schema['Provider']) {
   const { hostname, searchParams } = new URL(base_url);
-  return hostname.endsWith('.azure.com') || searchParams.has('api-version');
-};
-
-export const DEPLOYMENT_HINT = "Your deployment's name. Azure lists its catalogue, not your deployments.";
+  if (hostname.endsWith('.azure.com') || searchParams.has('api-version'))
+    return "Your deployment's name. Azure lists its catalogue, not your deployments.";
+  // A sealed URL does not show its query.
+  return url_sealed ? "A model's name, or your deployment's if this provider leads to Azure." : undefined;
+}

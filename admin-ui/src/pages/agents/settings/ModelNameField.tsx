@@ -2,14 +2,13 @@ import { Text } from '@mantine/core';
 import { matchingModels, useModels } from '../../../api/models';
 import { useProviders } from '../../../api/resources';
 import { SuggestField } from '../../../forms/fields';
-import { DEPLOYMENT_HINT, namesDeployments } from '../../resources/vendors';
+import { deploymentHint } from '../../resources/vendors';
 
 /** Suggests the provider's models, and takes any name: a list can be incomplete, or fail. */
 export function ModelNameField({ name, provider }: { name: string; provider: string }) {
   const { data: names = [], error } = useModels(provider);
   const chosen = useProviders().data?.find(({ id }) => id === provider);
-  const hint =
-    chosen && namesDeployments(chosen) ? DEPLOYMENT_HINT : 'Pick one that the provider lists, or type any name.';
+  const hint = (chosen && deploymentHint(chosen)) ?? 'Pick one that the provider lists, or type any name.';
   const failure = error && (
     <Text span inherit c="var(--warn)" display="block" style={{ overflowWrap: 'anywhere' }}>
       Its models could not be listed. {error.message}
