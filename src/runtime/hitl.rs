@@ -93,7 +93,7 @@ pub fn payload(message: &Message) -> Option<Value> {
 
 /// A pause may have a call to approve, whose numbers must not be rounded as it is parsed.
 pub fn tree_of(pause: &RawJson) -> Value {
-    json::parse(numbers::quote_long(pause.text(), &["args", "arguments"]).as_bytes()).unwrap_or_default()
+    json::parse(numbers::quote_long(pause.text(), &["args", "arguments", "reason"]).as_bytes()).unwrap_or_default()
 }
 
 /// Unlike the rest of a caller's metadata, the payload is parsed.
