@@ -157,9 +157,8 @@ impl Engine {
         let new_task_id = application.new_task_id;
         let accepted = self.accept(application).await;
         let is_in_doubt = match &accepted {
-            // The writer has repeated a commit whose reply was lost.
-            Ok(Accepted::Known { task_id }) => *task_id == new_task_id,
-            Ok(_) => false,
+            // The writer may have repeated a commit whose reply was lost.
+            Ok(accepted) => matches!(accepted, Accepted::Known { .. }),
             Err(error) => error.code == Code::Unavailable,
         };
         if is_in_doubt {

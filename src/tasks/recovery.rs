@@ -28,7 +28,8 @@ const MAX_REQUEST_BYTES: i32 = 256 << 10;
 
 pub struct Recovery {
     probation: Arc<Semaphore>,
-    /// New tasks that got no run here, though the commit that accepted them may have gone through.
+    /// Requests that got no run here, though a commit may have accepted them. Each is known by the id that it had
+    /// ready for a new task.
     in_doubt: Mutex<Vec<Uuid>>,
 }
 
@@ -39,8 +40,8 @@ impl Default for Recovery {
 }
 
 impl Recovery {
-    pub fn note_in_doubt(&self, task_id: Uuid) {
-        self.in_doubt.lock().push(task_id);
+    pub fn note_in_doubt(&self, new_task_id: Uuid) {
+        self.in_doubt.lock().push(new_task_id);
     }
 }
 
@@ -134,12 +135,16 @@ async fn give_up(engine: Arc<Engine>, task: Claimed) -> Result<()> {
     Ok(())
 }
 
-/// Only this replica knows that such a task never ran. If its lease lapsed, it would count as interrupted, and a
+/// Only this replica knows that such a turn never ran. If its lease lapsed, it would count as interrupted, and a
 /// remote or coding agent would fail it.
 pub async fn start_in_doubt(engine: Arc<Engine>) -> Result<()> {
     const TAKE: &str = "
         UPDATE task SET epoch = epoch + 1, due_at = now() + make_interval(secs => $2)
-        WHERE id = ANY($1) AND leased AND epoch = 1
+        WHERE id = ANY(ARRAY(
+            SELECT id FROM task WHERE open AND leased AND NOT recovered
+                AND (id = ANY($1) AND epoch = 1 OR (terms ->> 'resumed_by')::uuid = ANY($1))
+            ORDER BY id FOR NO KEY UPDATE
+        ))
         RETURNING json_build_array(id, epoch)::text";
     engine.health.check()?;
     let task_ids = engine.recovery.in_doubt.lock().clone();

@@ -34,6 +34,9 @@ pub struct Terms {
     pub knowledge_base: Option<Uuid>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lineage: Option<Lineage>,
+    /// Names the request that resumed the task and got its lease, in case the reply to that commit is lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resumed_by: Option<Uuid>,
     #[serde(default, skip_serializing_if = "Carrier::is_empty")]
     pub trace: Carrier,
 }

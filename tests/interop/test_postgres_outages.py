@@ -2,6 +2,8 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -12,12 +14,14 @@ from harness.postgres import scratch_database
 from harness.processes import wait_until
 from support.callers import message
 from support.relay import running_relay
-from support.scripted_backend import SEND
+from support.scripted_backend import SEND, answers, in_turn, pauses
 from support.slow_work import crashes, running_bank, via
 from support.tasks import COMPLETED, answer, state
 
 ECHO = {"kind": "echo"}
 RECOVERY_SECONDS = 30
+# As /proc/net/tcp writes them.
+ESTABLISHED, KEEPALIVE_TIMER = "01", "02"
 
 
 @pytest.fixture
@@ -120,3 +124,26 @@ def test_a_call_whose_acceptance_was_never_confirmed_is_run_once(relayed, http, 
 
     task = caller.call("SendMessage", message=sent)["task"]
     assert (relay.faults, state(task), len(backend.received(SEND)), crashes(portico)) == ([], COMPLETED, 1, [0])
+
+
+def test_so_is_the_answer_to_a_question(relayed, http, backend):
+    relay, portico, org = relayed
+    backend.on[SEND] = in_turn(pauses("Which day?"), answers("Booked."))
+    caller = via(http, portico, org.expose("Far", backend.runtime(), rate_limit=0))
+    sent = message("Monday.", taskId=caller.send()["id"])
+    relay.lose_next_commits_reply()
+    caller.post("SendMessage", message=sent)
+
+    task = caller.call("SendMessage", message=sent)["task"]
+    assert (relay.faults, answer(task), len(backend.received(SEND)), crashes(portico)) == ([], "Booked.", 2, [0])
+
+
+def test_the_kernel_watches_each_connection(postgres, portico, org, http):
+    def timers():
+        """A connection whose packets are lost cannot be had on loopback, so this looks for the keepalive timer."""
+        sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+        peer = f"0100007F:{urlsplit(postgres.url).port:04X}"
+        return {fields[5][:2] for fields in sockets if fields[2] == peer and fields[3] == ESTABLISHED}
+
+    via(http, portico, org.expose("Echo", ECHO)).send()
+    wait_until(lambda: timers() == {KEEPALIVE_TIMER}, "keepalive on every connection")

@@ -78,6 +78,20 @@ def test_a_draining_replica_starts_no_tool_call(portico, org, http, bank):
     assert (state(via(http, portico, agent).at_rest(task["id"])), len(bank.calls)) == (COMPLETED, 1)
 
 
+def test_a_sub_agent_in_a_tool_call_finishes_and_its_parent_moves(portico, org, http, bank):
+    child = bank.expose(org)
+    parent = bank.expose(org, connectors=[], sub_agents=[child.slug])
+    with running_replica(portico.env) as old:
+        task = via(http, old, parent).start()
+        bank.wait_for_calls(1)
+        with draining(old):
+            time.sleep(PAST_THE_GRACE_SECONDS)
+            bank.tool_may_end.set()
+
+    assert (answer(via(http, portico, parent).at_rest(task["id"])), len(bank.calls)) == ("Paid.", 1)
+    assert crashes(portico)[-2:] == [0, 0]
+
+
 @pytest.mark.parametrize(("drain", "second_signal"), [("1s", False), ("1h", True)])
 def test_the_limit_or_a_second_signal_ends_the_wait(portico, org, http, bank, drain, second_signal):
     agent = bank.expose(org)

@@ -114,6 +114,7 @@ impl<'a> Desk<'a> {
             takes_hitl: request.takes_hitl,
             knowledge_base: if access.source == Source::A2a { exposure.knowledge_base } else { request.knowledge_base },
             lineage: access.lineage().cloned(),
+            resumed_by: None,
             trace: request.trace.clone(),
         };
         let held_micros = self.funds.hold(payer_of(access), 0, terms.tariff.need(Usage::default(), first_step))?;
@@ -193,9 +194,12 @@ impl<'a> Desk<'a> {
         Ok(())
     }
 
-    fn open_turn(&mut self, application: &Application, place: Place, terms: Terms, held_micros: i64) -> Accepted {
+    fn open_turn(&mut self, application: &Application, place: Place, mut terms: Terms, held_micros: i64) -> Accepted {
         let (access, message, task_id) = (&application.access, &application.request.message, place.task_id);
         let (is_new, starts_now) = (place.seq == 1, self.busy_conversations.insert(place.conversation_id));
+        if starts_now && !is_new {
+            terms.resumed_by = Some(application.new_task_id);
+        }
         // A paused task cannot go back to submitted, so it waits for its context as working.
         let state = if is_new && !starts_now { State::Submitted } else { State::Working };
         let at = event::now();

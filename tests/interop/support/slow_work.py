@@ -16,7 +16,7 @@ TOOL = "pay"
 
 
 class Bank:
-    """The model calls the tool once, and then repeats its result."""
+    """The model calls the tool, or else another clerk, once, and then repeats its result."""
 
     def __init__(self):
         self.url, self.calls = None, []
@@ -30,7 +30,8 @@ class Bank:
         self.model_may_answer.wait()
         last = completion.request["messages"][-1]
         if last["role"] != "tool":
-            return completion.call_tool(TOOL, {})
+            names = [tool["function"]["name"] for tool in completion.request["tools"]]
+            return completion.call_tool(next(name for name in names if name == TOOL or "clerk" in name), {})
         completion.say(last["content"])
         return completion.finish()
 
@@ -42,11 +43,11 @@ class Bank:
     def wait_for_calls(self, count):
         wait_until(lambda: len(self.calls) >= count, f"{count} tool calls")
 
-    def expose(self, org):
+    def expose(self, org, **changes):
         connector = org.api.call("POST", "/connectors", {"name": uuid.uuid4().hex, "url": f"{self.url}/mcp"})["id"]
         provider = org.add_provider("openai", f"{self.url}/v1")
         runtime = {"kind": "llm", "provider": provider, "model": "scripted", "connectors": [connector]}
-        return org.expose("Clerk", runtime, rate_limit=0, max_tasks=0)
+        return org.expose("Clerk", runtime | changes, rate_limit=0, max_tasks=0)
 
 
 @contextmanager
