@@ -85,7 +85,15 @@ impl App {
             Some(url) => Some(SharedWindows::start(url, &chores).await?),
             None => None,
         };
-        let webhooks = Dispatcher::start(&chores, db.clone(), outbound.clone(), master_key.clone(), signing.clone());
+        let memory = Arc::new(Budget::new(settings.memory_budget));
+        let webhooks = Dispatcher::start(
+            &chores,
+            db.clone(),
+            outbound.clone(),
+            master_key.clone(),
+            signing.clone(),
+            memory.clone(),
+        );
         let outbox = webhooks.waker();
         alerts::watch(&chores, db.clone());
         erasure::watch(&chores, db.clone());
@@ -94,7 +102,6 @@ impl App {
         let acp = Pool::start(&settings, db.clone(), &chores);
         let base_url = settings.base_url.clone().unwrap_or_else(|| format!("http://{address}"));
         let services = Services::new(db.clone(), outbound.clone(), master_key.clone(), &base_url, acp);
-        let memory = Arc::new(Budget::new(settings.memory_budget));
         Ok(Data::new(Self {
             grpc_address: grpc_address
                 .map(|address| settings.grpc_public_address.clone().unwrap_or(address.to_string())),

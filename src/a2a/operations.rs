@@ -17,6 +17,7 @@ use crate::app::App;
 use crate::auth::access::Access;
 use crate::error::{Error, Result};
 use crate::json::{self, RawJson};
+use crate::memory::{self, BODY_COPIES};
 use crate::protocol::{StreamResponse, Task, new_message_id};
 use crate::tasks::queries::{TaskFilter, TaskPage};
 use crate::tasks::watch::{Update, Watch};
@@ -88,6 +89,8 @@ impl<'a> Operations<'a> {
 
     /// Joins a send's parameters with what its headers say.
     pub async fn request_of(&self, params: SendParams, version: Version) -> Result<SendRequest> {
+        // Small parts, and protobuf's text, take more room than they came in.
+        memory::keep_at_least((params.message.weight() + params.metadata.text().len()) * BODY_COPIES)?;
         let push = match params.push_config {
             Some(config) => Some(Box::pin(self.app.engine.check_push(push::read_config(config, version)?)).await?),
             None => None,

@@ -34,6 +34,8 @@ pub struct Gap {
     pub connectors: Vec<Uuid>,
     /// If not, the tool may be on a connector that cannot be listed.
     pub is_lost: bool,
+    /// Whether a connector that cannot be listed is known to have had it.
+    is_on_unlisted: bool,
 }
 
 impl ConnectorTools {
@@ -59,7 +61,7 @@ impl ConnectorTools {
 impl Gap {
     /// Whether a connector's tool may be the lost one.
     pub fn holds(&self, connector_id: Uuid, tool: &str, known: &KnownTools) -> bool {
-        self.is_lost
+        !self.is_on_unlisted
             && self.connectors.contains(&connector_id)
             && known.get(&connector_id).is_none_or(|names| !names.contains(&tool.to_ascii_lowercase()))
     }
@@ -97,14 +99,17 @@ impl Inventory {
 
     fn gap(&self, index: usize, rule: &Guardrail, known: &KnownTools) -> Option<Gap> {
         let wanted = rule.restricted_name()?;
+        let had_it = |connector: &ConnectorTools| {
+            known.get(&connector.id).is_some_and(|names| connector.is_among(&wanted, names))
+        };
         let gap = |connectors: Vec<&ConnectorTools>, is_lost| {
-            Some(Gap { rule: index, connectors: connectors.iter().map(|connector| connector.id).collect(), is_lost })
+            let is_on_unlisted = connectors.iter().any(|connector| connector.tools.is_none() && had_it(connector));
+            let connectors = connectors.iter().map(|connector| connector.id).collect();
+            Some(Gap { rule: index, connectors, is_lost, is_on_unlisted })
         };
         // This counts even while another connector has a tool of that name.
         let has_lost_it = |connector: &&ConnectorTools| {
-            connector.tools.is_some()
-                && !connector.is_among(&wanted, &connector.names)
-                && known.get(&connector.id).is_some_and(|names| connector.is_among(&wanted, names))
+            connector.tools.is_some() && !connector.is_among(&wanted, &connector.names) && had_it(connector)
         };
         let losers: Vec<_> = self.connectors.iter().filter(has_lost_it).collect();
         if !losers.is_empty() {

@@ -15,6 +15,7 @@ use uuid::Uuid;
 
 use crate::error::{Error, Result};
 use crate::limits::turns::Turns;
+use crate::memory::{self, Held};
 use crate::{json, validate};
 
 const FIELD: &str = "runtime.output_schema";
@@ -93,6 +94,9 @@ async fn ask(question: Question, schema: &Value, answer: &str) -> Result<Outcome
 
 impl Lane {
     async fn run(&self, request: &str, memory_mib: u64) -> Result<Outcome> {
+        memory::be_patient();
+        let mut held = Held::default();
+        held.grow((memory_mib as usize) << 20).await?;
         let _place = self.places.acquire().await.map_err(Error::internal)?;
         let mut command = crate::subprocess::portico()?;
         command.args(["check-schema", &memory_mib.to_string()]);

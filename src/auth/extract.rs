@@ -43,9 +43,7 @@ impl FromRequest for Login {
             let token = token.ok_or_else(logins::login_required)?.hash();
             app.health.check()?;
             let _turn = app.management_turns.logins.take(token).await?;
-            let login = logins::find(&app.db, token).await?;
-            memory::charge_to(login.user.id);
-            Ok(login)
+            logins::find(&app.db, token).await
         })
     }
 }
@@ -60,7 +58,9 @@ impl FromRequest for PlatformAdmin {
         let login = Login::extract(request);
         Box::pin(async move {
             let user = Some(login.await?.user).filter(|user| user.platform_admin);
-            user.map(Self).ok_or_else(|| Error::new(Code::Forbidden, "This needs a platform admin."))
+            user.inspect(|admin| memory::charge_to(admin.id))
+                .map(Self)
+                .ok_or_else(|| Error::new(Code::Forbidden, "This needs a platform admin."))
         })
     }
 }

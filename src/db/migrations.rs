@@ -31,6 +31,7 @@ const FILES: &[SqlFile] = files![
     "0016_lease_heartbeat",
     "0017_known_tools",
     "0018_sealed_urls",
+    "0019_probation",
 ];
 
 #[derive(Clone, Copy)]

@@ -17,8 +17,9 @@ use crate::memory::{self, BASE_BYTES, BODY_COPIES, Held};
 use crate::validate;
 
 pub const MAX_BODY_BYTES: usize = 4 << 20;
-/// Enough for a sign-up with the longest password. A connection's own buffers are larger, so it is not counted.
-pub const MAX_ANONYMOUS_BYTES: usize = 16 << 10;
+/// For a request that is no organization's. It holds two of the longest passwords. A connection's own buffers are
+/// larger, so it is not counted.
+pub const MAX_ANONYMOUS_BYTES: usize = 32 << 10;
 const FORM_OVERHEAD_BYTES: usize = 64 << 10;
 /// As it arrives, and as it is passed to its reader.
 const UPLOAD_COPIES: usize = 2;

@@ -161,7 +161,7 @@ async fn upload_document(
     let format = extract::format_of(&name, file.media_type.as_deref())?;
     let worker = app.documents.worker(org.id).await?;
     let Extracted { chunks, unread_pages } =
-        extract::from_file(format, file.bytes, app.settings.document_memory_mib).await?;
+        extract::from_file(format, file.bytes.into(), app.settings.document_memory_mib).await?;
 
     let (change, base) = change_base(&app, &org, &path, &worker).await?;
     let document = Model {

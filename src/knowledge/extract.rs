@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::process::Stdio;
 use std::time::Duration;
 
+use bytes::Bytes;
 use nix::sys::resource::{Resource, setrlimit};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -15,6 +16,7 @@ use crate::error::{Code, Error, Result};
 use crate::memory::{self, Held};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
+const LITTLE_MEMORY_MIB: u32 = 64;
 /// As JSON. Each passage repeats its headings, so they can be far larger than the text.
 const MAX_PASSAGES_MIB: usize = 64;
 /// With room for what parsers print.
@@ -37,10 +39,22 @@ pub fn format_of(name: &str, media_type: Option<&str>) -> Result<Format> {
 }
 
 /// The file's chunks, or why it cannot be read.
-pub async fn from_file(format: Format, bytes: Vec<u8>, memory_mib: u32) -> Result<Extracted> {
-    memory::be_patient();
+pub async fn from_file(format: Format, bytes: Bytes, memory_mib: u32) -> Result<Extracted> {
     let mut held = Held::default();
-    held.grow((memory_mib as usize) << 20).await?;
+    if held.try_grow((memory_mib as usize) << 20).is_err() {
+        // Memory is short, and most files need far less than the limit.
+        memory::be_patient();
+        let little_mib = memory_mib.min(LITTLE_MEMORY_MIB);
+        held.grow((little_mib as usize) << 20).await?;
+        match read_within(format, bytes.clone(), little_mib).await {
+            Ok(extracted) if extracted.unread_pages.is_empty() => return Ok(extracted),
+            _ => held.grow(((memory_mib - little_mib) as usize) << 20).await?,
+        }
+    }
+    read_within(format, bytes, memory_mib).await
+}
+
+async fn read_within(format: Format, bytes: Bytes, memory_mib: u32) -> Result<Extracted> {
     let mut command = crate::subprocess::portico()?;
     command.args(["read-document", &format!("{format:?}").to_lowercase(), &memory_mib.to_string()]);
     let mut reader =

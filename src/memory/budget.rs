@@ -7,11 +7,14 @@ use uuid::Uuid;
 
 use crate::telemetry::metrics::METRICS;
 
-/// An organization, or a person who acts outside any. `None` is everybody who has not said who they are.
+/// An organization, or the platform admin. `None` is everybody else together.
 pub type Owner = Option<Uuid>;
 
 /// Work that holds no more than this is an ordinary call.
 pub const SMALL_BYTES: usize = 256 << 10;
+
+/// An organization may always hold this much in ordinary calls, however little the others have left.
+const FLOOR_BYTES: usize = 1 << 20;
 
 pub struct Budget {
     limit: usize,
@@ -42,7 +45,10 @@ impl Budget {
         };
         let mut usage = self.usage.lock();
         let held = usage.by_owner.get(&owner).copied().unwrap_or(0);
-        let share = (self.limit - usage.total + held) / (held_parts + free_parts) * held_parts;
+        let mut share = self.limit.saturating_sub(usage.total - held) / (held_parts + free_parts) * held_parts;
+        if owner.is_some() && is_small {
+            share = share.max(FLOOR_BYTES);
+        }
         let taken = share.saturating_sub(held).min(most);
         if taken < least || taken == 0 {
             return 0;
@@ -61,6 +67,11 @@ impl Budget {
             _ => drop(usage.by_owner.remove(&owner)),
         }
         METRICS.memory_held_bytes.set(usage.total as i64);
+    }
+
+    /// Whether the owner holds so much that a new request of its own should be refused before it goes past its share.
+    pub fn is_heavy(&self, owner: Owner) -> bool {
+        self.usage.lock().by_owner.get(&owner).is_some_and(|held| *held > self.limit / 2)
     }
 
     /// One piece of work at a time may go past its share. So work that is larger than any share can finish, and so can

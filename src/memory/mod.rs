@@ -6,7 +6,9 @@ mod scope;
 mod trim;
 
 pub use self::budget::Budget;
-pub use self::scope::{Carried, Held, Scope, be_patient, charge_to, is_anonymous, overloaded, run_is_shed};
+pub use self::scope::{
+    Carried, Held, Scope, be_patient, charge_to, is_anonymous, keep_at_least, overloaded, run_is_shed,
+};
 pub use self::trim::trim_regularly;
 
 /// A request's body: as it came, as a message, in its commit and in the reply.

@@ -56,11 +56,11 @@ impl Account {
 
     fn may_go_on(&mut self) -> bool {
         let is_ordinary_run = self.patient && self.wanted <= SMALL_BYTES;
-        if !(self.ask(self.overdrawn || is_ordinary_run) || self.overdrawn || is_ordinary_run) {
-            self.overdrawn = self.budget.begin_overdraft();
-            return self.overdrawn;
+        if self.ask(self.overdrawn || is_ordinary_run) || self.overdrawn || is_ordinary_run {
+            return true;
         }
-        true
+        self.overdrawn = (self.patient || !self.budget.is_heavy(self.owner)) && self.budget.begin_overdraft();
+        self.overdrawn
     }
 
     fn release(&mut self, bytes: usize) {
@@ -152,6 +152,17 @@ pub fn is_anonymous() -> bool {
     CURRENT.try_with(|scope| scope.0.lock().owner.is_none()).unwrap_or(true)
 }
 
+/// Raises what the current request holds, if it has turned out larger than its body.
+pub fn keep_at_least(bytes: usize) -> Result<()> {
+    let wanted = CURRENT.try_with(|scope| scope.0.lock().wanted).unwrap_or(bytes);
+    let mut held = Held::default();
+    if bytes > wanted {
+        held.try_grow(bytes - wanted)?;
+    }
+    held.keep();
+    Ok(())
+}
+
 /// From now on, the current request waits for room.
 pub fn be_patient() {
     CURRENT.try_with(|scope| scope.0.lock().patient = true).ok();
@@ -184,6 +195,11 @@ impl Default for Held {
 }
 
 impl Held {
+    /// For what must never be refused, or has been counted already.
+    pub fn uncounted() -> Self {
+        Self { scope: None, bytes: 0 }
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }

@@ -32,7 +32,8 @@ const ROWS: [(&str, &str, u64); 10] = [
 const BLANK_NAMES: &str = r#"
     WITH callers AS (UPDATE caller SET name = '', issuer = NULL, subject = NULL, actor = NULL WHERE org_id = $1)
     UPDATE agent SET
-        name = slug, description = '', runtime = '{"kind": "echo"}', provider_id = NULL, guardrails = '[]', tags = '{}'
+        name = slug, description = '', runtime = '{"kind": "echo"}', provider_id = NULL, guardrails = '[]', tags = '{}',
+        sealed_secrets = NULL
     WHERE org_id = $1"#;
 
 pub fn watch(chores: &Chores, db: Db) {

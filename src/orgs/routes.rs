@@ -170,7 +170,7 @@ async fn delete_org(app: Data<App>, org: InOrg<DeleteOrg>) -> Result<HttpRespons
              grants AS (DELETE FROM key_grant WHERE org_id = $1),
              secrets AS (UPDATE provider SET sealed_api_key = NULL WHERE org_id = $1),
              keys AS (UPDATE api_key SET revoked_at = now() WHERE org_id = $1 AND revoked_at IS NULL),
-             agents AS (UPDATE agent SET deleted_at = now(), sealed_secrets = NULL, version = version + 1 WHERE org_id = $1 AND deleted_at IS NULL)
+             agents AS (UPDATE agent SET deleted_at = now(), version = version + 1 WHERE org_id = $1 AND deleted_at IS NULL)
         UPDATE org SET deleted_at = now(), support_access_until = NULL WHERE id = $1";
     let change = org.change(&app.db).await?;
     change.txn.execute_raw(sql(CLOSE, [org.id.into()])).await?;

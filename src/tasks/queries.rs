@@ -107,7 +107,9 @@ pub async fn awaiting_answer(db: &impl ConnectionTrait, access: &Access, context
 pub async fn as_of(db: &impl ConnectionTrait, task_id: Uuid, seq: i32) -> Result<Option<Snapshot>> {
     let context = sql("SELECT to_json(context_id)::text FROM task WHERE id = $1", [task_id.into()]);
     let Some(context_id) = json_rows(db, context).await?.pop() else { return Ok(None) };
-    let log = log_after(db, task_id, 0, &mut Held::default()).await?.into_iter().take_while(|logged| logged.seq <= seq);
+    let mut held = Held::default();
+    let log = log_after(db, task_id, 0, &mut held).await?.into_iter().take_while(|logged| logged.seq <= seq);
+    held.keep();
     Ok(Some(Snapshot::empty(task_id, context_id).with(log)))
 }
 

@@ -18,7 +18,7 @@ use crate::runtime::Failure;
 
 const MAX_CRASHES: i32 = 3;
 /// A crash counts against every run of its replica. So a suspect, which is a task that one more crash would end,
-/// runs apart from the other suspects: until it finishes, or for this long.
+/// runs apart from the other suspects: until it finishes, or has lasted this long and is let off one crash.
 const PROBATION: Duration = Duration::from_secs(10);
 /// Shorter than the gap that lets a live replica's lease lapse.
 const LONGEST_HEARTBEAT_GAP: Duration = Duration::from_secs(8);
@@ -104,14 +104,25 @@ pub async fn claim_due(engine: Arc<Engine>) -> Result<()> {
         }
         let run = runner::take_over(&engine, task.id, task.epoch);
         if let Some(permit) = probation.take_if(|_| task.crashes == MAX_CRASHES - 1) {
-            tokio::spawn(end_probation(engine.clone(), run, permit));
+            tokio::spawn(end_probation(engine.clone(), task.id, run, permit));
         }
     }
     Ok(())
 }
 
-async fn end_probation(engine: Arc<Engine>, run: impl Future, permit: OwnedSemaphorePermit) {
-    tokio::time::timeout(PROBATION, run).await.ok();
+/// A task is let off only once, since one that crashes late would otherwise do so for ever. The second time, the
+/// other suspects wait until it has ended.
+async fn end_probation(engine: Arc<Engine>, task_id: Uuid, run: impl Future, permit: OwnedSemaphorePermit) {
+    const REPRIEVE: &str = "
+        UPDATE task SET crashes = crashes - 1, reprieved = true WHERE id = $1 AND crashes = $2 AND NOT reprieved
+        RETURNING 'true'";
+    let mut run = std::pin::pin!(run);
+    if tokio::time::timeout(PROBATION, &mut run).await.is_err() {
+        let reprieve = || json_rows::<bool>(&engine.db, sql(REPRIEVE, [task_id.into(), (MAX_CRASHES - 1).into()]));
+        if retry_in_outage(reprieve).await.unwrap_or_default().is_empty() {
+            run.await;
+        }
+    }
     drop(permit);
     engine.due.notify_one();
 }

@@ -11,6 +11,8 @@ use crate::db::{json_rows, sql};
 use crate::error::Result;
 use crate::runtime::Failure;
 
+const GROUP_BYTES: i64 = 4 << 20;
+
 /// A field that is `None` matches every task.
 #[derive(Default, Clone, Copy)]
 pub struct Scope {
@@ -45,11 +47,18 @@ pub async fn cancel_task(txn: &DatabaseTransaction, org_id: Uuid, task_id: Uuid)
 }
 
 async fn cancel(txn: &DatabaseTransaction, org_id: Uuid, task_ids: Vec<Uuid>, why: Failure) -> Result<()> {
+    // Each turn is read back to go into its conversation, so they are written in groups that fit in memory.
+    const GROUPS: &str = "
+        SELECT json_agg(id)::text FROM (
+            SELECT id, div(sum(bytes) OVER (ORDER BY id), $2) AS part FROM unnest($1::uuid[]) id,
+            LATERAL (SELECT coalesce(sum(octet_length(body)), 0) AS bytes FROM task_event WHERE task_id = id) sized
+        ) parted GROUP BY part ORDER BY part";
     let cancel = |task_id| Amendment::outside(org_id, task_id, Author::Outsider, Event::ended(State::Canceled, &why));
-    let amendments: Vec<Amendment> = task_ids.into_iter().map(cancel).collect();
-    Record
-        .write(txn, &amendments.iter().collect::<Vec<_>>())
-        .await?
-        .into_iter()
-        .try_for_each(|outcome| outcome.map(drop))
+    for group in json_rows::<Vec<Uuid>>(txn, sql(GROUPS, [task_ids.into(), GROUP_BYTES.into()])).await? {
+        let amendments: Vec<Amendment> = group.into_iter().map(cancel).collect();
+        for outcome in Record.write(txn, &amendments.iter().collect::<Vec<_>>()).await? {
+            outcome?;
+        }
+    }
+    Ok(())
 }

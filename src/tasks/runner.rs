@@ -14,16 +14,15 @@ use tracing::Instrument;
 use uuid::Uuid;
 
 use super::delegation::Parent;
-use super::event::Logged;
 use super::journal::Journal;
 use super::snapshot::Snapshot;
 use super::state::State;
 use super::terms::{Meter, Terms};
 use super::{Engine, leases, queries, task_not_found};
 use crate::clock;
-use crate::db::{retry_in_outage, sql};
+use crate::db::{json_rows, retry_in_outage, sql};
 use crate::entity::agent;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::memory::{self, BASE_BYTES, Held, RUN_COPIES, Scope};
 use crate::runtime::handover::Handover;
 use crate::runtime::output::Output;
@@ -116,7 +115,8 @@ async fn drive(engine: &Arc<Engine>, mut run: Box<Run>) {
     traces::note("org_id", run.agent.org_id);
     traces::note("task_id", run.snapshot.id);
     let mut held = Held::default();
-    held.add(BASE_BYTES + run.snapshot.log_bytes * RUN_COPIES);
+    let checkpoint_bytes = run.record.checkpoint.as_ref().map_or(0, String::len);
+    held.add(BASE_BYTES + (run.snapshot.log_bytes + checkpoint_bytes) * RUN_COPIES);
     let Some(turn) = run.turn() else { return };
     let (record, waiting) = (run.record, run.snapshot.state == State::Submitted);
     let mut journal = Journal::new(engine, run.agent.org_id, &record, run.snapshot);
@@ -174,20 +174,24 @@ async fn answer(
 }
 
 async fn restore(engine: &Engine, task_id: Uuid, epoch: i32) -> Result<Run> {
+    let _room = room_to_load(engine, task_id).await?;
     let row = sql("SELECT * FROM task WHERE id = $1 AND epoch = $2", [task_id.into(), epoch.into()]);
     let record = TurnRecord::find_by_statement(row).one(&engine.db).await?.ok_or_else(task_not_found)?;
     let agent = agent::Entity::find_by_id(record.agent_id).one(&engine.db).await?.ok_or_else(task_not_found)?;
-    let log = Scope::of_run(&engine.memory, agent.org_id).run(log_when_there_is_room(engine, task_id)).await?;
+    let log = queries::log_after(&engine.db, task_id, 0, &mut Held::uncounted()).await?;
     let snapshot = Snapshot::empty(task_id, record.context_id.clone()).with(log);
     Ok(Run { record, agent: Arc::new(agent), snapshot, opens_conversation: false })
 }
 
-/// The run holds nothing yet, so it can wait for as long as that takes.
-async fn log_when_there_is_room(engine: &Engine, task_id: Uuid) -> Result<Vec<Logged>> {
-    loop {
-        match queries::log_after(&engine.db, task_id, 0, &mut Held::default()).await {
-            Err(error) if error.code == Code::Overloaded => {}
-            log => return log,
-        }
-    }
+/// For the task's log and checkpoint. The run holds nothing yet, so it can wait for as long as that takes.
+async fn room_to_load(engine: &Engine, task_id: Uuid) -> Result<Held> {
+    const SIZE: &str = "
+        SELECT json_build_array(org_id, coalesce(octet_length(checkpoint), 0) + (
+            SELECT coalesce(sum(octet_length(body)), 0) FROM task_event WHERE task_id = $1
+        ))::text FROM task WHERE id = $1";
+    let found = json_rows(&engine.db, sql(SIZE, [task_id.into()])).await?.pop();
+    let (org_id, bytes): (Uuid, usize) = found.ok_or_else(task_not_found)?;
+    let mut held = Scope::of_run(&engine.memory, org_id).enter(Held::default);
+    while held.grow(bytes * RUN_COPIES).await.is_err() {}
+    Ok(held)
 }

@@ -16,6 +16,7 @@ use crate::chores::Chores;
 use crate::db::{Db, LEASE, json_rows, sql};
 use crate::error::Result;
 use crate::limits::slots::Slots;
+use crate::memory::{Budget, Scope};
 use crate::outbound::Outbound;
 use crate::secrets::MasterKey;
 use crate::signing::Keyring;
@@ -32,6 +33,7 @@ pub struct Dispatcher {
     pub(super) keyring: Keyring,
     /// For whatever takes a connection or processor time. Waiting for a receiver takes neither.
     pub(super) workers: Slots,
+    memory: Arc<Budget>,
     wake: Arc<Notify>,
     in_flight: InFlight,
     /// The organizations whose queue is being read, and whether to read it again afterwards.
@@ -39,12 +41,20 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn start(chores: &Chores, db: Db, outbound: Outbound, master_key: MasterKey, keyring: Keyring) -> Arc<Self> {
+    pub fn start(
+        chores: &Chores,
+        db: Db,
+        outbound: Outbound,
+        master_key: MasterKey,
+        keyring: Keyring,
+        memory: Arc<Budget>,
+    ) -> Arc<Self> {
         let dispatcher = Arc::new(Self {
             db,
             outbound,
             master_key,
             keyring,
+            memory,
             workers: Slots::new(WORKERS_PER_ORG, WORKERS),
             wake: Arc::default(),
             in_flight: InFlight::default(),
@@ -134,7 +144,7 @@ impl Dispatcher {
             let permit = permits.remove(&delivery.id);
             let dispatcher = self.clone();
             tokio::spawn(async move {
-                delivery.attempt(&dispatcher).await.ok();
+                Scope::of_run(&dispatcher.memory, org_id).run(delivery.attempt(&dispatcher)).await.ok();
                 drop(permit);
                 dispatcher.wake();
             });

@@ -22,6 +22,7 @@ config: {}
 drainSeconds: 1800
 
 # PORTICO_TRUSTED_PROXIES: the networks of your ingress, whose forwarding header names the client.
+# Left empty while `ingress` is on, it is every private network.
 trustedProxies: []
 
 # PORTICO_MEMORY_BUDGET: the bytes that requests and runs may hold. Keep it at half of the memory limit.

@@ -1,5 +1,6 @@
 //! Reads a call's one message, and no more than its start before the caller is known.
 
+use futures_util::FutureExt;
 use http_body_util::BodyExt;
 use tonic::body::Body;
 
@@ -7,7 +8,7 @@ use super::decode;
 use super::schema::Fields;
 use crate::error::{Code, Error, Result};
 use crate::http::body::{MAX_ANONYMOUS_BYTES, MAX_BODY_BYTES, reserve, too_large, unreadable};
-use crate::memory::Held;
+use crate::memory::{BASE_BYTES, Held};
 
 /// A flag for compression, then the message's length.
 pub const PREFIX_BYTES: usize = 5;
@@ -33,7 +34,12 @@ impl Reader {
             if start.len() > MAX_ANONYMOUS_BYTES || self.is_whole()? {
                 return Ok(String::new());
             }
-            held.try_grow(self.bytes.len() - held.bytes())?;
+            // Only a call that keeps us waiting is counted, so a flood of those sheds no other.
+            if let Some(read) = self.read_more().now_or_never() {
+                read?;
+                continue;
+            }
+            held.try_grow(BASE_BYTES + self.bytes.len() - held.bytes())?;
             self.read_more().await?;
         }
     }

@@ -18,6 +18,7 @@ use crate::entity::{Version, agent};
 use crate::error::Result;
 use crate::outbound::Fault;
 use crate::protocol::{Message, Role, StreamResponse};
+use crate::runtime::output::Output;
 use crate::runtime::{Abandoned, Ending, Host, Services, Turn, hitl};
 use crate::secrets::fingerprint;
 
@@ -101,7 +102,7 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
     }
     let ending = match ending {
         Some(ending) => ending,
-        None => find_again(&client, &mut relay, &context_id, &message_id, &cause).await?,
+        None => find_again(&client, &mut relay, &context_id, &message_id, &cause, host.output).await?,
     };
     if let Some(theirs) = relay.context_for_next_task(&ending).filter(|theirs| *theirs != context_id) {
         let set = || aliases::set(&services.db, turn.agent.org_id, turn.conversation_id, link.backend.id(), &theirs);
@@ -198,6 +199,7 @@ async fn find_again(
     context_id: &str,
     message_id: &str,
     cause: &str,
+    output: &Output,
 ) -> Result<Ending, Mishap> {
     let began = Instant::now();
     let mut backoff = BACKOFF_MS.into_iter();
@@ -219,6 +221,8 @@ async fn find_again(
             Err(Trouble::Rpc { code: TASK_NOT_FOUND, .. } | Trouble::Rubbish) => break,
             Err(_) => continue,
         };
+        // An earlier run's request did reach the agent.
+        output.note_request();
         if let Some(ending) = relay.absorb(StreamResponse::Task(task), false) {
             return Ok(ending);
         }

@@ -111,6 +111,9 @@ impl Recorded {
     }
 }
 
+/// What a cancel is taken to weigh, since its turn is only read inside the commit.
+const CANCEL_WEIGHT: usize = 1 << 20;
+
 pub struct Record;
 
 /// The organization of each amendment that moves money must be among those that are locked. The batch's rows and
@@ -149,6 +152,7 @@ impl Commit for Record {
         amendment.events.iter().map(Event::weight).sum::<usize>()
             + exchange.map(|parts| crate::protocol::weight_of(parts)).sum::<usize>()
             + amendment.checkpoint.as_ref().map_or(0, String::len)
+            + if amendment.author == Author::Outsider { CANCEL_WEIGHT } else { 0 }
     }
 }
 
@@ -274,7 +278,8 @@ impl Book<'_> {
         if let Some(exchange) = &amendment.exchange {
             return Ok(texts(exchange));
         }
-        let log = queries::log_after(self.txn, amendment.task_id, 0, &mut Held::default()).await?;
+        // Access must end however much its caller holds.
+        let log = queries::log_after(self.txn, amendment.task_id, 0, &mut Held::uncounted()).await?;
         Ok(texts(&Snapshot::empty(amendment.task_id, String::new()).with(log).with(ending.to_vec()).exchange()))
     }
 

@@ -108,6 +108,20 @@ async fn a_rule_that_was_misspelt_during_an_outage_holds_every_tool_of_its_conne
 }
 
 #[tokio::test]
+async fn a_misspelt_rule_holds_while_another_connector_is_down_and_a_sound_one_does_not() {
+    let shop = Shop::open().await;
+    let bank = shop.add("bank", &["transfer"]).await;
+    shop.guard(json!([gate("transfer", "owner")])).await;
+    bank.refuse(503, "");
+    shop.mcp.offer(tool("pay_back"));
+    tools(&shop).await;
+    assert!(!waits(&shop, "pay_back").await);
+
+    shop.guard(json!([gate("pay_bak", "owner")])).await;
+    assert!(waits(&shop, "pay_back").await);
+}
+
+#[tokio::test]
 async fn a_rule_that_was_saved_during_an_outage_learns_the_tools_at_the_next_run() {
     let shop = Shop::open().await;
     shop.mcp.refuse(503, "");

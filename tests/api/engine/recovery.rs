@@ -111,6 +111,24 @@ async fn a_task_that_keeps_crashing_takes_no_neighbour_with_it() {
 }
 
 #[tokio::test]
+async fn a_long_run_that_has_outlasted_its_probation_survives_the_next_suspects_crash() {
+    let mut rig = Rig::llm().await;
+    rig.model.always(halfway());
+    let (first, _) = rig.start_halfway(message("One")).await;
+    let (second, _) = rig.start_halfway(message("Two")).await;
+    rig.server.execute("UPDATE task SET crashes = 1").await;
+    rig.server.crash_and_restart().await;
+    let long_run = rig.model.call(2).await.dialogue();
+    rig.model.call(3).await;
+    rig.model.always(Script::says(WHOLE));
+    rig.server.crash_and_restart().await;
+
+    let (healthy, cause) = if long_run == ["user: One"] { (first, second) } else { (second, first) };
+    assert_eq!(state(&rig.caller.at_rest(&healthy).await), "COMPLETED");
+    assert_eq!(state(&rig.caller.at_rest(&cause).await), "FAILED");
+}
+
+#[tokio::test]
 async fn a_row_that_stays_locked_costs_no_other_run_its_lease() {
     let rig = Rig::llm().await;
     let (locked, _) = rig.start_halfway(message("One")).await;

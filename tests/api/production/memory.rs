@@ -10,7 +10,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use uuid::Uuid;
 
 use super::{METRICS_TOKEN, metric};
-use crate::support::caller::{Caller, answer, envelope, message, message_of, refusal, state};
+use crate::support::caller::{Caller, answer, envelope, message, message_in, message_of, refusal, state};
 use crate::support::eventually;
 use crate::support::rig::Rig;
 use crate::support::server::Server;
@@ -58,12 +58,12 @@ async fn other_caller(server: &Server) -> Caller {
 async fn a_route_that_needs_no_login_takes_a_small_body() {
     let server = Server::start().await;
     for route in ["login", "signup"] {
-        let mut connection = open(&format!("{}/api/v1/auth/{route}", server.url), "", 17 << 10, b"").await;
+        let mut connection = open(&format!("{}/api/v1/auth/{route}", server.url), "", 33 << 10, b"").await;
         assert_eq!(status_of(&mut connection).await, 413);
     }
-    let large = json!({"email": "a@example.com", "password": "x".repeat(17 << 10)});
+    let large = json!({"email": "a@example.com", "password": "x".repeat(33 << 10)});
     let problem = server.anonymous().post("/api/v1/auth/login", large).await.expect(413);
-    assert_eq!(problem["detail"], "The request body is over the limit of 16 KiB.");
+    assert_eq!(problem["detail"], "The request body is over the limit of 32 KiB.");
 }
 
 #[tokio::test]
@@ -135,6 +135,21 @@ async fn a_task_whose_log_is_full_is_resumed_and_fails_at_its_next_words() {
     assert_eq!((&turn["state"], &turn["reply"]), (&json!("failed"), &json!([{"text": why}])));
 }
 
+#[tokio::test]
+async fn revoking_a_key_ends_its_large_queued_tasks_in_several_writes_and_keeps_each_turn() {
+    let rig = Rig::llm().await;
+    rig.start_halfway(message_in("c", "First")).await;
+    for _ in 0..3 {
+        rig.caller.start(message_in("c", "PAD")).await;
+    }
+    rig.server.execute("UPDATE task_event SET body = replace(body, 'PAD', repeat('x', 3 << 20))").await;
+    rig.tenant.owner.delete(&format!("/keys/{}", rig.key_id)).await.expect(204);
+
+    let turns = "SELECT state, octet_length(request) >> 20 AS mib FROM conversation_turn ORDER BY mib";
+    assert_eq!(rig.server.rows(turns).await, [0, 3, 3, 3].map(|mib| json!({"state": "canceled", "mib": mib})));
+    assert_eq!(rig.funds().await.1, 0);
+}
+
 fn held_by(scope: &Scope) -> Held {
     scope.enter(Held::default)
 }
@@ -149,7 +164,12 @@ fn each_organization_gets_most_of_what_is_left() {
         held.try_grow(share_mib * MIB).unwrap();
         hoards.push(held);
     }
-    held_by(&Scope::of_run(&budget, Uuid::from_u128(4))).try_grow(64 << 10).unwrap();
+    // Ordinary calls get in even when nothing is left.
+    for org in 4..20 {
+        let mut held = held_by(&Scope::of_run(&budget, Uuid::from_u128(org)));
+        held.try_grow(MIB / 4).unwrap();
+        hoards.push(held);
+    }
 
     drop(hoards);
     let mut anonymous = held_by(&Scope::of_request(&budget));

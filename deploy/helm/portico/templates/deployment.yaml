@@ -33,7 +33,8 @@ spec:
             - {name: PORTICO_BASE_URL, value: {{ required "baseUrl is required" .Values.baseUrl | quote }}}
             - {name: PORTICO_DRAIN, value: "{{ $drain }}s"}
             - {name: PORTICO_MEMORY_BUDGET, value: {{ include "portico.text" .Values.memoryBudget | quote }}}
-            {{- with .Values.trustedProxies }}
+            {{- $private := list "10.0.0.0/8" "172.16.0.0/12" "192.168.0.0/16" "100.64.0.0/10" "fc00::/7" }}
+            {{- with .Values.trustedProxies | default (ternary $private list .Values.ingress.enabled) }}
             - {name: PORTICO_TRUSTED_PROXIES, value: {{ join "," . | quote }}}
             {{- end }}
             {{- include "portico.caEnv" . | nindent 12 }}
