@@ -58,6 +58,7 @@ test("agents run on the operator's program and backend, and say when those are w
 test('a platform admin points an agent at a service, and its owner can still edit it', async ({ page, outside }) => {
   const org = await Org.create();
   const port = new URL(outside.url).port;
+  await org.call('PATCH', '', { support_access_until: '2999-01-01T00:00:00Z' });
   await openAs(page, platform.token, org.page('agents/new'));
   await startAgent(page, 'Analyst', 'Remote');
   await field(page, 'Reached by').selectOption('Service name');

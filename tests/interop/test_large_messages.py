@@ -68,9 +68,10 @@ def test_an_unfinished_grpc_call_without_a_key_is_refused_at_once(doors, metadat
     request = ParseDict({"tenant": interface["tenant"], "message": message("x" * MIB)}, a2a_pb2.SendMessageRequest())
     unfinished = queue.Queue()
     unfinished.put(request.SerializeToString())
-    with grpc_channel(interface["url"]) as channel, pytest.raises(grpc.RpcError) as refusal:
+    with grpc_channel(interface["url"]) as channel:
         call = channel.stream_unary(f"/{SERVICE.full_name}/SendMessage")
-        call(iter(unfinished.get, None), metadata=metadata, timeout=PATIENCE_SECONDS)
+        with pytest.raises(grpc.RpcError) as refusal:
+            call(iter(unfinished.get, None), metadata=metadata, timeout=PATIENCE_SECONDS)
     unfinished.put(None)
     assert refusal.value.code() == grpc.StatusCode.UNAUTHENTICATED
 
@@ -79,7 +80,8 @@ def test_an_unfinished_grpc_call_without_a_key_is_refused_at_once(doors, metadat
 def test_a_grpc_message_that_is_not_protobuf_is_refused(doors, damage):
     door = doors["GRPC"]
     request = a2a_pb2.SendMessageRequest(tenant=door.interface["tenant"]).SerializeToString() + damage
-    with grpc_channel(door.interface["url"]) as channel, pytest.raises(grpc.RpcError) as refusal:
+    with grpc_channel(door.interface["url"]) as channel:
         call = channel.unary_unary(f"/{SERVICE.full_name}/SendMessage")
-        call(request, metadata=[("authorization", f"Bearer {door.key}")], timeout=PATIENCE_SECONDS)
+        with pytest.raises(grpc.RpcError) as refusal:
+            call(request, metadata=[("authorization", f"Bearer {door.key}")], timeout=PATIENCE_SECONDS)
     assert (refusal.value.code(), "protobuf" in refusal.value.details()) == (grpc.StatusCode.INVALID_ARGUMENT, True)

@@ -49,14 +49,14 @@ async fn a_call_whose_input_is_not_covered_is_refused_and_free() {
 }
 
 #[tokio::test]
-async fn a_task_whose_history_is_not_covered_fails_before_the_model_is_called() {
+async fn a_task_whose_history_is_not_covered_fails_for_free_before_the_model_is_called() {
     let rig = Rig::funded_with(2 * RUN_FEE + 5000).await;
     rig.caller.send(message_in("c", &"x".repeat(6000))).await;
     rig.price_tokens(1, 0).await;
     let task = rig.caller.send(message_in("c", "Short")).await;
 
     assert!(state(&task) == "FAILED" && status_text(&task).contains("INSUFFICIENT_FUNDS"), "{task}");
-    assert_eq!((rig.model.calls().len(), rig.funds().await), (1, (5000, 0)));
+    assert_eq!((rig.model.calls().len(), rig.funds().await), (1, (RUN_FEE + 5000, 0)));
 }
 
 #[tokio::test]
