@@ -2,7 +2,8 @@
 //! last commit was in flight, from each organization in turn.
 //!
 //! Nor does it wait long for a lock. An organization that is locked is parked: its requests wait for the lock on
-//! another connection, in order, and it rejoins the lane after its first commit there.
+//! another connection, in order, and it rejoins the lane after its first commit there. So is one
+//! whose next request would take long to write.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -26,6 +27,8 @@ const LANES: usize = 3;
 const QUEUE_PER_LANE: usize = 16_384;
 const MAX_BATCH_REQUESTS: usize = 256;
 const MAX_BATCH_BYTES: usize = 8 << 20;
+/// A request that writes more than this is committed away from its lane.
+const LARGE_REQUEST_BYTES: usize = 1 << 20;
 /// Each commit begins the next transaction in the same round trip. One that finds no work by then is given up,
 /// because `now()` is the time at which it began.
 const KEEP_BEGUN_FOR: Duration = Duration::from_millis(20);
@@ -65,6 +68,9 @@ struct Job<C: Commit> {
     reply: oneshot::Sender<Result<C::Outcome>>,
 }
 
+/// Each organization's are in order.
+type JobsByOrg<C> = HashMap<Uuid, Vec<Job<C>>>;
+
 pub struct BatchWriter<C: Commit> {
     lanes: Vec<mpsc::Sender<Job<C>>>,
     parked_orgs: Arc<Mutex<HashSet<Uuid>>>,
@@ -79,7 +85,7 @@ impl<C: Commit> BatchWriter<C> {
             let lane = Lane {
                 writer: Writer { db: pools.lane(), health: pools.health.clone(), begun: None, commit: commit.clone() },
                 queue: FairQueue::default(),
-                lock_waits: pools.lock_waits.clone(),
+                aside: pools.aside.clone(),
                 retries: JoinSet::new(),
                 parked: HashMap::new(),
                 parked_orgs: parked_orgs.clone(),
@@ -107,11 +113,11 @@ impl<C: Commit> BatchWriter<C> {
 struct Lane<C: Commit> {
     writer: Writer<C>,
     queue: FairQueue<Job<C>>,
-    lock_waits: Db,
+    aside: Db,
     /// One for each parked organization. It gives back the jobs that are still locked out.
     retries: JoinSet<(Uuid, Vec<Job<C>>)>,
     /// The jobs behind each organization's retry.
-    parked: HashMap<Uuid, Vec<Job<C>>>,
+    parked: JobsByOrg<C>,
     parked_orgs: Arc<Mutex<HashSet<Uuid>>>,
 }
 
@@ -137,10 +143,14 @@ impl<C: Commit> Lane<C> {
             while let Ok(job) = arrivals.try_recv() {
                 self.enqueue(job);
             }
-            let batch = self.next_batch();
+            let (batch, mut large) = self.next_batch();
             for (org_id, mut jobs) in self.writer.settle(batch).await {
+                jobs.extend(large.remove(&org_id).unwrap_or_default());
                 jobs.extend(self.queue.remove(org_id));
                 self.park(org_id, jobs);
+            }
+            for (org_id, jobs) in large {
+                self.commit_aside(org_id, jobs);
             }
             // The calls that were just answered run first, and many come straight back for more.
             tokio::task::yield_now().await;
@@ -154,43 +164,51 @@ impl<C: Commit> Lane<C> {
         }
     }
 
-    /// Never empty, since an organization's last request is not shed.
-    fn next_batch(&mut self) -> Vec<Job<C>> {
+    /// Also takes out each large job that it meets, with its organization's later ones.
+    fn next_batch(&mut self) -> (Vec<Job<C>>, JobsByOrg<C>) {
+        let mut large = HashMap::new();
         let (mut batch, now) = (Batch::default(), Instant::now());
         while batch.has_room()
             && let Some(Next { item: job, overloaded }) = self.queue.pop(now)
         {
             if overloaded && C::is_new_work(&job.request) {
                 drop(job.reply.send(Err(shed())));
+            } else if C::weight(&job.request) > LARGE_REQUEST_BYTES {
+                let org_id = job.org_id;
+                large.insert(org_id, std::iter::once(job).chain(self.queue.remove(org_id)).collect());
             } else {
                 batch.add(job);
             }
         }
-        batch.jobs
+        (batch.jobs, large)
     }
 
-    /// Tries the first of the jobs again on another connection, and keeps the rest behind them.
+    /// For an organization that is locked.
     fn park(&mut self, org_id: Uuid, jobs: Vec<Job<C>>) {
-        let (mut batch, mut behind) = (Batch::default(), Vec::new());
-        for job in jobs {
-            if job.since.elapsed() > MAX_WAIT && !C::outlasts_locks(&job.request) {
-                drop(job.reply.send(Err(Error::lock_timeout())));
-            } else if batch.has_room() {
-                batch.add(job);
-            } else {
-                behind.push(job);
-            }
+        let (expired, waiting): (Vec<_>, Vec<_>) =
+            jobs.into_iter().partition(|job| job.since.elapsed() > MAX_WAIT && !C::outlasts_locks(&job.request));
+        for job in expired {
+            drop(job.reply.send(Err(Error::lock_timeout())));
         }
-        if batch.jobs.is_empty() {
+        if waiting.is_empty() {
             self.parked_orgs.lock().remove(&org_id);
             return;
         }
         if self.parked_orgs.lock().insert(org_id) {
             tracing::warn!(%org_id, "an organization's commits are waiting for a lock");
         }
+        self.commit_aside(org_id, waiting);
+    }
+
+    /// Tries the first of the jobs on another connection, and keeps the rest behind them.
+    fn commit_aside(&mut self, org_id: Uuid, jobs: Vec<Job<C>>) {
+        let (mut batch, mut behind) = (Batch::default(), Vec::new());
+        for job in jobs {
+            if batch.has_room() { batch.add(job) } else { behind.push(job) }
+        }
         self.parked.insert(org_id, behind);
         let mut writer = Writer {
-            db: self.lock_waits.clone(),
+            db: self.aside.clone(),
             health: self.writer.health.clone(),
             begun: None,
             commit: self.writer.commit.clone(),
@@ -243,10 +261,10 @@ struct Writer<C: Commit> {
 impl<C: Commit> Writer<C> {
     /// A batch that fails is split until the fault is alone: by organization, and then by halves for a bad row.
     /// Answers every job but those that met a lock, which it gives back by organization and in order.
-    async fn settle(&mut self, jobs: Vec<Job<C>>) -> HashMap<Uuid, Vec<Job<C>>> {
-        let mut locked_out: HashMap<Uuid, Vec<Job<C>>> = HashMap::new();
+    async fn settle(&mut self, jobs: Vec<Job<C>>) -> JobsByOrg<C> {
+        let mut locked_out: JobsByOrg<C> = HashMap::new();
         let mut has_met_lock = false;
-        let mut batches = vec![jobs];
+        let mut batches = if jobs.is_empty() { Vec::new() } else { vec![jobs] };
         while let Some(mut jobs) = batches.pop() {
             let first_org = jobs[0].org_id;
             if let Some(earlier) = locked_out.get_mut(&first_org) {

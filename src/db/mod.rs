@@ -66,8 +66,8 @@ pub struct Pools {
     pub reports: Db,
     /// For work that takes seconds. Half of it is for exports, and half for indexing documents.
     pub bulk: Db,
-    /// Where the batch writers wait for an organization that is locked.
-    pub lock_waits: Db,
+    /// Where the batch writers commit what would hold up a lane: a large request, or one that waits for a lock.
+    pub aside: Db,
     pub health: Health,
     connector: Connector,
 }
@@ -82,7 +82,7 @@ impl Pools {
             general: connector.pool(9, &[]),
             reports: connector.pool(2, &FOR_TOTALS),
             bulk: connector.pool(4, &FOR_TOTALS),
-            lock_waits: connector.pool(2, &[&BY_KEY[..], &LANE_LOCK_WAIT].concat()),
+            aside: connector.pool(3, &[&BY_KEY[..], &LANE_LOCK_WAIT].concat()),
             engine: connector.pool(5, &BY_KEY),
             health: connector.health.clone(),
             connector,

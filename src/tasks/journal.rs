@@ -243,6 +243,7 @@ impl<'a> Journal<'a> {
             need,
             owner_wait,
             exchange: (!self.snapshot.state.is_running()).then(|| self.snapshot.exchange()),
+            read_back_bytes: 0,
         });
         loop {
             match self.engine.record(amendment.clone()).await {

@@ -147,10 +147,15 @@ impl Engine {
 
     pub async fn cancel(&self, caller: &Authorized, task_id: &str) -> Result<Snapshot> {
         let (before, log) = queries::load(&self.db, caller, task_id, &mut Held::default()).await?;
-        let ending =
-            Amendment::outside(caller.org_id(), before.id, Author::Outsider, Event::status(State::Canceled, None));
-        if !before.with(log).state.is_final() {
-            self.record(Arc::new(ending)).await?;
+        // The task is not kept through the commit, which reads it again.
+        let (id, state, log_bytes) = {
+            let task = before.with(log);
+            (task.id, task.state, task.log_bytes)
+        };
+        if !state.is_final() {
+            let ending =
+                Amendment::outside(caller.org_id(), id, Author::Outsider, Event::status(State::Canceled, None));
+            self.record(Arc::new(Amendment { read_back_bytes: log_bytes, ..ending })).await?;
         }
 
         let after = self.get(caller, task_id).await?;

@@ -31,6 +31,9 @@ use crate::json;
 use crate::memory::Held;
 use crate::runtime::pause::{self, ApprovalRequest};
 
+/// A guess that keeps a batch to a few such logs.
+const UNKNOWN_LOG_BYTES: usize = 512 << 10;
+
 pub struct Amendment {
     pub org_id: Uuid,
     pub task_id: Uuid,
@@ -43,6 +46,8 @@ pub struct Amendment {
     pub owner_wait: Option<OwnerWait>,
     /// The ended turn. Without it, the turn is read back from the log.
     pub exchange: Option<Exchange>,
+    /// About the size of that log.
+    pub read_back_bytes: usize,
 }
 
 /// A pause for an owner's decision.
@@ -90,6 +95,7 @@ impl Amendment {
             need: None,
             owner_wait: None,
             exchange: None,
+            read_back_bytes: if author == Author::Outsider { UNKNOWN_LOG_BYTES } else { 0 },
         }
     }
 
@@ -110,9 +116,6 @@ impl Recorded {
         }
     }
 }
-
-/// What a cancel is taken to weigh, since its turn is only read inside the commit.
-const CANCEL_WEIGHT: usize = 1 << 20;
 
 pub struct Record;
 
@@ -152,7 +155,7 @@ impl Commit for Record {
         amendment.events.iter().map(Event::weight).sum::<usize>()
             + exchange.map(|parts| crate::protocol::weight_of(parts)).sum::<usize>()
             + amendment.checkpoint.as_ref().map_or(0, String::len)
-            + if amendment.author == Author::Outsider { CANCEL_WEIGHT } else { 0 }
+            + amendment.read_back_bytes
     }
 }
 

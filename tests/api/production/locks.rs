@@ -20,6 +20,8 @@ use crate::support::rig::{PROVIDER_KEY, RUN_FEE, Rig, WHOLE, halfway};
 use crate::support::server::create_database;
 use crate::support::tenant::Tenant;
 
+const LARGE: i32 = -1;
+
 /// Logs a number under its organization's lock.
 struct Logging;
 
@@ -36,9 +38,32 @@ impl Commit for Logging {
         Ok(vec![(); batch.len()])
     }
 
-    fn weight(_: &(u128, i32)) -> usize {
-        1
+    fn weight((_, number): &(u128, i32)) -> usize {
+        if *number == LARGE { 4 << 20 } else { 1 }
     }
+}
+
+#[tokio::test]
+async fn a_large_commit_leaves_its_lane_free_and_keeps_its_place() {
+    let url = create_database().await;
+    let mut database = PgConnection::connect(&url).await.unwrap();
+    let set_up = "CREATE TABLE log (position serial, org integer, number integer); CREATE TABLE slow AS SELECT 1;
+        CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN WHILE EXISTS (SELECT FROM slow) LOOP PERFORM pg_sleep(0.01); END LOOP; RETURN NULL; END';
+        CREATE TRIGGER dawdle AFTER INSERT ON log FOR EACH ROW WHEN (NEW.number < 0) EXECUTE FUNCTION dawdle()";
+    database.execute(set_up).await.unwrap();
+    let writer = BatchWriter::start(&Pools::connect(url.parse().unwrap()).await.unwrap(), Logging);
+    let submit = |org, number| writer.submit(Uuid::from_u128(org), Arc::new((org, number)));
+
+    let mut own = Box::pin(join_all([1, LARGE, 2].map(|number| submit(3, number))));
+    assert!((&mut own).now_or_never().is_none());
+    for number in [1, 2] {
+        submit(6, number).await.unwrap();
+    }
+    database.execute("DELETE FROM slow").await.unwrap();
+    assert!(own.await.iter().all(Result::is_ok));
+    let order = sqlx::query_scalar::<_, i32>("SELECT number FROM log WHERE org = 3 ORDER BY position");
+    assert_eq!(order.fetch_all(&mut database).await.unwrap(), [1, LARGE, 2]);
 }
 
 #[tokio::test]
