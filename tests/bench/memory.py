@@ -59,7 +59,9 @@ def remote_answers(count: int, part: Json) -> Load:
 
     def respond(exchange: Exchange) -> None:
         if not exchange.body:
-            exchange.reply(404)
+            interface = {"url": "/", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+            card = {"name": "Reports", "capabilities": {"streaming": True}, "supportedInterfaces": [interface]}
+            exchange.reply(200, card)
         elif json.loads(exchange.body)["method"] == "GetTask":
             exchange.reply(200, {"jsonrpc": "2.0", "id": 1, "error": {"code": -32001, "message": "Task not found"}})
         else:
