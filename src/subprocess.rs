@@ -1,5 +1,6 @@
 //! Portico as its own child process, for work that must not be able to take the server down.
 
+use nix::sys::resource::{Resource, setrlimit};
 use tokio::process::Command;
 
 use crate::error::{Error, Result};
@@ -18,4 +19,11 @@ pub fn portico() -> Result<Command> {
     let mut command = Command::new(program);
     command.env_clear().envs(CHILD_ENV).kill_on_drop(true);
     Ok(command)
+}
+
+/// The child's first step. Past either limit it dies, and leaves no core file.
+pub fn limit_self(memory_mib: u64, processor_seconds: u64) {
+    setrlimit(Resource::RLIMIT_DATA, memory_mib << 20, memory_mib << 20).ok();
+    setrlimit(Resource::RLIMIT_CPU, processor_seconds, processor_seconds).ok();
+    setrlimit(Resource::RLIMIT_CORE, 0, 0).ok();
 }

@@ -6,17 +6,17 @@ use uuid::Uuid;
 use super::envelope::Version;
 use super::v03;
 use crate::db::Db;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::json;
 use crate::protocol::StreamResponse;
 use crate::tasks::{queries, task_not_found};
 
 pub async fn payload(db: &Db, task_id: Uuid, seq: i32, version: Version) -> Result<String> {
     let snapshot = queries::as_of(db, task_id, seq).await?.ok_or_else(task_not_found)?;
+    let log_bytes = snapshot.log_bytes;
     let write = move || match version {
         Version::V1 => json::text(&StreamResponse::Task(snapshot.task)),
         Version::V03 => v03::task(&snapshot.task).to_string(),
     };
-    // A large task would hold up the commits that share this thread.
-    tokio::task::spawn_blocking(write).await.map_err(Error::internal)
+    Ok(json::off_thread(log_bytes, write).await)
 }

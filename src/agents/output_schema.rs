@@ -6,7 +6,6 @@ use std::process::Stdio;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use nix::sys::resource::{Resource, setrlimit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
@@ -113,9 +112,7 @@ impl Lane {
 
 /// The child's side. Standard input has the question and the schema on one line, and then the answer.
 pub fn serve_request(memory_mib: u64) -> anyhow::Result<()> {
-    setrlimit(Resource::RLIMIT_DATA, memory_mib << 20, memory_mib << 20).ok();
-    setrlimit(Resource::RLIMIT_CPU, PROCESSOR_SECONDS, PROCESSOR_SECONDS).ok();
-    setrlimit(Resource::RLIMIT_CORE, 0, 0).ok();
+    crate::subprocess::limit_self(memory_mib, PROCESSOR_SECONDS);
     let mut request = String::new();
     std::io::stdin().read_to_string(&mut request)?;
     let (head, answer) = request.split_once('\n').unwrap_or_default();

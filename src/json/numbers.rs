@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::scan;
+
 /// Writes each such number as a string, so that its digits survive being parsed. With `within`, only those inside a
 /// field that has one of these names. Text that is not JSON stays so.
 pub fn quote_long<'a>(text: &'a str, within: &[&str]) -> Cow<'a, str> {
-    let bytes = text.as_bytes();
     let mut quoted = String::new();
     let mut copied = 0;
     let mut at = 0;
@@ -13,30 +14,20 @@ pub fn quote_long<'a>(text: &'a str, within: &[&str]) -> Cow<'a, str> {
     let mut last_string = "";
     // The depth of the object whose named field is being read.
     let mut inside = None;
-    while let Some(byte) = bytes.get(at) {
+    for token in scan::tokens(text) {
         let start = at;
-        at += 1;
-        match byte {
-            b'"' => {
-                while bytes.get(at).is_some_and(|byte| *byte != b'"') {
-                    at += if bytes[at] == b'\\' { 2 } else { 1 };
-                }
-                last_string = text.get(start + 1..at).unwrap_or_default();
-                at += 1;
-            }
+        at += token.len();
+        match token.as_bytes()[0] {
+            b'"' => last_string = token.trim_matches('"'),
             b':' if inside.is_none() && within.contains(&last_string) => inside = Some(depth),
             b'{' | b'[' => depth += 1,
             b',' | b'}' | b']' => {
                 inside.take_if(|inside| *inside == depth);
-                depth -= i64::from(*byte != b',');
+                depth -= i64::from(token != ",");
             }
-            b'-' | b'0'..=b'9' => {
-                at += bytes[at..].iter().take_while(|byte| byte.is_ascii_digit() || b"+-.eE".contains(byte)).count();
-                let number = &text[start..at];
-                if (within.is_empty() || inside.is_some()) && would_be_rounded(number) {
-                    quoted.extend([&text[copied..start], "\"", number, "\""]);
-                    copied = at;
-                }
+            b'-' | b'0'..=b'9' if (within.is_empty() || inside.is_some()) && would_be_rounded(token) => {
+                quoted.extend([&text[copied..start], "\"", token, "\""]);
+                copied = at;
             }
             _ => {}
         }

@@ -57,7 +57,7 @@ pub fn string(text: &str) -> Option<Cow<'_, str>> {
     if inside.contains('\\') { serde_json::from_str(text).ok() } else { Some(inside.into()) }
 }
 
-/// Strings, other scalars, and single characters of punctuation or white space.
+/// Strings, other scalars, and single characters of punctuation or white space. This one takes any text.
 pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
     let is_separator = |byte: &u8| matches!(byte, b'[' | b']' | b'{' | b'}' | b',' | b':' | ..=b' ');
     let mut rest = text;

@@ -6,7 +6,6 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use bytes::Bytes;
-use nix::sys::resource::{Resource, setrlimit};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -82,10 +81,7 @@ fn outcome_in(output: &[u8]) -> Option<Result<Extracted, String>> {
 
 /// The child's side: the file on standard input, and the outcome as JSON on standard output.
 pub fn serve_request(format: Format, memory_mib: u32) -> anyhow::Result<()> {
-    let memory_bytes = u64::from(memory_mib) << 20;
-    setrlimit(Resource::RLIMIT_DATA, memory_bytes, memory_bytes).ok();
-    setrlimit(Resource::RLIMIT_CPU, TIME_LIMIT.as_secs(), TIME_LIMIT.as_secs()).ok();
-    setrlimit(Resource::RLIMIT_CORE, 0, 0).ok();
+    crate::subprocess::limit_self(memory_mib.into(), TIME_LIMIT.as_secs());
     // SAFETY: it takes no pointer, and changes only how this process is scheduled.
     unsafe { nix::libc::nice(NICENESS) };
     let mut bytes = Vec::new();
