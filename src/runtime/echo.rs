@@ -2,8 +2,9 @@
 
 use async_trait::async_trait;
 
-use super::media::ANYTHING;
-use super::{Ending, Failure, Host, Runtime, Turn};
+use super::{Ending, Host, Runtime, Turn};
+use crate::model::failure::Failure;
+use crate::protocol::media::ANYTHING;
 
 pub struct Echo;
 

@@ -3,13 +3,13 @@
 pub mod acp;
 mod echo;
 pub mod handover;
-pub mod hitl;
+pub mod inventory;
 pub mod llm;
-pub mod media;
+pub mod mcp;
 pub mod output;
 pub mod pause;
 pub mod remote;
-pub mod steps;
+pub mod vetting;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,27 +19,28 @@ use moka::future::Cache;
 use uuid::Uuid;
 
 use self::handover::Handover;
+use self::mcp::Tool;
 use self::output::Output;
 use self::pause::Pause;
 use self::remote::backend::Backend;
-use self::remote::breaker::{Breakers, Health, Trial};
-use crate::agents::spec::RuntimeSpec;
-use crate::billing::tariff::Usage;
-use crate::catalog::LiveCatalog;
-use crate::connectors::mcp::Tool;
-use crate::db::Db;
-use crate::entity::{Source, agent, provider};
-use crate::error::{Code, Error, Result};
-use crate::json::RawObject;
-use crate::limits::slots::Slots;
-use crate::outbound::Outbound;
-use crate::protocol::{Artifact, Message, Task};
-use crate::secrets::MasterKey;
-use crate::tasks::state::State;
+use self::remote::breaker::{Breakers, Health, ProbePermit};
+use crate::base::error::Result;
+use crate::base::json::RawObject;
+use crate::base::limits::slots::Slots;
+use crate::base::outbound::Outbound;
+use crate::base::secrets::MasterKey;
+use crate::features::catalog::LiveCatalog;
+use crate::features::knowledge::search;
+use crate::model::agent::spec::RuntimeSpec;
+use crate::model::enums::Source;
+use crate::model::failure::Failure;
+use crate::model::state::State;
+use crate::model::tariff::Usage;
+use crate::protocol::{Artifact, Message, Task, hitl};
+use crate::store::Db;
+use crate::store::entity::{agent, connector, provider};
 
 const TOOL_LIST_CACHE_BYTES: u64 = 96 << 20;
-const MAX_DETAIL_CHARS: usize = 4000;
-
 #[async_trait]
 pub trait Runtime: Send + Sync {
     /// Media types, which may end in `/*`.
@@ -54,7 +55,7 @@ pub trait Runtime: Send + Sync {
     }
 
     /// Asked at admission, where an error refuses the call for free.
-    fn check_available(&self, _agent: &agent::Model, _services: &Services) -> Result<Option<Trial>> {
+    fn check_available(&self, _agent: &agent::Model, _services: &Services) -> Result<Option<ProbePermit>> {
         Ok(None)
     }
 
@@ -119,7 +120,7 @@ pub struct Services {
     /// By agent, version and the backend's settings.
     remote_cards: Cache<(Uuid, i32, Uuid), remote::card::Card>,
     /// By agent and version.
-    remote_findings: Cache<(Uuid, i32), remote::probe::Finding>,
+    remote_findings: Cache<(Uuid, i32), remote::probe::ProbeResult>,
     breakers: Breakers,
     acp: Arc<acp::pool::Pool>,
 }
@@ -131,7 +132,7 @@ impl Services {
             outbound,
             master_key,
             catalog: LiveCatalog::default(),
-            searches: crate::knowledge::search::slots(),
+            searches: search::slots(),
             base_url: base_url.into(),
             tool_lists: Cache::builder()
                 .weigher(|_, tools: &Arc<Vec<Tool>>| u32::try_from(Tool::total_bytes(tools)).unwrap_or(u32::MAX))
@@ -147,7 +148,7 @@ impl Services {
         }
     }
 
-    pub async fn forget_tools(&self, connector: &crate::entity::connector::Model) {
+    pub async fn forget_tools(&self, connector: &connector::Model) {
         self.tool_lists.invalidate(&(connector.id, connector.version)).await;
     }
 
@@ -232,41 +233,4 @@ pub enum Ending {
         state: State,
         why: Failure,
     },
-}
-
-/// Why a turn failed. The caller reads it, so it names the cause and nothing of the owner's set-up.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Failure {
-    /// Stable, in upper case.
-    pub reason: String,
-    pub message: String,
-    /// The provider's or remote agent's own words, less any secret. Only owners and admins read them.
-    pub detail: Option<String>,
-}
-
-impl Failure {
-    pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.to_owned(), message: message.into(), detail: None }
-    }
-
-    pub fn cut_off(cause: &str) -> Self {
-        Self::new("OUTPUT_LIMIT", format!("The answer was cut off: {cause}."))
-    }
-
-    /// Whether Portico itself was unavailable, so that the turn should be taken up again.
-    pub fn is_outage(&self) -> bool {
-        self.reason.eq_ignore_ascii_case(Code::Unavailable.name())
-    }
-
-    /// `words` must have been redacted, since a cut could leave half of a secret.
-    pub fn with_detail(self, words: &str) -> Self {
-        let words = words.trim();
-        Self { detail: (!words.is_empty()).then(|| format!("{words:.MAX_DETAIL_CHARS$}")), ..self }
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::new(&error.reason(), error.message)
-    }
 }

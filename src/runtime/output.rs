@@ -7,10 +7,12 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Ending, Failure};
-use crate::billing::tariff::Usage;
-use crate::memory::{Held, RUN_COPIES};
-use crate::outbound::Fault;
+use super::Ending;
+use crate::base::json;
+use crate::base::memory::{Held, RUN_COPIES};
+use crate::base::outbound::HttpError;
+use crate::model::failure::Failure;
+use crate::model::tariff::Usage;
 use crate::protocol::{Artifact, Message, Part, weight_of_chunk};
 
 /// Starts the checkpoint of a turn that another replica may take.
@@ -82,7 +84,7 @@ impl Output {
 
     /// A checkpoint that the run need not wait for. It is committed no later than what follows it.
     pub fn remember(&self, state: &impl Serialize) {
-        self.send(Signal::Remember(crate::json::text(state)));
+        self.send(Signal::Remember(json::text(state)));
     }
 
     /// A `working` status message. It stays in the task's history.
@@ -98,14 +100,14 @@ impl Output {
     /// Ends a step, and returns once that is committed with everything emitted before it. The step's usage is then
     /// owed, and a recovered run starts from `state`. It never returns to a run that has lost its lease.
     pub async fn checkpoint(&self, state: &impl Serialize) {
-        let state = crate::json::text(state);
+        let state = json::text(state);
         self.ask(|committed| Signal::Checkpoint { state, committed }).await;
     }
 
     /// Lets a replica that holds the turn's process take the turn, from `state`. It returns only if none has done so
     /// within `patience`, and then none can.
     pub async fn offer_turn(&self, state: &impl Serialize, patience: Duration) {
-        let offer = format!("{OFFERED}{}", crate::json::text(state));
+        let offer = format!("{OFFERED}{}", json::text(state));
         self.ask(|committed| Signal::Checkpoint { state: offer, committed }).await;
         tokio::time::sleep(patience).await;
         self.checkpoint(state).await;
@@ -127,8 +129,8 @@ impl Output {
     }
 
     /// The request that was last noted has failed. It does not count if it never left.
-    pub fn note_fault(&self, fault: &Fault) {
-        if matches!(fault, Fault::AddressRefused | Fault::Unreachable) {
+    pub fn note_fault(&self, fault: &HttpError) {
+        if matches!(fault, HttpError::AddressRefused | HttpError::Unreachable) {
             self.requests.fetch_sub(1, Ordering::Relaxed);
         }
     }

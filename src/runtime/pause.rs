@@ -3,7 +3,7 @@
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::connectors::arguments::Arguments;
+use crate::features::connectors::arguments::Arguments;
 use crate::protocol::{Message, Part, Role};
 
 /// On a status message: `pending` or `decided`.

@@ -5,6 +5,7 @@ mod bindings;
 mod engine;
 mod enterprise;
 mod finance;
+mod layers;
 mod models;
 mod platform;
 mod production;

@@ -18,16 +18,17 @@ use self::permission::Asked;
 use self::pool::Parked;
 use self::process::{Event, Process};
 use self::updates::{ToolCalls, Updates};
-use super::{Ending, Failure, Host, Runtime, Turn};
-use crate::agents::spec::AcpSpec;
-use crate::catalog::AcpCommand;
-use crate::connectors::redact::Redactor;
-use crate::conversations::{self, aliases};
-use crate::db::retry_in_outage;
-use crate::error::{Error, Result};
-use crate::protocol::{Message, Part, PartContent, Role};
-use crate::secrets::fingerprint;
-use crate::tasks::state::State;
+use super::{Ending, Host, Runtime, Turn};
+use crate::base::error::{Error, Result};
+use crate::base::redact::Redactor;
+use crate::base::secrets::fingerprint;
+use crate::features::catalog::AcpCommand;
+use crate::features::conversations::{self, aliases};
+use crate::model::agent::spec::AcpSpec;
+use crate::model::failure::Failure;
+use crate::model::state::State;
+use crate::protocol::{Message, Part, PartContent, Role, media};
+use crate::store::retry_in_outage;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the replica that has a turn's process gets to take the turn. A paused task fails without its process,
@@ -199,7 +200,7 @@ fn prompt_of(parts: &[Part]) -> Result<Vec<ContentBlock>> {
         let text = match &part.content {
             PartContent::Text(text) | PartContent::Url(text) => text.clone(),
             PartContent::Data(data) => data.to_string(),
-            PartContent::Raw(bytes) => super::media::text_file(part, bytes, &format!("message.parts[{index}]"))?,
+            PartContent::Raw(bytes) => media::text_file(part, bytes, &format!("message.parts[{index}]"))?,
         };
         Ok(ContentBlock::from(text))
     };

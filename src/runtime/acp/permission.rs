@@ -4,15 +4,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use crate::agents::guardrails::{Approver, Rules, Verdict};
-use crate::approvals;
-use crate::db::Db;
-use crate::entity::ApprovalStatus;
-use crate::error::Result;
-use crate::json;
+use crate::base::error::Result;
+use crate::base::json;
+use crate::features::approvals;
+use crate::model::agent::guardrails::{Approver, Rules, Verdict};
+use crate::model::enums::ApprovalStatus;
+use crate::protocol::hitl::{self, Request, Response, ToolCall};
 use crate::runtime::Turn;
-use crate::runtime::hitl::{self, Request, Response, ToolCall};
 use crate::runtime::pause::{self, ApprovalRequest, Pause};
+use crate::store::Db;
 
 /// The checkpoint: which request the task is paused for, and whose it is to decide.
 #[derive(Serialize, Deserialize)]

@@ -12,11 +12,11 @@ use uuid::Uuid;
 use super::process::{Permission, Process};
 use super::updates::ToolCalls;
 use super::{sandbox, strays};
-use crate::chores::Chores;
-use crate::config::Settings;
-use crate::db::{Db, json_rows, sql, storage};
-use crate::error::Result;
+use crate::base::config::Settings;
+use crate::base::error::Result;
+use crate::base::jobs::BackgroundJobs;
 use crate::runtime::Residents;
+use crate::store::{Db, json_rows, sql, storage};
 
 const MAX_PROCESSES: usize = 32;
 const MAX_PROCESSES_PER_ORG: usize = 16;
@@ -52,7 +52,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn start(settings: &Settings, db: Db, chores: &Chores) -> Arc<Self> {
+    pub fn start(settings: &Settings, db: Db, jobs: &BackgroundJobs) -> Arc<Self> {
         let root = settings
             .workspaces_dir
             .as_ref()
@@ -67,8 +67,8 @@ impl Pool {
             idle: Mutex::default(),
             parked: Mutex::default(),
         });
-        chores.every(Duration::from_secs(1), (pool.clone(), db), |(pool, db)| async move { pool.reap(&db).await });
-        chores.every(Duration::from_secs(3600), root, |root| async move {
+        jobs.every(Duration::from_secs(1), (pool.clone(), db), |(pool, db)| async move { pool.reap(&db).await });
+        jobs.every(Duration::from_secs(3600), root, |root| async move {
             tokio::task::spawn_blocking(move || {
                 strays::end_all_strays(&root);
                 sandbox::remove_unused(&root);

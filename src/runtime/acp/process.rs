@@ -24,6 +24,7 @@ use uuid::Uuid;
 
 use super::pool::Slot;
 use super::strays::InUse;
+use crate::base::json::numbers;
 
 const MAX_LINE_BYTES: usize = 8 << 20;
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
@@ -89,7 +90,7 @@ impl Process {
             std::future::ready(if read_bytes > MAX_OUTPUT_BYTES {
                 Err(std::io::ErrorKind::QuotaExceeded.into())
             } else {
-                Ok(crate::json::numbers::quote_long(&line, &["rawInput"]).into_owned())
+                Ok(numbers::quote_long(&line, &["rawInput"]).into_owned())
             })
         });
         let transport = Lines::new(

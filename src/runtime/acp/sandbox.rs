@@ -14,7 +14,8 @@ use nix::unistd::geteuid;
 use tokio::process::Command;
 use uuid::Uuid;
 
-use crate::catalog::AcpCommand;
+use crate::base::config;
+use crate::features::catalog::AcpCommand;
 
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// Far above accounts and the ranges that containers are given.
@@ -25,7 +26,7 @@ const SYSTEM_PATHS: &str = "/usr /bin /sbin /lib /lib64 /opt /etc/ssl /etc/ca-ce
                             /etc/resolv.conf /etc/hosts /etc/nsswitch.conf /etc/passwd /etc/group /etc/ld.so.cache";
 
 pub fn default_root() -> PathBuf {
-    let shared = if geteuid().is_root() { Some("/var/lib".into()) } else { crate::config::user_data_home() };
+    let shared = if geteuid().is_root() { Some("/var/lib".into()) } else { config::user_data_home() };
     shared.unwrap_or_else(std::env::temp_dir).join("portico-workspaces")
 }
 

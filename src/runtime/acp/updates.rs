@@ -5,10 +5,9 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::permission;
-use crate::connectors::redact::{Redactor, Seam};
-use crate::protocol::Part;
+use crate::base::redact::{RedactBuffer, Redactor};
+use crate::protocol::{Part, steps};
 use crate::runtime::output::Output;
-use crate::runtime::steps;
 
 /// What is known of each tool call. Updates and permission requests give only what has changed.
 #[derive(Default)]
@@ -19,12 +18,12 @@ pub struct Updates<'a> {
     output: &'a Output,
     shows_tool_calls: bool,
     redactor: Redactor,
-    seam: Seam,
+    seam: RedactBuffer,
 }
 
 impl<'a> Updates<'a> {
     pub fn new(calls: ToolCalls, redactor: Redactor, output: &'a Output, shows_tool_calls: bool) -> Self {
-        Self { calls, output, shows_tool_calls, redactor, seam: Seam::default() }
+        Self { calls, output, shows_tool_calls, redactor, seam: RedactBuffer::default() }
     }
 
     pub fn relay(&mut self, update: Value) {

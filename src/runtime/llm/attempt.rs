@@ -9,12 +9,12 @@ use super::quirks::Quirk;
 use super::reply::{MAX_CALLS, Reasoning, Reply, StopReason};
 use super::request::Request;
 use super::think_tags::{self, ThinkTags};
-use crate::billing::tariff::Usage;
-use crate::json;
-use crate::outbound::{self, Fault};
+use crate::base::json;
+use crate::base::outbound::{self, HttpError};
+use crate::features::providers::endpoint::Route;
+use crate::features::providers::refusal::Refusal;
+use crate::model::tariff::Usage;
 use crate::protocol::Part;
-use crate::providers::endpoint::Route;
-use crate::providers::refusal::Refusal;
 use crate::runtime::output::Output;
 
 const MAX_STREAM_BYTES: usize = 64 << 20;
@@ -22,7 +22,7 @@ const MAX_REPLY_BYTES: usize = 8 << 20;
 pub const BETWEEN_MESSAGES: &str = "\n\n";
 
 pub enum AttemptError {
-    Transport(Fault),
+    Transport(HttpError),
     Refused(Refusal),
     /// The stream ended before the model had stopped, or the model stopped for a reason of the provider's own.
     Unfinished {
@@ -36,8 +36,8 @@ pub enum AttemptError {
     },
 }
 
-impl From<Fault> for AttemptError {
-    fn from(fault: Fault) -> Self {
+impl From<HttpError> for AttemptError {
+    fn from(fault: HttpError) -> Self {
         Self::Transport(fault)
     }
 }
@@ -115,7 +115,7 @@ impl<'a> Attempt<'a> {
         };
         let post =
             model.endpoint.request(route)?.header("accept", "text/event-stream").json(&request.api.body(request));
-        let response = post.send().await.map_err(Fault::from)?;
+        let response = post.send().await.map_err(HttpError::from)?;
         if !response.status().is_success() {
             let refusal = Box::pin(Refusal::of_response(response)).await;
             // OpenAI answers this way when thinking has used up a small cap.
@@ -136,7 +136,7 @@ impl<'a> Attempt<'a> {
             }
         }
         if self.reply.reasoning.as_ref().is_some_and(|reasoning| json::text(reasoning).len() > MAX_REPLY_BYTES) {
-            return Err(Fault::TooLarge(MAX_REPLY_BYTES).into());
+            return Err(HttpError::TooLarge(MAX_REPLY_BYTES).into());
         }
         if self.was_cut_off_unsaid(request) {
             self.reply.stop_with(StopReason::OutputLimit);
@@ -180,7 +180,7 @@ impl<'a> Attempt<'a> {
                 Ok(event) => event.data.unwrap_or_default(),
                 Err(_) if self.reply.stop.is_some() => break,
                 Err(error) => {
-                    let fault = Fault::of_stream(&error);
+                    let fault = HttpError::of_stream(&error);
                     return Err(fault.map_or_else(|| AttemptError::unreadable("its stream is not UTF-8"), Into::into));
                 }
             };
@@ -212,7 +212,7 @@ impl<'a> Attempt<'a> {
             return Err(AttemptError::unreadable(&format!("it asked for more than {MAX_CALLS} tool calls at once")));
         }
         if self.reply.bytes() > MAX_REPLY_BYTES {
-            return Err(Fault::TooLarge(MAX_REPLY_BYTES).into());
+            return Err(HttpError::TooLarge(MAX_REPLY_BYTES).into());
         }
         self.publish();
         Ok(is_last)

@@ -8,7 +8,7 @@ use super::model::Model;
 use super::prompt::Prompt;
 use super::quirks::Quirk;
 use super::request::{self, Format, Request};
-use crate::providers::refusal::{Cause, Refusal};
+use crate::features::providers::refusal::{Cause, Refusal};
 
 /// An answer with less room than this is not worth asking for.
 const SMALLEST_CAP: i64 = 256;

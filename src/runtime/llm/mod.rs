@@ -22,19 +22,20 @@ use serde_json::json;
 use self::attempt::Sink;
 use self::model::Model;
 use self::progress::Progress;
-use self::prompt::{Content, Prompt, Said, Speaker};
+use self::prompt::{ChatMessage, Content, Prompt, Speaker};
 use self::reply::StopReason;
 pub use self::request::Sampling;
-use self::schema::Answer;
+use self::schema::SchemaCheck;
 use self::step::Step;
 use self::tools::Toolbox;
-use super::{Ending, Failure, Host, Runtime, Services, Turn};
-use crate::agents::spec::{DEFAULT_MAX_OUTPUT_TOKENS, LlmSpec};
-use crate::billing::tariff::Usage;
-use crate::conversations;
-use crate::entity::Source;
-use crate::error::{Error, Result};
-use crate::knowledge::search;
+use super::{Ending, Host, Runtime, Services, Turn};
+use crate::base::error::{Error, Result};
+use crate::features::conversations;
+use crate::features::knowledge::search;
+use crate::model::agent::spec::{DEFAULT_MAX_OUTPUT_TOKENS, LlmSpec};
+use crate::model::enums::Source;
+use crate::model::failure::Failure;
+use crate::model::tariff::Usage;
 use crate::protocol::{Message, Part};
 
 /// In a task's metadata: the documents that the model was given passages from.
@@ -102,19 +103,19 @@ impl Runtime for LlmSpec {
                 let Some(schema) = &self.output_schema else { return Ok(Ending::Completed) };
                 let text = &step.reply.text[step.reply.last_message_at..];
                 match Box::pin(schema::read_answer(turn.agent.org_id, schema, text)).await? {
-                    Answer::Fits(data) => {
+                    SchemaCheck::Fits(data) => {
                         output.replace_answer(vec![Part::text(data.to_string()), Part::data(data)]);
                         return Ok(Ending::Completed);
                     }
-                    Answer::Unusable(_) if progress.schema_retries == MAX_SCHEMA_RETRIES => {
+                    SchemaCheck::Unusable(_) if progress.schema_retries == MAX_SCHEMA_RETRIES => {
                         return Err(Failure::new(
                             "INVALID_OUTPUT",
                             "The model's answer does not fit the agent's output schema.",
                         ));
                     }
-                    Answer::Unusable(problem) => {
+                    SchemaCheck::Unusable(problem) => {
                         progress.schema_retries += 1;
-                        progress.transcript.push(Said::new(Speaker::User, vec![Content::Text(problem)]));
+                        progress.transcript.push(ChatMessage::new(Speaker::User, vec![Content::Text(problem)]));
                     }
                 }
             }

@@ -7,12 +7,13 @@ use uuid::Uuid;
 
 use super::api::Api;
 use super::quirks::{self, Quirk, Quirks};
-use crate::entity::{ProviderApi, ProviderKind, agent};
-use crate::error::{Error, Result};
-use crate::providers;
-use crate::providers::endpoint::Endpoint;
+use crate::base::error::{Error, Result};
+use crate::base::secrets::fingerprint;
+use crate::features::providers;
+use crate::features::providers::endpoint::Endpoint;
+use crate::model::enums::{ProviderApi, ProviderKind};
 use crate::runtime::Services;
-use crate::secrets::fingerprint;
+use crate::store::entity::agent;
 
 pub struct Model {
     pub name: String,

@@ -4,19 +4,20 @@ use std::time::Duration;
 
 use super::attempt::Sink;
 use super::model::Model;
-use super::prompt::{Content, Prompt, Said, Speaker};
+use super::prompt::{ChatMessage, Content, Prompt, Speaker};
 use super::quirks::Quirk;
 use super::request::Sampling;
 use super::step::{self, Patience};
 use super::tools::builtin;
-use crate::agents::spec::LlmSpec;
-use crate::billing::tariff::Usage;
-use crate::entity::agent;
-use crate::error::Result;
-use crate::outbound::Fault;
-use crate::providers::endpoint::Endpoint;
+use crate::base::error::Result;
+use crate::base::outbound::HttpError;
+use crate::features::providers;
+use crate::features::providers::endpoint::Endpoint;
+use crate::model::agent::spec::LlmSpec;
+use crate::model::tariff::Usage;
 use crate::runtime::Services;
 use crate::runtime::output::Output;
+use crate::store::entity::agent;
 
 /// A local server may have to load the model first.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -45,7 +46,7 @@ pub async fn test(endpoint: Endpoint, model: &str, sampling: Sampling, services:
     let mut model = Model::new(endpoint, model);
     let prompt = Prompt {
         system: "This is a connection test.".into(),
-        messages: vec![Said::new(Speaker::User, vec![Content::Text("Reply with the word OK.".into())])],
+        messages: vec![ChatMessage::new(Speaker::User, vec![Content::Text("Reply with the word OK.".into())])],
         tools: builtin::definitions().map(|(_, tool)| tool).collect(),
         sampling,
         ..Prompt::default()
@@ -59,7 +60,7 @@ pub async fn test(endpoint: Endpoint, model: &str, sampling: Sampling, services:
             let tools = if model.has(Quirk::NoTools) { TAKES_NO_TOOLS } else { "" };
             Ok(format!("The model answered, over {}.{tools}", model.api().name()))
         }
-        Ok(Err(error)) => Err(crate::providers::failure_in_words(&error.cause, &error.words)),
-        Err(_) => Err(crate::providers::failure_in_words(&Fault::TimedOut.to_string(), "")),
+        Ok(Err(error)) => Err(providers::failure_in_words(&error.cause, &error.words)),
+        Err(_) => Err(providers::failure_in_words(&HttpError::TimedOut.to_string(), "")),
     }
 }

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::attempt::BETWEEN_MESSAGES;
-use super::prompt::{self, Content, Said, Speaker};
+use super::prompt::{self, ChatMessage, Content, Speaker};
 use super::step::Step;
 use super::tools::call::Call;
 use super::tools::{Toolbox, pauses};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::runtime::output::Output;
 use crate::runtime::{Services, Turn};
 
@@ -21,7 +21,7 @@ pub struct Progress {
     /// The text of this turn's finished steps.
     pub answer: String,
     /// The task's messages so far, from the caller's first.
-    pub transcript: Vec<Said>,
+    pub transcript: Vec<ChatMessage>,
     /// The last step's calls, until every one has its result.
     pub calls: Vec<Call>,
 }
@@ -30,7 +30,7 @@ impl Progress {
     pub async fn of(turn: &Turn, services: &Services) -> Result<Self> {
         let Some(checkpoint) = &turn.checkpoint else {
             prompt::check_links(&turn.message.parts, &services.outbound).await?;
-            let transcript = Said::of(Speaker::User, &turn.message.parts)?.into_iter().collect();
+            let transcript = ChatMessage::of(Speaker::User, &turn.message.parts)?.into_iter().collect();
             return Ok(Self { turn: turn.number, transcript, ..Self::default() });
         };
         let stored: Self = serde_json::from_str(checkpoint)?;
@@ -67,7 +67,7 @@ impl Progress {
         let content: Vec<Content> = text.into_iter().chain(requests).collect();
         if !content.is_empty() {
             let (author, reasoning) = (Some(step.author), reply.reasoning.take());
-            self.transcript.push(Said { speaker: Speaker::Assistant, content, author, reasoning });
+            self.transcript.push(ChatMessage { speaker: Speaker::Assistant, content, author, reasoning });
         }
     }
 }

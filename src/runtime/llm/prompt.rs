@@ -8,19 +8,19 @@ use uuid::Uuid;
 
 use super::reply::Reasoning;
 use super::request::Sampling;
-use crate::agents::spec::LlmSpec;
-use crate::connectors::arguments::Arguments;
-use crate::connectors::mcp::{Tool, ToolResult};
-use crate::conversations::Exchange;
-use crate::entity::Source;
-use crate::error::{Error, Result};
-use crate::json;
-use crate::knowledge::search::Passage;
-use crate::outbound::policy::Purpose;
-use crate::outbound::{self, Outbound, Reach};
-use crate::protocol::{Part, PartContent};
-use crate::runtime::media;
-use crate::secrets::fingerprint;
+use crate::base::error::{Error, Result};
+use crate::base::json;
+use crate::base::outbound::policy::Purpose;
+use crate::base::outbound::{self, Outbound, UrlTrust};
+use crate::base::secrets::fingerprint;
+use crate::features::connectors::arguments::Arguments;
+use crate::features::knowledge::search::Passage;
+use crate::model::agent::spec::LlmSpec;
+use crate::model::enums::Source;
+use crate::model::exchange::Exchange;
+use crate::protocol;
+use crate::protocol::{Part, PartContent, media};
+use crate::runtime::mcp::{Tool, ToolResult};
 
 pub const PDF: &str = "application/pdf";
 pub const INPUT_MODES: &[&str] =
@@ -41,7 +41,7 @@ const MAX_LINKED_IMAGES: usize = 20;
 #[derive(Default)]
 pub struct Prompt {
     pub system: String,
-    pub messages: Vec<Said>,
+    pub messages: Vec<ChatMessage>,
     /// How many of the first messages are from the conversation's earlier tasks, in pairs.
     pub recalled: usize,
     pub tools: Vec<Tool>,
@@ -54,7 +54,7 @@ pub struct Prompt {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Said {
+pub struct ChatMessage {
     pub speaker: Speaker,
     pub content: Vec<Content>,
     /// The model whose step this is.
@@ -122,7 +122,7 @@ impl Content {
     }
 }
 
-impl Said {
+impl ChatMessage {
     pub fn new(speaker: Speaker, content: Vec<Content>) -> Self {
         Self { speaker, content, author: None, reasoning: None }
     }
@@ -149,9 +149,9 @@ impl Said {
 }
 
 /// For a provider that does not report usage.
-pub fn likely_tokens<'a>(system: &str, tools: &[Tool], messages: impl Iterator<Item = &'a Said>) -> i64 {
+pub fn likely_tokens<'a>(system: &str, tools: &[Tool], messages: impl Iterator<Item = &'a ChatMessage>) -> i64 {
     let fixed_bytes = system.len() + json::text(&tools).len();
-    (fixed_bytes.div_ceil(TYPICAL_BYTES_PER_TOKEN) + messages.map(Said::likely_tokens).sum::<usize>()) as i64
+    (fixed_bytes.div_ceil(TYPICAL_BYTES_PER_TOKEN) + messages.map(ChatMessage::likely_tokens).sum::<usize>()) as i64
 }
 
 /// Nine letters and digits, which is all that Mistral takes, and which every other server takes too.
@@ -189,13 +189,13 @@ impl Prompt {
     }
 
     pub fn say(&mut self, speaker: Speaker, parts: &[Part]) -> Result<()> {
-        Said::of(speaker, parts).map(|said| self.messages.extend(said))
+        ChatMessage::of(speaker, parts).map(|said| self.messages.extend(said))
     }
 
     /// An exchange that a model cannot be shown, say from when the agent had another runtime, is left out whole.
     pub fn recall(&mut self, exchange: &Exchange) {
         let before = self.messages.len();
-        let reply = [Part::text(crate::conversations::text_of(&exchange.reply))];
+        let reply = [Part::text(protocol::text_of(&exchange.reply))];
         let shown = media::check_accepted(&exchange.request, INPUT_MODES)
             .and_then(|()| self.say(Speaker::User, &exchange.request))
             .and_then(|()| self.say(Speaker::Assistant, &reply));
@@ -209,11 +209,11 @@ impl Prompt {
     /// A conversation has usually only just outgrown its model, so the first try drops a quarter, and later ones half.
     pub fn forget_more(&self, forgotten: usize) -> Option<usize> {
         let left = self.messages.get(forgotten..self.recalled).filter(|left| !left.is_empty())?;
-        let goal = left.iter().map(Said::likely_tokens).sum::<usize>() / if forgotten == 0 { 4 } else { 2 };
+        let goal = left.iter().map(ChatMessage::likely_tokens).sum::<usize>() / if forgotten == 0 { 4 } else { 2 };
         let mut dropped_tokens = 0;
         let mut exchanges = left.chunks(2);
         let last_dropped = exchanges.position(|exchange| {
-            dropped_tokens += exchange.iter().map(Said::likely_tokens).sum::<usize>();
+            dropped_tokens += exchange.iter().map(ChatMessage::likely_tokens).sum::<usize>();
             dropped_tokens >= goal
         })?;
         Some(forgotten + 2 * (last_dropped + 1))
@@ -252,7 +252,7 @@ fn read_part(part: &Part, field: impl Fn() -> String) -> Result<Content> {
 pub async fn check_links(parts: &[Part], outbound: &Outbound) -> Result<()> {
     let checks = parts.iter().filter_map(|part| match &part.content {
         PartContent::Url(url) if media::type_of(part).starts_with("image/") => {
-            Some(outbound.check("The linked image", url, Reach::Tenant(Purpose::File)))
+            Some(outbound.check("The linked image", url, UrlTrust::Tenant(Purpose::File)))
         }
         _ => None,
     });

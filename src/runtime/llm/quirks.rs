@@ -6,11 +6,11 @@ use sea_orm::ConnectionTrait;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::db::{json_rows, sql};
-use crate::entity::provider;
-use crate::error::Result;
-use crate::json;
+use crate::base::error::Result;
+use crate::base::json;
 use crate::runtime::Services;
+use crate::store::entity::provider;
+use crate::store::{json_rows, sql};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::prompt::TYPICAL_BYTES_PER_TOKEN;
-use crate::billing::tariff::Usage;
+use crate::base::json;
+use crate::model::tariff::Usage;
 
 pub const MAX_CALLS: usize = 64;
 
@@ -105,7 +106,7 @@ impl Reply {
     }
 
     pub fn has_broken_call(&self) -> bool {
-        self.calls.iter().any(|call| crate::json::parse(call.arguments.as_bytes()).is_err())
+        self.calls.iter().any(|call| json::parse(call.arguments.as_bytes()).is_err())
     }
 
     pub fn bytes(&self) -> usize {

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::api::Api;
 use super::model::Model;
-use super::prompt::{self, Content, Prompt, Said, Speaker};
+use super::prompt::{self, ChatMessage, Content, Prompt, Speaker};
 use super::quirks::Quirk;
 use super::reply::Reasoning;
-use crate::agents::spec::{LlmSpec, ReasoningEffort};
-use crate::connectors::mcp::Tool;
+use crate::model::agent::spec::{LlmSpec, ReasoningEffort};
+use crate::runtime::mcp::Tool;
 
 /// However full the context is, this share of it is left for the answer, and older exchanges give way.
 const OUTPUT_SHARE_OF_CONTEXT: i64 = 4;
@@ -25,7 +25,7 @@ pub struct Request<'a> {
     pub api: Api,
     pub model: &'a str,
     pub system: &'a str,
-    pub messages: Vec<Cow<'a, Said>>,
+    pub messages: Vec<Cow<'a, ChatMessage>>,
     pub tools: &'a [Tool],
     pub format: Option<Format<'a>>,
     pub cap_field: &'static str,
@@ -124,9 +124,9 @@ fn output_cap_for(model: &Model, allowed_output: i64, likely_input: i64) -> i64 
     if model.api() == Api::Responses { cap.max(SMALLEST_RESPONSES_CAP) } else { cap }
 }
 
-fn messages_for<'a>(model: &Model, prompt: &'a Prompt) -> Vec<Cow<'a, Said>> {
+fn messages_for<'a>(model: &Model, prompt: &'a Prompt) -> Vec<Cow<'a, ChatMessage>> {
     let (own_id, api) = (model.id(), model.api());
-    let is_foreign = |said: &Said| said.author.is_some_and(|author| author != own_id);
+    let is_foreign = |said: &ChatMessage| said.author.is_some_and(|author| author != own_id);
     let foreign_steps = prompt.messages.iter().filter(|said| is_foreign(said));
     let foreign_calls: HashSet<String> =
         foreign_steps.flat_map(|said| &said.content).filter_map(Content::call_id).collect();
@@ -159,7 +159,7 @@ fn api_of(reasoning: &Reasoning) -> Api {
     }
 }
 
-fn rename_calls(said: &mut Said, ids: &HashSet<String>) {
+fn rename_calls(said: &mut ChatMessage, ids: &HashSet<String>) {
     for content in &mut said.content {
         if let Content::ToolCall { id, .. } | Content::ToolResult { id, .. } = content
             && ids.contains(id)
@@ -169,7 +169,7 @@ fn rename_calls(said: &mut Said, ids: &HashSet<String>) {
     }
 }
 
-fn leave_out_tool_images(said: &mut Said) {
+fn leave_out_tool_images(said: &mut ChatMessage) {
     for content in &mut said.content {
         if let Content::ToolResult { result, .. } = content
             && !result.images.is_empty()

@@ -3,25 +3,27 @@
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::agents::output_schema::{self, Outcome};
-use crate::json::RawJson;
-use crate::limits::blocking;
-use crate::runtime::Failure;
+use crate::base::json::RawJson;
+use crate::base::limits::blocking;
+use crate::features::agents::output_schema::{self, Outcome};
+use crate::model::failure::Failure;
 
-pub enum Answer {
+pub enum SchemaCheck {
     Fits(RawJson),
     /// What to tell the model about it.
     Unusable(String),
 }
 
-pub async fn read_answer(org_id: Uuid, schema: &Value, text: &str) -> Result<Answer, Failure> {
+pub async fn read_answer(org_id: Uuid, schema: &Value, text: &str) -> Result<SchemaCheck, Failure> {
     let text = text.trim();
     // Models fence JSON however they are asked not to.
     let unfenced = text.strip_prefix("```").and_then(|rest| rest.trim_start_matches("json").strip_suffix("```"));
     let text = unfenced.unwrap_or(text).to_owned();
     match output_schema::check(org_id, schema, &text).await? {
-        Outcome::Passed => Ok(Answer::Fits(blocking::run(org_id, move || RawJson::parse(text.as_bytes())).await??)),
-        Outcome::Failed(problem) => Ok(Answer::Unusable(format!(
+        Outcome::Passed => {
+            Ok(SchemaCheck::Fits(blocking::run(org_id, move || RawJson::parse(text.as_bytes())).await??))
+        }
+        Outcome::Failed(problem) => Ok(SchemaCheck::Unusable(format!(
             "That answer cannot be used: {problem}. Answer again, with only JSON that fits the schema."
         ))),
         Outcome::TooCostly => {

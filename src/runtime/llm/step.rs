@@ -12,10 +12,11 @@ use super::prompt::Prompt;
 use super::quirks::Quirk;
 use super::reply::{Reply, StopReason};
 use super::request::Request;
-use crate::outbound::Fault;
-use crate::providers::refusal::Cause;
-use crate::runtime::{Failure, Services};
-use crate::telemetry::traces;
+use crate::base::outbound::HttpError;
+use crate::base::telemetry::traces;
+use crate::features::providers::refusal::Cause;
+use crate::model::failure::Failure;
+use crate::runtime::Services;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// Each mend is a step toward a request that cannot be mended, so this only stops a server that keeps changing its mind.
@@ -172,7 +173,7 @@ fn judge(
     let backoff = (FIRST_BACKOFF * 2u32.pow(retries)).mul_f64(1.0 + fastrand::f64() / 4.0);
     match error {
         AttemptError::Transport(fault) => {
-            let wait = matches!(fault, Fault::Unreachable | Fault::Broken).then_some(backoff);
+            let wait = matches!(fault, HttpError::Unreachable | HttpError::Broken).then_some(backoff);
             Verdict { cause: fault.to_string(), wait, ..Verdict::default() }
         }
         AttemptError::Refused(refusal) => {

@@ -11,16 +11,18 @@ use uuid::Uuid;
 
 use super::breaker::Breaker;
 use super::files::Links;
-use crate::agents::remote::{Dialect, RemoteSecrets, RemoteSpec};
-use crate::catalog::Catalog;
-use crate::connectors::headers::{must_mask, names_a_credential};
-use crate::connectors::redact::Kind;
-use crate::entity::{Version, agent};
-use crate::error::Result;
-use crate::outbound::policy::Purpose;
-use crate::outbound::{self, Fault, Outbound, Reach};
+use crate::base::error::Result;
+use crate::base::json;
+use crate::base::outbound::policy::Purpose;
+use crate::base::outbound::{self, HttpError, Outbound, UrlTrust};
+use crate::base::redact::Kind;
+use crate::base::secrets::headers::{must_mask, names_a_credential};
+use crate::base::secrets::{fingerprint, urls};
+use crate::features::catalog::Catalog;
+use crate::model::agent::remote::{Dialect, RemoteSecrets, RemoteSpec};
+use crate::protocol::version::Version;
 use crate::runtime::Services;
-use crate::secrets::{fingerprint, urls};
+use crate::store::entity::agent;
 
 /// A value of a URL's query that is this long is taken for a key, whatever its name.
 const SHORTEST_UNNAMED_KEY: usize = 20;
@@ -55,7 +57,7 @@ pub struct Backend {
     pub settings_id: Uuid,
     pub dialect: Dialect,
     pub breaker: Arc<Mutex<Breaker>>,
-    reach: Reach,
+    reach: UrlTrust,
     spec: RemoteSpec,
     /// `None` if they do not open.
     secrets: Option<RemoteSecrets>,
@@ -106,7 +108,7 @@ impl Backend {
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         let url = spec.service.as_ref().map(|service| service.url(variable)).transpose()?.or(spec.url.clone());
         let url = outbound::parse_url("runtime.url", &url.unwrap_or_default())?;
-        let settings_id = fingerprint(&[crate::json::text(&(&url, &spec, &secrets, &token_file)).as_bytes()]);
+        let settings_id = fingerprint(&[json::text(&(&url, &spec, &secrets, &token_file)).as_bytes()]);
         Ok(Self {
             agent_id: owner.agent_id,
             agent_version: owner.version,
@@ -115,7 +117,7 @@ impl Backend {
             settings_id,
             url,
             dialect: spec.dialect.unwrap_or_default(),
-            reach: Reach::of(set_by_operator, Purpose::Remote),
+            reach: UrlTrust::of(set_by_operator, Purpose::Remote),
             spec,
             secrets,
             token_file,
@@ -174,7 +176,7 @@ impl Backend {
 
 impl Link<'_> {
     /// `url` must have the backend's origin.
-    pub fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, Fault> {
+    pub fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, HttpError> {
         let request = self.backend.outbound.request(self.backend.reach, method, url)?;
         Ok(self.headers.iter().fold(request, |request, (name, value)| request.header(name.trim(), value.trim())))
     }
@@ -182,7 +184,7 @@ impl Link<'_> {
     /// What must not show in anything that is relayed: the credentials, and where the backend is.
     pub fn privacy(&self, endpoint: &Url, files: Option<Links>) -> Privacy {
         let mut words = Vec::from_iter(self.secrets.iter().map(|secret| (secret.clone(), Kind::Secret)));
-        let set_by_operator = self.backend.reach == Reach::Operator;
+        let set_by_operator = self.backend.reach == UrlTrust::Operator;
         words.extend(words_of_address(&self.backend.url, set_by_operator));
         if *endpoint != self.backend.url {
             words.extend(words_of_address(endpoint, set_by_operator));

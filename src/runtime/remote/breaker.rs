@@ -94,12 +94,12 @@ impl Breaker {
 }
 
 /// A call's leave to try the backend. If it is dropped unspent, the next call can be the probe.
-pub struct Trial {
+pub struct ProbePermit {
     breaker: Option<Arc<Mutex<Breaker>>>,
     admitted_at: Instant,
 }
 
-impl Trial {
+impl ProbePermit {
     /// The error is how long the circuit stays open.
     pub fn of(breaker: Arc<Mutex<Breaker>>) -> Result<Self, Duration> {
         let admitted_at = Instant::now();
@@ -112,7 +112,7 @@ impl Trial {
     }
 }
 
-impl Drop for Trial {
+impl Drop for ProbePermit {
     fn drop(&mut self) {
         self.breaker.iter().for_each(|breaker| breaker.lock().give_back(self.admitted_at));
     }

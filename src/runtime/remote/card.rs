@@ -5,11 +5,11 @@ use serde_json::Value;
 use url::Url;
 
 use super::backend::{Backend, Link};
-use super::probe::{self, Finding};
+use super::probe::{self, ProbeResult};
 use super::wire::{Binding, Wire};
-use crate::entity::Version;
-use crate::json::items;
-use crate::runtime::hitl;
+use crate::base::json::items;
+use crate::protocol::hitl;
+use crate::protocol::version::Version;
 
 pub const MAX_CARD_BYTES: usize = 1 << 20;
 pub const CARD_PATH: &str = "/.well-known/agent-card.json";
@@ -38,18 +38,18 @@ pub struct Fetched {
     pub skills: Value,
 }
 
-pub async fn fetch(link: &Link<'_>) -> Result<Fetched, Finding> {
+pub async fn fetch(link: &Link<'_>) -> Result<Fetched, ProbeResult> {
     let mut statuses = Vec::new();
     for (url, is_the_hosts) in places(link.backend) {
         let request = link.request(Method::GET, &url).map(|request| request.header("a2a-version", "1.0"));
         let (status, card) = probe::ask(request).await?;
         if status == 200 && ["name", "capabilities"].iter().any(|field| card.get(field).is_some()) {
-            let offers = read(&card, &url).map_err(Finding::Unsuitable)?;
+            let offers = read(&card, &url).map_err(ProbeResult::Unsuitable)?;
             return Ok(Fetched { offers, is_the_hosts, skills: card["skills"].clone() });
         }
         statuses.push(status);
     }
-    Err(Finding::Down(match statuses.iter().find(|status| matches!(status, 401 | 403)) {
+    Err(ProbeResult::Down(match statuses.iter().find(|status| matches!(status, 401 | 403)) {
         Some(status) => format!("it serves no card to these credentials (HTTP {status})"),
         None => format!("it serves no card (HTTP {})", statuses[0]),
     }))

@@ -11,21 +11,19 @@ use serde_json::json;
 use super::backend::Link;
 use super::card::Card;
 use super::wire::{Binding, Wire};
-use crate::a2a::envelope::Method;
-use crate::a2a::{results, v03};
-use crate::entity::Version;
-use crate::json::{self, RawJson, RawObject};
-use crate::outbound::{self, Fault};
-use crate::protocol::{Message, StreamResponse, Task};
-use crate::runtime::hitl;
+use crate::base::json::{self, RawJson, RawObject};
+use crate::base::outbound::{self, HttpError};
+use crate::protocol::envelope::Method;
+use crate::protocol::version::Version;
+use crate::protocol::{Message, StreamResponse, Task, hitl, results, v03};
 
 const MAX_BYTES: usize = 32 << 20;
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
-pub enum Trouble {
+pub enum RpcError {
     #[error(transparent)]
-    Transport(#[from] Fault),
+    Transport(#[from] HttpError),
     #[error("it answered HTTP {status}")]
     Status { status: u16, words: String },
     #[error("its answer is not valid A2A")]
@@ -35,7 +33,7 @@ pub enum Trouble {
     Rpc { code: i64, message: String },
 }
 
-pub type Events = BoxStream<'static, Result<StreamResponse, Trouble>>;
+pub type Events = BoxStream<'static, Result<StreamResponse, RpcError>>;
 
 impl Card {
     pub fn send_params(&self, message: &Message) -> RawObject {
@@ -65,7 +63,7 @@ pub struct Client<'a> {
 }
 
 impl Client<'_> {
-    pub async fn send(&self, message: &Message, metadata: RawObject) -> Result<Events, Trouble> {
+    pub async fn send(&self, message: &Message, metadata: RawObject) -> Result<Events, RpcError> {
         let mut params = self.card.send_params(message);
         if !metadata.is_empty() {
             params.insert("metadata", metadata);
@@ -78,20 +76,20 @@ impl Client<'_> {
         events_of(self.post(Method::Send, params, "application/json").await?, self.card.wire).await
     }
 
-    pub async fn subscribe(&self, task_id: &str) -> Result<Events, Trouble> {
+    pub async fn subscribe(&self, task_id: &str) -> Result<Events, RpcError> {
         self.stream(Method::Subscribe, about(task_id)).await
     }
 
-    pub async fn get(&self, task_id: &str) -> Result<Task, Trouble> {
-        self.call(Method::Get, about(task_id), results::task).await?.ok_or(Trouble::Rubbish)
+    pub async fn get(&self, task_id: &str) -> Result<Task, RpcError> {
+        self.call(Method::Get, about(task_id), results::task).await?.ok_or(RpcError::Rubbish)
     }
 
-    pub async fn cancel(&self, task_id: &str) -> Result<(), Trouble> {
+    pub async fn cancel(&self, task_id: &str) -> Result<(), RpcError> {
         self.call(Method::Cancel, about(task_id), drop).await
     }
 
     /// The id of the task that a message made. 0.3 has no list to look in.
-    pub async fn find(&self, context_id: &str, message_id: &str) -> Result<Option<String>, Trouble> {
+    pub async fn find(&self, context_id: &str, message_id: &str) -> Result<Option<String>, RpcError> {
         if self.card.wire.version == Version::V03 {
             return Ok(None);
         }
@@ -110,42 +108,42 @@ impl Client<'_> {
         method: Method,
         params: RawObject,
         read: impl FnOnce(RawJson) -> T + Send + 'static,
-    ) -> Result<T, Trouble> {
-        let call = async { Ok::<_, Trouble>(whole_body(self.post(method, params, "application/json").await?).await?) };
-        let body = tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| Fault::TimedOut)??;
+    ) -> Result<T, RpcError> {
+        let call = async { Ok::<_, RpcError>(whole_body(self.post(method, params, "application/json").await?).await?) };
+        let body = tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| HttpError::TimedOut)??;
         let wire = self.card.wire;
         json::off_thread(body.len(), move || wire.result_of(&body).map(read)).await
     }
 
-    async fn stream(&self, method: Method, params: RawObject) -> Result<Events, Trouble> {
+    async fn stream(&self, method: Method, params: RawObject) -> Result<Events, RpcError> {
         events_of(self.post(method, params, "text/event-stream, application/json").await?, self.card.wire).await
     }
 
-    async fn post(&self, method: Method, params: RawObject, accept: &str) -> Result<Response, Trouble> {
+    async fn post(&self, method: Method, params: RawObject, accept: &str) -> Result<Response, RpcError> {
         let extensions = if self.card.wire.version == Version::V1 { "a2a-extensions" } else { "x-a2a-extensions" };
         let request = self.card.call(method, params, |method, url| self.link.request(method, url))?;
         let mut request = request.header("accept", accept);
         if self.asks_for_hitl {
             request = request.header(extensions, hitl::URI);
         }
-        let response = request.send().await.map_err(Fault::from)?;
+        let response = request.send().await.map_err(HttpError::from)?;
         if response.status().is_success() {
             return Ok(response);
         }
         let status = response.status().as_u16();
         let words = outbound::error_text(response).await;
         if self.card.wire.binding == Binding::HttpJson && matches!(status, 400 | 404 | 409 | 415) {
-            let reply = crate::json::parse(words.as_bytes()).unwrap_or_default();
+            let reply = json::parse(words.as_bytes()).unwrap_or_default();
             if let Some(refusal) = self.card.wire.refusal_in(status, &reply) {
                 return Err(refusal);
             }
         }
-        Err(Trouble::Status { status, words })
+        Err(RpcError::Status { status, words })
     }
 }
 
 /// The answer to a streaming call, which is plain JSON if it is an error or has only one event.
-pub async fn events_of(response: Response, wire: Wire) -> Result<Events, Trouble> {
+pub async fn events_of(response: Response, wire: Wire) -> Result<Events, RpcError> {
     let content_type = response.headers().get("content-type").map(|value| value.as_bytes()).unwrap_or_default();
     if !content_type.starts_with(b"text/event-stream") {
         let event = read_event(whole_body(response).await?, wire).await?;
@@ -155,16 +153,16 @@ pub async fn events_of(response: Response, wire: Wire) -> Result<Events, Trouble
     let events = events.filter_map(move |event| async move {
         match event {
             Ok(event) => Some(read_event(event.data.filter(|data| !data.trim().is_empty())?.into_bytes(), wire).await),
-            Err(error) => Some(Err(Fault::of_stream(&error).map_or(Trouble::Rubbish, Trouble::from))),
+            Err(error) => Some(Err(HttpError::of_stream(&error).map_or(RpcError::Rubbish, RpcError::from))),
         }
     });
     Ok(events.boxed())
 }
 
-async fn read_event(bytes: impl Deref<Target = [u8]> + Send + 'static, wire: Wire) -> Result<StreamResponse, Trouble> {
-    json::off_thread(bytes.len(), move || results::stream_item(wire.result_of(&bytes)?).ok_or(Trouble::Rubbish)).await
+async fn read_event(bytes: impl Deref<Target = [u8]> + Send + 'static, wire: Wire) -> Result<StreamResponse, RpcError> {
+    json::off_thread(bytes.len(), move || results::stream_item(wire.result_of(&bytes)?).ok_or(RpcError::Rubbish)).await
 }
 
-async fn whole_body(response: Response) -> Result<outbound::Body, Fault> {
+async fn whole_body(response: Response) -> Result<outbound::Body, HttpError> {
     outbound::bounded_body(response, MAX_BYTES).await
 }

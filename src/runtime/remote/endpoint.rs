@@ -5,13 +5,13 @@ use serde_json::json;
 
 use super::backend::Link;
 use super::card::{self, Card};
-use super::client::Trouble;
-use super::probe::{self, Finding};
+use super::client::RpcError;
+use super::probe::{self, ProbeResult};
 use super::wire::{self, Wire};
-use crate::a2a::envelope::Method;
-use crate::entity::Version;
-use crate::json::RawJson;
-use crate::outbound::Fault;
+use crate::base::json::RawJson;
+use crate::base::outbound::HttpError;
+use crate::protocol::envelope::Method;
+use crate::protocol::version::Version;
 
 /// A UUID, since some agents refuse any other form of id before they look for it.
 const NO_SUCH_TASK: &str = "00000000-0000-4000-8000-000000000000";
@@ -40,7 +40,7 @@ pub struct Found {
 }
 
 /// The best way to call the agent, however poor. Only `version` is tried, if one is given.
-pub async fn find(link: &Link<'_>, version: Option<Version>) -> Result<Found, Finding> {
+pub async fn find(link: &Link<'_>, version: Option<Version>) -> Result<Found, ProbeResult> {
     let card::Fetched { offers, is_the_hosts, .. } = card::fetch(link).await?;
     let written = &link.backend.url;
     let as_written = offers.iter().map(|offer| Card { url: written.clone(), ..offer.clone() });
@@ -70,7 +70,7 @@ fn rank(outcome: Outcome) -> Outcome {
 }
 
 /// Tries what the card states, and then the same in the other version. Of equals, the first wins.
-async fn best_of(link: &Link<'_>, stated: Vec<Card>, version: Option<Version>) -> Result<Found, Finding> {
+async fn best_of(link: &Link<'_>, stated: Vec<Card>, version: Option<Version>) -> Result<Found, ProbeResult> {
     let unstated = stated.iter().map(|card| {
         let wire = Wire { version: other_than(card.wire.version), ..card.wire };
         Card { wire, ..card.clone() }
@@ -105,19 +105,19 @@ pub fn other_than(version: Version) -> Version {
     if version == Version::V1 { Version::V03 } else { Version::V1 }
 }
 
-async fn try_out(link: &Link<'_>, card: &Card) -> Result<Outcome, Finding> {
+async fn try_out(link: &Link<'_>, card: &Card) -> Result<Outcome, ProbeResult> {
     let start = |method: HttpMethod, url: &url::Url| link.request(method, url);
     let request = card.call(Method::Get, [("id", json!(NO_SUCH_TASK))].into(), start);
     let (status, reply) = match probe::ask(request.map(|request| request.header("accept", "application/json"))).await {
         Ok(answer) => answer,
-        Err(Fault::Broken | Fault::TimedOut | Fault::TooLarge(_)) => return Ok(Outcome::Failed(None)),
+        Err(HttpError::Broken | HttpError::TimedOut | HttpError::TooLarge(_)) => return Ok(Outcome::Failed(None)),
         Err(fault) => return Err(fault.into()),
     };
     Ok(match (status, card.wire.refusal_in(status, &reply)) {
         (401 | 403, _) => Outcome::Denied,
         (502..=504, _) => Outcome::Failed(Some(status)),
         (429, _) => Outcome::Answered,
-        (_, Some(Trouble::Rpc { code, message })) => judge_error(code, &message),
+        (_, Some(RpcError::Rpc { code, message })) => judge_error(code, &message),
         (200..=299, _) if matches!(reply["error"]["code"].as_i64(), Some(401 | 403)) => Outcome::Denied,
         (200..=299, _) if reply["result"]["status"].is_object() || reply["status"].is_object() => Outcome::Confirmed,
         (200..=299, _) if reply.get("jsonrpc").is_some() || reply.get("error").is_some() => Outcome::Answered,

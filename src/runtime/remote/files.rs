@@ -14,15 +14,15 @@ use url::{Position, Url};
 use uuid::Uuid;
 
 use super::backend::{Backend, Link};
-use crate::agents::spec::RuntimeSpec;
-use crate::db::{json_stream, sql};
-use crate::entity::agent;
-use crate::error::{Code, Error, Result};
-use crate::json::{RawJson, RawObject};
-use crate::outbound::Fault;
+use crate::base::error::{Code, Error, Result};
+use crate::base::json::{RawJson, RawObject};
+use crate::base::outbound::HttpError;
+use crate::base::secrets::{MasterKey, Secret};
+use crate::model::agent::spec::RuntimeSpec;
 use crate::protocol::Message;
 use crate::runtime::{Services, Turn};
-use crate::secrets::{MasterKey, Secret};
+use crate::store::entity::agent;
+use crate::store::{json_stream, sql};
 
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -132,9 +132,10 @@ pub async fn fetch(source: Source<'_>, file: &str, services: &Services) -> Resul
     // A kept connection would stay with this web worker's thread.
     let request = link.request(Method::GET, &url).map_err(failed)?.header("connection", "close");
     let response = tokio::time::timeout(FIRST_BYTE_TIMEOUT, request.send()).await;
-    let response = response.map_err(|_| failed(Fault::TimedOut))?.map_err(|error| failed(Fault::from(error)))?;
+    let response =
+        response.map_err(|_| failed(HttpError::TimedOut))?.map_err(|error| failed(HttpError::from(error)))?;
     match (response.status().as_u16(), response.content_length()) {
-        (200, Some(bytes)) if bytes > MAX_FILE_BYTES as u64 => Err(failed(Fault::TooLarge(MAX_FILE_BYTES))),
+        (200, Some(bytes)) if bytes > MAX_FILE_BYTES as u64 => Err(failed(HttpError::TooLarge(MAX_FILE_BYTES))),
         (200, _) => Ok(response),
         (404 | 410, _) => Err(missing()),
         (status, _) => Err(failed(format_args!("it answered HTTP {status}"))),

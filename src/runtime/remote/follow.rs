@@ -7,20 +7,21 @@ use uuid::Uuid;
 
 use super::backend::Link;
 use super::card::Card;
-use super::client::{Client, Events, Trouble};
-use super::relay::{Place, Relay};
+use super::client::{Client, Events, RpcError};
+use super::relay::{Checkpoint, Relay};
 use super::wire::{INTERNAL_ERROR, TASK_NOT_FOUND, UNAVAILABLE};
-use super::{CALLERS_FAULT, Mishap, endpoint, files, outcome_unknown};
-use crate::agents::remote::RemoteSpec;
-use crate::conversations::aliases;
-use crate::db::retry_in_outage;
-use crate::entity::{Version, agent};
-use crate::error::Result;
-use crate::outbound::Fault;
-use crate::protocol::{Message, Role, StreamResponse};
+use super::{CALLERS_FAULT, RemoteError, endpoint, files, outcome_unknown};
+use crate::base::error::Result;
+use crate::base::outbound::{self, HttpError};
+use crate::base::secrets::fingerprint;
+use crate::features::conversations::aliases;
+use crate::model::agent::remote::RemoteSpec;
+use crate::protocol::version::Version;
+use crate::protocol::{Message, Role, StreamResponse, hitl};
 use crate::runtime::output::Output;
-use crate::runtime::{Abandoned, Ending, Host, Services, Turn, hitl};
-use crate::secrets::fingerprint;
+use crate::runtime::{Abandoned, Ending, Host, Services, Turn};
+use crate::store::entity::agent;
+use crate::store::retry_in_outage;
 
 /// The waits before each try to find the task again, in milliseconds. They start over whenever it is found.
 const BACKOFF_MS: [u64; 7] = [100, 250, 500, 1000, 2000, 4000, 8000];
@@ -52,7 +53,12 @@ async fn context_id(link: &Link<'_>, conversation_id: Uuid, is_new: bool, servic
     Ok(alias.unwrap_or_else(|| conversation_id.to_string()))
 }
 
-pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &Host<'_>) -> Result<Ending, Mishap> {
+pub(super) async fn run(
+    spec: &RemoteSpec,
+    link: &Link<'_>,
+    turn: &Turn,
+    host: &Host<'_>,
+) -> Result<Ending, RemoteError> {
     let services = host.services;
     // What interrupted a run may have interrupted its agent too.
     let mut backoff = BACKOFF_MS.into_iter().filter(|_| turn.recovered);
@@ -60,8 +66,8 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
         match (card(link, &turn.agent, services).await, backoff.next()) {
             (Ok(card), _) => break card,
             (Err(_), Some(wait)) => tokio::time::sleep(Duration::from_millis(wait)).await,
-            (Err(cause), None) if turn.recovered => return Err(Mishap::Backend(outcome_unknown(cause))),
-            (Err(cause), None) => return Err(Mishap::backend(cause)),
+            (Err(cause), None) if turn.recovered => return Err(RemoteError::Backend(outcome_unknown(cause))),
+            (Err(cause), None) => return Err(RemoteError::backend(cause)),
         }
     };
     let client = Client { link, asks_for_hitl: card.has_hitl, card };
@@ -78,7 +84,7 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
         let message = outgoing(turn, &relay, message_id.clone(), context_id.clone(), services).await?;
         host.output.note_request();
         let events = client.send(&message, turn.request_metadata_to_pass_on()).await;
-        if let Err(Trouble::Transport(fault)) = &events {
+        if let Err(RpcError::Transport(fault)) = &events {
             host.output.note_fault(fault);
         }
         let sent = if client.card.streams {
@@ -92,9 +98,9 @@ pub(super) async fn run(spec: &RemoteSpec, link: &Link<'_>, turn: &Turn, host: &
         match sent {
             Ok(Some(ended)) => ending = Some(ended),
             Ok(None) => cause = "its task could not be read".to_owned(),
-            Err(Trouble::Transport(fault @ (Fault::Broken | Fault::TimedOut))) => cause = fault.to_string(),
+            Err(RpcError::Transport(fault @ (HttpError::Broken | HttpError::TimedOut))) => cause = fault.to_string(),
             // A proxy's timeout, or a fronted Portico that is shutting down, says nothing of the task.
-            Err(trouble @ (Trouble::Status { status: 502 | 504, .. } | Trouble::Rpc { code: UNAVAILABLE, .. })) => {
+            Err(trouble @ (RpcError::Status { status: 502 | 504, .. } | RpcError::Rpc { code: UNAVAILABLE, .. })) => {
                 cause = in_words(&trouble, &relay)
             }
             Err(trouble) => return Err(mishap(&trouble, &relay)),
@@ -135,32 +141,34 @@ async fn outgoing(
 }
 
 /// The agent's message is scrubbed before it is cut short, which would leave the start of a secret.
-fn in_words(trouble: &Trouble, relay: &Relay) -> String {
+fn in_words(trouble: &RpcError, relay: &Relay) -> String {
     match trouble {
-        Trouble::Rpc { code, message } => Trouble::Rpc { code: *code, message: relay.scrub(message) }.to_string(),
+        RpcError::Rpc { code, message } => RpcError::Rpc { code: *code, message: relay.scrub(message) }.to_string(),
         ours => ours.to_string(),
     }
 }
 
-fn mishap(trouble: &Trouble, relay: &Relay) -> Mishap {
+fn mishap(trouble: &RpcError, relay: &Relay) -> RemoteError {
     let cause = in_words(trouble, relay);
     let mishap = match trouble {
-        Trouble::Rpc { code, .. } if *code != INTERNAL_ERROR => Mishap::refused(cause),
-        Trouble::Status { status, .. } if CALLERS_FAULT.contains(status) => Mishap::refused(cause),
-        _ => Mishap::backend(cause),
+        RpcError::Rpc { code, .. } if *code != INTERNAL_ERROR => RemoteError::refused(cause),
+        RpcError::Status { status, .. } if CALLERS_FAULT.contains(status) => RemoteError::refused(cause),
+        _ => RemoteError::backend(cause),
     };
     match trouble {
-        Trouble::Rpc { message: words, .. } | Trouble::Status { words, .. } => mishap.with_detail(&relay.scrub(words)),
-        Trouble::Transport(_) | Trouble::Rubbish => mishap,
+        RpcError::Rpc { message: words, .. } | RpcError::Status { words, .. } => {
+            mishap.with_detail(&relay.scrub(words))
+        }
+        RpcError::Transport(_) | RpcError::Rubbish => mishap,
     }
 }
 
 /// A stream that ends before its task does counts as broken.
 async fn relay_stream(
-    events: Result<Events, Trouble>,
+    events: Result<Events, RpcError>,
     relay: &mut Relay<'_>,
     just_sent: bool,
-) -> Result<Ending, Trouble> {
+) -> Result<Ending, RpcError> {
     let mut events = events?;
     loop {
         let item = if relay.is_closing() {
@@ -170,19 +178,19 @@ async fn relay_stream(
         };
         let Some(item) = item else { break };
         if let Some(ending) = relay.absorb(item?, just_sent) {
-            crate::outbound::drain(events);
+            outbound::drain(events);
             return Ok(ending);
         }
     }
-    relay.absorb_end_of_stream().ok_or(Fault::Broken.into())
+    relay.absorb_end_of_stream().ok_or(HttpError::Broken.into())
 }
 
 /// The reply of an agent that does not stream. It gives no ending if the task is still under way.
 async fn relay_reply(
-    events: Result<Events, Trouble>,
+    events: Result<Events, RpcError>,
     relay: &mut Relay<'_>,
     turn: &Turn,
-) -> Result<Option<Ending>, Trouble> {
+) -> Result<Option<Ending>, RpcError> {
     let mut events = events?;
     while let Some(item) = events.next().await {
         // The answer to a pause is sent blocking, so a pause in its reply is a new one, as in a lookup.
@@ -200,7 +208,7 @@ async fn find_again(
     message_id: &str,
     cause: &str,
     output: &Output,
-) -> Result<Ending, Mishap> {
+) -> Result<Ending, RemoteError> {
     let began = Instant::now();
     let mut backoff = BACKOFF_MS.into_iter();
     while let Some(wait) =
@@ -211,14 +219,14 @@ async fn find_again(
             Some(task_id) => task_id,
             None => match client.find(context_id, message_id).await {
                 Ok(Some(task_id)) => task_id,
-                Ok(None) | Err(Trouble::Transport(_) | Trouble::Status { status: 500.., .. }) => continue,
+                Ok(None) | Err(RpcError::Transport(_) | RpcError::Status { status: 500.., .. }) => continue,
                 Err(_) => break,
             },
         };
         let task = match client.get(&task_id).await {
             Ok(task) if relay.is_old_pause(&task.status) => continue,
             Ok(task) => task,
-            Err(Trouble::Rpc { code: TASK_NOT_FOUND, .. } | Trouble::Rubbish) => break,
+            Err(RpcError::Rpc { code: TASK_NOT_FOUND, .. } | RpcError::Rubbish) => break,
             Err(_) => continue,
         };
         // An earlier run's request did reach the agent.
@@ -243,11 +251,11 @@ async fn find_again(
             Err(_) => tokio::time::sleep(RESUBSCRIBE_AFTER).await,
         }
     }
-    Err(Mishap::Backend(outcome_unknown(cause)))
+    Err(RemoteError::Backend(outcome_unknown(cause)))
 }
 
 /// Cancels the remote task of one that was cut short. Gives whether that is settled.
-pub(super) async fn cancel(link: &Link<'_>, task: &Abandoned, place: Place, services: &Services) -> bool {
+pub(super) async fn cancel(link: &Link<'_>, task: &Abandoned, place: Checkpoint, services: &Services) -> bool {
     if place.over {
         return true;
     }
@@ -259,7 +267,7 @@ pub(super) async fn cancel(link: &Link<'_>, task: &Abandoned, place: Place, serv
     };
     match found {
         Some(task_id) => {
-            matches!(client.cancel(&task_id).await, Ok(()) | Err(Trouble::Rpc { code: -32099..=-32001, .. }))
+            matches!(client.cancel(&task_id).await, Ok(()) | Err(RpcError::Rpc { code: -32099..=-32001, .. }))
         }
         None => client.card.wire.version == Version::V03,
     }

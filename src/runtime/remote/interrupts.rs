@@ -4,10 +4,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::conversations::text_of;
-use crate::json::RawJson;
-use crate::protocol::Part;
-use crate::runtime::{hitl, steps};
+use crate::base::json::RawJson;
+use crate::protocol::{Part, hitl, steps, text_of};
 
 const QUESTION_FIELDS: [&str; 6] = ["question", "message", "prompt", "text", "reason", "description"];
 const CHOICE_FIELDS: [&str; 2] = ["choices", "options"];

@@ -25,12 +25,14 @@ use async_trait::async_trait;
 use uuid::Uuid;
 
 use self::backend::{Backend, Link};
-use self::breaker::Trial;
-use self::relay::Place;
-use super::{Abandoned, Ending, Failure, Host, Runtime, Services, Turn, media};
-use crate::agents::remote::{Dialect, RemoteSpec};
-use crate::entity::agent;
-use crate::error::{Code, Error, Result};
+use self::breaker::ProbePermit;
+use self::relay::Checkpoint;
+use super::{Abandoned, Ending, Host, Runtime, Services, Turn};
+use crate::base::error::{Code, Error, Result};
+use crate::model::agent::remote::{Dialect, RemoteSpec};
+use crate::model::failure::Failure;
+use crate::protocol::media;
+use crate::store::entity::agent;
 
 /// One caller's bad, large or hurried requests must not open the circuit for everyone.
 const CALLERS_FAULT: [u16; 5] = [400, 409, 413, 422, 429];
@@ -47,13 +49,13 @@ impl Runtime for RemoteSpec {
         self.input_modes()
     }
 
-    fn check_available(&self, agent: &agent::Model, services: &Services) -> Result<Option<Trial>> {
+    fn check_available(&self, agent: &agent::Model, services: &Services) -> Result<Option<ProbePermit>> {
         let unavailable = |message: &str| Error::new(Code::BackendUnavailable, message);
         let backend = Backend::of(self, &agent.into(), services);
         let backend = backend.map_err(|_| {
             unavailable("The agent's backend is no longer offered.").retry_after(Duration::from_secs(60))
         })?;
-        Trial::of(backend.breaker)
+        ProbePermit::of(backend.breaker)
             .map(Some)
             .map_err(|wait| unavailable("The remote agent is failing, so calls to it are paused.").retry_after(wait))
     }
@@ -74,15 +76,17 @@ impl Runtime for RemoteSpec {
             Dialect::Task => simple::run(&link, turn, host.output).await,
         };
         match &outcome {
-            Err(Mishap::Backend(_)) => backend.note(false),
-            Ok(_) | Err(Mishap::Refused(_)) => backend.note(true),
-            Err(Mishap::Ours(_)) => {}
+            Err(RemoteError::Backend(_)) => backend.note(false),
+            Ok(_) | Err(RemoteError::Refused(_)) => backend.note(true),
+            Err(RemoteError::Ours(_)) => {}
         }
-        outcome.map_err(|(Mishap::Backend(failure) | Mishap::Refused(failure) | Mishap::Ours(failure))| failure)
+        outcome.map_err(
+            |(RemoteError::Backend(failure) | RemoteError::Refused(failure) | RemoteError::Ours(failure))| failure,
+        )
     }
 
     async fn abandon(&self, task: &Abandoned, services: &Services) -> bool {
-        let place = Place::read(task.checkpoint.as_deref()).unwrap_or_default();
+        let place = Checkpoint::read(task.checkpoint.as_deref()).unwrap_or_default();
         let owner = (&task.agent).into();
         let holder = place.backend_id.and_then(|id| Backend::as_it_was(id, self, &owner, services));
         let Some(backend) = holder.or_else(|| Backend::of(self, &owner, services).ok()) else { return true };
@@ -94,13 +98,13 @@ impl Runtime for RemoteSpec {
 }
 
 /// A failure, by whose fault it was. Only the backend's own count toward opening its circuit.
-enum Mishap {
+enum RemoteError {
     Backend(Failure),
     Refused(Failure),
     Ours(Failure),
 }
 
-impl Mishap {
+impl RemoteError {
     fn backend(cause: impl std::fmt::Display) -> Self {
         Self::Backend(Failure::new("REMOTE_ERROR", format!("The remote agent failed: {cause}.")))
     }
@@ -118,7 +122,7 @@ impl Mishap {
     }
 }
 
-impl From<Error> for Mishap {
+impl From<Error> for RemoteError {
     fn from(error: Error) -> Self {
         Self::Ours(error.into())
     }

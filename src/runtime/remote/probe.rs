@@ -13,18 +13,19 @@ use super::backend::{Backend, Link};
 use super::card::MAX_CARD_BYTES;
 use super::endpoint::{self, Found, Outcome};
 use super::simple;
-use crate::agents::remote::Dialect;
-use crate::agents::spec::RuntimeSpec;
-use crate::entity::agent;
-use crate::error::Result;
-use crate::outbound::{self, Fault};
+use crate::base::error::Result;
+use crate::base::json;
+use crate::base::outbound::{self, HttpError};
+use crate::model::agent::remote::Dialect;
+use crate::model::agent::spec::RuntimeSpec;
 use crate::runtime::Services;
+use crate::store::entity::agent;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const DENIED: &str = "it refuses the credentials";
 
 #[derive(Debug, Clone)]
-pub enum Finding {
+pub enum ProbeResult {
     /// With what its owner may want to know, in whole sentences.
     Usable(String),
     /// The check failed, in a way that a real call might not.
@@ -33,7 +34,7 @@ pub enum Finding {
     Unsuitable(String),
 }
 
-impl Finding {
+impl ProbeResult {
     pub fn problem(&self) -> Option<&str> {
         match self {
             Self::Usable(_) => None,
@@ -42,8 +43,8 @@ impl Finding {
     }
 }
 
-impl From<Fault> for Finding {
-    fn from(fault: Fault) -> Self {
+impl From<HttpError> for ProbeResult {
+    fn from(fault: HttpError) -> Self {
         Self::Down(fault.to_string())
     }
 }
@@ -55,9 +56,9 @@ pub enum Depth {
     Thorough,
 }
 
-pub async fn examine(backend: &Backend, depth: Depth) -> Finding {
+pub async fn examine(backend: &Backend, depth: Depth) -> ProbeResult {
     let Some(link) = backend.link(backend.agent_id).await else {
-        return Finding::Down("its token cannot be read".into());
+        return ProbeResult::Down("its token cannot be read".into());
     };
     let examined = match backend.dialect {
         Dialect::A2a => examine_a2a(&link).await,
@@ -66,27 +67,27 @@ pub async fn examine(backend: &Backend, depth: Depth) -> Finding {
     examined.unwrap_or_else(|finding| finding)
 }
 
-pub async fn examine_saved(agent: &agent::Model, services: &Services, depth: Depth) -> Finding {
-    let RuntimeSpec::Remote(spec) = &agent.runtime else { return Finding::Usable(String::new()) };
+pub async fn examine_saved(agent: &agent::Model, services: &Services, depth: Depth) -> ProbeResult {
+    let RuntimeSpec::Remote(spec) = &agent.runtime else { return ProbeResult::Usable(String::new()) };
     match Backend::of(spec, &agent.into(), services) {
         Ok(backend) => examine(&backend, depth).await,
-        Err(error) => Finding::Down(error.message),
+        Err(error) => ProbeResult::Down(error.message),
     }
 }
 
 /// As [`examine_saved`], but from the last few seconds, so that callers cannot flood the agent through it.
-pub async fn examine_lately(agent: &agent::Model, services: &Services) -> Finding {
+pub async fn examine_lately(agent: &agent::Model, services: &Services) -> ProbeResult {
     let examine = Box::pin(examine_saved(agent, services, Depth::Routine));
     services.remote_findings.get_with((agent.id, agent.version), examine).await
 }
 
-async fn examine_a2a(link: &Link<'_>) -> Result<Finding, Finding> {
+async fn examine_a2a(link: &Link<'_>) -> Result<ProbeResult, ProbeResult> {
     let version = link.backend.protocol_version();
     let Found { card, outcome } = endpoint::find(link, version).await?;
     if let Some(version) = version.filter(|_| outcome != Outcome::Confirmed) {
         let other = endpoint::find(link, Some(endpoint::other_than(version))).await?;
         if other.outcome == Outcome::Confirmed {
-            return Ok(Finding::Doubtful(format!(
+            return Ok(ProbeResult::Doubtful(format!(
                 "it speaks {}, which is not its `protocol_version`",
                 other.card.wire
             )));
@@ -94,53 +95,53 @@ async fn examine_a2a(link: &Link<'_>) -> Result<Finding, Finding> {
     }
     let place = if card.url == link.backend.url { "" } else { ", at the endpoint that its card names" };
     Ok(match outcome {
-        Outcome::Confirmed => Finding::Usable(format!("It speaks {}{place}.", card.wire)),
-        Outcome::Present | Outcome::Answered => Finding::Usable(format!(
+        Outcome::Confirmed => ProbeResult::Usable(format!("It speaks {}{place}.", card.wire)),
+        Outcome::Present | Outcome::Answered => ProbeResult::Usable(format!(
             "It will be called in {}{place}. It does not answer a request for a task, so that is not confirmed, and \
              a lost call cannot be picked up again.",
             card.wire
         )),
-        Outcome::Denied => Finding::Doubtful(DENIED.into()),
-        Outcome::WrongVersion => Finding::Doubtful(format!("it refuses {}", card.wire)),
-        Outcome::Failed(Some(status @ 502..=504)) => Finding::Down(format!("its endpoint answered HTTP {status}")),
-        Outcome::Failed(Some(status)) => Finding::Doubtful(format!("its endpoint answered HTTP {status}")),
-        Outcome::Failed(None) => Finding::Doubtful("its endpoint did not answer".into()),
-        Outcome::Absent(status) => Finding::Doubtful(format!(
+        Outcome::Denied => ProbeResult::Doubtful(DENIED.into()),
+        Outcome::WrongVersion => ProbeResult::Doubtful(format!("it refuses {}", card.wire)),
+        Outcome::Failed(Some(status @ 502..=504)) => ProbeResult::Down(format!("its endpoint answered HTTP {status}")),
+        Outcome::Failed(Some(status)) => ProbeResult::Doubtful(format!("its endpoint answered HTTP {status}")),
+        Outcome::Failed(None) => ProbeResult::Doubtful("its endpoint did not answer".into()),
+        Outcome::Absent(status) => ProbeResult::Doubtful(format!(
             "it has a card, but nothing speaks A2A at its URL (HTTP {status}), or at one that the card names on the \
              same origin"
         )),
     })
 }
 
-async fn examine_simple(link: &Link<'_>, depth: Depth) -> Result<Finding, Finding> {
+async fn examine_simple(link: &Link<'_>, depth: Depth) -> Result<ProbeResult, ProbeResult> {
     if let (500.., _) = ask(link.request(Method::GET, &simple::url(link.backend, "health"))).await? {
-        return Ok(Finding::Down("its health check fails".into()));
+        return Ok(ProbeResult::Down("its health check fails".into()));
     }
     if depth == Depth::Thorough {
         match knock(link, &simple::url(link.backend, "task")).await {
-            Ok(401 | 403) => return Ok(Finding::Doubtful(DENIED.into())),
+            Ok(401 | 403) => return Ok(ProbeResult::Doubtful(DENIED.into())),
             Ok(status @ (300..=399 | 404 | 405 | 410)) => {
-                return Ok(Finding::Doubtful(format!("it has no task route (HTTP {status})")));
+                return Ok(ProbeResult::Doubtful(format!("it has no task route (HTTP {status})")));
             }
             // A server may well choke on an empty body.
             _ => {}
         }
     }
-    Ok(Finding::Usable(String::new()))
+    Ok(ProbeResult::Usable(String::new()))
 }
 
 /// Posts an empty body, which is not JSON and so starts nothing, to see whether a route is there.
-pub(super) async fn knock(link: &Link<'_>, url: &Url) -> Result<u16, Fault> {
+pub(super) async fn knock(link: &Link<'_>, url: &Url) -> Result<u16, HttpError> {
     let request = link.request(Method::POST, url)?.header("content-type", "application/json");
     Ok(ask(Ok(request.header("content-length", "0"))).await?.0)
 }
 
 /// The status and the body, which is null unless it is JSON.
-pub(super) async fn ask(request: Result<RequestBuilder, Fault>) -> Result<(u16, Value), Fault> {
+pub(super) async fn ask(request: Result<RequestBuilder, HttpError>) -> Result<(u16, Value), HttpError> {
     // A kept connection stays with the thread that opened it. On a web worker's, it would slow every later run.
     let response = request?.header("connection", "close").timeout(TIMEOUT).send().await?;
     let status = response.status().as_u16();
-    Ok((status, crate::json::parse(&outbound::bounded_body(response, MAX_CARD_BYTES).await?).unwrap_or_default()))
+    Ok((status, json::parse(&outbound::bounded_body(response, MAX_CARD_BYTES).await?).unwrap_or_default()))
 }
 
 /// At start, in the background. It only warns: an agent that is down now may be up by its first call.

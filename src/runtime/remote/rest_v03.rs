@@ -1,6 +1,6 @@
 //! HTTP+JSON in 0.3 follows that version's proto file, whose messages and parts differ from its JSON-RPC's.
 
-use crate::json::{RawJson, RawObject};
+use crate::base::json::{RawJson, RawObject};
 
 /// The fields of a file in JSON-RPC, and in the proto file.
 const FILE_FIELDS: [(&str, &str); 2] = [("uri", "fileWithUri"), ("bytes", "fileWithBytes")];

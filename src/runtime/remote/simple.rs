@@ -6,14 +6,14 @@ use reqwest::Method;
 use url::Url;
 
 use super::backend::{Backend, Link};
-use super::{CALLERS_FAULT, Mishap, outcome_unknown};
-use crate::connectors::redact::Redactor;
-use crate::conversations::text_of;
-use crate::json::{RawJson, RawObject};
-use crate::outbound::{self, Fault};
-use crate::protocol::{Part, PartContent};
+use super::{CALLERS_FAULT, RemoteError, outcome_unknown};
+use crate::base::json::{RawJson, RawObject};
+use crate::base::outbound::{self, HttpError};
+use crate::base::redact::Redactor;
+use crate::model::failure::Failure;
+use crate::protocol::{Part, PartContent, text_of};
 use crate::runtime::output::Output;
-use crate::runtime::{Ending, Failure, Turn};
+use crate::runtime::{Ending, Turn};
 
 pub const MODES: &[&str] = &["text/plain", "application/json"];
 const MAX_ANSWER_BYTES: usize = 8 << 20;
@@ -31,16 +31,16 @@ pub fn url(backend: &Backend, route: &str) -> Url {
     url
 }
 
-pub(super) async fn run(link: &Link<'_>, turn: &Turn, output: &Output) -> Result<Ending, Mishap> {
+pub(super) async fn run(link: &Link<'_>, turn: &Turn, output: &Output) -> Result<Ending, RemoteError> {
     if turn.recovered {
-        return Err(Mishap::Ours(outcome_unknown("the run was interrupted")));
+        return Err(RemoteError::Ours(outcome_unknown("the run was interrupted")));
     }
     let (body, mut backoff) = (request_body(turn), BACKOFF.into_iter());
     let redactor = Redactor::of(&link.privacy(&link.backend.url, None).words);
     let response = loop {
-        let request = link.request(Method::POST, &url(link.backend, "task")).map_err(Mishap::backend)?;
+        let request = link.request(Method::POST, &url(link.backend, "task")).map_err(RemoteError::backend)?;
         output.note_request();
-        let sent = request.json(&body).send().await.map_err(Fault::from);
+        let sent = request.json(&body).send().await.map_err(HttpError::from);
         let response = sent.inspect_err(|fault| output.note_fault(fault)).map_err(lost)?;
         match (response.status().as_u16(), backoff.next()) {
             (200..=299, _) => break response,
@@ -54,10 +54,10 @@ pub(super) async fn run(link: &Link<'_>, turn: &Turn, output: &Output) -> Result
     };
     let body = outbound::bounded_body(response, MAX_ANSWER_BYTES).await.map_err(lost)?;
     let Some(mut fields) = redactor.json(&RawJson::parse(&body).unwrap_or_default()).as_object() else {
-        return Err(Mishap::backend("its answer is not a JSON object"));
+        return Err(RemoteError::backend("its answer is not a JSON object"));
     };
     let result = fields.remove("result").filter(|result| !result.is_null());
-    let result = result.ok_or_else(|| Mishap::backend("its answer has no `result`"))?;
+    let result = result.ok_or_else(|| RemoteError::backend("its answer has no `result`"))?;
     fields.remove("thread_id");
     let text = Part::text(result_as_text(&result));
     output.answer([text].into_iter().chain((!fields.is_empty()).then(|| Part::data(fields))).collect());
@@ -68,24 +68,24 @@ pub fn result_as_text(result: &RawJson) -> String {
     result.as_string().unwrap_or_else(|| result.to_string())
 }
 
-fn refusal(status: u16) -> Mishap {
+fn refusal(status: u16) -> RemoteError {
     match status {
-        400 => Mishap::refused("its input is not valid (HTTP 400)"),
-        408 => Mishap::Refused(Failure::new(
+        400 => RemoteError::refused("its input is not valid (HTTP 400)"),
+        408 => RemoteError::Refused(Failure::new(
             "REMOTE_TIMEOUT",
             "The remote agent timed out (HTTP 408). Try a simpler task.",
         )),
-        503 => Mishap::backend("it is overloaded (HTTP 503)"),
-        _ if CALLERS_FAULT.contains(&status) => Mishap::refused(format_args!("it answered HTTP {status}")),
-        _ => Mishap::backend(format_args!("it answered HTTP {status}")),
+        503 => RemoteError::backend("it is overloaded (HTTP 503)"),
+        _ if CALLERS_FAULT.contains(&status) => RemoteError::refused(format_args!("it answered HTTP {status}")),
+        _ => RemoteError::backend(format_args!("it answered HTTP {status}")),
     }
 }
 
-fn lost(fault: Fault) -> Mishap {
-    if matches!(fault, Fault::Broken | Fault::TimedOut) {
-        Mishap::Backend(outcome_unknown(fault))
+fn lost(fault: HttpError) -> RemoteError {
+    if matches!(fault, HttpError::Broken | HttpError::TimedOut) {
+        RemoteError::Backend(outcome_unknown(fault))
     } else {
-        Mishap::backend(fault)
+        RemoteError::backend(fault)
     }
 }
 

@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use super::backend::Backend;
 use super::card;
-use crate::agents::remote::Dialect;
-use crate::agents::skills::Skill;
-use crate::agents::spec::RuntimeSpec;
-use crate::connectors::redact::Redactor;
-use crate::entity::agent;
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
+use crate::base::redact::Redactor;
+use crate::model::agent::remote::Dialect;
+use crate::model::agent::skills::Skill;
+use crate::model::agent::spec::RuntimeSpec;
 use crate::runtime::Services;
+use crate::store::entity::agent;
 
 /// An agent with no remote card has none.
 pub async fn read(agent: &agent::Model, services: &Services) -> Result<Vec<Skill>> {

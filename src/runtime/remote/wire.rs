@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::card::Card;
-use super::client::Trouble;
+use super::client::RpcError;
 use super::rest_v03;
-use crate::a2a::envelope::Method;
-use crate::entity::Version;
-use crate::error::Code;
-use crate::json::{RawJson, RawObject};
-use crate::outbound::Fault;
+use crate::base::error::Code;
+use crate::base::json::{RawJson, RawObject};
+use crate::base::outbound::HttpError;
+use crate::protocol::envelope::Method;
+use crate::protocol::version::Version;
 
 pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
@@ -69,8 +69,8 @@ impl Card {
         &self,
         method: Method,
         mut params: RawObject,
-        start: impl FnOnce(HttpMethod, &Url) -> Result<RequestBuilder, Fault>,
-    ) -> Result<RequestBuilder, Fault> {
+        start: impl FnOnce(HttpMethod, &Url) -> Result<RequestBuilder, HttpError>,
+    ) -> Result<RequestBuilder, HttpError> {
         let Wire { binding, version } = self.wire;
         let request = if binding == Binding::JsonRpc {
             if let Some(tenant) = self.tenant() {
@@ -130,32 +130,32 @@ impl Card {
 
 impl Wire {
     /// What a successful response, or one event of a stream, holds.
-    pub fn result_of(self, bytes: &[u8]) -> Result<RawJson, Trouble> {
-        let reply = RawJson::parse(bytes).map_err(|_| Trouble::Rubbish)?;
+    pub fn result_of(self, bytes: &[u8]) -> Result<RawJson, RpcError> {
+        let reply = RawJson::parse(bytes).map_err(|_| RpcError::Rubbish)?;
         let [error, result] = reply.pick(["error", "result"]);
         if let Some(error) = self.trouble_of(&error) {
             return Err(error);
         }
         match (self.binding, self.version) {
-            (Binding::JsonRpc, _) if result.is_null() && reply.find("result").is_none() => Err(Trouble::Rubbish),
+            (Binding::JsonRpc, _) if result.is_null() && reply.find("result").is_none() => Err(RpcError::Rubbish),
             (Binding::JsonRpc, _) => Ok(result),
             (Binding::HttpJson, Version::V1) => Ok(reply),
             (Binding::HttpJson, Version::V03) => Ok(rest_v03::read(reply)),
         }
     }
 
-    fn trouble_of(self, error: &RawJson) -> Option<Trouble> {
+    fn trouble_of(self, error: &RawJson) -> Option<RpcError> {
         let code = match (self.binding, error.get("code").as_i64()?) {
             (Binding::HttpJson, 503) => UNAVAILABLE,
             (Binding::HttpJson, 500..) => INTERNAL_ERROR,
             (Binding::HttpJson, status) => code_of_reason(&error.to_value().unwrap_or_default()).unwrap_or(status),
             (Binding::JsonRpc, code) => code,
         };
-        Some(Trouble::Rpc { code, message: error.get("message").as_string().unwrap_or_default() })
+        Some(RpcError::Rpc { code, message: error.get("message").as_string().unwrap_or_default() })
     }
 
     /// The A2A error in the body of a response whose status is not a success, if there is one.
-    pub fn refusal_in(self, status: u16, reply: &Value) -> Option<Trouble> {
+    pub fn refusal_in(self, status: u16, reply: &Value) -> Option<RpcError> {
         let error = reply.get("error").filter(|error| error.is_object()).unwrap_or(reply);
         let message = ["message", "detail"].iter().find_map(|field| error[field].as_str()).unwrap_or_default();
         // 0.3 has no reasons. A router's own 404 does not speak of a task, unless it quotes the path.
@@ -165,7 +165,7 @@ impl Wire {
             && !message.contains('/');
         let code = error["code"].as_i64().filter(|code| *code < 0).or_else(|| code_of_reason(error));
         let code = code.or(lacks_the_task.then_some(TASK_NOT_FOUND))?;
-        Some(Trouble::Rpc { code, message: message.to_owned() })
+        Some(RpcError::Rpc { code, message: message.to_owned() })
     }
 }
 

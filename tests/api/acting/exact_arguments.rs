@@ -1,6 +1,6 @@
 //! What an approver is shown is what the tool gets.
 
-use portico::json::numbers::quote_long;
+use portico::base::json::numbers::quote_long;
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! Credentials in URLs.
 
-use portico::secrets::urls::shown;
+use portico::base::secrets::urls::shown;
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use portico::connectors::mcp::ToolResult;
-use portico::connectors::redact::Redactor;
+use portico::base::redact::Redactor;
+use portico::runtime::mcp::ToolResult;
 use serde_json::{Value, json};
 
 use super::fixture::{Shop, assert_has, calling};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use portico::db::Pools;
-use portico::db::batch::{BatchWriter, Commit};
-use portico::error::Result;
+use portico::base::error::Result;
+use portico::store::Pools;
+use portico::store::batch::{BatchWriter, Commit};
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
 use serde_json::json;
 use sqlx::Executor;

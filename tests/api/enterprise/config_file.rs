@@ -3,7 +3,7 @@
 use std::fs;
 
 use nix::sys::signal::Signal;
-use portico::config_file::parse;
+use portico::server::config_file::parse;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use portico::auth::jwt::jwks::{KeySet, Knowledge};
-use portico::auth::jwt::keys::usable_keys;
+use portico::features::access::jwt::jwks::{KeySet, Knowledge};
+use portico::features::access::jwt::keys::usable_keys;
 use serde_json::json;
 
 use super::fixture::{Enterprise, SERVED, UNAUTHENTICATED, knock};

@@ -1,7 +1,7 @@
 //! A provider's address and headers, its own words, its connection test, and what is learned about it.
 
-use portico::entity::ProviderKind::{Anthropic, OpenAi};
-use portico::providers::base_url;
+use portico::features::providers::base_url;
+use portico::model::enums::ProviderKind::{Anthropic, OpenAi};
 use serde_json::json;
 
 use super::refusing;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use portico::db::Pools;
-use portico::db::batch::{BatchWriter, Commit};
-use portico::error::Result;
+use portico::base::error::Result;
+use portico::store::Pools;
+use portico::store::batch::{BatchWriter, Commit};
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};

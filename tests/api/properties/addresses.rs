@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use portico::outbound::policy::{AddressPolicy, Purpose};
+use portico::base::outbound::policy::{AddressPolicy, Purpose};
 use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::select;

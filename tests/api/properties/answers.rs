@@ -28,7 +28,7 @@ fn reduce(events: &[Value]) -> Shown {
 
 fn reduce_via<'a>(events: impl IntoIterator<Item = (&'a Value, Via)>) -> Shown {
     let mut reducer = Reducer::new(Earlier::default(), false);
-    let read = |event: &Value| portico::a2a::results::stream_item(event.clone().into()).unwrap();
+    let read = |event: &Value| portico::protocol::results::stream_item(event.clone().into()).unwrap();
     let outcome = events.into_iter().find_map(|(event, via)| reducer.absorb(read(event), via));
     let mut shown = Shown { outcome: outcome.or_else(|| reducer.end_of_stream()), ..Shown::default() };
     let text = |parts: &[portico::protocol::Part]| {
@@ -402,6 +402,6 @@ fn reported_tokens_are_counted_once() {
 fn an_answer_past_the_limit_is_refused() {
     let events = in_a_task((0..33).map(|index| chunk("a", "x".repeat(1 << 20), index > 0)));
     let mut reducer = Reducer::new(Earlier::default(), false);
-    let mut read = events.into_iter().map(|event| portico::a2a::results::stream_item(event.into()).unwrap());
+    let mut read = events.into_iter().map(|event| portico::protocol::results::stream_item(event.into()).unwrap());
     assert_eq!(read.find_map(|event| reducer.absorb(event, Via::Send)), Some(Outcome::TooLarge));
 }

@@ -1,9 +1,9 @@
 //! Folding a task's log gives the answer that was streamed.
 
+use portico::model::event::{Event, Logged};
+use portico::model::snapshot::{Snapshot, append_parts};
+use portico::model::state::State;
 use portico::protocol::{Part, StreamResponse};
-use portico::tasks::event::{Event, Logged};
-use portico::tasks::snapshot::{Snapshot, append_parts};
-use portico::tasks::state::State;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use uuid::Uuid;
@@ -75,7 +75,7 @@ fn a_subscriber_is_told_each_chunk_as_it_was_logged() {
 fn a_stored_event_reads_back_exactly_and_holds_no_nul() {
     for_all(values::message(), |message| {
         for event in [Event::answer(message.parts.clone(), true, true), Event::status(State::Working, Some(message))] {
-            let stored = portico::json::text(&event);
+            let stored = portico::base::json::text(&event);
             assert!(!stored.contains('\0'), "Postgres text cannot hold it");
             assert_eq!(serde_json::from_str::<Event>(&stored).unwrap(), event);
         }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use portico::agents::remote::Service;
+use portico::model::agent::remote::Service;
 use portico::runtime::remote::breaker::{Breaker, HealthState};
 
 const SECOND: Duration = Duration::from_secs(1);

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use portico::billing::MAX_AMOUNT_MICROS;
-use portico::billing::funds::{Funds, Payer};
-use portico::billing::tariff::{Need, Tariff, Usage};
-use portico::error::Code;
+use portico::base::error::Code;
+use portico::base::validate::MAX_AMOUNT_MICROS;
+use portico::features::billing::funds::{Funds, Payer};
+use portico::model::tariff::{Need, Tariff, Usage};
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;

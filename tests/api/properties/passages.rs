@@ -1,7 +1,7 @@
 //! Cutting a document into chunks loses nothing, and leaves each piece with what explains it.
 
-use portico::knowledge::blocks::Block;
-use portico::knowledge::chunks::{self, CHUNK_CHARS};
+use portico::features::knowledge::blocks::Block;
+use portico::features::knowledge::chunks::{self, CHUNK_CHARS};
 use proptest::collection::vec;
 use proptest::prelude::*;
 

@@ -1,6 +1,6 @@
 //! JSON that is kept as text reads the same as a parsed tree.
 
-use portico::json::{RawJson, RawObject, sorted};
+use portico::base::json::{RawJson, RawObject, sorted};
 use proptest::collection::vec;
 use serde_json::{Value, json};
 
@@ -62,7 +62,7 @@ fn the_order_of_fields_does_not_make_two_values_differ() {
 #[test]
 fn numbers_keep_every_digit() {
     let numbers = "[123456789012345678901234567890,0.10000000000000000001,1E5]";
-    assert_eq!(portico::json::text(&raw(numbers)), numbers);
+    assert_eq!(portico::base::json::text(&raw(numbers)), numbers);
 }
 
 #[test]

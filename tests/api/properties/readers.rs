@@ -1,9 +1,9 @@
 //! Whatever a caller sends, the readers give a call or a protocol error.
 
-use portico::a2a::envelope;
-use portico::a2a::params::{ListParams, SendParams, TaskParams};
-use portico::error::Error;
-use portico::tasks::queries::Position;
+use portico::base::error::Error;
+use portico::doors::a2a::params::{ListParams, SendParams, TaskParams};
+use portico::engine::queries::Position;
+use portico::protocol::envelope;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -95,7 +95,7 @@ fn json_may_nest_64_deep_and_no_deeper() {
     for_all(vec(any::<bool>(), 55..75), |levels| {
         let wrap = |inner, is_array: &bool| if *is_array { json!([inner]) } else { json!({"a": inner}) };
         let document = levels.iter().fold(json!(1), wrap);
-        let read = portico::json::parse(document.to_string().as_bytes()).ok();
+        let read = portico::base::json::parse(document.to_string().as_bytes()).ok();
         assert_eq!(read, (levels.len() <= 64).then_some(document));
     });
 }

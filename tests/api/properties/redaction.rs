@@ -1,9 +1,9 @@
 //! Masking a text that comes in chunks.
 
-use portico::connectors::headers::SecretHeaders;
-use portico::connectors::redact::{Kind, MASK, Redactor, Seam};
+use portico::base::redact::{Kind, MASK, RedactBuffer, Redactor};
+use portico::base::secrets::Secret;
+use portico::base::secrets::headers::SecretHeaders;
 use portico::runtime::remote::backend::words_of_address;
-use portico::secrets::Secret;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -15,7 +15,7 @@ const SECRETS: [&str; 3] = ["http://agent:9000", "http://agent:9000/private", "s
 const NEAR_MISSES: [&str; 5] = ["http", "http://agent:90", "/priv", "sésame", "é"];
 
 fn in_chunks(redactor: &Redactor, text: &str, sizes: &[usize]) -> String {
-    let (mut characters, mut seam, mut clean) = (text.chars().peekable(), Seam::default(), String::new());
+    let (mut characters, mut seam, mut clean) = (text.chars().peekable(), RedactBuffer::default(), String::new());
     for size in sizes.iter().cycle() {
         if characters.peek().is_none() {
             break;
@@ -44,7 +44,7 @@ fn however_a_text_is_cut_at_most_three_bytes_of_a_secret_show_and_nothing_else_i
 fn only_four_or_more_bytes_of_a_possible_secret_wait() {
     let redactor = Redactor::new(SECRETS);
     for (chunk, shown) in [("both", "both"), ("use htt", "use htt"), ("use http", "use ")] {
-        assert_eq!(redactor.chunk(&mut Seam::default(), chunk), shown);
+        assert_eq!(redactor.chunk(&mut RedactBuffer::default(), chunk), shown);
     }
 }
 

@@ -1,8 +1,8 @@
 //! The state machine, against the design's table.
 
-use portico::tasks::event::{Event, Logged};
-use portico::tasks::snapshot::Snapshot;
-use portico::tasks::state::State;
+use portico::model::event::{Event, Logged};
+use portico::model::snapshot::Snapshot;
+use portico::model::state::State;
 use proptest::collection::vec;
 use proptest::sample::select;
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! Whatever schema a tool has, every model API takes the reshaped one, and it still says the same.
 
-use portico::connectors::schema::{MAX_SCHEMA_BYTES, reshape};
+use portico::runtime::mcp::schema::{MAX_SCHEMA_BYTES, reshape};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;

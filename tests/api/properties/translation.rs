@@ -2,12 +2,11 @@
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE, BASE64_URL_SAFE_NO_PAD};
-use portico::a2a::incoming::{AnyMessage, AnyPart};
-use portico::a2a::v03;
-use portico::json::RawJson;
-use portico::protocol::{Message, Part, PartContent};
-use portico::tasks::event::{Event, Logged};
-use portico::tasks::snapshot::Snapshot;
+use portico::base::json::RawJson;
+use portico::model::event::{Event, Logged};
+use portico::model::snapshot::Snapshot;
+use portico::protocol::incoming::{AnyMessage, AnyPart};
+use portico::protocol::{Message, Part, PartContent, v03};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -19,7 +18,7 @@ use super::{for_all, states, values};
 
 /// By way of bytes, as a request arrives.
 fn read<T: DeserializeOwned>(wire: &Value) -> T {
-    portico::json::typed(RawJson::parse(wire.to_string().as_bytes()).unwrap(), "message").unwrap()
+    portico::base::json::typed(RawJson::parse(wire.to_string().as_bytes()).unwrap(), "message").unwrap()
 }
 
 /// In 0.3 only a file has a name and a media type.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use portico::limits::Window;
+use portico::base::limits::Window;
 use proptest::collection::vec;
 use proptest::prelude::*;
 

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{data_url, planned_calls, result_text};
-use crate::connectors::mcp::{Image, Tool};
-use crate::json;
-use crate::runtime::llm::prompt::{Content, PDF, Said, Speaker};
+use crate::base::json;
+use crate::runtime::llm::prompt::{ChatMessage, Content, PDF, Speaker};
 use crate::runtime::llm::quirks::Quirk;
 use crate::runtime::llm::reply::{ChatReasoning, Reasoning};
 use crate::runtime::llm::request::{Format, Request};
+use crate::runtime::mcp::{Image, Tool};
 
 /// What Gemini takes in place of a signature, on a call that it did not make.
 const NO_THOUGHT_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -63,7 +63,7 @@ fn tool(tool: &Tool) -> Value {
 }
 
 /// Each tool result is a message of its own. OpenAI takes only text in one, so images follow in a user's message.
-fn user_messages(said: &Said) -> Vec<Value> {
+fn user_messages(said: &ChatMessage) -> Vec<Value> {
     let mut messages = Vec::new();
     let mut parts = Vec::new();
     for content in &said.content {
@@ -92,7 +92,7 @@ fn user_messages(said: &Said) -> Vec<Value> {
     messages
 }
 
-fn assistant_message(said: &Said, request: &Request) -> Value {
+fn assistant_message(said: &ChatMessage, request: &Request) -> Value {
     let reasoning = match &said.reasoning {
         Some(Reasoning::Chat(reasoning)) => reasoning.clone(),
         _ => ChatReasoning::default(),

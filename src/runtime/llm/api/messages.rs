@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{Reader, append, planned_calls, text};
-use crate::agents::spec::ReasoningEffort;
-use crate::connectors::mcp::{Tool, ToolResult};
-use crate::runtime::llm::prompt::{Content, PDF, Said};
+use crate::model::agent::spec::ReasoningEffort;
+use crate::runtime::llm::prompt::{ChatMessage, Content, PDF};
 use crate::runtime::llm::quirks::Quirk;
 use crate::runtime::llm::reply::{Reasoning, Reply, RequestedCall, StopReason, Tokens};
 use crate::runtime::llm::request::Request;
+use crate::runtime::mcp::{Tool, ToolResult};
 
 pub fn body(request: &Request) -> Value {
     let mut body = json!({"model": request.model, "stream": true, "max_tokens": request.output_cap});
@@ -54,7 +54,7 @@ fn tool(tool: &Tool) -> Value {
     json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema})
 }
 
-fn message(said: &Said) -> Value {
+fn message(said: &ChatMessage) -> Value {
     let content = match &said.reasoning {
         Some(Reasoning::Messages(blocks)) => own_blocks(said, blocks),
         _ => said.content.iter().map(block).collect(),
@@ -63,7 +63,7 @@ fn message(said: &Said) -> Value {
 }
 
 /// The step's content as it came, with each call as it was planned.
-fn own_blocks(said: &Said, blocks: &[Value]) -> Vec<Value> {
+fn own_blocks(said: &ChatMessage, blocks: &[Value]) -> Vec<Value> {
     let mut blocks = blocks.to_vec();
     let calls = blocks.iter_mut().filter(|block| block["type"] == "tool_use");
     for (block, (id, _, arguments)) in calls.zip(planned_calls(said)) {

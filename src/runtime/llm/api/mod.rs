@@ -10,12 +10,12 @@ use std::collections::HashMap;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::prompt::{Content, Said};
+use super::prompt::{ChatMessage, Content};
 use super::reply::Reply;
 use super::request::Request;
-use crate::connectors::arguments::Arguments;
-use crate::connectors::mcp::ToolResult;
-use crate::json::items;
+use crate::base::json::items;
+use crate::features::connectors::arguments::Arguments;
+use crate::runtime::mcp::ToolResult;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Api {
@@ -119,7 +119,7 @@ fn result_text(result: &ToolResult) -> String {
 }
 
 /// A step's calls as they were planned: id, name and arguments. An id that was missing or repeated has been replaced.
-fn planned_calls(said: &Said) -> impl Iterator<Item = (&str, &str, &Arguments)> {
+fn planned_calls(said: &ChatMessage) -> impl Iterator<Item = (&str, &str, &Arguments)> {
     said.content.iter().filter_map(|content| match content {
         Content::ToolCall { id, name, arguments } => Some((id.as_str(), name.as_str(), arguments)),
         _ => None,

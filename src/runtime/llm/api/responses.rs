@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Reader, data_url, items, planned_calls, result_text, text};
-use crate::connectors::mcp::Tool;
-use crate::json;
+use crate::base::json;
 use crate::runtime::llm::attempt::BETWEEN_MESSAGES;
-use crate::runtime::llm::prompt::{Content, PDF, Said, Speaker};
+use crate::runtime::llm::prompt::{ChatMessage, Content, PDF, Speaker};
 use crate::runtime::llm::quirks::Quirk;
 use crate::runtime::llm::reply::{Reasoning, Reply, RequestedCall, StopReason, Tokens};
 use crate::runtime::llm::request::{Format, Request};
+use crate::runtime::mcp::Tool;
 
 pub fn body(request: &Request) -> Value {
     let mut input = Vec::new();
@@ -56,7 +56,7 @@ fn tool(Tool { name, description, input_schema, .. }: &Tool) -> Value {
     json!({"type": "function", "name": name, "description": description, "parameters": input_schema, "strict": false})
 }
 
-fn user_items(said: &Said) -> Vec<Value> {
+fn user_items(said: &ChatMessage) -> Vec<Value> {
     let text_part = |text: &str| json!({"type": "input_text", "text": text});
     let image_part = |url: &str| json!({"type": "input_image", "image_url": url, "detail": "auto"});
     let mut items = Vec::new();
@@ -87,7 +87,7 @@ fn user_items(said: &Said) -> Vec<Value> {
     items
 }
 
-fn assistant_items(said: &Said) -> Vec<Value> {
+fn assistant_items(said: &ChatMessage) -> Vec<Value> {
     let texts = said.content.iter().filter_map(Content::as_text);
     let messages = texts.map(|text| json!({"type": "message", "role": "assistant", "content": text}));
     let calls = planned_calls(said).map(|(id, name, arguments)| {
@@ -97,7 +97,7 @@ fn assistant_items(said: &Said) -> Vec<Value> {
 }
 
 /// The step's output as it came, with each call as it was planned.
-fn own_items(said: &Said, output: &[Value]) -> Vec<Value> {
+fn own_items(said: &ChatMessage, output: &[Value]) -> Vec<Value> {
     let mut output = output.to_vec();
     let calls = output.iter_mut().filter(|item| item["type"] == "function_call");
     for (item, (id, _, arguments)) in calls.zip(planned_calls(said)) {

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::agents::spec::BuiltinTool;
-use crate::connectors::mcp::Tool;
+use crate::model::agent::spec::BuiltinTool;
+use crate::protocol::hitl::Question;
 use crate::protocol::{Artifact, Part};
-use crate::runtime::hitl::Question;
+use crate::runtime::mcp::Tool;
 
 pub const ASK_USER: &str = BuiltinTool::AskUser.name();
 pub const CREATE_REPORT: &str = BuiltinTool::CreateReport.name();

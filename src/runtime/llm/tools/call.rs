@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::connectors::arguments::Arguments;
-use crate::connectors::mcp::ToolResult;
-use crate::protocol::Message;
-use crate::runtime::hitl::Question;
+use crate::features::connectors::arguments::Arguments;
+use crate::protocol::hitl::Question;
+use crate::protocol::{Message, steps};
+use crate::runtime::Turn;
+use crate::runtime::mcp::ToolResult;
 use crate::runtime::output::Output;
-use crate::runtime::{Turn, steps};
 
 #[derive(Serialize, Deserialize)]
 pub struct Call {

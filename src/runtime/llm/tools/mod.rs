@@ -18,16 +18,16 @@ use self::call::{Call, Stage, Target};
 use self::fan_out::FanOut;
 pub use self::toolbox::Toolbox;
 use super::progress::Progress;
-use super::prompt::{Content, Said, Speaker};
-use crate::agents::guardrails::{Approver, Verdict};
-use crate::billing::tariff::Usage;
-use crate::connectors::arguments::Arguments;
-use crate::connectors::mcp::{self, ToolResult};
-use crate::conversations::text_of;
-use crate::error::Code;
-use crate::protocol::{Message, Part, Role, Task, TaskState};
+use super::prompt::{ChatMessage, Content, Speaker};
+use crate::base::error::Code;
+use crate::features::connectors::arguments::Arguments;
+use crate::model::agent::guardrails::{Approver, Verdict};
+use crate::model::failure::Failure;
+use crate::model::tariff::Usage;
+use crate::protocol::{Message, Part, Role, Task, TaskState, text_of};
+use crate::runtime::mcp::{self, ToolResult};
 use crate::runtime::pause::Pause;
-use crate::runtime::{Failure, Host, Turn};
+use crate::runtime::{Host, Turn};
 
 const DENIED: &str = "The agent's guardrails deny this tool. Nothing was done.";
 
@@ -56,7 +56,7 @@ pub async fn work(
         .filter_map(|call| Some(Content::ToolResult { result: call.result()?.clone(), id: call.id }));
     let content: Vec<Content> = results.collect();
     if !content.is_empty() {
-        progress.transcript.push(Said::new(Speaker::User, content));
+        progress.transcript.push(ChatMessage::new(Speaker::User, content));
     }
     Ok(None)
 }

@@ -3,19 +3,20 @@
 
 use super::call::{Call, Stage};
 use super::fan_out::is_delegating;
-use crate::approvals;
-use crate::connectors::mcp::ToolResult;
-use crate::db::Db;
-use crate::entity::ApprovalStatus;
-use crate::error::Result;
-use crate::json;
+use crate::base::error::Result;
+use crate::base::json;
+use crate::base::secrets::fingerprint;
+use crate::features::approvals;
+use crate::model::enums::ApprovalStatus;
+use crate::protocol;
+use crate::protocol::hitl::{self, Nested, Question, Request, Response, ToolCall};
 use crate::protocol::{Message, Part, Role, Task};
 use crate::runtime::Turn;
-use crate::runtime::hitl::{self, Nested, Question, Request, Response, ToolCall};
 use crate::runtime::llm::progress::Progress;
-use crate::runtime::llm::prompt::{Content, Said, Speaker};
+use crate::runtime::llm::prompt::{ChatMessage, Content, Speaker};
+use crate::runtime::mcp::ToolResult;
 use crate::runtime::pause::{self, ApprovalRequest, Pause};
-use crate::secrets::fingerprint;
+use crate::store::Db;
 
 /// The pause that the unfinished calls need, if any.
 pub async fn next(progress: &mut Progress, turn: &Turn, db: &Db) -> Result<Option<Pause>> {
@@ -96,7 +97,7 @@ pub fn surfaced(request: &Message, child: &Task, slug: &str) -> Message {
         context_id: fingerprint(&[child.context_id.as_bytes()]).to_string(),
         tools,
     });
-    structured.message(crate::conversations::text_of(&request.parts))
+    structured.message(protocol::text_of(&request.parts))
 }
 
 /// Applies the message that resumed the task to the calls that the pause asked about. It never touches a call that
@@ -141,8 +142,11 @@ fn answer(questions: &[Question], response: Option<&Response>, reply: &Message) 
             .map(|(asked, given)| format!("{}\n{}", asked.question, given.answer.join(", ")))
             .collect(),
         _ => {
-            let content =
-                Said::of(Speaker::User, &reply.parts).ok().flatten().map(|said| said.content).unwrap_or_default();
+            let content = ChatMessage::of(Speaker::User, &reply.parts)
+                .ok()
+                .flatten()
+                .map(|said| said.content)
+                .unwrap_or_default();
             content.iter().filter_map(Content::as_text).map(String::from).collect()
         }
     };

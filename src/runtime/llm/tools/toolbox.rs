@@ -10,16 +10,16 @@ use uuid::Uuid;
 use super::builtin;
 use super::call::{Call, Stage, Target};
 use super::verdicts::Verdicts;
-use crate::agents::guardrails::{Approver, Verdict};
-use crate::agents::inventory::{ConnectorTools, Inventory};
-use crate::agents::spec::{BuiltinTool, DEFAULT_TOOL_BUDGET, LlmSpec};
-use crate::connectors::arguments::Arguments;
-use crate::connectors::mcp::{Connection, Tool, ToolMemory, ToolResult};
-use crate::error::Result;
-use crate::runtime::llm::prompt::{self, Content, Said};
+use crate::base::error::Result;
+use crate::features::connectors::arguments::Arguments;
+use crate::features::{agents, connectors};
+use crate::model::agent::guardrails::{Approver, Verdict};
+use crate::model::agent::spec::{BuiltinTool, DEFAULT_TOOL_BUDGET, LlmSpec};
+use crate::runtime::inventory::{ConnectorTools, Inventory};
+use crate::runtime::llm::prompt::{self, ChatMessage, Content};
 use crate::runtime::llm::reply::RequestedCall;
+use crate::runtime::mcp::{Connection, Tool, ToolMemory, ToolResult};
 use crate::runtime::{Services, Turn};
-use crate::{agents, connectors};
 
 /// Every API wants names of letters, digits, `_` and `-`, and no longer than this. Gemini also wants a letter or `_` first.
 const MAX_NAME_CHARS: usize = 64;
@@ -151,7 +151,7 @@ impl Toolbox {
     pub fn plan(
         &self,
         requested: &[RequestedCall],
-        transcript: &[Said],
+        transcript: &[ChatMessage],
         spent: u32,
         turn: &Turn,
     ) -> (Vec<Call>, Vec<Content>) {

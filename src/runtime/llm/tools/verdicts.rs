@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::call::Target;
-use crate::agents::guardrails::{Approver, Guardrails, Rules, Verdict};
-use crate::agents::inventory::{Gap, Inventory};
-use crate::agents::known_tools::{self, KnownTools};
-use crate::entity::Source;
-use crate::error::{Error, Result};
-use crate::limits::blocking;
+use crate::base::error::{Error, Result};
+use crate::base::limits::blocking;
+use crate::features::agents::known_tools::{self, KnownTools};
+use crate::model::agent::guardrails::{Approver, Guardrails, Rules, Verdict};
+use crate::model::enums::Source;
+use crate::runtime::inventory::{Gap, Inventory};
 use crate::runtime::{Services, Turn};
 
 const MAX_MATCHING_TIME: Duration = Duration::from_secs(5);

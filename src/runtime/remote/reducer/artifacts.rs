@@ -8,11 +8,11 @@ use uuid::Uuid;
 use super::parts::{self, Sorted};
 use super::prose::{self, PARAGRAPH_BREAK};
 use super::{Effect, Effects, Tokens};
-use crate::json;
+use crate::base::json;
+use crate::base::secrets::fingerprint;
+use crate::model::event::RESPONSE;
 use crate::protocol::{Artifact, Part, weight_of};
 use crate::runtime::remote::interrupts;
-use crate::secrets::fingerprint;
-use crate::tasks::event::RESPONSE;
 
 /// An artifact that is rewritten more often than this is next shown when the turn ends.
 const MAX_LIVE_REWRITES: u32 = 3;

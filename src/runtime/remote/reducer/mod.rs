@@ -16,10 +16,9 @@ pub use self::parts::{of_pause, with_text};
 use self::tokens::TokenCounter;
 pub use self::tokens::Tokens;
 use self::words::{Doubt, Words};
-use crate::json::RawJson;
-use crate::protocol::{Artifact, Message, Part, Role, StreamResponse, Task, TaskStatus, weight_of};
-use crate::runtime::{hitl, steps};
-use crate::tasks::state::State;
+use crate::base::json::RawJson;
+use crate::model::state::State;
+use crate::protocol::{Artifact, Message, Part, Role, StreamResponse, Task, TaskStatus, hitl, steps, weight_of};
 
 /// Of what is kept. Repeats do not count, so a stream may be far longer.
 pub const MAX_BYTES: usize = 32 << 20;

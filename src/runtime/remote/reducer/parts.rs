@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::json::{MAX_ITEMS, RawJson};
-use crate::protocol::{Artifact, Message, Metadata, Part, PartContent};
-use crate::runtime::steps;
+use crate::base::json::{MAX_ITEMS, RawJson};
+use crate::protocol::{Artifact, Message, Metadata, Part, PartContent, steps};
 
 const THOUGHTS: [&str; 4] = ["thought", "thoughts", "thinking", "reasoning"];
 /// Less any `_` and `-`, and in lower case.

@@ -1,7 +1,7 @@
 //! What a text's form tells of its role. A2A does not mark a status message as a note, a token or an answer, so when
 //! in doubt these say that it belongs to the answer: a note too many is better than a sentence lost.
 
-pub use crate::connectors::redact::PARAGRAPH_BREAK;
+pub use crate::base::redact::PARAGRAPH_BREAK;
 
 const SENTENCE_ENDS: [char; 8] = ['.', '!', '?', ':', '。', '！', '？', '：'];
 const LONGEST_NOTE_BYTES: usize = 200;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::RawObject;
-use crate::tasks::event::USAGE_KEY;
+use crate::base::json::RawObject;
+use crate::model::event::USAGE_KEY;
 
 const INPUT_NAMES: [&str; 5] =
     ["input_tokens", "inputTokens", "prompt_tokens", "promptTokenCount", "prompt_token_count"];

@@ -13,21 +13,22 @@ use self::pauses::Awaited;
 use self::scrubber::Scrubber;
 use super::backend::Privacy;
 use super::reducer::{self, AnswerArtifact, Earlier, Effect, Outcome, Reducer, Tokens, Via};
-use crate::agents::remote::RemoteSpec;
-use crate::billing::tariff::Usage;
-use crate::connectors::redact::Seam;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::redact::RedactBuffer;
+use crate::base::secrets::fingerprint;
+use crate::model::agent::remote::RemoteSpec;
+use crate::model::event::RESPONSE;
+use crate::model::failure::Failure;
+use crate::model::state::State;
+use crate::model::tariff::Usage;
+use crate::protocol::hitl::Request;
 use crate::protocol::{Artifact, Message, Part, Role, StreamResponse};
-use crate::runtime::hitl::Request;
 use crate::runtime::output::Output;
-use crate::runtime::{Ending, Failure, Turn};
-use crate::secrets::fingerprint;
-use crate::tasks::event::RESPONSE;
-use crate::tasks::state::State;
+use crate::runtime::{Ending, Turn};
 
 /// The checkpoint: where the task is upstream.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Place {
+pub struct Checkpoint {
     pub task_id: Option<String>,
     pub context_id: Option<String>,
     pub backend_id: Option<Uuid>,
@@ -45,14 +46,14 @@ pub struct Place {
     earlier_tokens: Tokens,
 }
 
-impl Place {
+impl Checkpoint {
     pub fn read(checkpoint: Option<&str>) -> Result<Self> {
         Ok(checkpoint.map(serde_json::from_str).transpose()?.unwrap_or_default())
     }
 }
 
 pub struct Relay<'a> {
-    pub place: Place,
+    pub place: Checkpoint,
     spec: &'a RemoteSpec,
     turn: &'a Turn,
     output: &'a Output,
@@ -62,7 +63,7 @@ pub struct Relay<'a> {
     /// What earlier runs made, by our ids.
     stored: HashMap<&'a str, &'a Artifact>,
     /// Texts whose ends are held back, by the id of their artifact. The answer has none.
-    seams: HashMap<Option<String>, (Seam, Artifact)>,
+    seams: HashMap<Option<String>, (RedactBuffer, Artifact)>,
 }
 
 /// Our name for one of the remote task's ids.
@@ -81,7 +82,7 @@ impl<'a> Relay<'a> {
         if turn.number > 1 {
             output.keep_answer();
         }
-        let place = Place::read(turn.checkpoint.as_deref())?;
+        let place = Checkpoint::read(turn.checkpoint.as_deref())?;
         let stored: HashMap<_, _> = turn.artifacts.iter().map(|one| (one.artifact_id.as_str(), one)).collect();
         let stored_ids: HashSet<&str> = stored.keys().copied().collect();
         let earlier = Earlier {

@@ -4,10 +4,9 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::connectors::redact::{Kind, Redactor, Seam};
-use crate::protocol::{Part, PartContent};
+use crate::base::redact::{Kind, RedactBuffer, Redactor};
+use crate::protocol::{Part, PartContent, steps};
 use crate::runtime::remote::backend::Privacy;
-use crate::runtime::steps;
 
 const MAX_ID_BYTES: usize = 256;
 const SHORTEST_MIXED_ID: usize = 12;
@@ -45,11 +44,11 @@ impl Scrubber {
     }
 
     pub fn parts(&self, parts: Vec<Part>) -> Vec<Part> {
-        self.chunk(&mut Seam::default(), parts, true)
+        self.chunk(&mut RedactBuffer::default(), parts, true)
     }
 
     /// A secret may lie across text parts that follow each other, in one chunk or in several.
-    pub fn chunk(&self, seam: &mut Seam, parts: Vec<Part>, is_last: bool) -> Vec<Part> {
+    pub fn chunk(&self, seam: &mut RedactBuffer, parts: Vec<Part>, is_last: bool) -> Vec<Part> {
         let text_has_ended = seam.holds_text() && parts.first().is_none_or(|first| first.as_text().is_none());
         let mut clean = Vec::from_iter(text_has_ended.then(|| Part::text(self.redactor().rest(seam))));
         let mut parts = parts.into_iter().peekable();

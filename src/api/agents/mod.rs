@@ -1,0 +1,275 @@
+//! Agents, their runtimes and their A2A settings.
+
+pub mod connections;
+pub mod coordination;
+pub mod links;
+pub mod rule_check;
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, delete, get, patch, post};
+use chrono::{DateTime, Utc};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::app::App;
+use super::extract::InOrg;
+use crate::base::error::Result;
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{Created, PathParams, created, no_content, present};
+use crate::base::{clock, validate};
+use crate::engine::abandoned;
+use crate::engine::revocation::{self, TaskScope};
+use crate::features::agents::{self, NewAgent, references};
+use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, ReadBasics, ReadSettings};
+use crate::features::knowledge;
+use crate::model::agent::exposure::Exposure;
+use crate::model::agent::guardrails::Guardrails;
+use crate::model::agent::profile;
+use crate::model::agent::skills::{Skill, Skills};
+use crate::model::agent::spec::RuntimeSpec;
+use crate::runtime::remote::breaker::Health;
+use crate::runtime::vetting;
+use crate::store::entity::{agent, key_grant};
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(create_agent).service(list_agents).service(get_agent).service(update_agent).service(delete_agent);
+    config.service(get_a2a_settings).service(update_a2a_settings).configure(connections::configure);
+    config.service(connections::list_remote_skills).service(rule_check::list_agent_tools);
+}
+
+#[derive(Serialize, ToSchema)]
+struct Agent {
+    id: Uuid,
+    /// It never changes, and is never reused.
+    slug: String,
+    name: String,
+    /// Left out for the `finance` role.
+    #[serde(flatten)]
+    details: Option<AgentDetails>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AgentDetails {
+    description: String,
+    runtime: RuntimeSpec,
+    guardrails: Guardrails,
+    tags: Vec<String>,
+    skills: Vec<Skill>,
+    a2a_enabled: bool,
+    /// Only a remote agent has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    health: Option<Health>,
+    /// From saving it, such as that a remote agent is down or that a rule has lost its tool.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    created_at: DateTime<Utc>,
+}
+
+impl Agent {
+    fn seen_by(app: &App, standing: OrgRights, agent: agent::Model, warnings: Vec<String>) -> Self {
+        let details = standing.has::<ReadSettings>().then_some(AgentDetails {
+            health: app.services.health_of(&agent),
+            warnings,
+            tags: agent.tags,
+            skills: agent.skills.0,
+            description: agent.description,
+            runtime: agent.runtime,
+            guardrails: agent.guardrails,
+            a2a_enabled: agent.exposure.enabled,
+            created_at: agent.created_at,
+        });
+        Self { id: agent.id, slug: agent.slug, name: agent.name, details }
+    }
+}
+
+/// Make an agent
+#[utoipa::path(tag = "agents", request_body = NewAgent, responses((status = 201, body = Agent)))]
+#[post("/api/v1/orgs/{org}/agents")]
+async fn create_agent(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Agent>> {
+    let new: NewAgent = body.json().await?;
+    let vetted = vetting::vet(&app.services, org.id, None, new.runtime.clone(), org.login.user.platform_admin).await?;
+    let guardrails = new.guardrails.clone().unwrap_or_default();
+    let rules = rule_check::check(&app.services, org.id, None, &vetted.runtime, &guardrails).await?;
+    let warnings = [vetted.warnings.as_slice(), &rules.warnings].concat();
+    let change = org.change(&app.db).await?;
+    let agent = agents::create(&change, org.id, new, vetted).await?;
+    rules.store(&change.txn, agent.id).await?;
+    change.commit().await?;
+    Ok(created(Agent::seen_by(&app, org.standing, agent, warnings)))
+}
+
+/// The agents
+#[utoipa::path(tag = "agents", params(Paging), responses((status = 200, body = Page<Agent>)))]
+#[get("/api/v1/orgs/{org}/agents")]
+async fn list_agents(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<Agent>>> {
+    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, agents::of_org(org.id), agent::Column::Id).await?;
+    Ok(Json(page.map(|agent| Agent::seen_by(&app, org.standing, agent, Vec::new()))))
+}
+
+/// One agent
+#[utoipa::path(tag = "agents", responses((status = 200, body = Agent)))]
+#[get("/api/v1/orgs/{org}/agents/{slug}")]
+async fn get_agent(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Agent>> {
+    Ok(Json(Agent::seen_by(&app, org.standing, agents::find(&app.db, org.id, path.text("slug")).await?, Vec::new())))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct AgentPatch {
+    name: Option<String>,
+    #[serde(default, deserialize_with = "present")]
+    description: Option<Option<String>>,
+    /// Replaces the whole runtime.
+    runtime: Option<RuntimeSpec>,
+    /// Replaces them all.
+    guardrails: Option<Guardrails>,
+    tags: Option<Vec<String>>,
+    /// Replaces them all.
+    skills: Option<Vec<Skill>>,
+}
+
+/// Change an agent
+#[utoipa::path(tag = "agents", request_body = AgentPatch, responses((status = 200, body = Agent)))]
+#[patch("/api/v1/orgs/{org}/agents/{slug}")]
+async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Agent>> {
+    let (patch, known) = (body.json::<AgentPatch>().await?, agents::find(&app.db, org.id, path.text("slug")).await?);
+    let vetted = match patch.runtime {
+        Some(runtime) => {
+            Some(vetting::vet(&app.services, org.id, Some(&known), runtime, org.login.user.platform_admin).await?)
+        }
+        None => None,
+    };
+    let runtime = vetted.as_ref().map_or(&known.runtime, |vetted| &vetted.runtime);
+    let guardrails = patch.guardrails.as_ref().unwrap_or(&known.guardrails);
+    let rules = rule_check::check(&app.services, org.id, Some(&known), runtime, guardrails).await?;
+    let warnings = vetted.iter().flat_map(|vetted| &vetted.warnings).chain(&rules.warnings).cloned().collect();
+    let change = org.change(&app.db).await?;
+    let (mut agent, mut changed) = (agents::find(&change.txn, org.id, path.text("slug")).await?, Vec::new());
+    if let Some(name) = patch.name {
+        agent.name = validate::name("name", &name)?;
+        changed.push("name");
+    }
+    if let Some(description) = patch.description {
+        agent.description = profile::checked_description(description)?;
+        changed.push("description");
+    }
+    if let Some(tags) = patch.tags {
+        agent.tags = profile::checked_tags("tags", tags)?;
+        changed.push("tags");
+    }
+    if let Some(skills) = patch.skills {
+        agent.skills = Skills::checked(skills)?;
+        changed.push("skills");
+    }
+    let (guardrails_before, was_enforced) =
+        (agent.guardrails.clone(), agent.guardrails.check_enforceable(&agent.runtime).is_ok());
+    if let Some(vetted) = vetted {
+        let was = agent.runtime.unsealed(&app.master_key, agent.id, agent.sealed_secrets.as_deref());
+        let next = vetted.runtime.unsealed(&app.master_key, agent.id, vetted.sealed_secrets.as_deref());
+        abandoned::remember_backend(&change.txn, &agent::Model { runtime: was, ..agent.clone() }, &next).await?;
+        (agent.sealed_secrets, agent.set_by_operator) = (vetted.sealed_secrets, vetted.set_by_operator);
+        agent.runtime = references::checked_runtime(&change.txn, org.id, agent.id, vetted.runtime).await?;
+        changed.push("runtime");
+    }
+    if let Some(guardrails) = patch.guardrails {
+        agent.guardrails = guardrails.checked()?;
+        changed.push("guardrails");
+    }
+    // Stored rules that do nothing must not stand in the way of other edits.
+    if was_enforced || agent.guardrails != guardrails_before {
+        agent.guardrails.check_enforceable(&agent.runtime)?;
+    }
+    let detail = json!({"fields": changed, "guardrails": agent.guardrails});
+    let agent = agents::save(&change, agent, "agent.updated", detail).await?;
+    rules.store(&change.txn, agent.id).await?;
+    change.commit().await?;
+    Ok(Json(Agent::seen_by(&app, org.standing, agent, warnings)))
+}
+
+/// Delete an agent
+///
+/// Its grants and open tasks end. Its usage and conversations stay.
+#[utoipa::path(tag = "agents", responses((status = 204)))]
+#[delete("/api/v1/orgs/{org}/agents/{slug}")]
+async fn delete_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
+    let change = org.change(&app.db).await?;
+    let mut agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
+    agents::refuse_if_any(
+        &change.txn,
+        org.id,
+        |other| other.runtime.sub_agents().contains(&agent.slug),
+        "delegates to this one",
+    )
+    .await?;
+    key_grant::Entity::delete_many().filter(key_grant::Column::AgentId.eq(agent.id)).exec(&change.txn).await?;
+    revocation::cancel_tasks(&change.txn, org.id, TaskScope { agent_id: Some(agent.id), ..TaskScope::default() })
+        .await?;
+    agent.deleted_at = Some(clock::now());
+    agents::save(&change, agent, "agent.deleted", json!({})).await?;
+    change.commit().await?;
+    Ok(no_content())
+}
+
+#[derive(Serialize, ToSchema)]
+struct A2aSettings {
+    #[serde(flatten)]
+    exposure: Exposure,
+    endpoint_url: String,
+    card_url: String,
+    /// A first call. It takes the key from `$PORTICO_KEY`.
+    curl: String,
+}
+
+impl A2aSettings {
+    fn of(agent: agent::Model, base_url: &str) -> Self {
+        Self {
+            endpoint_url: links::endpoint_url(base_url, &agent.slug),
+            card_url: links::card_url(base_url, &agent.slug),
+            curl: links::curl(base_url, &agent.slug, "$PORTICO_KEY"),
+            exposure: agent.exposure,
+        }
+    }
+}
+
+/// An agent's A2A settings and URLs
+#[utoipa::path(tag = "agents", responses((status = 200, body = A2aSettings)))]
+#[get("/api/v1/orgs/{org}/agents/{slug}/a2a")]
+async fn get_a2a_settings(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<A2aSettings>> {
+    Ok(Json(A2aSettings::of(agents::find(&app.db, org.id, path.text("slug")).await?, &app.base_url)))
+}
+
+/// Change an agent's A2A settings
+///
+/// A field that is left out stays as it is, and null brings back its default.
+#[utoipa::path(tag = "agents", request_body = Exposure, responses((status = 200, body = A2aSettings)))]
+#[patch("/api/v1/orgs/{org}/agents/{slug}/a2a")]
+async fn update_a2a_settings(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    path: PathParams,
+    body: Body,
+) -> Result<Json<A2aSettings>> {
+    let patch: Map<String, Value> = body.json().await?;
+    let change = org.change(&app.db).await?;
+    let mut agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
+    let allowed_jwt = agent.exposure.allow_jwt;
+    agent.exposure = agent.exposure.patched(&patch)?;
+    if agent.exposure.allow_jwt && !allowed_jwt {
+        // The platform's channel could then be pointed at it.
+        org.standing.require::<ManageTrust>()?;
+    }
+    knowledge::check_choice(
+        &change.txn,
+        org.id,
+        agent.exposure.knowledge_base.filter(|_| patch.contains_key("knowledge_base")),
+    )
+    .await?;
+    let agent = agents::save(&change, agent, "agent.a2a_updated", patch.into()).await?;
+    change.commit().await?;
+    Ok(Json(A2aSettings::of(agent, &app.base_url)))
+}

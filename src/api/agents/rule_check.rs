@@ -1,0 +1,211 @@
+//! Checks guardrails against an agent's tools as it is saved, and shows the owner which rules have lost theirs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix_web::get;
+use actix_web::web::{Data, Json};
+use futures_util::future::join_all;
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::api::app::App;
+use crate::api::extract::InOrg;
+use crate::base::error::{Error, Result};
+use crate::base::http::PathParams;
+use crate::base::limits::blocking;
+use crate::features::agents::known_tools::{self, KnownTools};
+use crate::features::auth::permission::ReadSettings;
+use crate::features::{agents, connectors};
+use crate::model::agent::guardrails::{Action, Guardrail, Guardrails};
+use crate::model::agent::spec::{BuiltinTool, LlmSpec, RuntimeSpec};
+use crate::runtime::Services;
+use crate::runtime::inventory::{ConnectorTools, Gap, Inventory};
+use crate::runtime::mcp::{Connection, ToolMemory};
+use crate::store::entity::{agent, connector};
+
+/// Someone is waiting, so a connector that takes longer counts as unreachable.
+const LIST_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct CheckedRules {
+    pub warnings: Vec<String>,
+    settled: KnownTools,
+    /// The connectors that a new rule may be meant for, which could not be confirmed. If it turns out to be misspelt,
+    /// any of their tools could be the one.
+    unconfirmed: Vec<Uuid>,
+}
+
+impl CheckedRules {
+    /// In the transaction that saves the agent.
+    pub async fn store(self, db: &impl ConnectionTrait, agent_id: Uuid) -> Result<()> {
+        let outdated: Vec<Uuid> = self.settled.keys().copied().chain(self.unconfirmed).collect();
+        if !outdated.is_empty() {
+            known_tools::forget(db, agent_id, outdated).await?;
+        }
+        known_tools::add(db, agent_id, self.settled).await
+    }
+}
+
+/// It asks the connectors, so it comes before any lock. A rule that `old` already has is never refused, since its
+/// loss must not stand in the way of other edits.
+pub async fn check(
+    services: &Services,
+    org_id: Uuid,
+    old: Option<&agent::Model>,
+    runtime: &RuntimeSpec,
+    guardrails: &Guardrails,
+) -> Result<CheckedRules> {
+    let guardrails = guardrails.clone();
+    let guardrails = blocking::run(org_id, move || guardrails.checked()?.compiled()).await??;
+    let RuntimeSpec::Llm(spec) = runtime else { return Ok(CheckedRules::default()) };
+    let old = old.filter(|old| matches!(old.runtime, RuntimeSpec::Llm(_)));
+    let has_same_tools = old.is_some_and(|old| {
+        old.runtime.connectors() == runtime.connectors() && old.runtime.sub_agents() == runtime.sub_agents()
+    });
+    let stored = old.map(|old| old.guardrails.clone()).unwrap_or_default();
+    let names_tools = guardrails.names_tools() || guardrails.0.iter().any(|rule| rule.restricted_connector().is_some());
+    if !names_tools || has_same_tools && stored == guardrails {
+        return Ok(CheckedRules::default());
+    }
+
+    let inventory = list_afresh(services, org_id, spec).await?;
+    let known = match old {
+        Some(old) => known_tools::load(&services.db, old.id).await?,
+        None => KnownTools::new(),
+    };
+    let connectors = connector::Entity::find().filter(connector::Column::OrgId.eq(org_id)).all(&services.db).await?;
+    let review = Review { inventory, stored, connector_names: connectors.into_iter().map(|one| one.name).collect() };
+    blocking::run(org_id, move || review.of(&guardrails, &known)).await?
+}
+
+struct Review {
+    inventory: Inventory,
+    stored: Guardrails,
+    /// All of the organization's.
+    connector_names: Vec<String>,
+}
+
+impl Review {
+    fn of(&self, guardrails: &Guardrails, known: &KnownTools) -> Result<CheckedRules> {
+        let gaps = self.inventory.gaps(guardrails, known);
+        let mut checked = CheckedRules { settled: self.inventory.settled(&gaps), ..CheckedRules::default() };
+        for (index, rule) in guardrails.0.iter().enumerate() {
+            let gap = gaps.iter().find(|gap| gap.rule == index);
+            let is_stored = |old: &Guardrail| old.action != Action::Allow && old.tool.eq_ignore_ascii_case(&rule.tool);
+            if !self.stored.0.iter().any(is_stored) {
+                if let Some(problem) = self.problem(rule, gap) {
+                    return Err(Error::invalid(format!("guardrails[{index}].tool"), problem));
+                }
+                checked.unconfirmed.extend(gap.filter(|gap| !gap.is_lost).iter().flat_map(|gap| &gap.connectors));
+            }
+            if let Some(gap) = gap {
+                let state = if gap.is_lost { "has lost its tool" } else { "could not be checked: a connector is down" };
+                checked.warnings.push(format!("The rule for {} {state}.", rule.tool));
+            }
+        }
+        Ok(checked)
+    }
+
+    fn problem(&self, rule: &Guardrail, gap: Option<&Gap>) -> Option<String> {
+        let Some(wanted) = rule.restricted_name() else { return self.problem_with_glob(rule) };
+        if self.inventory.has_own_tool(&wanted) {
+            None
+        } else if gap.is_some_and(|gap| gap.is_lost) {
+            Some(format!("matches none of the agent's tools. The nearest is {}", self.inventory.nearest(&wanted)))
+        } else if BuiltinTool::is_name(&wanted) && rule.action != Action::Deny && self.inventory.is_complete() {
+            Some("is a built-in tool, which can be denied but never waits for approval".into())
+        } else {
+            None
+        }
+    }
+
+    /// A glob may be meant for tools that are yet to come, but not for a connector that does not exist.
+    fn problem_with_glob(&self, rule: &Guardrail) -> Option<String> {
+        let prefix = format!("{}/", rule.restricted_connector()?);
+        // Names of connectors and of tools can have slashes of their own.
+        let starts_so = |name: &str| format!("{name}/").to_ascii_lowercase().starts_with(&prefix);
+        let mut tools = self.inventory.connectors.iter().flat_map(ConnectorTools::listed);
+        if !self.inventory.is_complete()
+            || self.connector_names.iter().any(|name| starts_so(name))
+            || tools.any(|tool| starts_so(&tool.name))
+        {
+            return None;
+        }
+        let distance = |name: &&String| strsim::damerau_levenshtein(&name.to_ascii_lowercase(), &prefix);
+        let nearest = self.connector_names.iter().min_by_key(distance)?;
+        Some(format!("names no connector. The nearest is {nearest}"))
+    }
+}
+
+async fn list_afresh(services: &Services, org_id: Uuid, spec: &LlmSpec) -> Result<Inventory> {
+    spec.check_counts()?;
+    let connectors = connectors::find_all(&services.db, org_id, &spec.connectors).await?;
+    if connectors.len() != spec.connectors.len() {
+        return Err(LlmSpec::unknown_connector());
+    }
+    let connections = Connection::prepare(connectors, &services.master_key, &services.outbound)?;
+    let memory = ToolMemory::default();
+    let listings = connections.iter().map(async |connection| {
+        let tools = tokio::time::timeout(LIST_PATIENCE, connection.tools()).await.ok().and_then(Result::ok);
+        if tools.is_some() {
+            // The next run must not see an older list than the owner has.
+            services.forget_tools(&connection.connector).await;
+        }
+        ConnectorTools::new(&connection.connector, tools.filter(|tools| memory.admit(tools)).map(Arc::new))
+    });
+    Ok(Inventory::new(spec, join_all(listings).await))
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct AgentTools {
+    /// As a guardrail names them: `connector/name`, a sub-agent's slug or a built-in tool's name.
+    tools: Vec<String>,
+    /// The names of the connectors whose tools could not be listed.
+    unreachable: Vec<String>,
+    lost_rules: Vec<LostRule>,
+}
+
+/// A deny or approval rule whose one tool is gone.
+#[derive(Serialize, ToSchema)]
+struct LostRule {
+    /// In the agent's `guardrails`.
+    index: usize,
+    tool: String,
+    /// The first 20 tools that may be it under a new name. They wait for the owner, unless another rule decides.
+    new_tools: Vec<String>,
+}
+
+const MAX_NEW_TOOLS_SHOWN: usize = 20;
+
+/// The tools that an agent's guardrails can name, and the rules that have lost theirs
+///
+/// It asks the agent's connectors. Only an `llm` agent's tools can be listed.
+#[utoipa::path(tag = "agents", responses((status = 200, body = AgentTools)))]
+#[get("/api/v1/orgs/{org}/agents/{slug}/tools")]
+pub async fn list_agent_tools(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<AgentTools>> {
+    let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
+    let RuntimeSpec::Llm(spec) = &agent.runtime else { return Ok(Json(AgentTools::default())) };
+    let inventory = list_afresh(&app.services, org.id, spec).await?;
+    let known = known_tools::load(&app.db, agent.id).await?;
+    Ok(Json(blocking::run(org.id, move || describe(&inventory, &agent.guardrails, &known)).await?))
+}
+
+fn describe(inventory: &Inventory, guardrails: &Guardrails, known: &KnownTools) -> AgentTools {
+    let describe_rule = |gap: &Gap| {
+        let held = inventory.connectors.iter().flat_map(|connector| {
+            let tools = connector.listed().iter().filter(|tool| gap.holds(connector.id, &tool.name, known));
+            tools.map(|tool| format!("{}/{}", connector.name, tool.name))
+        });
+        let tool = guardrails.0[gap.rule].tool.clone();
+        LostRule { index: gap.rule, tool, new_tools: held.take(MAX_NEW_TOOLS_SHOWN).collect() }
+    };
+    let unreachable = inventory.connectors.iter().filter(|connector| connector.tools.is_none());
+    AgentTools {
+        tools: inventory.rule_names(),
+        unreachable: unreachable.map(|connector| connector.name.clone()).collect(),
+        lost_rules: inventory.gaps(guardrails, known).iter().filter(|gap| gap.is_lost).map(describe_rule).collect(),
+    }
+}

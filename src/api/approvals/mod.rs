@@ -1,0 +1,173 @@
+//! Listing and deciding approval requests.
+
+pub mod webhook;
+
+use actix_web::web::{Data, Json};
+use actix_web::{get, post};
+use chrono::{DateTime, Utc};
+use sea_orm::{
+    ActiveEnum, ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryTrait,
+    Select,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::app::App;
+use super::conversations::privacy;
+use super::extract::InOrg;
+use crate::base::error::{Code, Error, Result};
+use crate::base::http::PathParams;
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::{clock, validate};
+use crate::engine::decisions;
+use crate::features::agents;
+use crate::features::auth::permission::{Converse, ManageConversations, Permission};
+use crate::features::connectors::arguments::Arguments;
+use crate::model::enums::{ApprovalStatus, Source};
+use crate::store::entity::approval::{Column, Entity, Model};
+use crate::store::entity::caller;
+
+const MAX_REASON_CHARS: usize = 2000;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(list_approvals).service(get_approval).service(decide_approval).configure(webhook::configure);
+}
+
+#[derive(Serialize, ToSchema)]
+struct Approval {
+    id: Uuid,
+    status: ApprovalStatus,
+    /// The tool's MCP name, or a sub-agent's slug.
+    tool: String,
+    connector: Option<String>,
+    /// Exactly what the tool will be called with. A number can have more digits than a double holds.
+    #[schema(value_type = Object)]
+    arguments: Arguments,
+    /// The slug of the agent that wants to make the call.
+    agent: String,
+    source: Source,
+    caller: Uuid,
+    #[serde(flatten)]
+    caller_details: caller::Details,
+    /// The task that the caller sees.
+    task_id: Uuid,
+    conversation_id: Uuid,
+    reason: Option<String>,
+    decided_by: Option<String>,
+    decided_at: Option<DateTime<Utc>>,
+    created_at: DateTime<Utc>,
+}
+
+async fn describe(app: &App, org_id: Uuid, page: Page<Model>) -> Result<Page<Approval>> {
+    let slugs = agents::slugs(&app.db, page.items.iter().map(|row| row.agent_id)).await?;
+    let callers = caller::details(&app.db, org_id, page.items.iter().map(|row| row.caller_id)).await?;
+    let describe = |row: Model| {
+        Ok(Approval {
+            id: row.id,
+            status: row.status,
+            tool: row.tool,
+            connector: row.connector,
+            arguments: serde_json::from_str(&row.arguments)?,
+            agent: slugs[&row.agent_id].clone(),
+            source: row.source,
+            caller: row.caller_id,
+            caller_details: callers[&row.caller_id].clone(),
+            task_id: row.root_task_id,
+            conversation_id: row.conversation_id,
+            reason: row.reason,
+            decided_by: row.decided_by,
+            decided_at: row.decided_at,
+            created_at: row.created_at,
+        })
+    };
+    Ok(Page { items: page.items.into_iter().map(describe).collect::<Result<_>>()?, next_cursor: page.next_cursor })
+}
+
+async fn describe_one(app: &App, approval: Model) -> Result<Json<Approval>> {
+    Ok(Json(describe(app, approval.org_id, Page { items: vec![approval], next_cursor: None }).await?.items.remove(0)))
+}
+
+fn readable<P: Permission>(org: &InOrg<P>) -> Select<Entity> {
+    Entity::find().filter(Column::OrgId.eq(org.id)).filter(privacy::readable(org, Column::Source, Column::CallerId))
+}
+
+async fn named<P: Permission>(db: &impl ConnectionTrait, org: &InOrg<P>, path: &PathParams) -> Result<Model> {
+    let found = readable(org).filter(Column::Id.eq(path.id("approval", "approval")?)).one(db).await?;
+    found.ok_or_else(|| Error::not_found("approval"))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct ApprovalFilter {
+    #[param(inline)]
+    status: Option<ApprovalStatus>,
+    /// A slug.
+    agent: Option<String>,
+}
+
+/// The approval requests, newest first
+#[utoipa::path(tag = "approvals", params(ApprovalFilter, Paging), responses((status = 200, body = Page<Approval>)))]
+#[get("/api/v1/orgs/{org}/approvals")]
+async fn list_approvals(app: Data<App>, org: InOrg<Converse>, query: Query) -> Result<Json<Page<Approval>>> {
+    let (paging, filter) = query.filtered::<ApprovalFilter>()?;
+    let approvals = readable(&org)
+        .apply_if(agents::id_for_filter(&app.db, Some(org.id), filter.agent).await?, |all, id| {
+            all.filter(Column::AgentId.eq(id))
+        })
+        .apply_if(filter.status, |all, status| all.filter(Column::Status.eq(status)));
+    Ok(Json(describe(&app, org.id, paging.newest_first::<Uuid, _>(&app.db, approvals, Column::Id).await?).await?))
+}
+
+/// One approval request
+#[utoipa::path(tag = "approvals", responses((status = 200, body = Approval)))]
+#[get("/api/v1/orgs/{org}/approvals/{approval}")]
+async fn get_approval(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<Approval>> {
+    describe_one(&app, named(&app.db, &org, &path).await?).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Decision {
+    approved: bool,
+    /// The model is told the reason for a rejection.
+    reason: Option<String>,
+}
+
+/// Approve or reject a call, once
+///
+/// Nothing runs until the caller sends its request again.
+#[utoipa::path(tag = "approvals", request_body = Decision, responses((status = 200, body = Approval)))]
+#[post("/api/v1/orgs/{org}/approvals/{approval}/decision")]
+async fn decide_approval(
+    app: Data<App>,
+    org: InOrg<ManageConversations>,
+    path: PathParams,
+    body: Body,
+) -> Result<Json<Approval>> {
+    let Decision { approved, reason } = body.json().await?;
+    validate::length("reason", reason.as_deref().unwrap_or_default(), MAX_REASON_CHARS)?;
+    let change = org.change(&app.db).await?;
+    let request = named(&change.txn, &org, &path).await?;
+    if request.status != ApprovalStatus::Pending {
+        return Err(Error::new(Code::Conflict, format!("This request is already {}.", request.status.to_value())));
+    }
+    let status = if approved { ApprovalStatus::Approved } else { ApprovalStatus::Rejected };
+    let decided = Model {
+        status,
+        reason,
+        decided_by: Some(org.login.user.email.clone()),
+        decided_at: Some(clock::now()),
+        ..request
+    };
+    let decided = decided.into_active_model().reset_all().update(&change.txn).await?;
+    decisions::tell_caller(&change.txn, org.id, decided.root_task_id).await?;
+    let detail = json!({"tool": decided.tool, "task_id": decided.root_task_id, "reason": decided.reason});
+    change.record(&format!("approval.{}", status.to_value()), decided.id, detail).await?;
+    change.commit().await?;
+    describe_one(&app, decided).await
+}

@@ -1,0 +1,79 @@
+//! The organization's webhook for new approval requests.
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, delete, get, put};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+
+use crate::api::app::App;
+use crate::api::extract::InOrg;
+use crate::api::webhooks::endpoints;
+use crate::base::error::{Error, Result};
+use crate::base::http::body::Body;
+use crate::base::http::no_content;
+use crate::base::secrets::Secret;
+use crate::features::auth::permission::ManageTrust;
+use crate::features::webhooks;
+use crate::features::webhooks::signature::WebhookSecret;
+use crate::features::webhooks::topics::APPROVALS;
+use crate::store::entity::webhook_endpoint::Model;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(get_approval_webhook).service(set_approval_webhook).service(delete_approval_webhook);
+}
+
+#[derive(Serialize, ToSchema)]
+struct ApprovalWebhook {
+    /// Only the origin, if the rest may hold a credential. Sending that back keeps the stored URL.
+    url: String,
+    #[serde(flatten)]
+    secret: WebhookSecret,
+}
+
+async fn describe(app: &App, endpoint: Model) -> Result<Json<ApprovalWebhook>> {
+    Ok(Json(ApprovalWebhook { secret: WebhookSecret::of(&app.signing, endpoint.audience).await?, url: endpoint.url }))
+}
+
+/// The webhook for new approval requests, and the secret that signs it
+#[utoipa::path(tag = "approvals", responses((status = 200, body = ApprovalWebhook)))]
+#[get("/api/v1/orgs/{org}/approval-webhook")]
+async fn get_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>) -> Result<Json<ApprovalWebhook>> {
+    let endpoint = APPROVALS.endpoint(&app.db, org.id).await?;
+    describe(&app, endpoint.ok_or_else(|| Error::not_found("webhook"))?).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewApprovalWebhook {
+    url: String,
+    /// Sent back as `Authorization: Bearer`. It is sealed, and never shown.
+    token: Option<Secret>,
+}
+
+/// Set the webhook for new approval requests
+#[utoipa::path(tag = "approvals", request_body = NewApprovalWebhook, responses((status = 200, body = ApprovalWebhook)))]
+#[put("/api/v1/orgs/{org}/approval-webhook")]
+async fn set_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Json<ApprovalWebhook>> {
+    let new: NewApprovalWebhook = body.json().await?;
+    let endpoint = endpoints::checked_endpoint(&app, APPROVALS, &org, ("url", &new.url), new.token).await?;
+    let change = org.change(&app.db).await?;
+    webhooks::save_endpoints(&change.txn, vec![endpoint.clone()]).await?;
+    change.record("approval_webhook.set", APPROVALS.name, json!({"receiver": endpoint.receiver()})).await?;
+    change.commit().await?;
+    describe(&app, endpoint).await
+}
+
+/// Remove the webhook for new approval requests
+#[utoipa::path(tag = "approvals", responses((status = 204)))]
+#[delete("/api/v1/orgs/{org}/approval-webhook")]
+async fn delete_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>) -> Result<HttpResponse> {
+    let change = org.change(&app.db).await?;
+    if !APPROVALS.remove(&change.txn, org.id).await? {
+        return Err(Error::not_found("webhook"));
+    }
+    change.record("approval_webhook.deleted", APPROVALS.name, json!({})).await?;
+    change.commit().await?;
+    Ok(no_content())
+}

@@ -1,0 +1,63 @@
+//! Reading the audit log.
+
+use actix_web::get;
+use actix_web::web::{Data, Json};
+use chrono::{DateTime, Utc};
+use sea_orm::sea_query::SimpleExpr;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::app::App;
+use super::extract::{InOrg, PlatformAdmin};
+use crate::base::error::Result;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::features::auth::permission::ReadSettings;
+use crate::store::entity::audit_entry::{Column, Entity};
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(list_audit_entries).service(list_platform_audit_entries);
+}
+
+#[derive(Serialize, ToSchema)]
+struct AuditEntry {
+    id: Uuid,
+    /// The email of whoever made the change, or `operator`.
+    actor: String,
+    actor_id: Option<Uuid>,
+    #[schema(example = "key.revoked")]
+    action: String,
+    /// The id or slug of what changed.
+    target: String,
+    detail: serde_json::Value,
+    created_at: DateTime<Utc>,
+}
+
+/// The organization's administrative changes, newest first
+#[utoipa::path(tag = "audit", params(Paging), responses((status = 200, body = Page<AuditEntry>)))]
+#[get("/api/v1/orgs/{org}/audit")]
+async fn list_audit_entries(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<AuditEntry>>> {
+    entries(&app, Column::OrgId.eq(org.id), &query).await
+}
+
+/// Changes that belong to no organization, newest first
+#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<AuditEntry>)))]
+#[get("/api/platform/audit")]
+async fn list_platform_audit_entries(app: Data<App>, _: PlatformAdmin, query: Query) -> Result<Json<Page<AuditEntry>>> {
+    entries(&app, Column::OrgId.is_null(), &query).await
+}
+
+async fn entries(app: &App, scope: SimpleExpr, query: &Query) -> Result<Json<Page<AuditEntry>>> {
+    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, Entity::find().filter(scope), Column::Id).await?;
+    Ok(Json(page.map(|row| AuditEntry {
+        id: row.id,
+        actor: row.actor,
+        actor_id: row.actor_id,
+        action: row.action,
+        target: row.target,
+        detail: row.detail,
+        created_at: row.created_at,
+    })))
+}

@@ -1,0 +1,162 @@
+//! Signing up, logging in and changing a password.
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpRequest, HttpResponse, delete, get, post};
+use chrono::{DateTime, Utc};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, TransactionTrait};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::app::App;
+use super::orgs::invitations;
+use crate::base::config::Signup;
+use crate::base::error::{Code, Error, Result};
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{Created, PathParams, created, no_content};
+use crate::base::secrets::Secret;
+use crate::base::{clock, validate};
+use crate::features::auth::logins::{self, Login, LoginToken};
+use crate::features::auth::users;
+use crate::store::change::Change;
+use crate::store::entity::login;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(sign_up).service(log_in).service(log_out).service(change_password);
+    config.service(get_me).service(list_logins).service(end_login);
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewUser {
+    email: String,
+    /// At least 8 characters.
+    password: Secret,
+    /// Needed unless sign-up is open. An organization's invitation also joins it.
+    invitation: Option<Secret>,
+}
+
+/// Make an account and log in
+#[utoipa::path(tag = "auth", security(()), request_body = NewUser, responses((status = 201, body = LoginToken)))]
+#[post("/api/v1/auth/signup")]
+async fn sign_up(app: Data<App>, request: HttpRequest, body: Body) -> Result<Created<LoginToken>> {
+    let new: NewUser = body.json().await?;
+    let email = validate::email("email", &new.email)?;
+    // The invitation is checked first, so that a stranger cannot learn which emails have accounts.
+    let invitation = match &new.invitation {
+        Some(token) => Some(invitations::find_for(&app.db, token, &email).await?),
+        None if app.settings.signup == Signup::Open => None,
+        None => return Err(Error::new(Code::InvitationRequired, "Sign-up needs an `invitation` on this server.")),
+    };
+    let client = app.settings.trusted_proxies.client_of(&request);
+    let password_hash = app.passwords.hash(client, "password", &new.password).await?;
+    let mut change = Change::platform(&app.db, None).await?;
+    let user = users::create(&change.txn, email, password_hash, false).await?;
+    if let Some(invitation) = invitation {
+        change.act_as(&user);
+        invitations::redeem_at_sign_up(&mut change, &invitation, &user).await?;
+    }
+    let token = logins::start(&change.txn, &user, client).await?;
+    change.commit().await?;
+    Ok(created(token))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Credentials {
+    email: String,
+    password: Secret,
+}
+
+/// Log in
+#[utoipa::path(tag = "auth", security(()), request_body = Credentials, responses((status = 200, body = LoginToken)))]
+#[post("/api/v1/auth/login")]
+async fn log_in(app: Data<App>, request: HttpRequest, body: Body) -> Result<Json<LoginToken>> {
+    let credentials: Credentials = body.json().await?;
+    let client = app.settings.trusted_proxies.client_of(&request);
+    let user = app.passwords.log_in(&app.db, client, &credentials.email, &credentials.password).await?;
+    let txn = app.db.begin().await?;
+    let token = logins::start(&txn, &user, client).await?;
+    txn.commit().await?;
+    Ok(Json(token))
+}
+
+/// End this login
+#[utoipa::path(tag = "auth", responses((status = 204)))]
+#[post("/api/v1/auth/logout")]
+async fn log_out(app: Data<App>, login: Login) -> Result<HttpResponse> {
+    login::Entity::delete_by_id(login.id).exec(&app.db).await?;
+    Ok(no_content())
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PasswordChange {
+    current_password: Secret,
+    new_password: Secret,
+}
+
+/// Change the password, and end every other login
+#[utoipa::path(tag = "auth", request_body = PasswordChange, responses((status = 204)))]
+#[post("/api/v1/auth/password")]
+async fn change_password(app: Data<App>, login: Login, body: Body) -> Result<HttpResponse> {
+    let passwords: PasswordChange = body.json().await?;
+    // A 401 would tell a client that its login had ended.
+    app.passwords.confirm(&app.db, &login, &passwords.current_password).await.map_err(|error| {
+        if error.code == Code::WrongCredentials { Error::invalid("current_password", "is wrong") } else { error }
+    })?;
+    let password_hash = app.passwords.hash_for(&login, "new_password", &passwords.new_password).await?;
+    let change = Change::platform(&app.db, Some(&login.user)).await?;
+    users::set_password(&change, &login.user, password_hash, Some(login.id)).await?;
+    change.commit().await?;
+    Ok(no_content())
+}
+
+#[derive(Serialize, ToSchema)]
+struct Me {
+    id: Uuid,
+    email: String,
+    platform_admin: bool,
+}
+
+/// The logged-in user
+#[utoipa::path(tag = "auth", responses((status = 200, body = Me)))]
+#[get("/api/v1/me")]
+async fn get_me(login: Login) -> Json<Me> {
+    Json(Me { id: login.user.id, email: login.user.email, platform_admin: login.user.platform_admin })
+}
+
+#[derive(Serialize, ToSchema)]
+struct LoginSummary {
+    id: Uuid,
+    /// Whether this request used it.
+    current: bool,
+    created_at: DateTime<Utc>,
+    expires_at: DateTime<Utc>,
+}
+
+/// The user's logins
+#[utoipa::path(tag = "auth", params(Paging), responses((status = 200, body = Page<LoginSummary>)))]
+#[get("/api/v1/me/logins")]
+async fn list_logins(app: Data<App>, login: Login, query: Query) -> Result<Json<Page<LoginSummary>>> {
+    let own = login::Entity::find().filter(login::Column::UserId.eq(login.user.id));
+    let live = own.filter(login::Column::ExpiresAt.gt(clock::now()));
+    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, live, login::Column::Id).await?;
+    Ok(Json(page.map(|row| LoginSummary {
+        id: row.id,
+        current: row.id == login.id,
+        created_at: row.created_at,
+        expires_at: row.expires_at,
+    })))
+}
+
+/// End one of the user's logins
+#[utoipa::path(tag = "auth", responses((status = 204)))]
+#[delete("/api/v1/me/logins/{login}")]
+async fn end_login(app: Data<App>, login: Login, path: PathParams) -> Result<HttpResponse> {
+    let own = login::Entity::delete_many().filter(login::Column::UserId.eq(login.user.id));
+    let ended = own.filter(login::Column::Id.eq(path.id("login", "login")?)).exec(&app.db).await?;
+    if ended.rows_affected == 0 { Err(Error::not_found("login")) } else { Ok(no_content()) }
+}

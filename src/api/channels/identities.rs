@@ -1,0 +1,98 @@
+//! Provisioning the users of an issuer.
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, delete, get, post};
+use chrono::{DateTime, Utc};
+use sea_orm::{ColumnTrait, EntityTrait, ModelTrait, QueryFilter};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use crate::api::app::App;
+use crate::api::extract::InOrg;
+use crate::base::error::{Code, Error, Result};
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{Created, PathParams, created, no_content};
+use crate::engine::revocation::jwt_callers;
+use crate::features::auth::permission::{ManageTrust, ReadSettings};
+use crate::features::channels::config::check_claim;
+use crate::features::channels::identities::{audit_detail, exists, insert, member_with_email};
+use crate::store::entity::identity::{Column, Entity, Model};
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(create_identity).service(list_identities).service(delete_identity);
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewIdentity {
+    /// The `iss` claim.
+    issuer: String,
+    /// The value of the issuer's user claim.
+    subject: String,
+    /// A member's. The identity then ends with the membership. Without it, the user is a caller only.
+    email: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Identity {
+    id: Uuid,
+    issuer: String,
+    subject: String,
+    user_id: Option<Uuid>,
+    email: Option<String>,
+    created_at: DateTime<Utc>,
+}
+
+impl From<Model> for Identity {
+    fn from(Model { id, issuer, subject, user_id, email, created_at, .. }: Model) -> Self {
+        Self { id, issuer, subject, user_id, email, created_at }
+    }
+}
+
+/// Provision a user of an issuer
+#[utoipa::path(tag = "channels", request_body = NewIdentity, responses((status = 201, body = Identity)))]
+#[post("/api/v1/orgs/{org}/identities")]
+async fn create_identity(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Created<Identity>> {
+    let NewIdentity { issuer, subject, email } = body.json().await?;
+    check_claim("issuer", Some(&issuer))?;
+    check_claim("subject", Some(&subject))?;
+    let change = org.change(&app.db).await?;
+    let no_member = || Error::invalid("email", "is not a member's. Leave it out to provision a caller only");
+    let member = match email {
+        Some(email) => Some(member_with_email(&change.txn, org.id, &email).await?.ok_or_else(no_member)?),
+        None => None,
+    };
+    if exists(&change.txn, org.id, &issuer, &subject).await? {
+        return Err(Error::invalid("subject", "is already provisioned for this issuer").with_code(Code::Conflict));
+    }
+    let identity = insert(&change, "identity.created", org.id, &issuer, &subject, member).await?;
+    change.commit().await?;
+    Ok(created(identity.into()))
+}
+
+/// The provisioned users
+#[utoipa::path(tag = "channels", params(Paging), responses((status = 200, body = Page<Identity>)))]
+#[get("/api/v1/orgs/{org}/identities")]
+async fn list_identities(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Identity>>> {
+    let identities = Entity::find().filter(Column::OrgId.eq(org.id));
+    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, identities, Column::Id).await?.map(Identity::from)))
+}
+
+/// Deprovision a user
+///
+/// Where the channel requires linked users, their open tasks are cancelled.
+#[utoipa::path(tag = "channels", responses((status = 204)))]
+#[delete("/api/v1/orgs/{org}/identities/{identity}")]
+async fn delete_identity(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams) -> Result<HttpResponse> {
+    let change = org.change(&app.db).await?;
+    let named = Entity::find_by_id(path.id("identity", "identity")?).filter(Column::OrgId.eq(org.id));
+    let identity = named.one(&change.txn).await?.ok_or_else(|| Error::not_found("identity"))?;
+    change.record("identity.deleted", identity.id, audit_detail(&identity)).await?;
+    identity.delete(&change.txn).await?;
+    jwt_callers::links_removed(&change.txn, org.id).await?;
+    change.commit().await?;
+    Ok(no_content())
+}

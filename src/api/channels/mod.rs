@@ -1,0 +1,161 @@
+//! The settings of the platform's JWT channel and of each organization's.
+
+pub mod identities;
+
+use actix_web::web::{Data, Json};
+use actix_web::{get, post, put};
+use sea_orm::ConnectionTrait;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+
+use super::app::App;
+use super::extract::{InOrg, PlatformAdmin};
+use crate::base::error::{Code, Error, Result};
+use crate::base::http::body::Body;
+use crate::base::outbound::UrlTrust;
+use crate::base::outbound::policy::Purpose;
+use crate::base::secrets::Secret;
+use crate::engine::revocation::channels::save;
+use crate::features::access::jwt::report::Report;
+use crate::features::agents;
+use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, ReadSettings};
+use crate::features::channels::config::{Channel, ChannelUpdate};
+use crate::features::channels::file_state::FileState;
+use crate::features::channels::{PLATFORM, StoredChannel, load};
+use crate::store::change::Change;
+use crate::store::entity::user;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(get_platform_channel).service(set_platform_channel).service(check_platform_token);
+    config.service(get_org_channel).service(set_org_channel).service(check_org_token);
+}
+
+#[derive(Serialize, ToSchema)]
+struct PlatformChannel {
+    #[serde(flatten)]
+    channel: Channel,
+    /// Present when the configuration file sets the channel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<FileStatus>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FileStatus {
+    /// Why the file's latest contents were refused, if they were.
+    problem: Option<String>,
+}
+
+async fn platform_channel(app: &App) -> Result<PlatformChannel> {
+    let stored = load(&app.db, PLATFORM).await?;
+    let FileState { has_channel, problem } = app.config_file.lock().clone();
+    let by_file = stored.from_file || has_channel;
+    Ok(PlatformChannel { channel: stored.channel, file: by_file.then_some(FileStatus { problem }) })
+}
+
+/// The platform's JWT channel
+#[utoipa::path(tag = "platform", responses((status = 200, body = PlatformChannel)))]
+#[get("/api/platform/channels/a2a")]
+async fn get_platform_channel(app: Data<App>, _: PlatformAdmin) -> Result<Json<PlatformChannel>> {
+    Ok(Json(platform_channel(&app).await?))
+}
+
+/// Replace the platform's JWT channel
+///
+/// It is 409 while the configuration file has `channels.a2a`.
+#[utoipa::path(tag = "platform", request_body = ChannelUpdate, responses((status = 200, body = PlatformChannel)))]
+#[put("/api/platform/channels/a2a")]
+async fn set_platform_channel(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Json<PlatformChannel>> {
+    if platform_channel(&app).await?.file.is_some() {
+        let message = "The configuration file (PORTICO_CONFIG) has `channels.a2a`, and it wins. Edit the file instead. \
+                       If no replica has that file any more, run `portico forget-config-file`.";
+        return Err(Error::new(Code::Conflict, message));
+    }
+    let update: ChannelUpdate = body.json().await?;
+    let change = Change::platform(&app.db, Some(&admin.0)).await?;
+    change.txn.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('portico channel'))").await?;
+    let old = load(&change.txn, PLATFORM).await?.channel;
+    let saved = save(&change, PLATFORM, update.applied_to(old.clone())?, true).await?;
+    if let Some(slug) = saved.config.agent.filter(|slug| Some(slug) != old.config.agent.as_ref()) {
+        require_consent(&change, &admin.0, &slug).await?;
+    }
+    change.commit().await?;
+    Ok(Json(platform_channel(&app).await?))
+}
+
+/// `allow_jwt` is a tenant's consent to the platform's channel, unless it has issuers of its own to mean by it.
+async fn require_consent(change: &Change, admin: &user::Model, slug: &str) -> Result<()> {
+    let Some(agent) = agents::by_slug(&change.txn, slug).await? else { return Ok(()) };
+    let has_own_issuers = !load(&change.txn, agent.org_id).await?.channel.config.trusted_issuers.is_empty();
+    if has_own_issuers && !OrgRights::of(&change.txn, admin, agent.org_id).await?.has::<Manage>() {
+        let problem =
+            format!("the organization of {slug:?} has its own issuers, so this needs support access from its owner");
+        return Err(Error::invalid("config.agent", problem).with_code(Code::Forbidden));
+    }
+    Ok(())
+}
+
+/// The organization's own issuers and allowed agents
+#[utoipa::path(tag = "channels", responses((status = 200, body = Channel)))]
+#[get("/api/v1/orgs/{org}/channels/a2a")]
+async fn get_org_channel(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Json<Channel>> {
+    Ok(Json(load(&app.db, org.id).await?.channel))
+}
+
+/// Replace the organization's own issuers and allowed agents
+///
+/// Their tokens open each of its agents that has `allow_jwt`, at the agent's endpoint. So `agent` and `base_url`
+/// have no effect here.
+#[utoipa::path(tag = "channels", request_body = ChannelUpdate, responses((status = 200, body = Channel)))]
+#[put("/api/v1/orgs/{org}/channels/a2a")]
+async fn set_org_channel(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Json<Channel>> {
+    let update: ChannelUpdate = body.json().await?;
+    let by_platform_admin = org.login.user.platform_admin;
+    let (draft, by_operator) = revise(load(&app.db, org.id).await?, update.clone(), by_platform_admin)?;
+    let checks = draft.config.trusted_issuers.iter().filter(|_| update.config.is_some()).enumerate().map(
+        async |(index, issuer)| {
+            let field = format!("config.trusted_issuers[{index}].jwks_url");
+            app.outbound.check(&field, &issuer.jwks_url, UrlTrust::of(by_operator, Purpose::Jwks)).await
+        },
+    );
+    futures_util::future::try_join_all(checks).await?;
+    let change = org.change(&app.db).await?;
+    let (channel, by_operator) = revise(load(&change.txn, org.id).await?, update, by_platform_admin)?;
+    save(&change, org.id, channel.clone(), by_operator).await?;
+    change.commit().await?;
+    Ok(Json(channel))
+}
+
+/// The new channel, and whether its URLs are the operator's. A platform admin's edit does not lend that reach to a
+/// URL that the tenant wrote.
+fn revise(old: StoredChannel, update: ChannelUpdate, by_platform_admin: bool) -> Result<(Channel, bool)> {
+    if update.config.is_none() {
+        return Ok((update.applied_to(old.channel)?, old.set_by_operator));
+    }
+    let channel = update.applied_to(old.channel.clone())?;
+    let was_listed = |url: &String| old.channel.config.trusted_issuers.iter().any(|issuer| issuer.jwks_url == *url);
+    let keeps_tenants_url =
+        !old.set_by_operator && channel.config.trusted_issuers.iter().any(|issuer| was_listed(&issuer.jwks_url));
+    Ok((channel, by_platform_admin && !keeps_tenants_url))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TokenToCheck {
+    /// It is neither stored nor logged.
+    token: Secret,
+}
+
+/// Learn which step a token fails on the platform's channel, and why
+#[utoipa::path(tag = "platform", request_body = TokenToCheck, responses((status = 200, body = Report)))]
+#[post("/api/platform/channels/a2a/check")]
+async fn check_platform_token(app: Data<App>, _: PlatformAdmin, body: Body) -> Result<Json<Report>> {
+    Ok(Json(app.gate.tokens.explain(&body.json::<TokenToCheck>().await?.token, PLATFORM).await?))
+}
+
+/// Learn which step a token fails with the organization's issuers, and why
+#[utoipa::path(tag = "channels", request_body = TokenToCheck, responses((status = 200, body = Report)))]
+#[post("/api/v1/orgs/{org}/channels/a2a/check")]
+async fn check_org_token(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Report>> {
+    Ok(Json(app.gate.tokens.explain(&body.json::<TokenToCheck>().await?.token, org.id).await?))
+}

@@ -1,0 +1,171 @@
+//! Listing, reading and deleting conversations.
+
+pub mod activity;
+pub mod awaited;
+pub mod privacy;
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, delete, get};
+use chrono::{DateTime, Utc};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, ModelTrait, QueryFilter, QueryTrait, Select};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::app::App;
+use super::extract::InOrg;
+use crate::base::error::{Error, Result};
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{PathParams, no_content};
+use crate::base::json::RawJson;
+use crate::base::memory::Held;
+use crate::engine::retention;
+use crate::features::agents;
+use crate::features::auth::permission::{Converse, ManageConversations, Permission};
+use crate::model::enums::Source;
+use crate::model::state::State;
+use crate::store::budgeted;
+use crate::store::entity::caller;
+use crate::store::entity::conversation::{Column, Entity, Model};
+
+/// A page of turns ends early once it passes this.
+const MAX_PAGE_BYTES: i64 = 16 << 20;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(list_conversations).service(get_conversation).service(list_turns).service(delete_conversation);
+}
+
+#[derive(Serialize, ToSchema)]
+struct Conversation {
+    id: Uuid,
+    /// An A2A title starts with `A2A · `.
+    title: String,
+    source: Source,
+    /// A slug.
+    agent: String,
+    /// The id of a key, a member, or a JWT's issuer, actor and user.
+    caller: Uuid,
+    #[serde(flatten)]
+    caller_details: caller::Details,
+    context_id: String,
+    created_at: DateTime<Utc>,
+}
+
+async fn describe(app: &App, org_id: Uuid, page: Page<Model>) -> Result<Page<Conversation>> {
+    let slugs = agents::slugs(&app.db, page.items.iter().map(|row| row.agent_id)).await?;
+    let callers = caller::details(&app.db, org_id, page.items.iter().map(|row| row.caller_id)).await?;
+    Ok(page.map(|row| Conversation {
+        id: row.id,
+        title: row.title,
+        source: row.source,
+        agent: slugs[&row.agent_id].clone(),
+        caller: row.caller_id,
+        caller_details: callers[&row.caller_id].clone(),
+        context_id: row.context_id,
+        created_at: row.created_at,
+    }))
+}
+
+fn readable<P: Permission>(org: &InOrg<P>) -> Select<Entity> {
+    Entity::find().filter(Column::OrgId.eq(org.id)).filter(privacy::readable(org, Column::Source, Column::CallerId))
+}
+
+async fn named<P: Permission>(db: &impl ConnectionTrait, org: &InOrg<P>, path: &PathParams) -> Result<Model> {
+    let found = readable(org).filter(Column::Id.eq(path.id("conversation", "conversation")?)).one(db).await?;
+    found.ok_or_else(|| Error::not_found("conversation"))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct ConversationFilter {
+    /// A slug.
+    agent: Option<String>,
+    #[param(inline)]
+    source: Option<Source>,
+    caller: Option<Uuid>,
+}
+
+/// The conversations, newest first
+#[utoipa::path(tag = "conversations", params(ConversationFilter, Paging), responses((status = 200, body = Page<Conversation>)))]
+#[get("/api/v1/orgs/{org}/conversations")]
+async fn list_conversations(app: Data<App>, org: InOrg<Converse>, query: Query) -> Result<Json<Page<Conversation>>> {
+    let (paging, filter) = query.filtered::<ConversationFilter>()?;
+    let conversations = readable(&org)
+        .apply_if(agents::id_for_filter(&app.db, Some(org.id), filter.agent).await?, |all, id| {
+            all.filter(Column::AgentId.eq(id))
+        })
+        .apply_if(filter.source, |all, source| all.filter(Column::Source.eq(source)))
+        .apply_if(filter.caller, |all, caller| all.filter(Column::CallerId.eq(caller)));
+    let page = paging.newest_first::<Uuid, _>(&app.db, conversations, Column::Id).await?;
+    Ok(Json(describe(&app, org.id, page).await?))
+}
+
+/// One conversation
+#[utoipa::path(tag = "conversations", responses((status = 200, body = Conversation)))]
+#[get("/api/v1/orgs/{org}/conversations/{conversation}")]
+async fn get_conversation(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<Conversation>> {
+    let one = Page { items: vec![named(&app.db, &org, &path).await?], next_cursor: None };
+    Ok(Json(describe(&app, org.id, one).await?.items.remove(0)))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct Turn {
+    position: i64,
+    task_id: Uuid,
+    state: State,
+    /// A2A 1.0 parts.
+    #[schema(value_type = Vec<serde_json::Value>)]
+    request: RawJson,
+    /// The answer's parts, then any question or reason for ending.
+    #[schema(value_type = Vec<serde_json::Value>)]
+    reply: RawJson,
+    created_at: DateTime<Utc>,
+}
+
+/// A conversation's turns, oldest first
+#[utoipa::path(tag = "conversations", params(Paging), responses((status = 200, body = Page<Turn>)))]
+#[get("/api/v1/orgs/{org}/conversations/{conversation}/turns")]
+async fn list_turns(app: Data<App>, org: InOrg<Converse>, path: PathParams, query: Query) -> Result<Json<Page<Turn>>> {
+    const TURNS: &str = "
+        SELECT position, json_build_array(more, json_build_object(
+            'position', position, 'task_id', task_id, 'state', state,
+            'request', request::json, 'reply', reply::json, 'created_at', created_at
+        ))::text AS body FROM (
+            SELECT *, lead(true, 1, false) OVER (ORDER BY position) AS more,
+                sum(octet_length(request) + octet_length(reply)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW)
+                    AS bytes_before
+            FROM conversation_turn WHERE conversation_id = $1 AND position > $2 ORDER BY position LIMIT $3
+        ) turns WHERE coalesce(bytes_before, 0) < $4";
+    let (conversation, paging) = (named(&app.db, &org, &path).await?, query.paging()?);
+    let (after, limit) = (paging.cursor::<i64>()?.unwrap_or(0), paging.limit() as i64);
+    let values = [conversation.id.into(), after.into(), limit.into(), MAX_PAGE_BYTES.into()];
+    let mut held = Held::default();
+    let rows = budgeted::rows(&app.db, TURNS, &values, &mut held).await?;
+    held.keep();
+    let turns =
+        rows.into_iter().map(|(_, body)| serde_json::from_str(&body)).collect::<Result<Vec<(bool, Turn)>, _>>()?;
+    let next_cursor = turns.last().filter(|(more, _)| *more).map(|(_, turn)| turn.position.to_string());
+    Ok(Json(Page { items: turns.into_iter().map(|(_, turn)| turn).collect(), next_cursor }))
+}
+
+/// Delete a conversation and its tasks
+///
+/// Its usage and charges stay.
+#[utoipa::path(tag = "conversations", responses((status = 204)))]
+#[delete("/api/v1/orgs/{org}/conversations/{conversation}")]
+async fn delete_conversation(
+    app: Data<App>,
+    org: InOrg<ManageConversations>,
+    path: PathParams,
+) -> Result<HttpResponse> {
+    let change = org.change(&app.db).await?;
+    let conversation = named(&change.txn, &org, &path).await?;
+    retention::forget_conversation(&change.txn, &conversation).await?;
+    change.record("conversation.deleted", conversation.id, json!({})).await?;
+    conversation.delete(&change.txn).await?;
+    change.commit().await?;
+    Ok(no_content())
+}

@@ -1,0 +1,99 @@
+//! Extractors that hand a handler a person who is already authorised.
+
+use std::marker::PhantomData;
+
+use actix_web::dev::Payload;
+use actix_web::{FromRequest, HttpRequest};
+use futures_util::future::LocalBoxFuture;
+use uuid::Uuid;
+
+use super::app::app_of;
+use crate::base::error::{Code, Error, Result};
+use crate::base::http::{PathParams, credential};
+use crate::base::limits::keyed_semaphore::KeyedSemaphore;
+use crate::base::memory;
+use crate::base::telemetry::request_trace;
+use crate::features::auth::logins::{self, Login};
+use crate::features::auth::permission::{OrgRights, Permission};
+use crate::store::Db;
+use crate::store::change::Change;
+use crate::store::entity::user;
+
+impl FromRequest for Login {
+    type Error = Error;
+    type Future = LocalBoxFuture<'static, Result<Self>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let (app, token) = (app_of(request), credential(request));
+        Box::pin(async move {
+            let token = token.ok_or_else(logins::login_required)?.hash();
+            app.health.check()?;
+            let _turn = app.management_limits.logins.take(token).await?;
+            logins::find(&app.db, token).await
+        })
+    }
+}
+
+pub struct PlatformAdmin(pub user::Model);
+
+impl FromRequest for PlatformAdmin {
+    type Error = Error;
+    type Future = LocalBoxFuture<'static, Result<Self>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let login = Login::extract(request);
+        Box::pin(async move {
+            let user = Some(login.await?.user).filter(|user| user.platform_admin);
+            user.inspect(|admin| memory::charge_to(admin.id))
+                .map(Self)
+                .ok_or_else(|| Error::new(Code::Forbidden, "This needs a platform admin."))
+        })
+    }
+}
+
+/// Someone with the permission `P` in the organization that the path's `{org}` names.
+pub struct InOrg<P> {
+    pub id: Uuid,
+    pub login: Login,
+    pub standing: OrgRights,
+    changes: KeyedSemaphore,
+    permission: PhantomData<P>,
+}
+
+impl<P> InOrg<P> {
+    pub async fn change(&self, db: &Db) -> Result<Change> {
+        let _turn = self.changes.take(self.id).await?;
+        self.confirmed(Change::in_org(db, &self.login.user, self.id).await?).await
+    }
+
+    /// See [`Change::unlocked`].
+    pub async fn slow_change(&self, db: &Db) -> Result<Change> {
+        self.confirmed(Change::unlocked(db, &self.login.user, self.id).await?).await
+    }
+
+    /// The role is read again, since a request can be held open past a removal.
+    async fn confirmed(&self, change: Change) -> Result<Change> {
+        if OrgRights::of(&change.txn, &self.login.user, self.id).await? != self.standing {
+            return Err(Error::new(Code::Forbidden, "Your role changed while this request was under way."));
+        }
+        Ok(change)
+    }
+}
+
+impl<P: Permission> FromRequest for InOrg<P> {
+    type Error = Error;
+    type Future = LocalBoxFuture<'static, Result<Self>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let request = request.clone();
+        Box::pin(async move {
+            let (app, login) = (app_of(&request), Login::extract(&request).await?);
+            let id = PathParams(request).id("org", "organization")?;
+            let standing = OrgRights::of(&app.db, &login.user, id).await?;
+            request_trace::note_org(id);
+            standing.require::<P>()?;
+            memory::charge_to(id);
+            Ok(Self { id, login, standing, changes: app.management_limits.changes.clone(), permission: PhantomData })
+        })
+    }
+}

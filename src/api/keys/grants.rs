@@ -1,0 +1,128 @@
+//! The keys that have been granted an agent.
+
+use std::collections::HashMap;
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, delete, get, put};
+use chrono::{DateTime, Utc};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use crate::api::app::App;
+use crate::api::extract::InOrg;
+use crate::base::error::{Error, Result};
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{PathParams, no_content};
+use crate::base::validate::{self, MAX_AMOUNT_MICROS};
+use crate::engine::revocation::{self, TaskScope};
+use crate::features::agents;
+use crate::features::auth::permission::{Manage, ReadSettings};
+use crate::features::keys::grants::{GrantTerms, set};
+use crate::features::keys::{self, KeyStatus};
+use crate::model::enums::Streaming;
+use crate::store::entity::api_key;
+use crate::store::entity::key_grant::{Column, Entity, Model};
+use crate::store::{Db, json_rows, sql};
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(list_grants).service(put_grant).service(revoke_grant);
+}
+
+#[derive(Serialize, ToSchema)]
+struct Grant {
+    key_id: Uuid,
+    /// The key's name.
+    name: String,
+    status: KeyStatus,
+    /// Up to 15 seconds behind.
+    last_used_at: Option<DateTime<Utc>>,
+    monthly_budget_micros: Option<i64>,
+    streaming: Streaming,
+    /// Null is the agent's limit, and 0 is none.
+    rate_limit: Option<i64>,
+    /// Null is the agent's limit, and 0 is none.
+    max_tasks: Option<i64>,
+    /// What the key has spent on this agent in this UTC month.
+    spent_micros: i64,
+    created_at: DateTime<Utc>,
+}
+
+impl Grant {
+    fn new(grant: Model, key: &api_key::Model, spent: &HashMap<Uuid, i64>) -> Self {
+        Self {
+            key_id: key.id,
+            name: key.name.clone(),
+            status: KeyStatus::of(key),
+            last_used_at: grant.last_used_at,
+            monthly_budget_micros: grant.monthly_budget_micros,
+            streaming: grant.streaming,
+            rate_limit: grant.rate_limit,
+            max_tasks: grant.max_tasks,
+            spent_micros: spent.get(&key.id).copied().unwrap_or(0),
+            created_at: grant.created_at,
+        }
+    }
+}
+
+async fn spent_by(db: &Db, agent_id: Uuid, key_ids: Vec<Uuid>) -> Result<HashMap<Uuid, i64>> {
+    let spent =
+        "SELECT json_build_array(key_id, spent_micros)::text FROM grant_spend WHERE agent_id = $1 AND key_id = ANY($2)";
+    Ok(json_rows::<(Uuid, i64)>(db, sql(spent, [agent_id.into(), key_ids.into()])).await?.into_iter().collect())
+}
+
+/// The keys with access to an agent
+#[utoipa::path(tag = "keys", params(Paging), responses((status = 200, body = Page<Grant>)))]
+#[get("/api/v1/orgs/{org}/agents/{slug}/grants")]
+async fn list_grants(
+    app: Data<App>,
+    org: InOrg<ReadSettings>,
+    path: PathParams,
+    query: Query,
+) -> Result<Json<Page<Grant>>> {
+    let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
+    let grants = Entity::find().filter(Column::AgentId.eq(agent.id));
+    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, grants, Column::KeyId).await?;
+    let keys = api_key::Entity::find().filter(api_key::Column::Id.is_in(page.items.iter().map(|grant| grant.key_id)));
+    let keys: HashMap<Uuid, api_key::Model> = keys.all(&app.db).await?.into_iter().map(|key| (key.id, key)).collect();
+    let spent = spent_by(&app.db, agent.id, keys.keys().copied().collect()).await?;
+    Ok(Json(page.map(|grant| {
+        let key = &keys[&grant.key_id];
+        Grant::new(grant, key, &spent)
+    })))
+}
+
+/// Grant a key, or change its grant
+#[utoipa::path(tag = "keys", request_body = Option<GrantTerms>, responses((status = 200, body = Grant)))]
+#[put("/api/v1/orgs/{org}/agents/{slug}/grants/{key}")]
+async fn put_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Grant>> {
+    let terms: GrantTerms = body.json().await?;
+    validate::range("monthly_budget_micros", terms.monthly_budget_micros.flatten().unwrap_or(0), 0, MAX_AMOUNT_MICROS)?;
+    let change = org.change(&app.db).await?;
+    let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
+    let key = keys::find(&change.txn, org.id, path.id("key", "key")?).await?;
+    let grant = set(&change, &agent, &key, terms).await?;
+    change.commit().await?;
+    Ok(Json(Grant::new(grant, &key, &spent_by(&app.db, agent.id, vec![key.id]).await?)))
+}
+
+/// Revoke a grant, and cancel the key's open tasks on the agent
+#[utoipa::path(tag = "keys", responses((status = 204)))]
+#[delete("/api/v1/orgs/{org}/agents/{slug}/grants/{key}")]
+async fn revoke_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
+    let change = org.change(&app.db).await?;
+    let (agent, key_id) = (agents::find(&change.txn, org.id, path.text("slug")).await?, path.id("key", "grant")?);
+    let grant = Entity::delete_many().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key_id));
+    if grant.exec(&change.txn).await?.rows_affected == 0 {
+        return Err(Error::not_found("grant"));
+    }
+    revocation::cancel_tasks(&change.txn, org.id, TaskScope { agent_id: Some(agent.id), ..TaskScope::caller(key_id) })
+        .await?;
+    change.record("grant.revoked", &agent.slug, json!({"key_id": key_id})).await?;
+    change.commit().await?;
+    Ok(no_content())
+}

@@ -1,0 +1,147 @@
+//! API keys.
+
+pub mod grants;
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, delete, get, patch, post};
+use chrono::{DateTime, Utc};
+use sea_orm::{ActiveModelTrait, IntoActiveModel};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::app::App;
+use super::extract::InOrg;
+use crate::base::error::{Error, Result};
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{Created, PathParams, created, no_content, present};
+use crate::base::secrets::{self, Secret};
+use crate::base::validate;
+use crate::engine::revocation;
+use crate::features::auth::permission::{Manage, OrgRights, ReadBasics, ReadSettings};
+use crate::features::keys::{self, KeyStatus, NewKey};
+use crate::store::entity::api_key;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(create_key).service(list_keys).service(get_key).service(update_key).service(revoke_key);
+}
+
+#[derive(Serialize, ToSchema)]
+struct Key {
+    id: Uuid,
+    name: String,
+    /// Shown once, when the key is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    /// Left out for the `finance` role.
+    #[serde(flatten)]
+    details: Option<KeyDetails>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct KeyDetails {
+    /// The key's last four characters.
+    hint: String,
+    status: KeyStatus,
+    active: bool,
+    scopes: Vec<String>,
+    /// Made under support access, and revoked when that ends.
+    by_support: bool,
+    expires_at: Option<DateTime<Utc>>,
+    created_at: DateTime<Utc>,
+}
+
+impl Key {
+    fn seen_by(standing: OrgRights, key: api_key::Model) -> Self {
+        let details = standing.has::<ReadSettings>().then_some(KeyDetails {
+            status: KeyStatus::of(&key),
+            hint: key.hint,
+            active: key.active,
+            scopes: key.scopes,
+            by_support: key.by_support,
+            expires_at: key.expires_at,
+            created_at: key.created_at,
+        });
+        Self { id: key.id, name: key.name, key: None, details }
+    }
+}
+
+/// Make an API key, and grant it
+#[utoipa::path(tag = "keys", request_body = NewKey, responses((status = 201, body = Key)))]
+#[post("/api/v1/orgs/{org}/keys")]
+async fn create_key(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Key>> {
+    let new = NewKey { support_until: org.standing.support_until(), ..body.json().await? };
+    let secret = Secret::token(secrets::API_KEY_PREFIX);
+    let change = org.change(&app.db).await?;
+    let key = keys::create(&change, org.id, new, &secret).await?;
+    change.commit().await?;
+    Ok(created(Key { key: Some(secret.expose().to_owned()), ..Key::seen_by(org.standing, key) }))
+}
+
+/// The keys that have not been revoked
+#[utoipa::path(tag = "keys", params(Paging), responses((status = 200, body = Page<Key>)))]
+#[get("/api/v1/orgs/{org}/keys")]
+async fn list_keys(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<Key>>> {
+    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, keys::of_org(org.id), api_key::Column::Id).await?;
+    Ok(Json(page.map(|key| Key::seen_by(org.standing, key))))
+}
+
+/// One key
+#[utoipa::path(tag = "keys", responses((status = 200, body = Key)))]
+#[get("/api/v1/orgs/{org}/keys/{key}")]
+async fn get_key(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Key>> {
+    Ok(Json(Key::seen_by(org.standing, keys::find(&app.db, org.id, path.id("key", "key")?).await?)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct KeyPatch {
+    name: Option<String>,
+    /// An inactive key is refused, but keeps its grants and tasks.
+    active: Option<bool>,
+    /// Null is never.
+    #[serde(default, deserialize_with = "present")]
+    expires_at: Option<Option<DateTime<Utc>>>,
+}
+
+/// Rename, deactivate or reactivate a key, or move its expiry
+#[utoipa::path(tag = "keys", request_body = KeyPatch, responses((status = 200, body = Key)))]
+#[patch("/api/v1/orgs/{org}/keys/{key}")]
+async fn update_key(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Key>> {
+    let patch: KeyPatch = body.json().await?;
+    let change = org.change(&app.db).await?;
+    let mut key = keys::find(&change.txn, org.id, path.id("key", "key")?).await?;
+    key.active = patch.active.unwrap_or(key.active);
+    if let Some(expires_at) = patch.expires_at {
+        if key.by_support {
+            return Err(Error::invalid(
+                "expires_at",
+                "cannot be moved: the key was made under support access, and ends with it",
+            ));
+        }
+        key.expires_at = keys::checked_expiry(expires_at)?;
+    }
+    if let Some(name) = patch.name {
+        key.name = validate::name("name", &name)?;
+        keys::name_in_reports(&change, &key).await?;
+    }
+    let key = key.into_active_model().reset_all().update(&change.txn).await?;
+    let detail = json!({"name": key.name, "active": key.active, "expires_at": key.expires_at});
+    change.record("key.updated", key.id, detail).await?;
+    change.commit().await?;
+    Ok(Json(Key::seen_by(org.standing, key)))
+}
+
+/// Revoke a key for good, and cancel its open tasks
+#[utoipa::path(tag = "keys", responses((status = 204)))]
+#[delete("/api/v1/orgs/{org}/keys/{key}")]
+async fn revoke_key(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
+    let change = org.change(&app.db).await?;
+    let key = keys::find(&change.txn, org.id, path.id("key", "key")?).await?;
+    revocation::keys::revoke(&change, key).await?;
+    change.commit().await?;
+    Ok(no_content())
+}

@@ -1,0 +1,152 @@
+//! Knowledge bases, and trying a search.
+
+pub mod documents;
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, delete, get, patch, post};
+use chrono::{DateTime, Utc};
+use sea_orm::{
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, Set,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::app::App;
+use super::extract::InOrg;
+use crate::base::error::Result;
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{Created, PathParams, created, no_content};
+use crate::base::limits::MAX_WAIT;
+use crate::base::{clock, validate};
+use crate::features::auth::permission::{Converse, Manage, ReadSettings};
+use crate::features::knowledge::search::{self, Passage};
+use crate::features::{agents, knowledge};
+use crate::store::entity::knowledge_base::{Column, Entity, Model};
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(create_knowledge_base).service(list_knowledge_bases).service(get_knowledge_base);
+    config.service(rename_knowledge_base).service(delete_knowledge_base).service(search_knowledge_base);
+    config.configure(documents::configure);
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct BaseName {
+    name: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct KnowledgeBase {
+    id: Uuid,
+    name: String,
+    chunks: i64,
+    created_at: DateTime<Utc>,
+}
+
+impl From<Model> for KnowledgeBase {
+    fn from(Model { id, name, chunks, created_at, .. }: Model) -> Self {
+        Self { id, name, chunks, created_at }
+    }
+}
+
+pub(super) async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Result<Model> {
+    knowledge::find(db, org_id, path.id("base", "knowledge base")?).await
+}
+
+/// Make a knowledge base
+#[utoipa::path(tag = "knowledge", request_body = BaseName, responses((status = 201, body = KnowledgeBase)))]
+#[post("/api/v1/orgs/{org}/knowledge-bases")]
+async fn create_knowledge_base(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<KnowledgeBase>> {
+    let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
+    let change = org.change(&app.db).await?;
+    let base = Model { id: Uuid::now_v7(), org_id: org.id, name, chunks: 0, created_at: clock::now() };
+    let base = base.into_active_model().insert(&change.txn).await?;
+    change.record("knowledge_base.created", base.id, json!({"name": base.name})).await?;
+    change.commit().await?;
+    Ok(created(base.into()))
+}
+
+/// The knowledge bases
+#[utoipa::path(tag = "knowledge", params(Paging), responses((status = 200, body = Page<KnowledgeBase>)))]
+#[get("/api/v1/orgs/{org}/knowledge-bases")]
+async fn list_knowledge_bases(
+    app: Data<App>,
+    org: InOrg<ReadSettings>,
+    query: Query,
+) -> Result<Json<Page<KnowledgeBase>>> {
+    let bases = Entity::find().filter(Column::OrgId.eq(org.id));
+    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, bases, Column::Id).await?.map(KnowledgeBase::from)))
+}
+
+/// One knowledge base
+#[utoipa::path(tag = "knowledge", responses((status = 200, body = KnowledgeBase)))]
+#[get("/api/v1/orgs/{org}/knowledge-bases/{base}")]
+async fn get_knowledge_base(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<KnowledgeBase>> {
+    Ok(Json(named(&app.db, org.id, &path).await?.into()))
+}
+
+/// Rename a knowledge base
+#[utoipa::path(tag = "knowledge", request_body = BaseName, responses((status = 200, body = KnowledgeBase)))]
+#[patch("/api/v1/orgs/{org}/knowledge-bases/{base}")]
+async fn rename_knowledge_base(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    path: PathParams,
+    body: Body,
+) -> Result<Json<KnowledgeBase>> {
+    let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
+    let worker = app.documents.worker(org.id).await?;
+    let (change, base) = documents::change_base(&app, &org, &path, &worker).await?;
+    let mut base = base.into_active_model();
+    base.name = Set(name);
+    let base = base.update(&change.txn).await?;
+    change.record("knowledge_base.renamed", base.id, json!({"name": base.name})).await?;
+    change.commit().await?;
+    Ok(Json(base.into()))
+}
+
+/// Delete a knowledge base that no agent uses, with its documents
+#[utoipa::path(tag = "knowledge", responses((status = 204)))]
+#[delete("/api/v1/orgs/{org}/knowledge-bases/{base}")]
+async fn delete_knowledge_base(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
+    let worker = app.documents.worker(org.id).await?;
+    let (change, base) = documents::change_base(&app, &org, &path, &worker).await?;
+    agents::refuse_if_any(
+        &change.txn,
+        org.id,
+        |agent| agent.exposure.knowledge_base == Some(base.id),
+        "uses this base",
+    )
+    .await?;
+    change.record("knowledge_base.deleted", base.id, json!({"name": base.name})).await?;
+    base.delete(&change.txn).await?;
+    change.commit().await?;
+    Ok(no_content())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    /// A question, in plain words.
+    q: Option<String>,
+}
+
+/// The passages that an agent would be given for a question
+#[utoipa::path(tag = "knowledge", params(Search), responses((status = 200, body = Page<Passage>)))]
+#[get("/api/v1/orgs/{org}/knowledge-bases/{base}/search")]
+async fn search_knowledge_base(
+    app: Data<App>,
+    org: InOrg<Converse>,
+    path: PathParams,
+    query: Query,
+) -> Result<Json<Page<Passage>>> {
+    let (base, (_, Search { q })) = (named(&app.db, org.id, &path).await?, query.filtered()?);
+    let slot = app.services.searches.take_within(org.id, MAX_WAIT).await?;
+    let items = search::best_passages(&app.db, slot, org.id, base.id, &q.unwrap_or_default()).await?;
+    Ok(Json(Page { items, next_cursor: None }))
+}

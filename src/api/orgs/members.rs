@@ -1,0 +1,112 @@
+//! Members and their roles.
+
+use std::collections::HashMap;
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, delete, get, patch};
+use chrono::{DateTime, Utc};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use crate::api::app::App;
+use crate::api::extract::InOrg;
+use crate::base::error::{Error, Result};
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{PathParams, no_content};
+use crate::engine::revocation::members::{remove, set_role};
+use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, Own, ReadBasics, ReadSettings};
+use crate::model::enums::Role;
+use crate::store::change::Change;
+use crate::store::entity::membership::{Column, Entity, Model};
+use crate::store::entity::user;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(list_members).service(change_role).service(remove_member);
+}
+
+/// Only an owner can make, demote or remove an owner.
+pub fn require_rank_over(standing: OrgRights, role: Role) -> Result<()> {
+    if role == Role::Owner { standing.require::<Own>() } else { standing.require::<Manage>() }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Member {
+    user_id: Uuid,
+    email: String,
+    role: Role,
+    /// Invited under support access. They have no more than it gives, and leave when it ends, unless an owner or admin
+    /// sets their role first.
+    by_support: bool,
+    joined_at: DateTime<Utc>,
+}
+
+async fn with_emails(app: &App, page: Page<Model>) -> Result<Page<Member>> {
+    let users = user::Entity::find().filter(user::Column::Id.is_in(page.items.iter().map(|member| member.user_id)));
+    let mut emails: HashMap<Uuid, String> =
+        users.all(&app.db).await?.into_iter().map(|user| (user.id, user.email)).collect();
+    Ok(page.map(|member| Member {
+        user_id: member.user_id,
+        email: emails.remove(&member.user_id).unwrap_or_default(),
+        role: member.role,
+        by_support: member.by_support,
+        joined_at: member.created_at,
+    }))
+}
+
+/// The members
+#[utoipa::path(tag = "members", params(Paging), responses((status = 200, body = Page<Member>)))]
+#[get("/api/v1/orgs/{org}/members")]
+async fn list_members(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Member>>> {
+    let members = Entity::find().filter(Column::OrgId.eq(org.id));
+    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, members, Column::UserId).await?;
+    Ok(Json(with_emails(&app, page).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct RoleChange {
+    role: Role,
+}
+
+/// Change a member's role
+#[utoipa::path(tag = "members", request_body = RoleChange, responses((status = 200, body = Member)))]
+#[patch("/api/v1/orgs/{org}/members/{user}")]
+async fn change_role(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams, body: Body) -> Result<Json<Member>> {
+    let RoleChange { role } = body.json().await?;
+    let change = org.change(&app.db).await?;
+    let member = find(&change, org.id, &path).await?;
+    require_rank_over(org.standing, member.role)?;
+    require_rank_over(org.standing, role)?;
+    let member = set_role(&change, member, role).await?;
+    change.commit().await?;
+    Ok(Json(with_emails(&app, Page { items: vec![member], next_cursor: None }).await?.items.remove(0)))
+}
+
+/// Remove a member, or leave
+///
+/// Anyone may remove themselves, except the last owner.
+#[utoipa::path(tag = "members", responses((status = 204)))]
+#[delete("/api/v1/orgs/{org}/members/{user}")]
+async fn remove_member(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams) -> Result<HttpResponse> {
+    let leaving = path.id("user", "member").is_ok_and(|user_id| user_id == org.login.user.id);
+    if !leaving {
+        org.standing.require::<Manage>()?;
+    }
+    let change = org.change(&app.db).await?;
+    let member = find(&change, org.id, &path).await?;
+    if !leaving {
+        require_rank_over(org.standing, member.role)?;
+    }
+    remove(&change, member).await?;
+    change.commit().await?;
+    Ok(no_content())
+}
+
+async fn find(change: &Change, org_id: Uuid, path: &PathParams) -> Result<Model> {
+    let member = Entity::find_by_id((org_id, path.id("user", "member")?)).one(&change.txn).await?;
+    member.ok_or_else(|| Error::not_found("member"))
+}

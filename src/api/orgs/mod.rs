@@ -1,0 +1,187 @@
+//! Organizations.
+
+pub mod export;
+pub mod invitations;
+pub mod members;
+
+use std::collections::HashMap;
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, delete, get, patch, post};
+use chrono::{DateTime, Utc};
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Set};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::app::App;
+use super::extract::{InOrg, PlatformAdmin};
+use crate::base::error::{Error, Result};
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{Created, created, no_content, present};
+use crate::base::{clock, validate};
+use crate::engine::revocation::{self, TaskScope, support};
+use crate::features::auth::logins::Login;
+use crate::features::auth::permission::{DeleteOrg, Manage, Own, ReadBasics};
+use crate::features::orgs;
+use crate::model::enums::Role;
+use crate::store::change::Change;
+use crate::store::entity::{account, membership, org};
+use crate::store::sql;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(create_org).service(list_orgs).service(get_org).service(update_org).service(delete_org);
+    config.service(list_all_orgs);
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct OrgName {
+    name: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Org {
+    id: Uuid,
+    name: String,
+    /// The user's role in it. Null for a platform admin who is not a member.
+    role: Option<Role>,
+    /// Whether that role came from an invitation made under support access.
+    role_by_support: bool,
+    /// Until then, the platform admin may change its settings. Null while they may not.
+    support_access_until: Option<DateTime<Utc>>,
+    /// Only in lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    balance_micros: Option<i64>,
+    created_at: DateTime<Utc>,
+}
+
+impl Org {
+    fn new(org: org::Model, role: Option<Role>, role_by_support: bool) -> Self {
+        let support_access_until = org.support_access_until.filter(|until| *until > clock::now());
+        Self {
+            id: org.id,
+            name: org.name,
+            role,
+            role_by_support,
+            support_access_until,
+            balance_micros: None,
+            created_at: org.created_at,
+        }
+    }
+}
+
+/// Make an organization, and become its owner
+#[utoipa::path(tag = "organizations", request_body = OrgName, responses((status = 201, body = Org)))]
+#[post("/api/v1/orgs")]
+async fn create_org(app: Data<App>, login: Login, body: Body) -> Result<Created<Org>> {
+    let OrgName { name } = body.json().await?;
+    let mut change = Change::platform(&app.db, Some(&login.user)).await?;
+    let org = orgs::create(&mut change, &login.user, &name, app.settings.starter_credit_micros).await?;
+    change.commit().await?;
+    Ok(created(Org::new(org, Some(Role::Owner), false)))
+}
+
+/// The user's organizations
+#[utoipa::path(tag = "organizations", params(Paging), responses((status = 200, body = Page<Org>)))]
+#[get("/api/v1/orgs")]
+async fn list_orgs(app: Data<App>, login: Login, query: Query) -> Result<Json<Page<Org>>> {
+    orgs_seen_by(&app, login.user.id, false, &query).await
+}
+
+/// Every organization
+#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<Org>)))]
+#[get("/api/platform/orgs")]
+async fn list_all_orgs(app: Data<App>, admin: PlatformAdmin, query: Query) -> Result<Json<Page<Org>>> {
+    orgs_seen_by(&app, admin.0.id, true, &query).await
+}
+
+async fn orgs_seen_by(app: &App, user_id: Uuid, everyones: bool, query: &Query) -> Result<Json<Page<Org>>> {
+    let memberships = membership::Entity::find().filter(membership::Column::UserId.eq(user_id)).all(&app.db).await?;
+    let roles: HashMap<Uuid, (Role, bool)> =
+        memberships.into_iter().map(|member| (member.org_id, (member.role, member.by_support))).collect();
+    let mut orgs = org::Entity::find().filter(org::Column::DeletedAt.is_null());
+    if !everyones {
+        orgs = orgs.filter(org::Column::Id.is_in(roles.keys().copied()));
+    }
+    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, orgs, org::Column::Id).await?;
+    let accounts = account::Entity::find().filter(account::Column::OrgId.is_in(page.items.iter().map(|org| org.id)));
+    let balances: HashMap<Uuid, i64> =
+        accounts.all(&app.db).await?.into_iter().map(|account| (account.org_id, account.balance_micros)).collect();
+    Ok(Json(page.map(|org| {
+        let (role, by_support) = roles.get(&org.id).copied().unzip();
+        let balance_micros = balances.get(&org.id).copied();
+        Org { balance_micros, ..Org::new(org, role, by_support.unwrap_or(false)) }
+    })))
+}
+
+/// One organization
+#[utoipa::path(tag = "organizations", responses((status = 200, body = Org)))]
+#[get("/api/v1/orgs/{org}")]
+async fn get_org(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<Org>> {
+    describe(&app.db, &org).await
+}
+
+async fn describe<P>(db: &impl ConnectionTrait, org: &InOrg<P>) -> Result<Json<Org>> {
+    let found = org::Entity::find_by_id(org.id).one(db).await?.ok_or_else(|| Error::not_found("organization"))?;
+    Ok(Json(Org::new(found, org.standing.role, org.standing.role_by_support)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct OrgPatch {
+    name: Option<String>,
+    /// Lets the platform admin change the organization's settings until then. Only an owner sets it. Null, or a time
+    /// that has passed, ends it, with the keys, invitations and memberships that were made under it.
+    #[serde(default, deserialize_with = "present")]
+    support_access_until: Option<Option<DateTime<Utc>>>,
+}
+
+/// Rename an organization, or grant or end support access
+#[utoipa::path(tag = "organizations", request_body = OrgPatch, responses((status = 200, body = Org)))]
+#[patch("/api/v1/orgs/{org}")]
+async fn update_org(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Org>> {
+    let patch: OrgPatch = body.json().await?;
+    let change = org.change(&app.db).await?;
+    if let Some(until) = patch.support_access_until {
+        org.standing.require::<Own>()?;
+        support::set(&change, org.id, until).await?;
+    }
+    if let Some(name) = patch.name {
+        let name = validate::name("name", &name)?;
+        change.record("org.renamed", org.id, json!({"name": name})).await?;
+        org::ActiveModel { id: Set(org.id), name: Set(name), ..Default::default() }.update(&change.txn).await?;
+    }
+    let updated = describe(&change.txn, &org).await?;
+    change.commit().await?;
+    Ok(updated)
+}
+
+/// Delete an organization
+///
+/// Its keys, agents, memberships, invitations and open tasks end at once. What it stored is erased shortly after, except
+/// for its ledger and usage. Export it first to keep a copy.
+#[utoipa::path(tag = "organizations", responses((status = 204)))]
+#[delete("/api/v1/orgs/{org}")]
+async fn delete_org(app: Data<App>, org: InOrg<DeleteOrg>) -> Result<HttpResponse> {
+    const CLOSE: &str = "
+        WITH members AS (DELETE FROM membership WHERE org_id = $1),
+             invitations AS (DELETE FROM invitation WHERE org_id = $1),
+             channels AS (DELETE FROM channel WHERE org_id = $1),
+             webhooks AS (DELETE FROM webhook_endpoint WHERE org_id = $1),
+             connectors AS (DELETE FROM connector WHERE org_id = $1),
+             grants AS (DELETE FROM key_grant WHERE org_id = $1),
+             secrets AS (UPDATE provider SET sealed_api_key = NULL WHERE org_id = $1),
+             keys AS (UPDATE api_key SET revoked_at = now() WHERE org_id = $1 AND revoked_at IS NULL),
+             agents AS (UPDATE agent SET deleted_at = now(), version = version + 1 WHERE org_id = $1 AND deleted_at IS NULL)
+        UPDATE org SET deleted_at = now(), support_access_until = NULL WHERE id = $1";
+    let change = org.change(&app.db).await?;
+    change.txn.execute_raw(sql(CLOSE, [org.id.into()])).await?;
+    revocation::cancel_tasks(&change.txn, org.id, TaskScope::default()).await?;
+    change.record("org.deleted", org.id, json!({})).await?;
+    change.commit().await?;
+    Ok(no_content())
+}

@@ -1,0 +1,213 @@
+//! Model providers, their models and their connection test.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, delete, get, patch, post};
+use chrono::{DateTime, Utc};
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::agents::connections::ConnectionTest;
+use super::app::App;
+use super::extract::InOrg;
+use crate::base::error::{Code, Error, Result};
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{Created, PathParams, created, no_content, present};
+use crate::base::secrets::Secret;
+use crate::base::secrets::urls::StoredUrl;
+use crate::base::{outbound, validate};
+use crate::features::agents;
+use crate::features::auth::permission::{Manage, ReadSettings};
+use crate::features::providers::endpoint::Endpoint;
+use crate::features::providers::{self, NewProvider, base_url, models};
+use crate::model::agent::spec::{self, ReasoningEffort};
+use crate::model::enums::{ProviderApi, ProviderKind};
+use crate::runtime::llm::{Sampling, probe};
+use crate::store::entity::provider::{Column, Entity, Model};
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(create_provider).service(list_providers).service(get_provider);
+    config.service(update_provider).service(delete_provider).service(test_provider).service(list_provider_models);
+}
+
+#[derive(Serialize, ToSchema)]
+struct Provider {
+    id: Uuid,
+    name: String,
+    kind: ProviderKind,
+    api: ProviderApi,
+    /// Only the origin, if `url_sealed`.
+    base_url: String,
+    /// Whether the path or query may hold a credential, and so is sealed and never shown.
+    url_sealed: bool,
+    has_api_key: bool,
+    /// Their values are sealed, and never shown.
+    header_names: Vec<String>,
+    created_at: DateTime<Utc>,
+}
+
+impl From<Model> for Provider {
+    fn from(row: Model) -> Self {
+        let has_api_key = row.sealed_api_key.is_some();
+        Self {
+            id: row.id,
+            name: row.name,
+            kind: row.kind,
+            api: row.api,
+            base_url: row.base_url,
+            url_sealed: row.sealed_url.is_some(),
+            has_api_key,
+            header_names: row.header_names,
+            created_at: row.created_at,
+        }
+    }
+}
+
+async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Result<Model> {
+    providers::find(db, org_id, path.id("provider", "provider")?).await?.ok_or_else(|| Error::not_found("provider"))
+}
+
+/// Add a model provider
+#[utoipa::path(tag = "providers", request_body = NewProvider, responses((status = 201, body = Provider)))]
+#[post("/api/v1/orgs/{org}/providers")]
+async fn create_provider(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Provider>> {
+    let by_operator = org.login.user.platform_admin;
+    let provider = providers::prepare(body.json().await?, org.id, by_operator, &app.outbound, &app.master_key).await?;
+    let change = org.change(&app.db).await?;
+    let provider = providers::create(&change, provider).await?;
+    change.commit().await?;
+    Ok(created(provider.into()))
+}
+
+/// The providers
+#[utoipa::path(tag = "providers", params(Paging), responses((status = 200, body = Page<Provider>)))]
+#[get("/api/v1/orgs/{org}/providers")]
+async fn list_providers(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Provider>>> {
+    let providers = Entity::find().filter(Column::OrgId.eq(org.id));
+    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, providers, Column::Id).await?.map(Provider::from)))
+}
+
+/// One provider
+#[utoipa::path(tag = "providers", responses((status = 200, body = Provider)))]
+#[get("/api/v1/orgs/{org}/providers/{provider}")]
+async fn get_provider(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Provider>> {
+    Ok(Json(named(&app.db, org.id, &path).await?.into()))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ProviderPatch {
+    name: Option<String>,
+    /// Another origin drops the stored key and headers, unless they come with it. Null is the vendor's own API.
+    /// The value that is shown keeps a sealed URL.
+    #[serde(default, deserialize_with = "present")]
+    base_url: Option<Option<String>>,
+    /// Null removes the key.
+    #[serde(default, deserialize_with = "present")]
+    api_key: Option<Option<Secret>>,
+    api: Option<ProviderApi>,
+    /// Replaces them all.
+    headers: Option<BTreeMap<String, Secret>>,
+}
+
+/// Change a provider
+#[utoipa::path(tag = "providers", request_body = ProviderPatch, responses((status = 200, body = Provider)))]
+#[patch("/api/v1/orgs/{org}/providers/{provider}")]
+async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Provider>> {
+    let (known, by_operator) = (named(&app.db, org.id, &path).await?, org.login.user.platform_admin);
+    let patch: ProviderPatch = body.json().await?;
+    let base_url = match patch.base_url.filter(|url| url.as_ref() != Some(&known.base_url)) {
+        Some(url) => Some(base_url::checked(&app.outbound, known.kind, url.as_deref(), by_operator).await?),
+        None => None,
+    };
+
+    let change = org.change(&app.db).await?;
+    let mut provider = named(&change.txn, org.id, &path).await?;
+    if let Some(name) = patch.name {
+        provider.name = validate::name("name", &name)?;
+    }
+    if let Some(base_url) = base_url {
+        if !outbound::same_origin(&provider.base_url, &base_url) {
+            provider.sealed_api_key = None;
+            providers::set_headers(&app.master_key, &mut provider, BTreeMap::new())?;
+        }
+        let stored = StoredUrl::new(&app.master_key, provider.id, &base_url);
+        provider.base_url = stored.shown;
+        provider.sealed_url = stored.sealed;
+        provider.set_by_operator = by_operator;
+    }
+    if let Some(api_key) = patch.api_key {
+        provider.sealed_api_key = providers::seal_api_key(&app.master_key, provider.id, api_key)?;
+    }
+    if let Some(headers) = patch.headers {
+        providers::set_headers(&app.master_key, &mut provider, headers)?;
+    }
+    provider.api = providers::checked_api(provider.kind, patch.api.or(Some(provider.api)))?;
+    provider.version += 1;
+    let provider = provider.into_active_model().reset_all().update(&change.txn).await?;
+    agents::note_provider_change(&change.txn, org.id, provider.id).await?;
+    change.record("provider.updated", provider.id, providers::audit_detail(&provider)).await?;
+    change.commit().await?;
+    Ok(Json(provider.into()))
+}
+
+/// Delete a provider that no agent uses
+#[utoipa::path(tag = "providers", responses((status = 204)))]
+#[delete("/api/v1/orgs/{org}/providers/{provider}")]
+async fn delete_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
+    let change = org.change(&app.db).await?;
+    let provider = named(&change.txn, org.id, &path).await?;
+    agents::refuse_if_any(&change.txn, org.id, |agent| agent.runtime.uses_provider(provider.id), "uses this provider")
+        .await?;
+    change.record("provider.deleted", provider.id, providers::audit_detail(&provider)).await?;
+    provider.delete(&change.txn).await?;
+    change.commit().await?;
+    Ok(no_content())
+}
+
+async fn endpoint(app: &App, org_id: Uuid, path: &PathParams) -> Result<Endpoint> {
+    Endpoint::open(Arc::new(named(&app.db, org_id, path).await?), &app.master_key, &app.outbound)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ModelToTest {
+    model: String,
+    /// An agent's, since many models refuse one or the other.
+    reasoning_effort: Option<ReasoningEffort>,
+    temperature: Option<f64>,
+}
+
+/// Check that a provider's model answers
+///
+/// It sends one short request. Portico charges nothing for it, and the provider a few hundred tokens.
+#[utoipa::path(tag = "providers", request_body = ModelToTest, responses((status = 200, body = ConnectionTest)))]
+#[post("/api/v1/orgs/{org}/providers/{provider}/connection-test")]
+async fn test_provider(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    path: PathParams,
+    body: Body,
+) -> Result<Json<ConnectionTest>> {
+    let endpoint = endpoint(&app, org.id, &path).await?;
+    let ModelToTest { model, reasoning_effort, temperature } = body.json().await?;
+    let model = validate::name("model", &model)?;
+    spec::check_temperature("temperature", temperature)?;
+    Ok(Json(probe::test(endpoint, &model, Sampling { temperature, reasoning_effort }, &app.services).await.into()))
+}
+
+/// Ask a provider for the names of its models
+///
+/// It is 502, with the cause, if the provider cannot be used.
+#[utoipa::path(tag = "providers", responses((status = 200, body = Page<String>)))]
+#[get("/api/v1/orgs/{org}/providers/{provider}/models")]
+async fn list_provider_models(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<Page<String>>> {
+    let names = models::list(&endpoint(&app, org.id, &path).await?).await;
+    Ok(Json(Page { items: names.map_err(|detail| Error::new(Code::ProviderFailed, detail))?, next_cursor: None }))
+}

@@ -1,0 +1,105 @@
+//! The platform's signing keys, and their rotation.
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpRequest, HttpResponse, delete, get, post};
+use chrono::{DateTime, TimeDelta, Utc};
+use sea_orm::sea_query::{Expr, ExprTrait};
+use sea_orm::{ColumnTrait, EntityTrait, ModelTrait, QueryFilter};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::app::App;
+use super::extract::PlatformAdmin;
+use crate::base::clock;
+use crate::base::error::{Code, Error, Result};
+use crate::base::http::body::Body;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::{Created, PathParams, caching, created, no_content};
+use crate::features::signing::{ensure_keys, jwk, published};
+use crate::model::enums::KeyPurpose;
+use crate::store::change::Change;
+use crate::store::entity::signing_key::{Column, Entity, Model};
+
+const RETIRED_KEYS_STAY: TimeDelta = TimeDelta::days(7);
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(get_jwks).service(list_signing_keys).service(rotate_signing_key).service(withdraw_signing_key);
+}
+
+/// The public keys that verify cards (ES256) and webhooks (Ed25519)
+#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304)))]
+#[get("/.well-known/jwks.json")]
+async fn get_jwks(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> {
+    let mut keys = published().all(&app.db).await?;
+    keys.sort_by_key(|key| key.purpose != KeyPurpose::Card);
+    let set = json!({"keys": keys.iter().map(jwk).collect::<Value>()});
+    Ok(caching::public_document(&request, &set, &set.to_string()))
+}
+
+#[derive(Serialize, ToSchema)]
+struct SigningKey {
+    /// Its `kid`.
+    id: Uuid,
+    purpose: KeyPurpose,
+    created_at: DateTime<Utc>,
+    /// Null for the current key.
+    published_until: Option<DateTime<Utc>>,
+}
+
+impl From<Model> for SigningKey {
+    fn from(Model { id, purpose, created_at, published_until, .. }: Model) -> Self {
+        Self { id, purpose, created_at, published_until }
+    }
+}
+
+/// The published signing keys
+#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<SigningKey>)))]
+#[get("/api/platform/signing-keys")]
+async fn list_signing_keys(app: Data<App>, _: PlatformAdmin, query: Query) -> Result<Json<Page<SigningKey>>> {
+    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, published(), Column::Id).await?.map(SigningKey::from)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Rotation {
+    /// Default: `card`.
+    purpose: Option<KeyPurpose>,
+}
+
+/// Rotate a signing key
+///
+/// The old one stays published for 7 days.
+#[utoipa::path(tag = "platform", request_body = Option<Rotation>, responses((status = 201, body = SigningKey)))]
+#[post("/api/platform/signing-keys")]
+async fn rotate_signing_key(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Created<SigningKey>> {
+    let purpose = body.json::<Rotation>().await?.purpose.unwrap_or(KeyPurpose::Card);
+    let current = Column::Purpose.eq(purpose).and(Column::PublishedUntil.is_null());
+    let change = Change::platform(&app.db, Some(&admin.0)).await?;
+    let retire = Entity::update_many().col_expr(Column::PublishedUntil, Expr::value(clock::now() + RETIRED_KEYS_STAY));
+    retire.filter(current.clone()).exec(&change.txn).await?;
+    ensure_keys(&change.txn, &app.master_key).await?;
+    let key =
+        Entity::find().filter(current).one(&change.txn).await?.ok_or_else(|| Error::internal("no key was made"))?;
+    change.record("signing_key.rotated", key.id, json!({"purpose": purpose})).await?;
+    change.commit().await?;
+    Ok(created(key.into()))
+}
+
+/// Withdraw a retired key at once, as after a leak
+#[utoipa::path(tag = "platform", responses((status = 204)))]
+#[delete("/api/platform/signing-keys/{signing_key}")]
+async fn withdraw_signing_key(app: Data<App>, admin: PlatformAdmin, path: PathParams) -> Result<HttpResponse> {
+    let change = Change::platform(&app.db, Some(&admin.0)).await?;
+    let key = Entity::find_by_id(path.id("signing_key", "signing key")?).one(&change.txn).await?;
+    let key = key.ok_or_else(|| Error::not_found("signing key"))?;
+    if key.published_until.is_none() {
+        return Err(Error::new(Code::Conflict, "This is the current key. Rotate it first."));
+    }
+    change.record("signing_key.withdrawn", key.id, json!({"purpose": key.purpose})).await?;
+    key.delete(&change.txn).await?;
+    change.commit().await?;
+    Ok(no_content())
+}

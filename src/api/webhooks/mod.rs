@@ -1,0 +1,121 @@
+//! Webhook deliveries and their attempts.
+
+pub mod endpoints;
+
+use actix_web::web::{Data, Json};
+use actix_web::{get, post};
+use chrono::{DateTime, Utc};
+use sea_orm::{ActiveEnum, ConnectionTrait};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::app::App;
+use super::extract::InOrg;
+use crate::base::error::{Error, Result};
+use crate::base::http::PathParams;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::features::auth::permission::{Manage, ReadSettings};
+use crate::model::enums::DeliveryStatus;
+use crate::store::{json_rows, sql};
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(list_webhook_deliveries).service(get_webhook_delivery).service(redeliver_webhook);
+}
+
+const DELIVERIES: &str = r"
+    SELECT json_build_object(
+        'id', d.id, 'position', d.position, 'task_id', d.task_id, 'status', d.status, 'created_at', d.created_at,
+        'receiver', substring(e.url FROM '^https?://[^/?#]+'),
+        'next_attempt_at', CASE WHEN d.status = 'pending' THEN d.due_at END,
+        'attempts', (SELECT coalesce(json_agg(a ORDER BY epoch), '[]') FROM webhook_attempt a WHERE delivery_id = d.id)
+    )::text
+    FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id WHERE d.org_id = $1";
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct WebhookDelivery {
+    /// Its `webhook-id`, the same on every attempt.
+    id: Uuid,
+    #[serde(skip_serializing)]
+    #[schema(ignore)]
+    position: i64,
+    task_id: Option<Uuid>,
+    /// Only the URL's origin, since a path or a query can be a secret.
+    receiver: String,
+    status: DeliveryStatus,
+    next_attempt_at: Option<DateTime<Utc>>,
+    attempts: Vec<WebhookAttempt>,
+    created_at: DateTime<Utc>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct WebhookAttempt {
+    http_status: Option<i32>,
+    /// Why there was no answer.
+    error: Option<String>,
+    duration_ms: i32,
+    created_at: DateTime<Utc>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct DeliveryFilter {
+    task_id: Option<Uuid>,
+    #[param(inline)]
+    status: Option<DeliveryStatus>,
+}
+
+/// The last week's webhook deliveries with their attempts, newest first
+#[utoipa::path(tag = "webhooks", params(DeliveryFilter, Paging), responses((status = 200, body = Page<WebhookDelivery>)))]
+#[get("/api/v1/orgs/{org}/webhook-deliveries")]
+async fn list_webhook_deliveries(
+    app: Data<App>,
+    org: InOrg<ReadSettings>,
+    query: Query,
+) -> Result<Json<Page<WebhookDelivery>>> {
+    let (paging, filter) = query.filtered::<DeliveryFilter>()?;
+    let page = format!(
+        "{DELIVERIES} AND ($2 IS NULL OR e.task_id = $2) AND ($3 IS NULL OR d.status = $3) AND d.position < $4
+         ORDER BY d.position DESC LIMIT $5"
+    );
+    let (status, before) = (filter.status.map(|status| status.to_value()), paging.cursor()?.unwrap_or(i64::MAX));
+    let values =
+        [org.id.into(), filter.task_id.into(), status.into(), before.into(), (paging.limit() as i64 + 1).into()];
+    let deliveries: Vec<WebhookDelivery> = json_rows(&app.db, sql(&page, values)).await?;
+    Ok(Json(paging.cut(deliveries, |last| last.position.to_string())))
+}
+
+async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Result<WebhookDelivery> {
+    let one = sql(&format!("{DELIVERIES} AND d.id = $2"), [org_id.into(), path.id("delivery", "delivery")?.into()]);
+    json_rows(db, one).await?.pop().ok_or_else(|| Error::not_found("delivery"))
+}
+
+/// One webhook delivery with its attempts
+#[utoipa::path(tag = "webhooks", responses((status = 200, body = WebhookDelivery)))]
+#[get("/api/v1/orgs/{org}/webhook-deliveries/{delivery}")]
+async fn get_webhook_delivery(
+    app: Data<App>,
+    org: InOrg<ReadSettings>,
+    path: PathParams,
+) -> Result<Json<WebhookDelivery>> {
+    Ok(Json(named(&app.db, org.id, &path).await?))
+}
+
+/// Send a delivery again now, with the same id, and start its retries afresh
+#[utoipa::path(tag = "webhooks", responses((status = 200, body = WebhookDelivery)))]
+#[post("/api/v1/orgs/{org}/webhook-deliveries/{delivery}/redeliver")]
+async fn redeliver_webhook(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<WebhookDelivery>> {
+    const REQUEUE: &str =
+        "UPDATE webhook_delivery SET status = 'pending', failures = 0, epoch = epoch + 1, due_at = now() WHERE id = $1";
+    let change = org.change(&app.db).await?;
+    let id = named(&change.txn, org.id, &path).await?.id;
+    change.txn.execute_raw(sql(REQUEUE, [id.into()])).await?;
+    change.record("webhook.redelivered", id, json!({})).await?;
+    let delivery = named(&change.txn, org.id, &path).await?;
+    change.commit().await?;
+    app.webhooks.wake();
+    Ok(Json(delivery))
+}

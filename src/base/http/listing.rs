@@ -1,0 +1,119 @@
+//! Lists: their query strings and their pages.
+
+use std::future::{Ready, ready};
+use std::str::FromStr;
+
+use actix_web::dev::Payload;
+use actix_web::{FromRequest, HttpRequest};
+use sea_orm::sea_query::ValueType;
+use sea_orm::{
+    ColumnTrait, ConnectionTrait, EntityTrait, ModelTrait, QueryFilter, QueryOrder, QuerySelect, Select,
+    Value as SqlValue,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::base::error::{Error, Result};
+use crate::base::{json, validate};
+
+const DEFAULT_LIMIT: u64 = 100;
+const MAX_LIMIT: u64 = 1000;
+
+#[derive(Serialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass it as `cursor` for the next page. Null on the last one.
+    pub next_cursor: Option<String>,
+}
+
+impl<T> Page<T> {
+    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+        Page { items: self.items.into_iter().map(convert).collect(), next_cursor: self.next_cursor }
+    }
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// Items on a page. Default: 100.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<u64>,
+    /// The previous page's `next_cursor`.
+    cursor: Option<String>,
+}
+
+impl Paging {
+    pub fn limit(&self) -> u64 {
+        self.limit.unwrap_or(DEFAULT_LIMIT)
+    }
+
+    pub fn cursor<K: FromStr>(&self) -> Result<Option<K>> {
+        let parse = |text: &String| text.parse().map_err(|_| Error::invalid("cursor", "is not one that we gave"));
+        self.cursor.as_ref().map(parse).transpose()
+    }
+
+    /// One page in falling order of `key`, a column of type `K`. Ids rise with time, so that is newest first.
+    pub async fn newest_first<K, E>(
+        &self,
+        db: &impl ConnectionTrait,
+        rows: Select<E>,
+        key: E::Column,
+    ) -> Result<Page<E::Model>>
+    where
+        K: FromStr + ToString + Into<SqlValue> + ValueType,
+        E: EntityTrait,
+    {
+        let rows = match self.cursor::<K>()? {
+            Some(cursor) => rows.filter(key.lt(cursor)),
+            None => rows,
+        };
+        let items = rows.order_by_desc(key).limit(self.limit() + 1).all(db).await?;
+        Ok(self.cut(items, |last| K::unwrap(last.get(key)).to_string()))
+    }
+
+    /// Makes a page from up to `limit + 1` items. The extra one only shows that there are more.
+    pub fn cut<T>(&self, mut items: Vec<T>, cursor_of: impl FnOnce(&T) -> String) -> Page<T> {
+        let more = items.len() as u64 > self.limit();
+        items.truncate(self.limit() as usize);
+        Page { next_cursor: items.last().filter(|_| more).map(cursor_of), items }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoFilter {}
+
+/// A query string, read when the handler asks, so that authentication answers first.
+pub struct Query(String);
+
+impl Query {
+    pub fn paging(&self) -> Result<Paging> {
+        self.filtered::<NoFilter>().map(|(paging, _)| paging)
+    }
+
+    /// An empty value counts as left out.
+    pub fn filtered<F: DeserializeOwned>(&self) -> Result<(Paging, F)> {
+        let (mut paging, mut filter) = (Paging { limit: None, cursor: None }, Map::new());
+        for (name, value) in url::form_urlencoded::parse(self.0.as_bytes()).filter(|(_, value)| !value.is_empty()) {
+            validate::storable(&name, &value)?;
+            match &*name {
+                "limit" => paging.limit = Some(validate::range("limit", value.parse().unwrap_or(0), 1, MAX_LIMIT)?),
+                "cursor" => paging.cursor = Some(value.into_owned()),
+                _ if filter.contains_key(&*name) => return Err(Error::invalid(name, "is given more than once")),
+                _ => drop(filter.insert(name.into_owned(), value.into())),
+            }
+        }
+        Ok((paging, json::typed(Value::Object(filter), "query")?))
+    }
+}
+
+impl FromRequest for Query {
+    type Error = Error;
+    type Future = Ready<Result<Self>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        ready(Ok(Self(request.query_string().to_owned())))
+    }
+}

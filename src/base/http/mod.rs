@@ -1,0 +1,88 @@
+//! What all HTTP routes share.
+
+pub mod body;
+pub mod caching;
+pub mod client;
+pub mod listing;
+pub mod problem;
+pub mod reply;
+pub mod sse;
+
+use std::future::{Ready, ready};
+
+use actix_web::dev::Payload;
+use actix_web::http::StatusCode;
+use actix_web::web::Json;
+use actix_web::{FromRequest, HttpRequest, HttpResponse};
+use serde::{Deserialize, Deserializer};
+use uuid::Uuid;
+
+use super::error::{Code, Error, Result};
+use super::secrets::{self, Secret};
+
+pub type Created<T> = (Json<T>, StatusCode);
+
+pub fn created<T>(resource: T) -> Created<T> {
+    (Json(resource), StatusCode::CREATED)
+}
+
+pub fn no_content() -> HttpResponse {
+    HttpResponse::NoContent().finish()
+}
+
+pub fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a [u8]> {
+    request.headers().get(name).map(|value| value.as_bytes().trim_ascii()).filter(|value| !value.is_empty())
+}
+
+pub fn credential(request: &HttpRequest) -> Option<Secret> {
+    credential_in(|name| request.headers().get(name)?.to_str().ok())
+}
+
+/// The `Authorization` header's token, or else the API key in `X-API-Key`. Headers may be HTTP's or gRPC's.
+pub fn credential_in<'a>(header: impl Fn(&'static str) -> Option<&'a str>) -> Option<Secret> {
+    let token = header("authorization").and_then(token_in).filter(|token| !token.expose().is_empty());
+    token.or_else(|| {
+        header("x-api-key").map(str::trim).filter(|key| key.starts_with(secrets::API_KEY_PREFIX)).map(Secret::new)
+    })
+}
+
+/// With or without `Bearer`.
+fn token_in(authorization: &str) -> Option<Secret> {
+    let value = authorization.trim();
+    match value.split_once(' ') {
+        Some((scheme, token)) => scheme.eq_ignore_ascii_case("bearer").then(|| Secret::new(token.trim())),
+        None => Some(Secret::new(value)),
+    }
+}
+
+/// A route's path parameters. One that cannot be an id names nothing, so it is a 404.
+pub struct PathParams(pub HttpRequest);
+
+impl PathParams {
+    pub fn text(&self, name: &str) -> &str {
+        self.0.match_info().query(name)
+    }
+
+    pub fn id(&self, name: &str, what: &str) -> Result<Uuid> {
+        self.text(name).parse().map_err(|_| Error::not_found(what))
+    }
+}
+
+impl FromRequest for PathParams {
+    type Error = Error;
+    type Future = Ready<Result<Self>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        ready(Ok(Self(request.clone())))
+    }
+}
+
+/// For a PATCH field that can be left out (`None`), cleared (`Some(None)`) or set.
+pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+pub async fn unknown_route(request: HttpRequest) -> Result<HttpResponse> {
+    let message = format!("There is no route {} {}. See /api/docs/.", request.method(), request.path());
+    Err(Error::new(Code::NotFound, message))
+}

@@ -1,0 +1,79 @@
+//! Reads JSON that comes from outside, within limits and with errors that name the field.
+
+mod check;
+pub mod numbers;
+mod raw;
+mod scan;
+mod sort;
+mod strict;
+
+use serde::de::{self, DeserializeOwned};
+use serde_json::Value;
+
+pub use self::raw::{RawJson, RawObject};
+pub use self::sort::sorted;
+use super::error::{Error, Result};
+
+pub const MAX_NESTING: usize = 64;
+/// Of a list that is read into our own types, such as a message's parts.
+pub const MAX_ITEMS: usize = 100_000;
+/// Of JSON that is read into a tree.
+const MAX_VALUES: usize = 500_000;
+/// What a value in a tree takes, at worst.
+const BYTES_PER_VALUE: usize = 256;
+/// Reading this much takes about a millisecond.
+const QUICK_BYTES: usize = 128 << 10;
+
+/// As a tree. What is only passed on is better kept as a [`RawJson`].
+pub fn parse(bytes: &[u8]) -> Result<Value> {
+    parse_within(bytes, |_| Ok(()))
+}
+
+/// `reserve` is told how much memory the tree may take, before it is built.
+pub fn parse_within(bytes: &[u8], reserve: impl FnOnce(usize) -> Result<()>) -> Result<Value> {
+    let check::Valid { text, values } = check::valid(bytes)?;
+    if values > MAX_VALUES {
+        return Err(check::unusable(format_args!("it has more values than the limit of {MAX_VALUES}")));
+    }
+    reserve(values * BYTES_PER_VALUE)?;
+    serde_json::from_str(text).map_err(check::unusable)
+}
+
+/// Reads a value as `T`. `root` names the value when the fault is not in one of its fields.
+pub fn typed<T: DeserializeOwned>(value: impl Into<RawJson>, root: &str) -> Result<T> {
+    let read = serde_path_to_error::deserialize(strict::Strict(value.into().text()));
+    read.map_err(|error| match error.path().to_string().as_str() {
+        "." => Error::invalid(root, error.inner()),
+        path => Error::invalid(path, error.inner()),
+    })
+}
+
+/// Does work on `bytes` of JSON. If that is a lot, it moves to a thread that no other call is waiting for.
+pub async fn off_thread<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+    if bytes <= QUICK_BYTES {
+        return work();
+    }
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is stopping, and drops this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// Serializes one of our own types, which have only string keys and so cannot fail.
+pub fn text(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("our types serialize")
+}
+
+/// Go writes an empty list as null, and so does YAML when the entries are commented out.
+pub fn empty_if_null<'de, T: Default + serde::Deserialize<'de>, D: de::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    serde::Deserialize::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// An array's items, or none.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

@@ -1,0 +1,21 @@
+//! Computation whose size a tenant chooses. It stays off the threads that serve and commit, and an organization has
+//! only one at a time, which also bounds the memory that they take.
+
+use std::sync::LazyLock;
+
+use uuid::Uuid;
+
+use super::keyed_semaphore::KeyedSemaphore;
+use crate::base::error::{Error, Result};
+
+static TURNS: LazyLock<KeyedSemaphore> = LazyLock::new(|| KeyedSemaphore::new(1));
+
+pub async fn run<T: Send + 'static>(org_id: Uuid, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let turn = TURNS.wait(org_id).await?;
+    let running = tokio::task::spawn_blocking(move || {
+        // The work goes on if its caller gives up, so the turn ends with the work.
+        let _turn = turn;
+        work()
+    });
+    running.await.map_err(Error::internal)
+}

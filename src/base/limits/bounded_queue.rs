@@ -1,0 +1,27 @@
+//! A queue that sheds a request at once when it is full, and later if its turn does not come.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{MAX_WAIT, shed};
+use crate::base::error::Result;
+
+pub struct BoundedQueue {
+    running: Arc<Semaphore>,
+    waiting: Semaphore,
+}
+
+pub type Turn = OwnedSemaphorePermit;
+
+impl BoundedQueue {
+    pub fn new(at_once: usize, max_waiting: usize) -> Self {
+        Self { running: Arc::new(Semaphore::new(at_once)), waiting: Semaphore::new(max_waiting) }
+    }
+
+    pub async fn enter(&self) -> Result<Turn> {
+        let _place = self.waiting.try_acquire().map_err(|_| shed())?;
+        let turn = tokio::time::timeout(MAX_WAIT, self.running.clone().acquire_owned()).await;
+        turn.ok().and_then(Result::ok).ok_or_else(shed)
+    }
+}

@@ -1,0 +1,82 @@
+//! `PORTICO_SECRET_KEY`. Each use derives its own key from it.
+
+use anyhow::Context;
+use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use uuid::Uuid;
+
+use super::{Secret, hmac_sha256, random_bytes};
+use crate::base::error::{Error, Result};
+
+const SEAL_FORMAT: u8 = 1;
+
+#[derive(Clone)]
+pub struct MasterKey {
+    bytes: [u8; 32],
+    /// It only opens.
+    pub previous: Option<Box<Self>>,
+}
+
+impl MasterKey {
+    pub fn generate_encoded() -> String {
+        BASE64_STANDARD.encode(random_bytes::<32>())
+    }
+
+    pub fn decode(setting: &str, encoded: &str) -> anyhow::Result<Self> {
+        let bytes = BASE64_STANDARD.decode(encoded.trim()).ok().and_then(|bytes| bytes.try_into().ok());
+        let bytes = bytes
+            .with_context(|| format!("{setting} must be 32 bytes in base64. Make one with: openssl rand -base64 32"))?;
+        Ok(Self { bytes, previous: None })
+    }
+
+    pub fn with_previous(self, previous: Option<Self>) -> Self {
+        Self { previous: previous.map(Box::new), ..self }
+    }
+
+    pub fn derive(&self, purpose: &str) -> [u8; 32] {
+        hmac_sha256(&self.bytes, purpose.as_bytes())
+    }
+
+    /// Encrypts a secret for one row: under another `owner` it does not open.
+    pub fn seal(&self, owner: Uuid, secret: &Secret) -> Vec<u8> {
+        self.seal_with(random_bytes(), owner, secret)
+    }
+
+    /// The same secret always gives the same bytes. With this cipher, that is all that a repeated nonce gives away.
+    pub fn seal_repeatably(&self, owner: Uuid, secret: &Secret) -> Vec<u8> {
+        let mut nonce = [0; NONCE_LEN];
+        nonce.copy_from_slice(&owner.as_bytes()[16 - NONCE_LEN..]);
+        self.seal_with(nonce, owner, secret)
+    }
+
+    fn seal_with(&self, nonce: [u8; NONCE_LEN], owner: Uuid, secret: &Secret) -> Vec<u8> {
+        let mut body = secret.expose().as_bytes().to_vec();
+        self.cipher()
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(owner.as_bytes()), &mut body)
+            .expect("secrets are far below the cipher's limit");
+        [&[SEAL_FORMAT][..], &nonce, &body].concat()
+    }
+
+    pub fn open(&self, owner: Uuid, sealed: &[u8]) -> Result<Secret> {
+        let opened = self.try_open(owner, sealed);
+        opened.ok_or_else(|| Error::internal(format_args!("the secret of {owner} does not open")))
+    }
+
+    /// For bytes that come from outside, where it is no fault of ours if they do not open.
+    pub fn try_open(&self, owner: Uuid, sealed: &[u8]) -> Option<Secret> {
+        self.decrypt(owner, sealed).or_else(|| self.previous.as_ref()?.decrypt(owner, sealed))
+    }
+
+    /// With this key alone.
+    pub fn decrypt(&self, owner: Uuid, sealed: &[u8]) -> Option<Secret> {
+        let (nonce, body) = sealed.strip_prefix(&[SEAL_FORMAT])?.split_first_chunk()?;
+        let (nonce, mut body) = (Nonce::assume_unique_for_key(*nonce), body.to_vec());
+        let clear = self.cipher().open_in_place(nonce, Aad::from(owner.as_bytes()), &mut body).ok()?;
+        str::from_utf8(clear).ok().map(Secret::new)
+    }
+
+    fn cipher(&self) -> LessSafeKey {
+        LessSafeKey::new(UnboundKey::new(&AES_256_GCM_SIV, &self.derive("seal")).expect("the key is 32 bytes"))
+    }
+}

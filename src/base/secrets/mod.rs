@@ -1,0 +1,92 @@
+//! Random tokens, digests, and the sealing of stored secrets.
+
+pub mod headers;
+mod master_key;
+pub mod urls;
+
+use std::str::FromStr;
+
+use aws_lc_rs::{digest, hmac};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use uuid::Uuid;
+
+pub use self::master_key::MasterKey;
+
+pub fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes).expect("the system has a random source");
+    bytes
+}
+
+/// A secret in the clear. It has no `Display` or `Serialize`, so it cannot be logged or stored by accident.
+#[derive(Clone, PartialEq, Eq, Hash, serde::Deserialize, utoipa::ToSchema)]
+#[schema(value_type = String, format = Password)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    /// 256 random bits behind a prefix that says what the token is.
+    pub fn token(prefix: &str) -> Self {
+        Self::token_from(prefix, &random_bytes())
+    }
+
+    pub fn token_from(prefix: &str, bits: &[u8; 32]) -> Self {
+        Self(format!("{prefix}{}", BASE64_URL_SAFE_NO_PAD.encode(bits)))
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    pub fn hash(&self) -> TokenHash {
+        TokenHash(sha256(self.0.as_bytes()))
+    }
+}
+
+impl FromStr for Secret {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self::new(text))
+    }
+}
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("[secret]")
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TokenHash([u8; 32]);
+
+impl TokenHash {
+    pub fn to_vec(self) -> Vec<u8> {
+        self.0.to_vec()
+    }
+}
+
+pub fn sha256(bytes: &[u8]) -> [u8; 32] {
+    digest::digest(&digest::SHA256, bytes).as_ref().try_into().expect("SHA-256 is 32 bytes")
+}
+
+pub fn hmac_sha256(key: &[u8], message: &[u8]) -> [u8; 32] {
+    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), message);
+    tag.as_ref().try_into().expect("HMAC-SHA-256 is 32 bytes")
+}
+
+/// 128 bits of SHA-256 over a list of fields, with their lengths, so that no two lists hash alike.
+pub fn fingerprint(fields: &[&[u8]]) -> Uuid {
+    let mut context = digest::Context::new(&digest::SHA256);
+    for field in fields {
+        context.update(&(field.len() as u64).to_be_bytes());
+        context.update(field);
+    }
+    Uuid::from_slice(&context.finish().as_ref()[..16]).expect("a UUID is 16 bytes")
+}
+
+pub const API_KEY_PREFIX: &str = "ptk_";

@@ -1,0 +1,95 @@
+//! Checks on short fields, shared by every feature.
+
+use chrono::{DateTime, Datelike, Utc};
+use email_address::EmailAddress;
+use serde_json::Value;
+
+use super::error::{Error, Result};
+
+const MAX_NAME_CHARS: usize = 200;
+
+/// A display name: trimmed, not empty, one line.
+pub fn name(field: &str, text: &str) -> Result<String> {
+    let text = text.trim();
+    if text.is_empty() {
+        return Err(Error::invalid(field, "must not be empty"));
+    }
+    if let Some(control) = text.chars().find(|character| character.is_control()) {
+        return Err(Error::invalid(field, format!("must not contain the control character U+{:04X}", control as u32)));
+    }
+    length(field, text, MAX_NAME_CHARS)?;
+    Ok(text.to_owned())
+}
+
+pub fn length(field: &str, text: &str, max_chars: usize) -> Result<()> {
+    if text.chars().nth(max_chars).is_some() {
+        return Err(Error::invalid(field, format!("is longer than the limit of {max_chars} characters")));
+    }
+    Ok(())
+}
+
+pub fn range<T: PartialOrd + std::fmt::Display>(field: &str, value: T, min: T, max: T) -> Result<T> {
+    if value < min || value > max {
+        return Err(Error::invalid(field, format!("must be from {min} to {max}")));
+    }
+    Ok(value)
+}
+
+/// The form in which emails are stored and compared.
+pub fn normal_email(text: &str) -> String {
+    text.trim().to_lowercase()
+}
+
+pub fn email(field: &str, text: &str) -> Result<String> {
+    let email = normal_email(text);
+    EmailAddress::parse_with_options(&email, email_address::Options::default().without_display_text())
+        .map_err(|error| Error::invalid(field, format!("is not an email address ({error})")))?;
+    Ok(email)
+}
+
+/// Postgres text cannot hold U+0000.
+pub fn storable(field: &str, text: &str) -> Result<()> {
+    if text.contains('\0') {
+        return Err(Error::invalid(field, "must not contain the NUL character (U+0000)"));
+    }
+    Ok(())
+}
+
+/// Applies [`storable`] to every key and string of a document.
+pub fn storable_json(path: &str, value: &Value) -> Result<()> {
+    match value {
+        Value::String(text) => storable(path, text),
+        Value::Array(items) => items.iter().try_for_each(|item| storable_json(path, item)),
+        Value::Object(fields) => fields.iter().try_for_each(|(key, field)| {
+            storable("a field's name", key)?;
+            storable_json(key, field)
+        }),
+        _ => Ok(()),
+    }
+}
+
+/// A secret that will be sent as an HTTP header. People paste these with a trailing newline.
+pub fn header_secret(field: &str, text: &str) -> Result<String> {
+    let text = text.trim();
+    length(field, text, 8192)?;
+    if !text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic()) {
+        return Err(Error::invalid(field, "must be printable ASCII, because it is sent in an HTTP header"));
+    }
+    Ok(text.to_owned())
+}
+
+/// chrono reads years that RFC 3339 and Postgres do not have.
+pub fn time(field: &str, time: DateTime<Utc>) -> Result<DateTime<Utc>> {
+    if (1..=9999).contains(&time.year()) {
+        Ok(time)
+    } else {
+        Err(Error::invalid(field, "must be in the years 1 to 9999"))
+    }
+}
+
+pub fn count(field: &str, entries: usize, max: usize) -> Result<()> {
+    if entries > max { Err(Error::invalid(field, format!("can have at most {max} entries"))) } else { Ok(()) }
+}
+
+/// A billion dollars: the most for any one amount or balance. Sums stay exact in `i64`, and in JavaScript.
+pub const MAX_AMOUNT_MICROS: i64 = 1_000_000_000_000_000;

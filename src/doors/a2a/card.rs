@@ -1,0 +1,178 @@
+//! Agent cards. One document holds the fields of 1.0 and of 0.3, and each kind of client ignores the other's.
+
+use actix_web::{HttpRequest, HttpResponse};
+use serde_json::{Map, Value, json};
+
+use crate::api::agents::links;
+use crate::api::app::App;
+use crate::base::error::{Error, Result};
+use crate::base::http::caching;
+use crate::features::access::Access;
+use crate::features::agents;
+use crate::features::channels::config::ChannelSettings;
+use crate::features::channels::{self, PLATFORM};
+use crate::model::agent::skills::Skill;
+use crate::protocol::hitl;
+use crate::protocol::version::Version;
+use crate::runtime;
+use crate::store::entity::agent;
+
+/// Lists the models that a caller may name. It only informs, so no caller has to ask for it.
+const MODELS_EXTENSION: &str = "urn:portico:extension:models:v1";
+
+/// The door that a card describes.
+pub struct CardEndpoint {
+    base_url: String,
+    url: String,
+    credentials: &'static str,
+    /// The interfaces that it has beside JSON-RPC.
+    other_interfaces: Vec<Value>,
+}
+
+impl CardEndpoint {
+    pub fn endpoint(app: &App, agent: &agent::Model) -> Self {
+        let credentials = if agent.exposure.allow_jwt {
+            "A Portico API key that is granted to this agent, or a JWT from a trusted issuer."
+        } else {
+            "A Portico API key that is granted to this agent."
+        };
+        let url = links::endpoint_url(&app.base_url, &agent.slug);
+        let mut other_interfaces = vec![interface(&url, "HTTP+JSON", "1.0")];
+        if let Some(address) = &app.grpc_address {
+            let mut grpc = interface(address, "GRPC", "1.0");
+            grpc["tenant"] = json!(agent.slug);
+            other_interfaces.push(grpc);
+        }
+        Self { base_url: app.base_url.clone(), url, credentials, other_interfaces }
+    }
+
+    pub fn channel(app: &App, config: &ChannelSettings) -> Self {
+        let base_url = config.base_url.as_ref().unwrap_or(&app.base_url).clone();
+        Self {
+            url: format!("{base_url}/api/a2a"),
+            base_url,
+            credentials: "A JWT from a trusted issuer.",
+            other_interfaces: Vec::new(),
+        }
+    }
+
+    pub fn at(app: &App, path: &str, credentials: &'static str) -> Self {
+        Self {
+            base_url: app.base_url.clone(),
+            url: format!("{}{path}", app.base_url),
+            credentials,
+            other_interfaces: Vec::new(),
+        }
+    }
+
+    /// The door that a caller came through.
+    pub async fn of(app: &App, access: &Access) -> Result<Self> {
+        if access.through_channel() {
+            return Ok(Self::channel(app, &channels::load(&app.db, PLATFORM).await?.channel.config));
+        }
+        Ok(Self::endpoint(app, &access.agent))
+    }
+}
+
+fn interface(url: &str, binding: &str, version: &str) -> Value {
+    json!({"url": url, "protocolBinding": binding, "protocolVersion": version})
+}
+
+/// The 1.0 fields. They name no tool and no model: those tell what the owner has connected.
+pub fn public(agent: &agent::Model, place: &CardEndpoint) -> Value {
+    let runtime = runtime::of(&agent.runtime);
+    let description = Some(agent.description.as_str()).filter(|text| !text.trim().is_empty()).unwrap_or(&agent.name);
+    let own = json!({
+        "name": agent.name,
+        "description": description,
+        "version": format!("1.0.{}", agent.version),
+        "defaultInputModes": runtime.input_modes(),
+        "defaultOutputModes": runtime.output_modes(),
+        "skills": skills(agent, description),
+    });
+    at_place(own, place)
+}
+
+/// The owner's, or else one generic skill. Clients refuse a card with no skill, or a skill with no tag.
+fn skills(agent: &agent::Model, description: &str) -> Value {
+    let tags = if agent.tags.is_empty() { json!(["general"]) } else { json!(agent.tags) };
+    if agent.skills.0.is_empty() {
+        return json!([{"id": "general", "name": agent.name, "description": description, "tags": tags}]);
+    }
+    let write = |skill: &Skill| {
+        let mut written = json!({"id": skill.id, "name": skill.name, "description": skill.description});
+        written["tags"] = if skill.tags.is_empty() { tags.clone() } else { json!(skill.tags) };
+        if !skill.examples.is_empty() {
+            written["examples"] = json!(skill.examples);
+        }
+        written
+    };
+    agent.skills.0.iter().map(write).collect()
+}
+
+/// Adds the fields that come from the door, and not from what stands behind it.
+pub fn at_place(mut card: Value, place: &CardEndpoint) -> Value {
+    let json_rpc = ["1.0", "0.3"].map(|version| interface(&place.url, "JSONRPC", version));
+    let hitl = json!({"uri": hitl::URI, "description": "Questions and approvals as structured messages."});
+    card["supportedInterfaces"] = json_rpc.iter().chain(&place.other_interfaces).cloned().collect();
+    card["capabilities"] =
+        json!({"streaming": true, "pushNotifications": true, "extendedAgentCard": true, "extensions": [hitl]});
+    card["securitySchemes"] =
+        json!({"bearer": {"httpAuthSecurityScheme": {"scheme": "bearer", "description": place.credentials}}});
+    // The SDKs drop empty values before they verify, and the specification does not. With a scope here the card has
+    // none, and both readings sign the same bytes.
+    card["securityRequirements"] = json!([{"schemes": {"bearer": {"list": ["a2a"]}}}]);
+    card
+}
+
+/// For a caller with access: the public card, and the models that it may choose.
+pub fn extended(agent: &agent::Model, place: &CardEndpoint) -> Value {
+    let mut card = public(agent, place);
+    if !agent.exposure.allowed_models.is_empty() {
+        extensions_of(&mut card).push(json!({
+            "uri": MODELS_EXTENSION,
+            "description": "Name one of these models in message metadata, under portico/model.",
+            "params": {"models": agents::callable_models(agent)},
+        }));
+    }
+    card
+}
+
+fn extensions_of(card: &mut Value) -> &mut Vec<Value> {
+    card["capabilities"]["extensions"].as_array_mut().expect("every card lists extensions")
+}
+
+/// Signs the 1.0 fields, then adds the ones that 0.3 clients need, unless the reader is known to speak 1.0.
+pub async fn signed(app: &App, place: &CardEndpoint, mut card: Value, reader: Option<Version>) -> Result<Value> {
+    let canonical = serde_json_canonicalizer::to_vec(&card).map_err(Error::internal)?;
+    let jwks_url = format!("{}/.well-known/jwks.json", place.base_url);
+    card["signatures"] = json!([app.signing.sign_card(&canonical, &jwks_url).await?]);
+
+    // A default value is left out of what is signed, but some clients look for this one.
+    extensions_of(&mut card).iter_mut().for_each(|extension| extension["required"] = json!(false));
+    if reader == Some(Version::V1) {
+        return Ok(card);
+    }
+    card["url"] = json!(place.url);
+    card["protocolVersion"] = json!("0.3.0");
+    card["preferredTransport"] = json!("JSONRPC");
+    card["security"] = json!([{"bearer": []}]);
+    card["supportsAuthenticatedExtendedCard"] = json!(true);
+    for (field, value) in [("type", "http"), ("scheme", "bearer"), ("description", place.credentials)] {
+        card["securitySchemes"]["bearer"][field] = json!(value);
+    }
+    Ok(card)
+}
+
+/// `extras` are fields outside the protocol, which are not signed.
+pub async fn serve(
+    app: &App,
+    request: &HttpRequest,
+    unsigned: Value,
+    place: &CardEndpoint,
+    extras: Map<String, Value>,
+) -> Result<HttpResponse> {
+    let mut card = signed(app, place, unsigned.clone(), None).await?;
+    extras.into_iter().for_each(|(field, value)| card[field] = value);
+    Ok(caching::public_document(request, &card, &format!("{unsigned}{}", card["signatures"][0]["protected"])))
+}

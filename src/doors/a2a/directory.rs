@@ -1,0 +1,47 @@
+//! A key's directory: the cards of the agents that it can call.
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpRequest, get};
+use sea_orm::sea_query::Expr;
+use sea_orm::{EntityTrait, QueryFilter};
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use super::card::{self, CardEndpoint};
+use crate::api::app::App;
+use crate::base::error::Result;
+use crate::base::http::credential;
+use crate::base::http::listing::{Page, Paging, Query};
+use crate::features::access::gate::credentials_required;
+use crate::store::entity::agent::{Column, Entity};
+use crate::store::{json_rows, sql};
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(list_granted_agents);
+}
+
+/// A signed public card.
+#[derive(Serialize, ToSchema)]
+#[schema(value_type = Object)]
+struct AgentCard(Value);
+
+/// The cards of the exposed agents that are granted to the key, newest first
+#[utoipa::path(tag = "a2a", security(("key" = [])), params(Paging), responses((status = 200, body = Page<AgentCard>)))]
+#[get("/api/v1/a2a/agents")]
+async fn list_granted_agents(app: Data<App>, request: HttpRequest, query: Query) -> Result<Json<Page<AgentCard>>> {
+    let hash = credential(&request).ok_or_else(credentials_required)?.hash();
+    let key = sql("SELECT to_json(id)::text FROM live_key WHERE key_hash = $1", [hash.to_vec().into()]);
+    let key_id: Uuid = json_rows(&app.db, key).await?.pop().ok_or_else(credentials_required)?;
+    let granted = Entity::find()
+        .filter(Expr::cust_with_values("id IN (SELECT id FROM callable_agent WHERE key_id = $1)", [key_id]));
+    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, granted, Column::Id).await?;
+    let mut items = Vec::with_capacity(page.items.len());
+    for agent in &page.items {
+        let place = CardEndpoint::endpoint(&app, agent);
+        items.push(AgentCard(card::signed(&app, &place, card::public(agent, &place), None).await?));
+    }
+    Ok(Json(Page { items, next_cursor: page.next_cursor }))
+}

@@ -1,0 +1,101 @@
+//! An exposed agent's endpoint and card.
+
+use actix_web::web::{Data, Json};
+use actix_web::{HttpResponse, get, post};
+use serde_json::Value;
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+
+use super::card::{self, CardEndpoint};
+use super::jsonrpc::Endpoint;
+use crate::api::app::App;
+use crate::base::error::Result;
+use crate::base::http::body::Body;
+use crate::base::http::{PathParams, credential};
+use crate::features::access::Access;
+use crate::features::access::gate::no_such_agent;
+use crate::features::webhooks::signature::WebhookSecret;
+use crate::features::{agents, webhooks};
+use crate::protocol::envelope::Refusals;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(call_agent).service(get_agent_card).service(get_agent_json).service(get_webhook_secret);
+}
+
+/// A JSON-RPC 2.0 request for any method of A2A 1.0 or 0.3.
+#[derive(ToSchema)]
+pub struct RpcRequest {
+    #[schema(example = "2.0")]
+    pub jsonrpc: String,
+    pub id: Option<Value>,
+    #[schema(example = "SendMessage")]
+    pub method: String,
+    #[schema(value_type = Option<Object>)]
+    pub params: Option<Value>,
+}
+
+/// A JSON-RPC 2.0 response, with a `result` or an `error`.
+#[derive(ToSchema)]
+pub struct RpcResponse {
+    pub jsonrpc: String,
+    pub id: Value,
+    pub result: Option<Value>,
+    #[schema(value_type = Option<Object>)]
+    pub error: Option<Value>,
+}
+
+/// Call an agent over A2A JSON-RPC
+#[utoipa::path(
+    tag = "a2a",
+    security(("key" = []), ("jwt" = [])),
+    request_body = RpcRequest,
+    params(
+        ("X-Request-Id" = Option<String>, Header, description = "The same value is the same task for 24 hours."),
+        ("Last-Event-ID" = Option<u32>, Header, description = "Subscribes to the events after this one."),
+    ),
+    responses(
+        (status = 200, description = "A result or a protocol error.",
+         content((RpcResponse = "application/json"), (RpcResponse = "text/event-stream"))),
+        (status = "default", body = RpcResponse, description = "A refusal: code -32000, with an ErrorInfo `reason`."),
+    ),
+)]
+#[post("/api/v1/a2a/agents/{slug}")]
+async fn call_agent(app: Data<App>, path: PathParams, body: Body) -> HttpResponse {
+    let identified = app.gate.identify(credential(&path.0), path.text("slug")).await;
+    Endpoint::new(&app, &path.0, Refusals::Uniform).serve(identified, body).await
+}
+
+/// The secret that signs the caller's webhooks from this agent
+#[utoipa::path(tag = "a2a", security(("key" = []), ("jwt" = [])), responses((status = 200, body = WebhookSecret)))]
+#[get("/api/v1/a2a/agents/{slug}/webhook-secret")]
+async fn get_webhook_secret(app: Data<App>, path: PathParams) -> Result<Json<WebhookSecret>> {
+    let access = app.gate.identify(credential(&path.0), path.text("slug")).await?;
+    webhook_secret(&app, &access).await
+}
+
+pub async fn webhook_secret(app: &App, access: &Access) -> Result<Json<WebhookSecret>> {
+    let caller = app.engine.authorize(access).await?;
+    Ok(Json(WebhookSecret::of(&app.signing, webhooks::audience_of(&caller)).await?))
+}
+
+/// An agent's public card
+#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304)))]
+#[get("/api/v1/a2a/agents/{slug}/.well-known/agent-card.json")]
+async fn get_agent_card(app: Data<App>, path: PathParams) -> Result<HttpResponse> {
+    serve_card(&app, &path, false).await
+}
+
+/// An agent's public card, at its older address, with the agent's `tags`
+#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304)))]
+#[get("/api/v1/a2a/agents/{slug}/.well-known/agent.json")]
+async fn get_agent_json(app: Data<App>, path: PathParams) -> Result<HttpResponse> {
+    serve_card(&app, &path, true).await
+}
+
+async fn serve_card(app: &App, path: &PathParams, with_tags: bool) -> Result<HttpResponse> {
+    let agent = agents::by_slug(&app.db, path.text("slug")).await?;
+    let agent = agent.filter(|agent| agent.exposure.enabled).ok_or_else(no_such_agent)?;
+    let (place, tags) =
+        (CardEndpoint::endpoint(app, &agent), with_tags.then(|| ("tags".to_owned(), agent.tags.clone().into())));
+    card::serve(app, &path.0, card::public(&agent, &place), &place, tags.into_iter().collect()).await
+}

@@ -1,0 +1,200 @@
+//! The chat door: a member talks to an agent, whether or not it is exposed.
+
+use actix_web::web::Data;
+use actix_web::{HttpResponse, post};
+use futures_util::StreamExt;
+use sea_orm::EntityTrait;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+use uuid::Uuid;
+
+use crate::api::app::App;
+use crate::api::conversations::awaited::Awaited;
+use crate::api::extract::InOrg;
+use crate::base::error::{Error, Result};
+use crate::base::http::body::Body;
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, header, sse};
+use crate::base::json::RawJson;
+use crate::engine::SendRequest;
+use crate::engine::watch::Watch;
+use crate::features::access::Access;
+use crate::features::access::gate::Gate;
+use crate::features::auth::permission::Converse;
+use crate::features::{agents, knowledge};
+use crate::model::event::RESPONSE;
+use crate::model::snapshot;
+use crate::model::state::State;
+use crate::protocol::{
+    Artifact, Message, Metadata, Part, Role, StreamResponse, Task, TaskState, TaskStatus, hitl, text_of,
+};
+use crate::runtime::llm::DOCUMENTS_KEY;
+use crate::store::entity::conversation;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(chat);
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ChatMessage {
+    text: String,
+    /// One of the member's own conversations with this agent. Without it, a new one starts.
+    conversation_id: Option<Uuid>,
+    /// A knowledge base for the agent to answer this turn from.
+    knowledge_base: Option<Uuid>,
+    /// Asks for questions, and approvals that fall to the caller, as a `request`.
+    #[serde(default)]
+    structured: bool,
+    /// Answers a `request`: a `tool_approval_response` or an `ask_user_response`.
+    #[schema(value_type = Option<Object>)]
+    response: Option<RawJson>,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+struct ChatReply {
+    conversation_id: String,
+    task_id: String,
+    state: State,
+    /// The answer so far.
+    text: String,
+    /// What the agent asks, or why the task ended.
+    message: Option<String>,
+    #[serde(flatten)]
+    awaited: Awaited,
+    /// Each with a `name` and `parts`.
+    #[schema(value_type = Vec<Object>)]
+    reports: Vec<Artifact>,
+    /// The documents that the agent was given passages from, each with an `id` and a `name`.
+    #[schema(value_type = Option<Vec<Object>>)]
+    documents: Option<RawJson>,
+}
+
+impl ChatReply {
+    fn note(&mut self, status: &TaskStatus, metadata: &Metadata) {
+        self.documents = metadata.as_ref().and_then(|metadata| metadata.find(DOCUMENTS_KEY));
+        self.state = State::of(&status.state).unwrap_or(self.state);
+        self.awaited = Awaited::of(status);
+        self.message = status.message.as_ref().map(|message| text_of(&message.parts));
+    }
+
+    fn of(task: &Task) -> Self {
+        let (conversation_id, task_id) = (task.context_id.clone(), task.id.clone());
+        let text = text_of(snapshot::answer_of(task));
+        let reports =
+            task.artifacts.iter().flatten().filter(|artifact| artifact.artifact_id != RESPONSE).cloned().collect();
+        let mut reply = Self {
+            conversation_id,
+            task_id,
+            state: State::Submitted,
+            text,
+            message: None,
+            awaited: Awaited::default(),
+            reports,
+            documents: None,
+        };
+        reply.note(&task.status, &task.metadata);
+        reply
+    }
+}
+
+/// The data of one server-sent event. The first and the last are a `state`.
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ChatEvent {
+    State(ChatReply),
+    /// More of the answer. With `append` false, it replaces what came before.
+    Text {
+        delta: String,
+        append: bool,
+    },
+    /// A tool call or its result, as A2A parts.
+    Step {
+        #[schema(value_type = Vec<Object>)]
+        parts: Vec<Part>,
+    },
+    Error {
+        problem: Problem,
+    },
+}
+
+/// Talk to an agent
+///
+/// With `Accept: text/event-stream`, the answer is streamed. A repeated `X-Request-Id` is the same turn.
+#[utoipa::path(tag = "conversations", request_body = ChatMessage, responses(
+    (status = 200, content((ChatReply = "application/json"), (ChatEvent = "text/event-stream"))),
+))]
+#[post("/api/v1/orgs/{org}/agents/{slug}/chat")]
+async fn chat(app: Data<App>, org: InOrg<Converse>, path: PathParams, body: Body) -> Result<HttpResponse> {
+    let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
+    let access = Gate::member(agent, org.login.user.id, org.login.token_hash);
+    let ChatMessage { text, conversation_id, knowledge_base, structured, response } = body.message().await?;
+    if text.trim().is_empty() {
+        return Err(Error::invalid("text", "must not be empty"));
+    }
+    let mut message = Message::new(Role::User, vec![Part::text(text)]);
+    if let Some(id) = conversation_id {
+        message.context_id = Some(own_context(&app, &access, id).await?);
+    }
+    let mut request = SendRequest::in_thread(&app.db, &access, message).await?;
+    if let Some(response) = response {
+        if request.message.task_id.is_none() {
+            return Err(Error::invalid("response", "answers nothing: the conversation has no open request"));
+        }
+        request.message = hitl::carrying(request.message, response);
+    }
+    knowledge::check_choice(&app.db, org.id, knowledge_base).await?;
+    let request_id = header(&path.0, "x-request-id").map(Vec::from);
+    let request = SendRequest { request_id, knowledge_base, takes_hitl: structured, ..request };
+    let watch = app.engine.send(access, request).await?;
+
+    let accept = header(&path.0, "accept").map(String::from_utf8_lossy).unwrap_or_default();
+    if accept.contains("text/event-stream") {
+        return Ok(stream(watch));
+    }
+    Ok(HttpResponse::Ok().json(ChatReply::of(&watch.at_rest().await?.task)))
+}
+
+/// A chat's context id is its conversation's id.
+async fn own_context(app: &App, access: &Access, id: Uuid) -> Result<String> {
+    let found = conversation::Entity::find_by_id((access.org_id(), id)).one(&app.db).await?;
+    let own = found
+        .filter(|found| (found.agent_id, found.caller_id) == (access.agent.id, access.caller_id) && !found.delegated);
+    Ok(own.ok_or_else(|| Error::not_found("conversation"))?.context_id)
+}
+
+fn stream(watch: Watch) -> HttpResponse {
+    let (mut reply, mut seq) = (None::<ChatReply>, 0);
+    let mut translate = move |item: StreamResponse| match item {
+        StreamResponse::Task(task) => Some(ChatEvent::State(reply.insert(ChatReply::of(&task)).clone())),
+        StreamResponse::StatusUpdate(update)
+            if update.status.state == TaskState::Working && update.status.message.is_some() =>
+        {
+            Some(ChatEvent::Step { parts: update.status.message?.parts })
+        }
+        StreamResponse::StatusUpdate(update) => {
+            reply.as_mut()?.note(&update.status, &update.metadata);
+            reply.clone().map(ChatEvent::State)
+        }
+        StreamResponse::ArtifactUpdate(update) if update.artifact.artifact_id == RESPONSE => {
+            let (delta, append, text) = (text_of(&update.artifact.parts), update.append?, &mut reply.as_mut()?.text);
+            text.truncate(if append { text.len() } else { 0 });
+            text.push_str(&delta);
+            Some(ChatEvent::Text { delta, append })
+        }
+        StreamResponse::ArtifactUpdate(update) => {
+            reply.as_mut()?.reports.push(update.artifact);
+            None
+        }
+        StreamResponse::Message(_) => None,
+    };
+    sse::response(watch.updates(Some(0)).filter_map(move |update| {
+        seq = update.as_ref().map_or(seq, |update| update.seq);
+        let event = match update {
+            Ok(update) => translate(update.item),
+            Err(error) => Some(ChatEvent::Error { problem: Problem::from(&error) }),
+        };
+        std::future::ready(event.map(|event| sse::event(seq, &event)))
+    }))
+}

@@ -1,0 +1,101 @@
+//! Tells a runtime that one of its tasks was cut short, so that it can stop the work elsewhere. It is retried
+//! through restarts, for a few minutes. An agent that has been pointed elsewhere since is told where it was.
+
+use std::sync::Arc;
+
+use sea_orm::{ConnectionTrait, EntityTrait, FromQueryResult};
+use uuid::Uuid;
+
+use super::Engine;
+use crate::base::error::Result;
+use crate::model::agent::spec::RuntimeSpec;
+use crate::runtime;
+use crate::runtime::Abandoned;
+use crate::store::entity::agent;
+use crate::store::sql;
+
+const MAX_ATTEMPTS: i32 = 6;
+
+#[derive(FromQueryResult)]
+struct Due {
+    task_id: Uuid,
+    agent_id: Uuid,
+    conversation_id: Uuid,
+    turn: i32,
+    checkpoint: Option<String>,
+    attempts: i32,
+}
+
+/// An agent's settings, as they were for one of a task's turns.
+#[derive(FromQueryResult)]
+struct FormerBackend {
+    turn: i32,
+    runtime: RuntimeSpec,
+    sealed_secrets: Option<Vec<u8>>,
+    set_by_operator: bool,
+}
+
+/// Call it before the stored `agent` gets the runtime `next`. The organization must be locked.
+pub async fn remember_backend(db: &impl ConnectionTrait, agent: &agent::Model, next: &RuntimeSpec) -> Result<()> {
+    const REMEMBER: &str = "
+        INSERT INTO former_backend (task_id, turn, agent_id, runtime, sealed_secrets, set_by_operator)
+        SELECT t.id, t.turn, a.id, a.runtime, a.sealed_secrets, a.set_by_operator FROM agent a, (
+            SELECT id, turn - (started_at IS NULL)::int AS turn FROM task WHERE open AND agent_id = $1
+            UNION SELECT task_id, turn FROM abandoned_task WHERE agent_id = $1
+        ) t WHERE a.id = $1 AND t.turn > 0
+        ON CONFLICT (task_id, turn) DO NOTHING";
+    let RuntimeSpec::Remote(was) = &agent.runtime else { return Ok(()) };
+    if !matches!(next, RuntimeSpec::Remote(next) if was.same_agent(next)) {
+        db.execute_raw(sql(REMEMBER, [agent.id.into()])).await?;
+    }
+    Ok(())
+}
+
+pub async fn tell_runtimes(engine: Arc<Engine>) -> Result<()> {
+    const TAKE: &str = "
+        WITH needless AS (
+            DELETE FROM former_backend WHERE id = ANY(ARRAY(
+                SELECT id FROM former_backend f
+                WHERE NOT EXISTS (SELECT FROM task WHERE id = f.task_id AND open)
+                  AND NOT EXISTS (SELECT FROM abandoned_task WHERE task_id = f.task_id)
+                FOR UPDATE SKIP LOCKED
+            ))
+        )
+        UPDATE abandoned_task SET attempts = attempts + 1, due_at = now() + make_interval(secs => 3 ^ attempts)
+        WHERE task_id = ANY(ARRAY(SELECT task_id FROM abandoned_task WHERE due_at <= now() LIMIT 100 FOR UPDATE SKIP LOCKED))
+        RETURNING *";
+    for due in Due::find_by_statement(sql(TAKE, [])).all(&engine.db).await? {
+        tokio::spawn(tell(engine.clone(), due));
+    }
+    Ok(())
+}
+
+async fn tell(
+    engine: Arc<Engine>,
+    Due { task_id, agent_id, conversation_id, turn, checkpoint, attempts }: Due,
+) -> Result<()> {
+    let Some(agent) = agent::Entity::find_by_id(agent_id).one(&engine.db).await? else { return Ok(()) };
+    let mut settled = true;
+    for agent in holders(&engine.db, agent, task_id, turn).await? {
+        let task = Abandoned { agent, task_id, conversation_id, turn, checkpoint: checkpoint.clone() };
+        settled &= runtime::of(&task.agent.runtime).abandon(&task, &engine.services).await;
+    }
+    if settled || attempts >= MAX_ATTEMPTS {
+        engine.db.execute_raw(sql("DELETE FROM abandoned_task WHERE task_id = $1", [task_id.into()])).await?;
+    }
+    Ok(())
+}
+
+/// The agent in each form that has had a turn of the task. Each has its own address and its own secrets.
+async fn holders(db: &impl ConnectionTrait, now: agent::Model, task_id: Uuid, turn: i32) -> Result<Vec<agent::Model>> {
+    let former = sql("SELECT * FROM former_backend WHERE task_id = $1", [task_id.into()]);
+    let former = FormerBackend::find_by_statement(former).all(db).await?;
+    let mut holders = Vec::new();
+    if former.iter().all(|backend| backend.turn < turn) {
+        holders.push(now.clone());
+    }
+    for FormerBackend { runtime, sealed_secrets, set_by_operator, .. } in former {
+        holders.push(agent::Model { runtime, sealed_secrets, set_by_operator, ..now.clone() });
+    }
+    Ok(holders)
+}

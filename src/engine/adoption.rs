@@ -1,0 +1,38 @@
+//! Brings a turn to the replica where its process lives. The replica that accepted the turn offers it.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::{Engine, runner};
+use crate::base::error::Result;
+use crate::runtime::Residents;
+use crate::runtime::output::OFFERED;
+use crate::store::{LEASE, json_rows, sql};
+
+/// The new epoch fences the run that made the offer, so it cannot withdraw the offer and go on too.
+pub async fn take_offered(engine: Arc<Engine>) -> Result<()> {
+    const TAKE: &str = "
+        UPDATE task SET
+            epoch = epoch + 1, due_at = now() + make_interval(secs => $4), checkpoint = substr(checkpoint, length($3) + 1)
+        WHERE id = ANY(ARRAY(
+            SELECT id FROM task
+            WHERE open AND leased AND (id = ANY($1) OR turn = 1 AND conversation_id = ANY($2)) AND starts_with(checkpoint, $3)
+            FOR NO KEY UPDATE SKIP LOCKED
+        ))
+        RETURNING json_build_array(id, epoch)::text";
+    let Residents { paused_tasks, mut conversations } = engine.services.residents();
+    // A replica that is shutting down takes only the turns that would fail without it.
+    if engine.ensure_running().is_err() {
+        conversations.clear();
+    }
+    if paused_tasks.is_empty() && conversations.is_empty() {
+        return Ok(());
+    }
+    let values = [paused_tasks.into(), conversations.into(), OFFERED.into(), LEASE.as_secs_f64().into()];
+    let taken: Vec<(Uuid, i32)> = json_rows(&engine.db, sql(TAKE, values)).await?;
+    for (task_id, epoch) in taken {
+        runner::take_over(&engine, task_id, epoch);
+    }
+    Ok(())
+}

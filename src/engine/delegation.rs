@@ -1,0 +1,85 @@
+//! Lets a run start tasks on other agents. A child is admitted like any call, as the caller who started the chain.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use uuid::Uuid;
+
+use super::record::{Author, TaskUpdate};
+use super::turn_config::TurnConfig;
+use super::{Engine, SendRequest};
+use crate::base::duration::TimeLimit;
+use crate::base::error::{Code, Error, Result};
+use crate::features::access::{Access, Credential, Lineage, Quota};
+use crate::features::agents;
+use crate::model::enums::Streaming;
+use crate::model::event::Event;
+use crate::model::failure::Failure;
+use crate::model::state::State;
+use crate::protocol::{Message, Task};
+use crate::runtime::{Delegator, Turn};
+use crate::store::{json_rows, sql};
+
+const MAX_DEPTH: usize = 4;
+/// Running at once for one call, whatever its caller's `max_tasks`.
+const MAX_CHILDREN: u32 = 32;
+/// Long enough for a parent that crashed to find its child's answer.
+const CHILD_TTL: TimeLimit = TimeLimit::seconds(3600);
+
+pub struct Parent<'a> {
+    pub engine: &'a Arc<Engine>,
+    pub turn: &'a Turn,
+    pub terms: &'a TurnConfig,
+    pub caller_id: Uuid,
+    pub quota_id: Uuid,
+}
+
+#[async_trait]
+impl Delegator for Parent<'_> {
+    fn max_children(&self) -> u32 {
+        match self.terms.max_tasks {
+            0 => MAX_CHILDREN,
+            max_tasks => max_tasks.min(MAX_CHILDREN),
+        }
+    }
+
+    async fn delegate(&self, slug: &str, message: Message, max_children: u32) -> Result<Task> {
+        let Turn { task_id, root_task_id, agent: parent, .. } = self.turn;
+        let agent = agents::find(&self.engine.services.db, parent.org_id, slug).await?;
+        let mut agent_ids = self.terms.lineage.as_ref().map(|lineage| lineage.agent_ids.clone()).unwrap_or_default();
+        agent_ids.push(parent.id);
+        if agent_ids.contains(&agent.id) {
+            return Err(Error::new(
+                Code::Forbidden,
+                "That would be a cycle: the agent is already working on this request.",
+            ));
+        }
+        if agent_ids.len() > MAX_DEPTH {
+            return Err(Error::new(Code::Forbidden, format!("Delegation can go no deeper than {MAX_DEPTH}.")));
+        }
+        let access = Access {
+            agent: Arc::new(agent),
+            caller_id: self.caller_id,
+            source: self.terms.source,
+            pass: Credential::Delegated(Lineage { parent_task_id: *task_id, root_task_id: *root_task_id, agent_ids }),
+            quota: Quota { id: self.quota_id, requests_per_minute: 0, max_tasks: max_children },
+            streaming: Streaming::Auto,
+            task_ttl: CHILD_TTL,
+        };
+        let request = SendRequest { takes_hitl: self.terms.takes_hitl, ..SendRequest::of(message) };
+        Ok(self.engine.send(Arc::new(access), request).await?.at_rest().await?.task)
+    }
+}
+
+/// Cancels the tasks whose parent has ended, however and wherever it did.
+pub async fn cancel_orphans(engine: Arc<Engine>) -> Result<()> {
+    const ORPHANS: &str = "
+        SELECT json_build_array(org_id, id)::text FROM task child
+        WHERE open AND parent_id IS NOT NULL AND (SELECT open FROM task WHERE id = child.parent_id) IS NOT TRUE
+          AND org_id <> ALL($1) LIMIT 200";
+    let why = Failure::new("PARENT_ENDED", "The task that delegated this one has ended.");
+    let cancel = |(org_id, id)| TaskUpdate::outside(org_id, id, Author::Outsider, Event::ended(State::Canceled, &why));
+    let orphans = json_rows(&engine.db, sql(ORPHANS, [engine.turnover.parked_orgs().into()])).await?;
+    engine.record_all(orphans.into_iter().map(cancel)).await;
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! Erases what a deleted organization stored, a batch at a time, so that one of any size holds up no call.
+//!
+//! Its books stay: its name, ledger and usage, and the ids and slugs that they refer to.
+
+use std::time::Duration;
+
+use sea_orm::ConnectionTrait;
+use uuid::Uuid;
+
+use super::retention;
+use crate::base::error::Result;
+use crate::base::jobs::BackgroundJobs;
+use crate::store::{Db, json_rows, sql};
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+/// Each table, what selects the organization's rows, and how many to delete at once. Rows that others refer to come
+/// later, and take those of `ON DELETE CASCADE` with them.
+const ROWS: [(&str, &str, u64); 10] = [
+    ("approval", "org_id = $1", 1000),
+    ("conversation", "org_id = $1", 200),
+    ("document", "base_id IN (SELECT id FROM knowledge_base WHERE org_id = $1)", 1),
+    ("knowledge_base", "org_id = $1", 1),
+    ("identity", "org_id = $1", 1000),
+    ("coordination", "org_id = $1", 1),
+    ("balance_alert", "org_id = $1", 1),
+    ("api_key", "org_id = $1", 1000),
+    ("provider", "org_id = $1", 1000),
+    ("audit_entry", "org_id = $1 AND action <> 'org.deleted'", 1000),
+];
+
+const BLANK_NAMES: &str = r#"
+    WITH callers AS (UPDATE caller SET name = '', issuer = NULL, subject = NULL, actor = NULL WHERE org_id = $1)
+    UPDATE agent SET
+        name = slug, description = '', runtime = '{"kind": "echo"}', provider_id = NULL, guardrails = '[]', tags = '{}',
+        sealed_secrets = NULL
+    WHERE org_id = $1"#;
+
+pub fn watch(jobs: &BackgroundJobs, db: Db) {
+    // A remote agent is first told of the tasks that were cut short, which takes its address.
+    const DELETED: &str = "
+        SELECT to_json(id)::text FROM org o WHERE deleted_at IS NOT NULL AND erased_at IS NULL
+            AND NOT EXISTS (SELECT FROM abandoned_task t JOIN agent a ON a.id = t.agent_id WHERE a.org_id = o.id)";
+    jobs.every(LOOK_EVERY, db, async |db: Db| {
+        for org_id in json_rows(&db, sql(DELETED, [])).await? {
+            erase(&db, org_id).await.ok();
+        }
+        Ok(())
+    });
+}
+
+/// Every step can be repeated, after a crash or by another replica at the same time.
+async fn erase(db: &Db, org_id: Uuid) -> Result<()> {
+    retention::forget_org(db, org_id).await?;
+    db.execute_raw(sql(BLANK_NAMES, [org_id.into()])).await?;
+    for (table, its_rows, batch) in ROWS {
+        let delete = format!(
+            "DELETE FROM {table} WHERE ctid = ANY(ARRAY(SELECT ctid FROM {table} WHERE {its_rows} LIMIT {batch} FOR UPDATE))"
+        );
+        while db.execute_raw(sql(&delete, [org_id.into()])).await?.rows_affected() > 0 {}
+    }
+    db.execute_raw(sql("UPDATE org SET erased_at = now() WHERE id = $1", [org_id.into()])).await?;
+    tracing::info!(%org_id, "erased a deleted organization");
+    Ok(())
+}

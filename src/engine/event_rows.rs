@@ -1,0 +1,37 @@
+//! Writes events to `task_event`.
+
+use uuid::Uuid;
+
+use crate::base::json;
+use crate::model::event::{Event, Logged};
+use crate::store::compound::Compound;
+
+/// A row of `task_event`.
+pub struct EventRow {
+    task_id: Uuid,
+    seq: i32,
+    is_artifact: bool,
+    body: String,
+}
+
+impl EventRow {
+    pub fn new(task_id: Uuid, logged: &Logged) -> Self {
+        let is_artifact = matches!(logged.event, Event::Artifact { .. });
+        Self { task_id, seq: logged.seq, is_artifact, body: json::text(&logged.event) }
+    }
+}
+
+pub fn append(statement: &mut Compound, name: &str, events: &[EventRow]) {
+    if events.is_empty() {
+        return;
+    }
+    statement
+        .table(name, events)
+        .column("task_id", |event| event.task_id)
+        .column("seq", |event| event.seq)
+        .column("is_artifact", |event| event.is_artifact)
+        .column("body", |event| event.body.clone())
+        .end();
+    let insert = format!("INSERT INTO task_event (task_id, seq, is_artifact, body) SELECT * FROM {name}");
+    statement.step(&format!("{name}_logged"), &insert);
+}

@@ -1,0 +1,76 @@
+//! Passes committed events to this process's subscribers. It is only a short cut: the log has everything.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::broadcast;
+use uuid::Uuid;
+
+use crate::model::event::Logged;
+
+/// A subscriber that falls further behind than this reads from the log, so it never holds up the run.
+const NOTICES_KEPT: usize = 8;
+/// Anything larger is read from the log too, by each subscriber once the memory budget has room for its copy.
+const MAX_NOTICE_BYTES: usize = 256 << 10;
+
+#[derive(Clone)]
+pub enum Notice {
+    Events(Arc<[Logged]>),
+    /// The log is at least this long.
+    Reached(i32),
+    /// The task has been deleted.
+    Gone,
+}
+
+#[derive(Default)]
+pub struct Hub(Mutex<HashMap<Uuid, broadcast::Sender<Notice>>>);
+
+pub struct Subscription {
+    pub notices: broadcast::Receiver<Notice>,
+    task_id: Uuid,
+    hub: Arc<Hub>,
+}
+
+impl Hub {
+    pub fn subscribe(self: &Arc<Self>, task_id: Uuid) -> Subscription {
+        let notices = self.0.lock().entry(task_id).or_insert_with(|| broadcast::Sender::new(NOTICES_KEPT)).subscribe();
+        Subscription { notices, task_id, hub: self.clone() }
+    }
+
+    pub fn publish(&self, task_id: Uuid, log: Arc<[Logged]>) {
+        let is_large = log.iter().map(|logged| logged.event.weight()).sum::<usize>() > MAX_NOTICE_BYTES;
+        let notice = match log.last() {
+            Some(last) if is_large => Notice::Reached(last.seq),
+            _ => Notice::Events(log),
+        };
+        self.send(task_id, notice);
+    }
+
+    /// Passes on how long the stored log is, or that there is none.
+    pub fn report(&self, task_id: Uuid, last_seq: Option<i32>) {
+        self.send(task_id, last_seq.map_or(Notice::Gone, Notice::Reached));
+    }
+
+    pub fn watched(&self) -> Vec<Uuid> {
+        let mut channels = self.0.lock();
+        // Two subscribers that leave at the same moment can each leave the channel to the other.
+        channels.retain(|_, channel| channel.receiver_count() > 0);
+        channels.keys().copied().collect()
+    }
+
+    fn send(&self, task_id: Uuid, notice: Notice) {
+        if let Some(channel) = self.0.lock().get(&task_id) {
+            channel.send(notice).ok();
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let mut channels = self.hub.0.lock();
+        if channels.get(&self.task_id).is_some_and(|channel| channel.receiver_count() == 1) {
+            channels.remove(&self.task_id);
+        }
+    }
+}

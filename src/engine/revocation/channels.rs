@@ -1,0 +1,128 @@
+//! Replaces a channel's settings, and ends the tasks of the callers whom the new ones shut out.
+
+use std::collections::BTreeSet;
+
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::jwt_callers;
+use crate::base::error::{Error, Result};
+use crate::base::json;
+use crate::features::agents;
+use crate::features::channels::config::Channel;
+use crate::features::channels::{PLATFORM, load};
+use crate::store::change::Change;
+use crate::store::entity::agent;
+use crate::store::{Db, json_param, sql};
+
+pub async fn save(change: &Change, id: Uuid, mut channel: Channel, set_by_operator: bool) -> Result<Channel> {
+    const SAVE: &str = "
+        INSERT INTO channel (id, org_id, saved, set_by_operator) VALUES ($1, $2, $3::jsonb, $4)
+        ON CONFLICT (id) DO UPDATE
+            SET saved = excluded.saved, set_by_operator = excluded.set_by_operator, version = excluded.version";
+    let org_id = Some(id).filter(|id| *id != PLATFORM);
+    match (org_id, &channel.config.agent) {
+        (None, _) => pin_agent(&change.txn, &mut channel, "config.agent").await?,
+        (Some(org_id), Some(slug)) => {
+            let own = agents::by_slug(&change.txn, slug).await?.filter(|agent| agent.org_id == org_id);
+            own.ok_or_else(|| Error::invalid("config.agent", format!("there is no agent {slug:?}")))?;
+        }
+        (Some(_), None) => {}
+    }
+    let before = load(&change.txn, id).await?.channel;
+    jwt_callers::lock_callers(&change.txn, id).await?;
+    change.txn.execute_raw(sql(SAVE, [id.into(), org_id.into(), json_param(&channel), set_by_operator.into()])).await?;
+    jwt_callers::cancel_lapsed(&change.txn, org_id).await?;
+    if id == PLATFORM {
+        tell_organizations(change, &before).await?;
+    }
+    change.record("channel.saved", "a2a", json!(channel)).await?;
+    Ok(channel)
+}
+
+/// Puts a file's section in force on every replica.
+pub async fn save_from_file(db: &Db, path: &str, mut channel: Channel) -> Result<()> {
+    let change = Change::platform(db, None).await?;
+    let stored = load(&change.txn, PLATFORM).await?;
+    if stored.from_file {
+        // An agent that was pinned stays pinned, or a restart could hand the channel to another tenant.
+        channel.config.agent = channel.config.agent.or(stored.channel.config.agent.clone());
+    }
+    if !stored.from_file || channel != stored.channel {
+        pin_agent(&change.txn, &mut channel, "channels.a2a.agent").await?;
+        replace_from_file(&change, Some(&channel), &stored.channel).await?;
+    }
+    let note_path = sql("UPDATE channel SET file_path = $2 WHERE id = $1", [PLATFORM.into(), path.into()]);
+    change.txn.execute_raw(note_path).await?;
+    change.commit().await
+}
+
+/// Goes back to what the API saved. Gives whether a file's section was in force.
+pub async fn forget_file(db: &Db) -> Result<bool> {
+    let change = Change::platform(db, None).await?;
+    let stored = load(&change.txn, PLATFORM).await?;
+    if stored.from_file {
+        replace_from_file(&change, None, &stored.channel).await?;
+        change.commit().await?;
+    }
+    Ok(stored.from_file)
+}
+
+async fn replace_from_file(change: &Change, channel: Option<&Channel>, before: &Channel) -> Result<()> {
+    const SAVE: &str = "
+        INSERT INTO channel (id, saved, from_file, set_by_operator) VALUES ($1, '{}', $2::jsonb, true)
+        ON CONFLICT (id) DO UPDATE SET from_file = excluded.from_file, version = excluded.version";
+    jwt_callers::lock_callers(&change.txn, PLATFORM).await?;
+    change.txn.execute_raw(sql(SAVE, [PLATFORM.into(), channel.map(json::text).into()])).await?;
+    jwt_callers::cancel_lapsed(&change.txn, None).await?;
+    tell_organizations(change, before).await?;
+    change.record("channel.read_from_file", "a2a", json!(channel)).await
+}
+
+/// The platform's issuers decide who calls its agent, so that agent's organization sees each change to them.
+async fn tell_organizations(change: &Change, before: &Channel) -> Result<()> {
+    let now = load(&change.txn, PLATFORM).await?.channel;
+    if now == *before {
+        return Ok(());
+    }
+    let slugs: BTreeSet<&String> = before.config.agent.iter().chain(&now.config.agent).collect();
+    for slug in slugs {
+        let Some(agent) = agents::by_slug(&change.txn, slug).await? else { continue };
+        let detail = if now.config.agent.as_ref() == Some(slug) {
+            json!({"enabled": now.enabled, "trusted_issuers": now.config.trusted_issuers})
+        } else {
+            json!({"enabled": false})
+        };
+        change.record_in(Some(agent.org_id), "platform_channel.changed", slug, detail).await?;
+    }
+    Ok(())
+}
+
+async fn pin_agent(db: &impl ConnectionTrait, channel: &mut Channel, field: &str) -> Result<()> {
+    if let Some(slug) = &channel.config.agent {
+        let unknown =
+            || Error::invalid(field, format!("there is no agent {slug:?}. Set `agent` to the slug that answers"));
+        return agents::by_slug(db, slug).await?.map(drop).ok_or_else(unknown);
+    }
+    let live = agent::Entity::find().filter(agent::Column::DeletedAt.is_null());
+    let candidates = live.filter(Expr::cust("exposure @> '{\"allow_jwt\": true}'")).limit(2).all(db).await?;
+    match candidates.as_slice() {
+        [only] => channel.config.agent = Some(only.slug.clone()),
+        _ if !channel.enabled => {}
+        [] => {
+            return Err(Error::invalid(
+                field,
+                "no agent has `allow_jwt`. Set it on one and save again, or add `agent` with its slug",
+            ));
+        }
+        _ => {
+            return Err(Error::invalid(
+                field,
+                "several agents have `allow_jwt`. Add `agent`, with the slug that answers",
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Cancels the tasks and webhooks of JWT callers whom a change has shut out.
+
+use std::collections::HashMap;
+
+use sea_orm::{ConnectionTrait, DatabaseTransaction};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::TaskScope;
+use crate::base::error::Result;
+use crate::features::agents;
+use crate::features::channels::config::ChannelSettings;
+use crate::features::channels::{PLATFORM, load};
+use crate::store::{json_rows, org_lock, sql, wait_briefly_for_locks};
+
+/// A caller who has something to lose.
+#[derive(Deserialize)]
+struct Active {
+    org_id: Uuid,
+    id: Uuid,
+    channel_id: Uuid,
+    issuer: String,
+    actor: Option<String>,
+    linked: bool,
+}
+
+impl Active {
+    fn is_allowed_by(&self, config: &ChannelSettings) -> bool {
+        let actor_allowed = |issuer| match &self.actor {
+            Some(actor) => config.allowed_agent(issuer, actor).is_some(),
+            None => !config.require_actor_claim,
+        };
+        config.issuers_of(&self.issuer).any(actor_allowed) && (self.linked || !config.require_linked_user)
+    }
+}
+
+/// Keeps calls from being accepted under the platform's old settings while they are replaced. An organization's
+/// change has its lock already.
+pub async fn lock_callers(txn: &DatabaseTransaction, channel_id: Uuid) -> Result<()> {
+    if channel_id == PLATFORM
+        && let Some(slug) = load(txn, PLATFORM).await?.channel.config.agent
+    {
+        org_lock::lock(txn, agents::by_slug(txn, &slug).await?.map(|agent| agent.org_id)).await?;
+    }
+    Ok(())
+}
+
+/// After identity links were removed. The new version makes admission refuse calls that were let in on them.
+pub async fn links_removed(txn: &DatabaseTransaction, org_id: Uuid) -> Result<()> {
+    const OUTDATE: &str = "
+        UPDATE channel SET version = nextval('channel_version')
+        WHERE id IN ($1, $2) AND coalesce(from_file, saved) #> '{config,require_linked_user}' = 'true'";
+    txn.execute_raw(sql(OUTDATE, [org_id.into(), PLATFORM.into()])).await?;
+    cancel_lapsed(txn, Some(org_id)).await
+}
+
+/// Looks at one organization's JWT callers, or with `None`, at the platform channel's.
+pub async fn cancel_lapsed(txn: &DatabaseTransaction, org_id: Option<Uuid>) -> Result<()> {
+    const ACTIVE: &str = "
+        SELECT json_build_object(
+            'org_id', org_id, 'id', id, 'channel_id', channel_id, 'issuer', issuer, 'actor', actor,
+            'linked', EXISTS (SELECT FROM identity i WHERE (i.org_id, i.issuer, i.subject) = (c.org_id, c.issuer, c.subject))
+        )::text
+        FROM caller c
+        WHERE kind = 'jwt' AND (org_id = $1 OR $1 IS NULL AND channel_id = $2) AND id IN (
+            SELECT caller_id FROM task WHERE open
+            UNION SELECT e.caller_id FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id
+                  WHERE d.status = 'pending'
+        )
+        ORDER BY org_id";
+    if org_id.is_none() {
+        wait_briefly_for_locks(txn).await?;
+    }
+    let mut configs: HashMap<Uuid, ChannelSettings> = HashMap::new();
+    for id in org_id.into_iter().chain([PLATFORM]) {
+        configs.insert(id, load(txn, id).await?.channel.config);
+    }
+    for caller in json_rows::<Active>(txn, sql(ACTIVE, [org_id.into(), PLATFORM.into()])).await? {
+        if !configs.get(&caller.channel_id).is_some_and(|config| caller.is_allowed_by(config)) {
+            org_lock::lock(txn, [caller.org_id]).await?;
+            super::cancel_tasks(txn, caller.org_id, TaskScope::caller(caller.id)).await?;
+        }
+    }
+    Ok(())
+}

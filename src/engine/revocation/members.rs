@@ -1,0 +1,61 @@
+//! Demotes and removes members, and ends what rested on their role.
+
+use sea_orm::{ActiveModelTrait, ColumnTrait, Condition, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, Set};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{TaskScope, jwt_callers};
+use crate::base::error::{Code, Error, Result};
+use crate::features::auth::permission::{Converse, Permission};
+use crate::model::enums::InvitationStatus::Pending;
+use crate::model::enums::Role;
+use crate::store::change::Change;
+use crate::store::entity::membership::{Column, Entity, Model};
+use crate::store::entity::{invitation, user};
+
+pub async fn set_role(change: &Change, member: Model, role: Role) -> Result<Model> {
+    step_down(change, &member, Some(role)).await?;
+    change.record("member.role_changed", member.user_id, json!({"from": member.role, "to": role})).await?;
+    let mut member = member.into_active_model();
+    member.role = Set(role);
+    member.by_support = Set(false);
+    Ok(member.update(&change.txn).await?)
+}
+
+pub async fn remove(change: &Change, member: Model) -> Result<()> {
+    let org_id = member.org_id;
+    step_down(change, &member, None).await?;
+    change.record("member.removed", member.user_id, json!({"role": member.role})).await?;
+    member.delete(&change.txn).await?;
+    // Their identity links went with the membership.
+    jwt_callers::links_removed(&change.txn, org_id).await
+}
+
+/// Keeps an owner in place, and ends the invitations and chats that rested on the old role.
+async fn step_down(change: &Change, member: &Model, new_role: Option<Role>) -> Result<()> {
+    if member.role == Role::Owner && new_role != Some(Role::Owner) {
+        let owners = Entity::find().filter(Column::OrgId.eq(member.org_id)).filter(Column::Role.eq(Role::Owner));
+        if owners.filter(Column::UserId.ne(member.user_id)).one(&change.txn).await?.is_none() {
+            return Err(Error::new(Code::LastOwner, "This is the last owner. Make someone else an owner first."));
+        }
+    }
+    if new_role != Some(member.role) && new_role != Some(Role::Owner) {
+        withdraw_invitations(change, member.org_id, member.user_id).await?;
+    }
+    if !new_role.is_some_and(|role| Converse::ROLES.contains(&role)) {
+        super::cancel_tasks(&change.txn, member.org_id, TaskScope::caller(member.user_id)).await?;
+    }
+    Ok(())
+}
+
+/// Withdraws the open invitations that a member made, or could use to get back what they are losing.
+async fn withdraw_invitations(change: &Change, org_id: Uuid, user_id: Uuid) -> Result<()> {
+    let email = user::Entity::find_by_id(user_id).one(&change.txn).await?.map(|user| user.email);
+    let theirs =
+        Condition::any().add(invitation::Column::InvitedBy.eq(user_id)).add(invitation::Column::Email.eq(email));
+    let open = invitation::Entity::delete_many()
+        .filter(invitation::Column::OrgId.eq(org_id))
+        .filter(invitation::Column::Status.eq(Pending));
+    open.filter(theirs).exec(&change.txn).await?;
+    Ok(())
+}

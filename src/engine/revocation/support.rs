@@ -1,0 +1,77 @@
+//! Support access: an owner's leave, for a time, for the platform admin to change the organization's settings.
+//!
+//! The keys, invitations and memberships that are made under it are marked `by_support`, and end with it.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::members;
+use crate::base::error::Result;
+use crate::base::jobs::BackgroundJobs;
+use crate::base::{clock, validate};
+use crate::features::keys;
+use crate::store::change::Change;
+use crate::store::entity::{api_key, membership};
+use crate::store::{Db, json_rows, sql};
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+/// `None`, or a time that has passed, ends it.
+pub async fn set(change: &Change, org_id: Uuid, until: Option<DateTime<Utc>>) -> Result<()> {
+    const GRANT: &str = "
+        WITH keys AS (UPDATE api_key SET expires_at = $2 WHERE org_id = $1 AND by_support AND expires_at > $2),
+             invitations AS (UPDATE invitation SET expires_at = $2 WHERE org_id = $1 AND by_support AND expires_at > $2)
+        UPDATE org SET support_access_until = $2 WHERE id = $1";
+    // Or a new grant would bring back the members of one that has just run out.
+    end_if_expired(change, org_id).await?;
+    let Some(until) = until.filter(|until| *until > clock::now()) else {
+        return end(change, org_id, "true", "support_access.revoked").await;
+    };
+    let until = validate::time("support_access_until", until)?;
+    change.txn.execute_raw(sql(GRANT, [org_id.into(), until.into()])).await?;
+    change.record("support_access.granted", org_id, json!({"until": until})).await
+}
+
+/// Access stops at its time without this. It only clears up, and tells the audit log.
+pub fn watch(jobs: &BackgroundJobs, db: Db) {
+    const EXPIRED: &str = "SELECT to_json(id)::text FROM org WHERE support_access_until <= now()";
+    jobs.every(LOOK_EVERY, db, async |db: Db| {
+        for org_id in json_rows(&db, sql(EXPIRED, [])).await? {
+            expire(&db, org_id).await.ok();
+        }
+        Ok(())
+    });
+}
+
+async fn expire(db: &Db, org_id: Uuid) -> Result<()> {
+    let mut change = Change::platform(db, None).await?;
+    change.enter(org_id).await?;
+    end_if_expired(&change, org_id).await?;
+    change.commit().await
+}
+
+async fn end_if_expired(change: &Change, org_id: Uuid) -> Result<()> {
+    end(change, org_id, "support_access_until <= statement_timestamp()", "support_access.expired").await
+}
+
+async fn end(change: &Change, org_id: Uuid, condition: &str, action: &str) -> Result<()> {
+    let clear = format!(
+        "UPDATE org SET support_access_until = NULL WHERE id = $1 AND support_access_until IS NOT NULL AND {condition}"
+    );
+    if change.txn.execute_raw(sql(&clear, [org_id.into()])).await?.rows_affected() == 0 {
+        return Ok(());
+    }
+    change.txn.execute_raw(sql("DELETE FROM invitation WHERE org_id = $1 AND by_support", [org_id.into()])).await?;
+    for key in keys::of_org(org_id).filter(api_key::Column::BySupport.eq(true)).all(&change.txn).await? {
+        super::keys::revoke(change, key).await?;
+    }
+    let everyone = membership::Entity::find().filter(membership::Column::OrgId.eq(org_id));
+    for member in everyone.filter(membership::Column::BySupport.eq(true)).all(&change.txn).await? {
+        members::remove(change, member).await?;
+    }
+    change.record(action, org_id, json!({})).await
+}

@@ -1,0 +1,36 @@
+//! Updates the tasks of many organizations, so that one whose rows are locked keeps no other's waiting.
+
+use std::collections::HashSet;
+
+use sea_orm::{ConnectionTrait, Statement};
+use uuid::Uuid;
+
+use crate::base::error::{Error, Result};
+use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
+
+/// `update` is given some of the ids, and what its locking clause must end with. It returns each id that it has
+/// updated, as JSON. An organization that stays locked is left out.
+pub async fn update_each(db: &Db, ids: Vec<Uuid>, update: impl Fn(Vec<Uuid>, &str) -> Statement) -> Result<()> {
+    const BY_ORG: &str = "SELECT json_agg(id)::text FROM task WHERE id = ANY($1) GROUP BY org_id";
+    let updated: HashSet<Uuid> = json_rows(db, update(ids.clone(), "SKIP LOCKED")).await?.into_iter().collect();
+    let skipped: Vec<Uuid> = ids.into_iter().filter(|id| !updated.contains(id)).collect();
+    // Most often they were only in the middle of a commit.
+    if skipped.is_empty() || try_update(db, update(skipped.clone(), "")).await? {
+        return Ok(());
+    }
+    for ids in json_rows(db, sql(BY_ORG, [skipped.into()])).await? {
+        try_update(db, update(ids, "")).await?;
+    }
+    Ok(())
+}
+
+/// Gives false if a lock was not had in time.
+async fn try_update(db: &Db, update: Statement) -> Result<bool> {
+    let txn = begin_with_brief_lock_wait(db).await?;
+    match txn.execute_raw(update).await.map_err(Error::from) {
+        Err(error) if error.is_lock_timeout => return Ok(false),
+        outcome => outcome?,
+    };
+    txn.commit().await?;
+    Ok(true)
+}

@@ -1,0 +1,279 @@
+//! The send operation: what is checked before the commit, and what starts after it.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use tokio::sync::oneshot;
+use uuid::Uuid;
+
+use super::accept::{Accepted, AdmissionRequest, Claim, Plan};
+use super::push::PushTarget;
+use super::runner::{self, Run};
+use super::watch::Watch;
+use super::{Engine, queries, shutting_down, task_not_found};
+use crate::base::error::{Code, Error, Result};
+use crate::base::json::{self, RawObject};
+use crate::base::limits::allowance::Allowance;
+use crate::base::memory::{Carried, Held};
+use crate::base::secrets::fingerprint;
+use crate::base::telemetry::request_trace;
+use crate::base::telemetry::traces::{self, Carrier};
+use crate::base::validate;
+use crate::features::access::Access;
+use crate::features::agents;
+use crate::model::enums::Source;
+use crate::protocol::{Message, Part, Role, hitl, media};
+use crate::runtime;
+use crate::runtime::remote::breaker::ProbePermit;
+use crate::store::Db;
+
+const MODEL_KEYS: [&str; 2] = ["portico/model", "rival/model"];
+const MAX_ID_BYTES: usize = 1024;
+/// How often a send starts over because the agent's settings changed under it.
+const MAX_ATTEMPTS: usize = 8;
+
+pub struct SendRequest {
+    pub message: Message,
+    /// The request's own, beside the message's.
+    pub metadata: RawObject,
+    /// The `X-Request-Id` header.
+    pub request_id: Option<Vec<u8>>,
+    /// The message's `task_id` was not the caller's doing. A retry may find another, so it is no part of the content.
+    pub task_is_inferred: bool,
+    pub push: Option<PushTarget>,
+    /// Whether the caller asked for the human-in-the-loop extension.
+    pub takes_hitl: bool,
+    /// A member's choice for a chat turn. An A2A call reads the one in the agent's settings.
+    pub knowledge_base: Option<Uuid>,
+    pub trace: Carrier,
+}
+
+impl SendRequest {
+    pub fn of(message: Message) -> Self {
+        Self {
+            message,
+            metadata: RawObject::default(),
+            request_id: None,
+            task_is_inferred: false,
+            push: None,
+            takes_hitl: false,
+            knowledge_base: None,
+            trace: traces::carrier(),
+        }
+    }
+
+    pub fn weight(&self) -> usize {
+        self.message.weight() + self.metadata.text().len()
+    }
+
+    /// For a dialect that has threads and no task ids. If the context's last task asked something, this answers it.
+    pub async fn in_thread(db: &Db, access: &Access, mut message: Message) -> Result<Self> {
+        if let Some(context_id) = &message.context_id {
+            message.task_id = queries::awaiting_answer(db, access, context_id).await?;
+        }
+        Ok(Self { task_is_inferred: true, ..Self::of(message) })
+    }
+}
+
+impl Engine {
+    /// Starts a task, resumes a paused one, or finds the one that this request has already started.
+    pub async fn send(self: &Arc<Self>, mut access: Arc<Access>, request: SendRequest) -> Result<Watch> {
+        request_trace::note_org(access.org_id());
+        self.ensure_running()?;
+        let request = Arc::new(request);
+        let digested = request.clone();
+        let parts = json::off_thread(request.weight(), move || parts_digest(&digested.message.parts)).await;
+        let mut counted: Option<Allowance> = None;
+        for _ in 0..MAX_ATTEMPTS {
+            let attempt = async {
+                // A send counts once. If that was under a stale limit, the one in force may still refuse it.
+                let limit = access.quota.requests_per_minute;
+                match counted.filter(|earlier| earlier.limit != 0 && earlier.used <= limit) {
+                    Some(earlier) => Allowance { limit, ..earlier }.note(),
+                    None => counted = Some(self.count_request(&access).await?),
+                }
+                let mut application = apply(&access, &request, parts)?;
+                if application.resumes.is_some() {
+                    application.plan =
+                        Box::pin(self.check_reply(&access, &request.message)).await?.and(application.plan);
+                }
+                let mut trial = None;
+                application.plan = application.plan.and_then(|plan| {
+                    trial = runtime::of(&access.agent.runtime).check_available(&access.agent, &self.services)?;
+                    Ok(plan)
+                });
+                self.admit(application, trial).await
+            };
+            let error = match attempt.await {
+                Ok(Some(watch)) => {
+                    request_trace::note_task(watch.task_id());
+                    return Ok(watch);
+                }
+                Err(error) if error.code == Code::Unavailable => return Err(error),
+                Ok(None) => None,
+                Err(error) => Some(error),
+            };
+            // The access may have come from a cache. A refusal stands only if the database agrees with it.
+            let fresh = self.gate.refresh(&access).await?;
+            match error {
+                Some(error) if fresh.same_terms(&access) => return Err(error),
+                _ => access = fresh,
+            }
+        }
+        Err(Error::unavailable("The agent's settings keep changing. Try again shortly."))
+    }
+
+    /// The inner error is a reply that does not fit the request which its task is paused with.
+    async fn check_reply(&self, access: &Access, reply: &Message) -> Result<Result<()>> {
+        let mut held = Held::default();
+        let (empty, log) =
+            queries::load(&self.db, access, reply.task_id.as_deref().unwrap_or_default(), &mut held).await?;
+        let request =
+            Some(empty.with(log)).filter(|task| task.state.is_paused()).and_then(|task| task.task.status.message);
+        Ok(request.as_ref().and_then(hitl::Request::of).map_or(Ok(()), |request| request.read_reply(reply).map(drop)))
+    }
+
+    /// Gives `None` if the access is out of date.
+    async fn admit(
+        self: &Arc<Self>,
+        application: AdmissionRequest,
+        trial: Option<ProbePermit>,
+    ) -> Result<Option<Watch>> {
+        let (engine, (reply, outcome)) = (self.clone(), oneshot::channel());
+        let scope = Carried::current();
+        // From here on the call does not depend on its connection: what is accepted gets run.
+        let call = async move {
+            let (watch, run) = scope.run(Box::pin(engine.accept_and_watch(application, trial))).await;
+            drop(reply.send(watch));
+            if let Some(run) = run {
+                runner::start(&engine, run).await;
+            }
+        };
+        self.runs.spawn_on(call, &self.threads);
+        self.health.unless_lost(async { outcome.await.map_err(|_| shutting_down())? }).await
+    }
+
+    async fn accept_and_watch(
+        self: &Arc<Self>,
+        application: AdmissionRequest,
+        trial: Option<ProbePermit>,
+    ) -> (Result<Option<Watch>>, Option<Box<Run>>) {
+        let (access, request) = (application.access.clone(), application.request.clone());
+        let new_task_id = application.new_task_id;
+        let accepted = self.accept(application).await;
+        let is_in_doubt = match &accepted {
+            // The writer may have repeated a commit whose reply was lost.
+            Ok(accepted) => matches!(accepted, Accepted::Known { .. }),
+            Err(error) => error.code == Code::Unavailable,
+        };
+        if is_in_doubt {
+            self.recovery.note_in_doubt(new_task_id);
+        }
+        match (trial, &accepted) {
+            (Some(trial), Ok(Accepted::New { .. } | Accepted::Resumed { .. })) => trial.spend(),
+            // Before the reply, so that the caller's next call finds the probe given back.
+            (unspent, _) => drop(unspent),
+        }
+        match accepted {
+            Ok(Accepted::New { opening, run }) => (Ok(Some(Watch::of_new(self, access, *opening))), run),
+            Ok(Accepted::Known { task_id }) => (Box::pin(self.rejoin(access, task_id, &request)).await.map(Some), None),
+            Ok(Accepted::Resumed { task_id, lease }) => {
+                let watch = Box::pin(Watch::of_turn(self, access, task_id)).await.map(Some);
+                if let Some(epoch) = lease {
+                    runner::take_over(self, task_id, epoch);
+                }
+                (watch, None)
+            }
+            Ok(Accepted::Stale) => (Ok(None), None),
+            Err(error) => (Err(error), None),
+        }
+    }
+
+    async fn rejoin(self: &Arc<Self>, access: Arc<Access>, task_id: Uuid, retry: &SendRequest) -> Result<Watch> {
+        if let Some(target) = &retry.push {
+            self.register_push(&access, &task_id.to_string(), target).await?;
+        }
+        Watch::of_turn(self, access, task_id).await
+    }
+}
+
+/// Everything that can be decided without the database.
+fn apply(access: &Arc<Access>, request: &Arc<SendRequest>, parts: Uuid) -> Result<AdmissionRequest> {
+    let (message, runtime) = (&request.message, runtime::of(&access.agent.runtime));
+    check_message(message)?;
+    let resumes = message.task_id.as_ref().map(|id| id.parse().map_err(|_| task_not_found())).transpose()?;
+    let named_model = named_model(message)?;
+    let plan = || {
+        let model = choose_model(access, named_model.as_deref())?;
+        media::check_accepted(&message.parts, runtime.input_modes())?;
+        Ok(Plan { model, first_step: runtime.first_step(message)? })
+    };
+    let named_task = message.task_id.as_ref().filter(|_| !request.task_is_inferred);
+    let content =
+        fingerprint(&[parts.as_bytes(), json!([message.context_id, named_task, named_model]).to_string().as_bytes()]);
+    let (agent, caller) = (access.agent.id.as_bytes(), access.caller_id.as_bytes());
+    let by_header = request.request_id.as_ref().map(|id| fingerprint(&[b"request", agent, caller, id]));
+    let by_message = fingerprint(&[b"message", agent, caller, message.message_id.as_bytes(), content.as_bytes()]);
+    Ok(AdmissionRequest {
+        access: access.clone(),
+        request: request.clone(),
+        new_task_id: Uuid::now_v7(),
+        resumes,
+        claim: Claim { parts, content, by_header, by_message },
+        plan: plan(),
+    })
+}
+
+/// The same for the same parts, in whatever order their fields were written.
+pub(super) fn parts_digest(parts: &[Part]) -> Uuid {
+    fingerprint(&[json::sorted(&json::text(&parts)).as_bytes()])
+}
+
+fn check_message(message: &Message) -> Result<()> {
+    if message.role != Role::User {
+        return Err(Error::invalid("message.role", "must be the user's"));
+    }
+    hitl::check_size(message)?;
+    if message.parts.is_empty() && (message.task_id.is_none() || hitl::raw_payload(message).is_none()) {
+        return Err(Error::invalid("message.parts", "must hold at least one part"));
+    }
+    if message.message_id.is_empty() {
+        return Err(Error::invalid("message.messageId", "is required"));
+    }
+    let context_id = message.context_id.as_deref().unwrap_or_default();
+    for (field, id) in [("message.messageId", message.message_id.as_str()), ("message.contextId", context_id)] {
+        if id.len() > MAX_ID_BYTES {
+            return Err(Error::invalid(field, format!("is longer than the limit of {MAX_ID_BYTES} bytes")));
+        }
+    }
+    validate::storable("message.contextId", context_id)
+}
+
+fn named_model(message: &Message) -> Result<Option<String>> {
+    let named = message.metadata.iter().flat_map(|metadata| metadata.pick(MODEL_KEYS)).find(|name| !name.is_null());
+    let not_text = || Error::invalid("message.metadata", "a model must be named by a string");
+    named.map(|name| name.as_string().ok_or_else(not_text)).transpose()
+}
+
+/// Gives `None` for an agent that has no model.
+fn choose_model(access: &Access, named: Option<&str>) -> Result<Option<String>> {
+    let Some(named) = named else {
+        let own = access.agent.runtime.model();
+        let for_a2a = access
+            .agent
+            .exposure
+            .model
+            .as_deref()
+            .filter(|_| access.source == Source::A2a && access.lineage().is_none());
+        return Ok(own.map(|own| for_a2a.unwrap_or(own).to_owned()));
+    };
+    let allowed = agents::callable_models(&access.agent);
+    if !allowed.contains(&named) {
+        let list = if allowed.is_empty() { "none".to_owned() } else { allowed.join(", ") };
+        return Err(Error::invalid(
+            "message.metadata",
+            format!("the model {named:.200} is not allowed. Allowed: {list}"),
+        ));
+    }
+    Ok(access.agent.runtime.model().map(|_| named.to_owned()))
+}

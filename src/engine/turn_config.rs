@@ -1,0 +1,74 @@
+//! What a task's row remembers about its current turn.
+
+use sea_orm::FromJsonQueryResult;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::base::duration::TimeLimit;
+use crate::base::telemetry::traces::Carrier;
+use crate::features::access::Lineage;
+use crate::model::enums::Source;
+use crate::model::tariff::{Tariff, Usage};
+
+/// Fixed when a turn is accepted, so that any replica ends it the same way.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
+pub struct TurnConfig {
+    pub source: Source,
+    pub model: Option<String>,
+    pub tariff: Tariff,
+    pub run_timeout: TimeLimit,
+    pub pause_timeout: TimeLimit,
+    pub task_ttl: TimeLimit,
+    /// The caller's, or a child's share of that. It bounds the tasks that run below this one.
+    #[serde(default)]
+    pub max_tasks: u32,
+    /// The JWT channel's callers read the answer from the final status message.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub answer_in_status: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_hitl: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub works_elsewhere: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub knowledge_base: Option<Uuid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lineage: Option<Lineage>,
+    /// Names the request that resumed the task and got its lease, in case the reply to that commit is lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resumed_by: Option<Uuid>,
+    #[serde(default, skip_serializing_if = "Carrier::is_empty")]
+    pub trace: Carrier,
+}
+
+impl TurnConfig {
+    pub fn root_task_id(&self, task_id: Uuid) -> Uuid {
+        self.lineage.as_ref().map_or(task_id, |lineage| lineage.root_task_id)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
+#[serde(default)]
+pub struct Meter {
+    /// Turns that have been settled.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub settled: Usage,
+    /// This turn, up to its last checkpoint.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub recorded: Usage,
+    /// The step under way. It is dropped when the task is recovered, because a lost step is free.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub current: Usage,
+    /// The run has failed with no request having reached its model or agent. It is set only in the turn's last commit.
+    #[serde(skip)]
+    pub sent_nothing: bool,
+}
+
+impl Meter {
+    pub fn turn(&self) -> Usage {
+        self.recorded + self.current
+    }
+}
+
+fn is_zero(usage: &Usage) -> bool {
+    *usage == Usage::default()
+}

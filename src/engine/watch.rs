@@ -1,0 +1,261 @@
+//! Follows a task's log from some point: what blocking calls, streams and subscriptions all do.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use futures_util::Stream;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::hub::{Notice, Subscription};
+use super::shape::{self, Shape, Shaper};
+use super::{Authorized, Engine, queries, shutting_down, task_not_found};
+use crate::base::clock;
+use crate::base::error::{Code, Error, Result};
+use crate::base::memory::{self, Held, STORED_COPIES};
+use crate::features::access::Access;
+use crate::features::access::gate::{RECHECK_EVERY, credentials_required};
+use crate::model::event::{Event, Logged};
+use crate::model::snapshot::Snapshot;
+use crate::protocol::{Message, StreamResponse, weight_of_chunk};
+
+/// Some clients ignore SSE comments, and give up on a stream that has had no event for five minutes.
+const RESTATE_EVERY: Duration = Duration::from_secs(60);
+
+pub struct Update {
+    /// The place in the log to resume after.
+    pub seq: i32,
+    pub item: StreamResponse,
+    /// The stream ends with this one.
+    pub last: bool,
+}
+
+pub struct Watch {
+    snapshot: Snapshot,
+    /// Whether a stream starts with the snapshot.
+    opens_with_task: bool,
+    shape: Shape,
+    /// The artifacts that the stream which this one resumes may not have sent.
+    held_back: HashSet<String>,
+    feed: Feed,
+}
+
+struct Feed {
+    engine: Arc<Engine>,
+    access: Arc<Access>,
+    task_id: Uuid,
+    subscription: Subscription,
+    backlog: VecDeque<Logged>,
+    /// The last event that has been in the backlog.
+    known_seq: i32,
+    recheck_at: Instant,
+    /// A token's expiry, if it was still ahead at the start. The leeway for clocks does not extend a stream.
+    expires_at: Option<DateTime<Utc>>,
+    ended: bool,
+    held: Held,
+    /// Whether the events are folded into a task as they are given out, and so stay in memory.
+    is_folded: bool,
+}
+
+impl Engine {
+    /// Without `after_seq`, starts with the task as it is now. With it, gives the events after that one, even if
+    /// the task has finished since.
+    pub async fn subscribe(
+        self: &Arc<Self>,
+        caller: &Authorized,
+        task_id: &str,
+        after_seq: Option<i32>,
+    ) -> Result<Watch> {
+        let mut held = Held::default();
+        let (empty, log) = queries::load(&self.db, caller, task_id, &mut held).await?;
+        let last_seq = log.last().map_or(0, |logged| logged.seq);
+        if after_seq.is_some_and(|seq| seq > last_seq) {
+            return Err(Error::invalid("Last-Event-ID", format!("is past the task's last event, {last_seq}")));
+        }
+        let seen = log.partition_point(|logged| logged.seq <= after_seq.unwrap_or(0));
+        let held_back = shape::held_back(&log[..seen]);
+        let mut watch = Watch::from_log(self, Arc::clone(caller), empty, log, after_seq.unwrap_or(last_seq).max(1));
+        watch.feed.held = held;
+        watch.held_back = held_back;
+        watch.opens_with_task = after_seq.is_none_or(|seq| seq == 0);
+        if after_seq.is_none() && watch.snapshot.state.is_final() {
+            let message = format!("The task is {}. Get it, or subscribe with Last-Event-ID.", watch.snapshot.state);
+            return Err(Error::new(Code::UnsupportedOperation, message));
+        }
+        Ok(watch)
+    }
+}
+
+impl Watch {
+    pub(super) fn of_new(engine: &Arc<Engine>, access: Arc<Access>, opening: Snapshot) -> Self {
+        let seq = opening.seq;
+        Self::from_log(engine, access, opening, Vec::new(), seq)
+    }
+
+    /// From the start of the task's latest turn, so that a retry gets the stream that the first call got.
+    pub(super) async fn of_turn(engine: &Arc<Engine>, access: Arc<Access>, task_id: Uuid) -> Result<Self> {
+        let mut held = Held::default();
+        let (empty, log) = queries::load(&engine.db, &access, &task_id.to_string(), &mut held).await?;
+        let opening = log.iter().rfind(|logged| matches!(logged.event, Event::Received { .. }));
+        let seq = opening.map_or(1, |logged| logged.seq);
+        let mut watch = Self::from_log(engine, access, empty, log, seq);
+        watch.feed.held = held;
+        Ok(watch)
+    }
+
+    /// Events that are committed between reading `log` and subscribing are found by the next notice.
+    fn from_log(engine: &Arc<Engine>, access: Arc<Access>, before: Snapshot, mut log: Vec<Logged>, seq: i32) -> Self {
+        let backlog: VecDeque<Logged> = log.split_off(log.partition_point(|logged| logged.seq <= seq)).into();
+        let snapshot = before.with(log);
+        memory::be_patient();
+        let feed = Feed {
+            engine: engine.clone(),
+            expires_at: access.expires_at().filter(|expiry| *expiry > clock::now()),
+            access,
+            task_id: snapshot.id,
+            subscription: engine.hub.subscribe(snapshot.id),
+            known_seq: backlog.back().map_or(snapshot.seq, |logged| logged.seq),
+            ended: backlog.is_empty() && snapshot.state.is_final(),
+            backlog,
+            recheck_at: Instant::now() + RECHECK_EVERY,
+            held: Held::default(),
+            is_folded: true,
+        };
+        Self { snapshot, opens_with_task: true, shape: Shape::Chunks, held_back: HashSet::new(), feed }
+    }
+
+    pub(super) fn task_id(&self) -> Uuid {
+        self.snapshot.id
+    }
+
+    /// As the database had it when the call was let in.
+    pub fn access(&self) -> &Access {
+        &self.feed.access
+    }
+
+    /// The caller's messages so far.
+    pub fn requests(&self) -> impl Iterator<Item = &Message> {
+        self.snapshot.requests()
+    }
+
+    pub fn shaped(self, shape: Shape) -> Self {
+        Self { shape, ..self }
+    }
+
+    /// The last event before the ones that it will give.
+    pub fn seq(&self) -> i32 {
+        self.snapshot.seq
+    }
+
+    /// The task as it is, without waiting.
+    pub fn now(self) -> Snapshot {
+        self.feed.held.keep();
+        self.snapshot.with(self.feed.backlog)
+    }
+
+    /// The task once it has finished or paused.
+    pub async fn at_rest(mut self) -> Result<Snapshot> {
+        while !self.feed.ended {
+            self.snapshot.apply(self.feed.next().await?);
+        }
+        self.feed.held.keep();
+        Ok(self.snapshot)
+    }
+
+    /// Ends when the task finishes or pauses, or with an error if the caller's access ends first.
+    pub fn updates(self, history_length: Option<usize>) -> impl Stream<Item = Result<Update>> + Send {
+        let Self { snapshot, opens_with_task, shape, held_back, mut feed } = self;
+        let mut shaper = (shape != Shape::Chunks).then(|| Box::new(Shaper::new(shape, snapshot.clone(), held_back)));
+        feed.is_folded = shaper.is_some();
+        async_stream::try_stream! {
+            let (head, mut seq) = (Snapshot::empty(snapshot.id, snapshot.task.context_id.clone()), snapshot.seq);
+            let mut status = (snapshot.state, snapshot.task.status.timestamp.unwrap_or_default());
+            if let Some(task) = opens_with_task.then_some(snapshot.into_task(history_length)) {
+                yield Update { seq, item: StreamResponse::Task(task), last: false };
+            }
+            let mut restate_at = Instant::now() + RESTATE_EVERY;
+            while !feed.ended {
+                let next = tokio::time::timeout_at(restate_at, feed.next()).await.ok().transpose()?;
+                let events = match (next, &mut shaper) {
+                    (Some(logged), Some(shaper)) => shaper.rewrite(logged),
+                    (Some(logged), None) => vec![logged],
+                    (None, _) => {
+                        let (state, at) = status;
+                        let event = Event::Status { state, at, message: None, metadata: Default::default(), error_detail: None };
+                        vec![Logged { seq, event }]
+                    }
+                };
+                for logged in events {
+                    seq = logged.seq;
+                    status = logged.event.transition().unwrap_or(status);
+                    let last = feed.ended && logged.event.ends_turn();
+                    yield Update { seq, item: head.announce(logged.event), last };
+                    restate_at = Instant::now() + RESTATE_EVERY;
+                }
+            }
+        }
+    }
+}
+
+impl Feed {
+    /// Safe to cancel: nothing is lost if the future is dropped. Every open stream holds one, so the rare steps
+    /// are boxed.
+    async fn next(&mut self) -> Result<Logged> {
+        loop {
+            if Instant::now() >= self.recheck_at {
+                if self.expires_at.is_some_and(|expiry| expiry <= clock::now()) {
+                    return Err(credentials_required());
+                }
+                Box::pin(self.engine.gate.still_allowed(&self.access)).await?;
+                self.recheck_at = Instant::now() + RECHECK_EVERY;
+            }
+            if let Some(logged) = self.backlog.pop_front() {
+                // A pause that has since been answered does not end the stream.
+                self.ended = self.backlog.is_empty() && logged.event.ends_turn();
+                return Ok(logged);
+            }
+            if !self.is_folded {
+                self.held.shrink_to(0);
+            }
+            let notice = tokio::select! {
+                biased;
+                notice = self.subscription.notices.recv() => notice,
+                () = self.engine.jobs.stopped() => return Err(shutting_down()),
+                () = tokio::time::sleep_until(self.recheck_at) => continue,
+            };
+            self.heed(notice).await?;
+        }
+    }
+
+    async fn heed(&mut self, notice: Result<Notice, RecvError>) -> Result<()> {
+        let known_seq = self.known_seq;
+        match notice {
+            Ok(Notice::Events(log)) if log.first().is_none_or(|first| first.seq <= known_seq + 1) => {
+                let unseen = log.iter().filter(|logged| logged.seq > known_seq);
+                self.held.grow(unseen.clone().map(weight_to_a_reader).sum()).await?;
+                self.backlog.extend(unseen.cloned());
+            }
+            Ok(Notice::Reached(seq)) if seq <= known_seq => {}
+            Ok(Notice::Gone) | Err(RecvError::Closed) => return Err(task_not_found()),
+            // If the database is away, the next poll brings another notice.
+            _ => match Box::pin(queries::log_after(&self.engine.db, self.task_id, known_seq, &mut self.held)).await {
+                Err(error) if error.code == Code::Unavailable => {}
+                log => self.backlog.extend(log?),
+            },
+        }
+        self.known_seq = self.backlog.back().map_or(known_seq, |logged| logged.seq);
+        Ok(())
+    }
+}
+
+/// Chunks of the answer join into one text, so only their content counts.
+fn weight_to_a_reader(logged: &Logged) -> usize {
+    let weight = match &logged.event {
+        Event::Artifact { artifact, .. } if logged.event.is_answer() => weight_of_chunk(&artifact.parts),
+        event => event.weight(),
+    };
+    weight * STORED_COPIES
+}

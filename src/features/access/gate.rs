@@ -1,0 +1,171 @@
+//! Turns a credential and an agent into an [`Access`], and says whether one still holds.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use moka::future::Cache;
+use sea_orm::{ConnectionTrait, FromQueryResult};
+use uuid::Uuid;
+
+use super::jwt::TokenGate;
+use super::{Access, Credential, JwtEndpoint, Quota};
+use crate::base::error::{Code, Error, Result};
+use crate::base::limits::keyed_semaphore::KeyedSemaphore;
+use crate::base::memory;
+use crate::base::outbound::Outbound;
+use crate::base::secrets::{self, Secret, TokenHash};
+use crate::features::auth::logins;
+use crate::features::auth::permission::{Converse, OrgRights};
+use crate::features::{agents, keys};
+use crate::model::enums::{Source, Streaming};
+use crate::store::entity::agent;
+use crate::store::health::Health;
+use crate::store::{Db, sql};
+
+const REMEMBER_KEY_FOR: Duration = Duration::from_secs(10);
+const CHECKS_AT_ONCE_PER_ORG: usize = 4;
+const MAX_REMEMBERED: u64 = 50_000;
+/// Open streams check this often, and share each answer for as long again, so they close within 4 s.
+pub const RECHECK_EVERY: Duration = Duration::from_secs(2);
+/// An agent's limits are for outside callers. A member is bounded only by this.
+const MEMBER_MAX_TASKS: u32 = 32;
+
+#[derive(Clone)]
+pub struct Gate {
+    pub tokens: TokenGate,
+    db: Db,
+    health: Health,
+    turns: KeyedSemaphore,
+    keys: Cache<(TokenHash, String), Arc<Access>>,
+    rechecks: Cache<(Credential, Uuid), Result<()>>,
+}
+
+/// The three ways to have no agent get one answer, so that slugs cannot be enumerated.
+pub fn no_such_agent() -> Error {
+    Error::new(Code::NotFound, "No agent at this address is open to these credentials.")
+}
+
+pub fn credentials_required() -> Error {
+    Error::new(Code::Unauthenticated, "Send a valid, unexpired API key or token as `Authorization: Bearer`.")
+}
+
+impl Gate {
+    pub fn new(db: Db, health: Health, outbound: Outbound) -> Self {
+        Self {
+            tokens: TokenGate::new(db.clone(), health.clone(), outbound),
+            db,
+            health,
+            turns: KeyedSemaphore::new(CHECKS_AT_ONCE_PER_ORG),
+            keys: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(REMEMBER_KEY_FOR).build(),
+            rechecks: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(RECHECK_EVERY).build(),
+        }
+    }
+
+    /// Says who is calling an agent's endpoint, perhaps from memory. Only admission or [`Self::refresh`] says that
+    /// they are still allowed.
+    pub async fn identify(&self, credential: Option<Secret>, slug: &str) -> Result<Arc<Access>> {
+        let access = self.look_up(credential.ok_or_else(credentials_required)?, slug).await?;
+        memory::charge_to(access.org_id());
+        Ok(access)
+    }
+
+    async fn look_up(&self, credential: Secret, slug: &str) -> Result<Arc<Access>> {
+        if !credential.expose().starts_with(secrets::API_KEY_PREFIX) {
+            return Box::pin(self.tokens.identify(Some(credential), JwtEndpoint::Agent(slug.to_owned()))).await;
+        }
+        self.health.check()?;
+        let key = (credential.hash(), slug.to_owned());
+        if let Some(access) = self.keys.get(&key).await {
+            return Ok(access);
+        }
+        let load = self.load_key(key.0, slug);
+        let shared = async { self.keys.try_get_with(key, load).await.map_err(Arc::unwrap_or_clone) };
+        Box::pin(self.health.unless_lost(shared)).await
+    }
+
+    pub fn member(agent: agent::Model, user_id: Uuid, login: TokenHash) -> Arc<Access> {
+        Arc::new(Access {
+            caller_id: user_id,
+            source: Source::Chat,
+            pass: Credential::Member { login },
+            quota: Quota { id: user_id, requests_per_minute: 0, max_tasks: MEMBER_MAX_TASKS },
+            streaming: Streaming::Auto,
+            task_ttl: agent.exposure.task_ttl,
+            agent: Arc::new(agent),
+        })
+    }
+
+    /// The same caller's access as the database has it now.
+    pub async fn refresh(&self, access: &Access) -> Result<Arc<Access>> {
+        let _turn = self.turns.take(access.org_id()).await?;
+        Box::pin(self.health.unless_lost(self.reload(access))).await
+    }
+
+    async fn reload(&self, access: &Access) -> Result<Arc<Access>> {
+        self.health.check()?;
+        let slug = &access.agent.slug;
+        match access.pass {
+            Credential::Key { hash, .. } => {
+                let fresh = self.load_key(hash, slug).await;
+                if !fresh.as_ref().is_ok_and(|fresh| fresh.same_terms(access)) {
+                    self.keys.invalidate(&(hash, slug.clone())).await;
+                }
+                fresh
+            }
+            Credential::Jwt { ref token, ref door, .. } => self.tokens.identify_afresh(Some(token), door).await,
+            Credential::Delegated(_) => {
+                let agent = Arc::new(agents::find(&self.db, access.org_id(), slug).await?);
+                Ok(Arc::new(Access { agent, ..access.clone() }))
+            }
+            Credential::Member { login } => {
+                let user = logins::find(&self.db, login).await?.user;
+                OrgRights::of(&self.db, &user, access.org_id()).await?.require::<Converse>()?;
+                Ok(Self::member(agents::find(&self.db, access.org_id(), slug).await?, user.id, login))
+            }
+        }
+    }
+
+    /// For a call that is already under way. An outage of the database does not end it, and no flood delays it.
+    pub async fn still_allowed(&self, access: &Access) -> Result<()> {
+        let check = async {
+            match Box::pin(self.reload(access)).await {
+                Err(error) if error.code != Code::Unavailable => Err(error),
+                _ => Ok(()),
+            }
+        };
+        self.rechecks.get_with((access.pass.clone(), access.agent.id), check).await
+    }
+
+    async fn load_key(&self, hash: TokenHash, slug: &str) -> Result<Arc<Access>> {
+        const LOAD: &str = "
+            SELECT k.id AS key_id, g.id AS grant_id, g.version AS grant_version, g.last_used_at, g.streaming,
+                g.rate_limit, g.max_tasks, a.*
+            FROM live_key k
+            LEFT JOIN agent a
+                ON a.org_id = k.org_id AND a.slug = $2 AND a.deleted_at IS NULL AND a.exposure @> '{\"enabled\": true}'
+            LEFT JOIN key_grant g ON g.key_id = k.id AND g.agent_id = a.id
+            WHERE k.key_hash = $1";
+        let slug = Some(slug).filter(|slug| agents::could_be_slug(slug));
+        let row = self
+            .db
+            .query_one_raw(sql(LOAD, [hash.to_vec().into(), slug.into()]))
+            .await?
+            .ok_or_else(credentials_required)?;
+        let grant_id = row.try_get::<Option<Uuid>>("", "grant_id")?.ok_or_else(no_such_agent)?;
+        let (key_id, agent) = (row.try_get("", "key_id")?, agent::Model::from_query_result(&row, "")?);
+        keys::grants::note_use(&self.db, grant_id, row.try_get("", "last_used_at")?).await?;
+        let exposure = &agent.exposure;
+        let own_limit = |name| row.try_get::<Option<i64>>("", name).map(|limit| limit.map(|limit| limit as u32));
+        let requests_per_minute = own_limit("rate_limit")?.unwrap_or(exposure.rate_limit);
+        let max_tasks = own_limit("max_tasks")?.unwrap_or(exposure.max_tasks);
+        Ok(Arc::new(Access {
+            caller_id: key_id,
+            source: Source::A2a,
+            pass: Credential::Key { hash, grant_id, grant_version: row.try_get("", "grant_version")? },
+            quota: Quota { id: key_id, requests_per_minute, max_tasks },
+            streaming: row.try_get("", "streaming")?,
+            task_ttl: exposure.task_ttl,
+            agent: Arc::new(agent),
+        }))
+    }
+}

@@ -1,0 +1,236 @@
+//! Callers with a JWT. A signature is verified on every call; only settings and keys are cached.
+
+pub mod jwks;
+pub mod keys;
+pub mod report;
+mod token;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use moka::future::Cache;
+use uuid::Uuid;
+
+use self::jwks::Jwks;
+use self::report::{Rejection, Report, Step};
+use self::token::{Token, Verified};
+use super::gate::{credentials_required, no_such_agent};
+use super::{Access, Credential, JwtEndpoint, Quota};
+use crate::base::error::Result;
+use crate::base::outbound::Outbound;
+use crate::base::secrets::{Secret, fingerprint};
+use crate::features::agents;
+use crate::features::callers::name_caller;
+use crate::features::channels::{self, PLATFORM, StoredChannel, identities};
+use crate::model::enums::{CallerKind, Source, Streaming};
+use crate::store::Db;
+use crate::store::entity::{agent, caller};
+use crate::store::health::Health;
+
+const REMEMBER_DOOR_FOR: Duration = Duration::from_secs(10);
+const MAX_REMEMBERED: u64 = 50_000;
+
+/// What stands behind a door.
+pub struct JwtConfig {
+    pub agent: Option<Arc<agent::Model>>,
+    pub stored: StoredChannel,
+}
+
+impl JwtConfig {
+    pub async fn load(db: &Db, door: &JwtEndpoint) -> Result<Self> {
+        let (agent, stored) = match door {
+            JwtEndpoint::Channel => {
+                let stored = channels::load(db, PLATFORM).await?;
+                (agents::by_slug(db, stored.channel.config.agent.as_deref().unwrap_or_default()).await?, stored)
+            }
+            JwtEndpoint::Agent(slug) => match agents::by_slug(db, slug).await? {
+                Some(agent) => (Some(agent.clone()), channels::load(db, agent.org_id).await?),
+                None => (None, StoredChannel::default()),
+            },
+        };
+        Ok(Self { agent: agent.map(Arc::new), stored })
+    }
+
+    /// The agent, if tokens can reach it.
+    pub fn open_agent(&self) -> Option<&Arc<agent::Model>> {
+        self.agent
+            .as_ref()
+            .filter(|agent| self.stored.channel.enabled && agent.exposure.enabled && agent.exposure.allow_jwt)
+    }
+}
+
+#[derive(Clone)]
+pub struct TokenGate {
+    db: Db,
+    health: Health,
+    jwks: Jwks,
+    doorways: Cache<JwtEndpoint, Arc<JwtConfig>>,
+    /// The callers that have a row already, by organization and id.
+    named: Cache<(Uuid, Uuid), ()>,
+}
+
+impl TokenGate {
+    pub fn new(db: Db, health: Health, outbound: Outbound) -> Self {
+        let doorways = Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(REMEMBER_DOOR_FOR).build();
+        Self { db, health, jwks: Jwks::new(outbound), doorways, named: Cache::new(MAX_REMEMBERED) }
+    }
+
+    /// Remembered settings can let a token in, since admission checks their version. They never refuse one.
+    pub async fn identify(&self, token: Option<Secret>, door: JwtEndpoint) -> Result<Arc<Access>> {
+        self.health.check()?;
+        let token = token.map(Arc::new);
+        if let Some(doorway) = self.doorways.get(&door).await
+            && let Ok(access) = self.let_in(token.as_ref(), &door, &doorway).await
+        {
+            return Ok(access);
+        }
+        self.identify_afresh(token.as_ref(), &door).await
+    }
+
+    pub async fn identify_afresh(&self, token: Option<&Arc<Secret>>, door: &JwtEndpoint) -> Result<Arc<Access>> {
+        let doorway = Arc::new(JwtConfig::load(&self.db, door).await?);
+        if doorway.open_agent().is_some() {
+            self.doorways.insert(door.clone(), doorway.clone()).await;
+        } else {
+            self.doorways.invalidate(door).await;
+        }
+        self.let_in(token, door, &doorway).await
+    }
+
+    async fn let_in(
+        &self,
+        secret: Option<&Arc<Secret>>,
+        door: &JwtEndpoint,
+        doorway: &JwtConfig,
+    ) -> Result<Arc<Access>> {
+        if *door == JwtEndpoint::Channel && doorway.open_agent().is_none() {
+            return Err(no_such_agent());
+        }
+        let secret = secret.ok_or_else(credentials_required)?;
+        let (token, stored) = (Token::read(secret.expose())?, &doorway.stored);
+        let config = &stored.channel.config;
+        let trusted_here = *door == JwtEndpoint::Channel || config.issuers_of(token.iss()).next().is_some();
+        let Some(agent) = doorway.open_agent().filter(|_| trusted_here) else {
+            // As with keys, good credentials get the same 404 at every slug that is not theirs.
+            let owner = doorway.agent.as_ref().map(|agent| agent.org_id);
+            return Err(if self.is_good_somewhere(&token, owner).await? {
+                no_such_agent()
+            } else {
+                credentials_required()
+            });
+        };
+        let verified = token.verify(stored, &self.jwks).await?;
+        let allowed = verified.actor()?;
+        self.check_link(&verified, stored, agent.org_id, true).await??;
+
+        let (iss, actor) = (&verified.issuer.issuer, allowed.map(|allowed| allowed.actor_sub.as_str()));
+        let service = [stored.id.as_bytes(), iss.as_bytes(), actor.unwrap_or_default().as_bytes()];
+        let caller_id = fingerprint(&[fingerprint(&service).as_bytes(), verified.user.as_bytes()]);
+        let row = caller::Model {
+            org_id: agent.org_id,
+            id: caller_id,
+            kind: CallerKind::Jwt,
+            name: actor.map_or_else(|| verified.user.clone(), |actor| format!("{actor} for {}", verified.user)),
+            channel_id: Some(stored.id),
+            issuer: Some(iss.clone()),
+            subject: Some(verified.user.clone()),
+            actor: actor.map(String::from),
+        };
+        self.named
+            .try_get_with((agent.org_id, caller_id), name_caller(&self.db, row))
+            .await
+            .map_err(Arc::unwrap_or_clone)?;
+
+        let (id, requests_per_minute, max_tasks) = match allowed {
+            Some(allowed) => (fingerprint(&service), allowed.rate_limit, allowed.max_tasks),
+            None => (caller_id, agent.exposure.rate_limit, agent.exposure.max_tasks),
+        };
+        let (channel_id, channel_version, expires_at) = (stored.id, stored.version, verified.expires_at);
+        Ok(Arc::new(Access {
+            agent: agent.clone(),
+            caller_id,
+            source: Source::A2a,
+            pass: Credential::Jwt {
+                token: secret.clone(),
+                door: door.clone(),
+                channel_id,
+                channel_version,
+                expires_at,
+            },
+            quota: Quota { id, requests_per_minute, max_tasks },
+            streaming: Streaming::Auto,
+            task_ttl: config.task_ttl,
+        }))
+    }
+
+    async fn is_good_somewhere(&self, token: &Token<'_>, owner: Option<Uuid>) -> Result<bool> {
+        for stored in channels::trusting(&self.db, token.iss(), owner).await? {
+            if token.verify(&stored, &self.jwks).await.is_ok() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Links are read from the database every time, so removing one takes effect at once.
+    async fn check_link(
+        &self,
+        verified: &Verified<'_>,
+        stored: &StoredChannel,
+        org_id: Uuid,
+        may_link: bool,
+    ) -> Result<Result<(), Rejection>> {
+        let (config, iss, user) = (&stored.channel.config, &verified.issuer.issuer, &verified.user);
+        let email = verified.verified_email().filter(|_| config.auto_link_by_email);
+        if !config.require_linked_user && email.is_none() || identities::exists(&self.db, org_id, iss, user).await? {
+            return Ok(Ok(()));
+        }
+        let linked = match &email {
+            Some(email) if may_link => identities::link_by_email(&self.db, org_id, iss, user, email).await?,
+            Some(email) => identities::member_with_email(&self.db, org_id, email).await?.is_some(),
+            None => false,
+        };
+        let why = format!(
+            "`require_linked_user` is set, and the user {user:?} is not provisioned. Add an identity, or use \
+             `auto_link_by_email` with a member's verified email."
+        );
+        Ok(if linked || !config.require_linked_user { Ok(()) } else { Err(Step::Link.fails(why)) })
+    }
+
+    /// Takes the steps that a call takes, and changes nothing.
+    pub async fn explain(&self, secret: &Secret, channel_id: Uuid) -> Result<Report> {
+        let text = secret.expose().trim();
+        let mut report = Report::default();
+        let outcome = match Token::read(text.strip_prefix("Bearer ").unwrap_or(text)) {
+            Ok(token) => self.trace(&token, channel_id, &mut report).await?,
+            Err(rejection) => Err(rejection),
+        };
+        let (failed_step, reason) = outcome.err().map(|rejection| (rejection.step, rejection.why)).unzip();
+        Ok(Report { valid: failed_step.is_none(), failed_step, reason, ..report })
+    }
+
+    async fn trace(&self, token: &Token<'_>, channel_id: Uuid, report: &mut Report) -> Result<Result<(), Rejection>> {
+        let (org_id, open, stored) = if channel_id == PLATFORM {
+            let doorway = JwtConfig::load(&self.db, &JwtEndpoint::Channel).await?;
+            (
+                doorway.agent.as_ref().map_or(PLATFORM, |agent| agent.org_id),
+                doorway.open_agent().is_some(),
+                doorway.stored,
+            )
+        } else {
+            let stored = channels::load(&self.db, channel_id).await?;
+            (channel_id, stored.channel.enabled, stored)
+        };
+        let verified = match token.verify(&stored, &self.jwks).await {
+            Ok(verified) => verified,
+            Err(rejection) => return Ok(Err(rejection)),
+        };
+        (report.issuer, report.user) = (Some(verified.issuer.name.clone()), Some(verified.user.clone()));
+        report.warnings.extend(verified.missed_actor_warning());
+        let actor = verified.actor().map(|allowed| report.actor = allowed.map(|allowed| allowed.actor_sub.clone()));
+        let closed = || Step::Channel.fails("The channel is off, or its agent lacks `enabled` or `allow_jwt`.");
+        Ok(actor
+            .and(self.check_link(&verified, &stored, org_id, false).await?)
+            .and(open.then_some(()).ok_or_else(closed)))
+    }
+}

@@ -1,0 +1,115 @@
+//! One caller's right to one agent: what every door hands to the engine.
+
+pub mod gate;
+pub mod jwt;
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use uuid::Uuid;
+
+use crate::base::duration::TimeLimit;
+use crate::base::secrets::{Secret, TokenHash};
+use crate::model::enums::{Source, Streaming};
+use crate::store::entity::agent;
+
+/// It may come from a cache, so admission checks `pass` and the agent's version against the database.
+#[derive(Debug, Clone)]
+pub struct Access {
+    pub agent: Arc<agent::Model>,
+    pub caller_id: Uuid,
+    pub source: Source,
+    pub pass: Credential,
+    pub quota: Quota,
+    pub streaming: Streaming,
+    /// How long the caller's finished tasks stay fetchable.
+    pub task_ttl: TimeLimit,
+}
+
+/// What the access rests on.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Credential {
+    Key {
+        hash: TokenHash,
+        grant_id: Uuid,
+        grant_version: i32,
+    },
+    Member {
+        login: TokenHash,
+    },
+    Jwt {
+        token: Arc<Secret>,
+        door: JwtEndpoint,
+        channel_id: Uuid,
+        channel_version: i64,
+        expires_at: DateTime<Utc>,
+    },
+    /// A running task's delegation. It holds for as long as that task works.
+    Delegated(Lineage),
+}
+
+/// Where a delegated task came from.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Lineage {
+    pub parent_task_id: Uuid,
+    pub root_task_id: Uuid,
+    /// Its ancestors' agents, from the one that the caller called.
+    pub agent_ids: Vec<Uuid>,
+}
+
+/// Where a JWT was presented, which decides whose issuers judge it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum JwtEndpoint {
+    /// The platform's channel, at `/api/a2a`.
+    Channel,
+    /// An agent's own endpoint, by slug.
+    Agent(String),
+}
+
+/// Limits, counted over the callers who share `id` on one agent. A limit of 0 is none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Quota {
+    pub id: Uuid,
+    pub requests_per_minute: u32,
+    pub max_tasks: u32,
+}
+
+impl Access {
+    pub fn org_id(&self) -> Uuid {
+        self.agent.org_id
+    }
+
+    pub fn lineage(&self) -> Option<&Lineage> {
+        if let Credential::Delegated(lineage) = &self.pass { Some(lineage) } else { None }
+    }
+
+    pub fn parent_task_id(&self) -> Option<Uuid> {
+        self.lineage().map(|lineage| lineage.parent_task_id)
+    }
+
+    /// The agent whose limits and budget the call draws on.
+    pub fn root_agent_id(&self) -> Uuid {
+        self.lineage().and_then(|lineage| lineage.agent_ids.first().copied()).unwrap_or(self.agent.id)
+    }
+
+    /// A task belongs to one caller on one agent, and a delegated one only to its parent.
+    pub fn owns(&self, agent_id: Uuid, caller_id: Uuid, parent_task_id: Option<Uuid>) -> bool {
+        (agent_id, caller_id, parent_task_id) == (self.agent.id, self.caller_id, self.parent_task_id())
+    }
+
+    pub fn through_channel(&self) -> bool {
+        matches!(self.pass, Credential::Jwt { door: JwtEndpoint::Channel, .. })
+    }
+
+    pub fn channel_id(&self) -> Option<Uuid> {
+        if let Credential::Jwt { channel_id, .. } = self.pass { Some(channel_id) } else { None }
+    }
+
+    pub fn expires_at(&self) -> Option<DateTime<Utc>> {
+        if let Credential::Jwt { expires_at, .. } = self.pass { Some(expires_at) } else { None }
+    }
+
+    pub fn same_terms(&self, other: &Self) -> bool {
+        (self.agent.version, &self.pass, self.quota) == (other.agent.version, &other.pass, other.quota)
+    }
+}

@@ -1,0 +1,181 @@
+//! Agents: their slugs, runtimes and A2A settings.
+
+pub mod known_tools;
+pub mod output_schema;
+pub mod references;
+
+use std::collections::HashMap;
+
+use sea_orm::{
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect, Select,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::base::error::{Code, Error, Result};
+use crate::base::{clock, validate};
+use crate::model::agent::exposure::Exposure;
+use crate::model::agent::guardrails::Guardrails;
+use crate::model::agent::profile::{checked_description, checked_tags};
+use crate::model::agent::skills::{Skill, Skills};
+use crate::model::agent::spec::RuntimeSpec;
+use crate::store;
+use crate::store::change::Change;
+use crate::store::entity::agent::{Column, Entity, Model};
+use crate::store::sql;
+
+const MAX_SLUG_STEM: usize = 48;
+const SLUG_SUFFIX: usize = 4;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewAgent {
+    pub name: String,
+    /// Public once A2A is on: callers read it on the card.
+    pub description: Option<String>,
+    pub runtime: RuntimeSpec,
+    pub guardrails: Option<Guardrails>,
+    /// Public once A2A is on.
+    pub tags: Option<Vec<String>>,
+    /// Public once A2A is on. Without any, the card has one generic skill.
+    pub skills: Option<Vec<Skill>>,
+}
+
+pub fn could_be_slug(text: &str) -> bool {
+    text.len() <= MAX_SLUG_STEM + 1 + SLUG_SUFFIX
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+}
+
+pub fn of_org(org_id: Uuid) -> Select<Entity> {
+    Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::DeletedAt.is_null())
+}
+
+/// Any tenant's agent, for the public card and the platform's own settings.
+pub async fn by_slug(db: &impl ConnectionTrait, slug: &str) -> Result<Option<Model>> {
+    if !could_be_slug(slug) {
+        return Ok(None);
+    }
+    Ok(Entity::find().filter(Column::Slug.eq(slug)).filter(Column::DeletedAt.is_null()).one(db).await?)
+}
+
+pub async fn find(db: &impl ConnectionTrait, org_id: Uuid, slug: &str) -> Result<Model> {
+    by_slug(db, slug).await?.filter(|agent| agent.org_id == org_id).ok_or_else(|| Error::not_found("agent"))
+}
+
+/// The agent that a filter names. A deleted one counts, since its usage and conversations remain.
+pub async fn id_for_filter(
+    db: &impl ConnectionTrait,
+    org_id: Option<Uuid>,
+    slug: Option<String>,
+) -> Result<Option<Uuid>> {
+    let Some(slug) = slug else { return Ok(None) };
+    let agent = Entity::find().filter(Column::Slug.eq(slug)).one(db).await?;
+    let agent = agent.filter(|agent| org_id.is_none_or(|org_id| agent.org_id == org_id));
+    Ok(Some(agent.ok_or_else(|| Error::not_found("agent"))?.id))
+}
+
+/// Slugs by id, deleted agents' too.
+pub async fn slugs(db: &impl ConnectionTrait, ids: impl IntoIterator<Item = Uuid>) -> Result<HashMap<Uuid, String>> {
+    let slugs = Entity::find().select_only().columns([Column::Id, Column::Slug]).filter(Column::Id.is_in(ids));
+    Ok(slugs.into_tuple::<(Uuid, String)>().all(db).await?.into_iter().collect())
+}
+
+/// Keeps something that an agent relies on from being taken away under it.
+pub async fn refuse_if_any(
+    db: &impl ConnectionTrait,
+    org_id: Uuid,
+    relies: impl Fn(&Model) -> bool,
+    how: &str,
+) -> Result<()> {
+    match of_org(org_id).all(db).await?.iter().find(|agent| relies(agent)) {
+        Some(agent) => Err(Error::new(Code::Conflict, format!("The agent {} {how}. Change that first.", agent.slug))),
+        None => Ok(()),
+    }
+}
+
+/// `vetted` is `new`'s runtime.
+pub async fn create(change: &Change, org_id: Uuid, new: NewAgent, vetted: VettedRuntime) -> Result<Model> {
+    let name = validate::name("name", &new.name)?;
+    let id = vetted.agent_id;
+    let runtime = references::checked_runtime(&change.txn, org_id, id, vetted.runtime).await?;
+    let agent = Model {
+        id,
+        org_id,
+        slug: unused_slug(&change.txn, &name).await?,
+        name,
+        description: checked_description(new.description)?,
+        provider_id: runtime.provider(),
+        runtime,
+        guardrails: new.guardrails.unwrap_or_default().checked()?,
+        exposure: Exposure::default(),
+        tags: checked_tags("tags", new.tags.unwrap_or_default())?,
+        skills: Skills::checked(new.skills.unwrap_or_default())?,
+        sealed_secrets: vetted.sealed_secrets,
+        set_by_operator: vetted.set_by_operator,
+        version: 1,
+        created_at: clock::now(),
+        deleted_at: None,
+    };
+    agent.guardrails.check_enforceable(&agent.runtime)?;
+    let agent = agent.into_active_model().insert(&change.txn).await?;
+    change.record("agent.created", &agent.slug, json!({"name": agent.name, "guardrails": agent.guardrails})).await?;
+    Ok(agent)
+}
+
+/// Stores a changed agent under a new version, which ends every cached copy of it.
+pub async fn save(change: &Change, mut agent: Model, action: &str, detail: Value) -> Result<Model> {
+    agent.version += 1;
+    agent.provider_id = agent.runtime.provider().filter(|_| agent.deleted_at.is_none());
+    change.record(action, &agent.slug, detail).await?;
+    Ok(agent.into_active_model().reset_all().update(&change.txn).await?)
+}
+
+/// Every slug gets a random suffix, so that one never tells whether another tenant has the name.
+async fn unused_slug(db: &impl ConnectionTrait, name: &str) -> Result<String> {
+    let stem: String = slug::slugify(name).chars().take(MAX_SLUG_STEM).collect();
+    let stem = Some(stem.trim_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("agent");
+    // Reading a taken slug and inserting must not interleave across tenants.
+    db.execute_raw(store::sql("SELECT pg_advisory_xact_lock(hashtext('slug ' || $1))", [stem.into()])).await?;
+    loop {
+        let suffix: String = std::iter::repeat_with(|| fastrand::digit(36)).take(SLUG_SUFFIX).collect();
+        let slug = format!("{stem}-{suffix}");
+        if Entity::find().filter(Column::Slug.eq(&slug)).one(db).await?.is_none() {
+            return Ok(slug);
+        }
+    }
+}
+
+/// The models that an A2A caller may name, with the default first.
+pub fn callable_models(agent: &Model) -> Vec<&str> {
+    let default = agent.exposure.model.as_deref().or(agent.runtime.model());
+    let others = agent.exposure.allowed_models.iter().map(String::as_str).filter(|model| Some(*model) != default);
+    default.into_iter().chain(others).collect()
+}
+
+/// Every replica remembers an agent's provider for as long as the agent's version stays the same.
+pub async fn note_provider_change(db: &impl ConnectionTrait, org_id: Uuid, provider_id: Uuid) -> Result<()> {
+    let raise = "
+        UPDATE agent SET version = version + 1
+        WHERE org_id = $1
+          AND (provider_id = $2 OR runtime -> 'fallbacks' @> jsonb_build_array(jsonb_build_object('provider', $2)))";
+    db.execute_raw(sql(raise, [org_id.into(), provider_id.into()])).await?;
+    Ok(())
+}
+
+/// A runtime with its secrets sealed, ready to be stored.
+pub struct VettedRuntime {
+    pub agent_id: Uuid,
+    pub runtime: RuntimeSpec,
+    pub sealed_secrets: Option<Vec<u8>>,
+    pub set_by_operator: bool,
+    pub warnings: Vec<String>,
+}
+
+impl VettedRuntime {
+    /// For a new agent whose runtime has nothing outside to check.
+    pub fn local(runtime: RuntimeSpec) -> Self {
+        Self { agent_id: Uuid::now_v7(), runtime, sealed_secrets: None, set_by_operator: false, warnings: Vec::new() }
+    }
+}

@@ -1,0 +1,49 @@
+//! Argon2id, off the async threads.
+
+use argon2::Argon2;
+use argon2::password_hash::phc::PasswordHash;
+use argon2::password_hash::{PasswordHasher, PasswordVerifier};
+use tokio::sync::Semaphore;
+
+use crate::base::error::{Error, Result};
+use crate::base::secrets::Secret;
+use crate::base::validate;
+
+const MIN_CHARS: usize = 8;
+const MAX_CHARS: usize = 1024;
+
+/// Each hash takes 19 MiB and a core, so a flood of logins must queue.
+static HASHERS: Semaphore = Semaphore::const_new(2);
+
+pub async fn hash(field: &str, password: &Secret) -> Result<String> {
+    if password.expose().chars().nth(MIN_CHARS - 1).is_none() {
+        return Err(Error::invalid(field, format!("must have at least {MIN_CHARS} characters")));
+    }
+    validate::length(field, password.expose(), MAX_CHARS)?;
+    let hashed = with_hasher(password, |bytes| Argon2::default().hash_password(bytes).map(|hash| hash.to_string()));
+    hashed.await?.map_err(Error::internal)
+}
+
+/// With no stored hash it does the same work and fails, so that timing does not tell which emails exist.
+pub async fn verify(password: &Secret, stored: Option<String>) -> Result<bool> {
+    with_hasher(password, move |bytes| match stored.and_then(|text| PasswordHash::new(&text).ok()) {
+        Some(hash) => Argon2::default().verify_password(bytes, &hash).is_ok(),
+        None => {
+            std::hint::black_box(Argon2::default().hash_password(bytes)).ok();
+            false
+        }
+    })
+    .await
+}
+
+async fn with_hasher<T: Send + 'static>(
+    password: &Secret,
+    work: impl FnOnce(&[u8]) -> T + Send + 'static,
+) -> Result<T> {
+    let (permit, password) = (HASHERS.acquire().await.map_err(Error::internal)?, password.clone());
+    let worker = tokio::task::spawn_blocking(move || {
+        let _held_until_done = permit;
+        work(password.expose().as_bytes())
+    });
+    worker.await.map_err(Error::internal)
+}

@@ -1,0 +1,94 @@
+//! User accounts.
+
+use sea_orm::sea_query::Expr;
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, SqlErr};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{logins, password, throttle};
+use crate::base::config::Settings;
+use crate::base::error::{Code, Error, Result};
+use crate::base::secrets::{self, Secret};
+use crate::base::{clock, validate};
+use crate::store::Db;
+use crate::store::change::Change;
+use crate::store::entity::membership;
+use crate::store::entity::user::{Column, Entity, Model};
+
+pub async fn by_email(db: &impl ConnectionTrait, email: &str) -> Result<Option<Model>> {
+    Ok(Entity::find().filter(Column::Email.eq(validate::normal_email(email))).one(db).await?)
+}
+
+pub async fn create(
+    db: &impl ConnectionTrait,
+    email: String,
+    password_hash: String,
+    platform_admin: bool,
+) -> Result<Model> {
+    let user = Model {
+        id: Uuid::now_v7(),
+        email,
+        password_hash,
+        platform_admin,
+        starter_credited: false,
+        created_at: clock::now(),
+    };
+    user.into_active_model().insert(db).await.map_err(|error| match error.sql_err() {
+        Some(SqlErr::UniqueConstraintViolation(_)) => {
+            Error::invalid("email", "already has an account; log in instead").with_code(Code::Conflict)
+        }
+        _ => error.into(),
+    })
+}
+
+/// Also lifts the throttle, and ends the user's logins, except `keep_login`.
+pub async fn set_password(
+    change: &Change,
+    user: &Model,
+    password_hash: String,
+    keep_login: Option<Uuid>,
+) -> Result<()> {
+    let update = Entity::update_many().col_expr(Column::PasswordHash, Expr::value(password_hash));
+    update.filter(Column::Id.eq(user.id)).exec(&change.txn).await?;
+    throttle::lift(&change.txn, &user.email).await?;
+    logins::end_all(&change.txn, user.id, keep_login).await?;
+    change.record("user.password_changed", user.id, json!({"email": user.email})).await
+}
+
+/// The operator's reset. Whoever holds the new password is let into the user's organizations, so each is told.
+pub async fn reset_password(db: &Db, user: &Model) -> Result<Secret> {
+    let new = generate_password();
+    let password_hash = password::hash("password", &new).await?;
+    let change = Change::platform(db, None).await?;
+    set_password(&change, user, password_hash, None).await?;
+    for member in membership::Entity::find().filter(membership::Column::UserId.eq(user.id)).all(&change.txn).await? {
+        change.record_in(Some(member.org_id), "member.password_reset", user.id, json!({"email": user.email})).await?;
+    }
+    change.commit().await?;
+    Ok(new)
+}
+
+pub fn generate_password() -> Secret {
+    Secret::new(Uuid::from_bytes(secrets::random_bytes()).simple().to_string())
+}
+
+pub struct FirstAdmin {
+    pub user: Model,
+    /// Set only on the start that made it.
+    pub made_password: Option<Secret>,
+}
+
+/// Makes the first platform admin, unless there is one.
+pub async fn ensure_platform_admin(db: &Db, settings: &Settings) -> Result<FirstAdmin> {
+    let change = Change::platform(db, None).await?;
+    change.txn.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('portico first admin'))").await?;
+    if let Some(user) = Entity::find().filter(Column::PlatformAdmin.eq(true)).one(&change.txn).await? {
+        return Ok(FirstAdmin { user, made_password: None });
+    }
+    let email = validate::email("PORTICO_ADMIN_EMAIL", &settings.admin_email)?;
+    let chosen = settings.admin_password.clone().unwrap_or_else(generate_password);
+    let user = create(&change.txn, email, password::hash("PORTICO_ADMIN_PASSWORD", &chosen).await?, true).await?;
+    change.record("platform_admin.created", user.id, json!({"email": user.email})).await?;
+    change.commit().await?;
+    Ok(FirstAdmin { user, made_password: settings.admin_password.is_none().then_some(chosen) })
+}

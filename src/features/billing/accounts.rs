@@ -1,0 +1,37 @@
+//! Organizations' balances.
+
+use sea_orm::{ActiveModelTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, Set};
+use uuid::Uuid;
+
+use crate::base::error::{Error, Result};
+use crate::model::enums::LedgerKind;
+use crate::store::entity::{account, ledger_entry};
+use crate::store::sql;
+
+pub async fn open(txn: &DatabaseTransaction, org_id: Uuid) -> Result<()> {
+    account::Model { org_id, balance_micros: 0, held_micros: 0 }.into_active_model().insert(txn).await?;
+    Ok(())
+}
+
+pub async fn find(db: &impl ConnectionTrait, org_id: Uuid) -> Result<account::Model> {
+    account::Entity::find_by_id(org_id).one(db).await?.ok_or_else(|| Error::not_found("organization"))
+}
+
+pub async fn credit(
+    txn: &DatabaseTransaction,
+    org_id: Uuid,
+    kind: LedgerKind,
+    amount_micros: i64,
+    reference: Option<String>,
+) -> Result<ledger_entry::Model> {
+    let raise = "UPDATE account SET balance_micros = balance_micros + $2 WHERE org_id = $1";
+    txn.execute_raw(sql(raise, [org_id.into(), amount_micros.into()])).await?;
+    let entry = ledger_entry::ActiveModel {
+        org_id: Set(org_id),
+        kind: Set(kind),
+        amount_micros: Set(amount_micros),
+        reference: Set(reference),
+        ..Default::default()
+    };
+    Ok(entry.insert(txn).await?)
+}

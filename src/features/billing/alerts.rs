@@ -1,0 +1,51 @@
+//! The low-balance threshold, and the webhook that tells of it once for each fall below it.
+
+use std::time::Duration;
+
+use sea_orm::{ConnectionTrait, DatabaseTransaction};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::base::clock;
+use crate::base::error::Result;
+use crate::base::jobs::BackgroundJobs;
+use crate::features::webhooks::topics::LOW_BALANCE;
+use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
+
+const WATCH_EVERY: Duration = Duration::from_secs(2);
+
+/// Balances are watched from here, so that a call's commit has nothing to check.
+pub fn watch(jobs: &BackgroundJobs, db: Db) {
+    const DUE: &str = "
+        SELECT to_json(org_id)::text FROM balance_alert JOIN account USING (org_id)
+        WHERE low <> (balance_micros < threshold_micros)";
+    jobs.every(WATCH_EVERY, db, async |db: Db| {
+        for org_id in json_rows(&db, sql(DUE, [])).await? {
+            let txn = begin_with_brief_lock_wait(&db).await?;
+            if review(&txn, org_id).await.is_ok() {
+                txn.commit().await?;
+            }
+        }
+        Ok(())
+    });
+}
+
+/// Notes if the balance has crossed its threshold, and announces it if it fell.
+pub async fn review(txn: &DatabaseTransaction, org_id: Uuid) -> Result<()> {
+    const CROSSED: &str = "
+        UPDATE balance_alert b SET low = balance_micros < threshold_micros FROM account a
+        WHERE a.org_id = b.org_id AND low <> (balance_micros < threshold_micros) AND b.org_id = $1
+        RETURNING json_build_array(low, json_build_object(
+            'org_id', b.org_id, 'balance_micros', balance_micros, 'low_balance_micros', threshold_micros
+        ))::text";
+    let crossed: Option<(bool, Value)> = json_rows(txn, sql(CROSSED, [org_id.into()])).await?.pop();
+    if let Some((true, data)) = crossed {
+        LOW_BALANCE.announce(txn, org_id, clock::now(), data).await?;
+    }
+    Ok(())
+}
+
+pub async fn threshold(db: &impl ConnectionTrait, org_id: Uuid) -> Result<Option<i64>> {
+    let threshold = sql("SELECT threshold_micros::text FROM balance_alert WHERE org_id = $1", [org_id.into()]);
+    Ok(json_rows(db, threshold).await?.pop())
+}

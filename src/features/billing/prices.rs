@@ -1,0 +1,77 @@
+//! The platform's price list. Each change adds a row, and the newest is in force.
+
+use std::collections::BTreeMap;
+
+use sea_orm::ConnectionTrait;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::base::error::Result;
+use crate::base::validate::{self, MAX_AMOUNT_MICROS};
+use crate::model::tariff::Tariff;
+use crate::store::{json_param, json_row, sql};
+
+const MAX_PRICED_MODELS: usize = 1000;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Prices {
+    /// The fee for each turn.
+    pub run_micros: i64,
+    pub tool_call_micros: i64,
+    /// For a model that `models` does not list.
+    pub default_model: ModelPrice,
+    #[serde(default)]
+    pub models: BTreeMap<String, ModelPrice>,
+}
+
+/// Micro-dollars for a million tokens.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelPrice {
+    pub input_micros_per_mtok: i64,
+    pub output_micros_per_mtok: i64,
+}
+
+impl Prices {
+    pub fn tariff(&self, model: Option<&str>) -> Tariff {
+        // Tokens that an agent with no model of ours reports are its own word, and are not charged for.
+        let Some(name) = model else {
+            return Tariff {
+                run_micros: self.run_micros,
+                tool_call_micros: self.tool_call_micros,
+                ..Tariff::default()
+            };
+        };
+        let price = self.models.get(name).unwrap_or(&self.default_model);
+        Tariff {
+            run_micros: self.run_micros,
+            tool_call_micros: self.tool_call_micros,
+            input_micros_per_mtok: price.input_micros_per_mtok,
+            output_micros_per_mtok: price.output_micros_per_mtok,
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        let amount = |field: &str, micros| validate::range(field, micros, 0, MAX_AMOUNT_MICROS);
+        validate::count("models", self.models.len(), MAX_PRICED_MODELS)?;
+        amount("run_micros", self.run_micros)?;
+        amount("tool_call_micros", self.tool_call_micros)?;
+        let listed = self.models.iter().map(|(name, price)| (format!("models.{name}"), price));
+        for (path, price) in listed.chain([("default_model".to_owned(), &self.default_model)]) {
+            amount(&format!("{path}.input_micros_per_mtok"), price.input_micros_per_mtok)?;
+            amount(&format!("{path}.output_micros_per_mtok"), price.output_micros_per_mtok)?;
+        }
+        Ok(())
+    }
+}
+
+pub async fn current(db: &impl ConnectionTrait) -> Result<Prices> {
+    json_row(db, sql("SELECT prices::text FROM price_list ORDER BY id DESC LIMIT 1", [])).await
+}
+
+pub async fn replace(db: &impl ConnectionTrait, prices: &Prices) -> Result<()> {
+    prices.check()?;
+    db.execute_raw(sql("INSERT INTO price_list (prices) VALUES ($1::jsonb)", [json_param(prices)])).await?;
+    Ok(())
+}

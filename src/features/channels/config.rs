@@ -1,0 +1,216 @@
+//! A channel's configuration: whose tokens are trusted, and which services may act for users.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::base::duration::TimeLimit;
+use crate::base::error::{Error, Result};
+use crate::base::{config, json, outbound, validate};
+
+const MAX_ISSUERS: usize = 50;
+const MAX_ALLOWED_AGENTS: usize = 1000;
+/// For a claim's name or value, in bytes.
+pub const MAX_CLAIM_BYTES: usize = 1024;
+const DEFAULT_TASK_TTL: TimeLimit = TimeLimit::seconds(72 * 3600);
+pub const DEFAULT_ACTOR_CLAIM: &str = "act.sub";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Channel {
+    #[serde(default)]
+    pub enabled: bool,
+    #[serde(default)]
+    pub config: ChannelSettings,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ChannelSettings {
+    /// Only the YAML file has it here, beside the other fields.
+    #[serde(skip_serializing)]
+    #[schema(ignore)]
+    enabled: Option<bool>,
+    /// The slug that answers on the platform's channel. Default: the one agent with `allow_jwt`.
+    pub agent: Option<String>,
+    /// The public URL on the platform channel's card. Default: `PORTICO_BASE_URL`.
+    pub base_url: Option<String>,
+    /// How long finished tasks stay fetchable.
+    pub task_ttl: TimeLimit,
+    /// For issuers that have no `audience`.
+    pub default_audience: Option<String>,
+    /// Refuses tokens that have no actor.
+    pub require_actor_claim: bool,
+    /// Refuses users who are not provisioned.
+    pub require_linked_user: bool,
+    /// Provisions a user whose verified email is a member's.
+    pub auto_link_by_email: bool,
+    #[serde(deserialize_with = "json::empty_if_null")]
+    pub trusted_issuers: Vec<Issuer>,
+    #[serde(deserialize_with = "json::empty_if_null")]
+    pub allowed_agents: Vec<AllowedAgent>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Issuer {
+    pub name: String,
+    /// The `iss` claim, letter for letter.
+    pub issuer: String,
+    pub jwks_url: String,
+    pub audience: Option<String>,
+    /// Default: `sub`.
+    pub user_claim: Option<String>,
+    /// Default: `act.sub`.
+    pub actor_claim: Option<String>,
+    /// Takes the `email` claim as verified even without `email_verified`.
+    #[serde(default)]
+    pub trust_email: bool,
+}
+
+/// A service that may act for users. Its limits count across all of them, and 0 is none.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AllowedAgent {
+    pub name: String,
+    /// The value of the actor claim.
+    pub actor_sub: String,
+    /// A trusted issuer's `name`.
+    pub issuer: String,
+    /// Requests a minute.
+    #[serde(default)]
+    pub rate_limit: u32,
+    #[serde(default)]
+    pub max_tasks: u32,
+}
+
+impl Default for ChannelSettings {
+    fn default() -> Self {
+        Self {
+            enabled: None,
+            agent: None,
+            base_url: None,
+            task_ttl: DEFAULT_TASK_TTL,
+            default_audience: None,
+            require_actor_claim: false,
+            require_linked_user: false,
+            auto_link_by_email: false,
+            trusted_issuers: Vec::new(),
+            allowed_agents: Vec::new(),
+        }
+    }
+}
+
+impl Channel {
+    pub fn from_file(mut config: ChannelSettings) -> Result<Self> {
+        Ok(Self { enabled: config.enabled.take().unwrap_or(false), config: config.checked("channels.a2a")? })
+    }
+}
+
+/// A field that is left out stays as it is, so switching the channel off does not erase it.
+#[derive(Clone, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ChannelUpdate {
+    enabled: Option<bool>,
+    /// Replaces the whole configuration.
+    pub config: Option<ChannelSettings>,
+}
+
+impl ChannelUpdate {
+    pub fn applied_to(self, old: Channel) -> Result<Channel> {
+        if self.config.as_ref().is_some_and(|config| config.enabled.is_some()) {
+            return Err(Error::invalid("config.enabled", "goes beside `config`, not in it"));
+        }
+        Ok(Channel {
+            enabled: self.enabled.unwrap_or(old.enabled),
+            config: self.config.unwrap_or(old.config).checked("config")?,
+        })
+    }
+}
+
+impl ChannelSettings {
+    pub fn audience_of<'a>(&'a self, issuer: &'a Issuer) -> &'a str {
+        issuer.audience.as_deref().or(self.default_audience.as_deref()).unwrap_or_default()
+    }
+
+    pub fn issuers_of<'a>(&'a self, iss: &'a str) -> impl Iterator<Item = &'a Issuer> {
+        self.trusted_issuers.iter().filter(move |issuer| issuer.issuer == iss)
+    }
+
+    pub fn allowed_agent(&self, issuer: &Issuer, actor: &str) -> Option<&AllowedAgent> {
+        self.allowed_agents.iter().find(|allowed| allowed.issuer == issuer.name && allowed.actor_sub == actor)
+    }
+
+    fn checked(mut self, root: &str) -> Result<Self> {
+        let base_url = self.base_url.as_deref().map(config::parse_base_url).transpose();
+        self.base_url = base_url.map_err(|problem| Error::invalid(format!("{root}.base_url"), problem))?;
+        check_claim(&format!("{root}.default_audience"), self.default_audience.as_ref())?;
+        check_claim(&format!("{root}.agent"), self.agent.as_ref())?;
+        self.check_issuers(&format!("{root}.trusted_issuers"))?;
+        self.check_allowed_agents(&format!("{root}.allowed_agents"))?;
+        Ok(self)
+    }
+
+    fn check_issuers(&self, list: &str) -> Result<()> {
+        validate::count(list, self.trusted_issuers.len(), MAX_ISSUERS)?;
+        let (mut names, mut audiences) = (HashSet::new(), HashSet::new());
+        for (index, issuer) in self.trusted_issuers.iter().enumerate() {
+            let field = |name: &str| format!("{list}[{index}].{name}");
+            validate::name(&field("name"), &issuer.name)?;
+            check_claim(&field("issuer"), Some(&issuer.issuer))?;
+            check_claim(&field("audience"), issuer.audience.as_ref())?;
+            check_claim(&field("user_claim"), issuer.user_claim.as_ref())?;
+            check_claim(&field("actor_claim"), issuer.actor_claim.as_ref())?;
+            outbound::parse_url(&field("jwks_url"), &issuer.jwks_url)?;
+            if self.audience_of(issuer).is_empty() {
+                return Err(Error::invalid(field("audience"), "is required, unless `default_audience` is set"));
+            }
+            if !names.insert(&issuer.name) {
+                return Err(Error::invalid(field("name"), format!("{:?} is a duplicate", issuer.name)));
+            }
+            if !audiences.insert((&issuer.issuer, self.audience_of(issuer))) {
+                return Err(Error::invalid(
+                    field("issuer"),
+                    "is a duplicate: it is listed already, with the same audience",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_allowed_agents(&self, list: &str) -> Result<()> {
+        validate::count(list, self.allowed_agents.len(), MAX_ALLOWED_AGENTS)?;
+        let (mut names, mut actors) = (HashSet::new(), HashSet::new());
+        for (index, allowed) in self.allowed_agents.iter().enumerate() {
+            let field = |name: &str| format!("{list}[{index}].{name}");
+            validate::name(&field("name"), &allowed.name)?;
+            check_claim(&field("actor_sub"), Some(&allowed.actor_sub))?;
+            if !self.trusted_issuers.iter().any(|issuer| issuer.name == allowed.issuer) {
+                return Err(Error::invalid(
+                    field("issuer"),
+                    format!("no trusted issuer has the name {:?}", allowed.issuer),
+                ));
+            }
+            if !names.insert(&allowed.name) {
+                return Err(Error::invalid(field("name"), format!("{:?} is a duplicate", allowed.name)));
+            }
+            if !actors.insert((&allowed.issuer, &allowed.actor_sub)) {
+                return Err(Error::invalid(field("actor_sub"), format!("{:?} is a duplicate", allowed.actor_sub)));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// These are compared letter for letter, so stray white space would silently match nothing.
+pub fn check_claim(field: &str, text: Option<&String>) -> Result<()> {
+    let Some(text) = text else { return Ok(()) };
+    if text.is_empty() || text.trim() != text || text.len() > MAX_CLAIM_BYTES {
+        return Err(Error::invalid(
+            field,
+            format!("must be 1 to {MAX_CLAIM_BYTES} bytes, with no white space at either end"),
+        ));
+    }
+    validate::storable(field, text)
+}

@@ -1,0 +1,51 @@
+//! The JWT channel's settings: the platform's, which serve `/api/a2a`, and each organization's, which open its own
+//! agents.
+
+pub mod config;
+pub mod file_state;
+pub mod identities;
+
+use sea_orm::ConnectionTrait;
+use serde::Deserialize;
+use serde_json::json;
+use uuid::Uuid;
+
+use self::config::Channel;
+use crate::base::error::Result;
+use crate::store::{Db, json_param, json_rows, sql};
+
+/// An organization's channel has the organization's id.
+pub const PLATFORM: Uuid = Uuid::nil();
+
+const COLUMNS: &str = "json_build_object(
+    'id', id, 'version', version, 'set_by_operator', set_by_operator,
+    'channel', coalesce(from_file, saved), 'from_file', from_file IS NOT NULL, 'file_path', file_path
+)::text";
+
+/// A channel as it is in force.
+#[derive(Debug, Default, Deserialize)]
+pub struct StoredChannel {
+    pub id: Uuid,
+    /// It changes with every save, which is how a cached copy is found to be stale.
+    pub version: i64,
+    pub set_by_operator: bool,
+    pub channel: Channel,
+    pub from_file: bool,
+    pub file_path: Option<String>,
+}
+
+/// One that was never saved is off.
+pub async fn load(db: &impl ConnectionTrait, id: Uuid) -> Result<StoredChannel> {
+    let found = json_rows(db, sql(&format!("SELECT {COLUMNS} FROM channel WHERE id = $1"), [id.into()])).await?.pop();
+    Ok(found.unwrap_or(StoredChannel { id, ..StoredChannel::default() }))
+}
+
+/// A few of the organizations' channels that trust an issuer, with `first` among them if it does.
+pub async fn trusting(db: &Db, iss: &str, first: Option<Uuid>) -> Result<Vec<StoredChannel>> {
+    let query = format!(
+        "SELECT {COLUMNS} FROM channel
+         WHERE saved -> 'config' -> 'trusted_issuers' @> $1::jsonb AND org_id IS NOT NULL AND saved -> 'enabled' = 'true'
+         ORDER BY id = $2 DESC, id LIMIT 3"
+    );
+    json_rows(db, sql(&query, [json_param(&json!([{"issuer": iss}])), first.into()])).await
+}

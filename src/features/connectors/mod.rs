@@ -1,0 +1,20 @@
+//! Connectors: MCP servers whose tools an organization's agents can call.
+
+pub mod arguments;
+
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use uuid::Uuid;
+
+use crate::base::error::Result;
+use crate::store::entity::connector::{Column, Entity, Model};
+
+/// The ones that exist, in the order asked for.
+pub async fn find_all(db: &impl ConnectionTrait, org_id: Uuid, ids: &[Uuid]) -> Result<Vec<Model>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut found =
+        Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::Id.is_in(ids.iter().copied())).all(db).await?;
+    found.sort_by_key(|connector| ids.iter().position(|id| *id == connector.id));
+    Ok(found)
+}

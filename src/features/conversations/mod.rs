@@ -1,0 +1,61 @@
+//! Conversations: what was said in each context. They outlive their tasks.
+
+pub mod aliases;
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use crate::base::error::Result;
+use crate::base::memory::Held;
+use crate::model::enums::Source;
+use crate::model::exchange::Exchange;
+use crate::protocol::Part;
+use crate::store::{Db, budgeted, json_rows, sql};
+
+const REMEMBERED_EXCHANGES: i64 = 40;
+const REMEMBERED_BYTES: i64 = 16 << 20;
+const TITLE_CHARS: usize = 60;
+
+/// The earlier turns that an agent sees, oldest first. Failed and cancelled ones are left out, so that a message
+/// which a model refuses does not spoil the rest of its conversation.
+pub async fn recent_exchanges(db: &Db, conversation_id: Uuid, current_task: Uuid) -> Result<Vec<Exchange>> {
+    const RECENT: &str = r#"
+        SELECT position, '{"request":' || request || ',"reply":' || reply || '}' AS body FROM (
+            SELECT position, request, reply,
+                sum(octet_length(request) + octet_length(reply)) OVER (ORDER BY position DESC) AS bytes
+            FROM conversation_turn
+            WHERE conversation_id = $1 AND task_id <> $2 AND state IN ('completed', 'input-required')
+            ORDER BY position DESC LIMIT $3
+        ) recent WHERE bytes <= $4"#;
+    let values = [conversation_id.into(), current_task.into(), REMEMBERED_EXCHANGES.into(), REMEMBERED_BYTES.into()];
+    let mut held = Held::default();
+    let rows = budgeted::rows(db, RECENT, &values, &mut held).await?;
+    held.keep();
+    rows.into_iter().map(|(_, body)| Ok(serde_json::from_str(&body)?)).collect()
+}
+
+/// Whether the latest turn ended within `span`, and was neither cancelled nor failed.
+pub async fn answered_within(db: &Db, conversation_id: Uuid, span: Duration) -> Result<bool> {
+    const LATEST: &str = "
+        SELECT (created_at > now() - make_interval(secs => $2) AND state NOT IN ('canceled', 'failed'))::text
+        FROM conversation_turn WHERE conversation_id = $1 ORDER BY position DESC LIMIT 1";
+    Ok(json_rows(db, sql(LATEST, [conversation_id.into(), span.as_secs_f64().into()])).await?.pop().unwrap_or(false))
+}
+
+/// The start of the first message, on one line.
+pub fn title(source: Source, parts: &[Part]) -> String {
+    let is_gap = |character: char| character.is_whitespace() || character.is_control();
+    let words =
+        parts.iter().filter_map(Part::as_text).flat_map(|text| text.split(is_gap)).filter(|word| !word.is_empty());
+    let mut characters = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut title: String = characters.by_ref().take(TITLE_CHARS).collect();
+    if characters.next().is_some() {
+        title.push('…');
+    }
+    let title = if title.is_empty() { "Untitled" } else { &title };
+    match source {
+        Source::A2a => format!("A2A · {title}"),
+        Source::Chat => title.to_owned(),
+    }
+}

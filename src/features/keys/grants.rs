@@ -1,0 +1,99 @@
+//! Grants: a key reaches only the agents that it has been granted.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use sea_orm::sea_query::{Expr, OnConflict};
+use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::base::clock;
+use crate::base::error::Result;
+use crate::base::http::present;
+use crate::model::enums::Streaming;
+use crate::store::Db;
+use crate::store::change::Change;
+use crate::store::entity::key_grant::{Column, Entity, Model};
+use crate::store::entity::{agent, api_key};
+
+/// Last use is not written on every call, which would make a busy grant's row a bottleneck.
+const LAST_USE_PRECISION: TimeDelta = TimeDelta::seconds(5);
+
+/// A field that is left out stays as it is, and null brings back its default. An empty body removes the budget.
+#[derive(Default, PartialEq, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GrantTerms {
+    /// The most that the key may spend on this agent in a UTC month. Null is no budget.
+    #[serde(deserialize_with = "present")]
+    pub monthly_budget_micros: Option<Option<i64>>,
+    #[serde(deserialize_with = "present")]
+    streaming: Option<Option<Streaming>>,
+    /// Requests a minute. Null is the agent's limit, and 0 is none.
+    #[serde(deserialize_with = "present")]
+    rate_limit: Option<Option<u32>>,
+    /// Tasks in flight. Null is the agent's limit, and 0 is none.
+    #[serde(deserialize_with = "present")]
+    max_tasks: Option<Option<u32>>,
+}
+
+impl GrantTerms {
+    fn apply_to(self, grant: &mut Model) {
+        if self == Self::default() {
+            grant.monthly_budget_micros = None;
+        }
+        if let Some(budget) = self.monthly_budget_micros {
+            grant.monthly_budget_micros = budget;
+        }
+        if let Some(streaming) = self.streaming {
+            grant.streaming = streaming.unwrap_or(Streaming::Auto);
+        }
+        if let Some(limit) = self.rate_limit {
+            grant.rate_limit = limit.map(i64::from);
+        }
+        if let Some(limit) = self.max_tasks {
+            grant.max_tasks = limit.map(i64::from);
+        }
+    }
+}
+
+/// Grants the key, or changes its grant. The new version ends every cached copy of it.
+pub async fn set(change: &Change, agent: &agent::Model, key: &api_key::Model, terms: GrantTerms) -> Result<Model> {
+    let stored = Entity::find().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key.id));
+    let mut grant = stored.one(&change.txn).await?.unwrap_or_else(|| Model {
+        id: Uuid::now_v7(),
+        org_id: agent.org_id,
+        agent_id: agent.id,
+        key_id: key.id,
+        monthly_budget_micros: None,
+        streaming: Streaming::Auto,
+        rate_limit: None,
+        max_tasks: None,
+        version: 0,
+        created_at: clock::now(),
+        last_used_at: None,
+    });
+    terms.apply_to(&mut grant);
+    grant.version += 1;
+    let detail = json!({
+        "key_id": key.id,
+        "monthly_budget_micros": grant.monthly_budget_micros,
+        "streaming": grant.streaming,
+        "rate_limit": grant.rate_limit,
+        "max_tasks": grant.max_tasks,
+    });
+    change.record("grant.set", &agent.slug, detail).await?;
+    let changed =
+        [Column::MonthlyBudgetMicros, Column::Streaming, Column::RateLimit, Column::MaxTasks, Column::Version];
+    let update = OnConflict::columns([Column::KeyId, Column::AgentId]).update_columns(changed).to_owned();
+    Ok(Entity::insert(grant.into_active_model()).on_conflict(update).exec_with_returning(&change.txn).await?)
+}
+
+pub async fn note_use(db: &Db, grant_id: Uuid, noted_at: Option<DateTime<Utc>>) -> Result<()> {
+    let now = clock::now();
+    if noted_at.is_none_or(|noted_at| now - noted_at > LAST_USE_PRECISION) {
+        let update = Entity::update_many().col_expr(Column::LastUsedAt, Expr::value(now));
+        update.filter(Column::Id.eq(grant_id)).exec(db).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! API keys, and the grants that let them call agents.
+
+pub mod grants;
+
+use chrono::{DateTime, Utc};
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Select};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::agents;
+use super::callers::name_caller;
+use crate::base::error::{Error, Result};
+use crate::base::secrets::Secret;
+use crate::base::{clock, validate};
+use crate::model::enums::CallerKind;
+use crate::store::change::Change;
+use crate::store::entity::api_key::{Column, Entity, Model};
+use crate::store::entity::caller;
+
+const SCOPES: [&str; 1] = ["coordinate"];
+const MAX_AGENTS_AT_CREATION: usize = 100;
+const HINT_CHARS: usize = 4;
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewKey {
+    pub name: String,
+    pub expires_at: Option<DateTime<Utc>>,
+    /// The only scope is `coordinate`. Calling a granted agent needs none.
+    pub scopes: Option<Vec<String>>,
+    /// Slugs of agents to grant the key to at once.
+    pub agents: Option<Vec<String>>,
+    /// Set for a key that is made under support access.
+    #[serde(skip)]
+    pub support_until: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Copy, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum KeyStatus {
+    Active,
+    Expired,
+    Inactive,
+}
+
+impl KeyStatus {
+    pub fn of(key: &Model) -> Self {
+        match key.expires_at {
+            Some(expiry) if expiry <= clock::now() => Self::Expired,
+            _ if key.active => Self::Active,
+            _ => Self::Inactive,
+        }
+    }
+}
+
+pub fn of_org(org_id: Uuid) -> Select<Entity> {
+    Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::RevokedAt.is_null())
+}
+
+pub async fn find(db: &impl ConnectionTrait, org_id: Uuid, id: Uuid) -> Result<Model> {
+    of_org(org_id).filter(Column::Id.eq(id)).one(db).await?.ok_or_else(|| Error::not_found("key"))
+}
+
+pub async fn create(change: &Change, org_id: Uuid, new: NewKey, secret: &Secret) -> Result<Model> {
+    let (scopes, slugs) = (new.scopes.unwrap_or_default(), new.agents.unwrap_or_default());
+    if let Some(unknown) = scopes.iter().find(|scope| !SCOPES.contains(&scope.as_str())) {
+        return Err(Error::invalid("scopes", format!("{unknown:?} is not one of: {}", SCOPES.join(", "))));
+    }
+    validate::count("agents", slugs.len(), MAX_AGENTS_AT_CREATION)?;
+    let key = Model {
+        id: Uuid::now_v7(),
+        org_id,
+        name: validate::name("name", &new.name)?,
+        key_hash: secret.hash().to_vec(),
+        hint: secret.expose()[secret.expose().len() - HINT_CHARS..].to_owned(),
+        scopes: SCOPES.into_iter().map(String::from).filter(|scope| scopes.contains(scope)).collect(),
+        active: true,
+        by_support: new.support_until.is_some(),
+        created_at: clock::now(),
+        expires_at: [checked_expiry(new.expires_at)?, new.support_until].into_iter().flatten().min(),
+        revoked_at: None,
+    };
+    let key = key.into_active_model().insert(&change.txn).await?;
+    name_in_reports(change, &key).await?;
+    change.record("key.created", key.id, json!({"name": key.name, "expires_at": key.expires_at})).await?;
+    for slug in slugs {
+        let agent = agents::by_slug(&change.txn, &slug).await?.filter(|agent| agent.org_id == org_id);
+        let agent = agent.ok_or_else(|| Error::invalid("agents", format!("there is no agent {slug:?}")))?;
+        grants::set(change, &agent, &key, grants::GrantTerms::default()).await?;
+    }
+    Ok(key)
+}
+
+pub async fn name_in_reports(change: &Change, key: &Model) -> Result<()> {
+    name_caller(&change.txn, caller::Model::named(key.org_id, key.id, CallerKind::Key, &key.name)).await
+}
+
+pub fn checked_expiry(expires_at: Option<DateTime<Utc>>) -> Result<Option<DateTime<Utc>>> {
+    if expires_at.is_some_and(|expiry| expiry <= clock::now()) {
+        return Err(Error::invalid("expires_at", "must be in the future"));
+    }
+    expires_at.map(|expiry| validate::time("expires_at", expiry)).transpose()
+}

@@ -1,0 +1,32 @@
+//! Bounds the uploads under way, for each organization and in all.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use crate::base::error::Result;
+use crate::base::limits::slots::{Slot, Slots};
+
+const UPLOADS_PER_ORG: usize = 2;
+const WORKERS_PER_ORG: usize = 1;
+/// Half of the bulk pool.
+const WORKERS: usize = 2;
+pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
+pub struct DocumentSlots {
+    /// An upload's body is left unread until it has one.
+    pub uploads: Slots,
+    /// For reading a file and changing a base. Each is a reader's process, and then a connection.
+    workers: Slots,
+}
+
+impl Default for DocumentSlots {
+    fn default() -> Self {
+        Self { uploads: Slots::per_org(UPLOADS_PER_ORG), workers: Slots::new(WORKERS_PER_ORG, WORKERS) }
+    }
+}
+
+impl DocumentSlots {
+    pub async fn worker(&self, org_id: Uuid) -> Result<Slot> {
+        self.workers.take_within(org_id, LONGEST_WAIT).await
+    }
+}

@@ -1,0 +1,19 @@
+//! The rules and queries of each thing that an organization configures. Nothing here knows HTTP or starts a task.
+
+pub mod access;
+pub mod agents;
+pub mod approvals;
+pub mod auth;
+pub mod billing;
+pub mod callers;
+pub mod catalog;
+pub mod channels;
+pub mod connectors;
+pub mod conversations;
+pub mod keys;
+pub mod knowledge;
+pub mod orgs;
+pub mod providers;
+pub mod signing;
+pub mod usage;
+pub mod webhooks;

@@ -1,0 +1,48 @@
+//! Organizations, their members and invitations.
+
+use sea_orm::sea_query::Expr;
+use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::billing::accounts;
+use super::callers::name_caller;
+use crate::base::error::Result;
+use crate::base::{clock, validate};
+use crate::model::enums::{CallerKind, LedgerKind, Role};
+use crate::store::change::Change;
+use crate::store::entity::membership::Model;
+use crate::store::entity::{caller, org, user};
+
+/// Makes an organization owned by `founder`, and moves the change into it.
+pub async fn create(change: &mut Change, founder: &user::Model, name: &str, starter_micros: i64) -> Result<org::Model> {
+    let org = org::Model {
+        id: Uuid::now_v7(),
+        name: validate::name("name", name)?,
+        created_at: clock::now(),
+        deleted_at: None,
+        support_access_until: None,
+    };
+    let org = org.into_active_model().insert(&change.txn).await?;
+    accounts::open(&change.txn, org.id).await?;
+    change.enter(org.id).await?;
+    change.record("org.created", org.id, json!({"name": org.name})).await?;
+    add_member(change, org.id, founder, Role::Owner, false).await?;
+
+    let first = user::Entity::update_many()
+        .col_expr(user::Column::StarterCredited, Expr::value(true))
+        .filter(user::Column::Id.eq(founder.id))
+        .filter(user::Column::StarterCredited.eq(false));
+    if first.exec(&change.txn).await?.rows_affected == 1 && starter_micros > 0 {
+        accounts::credit(&change.txn, org.id, LedgerKind::Starter, starter_micros, None).await?;
+    }
+    Ok(org)
+}
+
+pub async fn add_member(change: &Change, org_id: Uuid, user: &user::Model, role: Role, by_support: bool) -> Result<()> {
+    let member = Model { org_id, user_id: user.id, role, by_support, created_at: clock::now() };
+    member.into_active_model().insert(&change.txn).await?;
+    let caller = caller::Model::named(org_id, user.id, CallerKind::Member, &user.email);
+    name_caller(&change.txn, caller).await?;
+    change.record("member.joined", user.id, json!({"email": user.email, "role": role})).await
+}

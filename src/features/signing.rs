@@ -1,0 +1,117 @@
+//! The platform's signing keys, for cards and for webhooks.
+
+use std::sync::Arc;
+
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, Ed25519KeyPair, KeyPair};
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use moka::sync::Cache;
+use sea_orm::sea_query::OnConflict;
+use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, Select};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::base::clock;
+use crate::base::error::{Error, Result};
+use crate::base::secrets::{MasterKey, Secret, fingerprint, hmac_sha256};
+use crate::model::enums::KeyPurpose;
+use crate::store::Db;
+use crate::store::entity::signing_key::{Column, Entity, Model};
+
+/// Every key that verifiers may still meet, newest first.
+pub fn published() -> Select<Entity> {
+    let in_date = Condition::any().add(Column::PublishedUntil.is_null()).add(Column::PublishedUntil.gt(clock::now()));
+    Entity::find().filter(in_date).order_by_desc(Column::Id)
+}
+
+/// Makes a current key for each purpose that has none.
+pub async fn ensure_keys(db: &impl ConnectionTrait, master_key: &MasterKey) -> Result<()> {
+    let keys = [generate(KeyPurpose::Card, master_key)?, generate(KeyPurpose::Webhook, master_key)?];
+    let insert = Entity::insert_many(keys.map(IntoActiveModel::into_active_model));
+    insert.on_conflict(OnConflict::new().do_nothing().to_owned()).exec_without_returning(db).await?;
+    Ok(())
+}
+
+fn generate(purpose: KeyPurpose, master_key: &MasterKey) -> Result<Model> {
+    let generated = match purpose {
+        KeyPurpose::Card => EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING)
+            .and_then(|pair| Ok((pair.to_pkcs8v1()?, pair.public_key().as_ref().to_vec()))),
+        KeyPurpose::Webhook => {
+            Ed25519KeyPair::generate().and_then(|pair| Ok((pair.to_pkcs8()?, pair.public_key().as_ref().to_vec())))
+        }
+    };
+    let ((pkcs8, public_key), id) = (generated.map_err(Error::internal)?, Uuid::now_v7());
+    let sealed_private_key = master_key.seal(id, &Secret::new(BASE64_STANDARD.encode(pkcs8)));
+    Ok(Model { id, purpose, sealed_private_key, public_key, created_at: clock::now(), published_until: None })
+}
+
+pub fn jwk(key: &Model) -> Value {
+    let encode = |bytes: &[u8]| BASE64_URL_SAFE_NO_PAD.encode(bytes);
+    match key.purpose {
+        KeyPurpose::Card => {
+            let (x, y) = key.public_key[1..].split_at(32);
+            json!({"kid": key.id, "use": "sig", "alg": "ES256", "kty": "EC", "crv": "P-256", "x": encode(x), "y": encode(y)})
+        }
+        KeyPurpose::Webhook => {
+            json!({"kid": key.id, "use": "sig", "alg": "EdDSA", "kty": "OKP", "crv": "Ed25519", "x": encode(&key.public_key)})
+        }
+    }
+}
+
+pub struct WebhookKey {
+    pub pair: Ed25519KeyPair,
+    pkcs8: Vec<u8>,
+}
+
+impl WebhookKey {
+    /// The symmetric secret for one receiver. It tells nothing of the key, or of another receiver's secret.
+    pub fn secret_for(&self, audience: Uuid) -> [u8; 32] {
+        hmac_sha256(&self.pkcs8, audience.as_bytes())
+    }
+}
+
+/// Reads which keys are current from the database on each use, so a rotation holds on every replica at once.
+#[derive(Clone)]
+pub struct Keyring {
+    db: Db,
+    master_key: MasterKey,
+    /// ECDSA signatures differ every time. Keeping them keeps a card's bytes the same.
+    card_signatures: Cache<Uuid, Arc<str>>,
+}
+
+impl Keyring {
+    pub fn new(db: Db, master_key: MasterKey) -> Self {
+        Self { db, master_key, card_signatures: Cache::new(10_000) }
+    }
+
+    /// A detached JWS over `payload`, as an `AgentCardSignature`.
+    pub async fn sign_card(&self, payload: &[u8], jwks_url: &str) -> Result<Value> {
+        let current = published().filter(Column::Purpose.eq(KeyPurpose::Card)).filter(Column::PublishedUntil.is_null());
+        let key = current.one(&self.db).await?.ok_or_else(|| Error::internal("there is no card key"))?;
+        let header = json!({"alg": "ES256", "typ": "JOSE", "kid": key.id, "jku": jwks_url});
+        let protected = BASE64_URL_SAFE_NO_PAD.encode(header.to_string());
+        let input = format!("{protected}.{}", BASE64_URL_SAFE_NO_PAD.encode(payload));
+        let signature = self.card_signatures.try_get_with(fingerprint(&[input.as_bytes()]), || {
+            let pair = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &self.pkcs8(&key)?)
+                .map_err(Error::internal)?;
+            let signature = pair.sign(&SystemRandom::new(), input.as_bytes()).map_err(Error::internal)?;
+            Ok::<_, Error>(BASE64_URL_SAFE_NO_PAD.encode(signature).into())
+        });
+        Ok(json!({"protected": protected, "signature": signature.map_err(Arc::unwrap_or_clone)?}))
+    }
+
+    /// The current key first. A retired one signs too while it is published, so receivers have time to change.
+    pub async fn webhook_keys(&self) -> Result<Vec<WebhookKey>> {
+        let keys = published().filter(Column::Purpose.eq(KeyPurpose::Webhook)).all(&self.db).await?;
+        let open = |key: &Model| {
+            let pkcs8 = self.pkcs8(key)?;
+            Ok(WebhookKey { pair: Ed25519KeyPair::from_pkcs8(&pkcs8).map_err(Error::internal)?, pkcs8 })
+        };
+        keys.iter().map(open).collect()
+    }
+
+    fn pkcs8(&self, key: &Model) -> Result<Vec<u8>> {
+        BASE64_STANDARD.decode(self.master_key.open(key.id, &key.sealed_private_key)?.expose()).map_err(Error::internal)
+    }
+}

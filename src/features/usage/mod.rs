@@ -1,0 +1,5 @@
+//! Usage reports and exports.
+
+pub mod period;
+pub mod reader;
+pub mod report;

@@ -1,0 +1,42 @@
+//! The time that a report covers.
+
+use chrono::{DateTime, Days, NaiveDate, NaiveTime, TimeDelta, Utc};
+
+use crate::base::error::{Error, Result};
+use crate::base::validate;
+
+/// `from` is included and `to` is not.
+#[derive(Clone, Copy)]
+pub struct Period {
+    pub from: DateTime<Utc>,
+    pub to: DateTime<Utc>,
+}
+
+pub fn midnight(day: NaiveDate) -> DateTime<Utc> {
+    day.and_time(NaiveTime::MIN).and_utc()
+}
+
+impl Period {
+    pub fn read(from: Option<&str>, to: Option<&str>) -> Result<Self> {
+        let from = bound("from", from.unwrap_or("0001-01-01"), Days::new(0))?;
+        let to = bound("to", to.unwrap_or("9999-12-31"), Days::new(1))?;
+        if from > to { Err(Error::invalid("to", "is before `from`")) } else { Ok(Self { from, to }) }
+    }
+
+    /// The whole UTC days within it. With none, an empty period at its end.
+    pub fn whole_days(self) -> Self {
+        let from = midnight((self.from + TimeDelta::days(1) - TimeDelta::nanoseconds(1)).date_naive());
+        let to = midnight(self.to.date_naive());
+        if from < to { Self { from, to } } else { Self { from: self.to, to: self.to } }
+    }
+}
+
+/// A date stands for midnight UTC, `date_offset` later.
+fn bound(field: &str, text: &str, date_offset: Days) -> Result<DateTime<Utc>> {
+    if let Ok(date) = text.parse() {
+        return Ok(validate::time(field, midnight(date))? + date_offset);
+    }
+    let unreadable = |_| Error::invalid(field, "must be a date like 2026-01-31 or a time like 2026-01-31T12:00:00Z");
+    // An offset's `+` arrives as a space when it is typed into a URL.
+    validate::time(field, text.replace(' ', "+").parse().map_err(unreadable)?)
+}

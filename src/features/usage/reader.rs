@@ -1,0 +1,31 @@
+//! Runs reports on connections that no call uses, and for each organization one at a time.
+
+use sea_orm::Statement;
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use crate::base::error::Result;
+use crate::base::limits::keyed_semaphore::KeyedSemaphore;
+use crate::store::{Db, json_row, json_rows};
+
+pub struct ReportReader {
+    db: Db,
+    turns: KeyedSemaphore,
+}
+
+impl ReportReader {
+    pub fn new(db: Db) -> Self {
+        Self { db, turns: KeyedSemaphore::new(1) }
+    }
+
+    /// `org_id` is `None` for a report across organizations.
+    pub async fn rows<T: DeserializeOwned>(&self, org_id: Option<Uuid>, report: Statement) -> Result<Vec<T>> {
+        let _turn = self.turns.take(org_id.unwrap_or_default()).await?;
+        json_rows(&self.db, report).await
+    }
+
+    pub async fn row<T: DeserializeOwned>(&self, org_id: Uuid, report: Statement) -> Result<T> {
+        let _turn = self.turns.take(org_id).await?;
+        json_row(&self.db, report).await
+    }
+}

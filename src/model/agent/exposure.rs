@@ -1,0 +1,77 @@
+//! An agent's A2A settings.
+
+use sea_orm::FromJsonQueryResult;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::base::duration::TimeLimit;
+use crate::base::error::Result;
+use crate::base::{json, validate};
+
+const MAX_ALLOWED_MODELS: usize = 12;
+
+/// A limit of 0 is none.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, FromJsonQueryResult)]
+#[serde(default, deny_unknown_fields)]
+pub struct Exposure {
+    /// While it is false, the endpoint and the card answer 404.
+    pub enabled: bool,
+    /// The model for A2A calls. Null is the agent's own.
+    pub model: Option<String>,
+    /// Up to 12 more that a caller may name in message metadata, under `portico/model`.
+    pub allowed_models: Vec<String>,
+    /// What A2A calls answer from. Its documents become answerable to anyone who can call the agent.
+    pub knowledge_base: Option<Uuid>,
+    /// Requests a minute, for each key.
+    pub rate_limit: u32,
+    /// Tasks in flight, for each key. Paused ones do not count.
+    pub max_tasks: u32,
+    /// How long a finished task stays fetchable.
+    pub task_ttl: TimeLimit,
+    pub run_timeout: TimeLimit,
+    pub pause_timeout: TimeLimit,
+    /// Model steps in one turn.
+    pub max_steps: u32,
+    /// Whether callers with a JWT from a trusted issuer may call.
+    pub allow_jwt: bool,
+    /// Whether callers see tool calls and their results.
+    pub show_tool_calls: bool,
+}
+
+impl Default for Exposure {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            model: None,
+            allowed_models: Vec::new(),
+            knowledge_base: None,
+            rate_limit: 60,
+            max_tasks: 4,
+            task_ttl: TimeLimit::seconds(30 * 60),
+            run_timeout: TimeLimit::seconds(30 * 60),
+            pause_timeout: TimeLimit::seconds(7 * 24 * 3600),
+            max_steps: 25,
+            allow_jwt: false,
+            show_tool_calls: true,
+        }
+    }
+}
+
+impl Exposure {
+    /// A JSON merge patch: a field that is left out stays, and null brings back its default.
+    pub fn patched(&self, patch: &Map<String, Value>) -> Result<Self> {
+        let (mut merged, defaults) = (json!(self), json!(Self::default()));
+        for (field, value) in patch {
+            merged[field] = if value.is_null() { defaults[field].clone() } else { value.clone() };
+        }
+        let mut exposure: Self = json::typed(merged, "body")?;
+        validate::count("allowed_models", exposure.allowed_models.len(), MAX_ALLOWED_MODELS)?;
+        for model in &mut exposure.allowed_models {
+            *model = validate::name("allowed_models", model)?;
+        }
+        exposure.model = exposure.model.map(|model| validate::name("model", &model)).transpose()?;
+        Ok(exposure)
+    }
+}

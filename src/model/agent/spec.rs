@@ -1,0 +1,188 @@
+//! What answers an agent's turns, as its owner describes it.
+
+use sea_orm::FromJsonQueryResult;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::remote::{RemoteSecrets, RemoteSpec};
+use crate::base::error::{Error, Result};
+use crate::base::secrets::MasterKey;
+use crate::base::validate;
+
+/// Thinking counts toward it.
+pub const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 32_000;
+pub const DEFAULT_TOOL_BUDGET: u32 = 50;
+const MAX_LISTED: usize = 32;
+const MAX_FALLBACKS: usize = 4;
+const MAX_INSTRUCTION_CHARS: usize = 100_000;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, FromJsonQueryResult)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum RuntimeSpec {
+    /// Repeats the message's parts. For connection tests.
+    Echo {},
+    Llm(LlmSpec),
+    /// An agent that runs elsewhere.
+    Remote(RemoteSpec),
+    /// A coding agent, run on this server.
+    Acp(AcpSpec),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AcpSpec {
+    /// A name from the operator's `acp_commands`.
+    pub command: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LlmSpec {
+    pub provider: Uuid,
+    pub model: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+    /// For one model step, thinking included. Default: 32,000, or what the model takes if that is less.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_output_tokens: Option<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub connectors: Vec<Uuid>,
+    /// Calls of connectors' tools and of sub-agents in one turn. Default: 50.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_budget: Option<u32>,
+    /// Slugs of the organization's agents that this one can hand work to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sub_agents: Vec<String>,
+    /// A JSON Schema. The answer must fit it, and also comes as a data part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub output_schema: Option<serde_json::Value>,
+    /// Default: the model's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_effort: Option<ReasoningEffort>,
+    /// From 0 to 2. Default: the model's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    /// Default: all of them, unless the model takes no tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub builtin_tools: Option<Vec<BuiltinTool>>,
+    /// Tried in order when a step fails before any text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Fallback>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningEffort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BuiltinTool {
+    AskUser,
+    CreateReport,
+}
+
+impl BuiltinTool {
+    pub const ALL: [Self; 2] = [Self::AskUser, Self::CreateReport];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::AskUser => "ask_user",
+            Self::CreateReport => "create_report",
+        }
+    }
+
+    pub fn is_name(name: &str) -> bool {
+        Self::ALL.iter().any(|tool| tool.name() == name)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fallback {
+    pub provider: Uuid,
+    pub model: String,
+}
+
+pub fn check_temperature(field: &str, temperature: Option<f64>) -> Result<()> {
+    validate::range(field, temperature.unwrap_or(0.0), 0.0, 2.0).map(drop)
+}
+
+impl RuntimeSpec {
+    pub fn provider(&self) -> Option<Uuid> {
+        if let Self::Llm(llm) = self { Some(llm.provider) } else { None }
+    }
+
+    pub fn uses_provider(&self, id: Uuid) -> bool {
+        let Self::Llm(llm) = self else { return false };
+        llm.provider == id || llm.fallbacks.iter().any(|fallback| fallback.provider == id)
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        if let Self::Llm(llm) = self { Some(&llm.model) } else { None }
+    }
+
+    pub fn output_schema(&self) -> Option<&serde_json::Value> {
+        if let Self::Llm(llm) = self { llm.output_schema.as_ref() } else { None }
+    }
+
+    pub fn connectors(&self) -> &[Uuid] {
+        if let Self::Llm(llm) = self { &llm.connectors } else { &[] }
+    }
+
+    pub fn sub_agents(&self) -> &[String] {
+        if let Self::Llm(llm) = self { &llm.sub_agents } else { &[] }
+    }
+
+    /// With a remote agent's whole URLs, so it must not be stored or shown.
+    pub fn unsealed(&self, master_key: &MasterKey, agent_id: Uuid, sealed_secrets: Option<&[u8]>) -> Self {
+        let mut runtime = self.clone();
+        if let Self::Remote(spec) = &mut runtime {
+            spec.restore_urls(&RemoteSecrets::open(master_key, agent_id, sealed_secrets).unwrap_or_default());
+        }
+        runtime
+    }
+}
+
+impl LlmSpec {
+    pub fn has_builtin(&self, tool: BuiltinTool) -> bool {
+        self.builtin_tools.as_ref().is_none_or(|listed| listed.contains(&tool))
+    }
+
+    pub fn check_counts(&self) -> Result<()> {
+        validate::count("runtime.connectors", self.connectors.len(), MAX_LISTED)?;
+        validate::count("runtime.sub_agents", self.sub_agents.len(), MAX_LISTED)
+    }
+
+    pub fn unknown_connector() -> Error {
+        Error::invalid("runtime.connectors", "must list this organization's connectors, each once")
+    }
+
+    pub fn check_fields(&mut self) -> Result<()> {
+        self.model = validate::name("runtime.model", &self.model)?;
+        validate::length(
+            "runtime.instructions",
+            self.instructions.as_deref().unwrap_or_default(),
+            MAX_INSTRUCTION_CHARS,
+        )?;
+        validate::range("runtime.max_output_tokens", self.max_output_tokens.unwrap_or(1), 1, 1_000_000)?;
+        validate::range("runtime.tool_budget", self.tool_budget.unwrap_or(0), 0, 1000)?;
+        self.check_counts()?;
+        check_temperature("runtime.temperature", self.temperature)?;
+        validate::count("runtime.builtin_tools", self.builtin_tools.as_ref().map_or(0, Vec::len), MAX_LISTED)?;
+        validate::count("runtime.fallbacks", self.fallbacks.len(), MAX_FALLBACKS)?;
+        for (index, fallback) in self.fallbacks.iter_mut().enumerate() {
+            fallback.model = validate::name(&format!("runtime.fallbacks[{index}].model"), &fallback.model)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,10 @@
+//! Portico's own values: ids, an agent's settings, tariffs, task states and events. Nothing here does I/O.
+
+pub mod agent;
+pub mod enums;
+pub mod event;
+pub mod exchange;
+pub mod failure;
+pub mod snapshot;
+pub mod state;
+pub mod tariff;

@@ -1,0 +1,183 @@
+//! A task as of some event: the fold of its log.
+
+use std::collections::HashMap;
+
+use uuid::Uuid;
+
+use super::event::{Event, Logged, REPLIED_KEY, RESPONSE};
+use super::exchange::Exchange;
+use super::state::State;
+use crate::base::json::RawObject;
+use crate::protocol::{
+    Artifact, Message, Part, PartContent, Role, StreamResponse, Task, TaskArtifactUpdateEvent, TaskStatus,
+    TaskStatusUpdateEvent,
+};
+
+#[derive(Debug, Clone)]
+pub struct Snapshot {
+    pub id: Uuid,
+    pub state: State,
+    /// The last event that was folded in.
+    pub seq: i32,
+    pub task: Task,
+    /// Of the request that opened the current turn.
+    pub request_metadata: RawObject,
+    /// The weight of every event that was folded in.
+    pub log_bytes: usize,
+    /// Where each artifact is in the task, by its id.
+    artifact_places: HashMap<String, usize>,
+}
+
+impl Snapshot {
+    pub fn empty(id: Uuid, context_id: String) -> Self {
+        let status = TaskStatus { state: State::Submitted.into(), message: None, timestamp: None };
+        let task = Task { id: id.to_string(), context_id, status, artifacts: None, history: None, metadata: None };
+        Self {
+            id,
+            state: State::Submitted,
+            seq: 0,
+            task,
+            request_metadata: RawObject::default(),
+            log_bytes: 0,
+            artifact_places: HashMap::new(),
+        }
+    }
+
+    pub fn with(mut self, log: impl IntoIterator<Item = Logged>) -> Self {
+        log.into_iter().for_each(|logged| self.apply(logged));
+        self
+    }
+
+    pub fn apply(&mut self, Logged { seq, event }: Logged) {
+        self.seq = seq;
+        self.log_bytes += event.weight();
+        if let Some((state, at)) = event.transition() {
+            self.state = state;
+            self.task.status = TaskStatus { state: state.into(), message: None, timestamp: Some(at) };
+        }
+        match event {
+            Event::Received { message, request_metadata, .. } => {
+                self.request_metadata = request_metadata;
+                self.remember(message);
+            }
+            Event::Status { message, metadata, .. } => {
+                if let Some(message) = message {
+                    self.task.status.message = Some(self.addressed(message.clone()));
+                    self.remember(message);
+                }
+                if !metadata.is_empty() {
+                    self.task.metadata.get_or_insert_default().merge(&metadata);
+                }
+            }
+            Event::Artifact { artifact, append, .. } => self.add_artifact(artifact, append),
+        }
+    }
+
+    /// The event as a stream's subscriber gets it.
+    pub fn announce(&self, event: Event) -> StreamResponse {
+        let (task_id, context_id) = (self.task.id.clone(), self.task.context_id.clone());
+        let (at, state, message, metadata) = match event {
+            Event::Artifact { artifact, append, last_chunk } => {
+                let (append, last_chunk, metadata) = (Some(append), Some(last_chunk), None);
+                let update = TaskArtifactUpdateEvent { task_id, context_id, artifact, append, last_chunk, metadata };
+                return StreamResponse::ArtifactUpdate(update);
+            }
+            Event::Received { at, state, .. } => (at, state, None, None),
+            Event::Status { at, state, message, metadata, .. } => {
+                (at, state, message, Some(metadata).filter(|metadata| !metadata.is_empty()))
+            }
+        };
+        let message = message.map(|message| self.addressed(message));
+        let status = TaskStatus { state: state.into(), message, timestamp: Some(at) };
+        StreamResponse::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata })
+    }
+
+    /// The message that opened the current turn.
+    pub fn request(&self) -> Option<&Message> {
+        self.requests().next_back()
+    }
+
+    pub fn requests(&self) -> impl DoubleEndedIterator<Item = &Message> {
+        self.task.history.iter().flatten().filter(|message| message.role == Role::User)
+    }
+
+    pub fn answer(&self) -> &[Part] {
+        answer_of(&self.task)
+    }
+
+    /// The turn as its conversation keeps it: the answer, then any question or reason for ending.
+    pub fn exchange(&self) -> Exchange {
+        let closing = self
+            .task
+            .status
+            .message
+            .iter()
+            .filter(|_| self.state != State::Completed)
+            .flat_map(|message| &message.parts);
+        Exchange {
+            request: self.request().map(|message| message.parts.clone()).unwrap_or_default(),
+            reply: self.answer().iter().chain(closing).cloned().collect(),
+        }
+    }
+
+    /// What a blocking send answers: the task, or the message that its agent replied with in place of one.
+    pub fn into_result(self, history_length: Option<usize>) -> StreamResponse {
+        if self.task.metadata.as_ref().is_some_and(|metadata| metadata.find(REPLIED_KEY).is_some()) {
+            let message_id = self.task.id.clone();
+            return StreamResponse::Message(
+                self.addressed(Message { message_id, ..Message::new(Role::Agent, self.answer().to_vec()) }),
+            );
+        }
+        StreamResponse::Task(self.into_task(history_length))
+    }
+
+    /// The task with at most the last `history_length` messages.
+    pub fn into_task(mut self, history_length: Option<usize>) -> Task {
+        if let Some((history, keep)) = self.task.history.as_mut().zip(history_length) {
+            history.drain(..history.len().saturating_sub(keep));
+        }
+        self.task.history.take_if(|history| history.is_empty());
+        self.task
+    }
+
+    fn addressed(&self, message: Message) -> Message {
+        Message { task_id: Some(self.task.id.clone()), context_id: Some(self.task.context_id.clone()), ..message }
+    }
+
+    fn remember(&mut self, message: Message) {
+        let message = self.addressed(message);
+        self.task.history.get_or_insert_default().push(message);
+    }
+
+    fn add_artifact(&mut self, artifact: Artifact, append: bool) {
+        let artifacts = self.task.artifacts.get_or_insert_default();
+        let place = *self.artifact_places.entry(artifact.artifact_id.clone()).or_insert(artifacts.len());
+        match artifacts.get_mut(place) {
+            Some(known) if append => append_parts(&mut known.parts, artifact.parts),
+            Some(known) => *known = artifact,
+            None => artifacts.push(artifact),
+        }
+    }
+}
+
+pub fn answer_of(task: &Task) -> &[Part] {
+    let response = task.artifacts.iter().flatten().find(|artifact| artifact.artifact_id == RESPONSE);
+    response.map_or(&[], |artifact| &artifact.parts)
+}
+
+/// Joins a chunk to what came before. Text that meets text of the same kind becomes one part.
+pub fn append_parts(parts: &mut Vec<Part>, chunk: Vec<Part>) {
+    let is_plain = |part: &Part| part.metadata.is_none() && part.media_type.is_none() && part.filename.is_none();
+    let mut chunk = chunk.into_iter().peekable();
+    // A chunk that only says that it is the last adds nothing.
+    chunk.next_if(|next| !parts.is_empty() && is_plain(next) && next.as_text() == Some(""));
+    if let Some(Part { content: PartContent::Text(text), metadata, media_type, filename }) = parts.last_mut()
+        && let Some(next) = chunk.next_if(|next| {
+            next.as_text().is_some()
+                && (&next.metadata, &next.media_type, &next.filename) == (metadata, media_type, filename)
+        })
+    {
+        text.push_str(next.as_text().unwrap_or_default());
+    }
+    parts.extend(chunk);
+}

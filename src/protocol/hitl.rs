@@ -1,0 +1,177 @@
+//! The human-in-the-loop extension: questions and approvals as structured messages.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Message, Part, Role};
+use crate::base::error::{Error, Result};
+use crate::base::json::{self, RawJson, numbers};
+
+pub const URI: &str = "https://kagent.dev/extensions/hitl/v1";
+/// About 30,000 values.
+const MAX_REPLY_TREE_BYTES: usize = 8 << 20;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type")]
+pub enum Request {
+    #[serde(rename = "tool_approval_request")]
+    Approval {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        hint: Option<String>,
+        tools: Vec<ToolCall>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        nested: Option<Nested>,
+    },
+    #[serde(rename = "ask_user_request")]
+    Questions {
+        id: String,
+        questions: Vec<Question>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        nested: Option<Nested>,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    #[serde(default)]
+    pub call_id: String,
+    pub name: String,
+    #[serde(default, deserialize_with = "json::empty_if_null")]
+    pub args: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Question {
+    pub question: String,
+    #[serde(default, deserialize_with = "json::empty_if_null")]
+    pub choices: Vec<String>,
+    #[serde(default)]
+    pub multiple: bool,
+}
+
+/// Says that the request is a sub-agent's.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Nested {
+    pub subagent_name: String,
+    pub task_id: String,
+    pub context_id: String,
+    pub tools: Vec<ToolCall>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "type")]
+pub enum Response {
+    #[serde(rename = "tool_approval_response")]
+    Approval { approvals: Vec<Decision> },
+    #[serde(rename = "ask_user_response")]
+    Answers { id: String, answers: Vec<Answer> },
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Decision {
+    pub id: String,
+    pub approved: bool,
+    pub rejection_reason: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Answer {
+    pub answer: Vec<String>,
+}
+
+/// A message counts only if it both lists the extension and has its payload.
+pub fn raw_payload(message: &Message) -> Option<RawJson> {
+    message.extensions.as_ref()?.iter().find(|uri| *uri == URI)?;
+    message.metadata.as_ref()?.find(URI)
+}
+
+pub fn payload(message: &Message) -> Option<Value> {
+    raw_payload(message).as_ref().map(tree_of)
+}
+
+/// A pause may have a call to approve, whose numbers must not be rounded as it is parsed.
+pub fn tree_of(pause: &RawJson) -> Value {
+    json::parse(numbers::quote_long(pause.text(), &["args", "arguments", "reason"]).as_bytes()).unwrap_or_default()
+}
+
+/// Unlike the rest of a caller's metadata, the payload is parsed.
+pub fn check_size(reply: &Message) -> Result<()> {
+    if raw_payload(reply).is_some_and(|payload| payload.tree_bytes() > MAX_REPLY_TREE_BYTES) {
+        return Err(Error::invalid(format!("message.metadata[{URI}]"), "has far more values than a reply can need"));
+    }
+    Ok(())
+}
+
+pub fn carrying(message: Message, payload: impl Into<RawJson>) -> Message {
+    Message { extensions: Some(vec![URI.to_owned()]), metadata: Some([(URI, payload)].into()), ..message }
+}
+
+fn approval_in_words(tools: &[ToolCall]) -> String {
+    format!("Approve or reject: {}.", tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", "))
+}
+
+impl Question {
+    pub fn in_words(&self) -> String {
+        let Self { question, choices, multiple } = self;
+        match choices.as_slice() {
+            [] => question.clone(),
+            choices => format!("{question} ({} of: {})", if *multiple { "any" } else { "one" }, choices.join(", ")),
+        }
+    }
+}
+
+impl Request {
+    pub fn of(message: &Message) -> Option<Self> {
+        Self::deserialize(payload(message)?).ok()
+    }
+
+    pub fn message(&self, text: String) -> Message {
+        carrying(Message::new(Role::Agent, vec![Part::text(text)]), json!(self))
+    }
+
+    pub fn approval_message(tools: Vec<ToolCall>) -> Message {
+        let hint = approval_in_words(&tools);
+        Self::Approval { hint: Some(hint.clone()), tools, nested: None }.message(hint)
+    }
+
+    /// For a caller who reads only text.
+    pub fn in_words(&self) -> String {
+        match self {
+            Self::Approval { tools, .. } => approval_in_words(tools),
+            Self::Questions { questions, .. } => {
+                questions.iter().map(Question::in_words).collect::<Vec<_>>().join("\n")
+            }
+        }
+    }
+
+    /// Reads a reply, which must answer exactly what was asked. `None` is a plain answer to a question.
+    pub fn read_reply(&self, reply: &Message) -> Result<Option<Response>> {
+        let invalid = |problem: &dyn std::fmt::Display| Error::invalid(format!("message.metadata[{URI}]"), problem);
+        let response = payload(reply).map(Response::deserialize).transpose().map_err(|error| invalid(&error))?;
+        match (self, &response) {
+            (Self::Questions { .. }, None) => {}
+            (Self::Questions { id, questions, .. }, Some(Response::Answers { id: answered, answers })) => {
+                if id != answered || answers.len() != questions.len() {
+                    return Err(invalid(&format_args!(
+                        "must have the id {id:?}, and {} answers in order",
+                        questions.len()
+                    )));
+                }
+            }
+            (Self::Approval { tools, .. }, Some(Response::Approval { approvals })) => {
+                let decided_once =
+                    |tool: &ToolCall| approvals.iter().filter(|decision| decision.id == tool.id).count() == 1;
+                if approvals.len() != tools.len() || !tools.iter().all(decided_once) {
+                    return Err(invalid(&"must decide each of the request's tool ids exactly once"));
+                }
+            }
+            (Self::Questions { .. }, _) => return Err(invalid(&"must be an ask_user_response")),
+            (Self::Approval { .. }, _) => {
+                return Err(invalid(&"must be a tool_approval_response, with the extension listed in `extensions`"));
+            }
+        }
+        Ok(response)
+    }
+}

@@ -1,0 +1,157 @@
+//! The fields of A2A 1.0's protobuf messages, by number, with their names in JSON.
+
+use self::Kind::{Bool, Bytes, Enum, Int, List, Message, Struct, Text, Timestamp, Value};
+use crate::protocol::envelope::Method;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Text,
+    Bytes,
+    Bool,
+    Int,
+    /// The names, from 0.
+    Enum(&'static [&'static str]),
+    Timestamp,
+    Struct,
+    Value,
+    Message(Fields),
+    List(&'static Kind),
+}
+
+pub type Fields = &'static [(u32, &'static str, Kind)];
+
+const ROLE: Kind = Enum(&["ROLE_UNSPECIFIED", "ROLE_USER", "ROLE_AGENT"]);
+const STATE: Kind = Enum(&[
+    "TASK_STATE_UNSPECIFIED",
+    "TASK_STATE_SUBMITTED",
+    "TASK_STATE_WORKING",
+    "TASK_STATE_COMPLETED",
+    "TASK_STATE_FAILED",
+    "TASK_STATE_CANCELED",
+    "TASK_STATE_INPUT_REQUIRED",
+    "TASK_STATE_REJECTED",
+    "TASK_STATE_AUTH_REQUIRED",
+]);
+const TEXTS: Kind = List(&Text);
+const PARTS: Kind = List(&Message(&[
+    (1, "text", Text),
+    (2, "raw", Bytes),
+    (3, "url", Text),
+    (4, "data", Value),
+    (5, "metadata", Struct),
+    (6, "filename", Text),
+    (7, "mediaType", Text),
+]));
+const MESSAGE: Kind = Message(&[
+    (1, "messageId", Text),
+    (2, "contextId", Text),
+    (3, "taskId", Text),
+    (4, "role", ROLE),
+    (5, "parts", PARTS),
+    (6, "metadata", Struct),
+    (7, "extensions", TEXTS),
+    (8, "referenceTaskIds", TEXTS),
+]);
+const ARTIFACT: Kind = Message(&[
+    (1, "artifactId", Text),
+    (2, "name", Text),
+    (3, "description", Text),
+    (4, "parts", PARTS),
+    (5, "metadata", Struct),
+    (6, "extensions", TEXTS),
+]);
+const STATUS: Kind = Message(&[(1, "state", STATE), (2, "message", MESSAGE), (3, "timestamp", Timestamp)]);
+const TASK: Fields = &[
+    (1, "id", Text),
+    (2, "contextId", Text),
+    (3, "status", STATUS),
+    (4, "artifacts", List(&ARTIFACT)),
+    (5, "history", List(&MESSAGE)),
+    (6, "metadata", Struct),
+];
+const STATUS_UPDATE: Fields =
+    &[(1, "taskId", Text), (2, "contextId", Text), (3, "status", STATUS), (4, "metadata", Struct)];
+const ARTIFACT_UPDATE: Fields = &[
+    (1, "taskId", Text),
+    (2, "contextId", Text),
+    (3, "artifact", ARTIFACT),
+    (4, "append", Bool),
+    (5, "lastChunk", Bool),
+    (6, "metadata", Struct),
+];
+/// A send's response has the first two of these.
+const STREAM_RESPONSE: Fields = &[
+    (1, "task", Message(TASK)),
+    (2, "message", MESSAGE),
+    (3, "statusUpdate", Message(STATUS_UPDATE)),
+    (4, "artifactUpdate", Message(ARTIFACT_UPDATE)),
+];
+const PUSH_CONFIG: Fields = &[
+    (1, "tenant", Text),
+    (2, "id", Text),
+    (3, "taskId", Text),
+    (4, "url", Text),
+    (5, "token", Text),
+    (6, "authentication", Message(&[(1, "scheme", Text), (2, "credentials", Text)])),
+];
+const SEND_CONFIGURATION: Fields = &[
+    (1, "acceptedOutputModes", TEXTS),
+    (2, "taskPushNotificationConfig", Message(PUSH_CONFIG)),
+    (3, "historyLength", Int),
+    (4, "returnImmediately", Bool),
+];
+
+pub fn request_of(method: Method) -> Fields {
+    match method {
+        Method::Send | Method::Stream => &[
+            (1, "tenant", Text),
+            (2, "message", MESSAGE),
+            (3, "configuration", Message(SEND_CONFIGURATION)),
+            (4, "metadata", Struct),
+        ],
+        Method::Get => &[(1, "tenant", Text), (2, "id", Text), (3, "historyLength", Int)],
+        Method::List => &[
+            (1, "tenant", Text),
+            (2, "contextId", Text),
+            (3, "status", STATE),
+            (4, "pageSize", Int),
+            (5, "pageToken", Text),
+            (6, "historyLength", Int),
+            (7, "statusTimestampAfter", Timestamp),
+            (8, "includeArtifacts", Bool),
+        ],
+        Method::Cancel | Method::Subscribe => &[(1, "tenant", Text), (2, "id", Text)],
+        Method::ExtendedCard => &[(1, "tenant", Text)],
+        Method::SetPush => PUSH_CONFIG,
+        Method::GetPush | Method::DeletePush => &[(1, "tenant", Text), (2, "taskId", Text), (3, "id", Text)],
+        Method::ListPush => &[(1, "taskId", Text), (4, "tenant", Text)],
+    }
+}
+
+/// `None` for the card, which is small and has many kinds of field. The official types write that.
+pub fn response_of(method: Method) -> Option<Fields> {
+    Some(match method {
+        Method::Send | Method::Stream | Method::Subscribe => STREAM_RESPONSE,
+        Method::Get | Method::Cancel => TASK,
+        Method::List => &[
+            (1, "tasks", List(&Message(TASK))),
+            (2, "nextPageToken", Text),
+            (3, "pageSize", Int),
+            (4, "totalSize", Int),
+        ],
+        Method::SetPush | Method::GetPush => PUSH_CONFIG,
+        Method::ListPush => &[(1, "configs", List(&Message(PUSH_CONFIG))), (2, "nextPageToken", Text)],
+        Method::DeletePush => &[],
+        Method::ExtendedCard => return None,
+    })
+}
+
+/// The fields of `google.protobuf.Value`, of which it has one.
+pub mod value {
+    pub const NULL: u32 = 1;
+    pub const NUMBER: u32 = 2;
+    pub const STRING: u32 = 3;
+    pub const BOOL: u32 = 4;
+    pub const STRUCT: u32 = 5;
+    pub const LIST: u32 = 6;
+}

@@ -1,0 +1,49 @@
+//! Gives an organization a new owner when its own is lost. It takes the database, so no login can do it.
+
+use anyhow::Context;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::base::secrets::Secret;
+use crate::base::validate;
+use crate::engine::revocation::members;
+use crate::features::auth::{password, users};
+use crate::features::orgs;
+use crate::model::enums::Role;
+use crate::store::Db;
+use crate::store::change::Change;
+use crate::store::entity::{membership, org};
+
+pub struct Recovered {
+    pub org_name: String,
+    pub email: String,
+    /// Set if the email had no account.
+    pub made_password: Option<Secret>,
+}
+
+/// The earlier owners stay, for the new one to remove.
+pub async fn recover(db: &Db, org_id: Uuid, email: &str) -> anyhow::Result<Recovered> {
+    let email = validate::email("EMAIL", email)?;
+    let mut change = Change::platform(db, None).await?;
+    change.enter(org_id).await?;
+    let live = org::Entity::find_by_id(org_id).filter(org::Column::DeletedAt.is_null());
+    let org = live.one(&change.txn).await?.with_context(|| format!("no organization has the id {org_id}"))?;
+    let (user, made_password) = match users::by_email(&change.txn, &email).await? {
+        Some(user) => (user, None),
+        None => {
+            let made = users::generate_password();
+            let hash = password::hash("password", &made).await?;
+            (users::create(&change.txn, email, hash, false).await?, Some(made))
+        }
+    };
+    match membership::Entity::find_by_id((org_id, user.id)).one(&change.txn).await? {
+        Some(member) => {
+            members::set_role(&change, member, Role::Owner).await?;
+        }
+        None => orgs::add_member(&change, org_id, &user, Role::Owner, false).await?,
+    }
+    change.record("org.recovered", user.id, json!({"email": user.email})).await?;
+    change.commit().await?;
+    Ok(Recovered { org_name: org.name, email: user.email, made_password })
+}

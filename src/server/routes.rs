@@ -1,0 +1,130 @@
+//! Every route, and what happens around each request.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use actix_web::body::MessageBody;
+use actix_web::dev::{ServiceRequest, ServiceResponse};
+use actix_web::error::InternalError;
+use actix_web::http::Method;
+use actix_web::http::header::{CACHE_CONTROL, HeaderMap, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use actix_web::middleware::Next;
+use actix_web::{HttpResponse, ResponseError, get, web};
+use utoipa_actix_web::service_config::ServiceConfig;
+
+use crate::api;
+use crate::api::app;
+use crate::base::error::Result;
+use crate::base::http::reply::Reply;
+use crate::base::http::unknown_route;
+use crate::base::limits::allowance;
+use crate::base::memory::{self, Scope};
+use crate::base::telemetry::request_trace::{self, RequestTrace};
+use crate::doors::{a2a, chat, coordination};
+
+/// What needs no database is answered by then, and a door has refused in its own format. Anything else is waiting
+/// for a connection that will not come.
+const PATIENCE_IN_OUTAGE: Duration = Duration::from_millis(500);
+
+/// Routes are tried in order, so the A2A endpoint comes first.
+pub fn configure(config: &mut ServiceConfig) {
+    config
+        .configure(a2a::routes::configure)
+        .configure(a2a::rest::configure)
+        .configure(a2a::directory::configure)
+        .configure(a2a::channel::configure)
+        .configure(a2a::simple::configure)
+        .configure(a2a::files::configure)
+        .configure(coordination::routes::configure)
+        .configure(api::auth::configure)
+        .configure(api::orgs::configure)
+        .configure(api::orgs::export::configure)
+        .configure(api::orgs::members::configure)
+        .configure(api::orgs::invitations::configure)
+        .configure(api::providers::configure)
+        .configure(api::connectors::configure)
+        .configure(api::knowledge::configure)
+        .configure(api::approvals::configure)
+        .configure(api::agents::configure)
+        .configure(api::keys::configure)
+        .configure(api::keys::grants::configure)
+        .configure(api::conversations::configure)
+        .configure(chat::configure)
+        .configure(api::channels::configure)
+        .configure(api::channels::identities::configure)
+        .configure(api::webhooks::configure)
+        .configure(api::signing::configure)
+        .configure(api::billing::configure)
+        .configure(api::usage::configure)
+        .configure(api::conversations::activity::configure)
+        .configure(api::audit::configure)
+        .configure(super::operations::configure)
+        .service(openapi_document)
+        .configure(super::console::configure)
+        .default_service(web::to(unknown_route));
+}
+
+pub fn document() -> serde_json::Value {
+    super::openapi::describe(configure)
+}
+
+pub async fn around_request(
+    mut request: ServiceRequest,
+    next: Next<impl MessageBody + 'static>,
+) -> Result<ServiceResponse<impl MessageBody>, actix_web::Error> {
+    forgive_trailing_slash(&mut request);
+    let visit = RequestTrace::begin(|name| request.headers().get(name)?.to_str().ok());
+    let request_id = HeaderValue::try_from(visit.id.to_string())?;
+    let (outage, method) = (app::app_of(request.request()).health.check().err(), request.method().clone());
+    let scope = Scope::of_request(&app::app_of(request.request()).memory);
+    let answering = allowance::with_headers(visit.run(scope.run(next.call(request))));
+    let (response, limit_headers) = match outage {
+        None => answering.await,
+        Some(outage) => match tokio::time::timeout(PATIENCE_IN_OUTAGE, answering).await {
+            Ok(answered) => answered,
+            Err(_) => {
+                visit.end(method.as_str(), String::new(), outage.code.http_status());
+                let mut refusal = outage.error_response();
+                add_common_headers(refusal.headers_mut(), request_id);
+                return Err(InternalError::from_response(outage, refusal).into());
+            }
+        },
+    };
+    let mut response = response?.map_into_boxed_body().map_body(|_, body| Reply::new(body, scope.clone()));
+    // Any other method has had its effect, which the caller must be told.
+    if method == Method::GET && !response.response().body().is_within_share() {
+        response = response.error_response(memory::overloaded()).map_body(|_, body| Reply::new(body, scope));
+    }
+    for (name, value) in limit_headers {
+        response.headers_mut().insert(HeaderName::from_static(name), value.into());
+    }
+    visit.end(method.as_str(), response.request().match_pattern().unwrap_or_default(), response.status().as_u16());
+    add_common_headers(response.headers_mut(), request_id);
+    Ok(response)
+}
+
+fn add_common_headers(headers: &mut HeaderMap, request_id: HeaderValue) {
+    headers.insert(HeaderName::from_static(request_trace::ID_HEADER), request_id);
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    if !headers.contains_key(CACHE_CONTROL) {
+        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    }
+}
+
+/// A client that joins an empty path to an agent's URL ends up with one.
+fn forgive_trailing_slash(request: &mut ServiceRequest) {
+    let is_a2a = |path: &&str| path.starts_with("/api/v1/a2a/") || path.starts_with("/api/a2a");
+    let Some(path) = request.path().strip_suffix('/').filter(is_a2a) else { return };
+    if let Ok(uri) = format!("{path}?{}", request.query_string()).parse() {
+        request.match_info_mut().get_mut().update(&uri);
+        request.head_mut().uri = uri;
+    }
+}
+
+/// This document
+#[utoipa::path(tag = "operations", security(()), responses((status = 200, body = Object)))]
+#[get("/api/openapi.json")]
+async fn openapi_document() -> HttpResponse {
+    static DOCUMENT: LazyLock<String> = LazyLock::new(|| document().to_string());
+    HttpResponse::Ok().content_type("application/json").body(DOCUMENT.as_str())
+}

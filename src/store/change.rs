@@ -1,0 +1,77 @@
+//! Administrative changes, each committed together with its audit rows.
+
+use sea_orm::{ActiveModelTrait, DatabaseTransaction, IntoActiveModel, TransactionTrait};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::entity::{audit_entry, user};
+use super::{Db, org_lock};
+use crate::base::clock;
+use crate::base::error::Result;
+
+pub struct Change {
+    pub txn: DatabaseTransaction,
+    /// `None` is the operator, at the command line.
+    actor: Option<user::Model>,
+    org_id: Option<Uuid>,
+}
+
+impl Change {
+    /// A change that belongs to no organization, or not yet.
+    pub async fn platform(db: &Db, actor: Option<&user::Model>) -> Result<Self> {
+        Ok(Self { txn: db.begin().await?, actor: actor.cloned(), org_id: None })
+    }
+
+    pub async fn in_org(db: &Db, actor: &user::Model, org_id: Uuid) -> Result<Self> {
+        let mut change = Self::platform(db, Some(actor)).await?;
+        change.enter(org_id).await?;
+        Ok(change)
+    }
+
+    /// For a change that no call's admission depends on, and that takes too long to hold calls up.
+    pub async fn unlocked(db: &Db, actor: &user::Model, org_id: Uuid) -> Result<Self> {
+        Ok(Self { org_id: Some(org_id), ..Self::platform(db, Some(actor)).await? })
+    }
+
+    /// Takes the lock that admission takes, so every call is accepted wholly before this change or wholly after.
+    pub async fn enter(&mut self, org_id: Uuid) -> Result<()> {
+        org_lock::lock(&self.txn, [org_id]).await?;
+        self.org_id = Some(org_id);
+        Ok(())
+    }
+
+    pub fn act_as(&mut self, user: &user::Model) {
+        self.actor = Some(user.clone());
+    }
+
+    /// `detail` must hold no secret.
+    pub async fn record(&self, action: &str, target: impl ToString, detail: Value) -> Result<()> {
+        self.record_in(self.org_id, action, target, detail).await
+    }
+
+    /// For a change of the platform's that an organization must know of.
+    pub async fn record_in(
+        &self,
+        org_id: Option<Uuid>,
+        action: &str,
+        target: impl ToString,
+        detail: Value,
+    ) -> Result<()> {
+        let entry = audit_entry::Model {
+            id: Uuid::now_v7(),
+            org_id,
+            actor_id: self.actor.as_ref().map(|user| user.id),
+            actor: self.actor.as_ref().map_or("operator", |user| &user.email).to_owned(),
+            action: action.to_owned(),
+            target: target.to_string(),
+            detail,
+            created_at: clock::now(),
+        };
+        entry.into_active_model().insert(&self.txn).await?;
+        Ok(())
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.txn.commit().await?)
+    }
+}

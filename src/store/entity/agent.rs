@@ -1,0 +1,39 @@
+use sea_orm::entity::prelude::*;
+
+use crate::model::agent::exposure::Exposure;
+use crate::model::agent::guardrails::Guardrails;
+use crate::model::agent::skills::Skills;
+use crate::model::agent::spec::RuntimeSpec;
+
+/// An agent. `version` rises with every change, which is how a cached copy is found to be stale.
+#[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "agent")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: Uuid,
+    pub org_id: Uuid,
+    pub slug: String,
+    pub name: String,
+    pub description: String,
+    #[sea_orm(column_type = "JsonBinary")]
+    pub runtime: RuntimeSpec,
+    #[sea_orm(column_type = "JsonBinary")]
+    pub guardrails: Guardrails,
+    pub provider_id: Option<Uuid>,
+    #[sea_orm(column_type = "JsonBinary")]
+    pub exposure: Exposure,
+    pub tags: Vec<String>,
+    #[sea_orm(column_type = "JsonBinary")]
+    pub skills: Skills,
+    /// A remote runtime's.
+    pub sealed_secrets: Option<Vec<u8>>,
+    pub set_by_operator: bool,
+    pub version: i32,
+    pub created_at: DateTimeUtc,
+    pub deleted_at: Option<DateTimeUtc>,
+}
+
+#[derive(Copy, Clone, Debug, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}

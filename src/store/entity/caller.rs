@@ -1,0 +1,66 @@
+use sea_orm::entity::prelude::*;
+
+use crate::model::enums::CallerKind;
+
+/// The owner of tasks, conversations and usage, under the name that reports show.
+#[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "caller")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub org_id: Uuid,
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: Uuid,
+    pub kind: CallerKind,
+    pub name: String,
+    /// The rest is for a caller with a JWT.
+    pub channel_id: Option<Uuid>,
+    pub issuer: Option<String>,
+    pub subject: Option<String>,
+    pub actor: Option<String>,
+}
+
+#[derive(Copy, Clone, Debug, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}
+
+impl Model {
+    pub fn named(org_id: Uuid, id: Uuid, kind: CallerKind, name: &str) -> Self {
+        Self { org_id, id, kind, name: name.to_owned(), channel_id: None, issuer: None, subject: None, actor: None }
+    }
+}
+
+/// How a caller is shown beside its id.
+#[derive(Clone, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+#[schema(as = CallerDetails)]
+pub struct Details {
+    pub caller_kind: CallerKind,
+    pub caller_name: String,
+    /// For a JWT: its `iss`, its user, and the service that acts for the user.
+    pub issuer: Option<String>,
+    pub user: Option<String>,
+    pub actor: Option<String>,
+}
+
+pub async fn details(
+    db: &impl ConnectionTrait,
+    org_id: Uuid,
+    ids: impl IntoIterator<Item = Uuid>,
+) -> Result<std::collections::HashMap<Uuid, Details>, DbErr> {
+    let callers = Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::Id.is_in(ids)).all(db).await?;
+    Ok(callers
+        .into_iter()
+        .map(|row| {
+            (
+                row.id,
+                Details {
+                    caller_kind: row.kind,
+                    caller_name: row.name,
+                    issuer: row.issuer,
+                    user: row.subject,
+                    actor: row.actor,
+                },
+            )
+        })
+        .collect())
+}

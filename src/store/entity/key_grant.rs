@@ -1,0 +1,26 @@
+use sea_orm::entity::prelude::*;
+
+use crate::model::enums::Streaming;
+
+/// Lets one key call one agent. `version` rises with every change, which is how a cached copy is found to be stale.
+#[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "key_grant")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: Uuid,
+    pub org_id: Uuid,
+    pub agent_id: Uuid,
+    pub key_id: Uuid,
+    pub monthly_budget_micros: Option<i64>,
+    pub streaming: Streaming,
+    pub rate_limit: Option<i64>,
+    pub max_tasks: Option<i64>,
+    pub version: i32,
+    pub created_at: DateTimeUtc,
+    pub last_used_at: Option<DateTimeUtc>,
+}
+
+#[derive(Copy, Clone, Debug, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}

@@ -1,0 +1,39 @@
+use sea_orm::entity::prelude::*;
+
+use crate::protocol::version::Version;
+
+/// Where webhooks go: a task's push config, or one of the organization's own.
+#[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "webhook_endpoint")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: Uuid,
+    pub org_id: Uuid,
+    pub task_id: Option<Uuid>,
+    pub agent_id: Option<Uuid>,
+    pub caller_id: Option<Uuid>,
+    /// A push config's id, or an organization's topic.
+    pub name: String,
+    pub url: String,
+    pub set_by_operator: bool,
+    pub version: Option<Version>,
+    /// Whose signing secret is used.
+    pub audience: Uuid,
+    pub scheme: Option<String>,
+    pub sealed_credentials: Option<Vec<u8>>,
+    /// What the credentials are sealed to. They are sealed before the task, and so the id, is known.
+    pub sealed_for: Uuid,
+    pub created_at: DateTimeUtc,
+}
+
+#[derive(Copy, Clone, Debug, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}
+
+impl Model {
+    /// Only the URL's origin, since a path or a query can be a secret.
+    pub fn receiver(&self) -> String {
+        url::Url::parse(&self.url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,216 @@
+//! Postgres: connections, migrations, the embedded server and the batch writer.
+
+pub mod batch;
+pub mod budgeted;
+pub mod change;
+pub mod compound;
+pub mod embedded;
+pub mod entity;
+pub mod health;
+pub mod key_rotation;
+pub mod migrations;
+pub mod org_lock;
+mod session;
+pub mod settings;
+mod sockets;
+pub mod spool;
+pub mod storage;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use sea_orm::{
+    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, SqlxPostgresConnector, Statement, StreamTrait,
+    TransactionTrait, Value,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{ConnectOptions, Connection};
+
+use self::health::Health;
+use self::sockets::Sockets;
+use crate::base::error::{Code, Error, Result};
+use crate::base::jobs::BackgroundJobs;
+use crate::base::json;
+
+pub type Db = DatabaseConnection;
+
+/// How long a run or a webhook delivery belongs to the replica that took it, unless that renews it.
+pub const LEASE: Duration = Duration::from_secs(15);
+
+const TIME_TO_CONNECT: Duration = Duration::from_secs(30);
+const RETRY_IN_OUTAGE_EVERY: Duration = Duration::from_millis(250);
+
+/// A lock that is not had by then is a 503. A frozen replica loses its locks a little later.
+const TIMEOUTS: [(&str, &str); 2] = [("lock_timeout", "5s"), ("idle_in_transaction_session_timeout", "10s")];
+
+/// A lane commits for many organizations, so one's lock must not hold it up for long.
+const LANE_LOCK_WAIT: [(&str, &str); 1] = [("lock_timeout", "100ms")];
+
+/// The engine's statements only ever touch rows by key. Planning them once, and for indexes, keeps a plan that
+/// was made for an empty table right when the table is large.
+const BY_KEY: [(&str, &str); 6] = [
+    ("plan_cache_mode", "force_generic_plan"),
+    ("enable_seqscan", "off"),
+    ("enable_bitmapscan", "off"),
+    ("enable_hashjoin", "off"),
+    ("enable_mergejoin", "off"),
+    ("jit", "off"),
+];
+
+/// A report takes one core at most, and adds up in memory. Compiling it would take longer than running it.
+const FOR_TOTALS: [(&str, &str); 3] = [("max_parallel_workers_per_gather", "0"), ("work_mem", "48MB"), ("jit", "off")];
+
+#[derive(Clone)]
+pub struct Pools {
+    pub general: Db,
+    /// The engine's own, so that slow admin queries cannot hold up a lease or a stream.
+    pub engine: Db,
+    pub reports: Db,
+    /// For work that takes seconds. Half of it is for exports, and half for indexing documents.
+    pub bulk: Db,
+    /// Where the batch writers commit what would hold up a lane: a large request, or one that waits for a lock.
+    pub aside: Db,
+    pub health: Health,
+    connector: Connector,
+}
+
+impl Pools {
+    pub async fn connect(options: PgConnectOptions) -> anyhow::Result<Self> {
+        // PgBouncer refuses `extra_float_digits`, and Postgres's default loses no digit.
+        let options = options.application_name("portico").disable_statement_logging().extra_float_digits(None);
+        let connector = tokio::time::timeout(TIME_TO_CONNECT, Connector::try_out(options)).await;
+        let connector = connector.context("Postgres does not answer")??;
+        Ok(Self {
+            general: connector.pool(9, &[]),
+            reports: connector.pool(2, &FOR_TOTALS),
+            bulk: connector.pool(4, &FOR_TOTALS),
+            aside: connector.pool(3, &[&BY_KEY[..], &LANE_LOCK_WAIT].concat()),
+            engine: connector.pool(5, &BY_KEY),
+            health: connector.health.clone(),
+            connector,
+        })
+    }
+
+    /// One connection for one lane of commits, so that it always meets a backend that has its plans at hand.
+    pub fn lane(&self) -> Db {
+        self.connector.pool(1, &[&BY_KEY[..], &LANE_LOCK_WAIT].concat())
+    }
+
+    /// Keeps [`Self::health`] up to date.
+    pub fn watch(&self, jobs: &BackgroundJobs) {
+        self.health.watch(self.connector.options.clone(), jobs);
+    }
+}
+
+#[derive(Clone)]
+struct Connector {
+    options: PgConnectOptions,
+    health: Health,
+    /// False for a command that was pointed at a standby, as `portico audit` can be.
+    needs_writes: bool,
+}
+
+impl Connector {
+    /// A pool would retry until its timeout and hide the cause.
+    async fn try_out(options: PgConnectOptions) -> anyhow::Result<Self> {
+        let mut connection = options.connect().await.context("cannot connect to Postgres")?;
+        session::refuse_shared_sessions(&mut connection, &options).await?;
+        let needs_writes = session::probe(&mut connection).await?;
+        let health = Health::new(Sockets::find(&options));
+        connection.close().await?;
+        Ok(Self { options, health, needs_writes })
+    }
+
+    fn pool(&self, size: u32, settings: &[(&str, &str)]) -> Db {
+        let script = session::set_up_script(&[&TIMEOUTS, settings].concat());
+        let needs_writes = self.needs_writes;
+        let new_sockets = self.health.sockets.clone();
+        let idle_sockets = self.health.sockets.clone();
+        let pool = PgPoolOptions::new()
+            .max_connections(size)
+            .acquire_timeout(Duration::from_secs(3))
+            .idle_timeout(Duration::from_secs(60))
+            .test_before_acquire(false)
+            .after_connect(move |connection, _| {
+                new_sockets.note_new();
+                let script = script.clone();
+                Box::pin(async move {
+                    // During a failover the name can lead to a standby, where a connection would stay.
+                    if !session::set_up(connection, script).await? && needs_writes {
+                        return Err(sqlx::Error::Protocol("the server is read-only".into()));
+                    }
+                    Ok(())
+                })
+            })
+            // A connection would keep buffers as large as the largest row that it has carried.
+            .after_release(|connection, _| {
+                connection.shrink_buffers();
+                Box::pin(async { Ok(true) })
+            })
+            .before_acquire(move |connection, metadata| {
+                let was_cut = idle_sockets.were_cut_within(metadata.age);
+                let was_just_used = metadata.idle_for < Duration::from_millis(500);
+                Box::pin(async move { Ok(!was_cut && (was_just_used || connection.ping().await.is_ok())) })
+            });
+        SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_lazy_with(self.options.clone()))
+    }
+}
+
+/// For a run that has something to lose. `attempt` must be safe to repeat.
+pub async fn retry_in_outage<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
+    loop {
+        match attempt().await {
+            Err(error) if error.code == Code::Unavailable => tokio::time::sleep(RETRY_IN_OUTAGE_EVERY).await,
+            outcome => return outcome,
+        }
+    }
+}
+
+/// A transaction for a job that serves many organizations, and leaves one that is locked for its next round.
+pub async fn begin_with_brief_lock_wait(db: &Db) -> Result<DatabaseTransaction> {
+    let txn = db.begin().await?;
+    wait_briefly_for_locks(&txn).await?;
+    Ok(txn)
+}
+
+/// For the rest of a transaction whose own locks would otherwise pass one organization's wait on to others.
+pub async fn wait_briefly_for_locks(txn: &DatabaseTransaction) -> Result<()> {
+    txn.execute_unprepared("SET LOCAL lock_timeout = '500ms'").await?;
+    Ok(())
+}
+
+pub fn sql(text: &str, values: impl IntoIterator<Item = Value>) -> Statement {
+    Statement::from_sql_and_values(DbBackend::Postgres, text, values)
+}
+
+/// Rows as one parameter, for `json_to_recordset($n::json)`.
+pub fn json_param(rows: &impl Serialize) -> Value {
+    json::text(rows).into()
+}
+
+/// Runs a statement whose one column is JSON as text, and reads each row.
+pub async fn json_rows<T: DeserializeOwned>(db: &impl ConnectionTrait, statement: Statement) -> Result<Vec<T>> {
+    let rows = db.query_all_raw(statement).await?;
+    rows.iter().map(|row| Ok(serde_json::from_str(&row.try_get_by_index::<String>(0)?)?)).collect()
+}
+
+pub async fn json_row<T: DeserializeOwned>(db: &impl ConnectionTrait, statement: Statement) -> Result<T> {
+    json_rows(db, statement).await?.pop().ok_or_else(|| Error::internal("a statement returned no row"))
+}
+
+/// As [`json_rows`], a row at a time.
+pub fn json_stream<T: DeserializeOwned>(db: Db, statement: Statement) -> impl Stream<Item = Result<T>> {
+    text_stream(db, statement).map(|text| Ok(serde_json::from_str(&text?)?))
+}
+
+pub fn text_stream(db: Db, statement: Statement) -> impl Stream<Item = Result<String>> {
+    async_stream::try_stream! {
+        let mut rows = db.stream_raw(statement).await?;
+        while let Some(row) = rows.try_next().await? {
+            yield row.try_get_by_index::<String>(0)?;
+        }
+    }
+}

@@ -1,6 +1,0 @@
-//! Logs, metrics and traces. They hold ids and words from fixed sets, never a message's text or a secret.
-
-pub mod logs;
-pub mod metrics;
-pub mod traces;
-pub mod visit;
