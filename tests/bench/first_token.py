@@ -7,8 +7,7 @@ from collections.abc import Callable
 from http.client import HTTPResponse
 
 from common import Customer, medians, print_table
-from harness.loopback import Exchange, http_server
-from harness.mocks import Completion
+from harness.model import ModelCall, running_model
 from harness.portico import running_portico
 from harness.processes import PATIENCE_SECONDS, server_log
 from harness.wire import request, rpc, saying
@@ -20,11 +19,10 @@ WARM_UP_CALLS = 20
 heard = threading.Semaphore(0)
 
 
-def model(exchange: Exchange) -> None:
-    completion = Completion(exchange)
-    completion.say(TOKEN)
+def answer(call: ModelCall) -> None:
+    call.say(TOKEN)
     heard.acquire(timeout=PATIENCE_SECONDS)
-    completion.finish()
+    call.finish()
 
 
 def first_token_ms(way: tuple[Callable[[], HTTPResponse], bytes]) -> float:
@@ -39,13 +37,15 @@ def first_token_ms(way: tuple[Callable[[], HTTPResponse], bytes]) -> float:
 
 
 def measure(calls: int) -> None:
-    with server_log() as log, http_server(model) as url, running_portico(log) as server:
+    with server_log() as log, running_model(answer) as model, running_portico(log) as server:
         customer = Customer.of(server)
-        provider = customer.org.add_provider("openai", f"{url}/v1")
+        provider = customer.org.add_provider("openai", model.base_url)
         agent = customer.expose({"kind": "llm", "provider": provider, "model": "scripted"})
 
         def directly() -> HTTPResponse:
-            return request(f"{url}/v1/chat/completions", "none", {"messages": [{"role": "user", "content": "Hi"}]})
+            return request(
+                f"{model.base_url}/chat/completions", "none", {"messages": [{"role": "user", "content": "Hi"}]}
+            )
 
         def through_portico() -> HTTPResponse:
             return request(agent.endpoint_url, agent.key, rpc("SendStreamingMessage", saying("Hi")))

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from common import CONNECTIONS, Customer, print_table
-from harness.loopback import Exchange, http_server
 from harness.management import ExposedAgent, Json
-from harness.mocks import Completion
+from harness.model import ModelCall, running_model
 from harness.portico import running_portico
 from harness.processes import server_log
 from harness.wire import events, request, rpc, saying, state_of, text_of
@@ -21,12 +20,10 @@ IDLE_SECONDS = 3
 carry_on = threading.Event()
 
 
-def model(exchange: Exchange) -> None:
-    completion = Completion(exchange)
-    completion.say(FIRST)
+def answer(call: ModelCall) -> None:
+    call.say(FIRST)
     carry_on.wait()
-    completion.say(REST)
-    completion.finish()
+    call.reply(REST)
 
 
 def open_stream(agent: ExposedAgent) -> Iterator[Json]:
@@ -48,9 +45,9 @@ def finish_stream(stream: Iterator[Json]) -> None:
 def measure(streams: int, seconds: int) -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    with server_log() as log, http_server(model) as url, running_portico(log) as portico:
+    with server_log() as log, running_model(answer) as model, running_portico(log) as portico:
         customer, megabytes = Customer.of(portico), portico.server.resident_megabytes
-        provider = customer.org.add_provider("openai", f"{url}/v1")
+        provider = customer.org.add_provider("openai", model.base_url)
         agent = customer.expose({"kind": "llm", "provider": provider, "model": "scripted"})
         time.sleep(IDLE_SECONDS)
         figures = {"Idle": megabytes()}

@@ -13,8 +13,8 @@ import {
 } from './support/fixtures';
 import { checkLooks } from './support/looks';
 import type { Outside } from './support/outside';
+import { CUT_OFF_TEXT, VENDOR_KEY } from './support/model';
 import { MARKUP } from './support/shop';
-import { CUT_OFF_TEXT, VENDOR_KEY } from './support/vendor';
 
 async function addProvider(org: Org, { url }: Outside, kind = 'openai', api_key = VENDOR_KEY) {
   return (await org.call('POST', '/providers', { name: kind, kind, base_url: `${url}/vendor/v1`, api_key })).id;

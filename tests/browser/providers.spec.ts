@@ -2,8 +2,8 @@ import { expect } from '@playwright/test';
 import { Org } from './support/api';
 import { button, expectRefused, expectUnlisted, field, openAs, rowAction, submit, test } from './support/fixtures';
 import { checkLooks } from './support/looks';
+import { VENDOR_KEY } from './support/model';
 import { MARKUP } from './support/shop';
-import { VENDOR_KEY } from './support/vendor';
 
 /** Each vendor, its URL, and whether it is of the kind that has a choice of API. */
 const PRESETS: [string, string, boolean][] = [

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from faults.plan import FINAL, INPUT_MICROS, OUTPUT_MICROS, RUN_MICROS, TOOL_MICROS, Call
 from harness.management import Json
-from harness.mocks import INPUT_TOKENS, OUTPUT_TOKENS
+from harness.model import INPUT_TOKENS, OUTPUT_TOKENS
 from harness.postgres import rows
 from harness.wire import answer_of, state_of, text_of
 

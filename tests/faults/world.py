@@ -1,43 +1,47 @@
-"""The model, the tool server and the webhook receiver. Each notes what it saw in the call's record."""
+"""The scripts of the model, the MCP server and the webhook receiver. Each notes what it saw in the call's record."""
 
 import json
 import time
-from dataclasses import dataclass, field
 
 from faults.plan import Call
 from harness.loopback import Exchange
 from harness.management import Json
-from harness.mocks import Completion, serve_tool
+from harness.mcp import McpServer, Tool
+from harness.model import Model, ModelCall
+from harness.receiver import Post, Receiver
 
 TOOL = "pay"
 PAID = "Paid."
 WORDS = 6
 
 
-@dataclass
 class World:
-    calls: list[Call] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+        self.model = Model(self.answer)
+        self.bank = McpServer(Tool(TOOL, self.pay))
+        self.receiver = Receiver(self.receive)
 
     def respond(self, exchange: Exchange) -> None:
         match exchange.path.split("/")[1:]:
             case ["v1", "chat", "completions"]:
-                self.answer(Completion(exchange))
+                self.model.respond(exchange)
             case ["mcp"]:
-                serve_tool(exchange, TOOL, self.pay)
-            case ["hooks", number]:
-                self.receive(self.calls[int(number)], exchange)
+                self.bank.respond(exchange)
+            case ["hooks", _]:
+                self.receiver.respond(exchange)
             case _:
                 exchange.reply(404)
 
-    def answer(self, completion: Completion) -> None:
-        messages = completion.request["messages"]
+    def answer(self, completion: ModelCall) -> None:
+        messages = completion.body["messages"]
         asked = next(message["content"] for message in reversed(messages) if message["role"] == "user")
         call = self.calls[int(asked.split()[-1])]
         # A replica that was frozen can find that connecting to the tool server timed out, and go on without it.
-        offered = any(tool["function"]["name"] == TOOL for tool in completion.request["tools"])
+        offered = TOOL in completion.tools
         call.reported_paid |= messages[-1]["content"] == PAID
         if call.kind == "gated" and offered and messages[-1]["role"] != "tool":
-            completion.call_tool(TOOL, {"call": call.number})
+            completion.call_tools(("call-1", TOOL, {"call": call.number}))
             return
         # No two attempts share a word, so text that is left over from a lost one shows.
         words = [f"{call.number}.{len(call.answers)}.{index} " for index in range(WORDS)]
@@ -57,10 +61,10 @@ class World:
         time.sleep(0.05)
         return PAID
 
-    def receive(self, call: Call, exchange: Exchange) -> None:
+    def receive(self, post: Post) -> int:
+        call = self.calls[int(post.path.removeprefix("/hooks/"))]
         call.webhook_attempts += 1
         if call.number % 10 == 0 and call.webhook_attempts == 1:
-            exchange.reply(503)
-        else:
-            call.webhooks.setdefault(exchange.headers["webhook-id"], json.loads(exchange.body)["task"])
-            exchange.reply(200)
+            return 503
+        call.webhooks.setdefault(post.headers["webhook-id"], json.loads(post.body)["task"])
+        return 200

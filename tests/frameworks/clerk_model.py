@@ -1,11 +1,7 @@
-"""An OpenAI-compatible model for the frameworks' agents. What it does follows from the last message."""
+"""The model's script for the frameworks' agents. What it does follows from the last message."""
 
-import json
 import re
 import uuid
-from contextlib import contextmanager
-
-from harness.loopback import http_server
 
 THOUGHT = "PRIVATE PLAN"
 GREETING = "Hello wörld, ha ha ha."
@@ -13,7 +9,7 @@ PREAMBLE = "Let me check."
 QUESTION = "Which town?"
 LONG_ANSWER = " ".join(f"word{number}" for number in range(1500))
 CALLS = {"weather": {"town": "Leeds"}, "ask_customer": {"question": QUESTION}, "pay": {"cents": 1250}}
-USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+USAGE = {"input_tokens": 10, "output_tokens": 5}
 
 
 def text_of(message):
@@ -33,30 +29,16 @@ def reply_to(messages):
     return LONG_ANSWER if said == "long" else GREETING, None
 
 
-def respond(exchange):
-    request = json.loads(exchange.body)
-    text, tool = reply_to(request["messages"])
-    function = {"name": tool, "arguments": json.dumps(CALLS.get(tool))}
-    calls = (
-        [{"index": 0, "id": f"call_{uuid.uuid4().hex[:8]}", "type": "function", "function": function}] if tool else None
-    )
-    head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 1, "model": "small"}
-    ending = {"index": 0, "finish_reason": "tool_calls" if tool else "stop"}
-    if not request.get("stream"):
-        message = {"role": "assistant", "content": text, "reasoning_content": THOUGHT, "tool_calls": calls}
-        choices = [ending | {"message": message}]
-        return exchange.reply(200, head | {"object": "chat.completion", "choices": choices, "usage": USAGE})
-    words = ({"content": word} for word in re.findall(r"\s*\S+", text))
-    deltas = [{"role": "assistant", "reasoning_content": THOUGHT}, *words, *([{"tool_calls": calls}] if tool else [])]
-    chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
-    exchange.begin(200, "text/event-stream")
-    for chunk in [*chunks, {"choices": [ending | {"delta": {}}]}, {"choices": [], "usage": USAGE}]:
-        exchange.write(f"data: {json.dumps(head | {'object': 'chat.completion.chunk'} | chunk)}\n\n".encode())
-    exchange.write(b"data: [DONE]\n\n")
-    return exchange.end()
-
-
-@contextmanager
-def running_clerk_model():
-    with http_server(respond) as url:
-        yield f"{url}/v1"
+def clerk(call):
+    text, tool = reply_to(call.body["messages"])
+    tool_calls = [(f"call_{uuid.uuid4().hex[:8]}", tool, CALLS[tool])] if tool else []
+    if not call.body.get("stream"):
+        call.reply_unstreamed(text, *tool_calls, reasoning_content=THOUGHT)
+        return
+    call.think(THOUGHT)
+    for word in re.findall(r"\s*\S+", text):
+        call.say(word)
+    if tool_calls:
+        call.call_tools(*tool_calls, **USAGE)
+    else:
+        call.finish(**USAGE)

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from environments import run_script
-from harness.loopback import http_server
+from harness.model import running_model
 from support.scripted_backend import SEND, chunk, running_backend, status, streams, task
-from support.scripted_model import ModelCall
 from support.tasks import COMPLETED, WORKING
 
 # How many answers clients/ask.py gets with each.
@@ -23,26 +22,24 @@ BETWEEN_PIECES_SECONDS = 0.2
 
 
 def slowly(pieces):
-    def respond(exchange):
-        exchange.begin(200, "text/event-stream")
-        call = ModelCall(exchange)
+    def script(call):
         for piece in pieces:
             call.say(piece)
             time.sleep(BETWEEN_PIECES_SECONDS)
         call.finish()
 
-    return http_server(respond)
+    return running_model(script)
 
 
-def model_agent(org, model_url, **runtime):
-    provider = org.add_provider("openai", f"{model_url}/v1")
+def model_agent(org, model, **runtime):
+    provider = org.add_provider("openai", model.base_url)
     return org.expose("Greeter", {"kind": "llm", "provider": provider, "model": "scripted", **runtime})
 
 
 @pytest.fixture
 def greeter(org):
-    with slowly(PIECES) as url:
-        yield model_agent(org, url)
+    with slowly(PIECES) as model:
+        yield model_agent(org, model)
 
 
 def ask(client, agent):
@@ -72,8 +69,8 @@ def test_a_remote_agents_progress_note_is_not_part_of_the_answer(client, org):
 
 @pytest.mark.parametrize("client", ["strands", "crewai", "litellm"])
 def test_an_answer_that_is_replaced(client, org):
-    with slowly(['{"total"', ": 3}"]) as url:
-        agent = model_agent(org, url, output_schema={"type": "object"})
+    with slowly(['{"total"', ": 3}"]) as model:
+        agent = model_agent(org, model, output_schema={"type": "object"})
         assert ask(client, agent) == ['{"total":3}'] * CLIENTS[client]
 
 
@@ -83,11 +80,10 @@ def test_the_consoles_snippet(client, greeter, tmp_path):
 
 
 def test_the_consoles_snippet_for_crewai(greeter, tmp_path):
-    def delegate(exchange):
+    def delegate(call):
         decision = json.dumps({"a2a_ids": [greeter.card_url], "message": "What can you do?", "is_a2a": True})
-        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": decision}}
-        exchange.reply(200, {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice]})
+        call.reply_unstreamed(decision)
 
-    with http_server(delegate) as url:
-        printed = run_snippet("crewai", greeter, tmp_path, OPENAI_API_KEY="none", OPENAI_BASE_URL=f"{url}/v1")
+    with running_model(delegate) as model:
+        printed = run_snippet("crewai", greeter, tmp_path, OPENAI_API_KEY="none", OPENAI_BASE_URL=model.base_url)
     assert ANSWER in printed

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
-from clerk_model import GREETING, LONG_ANSWER, QUESTION, THOUGHT, running_clerk_model
+from clerk_model import GREETING, LONG_ANSWER, QUESTION, THOUGHT, clerk
 from environments import serving_script
+from harness.model import running_model
 from harness.processes import free_port
 from servers import FORECAST
-from support.scripted_backend import HITL, Wire, hitl, reason, said
-from support.tasks import COMPLETED, INPUT_REQUIRED, Stream, answer, state, token_counts
+from support.scripted_backend import HITL, Wire, hitl, said
+from support.tasks import COMPLETED, INPUT_REQUIRED, Stream, answer, reason, state, token_counts
 
 SERVERS = ["adk", "strands", "strands chunks", "langgraph", "fasta2a", "agno", "maf", "maf chunks"]
 # The others have no way to pause over A2A.
@@ -34,8 +35,8 @@ def http():
 
 @pytest.fixture(scope="module")
 def model():
-    with running_clerk_model() as url:
-        yield url
+    with running_model(clerk) as running:
+        yield running.base_url
 
 
 @pytest.fixture(scope="module", params=SERVERS)

@@ -10,11 +10,11 @@ pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.remote_fixtures"]
 
 from harness.management import Organization  # noqa: E402
+from harness.model import running_model  # noqa: E402
 from harness.portico import running_portico  # noqa: E402
 from harness.processes import PATIENCE_SECONDS  # noqa: E402
+from harness.receiver import running_receiver  # noqa: E402
 from support.callers import SDKS, Caller  # noqa: E402
-from support.receiver import running_receiver  # noqa: E402
-from support.scripted_model import running_scripted_model  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +88,7 @@ def receiver():
 
 @pytest.fixture
 def model():
-    with running_scripted_model() as scripted:
+    with running_model() as scripted:
         yield scripted
 
 

@@ -61,7 +61,7 @@ def finished(door, task_id):
 
 
 def said_to(call):
-    return [said["content"] for said in call.request["messages"] if said["role"] != "system"]
+    return [said["content"] for said in call.body["messages"] if said["role"] != "system"]
 
 
 def test_the_card_is_public_and_names_no_tenant(http, door, team, org):

@@ -67,7 +67,7 @@ def test_the_sub_agents_answer_is_kept_once_and_the_conversation_continues(strea
         assert kept_of_turn() == ["It fell."]
         talk.result(PATIENCE_SECONDS)
 
-    *_, asked, answered, asked_next = second.request["messages"]
+    *_, asked, answered, asked_next = second.body["messages"]
     assert "How was Q3?" in str(asked["content"])
     assert answered == {"role": "assistant", "content": "Revenue rose."}
     assert "And Q4?" in str(asked_next["content"])

@@ -10,8 +10,8 @@ from google.protobuf.json_format import ParseDict
 from harness.processes import PATIENCE_SECONDS, free_port
 from support.bindings import SERVICE, bindings_of, grpc_channel
 from support.callers import message
-from support.scripted_backend import FAILED, SEND, answers, pauses, reason
-from support.tasks import state
+from support.scripted_backend import FAILED, SEND, answers, pauses
+from support.tasks import reason, state
 
 MIB = 1 << 20
 # More values than Portico would parse into a tree.

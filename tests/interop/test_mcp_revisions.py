@@ -3,7 +3,7 @@
 import pytest
 
 from harness.management import ApiError
-from support.mcp_server import running_shop, running_typescript_shop
+from support.sdk_shop import running_shop, running_typescript_shop
 from support.tasks import COMPLETED, Stream
 
 REFUND = {"order": "Ä-17", "cents": 1250}

@@ -1,8 +1,7 @@
 """llama.cpp builds a grammar from each tool's schema as Portico reshapes it."""
 
-import json
-
 from harness.loopback import http_server
+from harness.mcp import McpServer, Tool
 from support.real_model import running_llama
 
 AWKWARD = {
@@ -24,24 +23,9 @@ AWKWARD = {
 SCHEMAS = {name: {"type": "object", "properties": {"it": it}, "required": ["it"]} for name, it in AWKWARD.items()}
 
 
-def serve_tools(exchange):
-    request = json.loads(exchange.body)
-    results = {
-        "initialize": {
-            "protocolVersion": "2025-06-18",
-            "capabilities": {},
-            "serverInfo": {"name": "a", "version": "1"},
-        },
-        "tools/list": {"tools": [{"name": name, "inputSchema": schema} for name, schema in SCHEMAS.items()]},
-    }
-    if request["method"] in results:
-        exchange.reply(200, {"jsonrpc": "2.0", "id": request["id"], "result": results[request["method"]]})
-    else:
-        exchange.reply(400 if "id" in request else 202)
-
-
 def test_llama_cpp_refuses_some_schemas_as_they_come_and_none_once_reshaped(http, org):
-    with http_server(serve_tools) as url:
+    server = McpServer(*(Tool(name, str, schema) for name, schema in SCHEMAS.items()))
+    with http_server(server.respond) as url:
         connector = org.api.call("POST", "/connectors", {"name": "odd", "url": url})
         tools = org.api.call("GET", f"/connectors/{connector['id']}/tools")["items"]
     reshaped = {tool["name"]: tool["input_schema"] for tool in tools}

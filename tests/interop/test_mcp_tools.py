@@ -6,7 +6,7 @@ import pytest
 
 from harness.management import ApiError
 from support.callers import SdkError
-from support.mcp_server import MODES, running_shop
+from support.sdk_shop import MODES, running_shop
 from support.tasks import COMPLETED, INPUT_REQUIRED, Stream, answer, state, text_of
 
 HITL = "https://kagent.dev/extensions/hitl/v1"
@@ -135,7 +135,7 @@ def test_parallel_calls_reach_the_server_and_their_results_reach_model_and_calle
     assert responses["found"]["response"] == {"result": "12 jars of crème"}
     assert "we do not sell yachts" in responses["failed"]["response"]["error"]
     assert "12 jars" in json.dumps(stream.status_updates)
-    assert shop.secret not in json.dumps([first.request, second.request, stream.status_updates, task])
+    assert shop.secret not in json.dumps([first.body, second.body, stream.status_updates, task])
     assert org.charges() == [RUN_MICROS + 3 * TOOL_CALL_MICROS]
 
 

@@ -23,8 +23,9 @@ from openai.types.responses import ResponseStreamEvent
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from pydantic import TypeAdapter
 
-from support.model_server import caller_of, reason, running_model_server
-from support.tasks import state, text_of, token_counts
+from harness.model import running_model
+from support.door import caller_of
+from support.tasks import reason, state, text_of, token_counts
 
 SNAPSHOTS = Path(__file__).with_name("model_snapshots")
 PROVIDERS = {"chat": {"api": "chat"}, "responses": {"api": "responses"}, "messages": {"kind": "anthropic"}}
@@ -112,10 +113,10 @@ def test_a_step_is_read_as_the_sdk_reads_it_and_written_as_the_sdk_types_it(http
     for event in events:
         TypeAdapter(EVENT_TYPES[api]).validate_python(event)
     streams = iter([events, events, stream(f"{api}-answer")])
-    with running_model_server(lambda _: next(streams)) as server:
+    with running_model(lambda _: next(streams)) as server:
         step = READERS[api](server.url)
         task = caller_of(http, org, PROVIDERS[api] | {"base_url": server.url}, **RUNTIME).send(QUESTION)
-    requests = [request.body for request in server.requests[1:]]
+    requests = [request.body for request in server.calls[1:]]
     artifacts = {artifact["name"]: text_of(artifact["parts"]) for artifact in task["artifacts"]}
 
     seen = {"state": state(task), "reason": reason(task), "artifacts": artifacts, "tokens": list(token_counts(task))}

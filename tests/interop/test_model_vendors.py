@@ -4,19 +4,11 @@ import json
 
 import pytest
 
-from support.mcp_server import running_shop
-from support.model_server import (
-    Refusal,
-    caller_of,
-    chunk,
-    output_message,
-    reason,
-    refusal,
-    responds,
-    running_model_server,
-    says,
-)
-from support.tasks import COMPLETED, answer, response_parts, state, text_of, token_counts
+from harness.model import running_model
+from harness.model_events import Refusal, chunk, output_message, refusal, responds, says
+from support.door import caller_of
+from support.sdk_shop import running_shop
+from support.tasks import COMPLETED, answer, reason, response_parts, state, text_of, token_counts
 from support.vendors import VENDORS
 
 SCHEMA = {"type": "object", "properties": {"stock": {"type": "string"}}, "required": ["stock"]}
@@ -44,7 +36,7 @@ def why(task):
 @pytest.mark.parametrize("has_tools", [True, False], ids=["tools", "no tools"])
 @pytest.mark.parametrize("vendor", VENDORS)
 def test_a_vendor_works_with_an_output_schema_and_is_refused_nothing_twice(http, org, connectors, vendor, has_tools):
-    with running_model_server(vendor()) as server:
+    with running_model(vendor()) as server:
         provider = dict(vendor.provider, base_url=server.url + vendor.base_path)
         caller = caller_of(http, org, provider, output_schema=SCHEMA, connectors=connectors if has_tools else [])
         # The second turn is the first with earlier messages.
@@ -109,14 +101,14 @@ MENDED = {
 @pytest.mark.parametrize("case", MENDED)
 def test_a_refusal_is_mended_and_remembered(http, org, case):
     is_refused, refused = MENDED[case]
-    with running_model_server(lambda sent: refused if is_refused(sent.body) else says('{"stock": "none"}')) as server:
+    with running_model(lambda sent: refused if is_refused(sent.body) else says('{"stock": "none"}')) as server:
         caller = caller_of(http, org, {"base_url": server.url}, output_schema=SCHEMA, instructions="Be brief.")
         task = caller.send("Hi")
         assert state(task) == COMPLETED, (why(task), detail(org, task))
         refusals = server.refusals()
         assert state(caller.send("Hi")) == COMPLETED
     assert server.refusals() == refusals > 0
-    assert "Be brief." in json.dumps(server.requests[-1].body["messages"])
+    assert "Be brief." in json.dumps(server.calls[-1].body["messages"])
 
 
 @pytest.mark.parametrize(
@@ -135,7 +127,7 @@ def test_the_responses_api_is_found_and_asked_for_no_more_than_it_has(http, org,
             return refusal("Encrypted content is not supported with this model.", param="include")
         return responds(output_message("Hello"))
 
-    with running_model_server(answer_to) as server:
+    with running_model(answer_to) as server:
         caller = caller_of(http, org, {"base_url": server.url})
         assert [answer(caller.send("Hi")) for _ in range(2)] == ["Hello", "Hello"]
     assert server.refusals() == 2
@@ -143,14 +135,14 @@ def test_the_responses_api_is_found_and_asked_for_no_more_than_it_has(http, org,
 
 @pytest.mark.parametrize("server_name", NO_TOOLS)
 def test_an_agents_own_tools_are_never_dropped(http, org, connectors, server_name):
-    with running_model_server(lambda sent: NO_TOOLS[server_name] if "tools" in sent.body else says("Hello")) as server:
+    with running_model(lambda sent: NO_TOOLS[server_name] if "tools" in sent.body else says("Hello")) as server:
         caller = caller_of(http, org, {"base_url": server.url})
         assert answer(caller.send("Hi")) == "Hello"
         (agent,) = org.api.call("GET", "/agents")["items"]
         org.api.call("PATCH", f"/agents/{agent['slug']}", {"runtime": agent["runtime"] | {"connectors": connectors}})
         task = caller.send("Hi")
     assert "the agent needs tools, and the model takes none" in why(task)
-    assert [request.refused for request in server.requests] == [True, False, True]
+    assert [request.refused for request in server.calls] == [True, False, True]
 
 
 @pytest.mark.parametrize(
@@ -162,9 +154,7 @@ def test_an_agents_own_tools_are_never_dropped(http, org, connectors, server_nam
     ],
 )
 def test_too_many_tools_costs_the_built_in_ones_first_and_is_then_said_plainly(http, org, connectors, message):
-    with running_model_server(
-        lambda sent: refusal(message) if len(sent.body["tools"]) > most else says("Hi")
-    ) as server:
+    with running_model(lambda sent: refusal(message) if len(sent.body["tools"]) > most else says("Hi")) as server:
         caller = caller_of(http, org, {"base_url": server.url}, connectors=connectors)
         own = len(org.api.call("GET", f"/connectors/{connectors[0]}/tools")["items"])
         most = own
@@ -191,12 +181,10 @@ OVERFLOWS = {
 
 @pytest.mark.parametrize("vendor", OVERFLOWS)
 def test_each_vendors_overflow_drops_the_oldest_exchanges(http, org, vendor):
-    with running_model_server(
-        lambda sent: OVERFLOWS[vendor] if len(sent.body["messages"]) > 6 else says("OK")
-    ) as server:
+    with running_model(lambda sent: OVERFLOWS[vendor] if len(sent.body["messages"]) > 6 else says("OK")) as server:
         caller = caller_of(http, org, {"base_url": server.url})
         assert [state(caller.send(f"Turn {turn}", contextId="long")) for turn in range(5)] == [COMPLETED] * 5
-    questions = [said["content"] for said in server.requests[-1].body["messages"] if said["role"] == "user"]
+    questions = [said["content"] for said in server.calls[-1].body["messages"] if said["role"] == "user"]
     assert questions in (["Turn 3", "Turn 4"], ["Turn 2", "Turn 3", "Turn 4"])
 
 
@@ -223,9 +211,9 @@ LASTING = [
 
 @pytest.mark.parametrize(("refused", "cause"), LASTING)
 def test_a_lasting_cause_is_named_and_not_retried(http, org, refused, cause):
-    with running_model_server(lambda _: refused) as server:
+    with running_model(lambda _: refused) as server:
         task = caller_of(http, org, {"base_url": server.url}).send("Hi")
-    assert (reason(task), len(server.requests)) == ("PROVIDER_ERROR", 1)
+    assert (reason(task), len(server.calls)) == ("PROVIDER_ERROR", 1)
     assert cause in why(task)
     assert detail(org, task)
 
@@ -242,9 +230,9 @@ def test_a_lasting_cause_is_named_and_not_retried(http, org, refused, cause):
 )
 def test_a_passing_cause_is_retried_with_the_same_request(http, org, first):
     answers = iter([first, says("Hello")])
-    with running_model_server(lambda _: next(answers)) as server:
+    with running_model(lambda _: next(answers)) as server:
         assert answer(caller_of(http, org, {"base_url": server.url}).send("Hi")) == "Hello"
-    assert server.requests[0].body == server.requests[1].body
+    assert server.calls[0].body == server.calls[1].body
 
 
 def test_a_cap_that_the_credit_does_not_cover_is_lowered_for_that_call_alone(http, org):
@@ -252,10 +240,10 @@ def test_a_cap_that_the_credit_does_not_cover_is_lowered_for_that_call_alone(htt
         "This request requires more credits. You requested up to 32000 tokens, but can only afford 900.", 402
     )
     answers = iter([short, says("Hello"), says("Hello")])
-    with running_model_server(lambda _: next(answers)) as server:
+    with running_model(lambda _: next(answers)) as server:
         caller = caller_of(http, org, {"base_url": server.url})
         assert [answer(caller.send("Hi")) for _ in range(2)] == ["Hello", "Hello"]
-    assert [request.body["max_tokens"] for request in server.requests] == [32000, 900, 32000]
+    assert [request.body["max_tokens"] for request in server.calls] == [32000, 900, 32000]
 
 
 @pytest.mark.parametrize(
@@ -264,15 +252,15 @@ def test_a_cap_that_the_credit_does_not_cover_is_lowered_for_that_call_alone(htt
 )
 def test_one_long_prompt_does_not_lower_the_cap_of_the_next(http, org, words):
     answers = iter([refusal(words), says("Hello"), says("Hello")])
-    with running_model_server(lambda _: next(answers)) as server:
+    with running_model(lambda _: next(answers)) as server:
         caller = caller_of(http, org, {"base_url": server.url})
         assert [answer(caller.send("Hi")) for _ in range(2)] == ["Hello", "Hello"]
-    assert [request.body["max_tokens"] for request in server.requests] == [32000, 16000, 32000]
+    assert [request.body["max_tokens"] for request in server.calls] == [32000, 16000, 32000]
 
 
 def test_thinking_that_is_counted_only_apart_is_added(http, org):
     used = {"prompt_tokens": 10, "completion_tokens": 5, "completion_tokens_details": {"reasoning_tokens": 2000}}
-    with running_model_server(lambda _: [chunk("stop", content="Hi") | {"usage": used}]) as server:
+    with running_model(lambda _: [chunk("stop", content="Hi") | {"usage": used}]) as server:
         assert token_counts(caller_of(http, org, {"base_url": server.url}).send("Hi")) == (10, 2005)
 
 
@@ -295,10 +283,10 @@ def report(title, **fields):
 )
 def test_calls_are_told_apart_however_they_are_numbered(http, org, pieces):
     answers = iter([[*(chunk(tool_calls=[piece]) for piece in pieces), chunk("stop")], says("Done")])
-    with running_model_server(lambda _: next(answers)) as server:
+    with running_model(lambda _: next(answers)) as server:
         task = caller_of(http, org, {"base_url": server.url}).send("Hi")
     assert [artifact["name"] for artifact in task["artifacts"]] == ["A", "B", "response"]
-    step, *results = server.requests[-1].body["messages"][-3:]
+    step, *results = server.calls[-1].body["messages"][-3:]
     ids = [call["id"] for call in step["tool_calls"]]
     assert ids == [result["tool_call_id"] for result in results]
     assert len(set(ids) - {""}) == 2
@@ -317,5 +305,5 @@ def test_a_step_with_no_reasoning_gets_the_placeholder_that_its_server_wants(htt
             return [chunk("tool_calls", tool_calls=[report("A", id="a")])]
         return says("Done") if wanted in json.dumps(request.body) else refused
 
-    with running_model_server(answer_to) as server:
+    with running_model(answer_to) as server:
         assert state(caller_of(http, org, {"base_url": server.url}).send("Hi")) == COMPLETED

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import pytest
 
-from support.model_server import caller_of, reason
+from support.door import caller_of
 from support.real_model import (
     CONTEXT_TOKENS,
     read_anthropic,
@@ -14,7 +14,7 @@ from support.real_model import (
     recording_relay,
     running_llama,
 )
-from support.tasks import COMPLETED, Stream, answer, response_parts, state, token_counts
+from support.tasks import COMPLETED, Stream, answer, reason, response_parts, state, token_counts
 
 # Unequal and not round, so that swapped counts or a wrong rounding change the charge.
 RUN_MICROS = 700

@@ -17,7 +17,6 @@ from support.scripted_backend import (
     errs,
     in_turn,
     pauses,
-    reason,
     responds,
     returns,
     running_backend,
@@ -27,7 +26,7 @@ from support.scripted_backend import (
     task,
     task_0_3,
 )
-from support.tasks import CANCELED, COMPLETED, INPUT_REQUIRED, WORKING, answer, state
+from support.tasks import CANCELED, COMPLETED, INPUT_REQUIRED, WORKING, answer, reason, state
 
 NO_SUCH_METHOD = errs(-32601, "Method not found")
 TASK_NOT_FOUND = errs(-32001, "Task not found")

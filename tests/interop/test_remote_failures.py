@@ -21,7 +21,6 @@ from support.scripted_backend import (
     health,
     in_turn,
     pauses,
-    reason,
     responds,
     returns,
     settled_charges,
@@ -30,7 +29,7 @@ from support.scripted_backend import (
     task,
     task_0_3,
 )
-from support.tasks import COMPLETED, INPUT_REQUIRED, Stream, answer, state
+from support.tasks import COMPLETED, INPUT_REQUIRED, Stream, answer, reason, state
 
 BEGUN = ({"task": task()}, chunk("one "))
 

@@ -15,13 +15,12 @@ from support.scripted_backend import (
     hitl,
     in_turn,
     pauses,
-    reason,
     said,
     status,
     streams,
     task,
 )
-from support.tasks import COMPLETED, INPUT_REQUIRED, WORKING, answer, state
+from support.tasks import COMPLETED, INPUT_REQUIRED, WORKING, answer, reason, state
 
 CENTS = {"cents": 1250}
 

@@ -16,7 +16,7 @@ def test_each_chunk_reaches_the_caller_before_the_model_says_the_next(connect, l
     caller = connect(llm_agent)
     stream = Stream(caller.stream("How was the quarter?"))
     call = model.next_call()
-    assert call.request["messages"][-1] == {"role": "user", "content": "How was the quarter?"}
+    assert call.body["messages"][-1] == {"role": "user", "content": "How was the quarter?"}
 
     said = ""
     for chunk in ("Revenue ", "rose 📈", "\nby 4%."):

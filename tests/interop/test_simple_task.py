@@ -14,14 +14,13 @@ from support.scripted_backend import (
     hangs,
     in_turn,
     pauses,
-    reason,
     responds,
     settled_charges,
     status,
     streams,
     task,
 )
-from support.tasks import COMPLETED, answer, response_parts, state
+from support.tasks import COMPLETED, answer, reason, response_parts, state
 
 FINDINGS = {"confidence": 0.92, "iocs": [{"type": "domain", "value": "evil.example"}]}
 TRIAGED = responds(200, {"result": "High severity.", **FINDINGS, "thread_id": "theirs"})

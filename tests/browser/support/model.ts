@@ -1,9 +1,16 @@
-import type { ServerResponse } from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { sendJson } from './http';
+import { MARKUP } from './shop';
 
-export interface Completion {
-  messages: { role: string; content: string | { text?: string }[] | null }[];
+export interface ModelRequest {
+  model?: string;
+  temperature?: number;
+  reasoning_effort?: string;
+  messages?: { role: string; content: string | { text?: string }[] | null }[];
 }
 
+export const VENDOR_KEY = 'sk-right-0123456789';
+export const CUT_OFF_TEXT = 'The first of ten reasons is';
 export const GREETING = 'I can check stock and refund orders.';
 
 const QUESTIONS = [
@@ -25,38 +32,98 @@ const CALLS: [RegExp, string, object | string][] = [
   [/report/i, 'create_report', { title: 'Weekly sales', content: 'Tea is up by 12%.' }],
 ];
 
-/** An OpenAI-compatible model that follows fixed rules. */
+const chunk = (delta: object, finish_reason?: string) => ({ choices: [{ index: 0, delta, finish_reason }] });
+const USAGE = { choices: [], usage: { prompt_tokens: 120, completion_tokens: 30 } };
+
+/** Each API's events for a text, which is whole or else was stopped by the cap. */
+const STREAMS: Record<string, (text: string, whole: boolean) => object[]> = {
+  'chat/completions': (content, whole) => [chunk({ content }, whole ? 'stop' : 'length'), USAGE],
+  responses: (delta) => [
+    { type: 'response.output_text.delta', output_index: 0, delta },
+    { type: 'response.completed', response: { status: 'completed', output: [] } },
+  ],
+  messages: (text, whole) => [
+    { type: 'message_start', message: { usage: { input_tokens: 12 } } },
+    { type: 'content_block_start', index: 0, content_block: { type: 'text', text: '' } },
+    { type: 'content_block_delta', index: 0, delta: { type: 'text_delta', text } },
+    { type: 'content_block_stop', index: 0 },
+    { type: 'message_delta', delta: { stop_reason: whole ? 'end_turn' : 'max_tokens' } },
+    { type: 'message_stop' },
+  ],
+};
+
+/**
+ * The scripted model, on all three APIs. The last message's words choose the answer, and tool calls and "slowly" need
+ * chat completions. `wordy` is always cut off, `cold` refuses a temperature, and `unlisted` is never in the list.
+ */
 export class Model {
-  private calls = 0;
+  /** The requests for an answer, oldest first. */
+  readonly requests: { url: string; headers: IncomingHttpHeaders; body: ModelRequest }[] = [];
+  listsModels = true;
+  private held?: Promise<void>;
   private release?: () => void;
+
+  /** With a key it is as strict as a vendor, and refuses other keys and the names of models that it lacks. */
+  constructor(
+    private readonly listed: string[],
+    private readonly key?: string,
+  ) {}
+
+  /** Keeps answers back until the function that it gives is called. */
+  hold() {
+    let release: () => void;
+    this.held = new Promise((resolve) => (release = resolve));
+    return () => release();
+  }
 
   /** Lets the answer to "slowly" go on. Until then it is silent, so no test races a clock. */
   resume() {
     this.release?.();
   }
 
-  async respond({ messages }: Completion, response: ServerResponse) {
-    const { role, content } = messages.at(-1) ?? {};
-    const said = typeof content === 'string' ? content : (content ?? []).map(({ text }) => text).join('');
-    const call = role === 'user' && CALLS.find(([word]) => word.test(said));
-    const write = (chunk: object) => response.write(`data: ${JSON.stringify(chunk)}\n\n`);
-    const say = (delta: object, finish_reason?: string) => write({ choices: [{ index: 0, delta, finish_reason }] });
+  async respond({ url = '', headers }: IncomingMessage, body: ModelRequest = {}, response: ServerResponse) {
+    const refuse = (status: number, message: string) => sendJson(response, status, { error: { message } });
+    const route = /\/v1\/([^?]*)/.exec(url)?.[1] ?? '';
+    const stream = STREAMS[route];
+    if (stream) {
+      this.requests.push({ url, headers, body });
+      await this.held;
+    }
+
+    const key = 'anthropic-version' in headers ? headers['x-api-key'] : headers.authorization?.replace('Bearer ', '');
+    if (this.key && key !== this.key) return refuse(401, `Incorrect API key provided: ${String(key)}. ${MARKUP}`);
+    if (route === 'models' && this.listsModels)
+      return sendJson(response, 200, { data: this.listed.map((id) => ({ id })) });
+    if (!stream) return refuse(404, 'No such route.');
+    const { model = '', temperature } = body;
+    if (this.key && ![...this.listed, 'unlisted'].includes(model))
+      return refuse(404, `The model ${model} does not exist.`);
+    if (model === 'cold' && temperature !== undefined) return refuse(400, 'Unsupported parameter: temperature.');
 
     response.writeHead(200, { 'Content-Type': 'text/event-stream' });
-    if (call) {
-      const invoked = { name: call[1], arguments: typeof call[2] === 'string' ? call[2] : JSON.stringify(call[2]) };
-      say(
-        { tool_calls: [{ index: 0, id: `call-${++this.calls}`, type: 'function', function: invoked }] },
-        'tool_calls',
-      );
+    for await (const event of this.answer(body, stream)) response.write(`data: ${JSON.stringify(event)}\n\n`);
+    response.end(route === 'chat/completions' ? 'data: [DONE]\n\n' : undefined);
+  }
+
+  private async *answer({ model, messages }: ModelRequest, stream: (typeof STREAMS)[string]) {
+    const { role, content } = messages?.at(-1) ?? {};
+    const said = typeof content === 'string' ? content : (content ?? []).map(({ text }) => text).join('');
+    const call = role === 'user' && CALLS.find(([word]) => word.test(said));
+    if (model === 'wordy') {
+      yield* stream(CUT_OFF_TEXT, false);
+    } else if (call) {
+      const [, name, input] = call;
+      const invoked = { name, arguments: typeof input === 'string' ? input : JSON.stringify(input) };
+      const id = `call-${this.requests.length}`;
+      yield chunk({ tool_calls: [{ index: 0, id, type: 'function', function: invoked }] }, 'tool_calls');
+      yield USAGE;
     } else if (role === 'user' && said.includes('slowly')) {
-      say({ content: 'First half, ' });
-      await new Promise<void>((resolve) => (this.release = resolve));
-      say({ content: 'second half.' }, 'stop');
+      const resumed = new Promise<void>((resolve) => (this.release = resolve));
+      yield chunk({ content: 'First half, ' });
+      await resumed;
+      yield* stream('second half.', true);
     } else {
-      say({ content: role === 'tool' ? `Done. ${said}` : GREETING }, 'stop');
+      yield* stream(role === 'tool' ? `Done. ${said}` : GREETING, true);
     }
-    write({ choices: [], usage: { prompt_tokens: 120, completion_tokens: 30 } });
-    response.end('data: [DONE]\n\n');
   }
 }

@@ -3,14 +3,14 @@ import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { Model, type Completion } from './model';
+import { sendJson } from './http';
+import { Model, VENDOR_KEY, type ModelRequest } from './model';
 import { Shop, type McpRequest } from './shop';
-import { Vendor } from './vendor';
 
 /** Everything that Portico calls, on one loopback port: models, tools, a remote agent, an issuer and a webhook. */
 export class Outside {
-  readonly model = new Model();
-  readonly vendor = new Vendor();
+  readonly model = new Model(['large']);
+  readonly vendor = new Model(['cold', 'large', 'small', 'wordy'], VENDOR_KEY);
   readonly shop = new Shop();
   readonly webhooks: unknown[] = [];
   /** The headers of the latest request to each path. */
@@ -48,27 +48,15 @@ export class Outside {
   }
 
   private async route(request: IncomingMessage, response: ServerResponse) {
-    const reply = (status: number, body?: object) =>
-      void response.writeHead(status, { 'Content-Type': 'application/json' }).end(JSON.stringify(body));
+    const reply = (status: number, body?: object) => sendJson(response, status, body);
     const body = request.method === 'POST' ? await json(request) : undefined;
     this.headers[request.url ?? ''] = request.headers;
-    if (request.url?.startsWith('/vendor/')) return this.vendor.respond(request, body as object, response);
+    if (request.url?.startsWith('/vendor/')) return this.vendor.respond(request, body as ModelRequest, response);
+    if (request.url?.startsWith('/v1/')) return this.model.respond(request, body as ModelRequest, response);
     switch (`${request.method} ${request.url}`) {
-      case 'GET /v1/models':
-        return reply(200, { data: [{ id: 'large' }] });
-      case 'POST /v1/chat/completions':
-        return this.model.respond(body as Completion, response);
       case 'POST /mcp?key=k7Qw9z':
-      case 'POST /mcp': {
-        const { id } = body as McpRequest;
-        const result = this.shop.answer(body as McpRequest);
-        if (id === undefined) return reply(202);
-        return reply(200, {
-          jsonrpc: '2.0',
-          id,
-          ...(result ? { result } : { error: { code: -32601, message: 'No such method' } }),
-        });
-      }
+      case 'POST /mcp':
+        return this.shop.respond(body as McpRequest, response);
       // A service name has no path.
       case 'GET /health':
       case 'GET /remote/health':

@@ -1,3 +1,6 @@
+import type { ServerResponse } from 'node:http';
+import { sendJson } from './http';
+
 export interface McpRequest {
   id?: number | string;
   method: string;
@@ -12,7 +15,7 @@ const TOOLS = [
   { name: 'refund', description: 'Pay an order back.', inputSchema: { type: 'object' } },
 ];
 
-/** A stateless MCP server. */
+/** The scripted MCP server, which is stateless. */
 export class Shop {
   readonly refunds: unknown[] = [];
   private tools = TOOLS;
@@ -21,7 +24,15 @@ export class Shop {
     this.tools = this.tools.map((tool) => (tool.name === from ? { ...tool, name: to } : tool));
   }
 
-  answer({ method, params }: McpRequest) {
+  respond(request: McpRequest, response: ServerResponse) {
+    const { id } = request;
+    if (id === undefined) return sendJson(response, 202);
+    const result = this.resultOf(request);
+    const outcome = result ? { result } : { error: { code: -32601, message: 'No such method' } };
+    sendJson(response, 200, { jsonrpc: '2.0', id, ...outcome });
+  }
+
+  private resultOf({ method, params }: McpRequest) {
     if (method === 'initialize') {
       return {
         protocolVersion: params?.protocolVersion,

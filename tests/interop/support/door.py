@@ -77,3 +77,11 @@ class Door(Rpc):
         with self.http.stream("GET", self.url, params={"sessionId": session}, headers=self.headers) as response:
             assert response.headers["content-type"].startswith("text/event-stream")
             yield (json.loads(line[5:]) for line in response.iter_lines() if line.startswith("data:"))
+
+
+def caller_of(http, org, provider, **runtime):
+    """Exposes an agent on a new provider, which has only what `provider` adds to a key."""
+    provider = {"name": "Models", "kind": "openai", "api_key": "not-a-real-key"} | provider
+    provider_id = org.api.call("POST", "/providers", provider)["id"]
+    agent = org.expose("Clerk", {"kind": "llm", "provider": provider_id, "model": "small"} | runtime, rate_limit=0)
+    return Rpc(http, agent.endpoint_url, agent.key)

@@ -215,10 +215,6 @@ class Wire:
         return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
 
 
-def reason(task):
-    return task["status"]["message"]["metadata"]["portico/reason"]
-
-
 def said(task):
     return "".join(part["text"] for part in task["status"]["message"]["parts"])
 

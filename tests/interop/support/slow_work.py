@@ -7,7 +7,8 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from harness.loopback import http_server
-from harness.mocks import Completion, serve_tool
+from harness.mcp import McpServer, Tool
+from harness.model import Model
 from harness.postgres import rows
 from harness.processes import wait_until
 from support.scripted_backend import Wire
@@ -22,18 +23,21 @@ class Bank:
         self.url, self.calls = None, []
         self.tool_may_end, self.model_may_answer = threading.Event(), threading.Event()
         self.model_may_answer.set()
+        self._mcp = McpServer(Tool(TOOL, self.pay))
+        self._model = Model(self.answer)
 
     def respond(self, exchange):
-        if exchange.path == "/mcp":
-            return serve_tool(exchange, TOOL, self.pay)
-        completion = Completion(exchange)
+        (self._mcp if exchange.path == "/mcp" else self._model).respond(exchange)
+
+    def answer(self, call):
+        call.begin()
         self.model_may_answer.wait()
-        last = completion.request["messages"][-1]
-        if last["role"] != "tool":
-            names = [tool["function"]["name"] for tool in completion.request["tools"]]
-            return completion.call_tool(next(name for name in names if name == TOOL or "clerk" in name), {})
-        completion.say(last["content"])
-        return completion.finish()
+        last = call.body["messages"][-1]
+        if last["role"] == "tool":
+            call.reply(last["content"])
+        else:
+            tool = next(name for name in call.tools if name == TOOL or "clerk" in name)
+            call.call_tools(("call-1", tool, {}))
 
     def pay(self, arguments):
         self.calls.append(arguments)

@@ -10,6 +10,11 @@ def state(task):
     return task["status"]["state"]
 
 
+def reason(task):
+    """Why it did not complete, or None."""
+    return task["status"].get("message", {}).get("metadata", {}).get("portico/reason")
+
+
 def response_parts(task):
     (artifact,) = task["artifacts"]
     assert artifact["name"] == "response"

@@ -1,4 +1,4 @@
-"""A stand-in for each vendor, as strict as its SDK, docs and public bug reports say that it is.
+"""A model's script for each vendor, as strict as its SDK, docs and public bug reports say that it is.
 
 Each calls the tool `stock` if it is offered, and then answers with JSON that quotes the result.
 """
@@ -6,7 +6,7 @@ Each calls the tool `stock` if it is offered, and then answers with JSON that qu
 import json
 import re
 
-from support.model_server import Refusal, chunk, claude_says, output_message, refusal, responds, usage
+from harness.model_events import Refusal, chunk, claude_says, output_message, refusal, responds, usage
 
 KEY = "not-a-real-key"
 ARGUMENTS = {"item": "crème"}

@@ -39,10 +39,15 @@ class Exchange(BaseHTTPRequestHandler):
     def write(self, data: bytes) -> None:
         self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
 
+    def write_event(self, data: Json, name: str | None = None) -> None:
+        """One server-sent event."""
+        head = f"event: {name}\n" if name else ""
+        self.write(f"{head}data: {json.dumps(data)}\n\n".encode())
+
     def end(self) -> None:
         self.write(b"")
 
-    def reply(self, status: int, body: Json | None = None) -> None:
+    def reply(self, status: int, body: object = None) -> None:
         self.begin(status, "application/json")
         if body is not None:
             self.write(json.dumps(body).encode())

@@ -89,7 +89,7 @@ def running_shop(mode):
 
 @contextmanager
 def running_typescript_shop():
-    """Yield the origin of the servers in mcp_server.mjs."""
+    """Yield the origin of the servers in sdk_shop.mjs."""
     port = free_port()
     with serving(["node", Path(__file__).with_suffix(".mjs"), str(port)], f"http://127.0.0.1:{port}/refunds"):
         yield f"http://127.0.0.1:{port}"
