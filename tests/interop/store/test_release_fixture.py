@@ -17,7 +17,7 @@ from harness.stand_ins import REFUND, UPSTREAM_IDS, StandIns, running_stand_ins
 from harness.wire import rpc, saying
 from support.tasks import COMPLETED, INPUT_REQUIRED, WORKING, answer, state, text_of, token_counts
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 # The first fixture has no second organization, with unfinished tasks.
 WITH_UNFINISHED_TASKS = ["format-1"]
 RELEASES = ["release-0.1.0", *WITH_UNFINISHED_TASKS]

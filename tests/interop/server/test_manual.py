@@ -18,7 +18,7 @@ from harness.stand_ins import running_stand_ins
 from support.pdfs import pdf
 
 FENCED = re.compile(r"^ *```(?:sh|bash|shell)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
-BLOCKS = {page.name: FENCED.findall(page.read_text()) for page in sorted(Path(__file__).parents[2].glob("docs/*.md"))}
+BLOCKS = {page.name: FENCED.findall(page.read_text()) for page in sorted(Path(__file__).parents[3].glob("docs/*.md"))}
 
 # A block is named by its page and the way that it starts.
 NOT_RUN = {
