@@ -1,13 +1,14 @@
-//! The one integration binary. Each test starts the real `portico` on a database of its own.
+//! The one integration binary, with folders named as in `src/`. Each test starts the real `portico` on a database of
+//! its own, except in `properties/`, which mostly calls the library.
 
-mod acting;
-mod bindings;
+mod api;
+mod base;
+mod doors;
 mod engine;
-mod enterprise;
-mod finance;
+mod features;
 mod layers;
-mod models;
-mod platform;
-mod production;
 mod properties;
+mod runtime;
+mod server;
+mod store;
 mod support;

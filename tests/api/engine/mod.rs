@@ -1,27 +1,20 @@
-//! Calls to agents: the wire, the engine, the runtimes and the money.
+//! Tasks: admission, pauses, recovery, settlement, delegation and the outbox.
 
 mod access;
-mod bad_input;
-mod batches;
-mod books;
-mod card;
+mod approval_crashes;
+mod channel_revocation;
 mod charges;
-mod chat;
 mod contexts;
+mod delegation;
 mod funds;
-mod grant_terms;
+mod hitl_extension;
 mod limits;
-mod listing;
-mod llm;
-mod methods;
-mod models;
-mod parts;
+mod outbox;
+mod pauses;
 mod recovery;
-mod refusals;
 mod replicas;
+mod resends;
 mod retention;
 mod retries;
 mod run_fee;
-mod skills;
-mod streams;
-mod versions;
+mod tool_fees;

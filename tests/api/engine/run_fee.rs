@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket};
 
-use crate::acting::fixture::{REQUEST, Shop, TOOL_FEE, assert_has, assert_state, calling};
-use crate::acting::mcp::CALL;
+use crate::support::assertions::{assert_has, assert_state};
 use crate::support::caller::{message, status_text};
+use crate::support::mcp::CALL;
 use crate::support::model::USAGE;
 use crate::support::rig::{RUN_FEE, Rig};
+use crate::support::shop::{REQUEST, Shop, TOOL_FEE, calling};
 
 /// A port that refuses connections, and that no other test can take.
 fn closed_port() -> (TcpSocket, String) {

@@ -1,10 +1,23 @@
+//! What the tests share: the server, its clients, and stand-ins for what it calls.
+
+pub mod assertions;
 pub mod caller;
+pub mod channel;
 pub mod client;
+pub mod issuer;
+pub mod mcp;
+pub mod metrics;
 pub mod model;
 mod model_events;
+pub mod outbox;
+pub mod process;
+pub mod receiver;
 pub mod rig;
 pub mod server;
+pub mod shop;
 pub mod tenant;
+pub mod upload;
+pub mod users;
 
 use std::time::{Duration, Instant};
 

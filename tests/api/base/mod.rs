@@ -1,0 +1,9 @@
+//! What every layer relies on: the outbound client, secrets, limits on load, and telemetry.
+
+mod bulk_work;
+mod memory;
+mod outbound;
+mod overload;
+mod sealed_urls;
+mod shared_windows;
+mod telemetry;

@@ -1,0 +1,6 @@
+//! Agents, and their settings, skills and guardrails.
+
+mod guardrails;
+mod lost_rules;
+mod settings;
+mod skills;

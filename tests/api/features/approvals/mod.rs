@@ -1,0 +1,4 @@
+//! Tool calls that wait for a decision.
+
+mod exact_arguments;
+mod queue;

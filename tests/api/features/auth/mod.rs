@@ -1,0 +1,4 @@
+//! Accounts and logins.
+
+mod login_throttle;
+mod logins;

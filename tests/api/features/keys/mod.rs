@@ -1,0 +1,4 @@
+//! API keys and their grants.
+
+mod grant_terms;
+mod lifecycle;

@@ -1,0 +1,4 @@
+//! Signatures on cards and webhooks.
+
+mod cards;
+mod webhooks;

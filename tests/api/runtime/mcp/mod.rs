@@ -1,0 +1,6 @@
+//! The MCP client.
+
+mod credentials;
+mod sessions;
+mod tool_lists;
+mod tool_results;

@@ -1,0 +1,8 @@
+//! The commands, start-up, the config file, the demo, and the routes that are for operators.
+
+mod call;
+mod commands;
+mod config_file;
+mod cors;
+mod demo;
+mod operations;
