@@ -20,6 +20,7 @@ use crate::features::channels::file_state::SharedFileState;
 use crate::features::knowledge::slots::DocumentSlots;
 use crate::features::signing::Keyring;
 use crate::features::usage::reader::ReportReader;
+use crate::model::ids::OrgId;
 use crate::runtime::Services;
 use crate::store::Db;
 use crate::store::health::Health;
@@ -68,7 +69,7 @@ pub struct ManagementLimits {
     /// A request's first query. It queues behind the requests already let in, so a flood enters as fast as it leaves.
     pub logins: KeyedSemaphore<TokenHash>,
     /// An organization's changes take its lock one by one, and wait for it here without a connection.
-    pub changes: KeyedSemaphore,
+    pub changes: KeyedSemaphore<OrgId>,
 }
 
 impl Default for ManagementLimits {

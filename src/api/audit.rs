@@ -8,13 +8,13 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
 use crate::base::error::Result;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::features::auth::permission::ReadSettings;
+use crate::model::ids::{AuditEntryId, UserId};
 use crate::store::entity::audit_entry::{Column, Entity};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -23,10 +23,12 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Serialize, ToSchema)]
 struct AuditEntry {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: AuditEntryId,
     /// The email of whoever made the change, or `operator`.
     actor: String,
-    actor_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    actor_id: Option<UserId>,
     #[schema(example = "key.revoked")]
     action: String,
     /// The id or slug of what changed.
@@ -50,7 +52,8 @@ async fn list_platform_audit_entries(app: Data<App>, _: PlatformAdmin, query: Qu
 }
 
 async fn entries(app: &App, scope: SimpleExpr, query: &Query) -> Result<Json<Page<AuditEntry>>> {
-    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, Entity::find().filter(scope), Column::Id).await?;
+    let page =
+        query.paging()?.newest_first::<AuditEntryId, _>(&app.db, Entity::find().filter(scope), Column::Id).await?;
     Ok(Json(page.map(|row| AuditEntry {
         id: row.id,
         actor: row.actor,

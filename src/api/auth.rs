@@ -7,7 +7,6 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, TransactionTrait};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::orgs::invitations;
@@ -20,6 +19,7 @@ use crate::base::secrets::Secret;
 use crate::base::{clock, validate};
 use crate::features::auth::logins::{self, Login, LoginToken};
 use crate::features::auth::users;
+use crate::model::ids::{LoginId, UserId};
 use crate::store::change::Change;
 use crate::store::entity::login;
 
@@ -116,7 +116,8 @@ async fn change_password(app: Data<App>, login: Login, body: Body) -> Result<Htt
 
 #[derive(Serialize, ToSchema)]
 struct Me {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: UserId,
     email: String,
     platform_admin: bool,
 }
@@ -130,7 +131,8 @@ async fn get_me(login: Login) -> Json<Me> {
 
 #[derive(Serialize, ToSchema)]
 struct LoginSummary {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: LoginId,
     /// Whether this request used it.
     current: bool,
     created_at: DateTime<Utc>,
@@ -143,7 +145,7 @@ struct LoginSummary {
 async fn list_logins(app: Data<App>, login: Login, query: Query) -> Result<Json<Page<LoginSummary>>> {
     let own = login::Entity::find().filter(login::Column::UserId.eq(login.user.id));
     let live = own.filter(login::Column::ExpiresAt.gt(clock::now()));
-    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, live, login::Column::Id).await?;
+    let page = query.paging()?.newest_first::<LoginId, _>(&app.db, live, login::Column::Id).await?;
     Ok(Json(page.map(|row| LoginSummary {
         id: row.id,
         current: row.id == login.id,
@@ -157,6 +159,6 @@ async fn list_logins(app: Data<App>, login: Login, query: Query) -> Result<Json<
 #[delete("/api/v1/me/logins/{login}")]
 async fn end_login(app: Data<App>, login: Login, path: PathParams) -> Result<HttpResponse> {
     let own = login::Entity::delete_many().filter(login::Column::UserId.eq(login.user.id));
-    let ended = own.filter(login::Column::Id.eq(path.id("login", "login")?)).exec(&app.db).await?;
+    let ended = own.filter(login::Column::Id.eq(path.id::<LoginId>("login", "login")?)).exec(&app.db).await?;
     if ended.rows_affected == 0 { Err(Error::not_found("login")) } else { Ok(no_content()) }
 }

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -26,6 +25,7 @@ use crate::base::secrets::urls::StoredUrl;
 use crate::base::{clock, validate};
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::{agents, connectors};
+use crate::model::ids::{ConnectorId, OrgId};
 use crate::runtime::mcp::{Connection, Tool};
 use crate::store::change::Change;
 use crate::store::entity::agent;
@@ -38,7 +38,8 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Serialize, ToSchema)]
 struct Connector {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: ConnectorId,
     name: String,
     /// Only the origin, if `url_sealed`.
     url: String,
@@ -55,14 +56,14 @@ impl From<Model> for Connector {
     }
 }
 
-async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Result<Model> {
+async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> Result<Model> {
     connectors::find_all(db, org_id, &[path.id("connector", "connector")?])
         .await?
         .pop()
         .ok_or_else(|| Error::not_found("connector"))
 }
 
-async fn checked_url(app: &App, org: &InOrg<Manage>, id: Uuid, url: &str) -> Result<StoredUrl> {
+async fn checked_url(app: &App, org: &InOrg<Manage>, id: ConnectorId, url: &str) -> Result<StoredUrl> {
     let url = app.outbound.check("url", url, UrlTrust::of(org.login.user.platform_admin, Purpose::Connector)).await?;
     Ok(StoredUrl::new(&app.master_key, id, url.as_str()))
 }
@@ -101,7 +102,7 @@ struct NewConnector {
 #[post("/api/v1/orgs/{org}/connectors")]
 async fn create_connector(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Connector>> {
     let new: NewConnector = body.json().await?;
-    let id = Uuid::now_v7();
+    let id = ConnectorId::generate();
     let name = validate::name("name", &new.name)?;
     let url = checked_url(&app, &org, id, &new.url).await?;
     let mut connector = Model {
@@ -130,7 +131,9 @@ async fn create_connector(app: Data<App>, org: InOrg<Manage>, body: Body) -> Res
 #[get("/api/v1/orgs/{org}/connectors")]
 async fn list_connectors(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Connector>>> {
     let connectors = Entity::find().filter(Column::OrgId.eq(org.id));
-    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, connectors, Column::Id).await?.map(Connector::from)))
+    Ok(Json(
+        query.paging()?.newest_first::<ConnectorId, _>(&app.db, connectors, Column::Id).await?.map(Connector::from),
+    ))
 }
 
 /// One connector

@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use actix_web::dev::Payload;
 use actix_web::{FromRequest, HttpRequest};
 use futures_util::future::LocalBoxFuture;
-use uuid::Uuid;
 
 use super::app::app_of;
 use crate::base::error::{Code, Error, Result};
@@ -15,6 +14,7 @@ use crate::base::memory;
 use crate::base::telemetry::request_trace;
 use crate::features::auth::logins::{self, Login};
 use crate::features::auth::permission::{OrgRights, Permission};
+use crate::model::ids::OrgId;
 use crate::store::Db;
 use crate::store::change::Change;
 use crate::store::entity::user;
@@ -53,10 +53,10 @@ impl FromRequest for PlatformAdmin {
 
 /// Someone with the permission `P` in the organization that the path's `{org}` names.
 pub struct InOrg<P> {
-    pub id: Uuid,
+    pub id: OrgId,
     pub login: Login,
     pub standing: OrgRights,
-    changes: KeyedSemaphore,
+    changes: KeyedSemaphore<OrgId>,
     permission: PhantomData<P>,
 }
 

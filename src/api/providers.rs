@@ -10,7 +10,6 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::agents::connections::ConnectionTest;
 use super::app::App;
@@ -28,6 +27,7 @@ use crate::features::providers::endpoint::Endpoint;
 use crate::features::providers::{self, NewProvider, base_url, models};
 use crate::model::agent::spec::{self, ReasoningEffort};
 use crate::model::enums::{ProviderApi, ProviderKind};
+use crate::model::ids::{OrgId, ProviderId};
 use crate::runtime::llm::{Sampling, probe};
 use crate::store::entity::provider::{Column, Entity, Model};
 
@@ -38,7 +38,8 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Serialize, ToSchema)]
 struct Provider {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: ProviderId,
     name: String,
     kind: ProviderKind,
     api: ProviderApi,
@@ -69,7 +70,7 @@ impl From<Model> for Provider {
     }
 }
 
-async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Result<Model> {
+async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> Result<Model> {
     providers::find(db, org_id, path.id("provider", "provider")?).await?.ok_or_else(|| Error::not_found("provider"))
 }
 
@@ -90,7 +91,7 @@ async fn create_provider(app: Data<App>, org: InOrg<Manage>, body: Body) -> Resu
 #[get("/api/v1/orgs/{org}/providers")]
 async fn list_providers(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Provider>>> {
     let providers = Entity::find().filter(Column::OrgId.eq(org.id));
-    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, providers, Column::Id).await?.map(Provider::from)))
+    Ok(Json(query.paging()?.newest_first::<ProviderId, _>(&app.db, providers, Column::Id).await?.map(Provider::from)))
 }
 
 /// One provider
@@ -171,7 +172,7 @@ async fn delete_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams) -
     Ok(no_content())
 }
 
-async fn endpoint(app: &App, org_id: Uuid, path: &PathParams) -> Result<Endpoint> {
+async fn endpoint(app: &App, org_id: OrgId, path: &PathParams) -> Result<Endpoint> {
     Endpoint::open(Arc::new(named(&app.db, org_id, path).await?), &app.master_key, &app.outbound)
 }
 

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::PlatformAdmin;
@@ -20,6 +19,7 @@ use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::{Created, PathParams, caching, created, no_content};
 use crate::features::signing::{ensure_keys, jwk, published};
 use crate::model::enums::KeyPurpose;
+use crate::model::ids::SigningKeyId;
 use crate::store::change::Change;
 use crate::store::entity::signing_key::{Column, Entity, Model};
 
@@ -42,7 +42,8 @@ async fn get_jwks(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> 
 #[derive(Serialize, ToSchema)]
 struct SigningKey {
     /// Its `kid`.
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: SigningKeyId,
     purpose: KeyPurpose,
     created_at: DateTime<Utc>,
     /// Null for the current key.
@@ -59,7 +60,9 @@ impl From<Model> for SigningKey {
 #[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<SigningKey>)))]
 #[get("/api/platform/signing-keys")]
 async fn list_signing_keys(app: Data<App>, _: PlatformAdmin, query: Query) -> Result<Json<Page<SigningKey>>> {
-    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, published(), Column::Id).await?.map(SigningKey::from)))
+    Ok(Json(
+        query.paging()?.newest_first::<SigningKeyId, _>(&app.db, published(), Column::Id).await?.map(SigningKey::from),
+    ))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -93,7 +96,7 @@ async fn rotate_signing_key(app: Data<App>, admin: PlatformAdmin, body: Body) ->
 #[delete("/api/platform/signing-keys/{signing_key}")]
 async fn withdraw_signing_key(app: Data<App>, admin: PlatformAdmin, path: PathParams) -> Result<HttpResponse> {
     let change = Change::platform(&app.db, Some(&admin.0)).await?;
-    let key = Entity::find_by_id(path.id("signing_key", "signing key")?).one(&change.txn).await?;
+    let key = Entity::find_by_id(path.id::<SigningKeyId>("signing_key", "signing key")?).one(&change.txn).await?;
     let key = key.ok_or_else(|| Error::not_found("signing key"))?;
     if key.published_until.is_none() {
         return Err(Error::new(Code::Conflict, "This is the current key. Rotate it first."));

@@ -7,7 +7,6 @@ use sea_orm::EntityTrait;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use crate::api::app::App;
 use crate::api::conversations::awaited::Awaited;
@@ -24,6 +23,7 @@ use crate::features::access::gate::Gate;
 use crate::features::auth::permission::Converse;
 use crate::features::{agents, knowledge};
 use crate::model::event::RESPONSE;
+use crate::model::ids::{ConversationId, KnowledgeBaseId};
 use crate::model::snapshot;
 use crate::model::state::State;
 use crate::protocol::{
@@ -41,9 +41,11 @@ pub fn configure(config: &mut ServiceConfig) {
 struct ChatMessage {
     text: String,
     /// One of the member's own conversations with this agent. Without it, a new one starts.
-    conversation_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    conversation_id: Option<ConversationId>,
     /// A knowledge base for the agent to answer this turn from.
-    knowledge_base: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    knowledge_base: Option<KnowledgeBaseId>,
     /// Asks for questions, and approvals that fall to the caller, as a `request`.
     #[serde(default)]
     structured: bool,
@@ -157,7 +159,7 @@ async fn chat(app: Data<App>, org: InOrg<Converse>, path: PathParams, body: Body
 }
 
 /// A chat's context id is its conversation's id.
-async fn own_context(app: &App, access: &Access, id: Uuid) -> Result<String> {
+async fn own_context(app: &App, access: &Access, id: ConversationId) -> Result<String> {
     let found = conversation::Entity::find_by_id((access.org_id(), id)).one(&app.db).await?;
     let own = found
         .filter(|found| (found.agent_id, found.caller_id) == (access.agent.id, access.caller_id) && !found.delegated);

@@ -3,12 +3,13 @@
 
 use std::sync::Arc;
 
-use sea_orm::{ConnectionTrait, EntityTrait, FromQueryResult};
-use uuid::Uuid;
+use sea_orm::{ConnectionTrait, FromQueryResult};
 
 use super::Engine;
 use crate::base::error::Result;
+use crate::features::agents;
 use crate::model::agent::spec::RuntimeSpec;
+use crate::model::ids::{AgentId, ConversationId, TaskId};
 use crate::runtime;
 use crate::runtime::Abandoned;
 use crate::store::entity::agent;
@@ -18,9 +19,9 @@ const MAX_ATTEMPTS: i32 = 6;
 
 #[derive(FromQueryResult)]
 struct Due {
-    task_id: Uuid,
-    agent_id: Uuid,
-    conversation_id: Uuid,
+    task_id: TaskId,
+    agent_id: AgentId,
+    conversation_id: ConversationId,
     turn: i32,
     checkpoint: Option<String>,
     attempts: i32,
@@ -74,7 +75,7 @@ async fn tell(
     engine: Arc<Engine>,
     Due { task_id, agent_id, conversation_id, turn, checkpoint, attempts }: Due,
 ) -> Result<()> {
-    let Some(agent) = agent::Entity::find_by_id(agent_id).one(&engine.db).await? else { return Ok(()) };
+    let Some(agent) = agents::by_id_in_any_org(&engine.db, agent_id).await? else { return Ok(()) };
     let mut settled = true;
     for agent in holders(&engine.db, agent, task_id, turn).await? {
         let task = Abandoned { agent, task_id, conversation_id, turn, checkpoint: checkpoint.clone() };
@@ -87,7 +88,12 @@ async fn tell(
 }
 
 /// The agent in each form that has had a turn of the task. Each has its own address and its own secrets.
-async fn holders(db: &impl ConnectionTrait, now: agent::Model, task_id: Uuid, turn: i32) -> Result<Vec<agent::Model>> {
+async fn holders(
+    db: &impl ConnectionTrait,
+    now: agent::Model,
+    task_id: TaskId,
+    turn: i32,
+) -> Result<Vec<agent::Model>> {
     let former = sql("SELECT * FROM former_backend WHERE task_id = $1", [task_id.into()]);
     let former = FormerBackend::find_by_statement(former).all(db).await?;
     let mut holders = Vec::new();

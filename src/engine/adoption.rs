@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use uuid::Uuid;
-
 use super::{Engine, runner};
 use crate::base::error::Result;
+use crate::model::ids::TaskId;
 use crate::runtime::Residents;
 use crate::runtime::output::OFFERED;
 use crate::store::{LEASE, json_rows, sql};
@@ -30,7 +29,7 @@ pub async fn take_offered(engine: Arc<Engine>) -> Result<()> {
         return Ok(());
     }
     let values = [paused_tasks.into(), conversations.into(), OFFERED.into(), LEASE.as_secs_f64().into()];
-    let taken: Vec<(Uuid, i32)> = json_rows(&engine.db, sql(TAKE, values)).await?;
+    let taken: Vec<(TaskId, i32)> = json_rows(&engine.db, sql(TAKE, values)).await?;
     for (task_id, epoch) in taken {
         runner::take_over(&engine, task_id, epoch);
     }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use uuid::Uuid;
 
 use super::record::{Author, TaskUpdate};
 use super::turn_config::TurnConfig;
@@ -15,6 +14,7 @@ use crate::features::agents;
 use crate::model::enums::Streaming;
 use crate::model::event::Event;
 use crate::model::failure::Failure;
+use crate::model::ids::{CallerId, QuotaId};
 use crate::model::state::State;
 use crate::protocol::{Message, Task};
 use crate::runtime::{Delegator, Turn};
@@ -30,8 +30,8 @@ pub struct Parent<'a> {
     pub engine: &'a Arc<Engine>,
     pub turn: &'a Turn,
     pub terms: &'a TurnConfig,
-    pub caller_id: Uuid,
-    pub quota_id: Uuid,
+    pub caller_id: CallerId,
+    pub quota_id: QuotaId,
 }
 
 #[async_trait]

@@ -5,11 +5,11 @@
 use std::time::Duration;
 
 use sea_orm::ConnectionTrait;
-use uuid::Uuid;
 
 use super::retention;
 use crate::base::error::Result;
 use crate::base::jobs::BackgroundJobs;
+use crate::model::ids::OrgId;
 use crate::store::{Db, json_rows, sql};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -50,7 +50,7 @@ pub fn watch(jobs: &BackgroundJobs, db: Db) {
 }
 
 /// Every step can be repeated, after a crash or by another replica at the same time.
-async fn erase(db: &Db, org_id: Uuid) -> Result<()> {
+async fn erase(db: &Db, org_id: OrgId) -> Result<()> {
     retention::forget_org(db, org_id).await?;
     db.execute_raw(sql(BLANK_NAMES, [org_id.into()])).await?;
     for (table, its_rows, batch) in ROWS {

@@ -1,21 +1,20 @@
 //! Writes events to `task_event`.
 
-use uuid::Uuid;
-
 use crate::base::json;
 use crate::model::event::{Event, Logged};
+use crate::model::ids::TaskId;
 use crate::store::compound::Compound;
 
 /// A row of `task_event`.
 pub struct EventRow {
-    task_id: Uuid,
+    task_id: TaskId,
     seq: i32,
     is_artifact: bool,
     body: String,
 }
 
 impl EventRow {
-    pub fn new(task_id: Uuid, logged: &Logged) -> Self {
+    pub fn new(task_id: TaskId, logged: &Logged) -> Self {
         let is_artifact = matches!(logged.event, Event::Artifact { .. });
         Self { task_id, seq: logged.seq, is_artifact, body: json::text(&logged.event) }
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
-use uuid::Uuid;
 
 use crate::model::event::Logged;
+use crate::model::ids::TaskId;
 
 /// A subscriber that falls further behind than this reads from the log, so it never holds up the run.
 const NOTICES_KEPT: usize = 8;
@@ -24,21 +24,21 @@ pub enum Notice {
 }
 
 #[derive(Default)]
-pub struct Hub(Mutex<HashMap<Uuid, broadcast::Sender<Notice>>>);
+pub struct Hub(Mutex<HashMap<TaskId, broadcast::Sender<Notice>>>);
 
 pub struct Subscription {
     pub notices: broadcast::Receiver<Notice>,
-    task_id: Uuid,
+    task_id: TaskId,
     hub: Arc<Hub>,
 }
 
 impl Hub {
-    pub fn subscribe(self: &Arc<Self>, task_id: Uuid) -> Subscription {
+    pub fn subscribe(self: &Arc<Self>, task_id: TaskId) -> Subscription {
         let notices = self.0.lock().entry(task_id).or_insert_with(|| broadcast::Sender::new(NOTICES_KEPT)).subscribe();
         Subscription { notices, task_id, hub: self.clone() }
     }
 
-    pub fn publish(&self, task_id: Uuid, log: Arc<[Logged]>) {
+    pub fn publish(&self, task_id: TaskId, log: Arc<[Logged]>) {
         let is_large = log.iter().map(|logged| logged.event.weight()).sum::<usize>() > MAX_NOTICE_BYTES;
         let notice = match log.last() {
             Some(last) if is_large => Notice::Reached(last.seq),
@@ -48,18 +48,18 @@ impl Hub {
     }
 
     /// Passes on how long the stored log is, or that there is none.
-    pub fn report(&self, task_id: Uuid, last_seq: Option<i32>) {
+    pub fn report(&self, task_id: TaskId, last_seq: Option<i32>) {
         self.send(task_id, last_seq.map_or(Notice::Gone, Notice::Reached));
     }
 
-    pub fn watched(&self) -> Vec<Uuid> {
+    pub fn watched(&self) -> Vec<TaskId> {
         let mut channels = self.0.lock();
         // Two subscribers that leave at the same moment can each leave the channel to the other.
         channels.retain(|_, channel| channel.receiver_count() > 0);
         channels.keys().copied().collect()
     }
 
-    fn send(&self, task_id: Uuid, notice: Notice) {
+    fn send(&self, task_id: TaskId, notice: Notice) {
         if let Some(channel) = self.0.lock().get(&task_id) {
             channel.send(notice).ok();
         }

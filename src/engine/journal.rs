@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
-use uuid::Uuid;
 
 use super::Engine;
 use super::record::{Author, OwnerWait, TaskUpdate};
@@ -17,6 +16,7 @@ use crate::base::json::{RawJson, RawObject};
 use crate::base::telemetry::traces;
 use crate::model::event::{EMPTY_ANSWER, Event, Logged, REPLIED_KEY, RESPONSE};
 use crate::model::failure::Failure;
+use crate::model::ids::OrgId;
 use crate::model::snapshot::{Snapshot, append_parts};
 use crate::model::state::State;
 use crate::model::tariff::{Need, Usage};
@@ -36,7 +36,7 @@ pub struct Lost;
 
 pub struct Journal<'a> {
     engine: &'a Engine,
-    org_id: Uuid,
+    org_id: OrgId,
     epoch: i32,
     terms: TurnConfig,
     held_micros: i64,
@@ -64,7 +64,7 @@ struct Extras {
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(engine: &'a Engine, org_id: Uuid, record: &TurnRecord, snapshot: Snapshot) -> Self {
+    pub fn new(engine: &'a Engine, org_id: OrgId, record: &TurnRecord, snapshot: Snapshot) -> Self {
         Self {
             engine,
             org_id,

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
 use super::record::{Author, TaskUpdate};
 use super::{Engine, recovery, row_locks};
@@ -14,6 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::telemetry::metrics::METRICS;
 use crate::model::event::Event;
 use crate::model::failure::Failure;
+use crate::model::ids::{OrgId, TaskId};
 use crate::model::state::State;
 use crate::store::{LEASE, json_param, json_rows, retry_in_outage, sql};
 
@@ -26,12 +26,12 @@ const SWEEP_BATCH: i64 = 200;
 
 /// The runs of this process, by task and epoch.
 #[derive(Default)]
-pub struct Leases(Mutex<HashMap<(Uuid, i32), CancellationToken>>);
+pub struct Leases(Mutex<HashMap<(TaskId, i32), CancellationToken>>);
 
 /// The lease is renewed for as long as this lives.
 pub struct Lease<'a> {
     pub stop: CancellationToken,
-    key: (Uuid, i32),
+    key: (TaskId, i32),
     leases: &'a Leases,
 }
 
@@ -43,24 +43,24 @@ impl Drop for Lease<'_> {
 }
 
 impl Leases {
-    pub fn hold(&self, task_id: Uuid, epoch: i32) -> Lease<'_> {
+    pub fn hold(&self, task_id: TaskId, epoch: i32) -> Lease<'_> {
         let lease = Lease { stop: CancellationToken::new(), key: (task_id, epoch), leases: self };
         self.0.lock().insert(lease.key, lease.stop.clone());
         METRICS.runs_in_flight.inc();
         lease
     }
 
-    pub fn stop(&self, task_id: Uuid, epoch: i32) {
+    pub fn stop(&self, task_id: TaskId, epoch: i32) {
         if let Some(stop) = self.0.lock().get(&(task_id, epoch)) {
             stop.cancel();
         }
     }
 
-    pub fn task_ids(&self) -> Vec<Uuid> {
+    pub fn task_ids(&self) -> Vec<TaskId> {
         self.0.lock().keys().map(|(task_id, _)| *task_id).collect()
     }
 
-    fn held(&self) -> Vec<(Uuid, i32)> {
+    fn held(&self) -> Vec<(TaskId, i32)> {
         self.0.lock().keys().copied().collect()
     }
 }
@@ -86,7 +86,7 @@ async fn renew(engine: Arc<Engine>) -> Result<()> {
 }
 
 /// Makes the task of a run that has stopped due at once. That does not count as a crash.
-pub async fn hand_over(engine: &Engine, task_id: Uuid, epoch: i32) -> Result<()> {
+pub async fn hand_over(engine: &Engine, task_id: TaskId, epoch: i32) -> Result<()> {
     retry_in_outage(|| reschedule(engine, vec![(task_id, epoch)], None)).await
 }
 
@@ -98,7 +98,7 @@ pub async fn hand_over_all(engine: &Engine) -> Result<()> {
 }
 
 /// Extends leases by `extension`, or gives them up.
-async fn reschedule(engine: &Engine, mut held: Vec<(Uuid, i32)>, extension: Option<Duration>) -> Result<()> {
+async fn reschedule(engine: &Engine, mut held: Vec<(TaskId, i32)>, extension: Option<Duration>) -> Result<()> {
     // Rows are locked in id order, as the batch writers lock them.
     const RESCHEDULE: &str = "
         UPDATE task SET leased = $3 IS NOT NULL, due_at = now() + make_interval(secs => coalesce($3, 0))
@@ -111,8 +111,8 @@ async fn reschedule(engine: &Engine, mut held: Vec<(Uuid, i32)>, extension: Opti
     }
     // Of two runs of one task, the later epoch is the live one.
     held.sort_unstable();
-    let epochs: HashMap<Uuid, i32> = held.into_iter().collect();
-    let update = |ids: Vec<Uuid>, skipping: &str| {
+    let epochs: HashMap<TaskId, i32> = held.into_iter().collect();
+    let update = |ids: Vec<TaskId>, skipping: &str| {
         let values = [ids.into(), json_param(&epochs), extension.map(|extension| extension.as_secs_f64()).into()];
         sql(&format!("{RESCHEDULE} {skipping})) RETURNING to_json(id)::text"), values)
     };
@@ -125,7 +125,7 @@ async fn expire_pauses(engine: Arc<Engine>) -> Result<()> {
         WHERE open AND due_at <= now() AND state NOT IN ('submitted', 'working') AND org_id <> ALL($2)
         ORDER BY due_at LIMIT $1";
     let values = [SWEEP_BATCH.into(), engine.turnover.parked_orgs().into()];
-    let expired: Vec<(Uuid, Uuid)> = json_rows(&engine.db, sql(EXPIRED, values)).await?;
+    let expired: Vec<(OrgId, TaskId)> = json_rows(&engine.db, sql(EXPIRED, values)).await?;
     let why = Failure::new("PAUSE_EXPIRED", "The task was paused for longer than the agent allows.");
     let fail = |(org_id, id)| TaskUpdate::outside(org_id, id, Author::Clock, Event::ended(State::Failed, &why));
     engine.record_all(expired.into_iter().map(fail)).await;
@@ -138,13 +138,13 @@ async fn poll(engine: Arc<Engine>) -> Result<()> {
     const PROGRESS: &str =
         "SELECT json_build_array(id, json_build_array(epoch, last_seq))::text FROM task WHERE id = ANY($1)";
     let (held, watched) = (engine.leases.held(), engine.hub.watched());
-    let ids: Vec<Uuid> = held.iter().map(|(task_id, _)| task_id).chain(&watched).copied().collect();
+    let ids: Vec<TaskId> = held.iter().map(|(task_id, _)| task_id).chain(&watched).copied().collect();
     if ids.is_empty() {
         return Ok(());
     }
-    let rows: Vec<(Uuid, (i32, i32))> =
+    let rows: Vec<(TaskId, (i32, i32))> =
         engine.health.cut_if_silent(json_rows(&engine.db, sql(PROGRESS, [ids.into()]))).await?;
-    let progress: HashMap<Uuid, (i32, i32)> = rows.into_iter().collect();
+    let progress: HashMap<TaskId, (i32, i32)> = rows.into_iter().collect();
     for (task_id, epoch) in held {
         if progress.get(&task_id).is_none_or(|(current, _)| *current != epoch) {
             engine.leases.stop(task_id, epoch);

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sea_orm::DatabaseTransaction;
-use uuid::Uuid;
 
 use super::accept::{Accept, Accepted, AdmissionRequest};
 use super::record::{self, Author, Locked, Record, Recorded, TaskUpdate};
 use crate::base::error::Result;
+use crate::model::ids::OrgId;
 use crate::store::batch::Commit;
 
 pub enum Op {
@@ -38,7 +38,7 @@ impl Commit for LedgerCommit {
                 Op::Record(amendment) => amendments.push(&**amendment),
             }
         }
-        let orgs: BTreeSet<Uuid> =
+        let orgs: BTreeSet<OrgId> =
             applications.iter().map(|one| one.access.org_id()).chain(amendments.iter().map(|one| one.org_id)).collect();
         let mut locked = Locked::take(txn, &orgs, &amendments).await?;
         let (accepted, admissions) = self.0.decide(txn, &mut locked.funds, &applications).await?;

@@ -54,6 +54,7 @@ use crate::base::telemetry::request_trace;
 use crate::features::access::Access;
 use crate::features::access::gate::Gate;
 use crate::model::event::Event;
+use crate::model::ids::OrgId;
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::runtime::Services;
@@ -69,7 +70,7 @@ pub struct Engine {
     gate: Gate,
     services: Services,
     requests: RateLimiter,
-    push_changes: KeyedSemaphore,
+    push_changes: KeyedSemaphore<OrgId>,
     turnover: BatchWriter<LedgerCommit>,
     /// Chunks have their own writer, so that they never queue behind an organization's lock.
     chunks: BatchWriter<record::Record>,
@@ -166,7 +167,9 @@ impl Engine {
 
     async fn count_request(&self, access: &Access) -> Result<Allowance> {
         let limit = access.quota.requests_per_minute;
-        let who = Uuid::from_u128(access.quota.id.as_u128() ^ access.agent.id.as_u128().rotate_left(64));
+        let quota = Uuid::from(access.quota.id).as_u128();
+        let agent = Uuid::from(access.agent.id).as_u128();
+        let who = Uuid::from_u128(quota ^ agent.rotate_left(64));
         let admitted = self.requests.admit(who, limit).await;
         admitted.unwrap_or_else(|wait| Allowance { limit, used: limit, reset: wait }).note();
         admitted.map_err(|wait| {

@@ -12,6 +12,7 @@ use crate::base::{clock, validate};
 use crate::features::access::Access;
 use crate::features::webhooks;
 use crate::features::webhooks::credentials::Credentials;
+use crate::model::ids::{TaskId, WebhookEndpointId};
 use crate::model::state::State;
 use crate::protocol::version::Version;
 use crate::store::entity::webhook_endpoint::{Column, Entity, Model};
@@ -42,9 +43,9 @@ pub struct PushTarget {
 }
 
 impl PushTarget {
-    pub(super) fn endpoint(&self, access: &Access, task_id: Uuid) -> Model {
+    pub(super) fn endpoint(&self, access: &Access, task_id: TaskId) -> Model {
         Model {
-            id: fingerprint(&[task_id.as_bytes(), self.name.as_bytes()]),
+            id: WebhookEndpointId::from_uuid(fingerprint(&[task_id.as_bytes(), self.name.as_bytes()])),
             org_id: access.org_id(),
             task_id: Some(task_id),
             agent_id: Some(access.agent.id),
@@ -142,6 +143,6 @@ impl Engine {
     }
 }
 
-async fn configs_of(db: &impl ConnectionTrait, task_id: Uuid) -> Result<Vec<Model>> {
+async fn configs_of(db: &impl ConnectionTrait, task_id: TaskId) -> Result<Vec<Model>> {
     Ok(Entity::find().filter(Column::TaskId.eq(task_id)).order_by_asc(Column::CreatedAt).all(db).await?)
 }

@@ -14,6 +14,7 @@ use crate::base::memory::{Held, STORED_COPIES};
 use crate::base::{json, validate};
 use crate::features::access::Access;
 use crate::model::event::Logged;
+use crate::model::ids::{AgentId, CallerId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::store::{budgeted, json_row, json_rows, sql};
@@ -30,7 +31,7 @@ pub struct TaskFilter {
     pub page_token: Option<String>,
     pub with_artifacts: bool,
     /// More agents, beside the caller's own, that it is known to have access to.
-    pub also_agents: Vec<Uuid>,
+    pub also_agents: Vec<AgentId>,
 }
 
 #[derive(Default)]
@@ -42,7 +43,7 @@ pub struct TaskPage {
 
 #[derive(FromQueryResult)]
 struct StoredEvent {
-    task_id: Uuid,
+    task_id: TaskId,
     seq: i32,
     body: String,
 }
@@ -53,7 +54,7 @@ impl StoredEvent {
     }
 }
 
-pub async fn log_after(db: &impl ConnectionTrait, task_id: Uuid, seq: i32, held: &mut Held) -> Result<Vec<Logged>> {
+pub async fn log_after(db: &impl ConnectionTrait, task_id: TaskId, seq: i32, held: &mut Held) -> Result<Vec<Logged>> {
     const EVENTS: &str = "SELECT seq AS position, body FROM task_event WHERE task_id = $1 AND seq > $2";
     let rows = budgeted::rows(db, EVENTS, &[task_id.into(), seq.into()], held).await?;
     let bytes = rows.iter().map(|(_, body)| body.len()).sum();
@@ -62,13 +63,13 @@ pub async fn log_after(db: &impl ConnectionTrait, task_id: Uuid, seq: i32, held:
 }
 
 /// A task that is being deleted can be left with none, and is then not found.
-pub async fn whole_log(db: &impl ConnectionTrait, task_id: Uuid, held: &mut Held) -> Result<Vec<Logged>> {
+pub async fn whole_log(db: &impl ConnectionTrait, task_id: TaskId, held: &mut Held) -> Result<Vec<Logged>> {
     let log = log_after(db, task_id, 0, held).await?;
     if log.is_empty() { Err(task_not_found()) } else { Ok(log) }
 }
 
 /// The event that opened the task's latest turn, unless it is larger than `max_bytes`.
-pub(super) async fn last_request(db: &impl ConnectionTrait, task_id: Uuid, max_bytes: i32) -> Result<Option<Logged>> {
+pub(super) async fn last_request(db: &impl ConnectionTrait, task_id: TaskId, max_bytes: i32) -> Result<Option<Logged>> {
     const LAST: &str = r#"
         SELECT * FROM (
             SELECT * FROM task_event WHERE task_id = $1 AND NOT is_artifact AND starts_with(body, '{"received"')
@@ -80,11 +81,12 @@ pub(super) async fn last_request(db: &impl ConnectionTrait, task_id: Uuid, max_b
 
 /// One of the caller's tasks, as it was before any event.
 pub(super) async fn find(db: &impl ConnectionTrait, access: &Access, task_id: &str) -> Result<Snapshot> {
+    // By id alone, so that the plan is always the primary key's. `owns` then hides anybody else's task.
     const FIND: &str =
         "SELECT context_id, agent_id, caller_id, parent_id FROM task WHERE id = $1 AND (open OR due_at > now())";
-    let task_id: Uuid = task_id.parse().map_err(|_| task_not_found())?;
+    let task_id: TaskId = task_id.parse().map_err(|_| task_not_found())?;
     let row = db.query_one_raw(sql(FIND, [task_id.into()])).await?.ok_or_else(task_not_found)?;
-    let (context_id, agent_id, caller_id, parent_id): (String, Uuid, Uuid, Option<Uuid>) =
+    let (context_id, agent_id, caller_id, parent_id): (String, AgentId, CallerId, Option<TaskId>) =
         row.try_get_many_by_index()?;
     if !access.owns(agent_id, caller_id, parent_id) {
         return Err(task_not_found());
@@ -104,7 +106,7 @@ pub async fn awaiting_answer(db: &impl ConnectionTrait, access: &Access, context
 }
 
 /// Any task that is still stored, as it was at one of its events.
-pub async fn as_of(db: &impl ConnectionTrait, task_id: Uuid, seq: i32) -> Result<Option<Snapshot>> {
+pub async fn as_of(db: &impl ConnectionTrait, task_id: TaskId, seq: i32) -> Result<Option<Snapshot>> {
     let context = sql("SELECT to_json(context_id)::text FROM task WHERE id = $1", [task_id.into()]);
     let Some(context_id) = json_rows(db, context).await?.pop() else { return Ok(None) };
     let mut held = Held::default();
@@ -127,7 +129,7 @@ pub(super) async fn load(
 
 #[derive(FromQueryResult)]
 struct Listed {
-    id: Uuid,
+    id: TaskId,
     context_id: String,
     status_at: DateTime<Utc>,
     last_seq: i32,
@@ -152,7 +154,7 @@ impl Engine {
         let before = filter.page_token.as_deref().map(str::parse::<Position>).transpose()?;
         let (before_at, before_id) = before.map(|before| (before.at, before.id)).unzip();
         let state = filter.state.map(|state| state.to_string());
-        let agent_ids: Vec<Uuid> = filter.also_agents.into_iter().chain([caller.agent.id]).collect();
+        let agent_ids: Vec<AgentId> = filter.also_agents.into_iter().chain([caller.agent.id]).collect();
         let matching: [Value; 5] =
             [agent_ids.into(), caller.caller_id.into(), filter.context_id.into(), state.into(), since.into()];
         let paging =
@@ -186,8 +188,8 @@ impl Engine {
 async fn snapshots(db: &impl ConnectionTrait, listed: Vec<Listed>, with_artifacts: bool) -> Result<Vec<Snapshot>> {
     const EVENTS: &str =
         "SELECT * FROM task_event WHERE task_id = ANY($1) AND ($2 OR NOT is_artifact) ORDER BY task_id, seq";
-    let ids: Vec<Uuid> = listed.iter().map(|task| task.id).collect();
-    let mut logs: HashMap<Uuid, Vec<Logged>> = HashMap::new();
+    let ids: Vec<TaskId> = listed.iter().map(|task| task.id).collect();
+    let mut logs: HashMap<TaskId, Vec<Logged>> = HashMap::new();
     for stored in StoredEvent::find_by_statement(sql(EVENTS, [ids.into(), with_artifacts.into()])).all(db).await? {
         logs.entry(stored.task_id).or_default().push(stored.read()?);
     }
@@ -204,7 +206,7 @@ async fn snapshots(db: &impl ConnectionTrait, listed: Vec<Listed>, with_artifact
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Position {
     pub at: DateTime<Utc>,
-    pub id: Uuid,
+    pub id: TaskId,
 }
 
 impl std::fmt::Display for Position {
@@ -222,7 +224,7 @@ impl std::str::FromStr for Position {
             let bytes = BASE64_URL_SAFE_NO_PAD.decode(token).ok()?;
             let (micros, id) = bytes.split_first_chunk()?;
             let at = DateTime::from_timestamp_micros(i64::from_be_bytes(*micros))?;
-            Some(Self { at: validate::time("pageToken", at).ok()?, id: Uuid::from_slice(id).ok()? })
+            Some(Self { at: validate::time("pageToken", at).ok()?, id: TaskId::from_uuid(Uuid::from_slice(id).ok()?) })
         };
         read().ok_or_else(|| Error::invalid("pageToken", "is not one that we gave"))
     }

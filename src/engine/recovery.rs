@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use uuid::Uuid;
 
 use super::record::{Author, TaskUpdate};
 use super::{Engine, queries, runner};
 use crate::base::error::Result;
 use crate::model::event::{Event, Logged};
 use crate::model::failure::Failure;
+use crate::model::ids::{OrgId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::store::{LEASE, json_row, json_rows, retry_in_outage, sql};
@@ -30,7 +30,7 @@ pub struct Recovery {
     probation: Arc<Semaphore>,
     /// Requests that got no run here, though a commit may have accepted them. Each is known by the id that it had
     /// ready for a new task.
-    in_doubt: Mutex<Vec<Uuid>>,
+    in_doubt: Mutex<Vec<TaskId>>,
 }
 
 impl Default for Recovery {
@@ -40,15 +40,15 @@ impl Default for Recovery {
 }
 
 impl Recovery {
-    pub fn note_in_doubt(&self, new_task_id: Uuid) {
+    pub fn note_in_doubt(&self, new_task_id: TaskId) {
         self.in_doubt.lock().push(new_task_id);
     }
 }
 
 #[derive(serde::Deserialize)]
 struct Claimed {
-    id: Uuid,
-    org_id: Uuid,
+    id: TaskId,
+    org_id: OrgId,
     epoch: i32,
     last_seq: i32,
     crashes: i32,
@@ -112,7 +112,7 @@ pub async fn claim_due(engine: Arc<Engine>) -> Result<()> {
 
 /// A task is let off only once, since one that crashes late would otherwise do so for ever. The second time, the
 /// other suspects wait until it has ended.
-async fn end_probation(engine: Arc<Engine>, task_id: Uuid, run: impl Future, permit: OwnedSemaphorePermit) {
+async fn end_probation(engine: Arc<Engine>, task_id: TaskId, run: impl Future, permit: OwnedSemaphorePermit) {
     const REPRIEVE: &str = "
         UPDATE task SET crashes = crashes - 1, reprieved = true WHERE id = $1 AND crashes = $2 AND NOT reprieved
         RETURNING 'true'";
@@ -163,7 +163,7 @@ pub async fn start_in_doubt(engine: Arc<Engine>) -> Result<()> {
         return Ok(());
     }
     let asked = task_ids.len();
-    let taken: Vec<(Uuid, i32)> =
+    let taken: Vec<(TaskId, i32)> =
         json_rows(&engine.db, sql(TAKE, [task_ids.into(), LEASE.as_secs_f64().into()])).await?;
     engine.recovery.in_doubt.lock().drain(..asked);
     for (task_id, epoch) in taken {

@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use sea_orm::{ConnectionTrait, Value};
-use uuid::Uuid;
 
 use crate::base::error::{Code, Error, Result};
+use crate::model::ids::OrgId;
 use crate::store::entity::conversation;
 use crate::store::{Db, json_row, sql};
 
@@ -50,7 +50,7 @@ pub async fn forget_conversation(db: &impl ConnectionTrait, conversation: &conve
 }
 
 /// Deletes the tasks of an organization that has been deleted, and so has none open.
-pub async fn forget_org(db: &Db, org_id: Uuid) -> Result<()> {
+pub async fn forget_org(db: &Db, org_id: OrgId) -> Result<()> {
     const ITS_TASKS: &str = "agent_id = ANY(ARRAY(SELECT id FROM agent WHERE org_id = $1)) LIMIT $2 FOR UPDATE";
     while delete_tasks(db, ITS_TASKS, vec![org_id.into(), BATCH.into()]).await? > 0 {}
     Ok(())

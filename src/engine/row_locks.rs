@@ -3,17 +3,17 @@
 use std::collections::HashSet;
 
 use sea_orm::{ConnectionTrait, Statement};
-use uuid::Uuid;
 
 use crate::base::error::{Error, Result};
+use crate::model::ids::TaskId;
 use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
 
 /// `update` is given some of the ids, and what its locking clause must end with. It returns each id that it has
 /// updated, as JSON. An organization that stays locked is left out.
-pub async fn update_each(db: &Db, ids: Vec<Uuid>, update: impl Fn(Vec<Uuid>, &str) -> Statement) -> Result<()> {
+pub async fn update_each(db: &Db, ids: Vec<TaskId>, update: impl Fn(Vec<TaskId>, &str) -> Statement) -> Result<()> {
     const BY_ORG: &str = "SELECT json_agg(id)::text FROM task WHERE id = ANY($1) GROUP BY org_id";
-    let updated: HashSet<Uuid> = json_rows(db, update(ids.clone(), "SKIP LOCKED")).await?.into_iter().collect();
-    let skipped: Vec<Uuid> = ids.into_iter().filter(|id| !updated.contains(id)).collect();
+    let updated: HashSet<TaskId> = json_rows(db, update(ids.clone(), "SKIP LOCKED")).await?.into_iter().collect();
+    let skipped: Vec<TaskId> = ids.into_iter().filter(|id| !updated.contains(id)).collect();
     // Most often they were only in the middle of a commit.
     if skipped.is_empty() || try_update(db, update(skipped.clone(), "")).await? {
         return Ok(());

@@ -8,10 +8,9 @@ use chrono::{DateTime, Utc};
 use futures_util::FutureExt;
 use opentelemetry::context::FutureExt as _;
 use opentelemetry::trace::SpanKind;
-use sea_orm::{EntityTrait, FromQueryResult};
+use sea_orm::FromQueryResult;
 use tokio::task::JoinHandle;
 use tracing::Instrument;
-use uuid::Uuid;
 
 use super::delegation::Parent;
 use super::journal::Journal;
@@ -22,7 +21,9 @@ use crate::base::error::{Error, Result};
 use crate::base::memory::{self, BASE_BYTES, Held, RUN_COPIES, Scope};
 use crate::base::telemetry::metrics::METRICS;
 use crate::base::telemetry::traces;
+use crate::features::agents;
 use crate::model::failure::Failure;
+use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::runtime;
@@ -38,10 +39,10 @@ const WAIT_AFTER_OUTAGE: Duration = Duration::from_secs(1);
 /// A turn as its task's row has it.
 #[derive(FromQueryResult)]
 pub struct TurnRecord {
-    pub agent_id: Uuid,
-    pub caller_id: Uuid,
-    pub quota_id: Uuid,
-    pub conversation_id: Uuid,
+    pub agent_id: AgentId,
+    pub caller_id: CallerId,
+    pub quota_id: QuotaId,
+    pub conversation_id: ConversationId,
     pub context_id: String,
     pub turn: i32,
     pub epoch: i32,
@@ -90,7 +91,7 @@ pub async fn start(engine: &Arc<Engine>, run: Box<Run>) {
 }
 
 /// Runs a turn from what is stored, under a lease that has just been taken. If that fails, the lease lapses.
-pub fn take_over(engine: &Arc<Engine>, task_id: Uuid, epoch: i32) -> JoinHandle<()> {
+pub fn take_over(engine: &Arc<Engine>, task_id: TaskId, epoch: i32) -> JoinHandle<()> {
     let owner = engine.clone();
     engine.runs.spawn(async move {
         let lease = owner.leases.hold(task_id, epoch);
@@ -175,24 +176,24 @@ async fn answer(
     }
 }
 
-async fn restore(engine: &Engine, task_id: Uuid, epoch: i32) -> Result<Run> {
+async fn restore(engine: &Engine, task_id: TaskId, epoch: i32) -> Result<Run> {
     let _room = room_to_load(engine, task_id).await?;
     let row = sql("SELECT * FROM task WHERE id = $1 AND epoch = $2", [task_id.into(), epoch.into()]);
     let record = TurnRecord::find_by_statement(row).one(&engine.db).await?.ok_or_else(task_not_found)?;
-    let agent = agent::Entity::find_by_id(record.agent_id).one(&engine.db).await?.ok_or_else(task_not_found)?;
+    let agent = agents::by_id_in_any_org(&engine.db, record.agent_id).await?.ok_or_else(task_not_found)?;
     let log = queries::log_after(&engine.db, task_id, 0, &mut Held::uncounted()).await?;
     let snapshot = Snapshot::empty(task_id, record.context_id.clone()).with(log);
     Ok(Run { record, agent: Arc::new(agent), snapshot, opens_conversation: false })
 }
 
 /// For the task's log and checkpoint. The run holds nothing yet, so it can wait for as long as that takes.
-async fn room_to_load(engine: &Engine, task_id: Uuid) -> Result<Held> {
+async fn room_to_load(engine: &Engine, task_id: TaskId) -> Result<Held> {
     const SIZE: &str = "
         SELECT json_build_array(org_id, coalesce(octet_length(checkpoint), 0) + (
             SELECT coalesce(sum(octet_length(body)), 0) FROM task_event WHERE task_id = $1
         ))::text FROM task WHERE id = $1";
     let found = json_rows(&engine.db, sql(SIZE, [task_id.into()])).await?.pop();
-    let (org_id, bytes): (Uuid, usize) = found.ok_or_else(task_not_found)?;
+    let (org_id, bytes): (OrgId, usize) = found.ok_or_else(task_not_found)?;
     let mut held = Scope::of_run(&engine.memory, org_id).enter(Held::default);
     while held.grow(bytes * RUN_COPIES).await.is_err() {}
     Ok(held)

@@ -22,6 +22,7 @@ use crate::base::validate;
 use crate::features::access::Access;
 use crate::features::agents;
 use crate::model::enums::Source;
+use crate::model::ids::{KnowledgeBaseId, TaskId};
 use crate::protocol::{Message, Part, Role, hitl, media};
 use crate::runtime;
 use crate::runtime::remote::breaker::ProbePermit;
@@ -44,7 +45,7 @@ pub struct SendRequest {
     /// Whether the caller asked for the human-in-the-loop extension.
     pub takes_hitl: bool,
     /// A member's choice for a chat turn. An A2A call reads the one in the agent's settings.
-    pub knowledge_base: Option<Uuid>,
+    pub knowledge_base: Option<KnowledgeBaseId>,
     pub trace: Carrier,
 }
 
@@ -189,7 +190,7 @@ impl Engine {
         }
     }
 
-    async fn rejoin(self: &Arc<Self>, access: Arc<Access>, task_id: Uuid, retry: &SendRequest) -> Result<Watch> {
+    async fn rejoin(self: &Arc<Self>, access: Arc<Access>, task_id: TaskId, retry: &SendRequest) -> Result<Watch> {
         if let Some(target) = &retry.push {
             self.register_push(&access, &task_id.to_string(), target).await?;
         }
@@ -217,7 +218,7 @@ fn apply(access: &Arc<Access>, request: &Arc<SendRequest>, parts: Uuid) -> Resul
     Ok(AdmissionRequest {
         access: access.clone(),
         request: request.clone(),
-        new_task_id: Uuid::now_v7(),
+        new_task_id: TaskId::generate(),
         resumes,
         claim: Claim { parts, content, by_header, by_message },
         plan: plan(),

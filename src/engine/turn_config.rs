@@ -2,12 +2,12 @@
 
 use sea_orm::FromJsonQueryResult;
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use crate::base::duration::TimeLimit;
 use crate::base::telemetry::traces::Carrier;
 use crate::features::access::Lineage;
 use crate::model::enums::Source;
+use crate::model::ids::{KnowledgeBaseId, TaskId};
 use crate::model::tariff::{Tariff, Usage};
 
 /// Fixed when a turn is accepted, so that any replica ends it the same way.
@@ -30,18 +30,18 @@ pub struct TurnConfig {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub works_elsewhere: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub knowledge_base: Option<Uuid>,
+    pub knowledge_base: Option<KnowledgeBaseId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lineage: Option<Lineage>,
     /// Names the request that resumed the task and got its lease, in case the reply to that commit is lost.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub resumed_by: Option<Uuid>,
+    pub resumed_by: Option<TaskId>,
     #[serde(default, skip_serializing_if = "Carrier::is_empty")]
     pub trace: Carrier,
 }
 
 impl TurnConfig {
-    pub fn root_task_id(&self, task_id: Uuid) -> Uuid {
+    pub fn root_task_id(&self, task_id: TaskId) -> TaskId {
         self.lineage.as_ref().map_or(task_id, |lineage| lineage.root_task_id)
     }
 }

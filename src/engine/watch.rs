@@ -8,7 +8,6 @@ use chrono::{DateTime, Utc};
 use futures_util::Stream;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::Instant;
-use uuid::Uuid;
 
 use super::hub::{Notice, Subscription};
 use super::shape::{self, Shape, Shaper};
@@ -19,6 +18,7 @@ use crate::base::memory::{self, Held, STORED_COPIES};
 use crate::features::access::Access;
 use crate::features::access::gate::{RECHECK_EVERY, credentials_required};
 use crate::model::event::{Event, Logged};
+use crate::model::ids::TaskId;
 use crate::model::snapshot::Snapshot;
 use crate::protocol::{Message, StreamResponse, weight_of_chunk};
 
@@ -46,7 +46,7 @@ pub struct Watch {
 struct Feed {
     engine: Arc<Engine>,
     access: Arc<Access>,
-    task_id: Uuid,
+    task_id: TaskId,
     subscription: Subscription,
     backlog: VecDeque<Logged>,
     /// The last event that has been in the backlog.
@@ -96,7 +96,7 @@ impl Watch {
     }
 
     /// From the start of the task's latest turn, so that a retry gets the stream that the first call got.
-    pub(super) async fn of_turn(engine: &Arc<Engine>, access: Arc<Access>, task_id: Uuid) -> Result<Self> {
+    pub(super) async fn of_turn(engine: &Arc<Engine>, access: Arc<Access>, task_id: TaskId) -> Result<Self> {
         let mut held = Held::default();
         let (empty, log) = queries::load(&engine.db, &access, &task_id.to_string(), &mut held).await?;
         let opening = log.iter().rfind(|logged| matches!(logged.event, Event::Received { .. }));
@@ -127,7 +127,7 @@ impl Watch {
         Self { snapshot, opens_with_task: true, shape: Shape::Chunks, held_back: HashSet::new(), feed }
     }
 
-    pub(super) fn task_id(&self) -> Uuid {
+    pub(super) fn task_id(&self) -> TaskId {
         self.snapshot.id
     }
 

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use serde::Deserialize;
 use serde_json::Value;
-use uuid::Uuid;
 
 use crate::base::error::{Error, Result};
 use crate::base::outbound;
 use crate::base::secrets::Secret;
 use crate::model::agent::remote::{Dialect, Header, Identity, RemoteSpec, Service};
+use crate::model::ids::OrgId;
 use crate::protocol::version::Version;
 
 const MOST_FORMER_CATALOGS: usize = 32;
@@ -88,7 +88,7 @@ pub struct Offer {
 /// Organization ids, or `*` for all.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-struct Audience(Option<Vec<Uuid>>);
+struct Audience(Option<Vec<OrgId>>);
 
 impl TryFrom<Vec<String>> for Audience {
     type Error = String;
@@ -96,13 +96,13 @@ impl TryFrom<Vec<String>> for Audience {
     fn try_from(entries: Vec<String>) -> Result<Self, String> {
         let id =
             |entry: &String| entry.parse().map_err(|_| format!("{entry:?} is neither an organization's id nor \"*\""));
-        let ids = entries.iter().filter(|entry| *entry != "*").map(id).collect::<Result<Vec<Uuid>, _>>()?;
+        let ids = entries.iter().filter(|entry| *entry != "*").map(id).collect::<Result<Vec<OrgId>, _>>()?;
         Ok(Self((ids.len() == entries.len()).then_some(ids)))
     }
 }
 
 impl Audience {
-    fn includes(&self, org_id: Uuid) -> bool {
+    fn includes(&self, org_id: OrgId) -> bool {
         self.0.as_ref().is_none_or(|ids| ids.contains(&org_id))
     }
 }
@@ -137,7 +137,7 @@ impl Catalog {
         Ok(self)
     }
 
-    pub fn offer_to(&self, org_id: Uuid) -> Offer {
+    pub fn offer_to(&self, org_id: OrgId) -> Offer {
         Offer {
             backends: self.backends.keys().filter(|name| self.backend(name, org_id).is_ok()).cloned().collect(),
             acp_commands: self.commands.keys().filter(|name| self.command(name, org_id).is_ok()).cloned().collect(),
@@ -149,14 +149,14 @@ impl Catalog {
     }
 
     /// An organization that is not listed cannot tell that the name exists.
-    pub fn backend(&self, name: &str, org_id: Uuid) -> Result<&SharedBackend> {
+    pub fn backend(&self, name: &str, org_id: OrgId) -> Result<&SharedBackend> {
         let offered = self.backends.get(name).filter(|backend| backend.organizations.includes(org_id));
         offered.ok_or_else(|| {
             Error::invalid("runtime.backend", "is not in the `agent_backends` that this organization may use")
         })
     }
 
-    pub fn command(&self, name: &str, org_id: Uuid) -> Result<&AcpCommand> {
+    pub fn command(&self, name: &str, org_id: OrgId) -> Result<&AcpCommand> {
         let offered = self.commands.get(name).filter(|command| command.organizations.includes(org_id));
         offered.ok_or_else(|| {
             Error::invalid("runtime.command", "is not in the `acp_commands` that this organization may use")

@@ -3,13 +3,13 @@
 use sea_orm::sea_query::Expr;
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 use serde_json::json;
-use uuid::Uuid;
 
 use super::billing::accounts;
 use super::callers::name_caller;
 use crate::base::error::Result;
 use crate::base::{clock, validate};
 use crate::model::enums::{CallerKind, LedgerKind, Role};
+use crate::model::ids::{CallerId, OrgId};
 use crate::store::change::Change;
 use crate::store::entity::membership::Model;
 use crate::store::entity::{caller, org, user};
@@ -17,7 +17,7 @@ use crate::store::entity::{caller, org, user};
 /// Makes an organization owned by `founder`, and moves the change into it.
 pub async fn create(change: &mut Change, founder: &user::Model, name: &str, starter_micros: i64) -> Result<org::Model> {
     let org = org::Model {
-        id: Uuid::now_v7(),
+        id: OrgId::generate(),
         name: validate::name("name", name)?,
         created_at: clock::now(),
         deleted_at: None,
@@ -39,10 +39,16 @@ pub async fn create(change: &mut Change, founder: &user::Model, name: &str, star
     Ok(org)
 }
 
-pub async fn add_member(change: &Change, org_id: Uuid, user: &user::Model, role: Role, by_support: bool) -> Result<()> {
+pub async fn add_member(
+    change: &Change,
+    org_id: OrgId,
+    user: &user::Model,
+    role: Role,
+    by_support: bool,
+) -> Result<()> {
     let member = Model { org_id, user_id: user.id, role, by_support, created_at: clock::now() };
     member.into_active_model().insert(&change.txn).await?;
-    let caller = caller::Model::named(org_id, user.id, CallerKind::Member, &user.email);
+    let caller = caller::Model::named(org_id, CallerId::of_member(user.id), CallerKind::Member, &user.email);
     name_caller(&change.txn, caller).await?;
     change.record("member.joined", user.id, json!({"email": user.email, "role": role})).await
 }

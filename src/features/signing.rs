@@ -16,6 +16,7 @@ use crate::base::clock;
 use crate::base::error::{Error, Result};
 use crate::base::secrets::{MasterKey, Secret, fingerprint, hmac_sha256};
 use crate::model::enums::KeyPurpose;
+use crate::model::ids::SigningKeyId;
 use crate::store::Db;
 use crate::store::entity::signing_key::{Column, Entity, Model};
 
@@ -41,7 +42,7 @@ fn generate(purpose: KeyPurpose, master_key: &MasterKey) -> Result<Model> {
             Ed25519KeyPair::generate().and_then(|pair| Ok((pair.to_pkcs8()?, pair.public_key().as_ref().to_vec())))
         }
     };
-    let ((pkcs8, public_key), id) = (generated.map_err(Error::internal)?, Uuid::now_v7());
+    let ((pkcs8, public_key), id) = (generated.map_err(Error::internal)?, SigningKeyId::generate());
     let sealed_private_key = master_key.seal(id, &Secret::new(BASE64_STANDARD.encode(pkcs8)));
     Ok(Model { id, purpose, sealed_private_key, public_key, created_at: clock::now(), published_until: None })
 }

@@ -5,6 +5,7 @@ pub mod enums;
 pub mod event;
 pub mod exchange;
 pub mod failure;
+pub mod ids;
 pub mod snapshot;
 pub mod state;
 pub mod tariff;

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use uuid::Uuid;
-
 use super::event::{Event, Logged, REPLIED_KEY, RESPONSE};
 use super::exchange::Exchange;
 use super::state::State;
 use crate::base::json::RawObject;
+use crate::model::ids::TaskId;
 use crate::protocol::{
     Artifact, Message, Part, PartContent, Role, StreamResponse, Task, TaskArtifactUpdateEvent, TaskStatus,
     TaskStatusUpdateEvent,
@@ -15,7 +14,7 @@ use crate::protocol::{
 
 #[derive(Debug, Clone)]
 pub struct Snapshot {
-    pub id: Uuid,
+    pub id: TaskId,
     pub state: State,
     /// The last event that was folded in.
     pub seq: i32,
@@ -29,7 +28,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn empty(id: Uuid, context_id: String) -> Self {
+    pub fn empty(id: TaskId, context_id: String) -> Self {
         let status = TaskStatus { state: State::Submitted.into(), message: None, timestamp: None };
         let task = Task { id: id.to_string(), context_id, status, artifacts: None, history: None, metadata: None };
         Self {

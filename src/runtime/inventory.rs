@@ -4,12 +4,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use uuid::Uuid;
-
 use super::mcp::Tool;
 use crate::features::agents::known_tools::KnownTools;
 use crate::model::agent::guardrails::{Guardrail, Guardrails};
 use crate::model::agent::spec::{BuiltinTool, LlmSpec};
+use crate::model::ids::ConnectorId;
 use crate::store::entity::connector;
 
 pub struct Inventory {
@@ -18,7 +17,7 @@ pub struct Inventory {
 }
 
 pub struct ConnectorTools {
-    pub id: Uuid,
+    pub id: ConnectorId,
     pub name: String,
     /// `None` if they cannot be listed.
     pub tools: Option<Arc<Vec<Tool>>>,
@@ -31,7 +30,7 @@ pub struct Gap {
     /// The rule's index.
     pub rule: usize,
     /// Those that may have the tool under another name.
-    pub connectors: Vec<Uuid>,
+    pub connectors: Vec<ConnectorId>,
     /// If not, the tool may be on a connector that cannot be listed.
     pub is_lost: bool,
     /// Whether a connector that cannot be listed is known to have had it.
@@ -60,7 +59,7 @@ impl ConnectorTools {
 
 impl Gap {
     /// Whether a connector's tool may be the lost one.
-    pub fn holds(&self, connector_id: Uuid, tool: &str, known: &KnownTools) -> bool {
+    pub fn holds(&self, connector_id: ConnectorId, tool: &str, known: &KnownTools) -> bool {
         !self.is_on_unlisted
             && self.connectors.contains(&connector_id)
             && known.get(&connector_id).is_none_or(|names| !names.contains(&tool.to_ascii_lowercase()))

@@ -34,6 +34,7 @@ use crate::features::knowledge::search;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::enums::Source;
 use crate::model::failure::Failure;
+use crate::model::ids::{AgentId, ConnectorId, ConversationId, KnowledgeBaseId, ProviderId, TaskId};
 use crate::model::state::State;
 use crate::model::tariff::Usage;
 use crate::protocol::{Artifact, Message, Task, hitl};
@@ -113,14 +114,14 @@ pub struct Services {
     /// Portico's own, without a trailing slash.
     pub base_url: Arc<str>,
     /// By connector and version. It saves a handshake before each turn's first token.
-    tool_lists: Cache<(Uuid, i32), Arc<Vec<Tool>>>,
+    tool_lists: Cache<(ConnectorId, i32), Arc<Vec<Tool>>>,
     /// By agent, version and provider. The version rises when one of the agent's providers changes.
-    providers: Cache<(Uuid, i32, Uuid), Arc<provider::Model>>,
+    providers: Cache<(AgentId, i32, ProviderId), Arc<provider::Model>>,
     quirks: Cache<llm::quirks::Key, llm::quirks::Quirks>,
     /// By agent, version and the backend's settings.
-    remote_cards: Cache<(Uuid, i32, Uuid), remote::card::Card>,
+    remote_cards: Cache<(AgentId, i32, Uuid), remote::card::Card>,
     /// By agent and version.
-    remote_findings: Cache<(Uuid, i32), remote::probe::ProbeResult>,
+    remote_findings: Cache<(AgentId, i32), remote::probe::ProbeResult>,
     breakers: Breakers,
     acp: Arc<acp::pool::Pool>,
 }
@@ -165,34 +166,34 @@ impl Services {
 
 /// What has a process waiting for it on this replica.
 pub struct Residents {
-    pub paused_tasks: Vec<Uuid>,
-    pub conversations: Vec<Uuid>,
+    pub paused_tasks: Vec<TaskId>,
+    pub conversations: Vec<ConversationId>,
 }
 
 /// A task that was cut short, as it was left.
 pub struct Abandoned {
     pub agent: agent::Model,
-    pub task_id: Uuid,
-    pub conversation_id: Uuid,
+    pub task_id: TaskId,
+    pub conversation_id: ConversationId,
     pub turn: i32,
     pub checkpoint: Option<String>,
 }
 
 pub struct Turn {
-    pub task_id: Uuid,
+    pub task_id: TaskId,
     /// The task that the caller sees. It differs under delegation.
-    pub root_task_id: Uuid,
+    pub root_task_id: TaskId,
     /// From 1. It rises when a pause is answered, and not when a run is recovered.
     pub number: i32,
     /// Whether another run of this turn came before this one.
     pub recovered: bool,
     pub agent: Arc<agent::Model>,
-    pub conversation_id: Uuid,
+    pub conversation_id: ConversationId,
     /// Saves looking for earlier turns.
     pub opens_conversation: bool,
     pub source: Source,
     pub model: Option<String>,
-    pub knowledge_base: Option<Uuid>,
+    pub knowledge_base: Option<KnowledgeBaseId>,
     /// Whether the caller asked for the human-in-the-loop extension.
     pub takes_hitl: bool,
     pub message: Message,

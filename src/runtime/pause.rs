@@ -1,9 +1,9 @@
 //! A turn that ends by waiting for someone.
 
 use serde_json::json;
-use uuid::Uuid;
 
 use crate::features::connectors::arguments::Arguments;
+use crate::model::ids::ApprovalId;
 use crate::protocol::{Message, Part, Role};
 
 /// On a status message: `pending` or `decided`.
@@ -18,7 +18,7 @@ pub struct Pause {
 }
 
 pub struct ApprovalRequest {
-    pub id: Uuid,
+    pub id: ApprovalId,
     pub tool: String,
     pub connector: Option<String>,
     pub arguments: Arguments,

@@ -1,7 +1,5 @@
 //! Checks a runtime against the world outside as it is saved. That takes time, so it comes before any lock.
 
-use uuid::Uuid;
-
 use super::Services;
 use super::remote::backend::{Backend, Owner};
 use super::remote::probe::{self, Depth, ProbeResult};
@@ -11,12 +9,13 @@ use crate::base::outbound::{self, UrlTrust};
 use crate::features::agents::{VettedRuntime, output_schema};
 use crate::model::agent::remote::{RemoteSecrets, RemoteSpec};
 use crate::model::agent::spec::RuntimeSpec;
+use crate::model::ids::OrgId;
 use crate::store::entity::agent;
 
 /// `old` is the agent that is being changed, if any.
 pub async fn vet(
     services: &Services,
-    org_id: Uuid,
+    org_id: OrgId,
     old: Option<&agent::Model>,
     runtime: RuntimeSpec,
     by_operator: bool,

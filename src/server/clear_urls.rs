@@ -13,6 +13,7 @@ use crate::base::secrets::urls::{self, StoredUrl};
 use crate::features::webhooks::credentials::Credentials;
 use crate::model::agent::remote::RemoteSecrets;
 use crate::model::agent::spec::RuntimeSpec;
+use crate::model::ids::{AgentId, AuditEntryId, WebhookEndpointId};
 use crate::store::{Db, json_param, json_rows, settings, sql};
 
 const AUDIT_DONE: &str = "audit_urls_hidden";
@@ -46,7 +47,7 @@ async fn seal_remote_agents(db: &Db, key: &MasterKey) -> Result<()> {
     const READ: &str = "SELECT id, version, runtime, sealed_secrets FROM agent WHERE runtime ->> 'kind' = 'remote'";
     const WRITE: &str = "UPDATE agent SET runtime = $3::jsonb, sealed_secrets = $4, version = version + 1 WHERE id = $1 AND version = $2";
     for row in db.query_all_raw(sql(READ, [])).await? {
-        let (id, version, runtime, sealed): (Uuid, i32, Value, Option<Vec<u8>>) = row.try_get_many_by_index()?;
+        let (id, version, runtime, sealed): (AgentId, i32, Value, Option<Vec<u8>>) = row.try_get_many_by_index()?;
         let Ok(RuntimeSpec::Remote(mut spec)) = serde_json::from_value(runtime) else { continue };
         let Ok(mut secrets) = RemoteSecrets::open(key, id, sealed.as_deref()) else { continue };
         let before = spec.clone();
@@ -66,7 +67,8 @@ async fn seal_webhooks(db: &Db, key: &MasterKey) -> Result<()> {
         UPDATE webhook_endpoint SET url = $4, sealed_credentials = $5
         WHERE id = $1 AND url = $2 AND sealed_credentials IS NOT DISTINCT FROM $3";
     for row in db.query_all_raw(sql(READ, [])).await? {
-        let (id, url, owner, sealed): (Uuid, String, Uuid, Option<Vec<u8>>) = row.try_get_many_by_index()?;
+        let (id, url, owner, sealed): (WebhookEndpointId, String, Uuid, Option<Vec<u8>>) =
+            row.try_get_many_by_index()?;
         let shown = urls::shown(&url);
         if shown != url
             && let Ok(mut credentials) = Credentials::open(key, owner, sealed.as_deref())
@@ -85,7 +87,7 @@ async fn hide_in_audit_log(db: &Db, subject: &str, field: &str) -> Result<()> {
         WHERE action LIKE '{subject}.%' AND detail ->> '{field}' IS NOT NULL"
     );
     let write = format!("UPDATE audit_entry SET detail = detail || jsonb_build_object('{field}', $2) WHERE id = $1");
-    for (id, url) in json_rows::<(Uuid, String)>(db, sql(&read, [])).await? {
+    for (id, url) in json_rows::<(AuditEntryId, String)>(db, sql(&read, [])).await? {
         let shown = urls::shown(&url);
         if shown != url {
             db.execute_raw(sql(&write, [id.into(), shown.into()])).await?;

@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
-use uuid::Uuid;
 
 use super::startup::{self, Listeners};
 use super::{call, clear_urls, config_file, demo, org_recovery};
@@ -20,6 +19,7 @@ use crate::features::auth::users;
 use crate::features::knowledge::extract;
 use crate::features::knowledge::format::Format;
 use crate::features::signing;
+use crate::model::ids::OrgId;
 use crate::runtime::remote::probe;
 use crate::store::embedded::Sharing;
 use crate::store::storage::Database;
@@ -52,7 +52,7 @@ enum Command {
     /// Make someone an owner of an organization whose owner is lost. An email with no account is given one.
     RecoverOrg {
         /// The organization's id.
-        org: Uuid,
+        org: OrgId,
         email: String,
         #[command(flatten)]
         storage: Storage,

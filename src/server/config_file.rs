@@ -17,6 +17,7 @@ use crate::features::catalog::{AcpCommand, Catalog, LiveCatalog, SharedBackend};
 use crate::features::channels;
 use crate::features::channels::config::{Channel, ChannelSettings};
 use crate::features::channels::file_state::SharedFileState;
+use crate::model::ids::ChannelId;
 use crate::store::Db;
 
 const POLL_EVERY: Duration = Duration::from_millis(500);
@@ -134,7 +135,7 @@ impl ConfigFile {
             self.state.lock().applied_channel |= saved.is_ok();
             return saved;
         }
-        let stored = channels::load(db, channels::PLATFORM).await?;
+        let stored = channels::load(db, ChannelId::PLATFORM).await?;
         let applied_here = self.state.lock().applied_channel;
         if applied_here || self.only_replica || path.is_some() && path == stored.file_path {
             if forget_file(db).await? {

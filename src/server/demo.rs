@@ -1,9 +1,8 @@
 //! `serve --demo`: an organization, agents and a key to try Portico with.
 
-use sea_orm::{ConnectionTrait, EntityTrait};
+use sea_orm::{ColumnTrait, ConnectionTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use uuid::Uuid;
 
 use crate::api::agents::links;
 use crate::api::app::App;
@@ -15,6 +14,7 @@ use crate::features::orgs;
 use crate::features::providers::{self, NewProvider};
 use crate::model::agent::spec::{LlmSpec, RuntimeSpec};
 use crate::model::enums::ProviderKind;
+use crate::model::ids::{KeyId, OrgId};
 use crate::store::change::Change;
 use crate::store::entity::{agent, api_key, user};
 use crate::store::settings;
@@ -24,8 +24,8 @@ const SETTING: &str = "demo";
 /// What has been made, so that nothing is made twice, or made again after it was deleted.
 #[derive(Serialize, Deserialize)]
 struct Demo {
-    org_id: Uuid,
-    key_id: Uuid,
+    org_id: OrgId,
+    key_id: KeyId,
     echo: String,
     assistant: Option<String>,
 }
@@ -40,8 +40,7 @@ pub async fn prepare(app: &App, admin: &user::Model, model: Option<String>) -> R
         Some(demo) => change.enter(demo.org_id).await.map(|()| demo)?,
         None => create(app, &mut change, admin, &key).await?,
     };
-    let live_key =
-        api_key::Entity::find_by_id(demo.key_id).one(&change.txn).await?.filter(|key| key.revoked_at.is_none());
+    let live_key = keys::of_org(demo.org_id).filter(api_key::Column::Id.eq(demo.key_id)).one(&change.txn).await?;
     let Some(live_key) = live_key else { return Ok(vec!["The demo key has been revoked.".into()]) };
     if live_key.key_hash != key.hash().to_vec() {
         return Ok(vec!["The demo key was made under an earlier secret key, and cannot be shown again.".into()]);
@@ -95,7 +94,7 @@ async fn create_assistant(
 
 async fn exposed_agent(
     change: &Change,
-    org_id: Uuid,
+    org_id: OrgId,
     name: &str,
     description: &str,
     runtime: RuntimeSpec,

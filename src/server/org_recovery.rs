@@ -3,7 +3,6 @@
 use anyhow::Context;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde_json::json;
-use uuid::Uuid;
 
 use crate::base::secrets::Secret;
 use crate::base::validate;
@@ -11,6 +10,7 @@ use crate::engine::revocation::members;
 use crate::features::auth::{password, users};
 use crate::features::orgs;
 use crate::model::enums::Role;
+use crate::model::ids::OrgId;
 use crate::store::Db;
 use crate::store::change::Change;
 use crate::store::entity::{membership, org};
@@ -23,7 +23,7 @@ pub struct Recovered {
 }
 
 /// The earlier owners stay, for the new one to remove.
-pub async fn recover(db: &Db, org_id: Uuid, email: &str) -> anyhow::Result<Recovered> {
+pub async fn recover(db: &Db, org_id: OrgId, email: &str) -> anyhow::Result<Recovered> {
     let email = validate::email("EMAIL", email)?;
     let mut change = Change::platform(db, None).await?;
     change.enter(org_id).await?;

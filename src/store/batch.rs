@@ -21,6 +21,7 @@ use super::{Db, Pools};
 use crate::base::error::{Code, Error, Result};
 use crate::base::limits::fair_queue::{FairQueue, Next};
 use crate::base::limits::{MAX_WAIT, shed};
+use crate::model::ids::OrgId;
 
 /// An organization always uses the same lane, so lanes never wait for each other's locks.
 const LANES: usize = 3;
@@ -62,24 +63,24 @@ pub trait Commit: Send + Sync + 'static {
 }
 
 struct Job<C: Commit> {
-    org_id: Uuid,
+    org_id: OrgId,
     since: Instant,
     request: Arc<C::Request>,
     reply: oneshot::Sender<Result<C::Outcome>>,
 }
 
 /// Each organization's are in order.
-type JobsByOrg<C> = HashMap<Uuid, Vec<Job<C>>>;
+type JobsByOrg<C> = HashMap<OrgId, Vec<Job<C>>>;
 
 pub struct BatchWriter<C: Commit> {
     lanes: Vec<mpsc::Sender<Job<C>>>,
-    parked_orgs: Arc<Mutex<HashSet<Uuid>>>,
+    parked_orgs: Arc<Mutex<HashSet<OrgId>>>,
 }
 
 impl<C: Commit> BatchWriter<C> {
     pub fn start(pools: &Pools, commit: C) -> Self {
         let commit = Arc::new(commit);
-        let parked_orgs = Arc::<Mutex<HashSet<Uuid>>>::default();
+        let parked_orgs = Arc::<Mutex<HashSet<OrgId>>>::default();
         let start_lane = |_| {
             let (sender, arrivals) = mpsc::channel(QUEUE_PER_LANE);
             let lane = Lane {
@@ -97,14 +98,14 @@ impl<C: Commit> BatchWriter<C> {
     }
 
     /// The organizations whose requests are waiting for a lock.
-    pub fn parked_orgs(&self) -> Vec<Uuid> {
+    pub fn parked_orgs(&self) -> Vec<OrgId> {
         self.parked_orgs.lock().iter().copied().collect()
     }
 
     /// Returns once the request is committed.
-    pub async fn submit(&self, org_id: Uuid, request: Arc<C::Request>) -> Result<C::Outcome> {
+    pub async fn submit(&self, org_id: OrgId, request: Arc<C::Request>) -> Result<C::Outcome> {
         let (reply, outcome) = oneshot::channel();
-        let lane = &self.lanes[org_id.as_u64_pair().1 as usize % LANES];
+        let lane = &self.lanes[Uuid::from(org_id).as_u64_pair().1 as usize % LANES];
         lane.try_send(Job { org_id, since: Instant::now(), request, reply }).map_err(|_| shed())?;
         outcome.await.map_err(|_| Error::unavailable("Portico is shutting down."))?
     }
@@ -115,10 +116,10 @@ struct Lane<C: Commit> {
     queue: FairQueue<Job<C>>,
     aside: Db,
     /// One for each parked organization. It gives back the jobs that are still locked out.
-    retries: JoinSet<(Uuid, Vec<Job<C>>)>,
+    retries: JoinSet<(OrgId, Vec<Job<C>>)>,
     /// The jobs behind each organization's retry.
     parked: JobsByOrg<C>,
-    parked_orgs: Arc<Mutex<HashSet<Uuid>>>,
+    parked_orgs: Arc<Mutex<HashSet<OrgId>>>,
 }
 
 impl<C: Commit> Lane<C> {
@@ -184,7 +185,7 @@ impl<C: Commit> Lane<C> {
     }
 
     /// For an organization that is locked.
-    fn park(&mut self, org_id: Uuid, jobs: Vec<Job<C>>) {
+    fn park(&mut self, org_id: OrgId, jobs: Vec<Job<C>>) {
         let (expired, waiting): (Vec<_>, Vec<_>) =
             jobs.into_iter().partition(|job| job.since.elapsed() > MAX_WAIT && !C::outlasts_locks(&job.request));
         for job in expired {
@@ -201,7 +202,7 @@ impl<C: Commit> Lane<C> {
     }
 
     /// Tries the first of the jobs on another connection, and keeps the rest behind them.
-    fn commit_aside(&mut self, org_id: Uuid, jobs: Vec<Job<C>>) {
+    fn commit_aside(&mut self, org_id: OrgId, jobs: Vec<Job<C>>) {
         let (mut batch, mut behind) = (Batch::default(), Vec::new());
         for job in jobs {
             if batch.has_room() { batch.add(job) } else { behind.push(job) }
@@ -217,7 +218,7 @@ impl<C: Commit> Lane<C> {
             .spawn(async move { (org_id, writer.settle(batch.jobs).await.remove(&org_id).unwrap_or_default()) });
     }
 
-    fn after_retry(&mut self, org_id: Uuid, mut locked_out: Vec<Job<C>>) {
+    fn after_retry(&mut self, org_id: OrgId, mut locked_out: Vec<Job<C>>) {
         let behind = self.parked.remove(&org_id).unwrap_or_default();
         if locked_out.is_empty() {
             self.parked_orgs.lock().remove(&org_id);
@@ -311,8 +312,8 @@ impl<C: Commit> Writer<C> {
     }
 }
 
-fn by_org<C: Commit>(jobs: Vec<Job<C>>) -> IndexMap<Uuid, Vec<Job<C>>> {
-    let mut groups: IndexMap<Uuid, Vec<Job<C>>> = IndexMap::new();
+fn by_org<C: Commit>(jobs: Vec<Job<C>>) -> IndexMap<OrgId, Vec<Job<C>>> {
+    let mut groups: IndexMap<OrgId, Vec<Job<C>>> = IndexMap::new();
     for job in jobs {
         groups.entry(job.org_id).or_default().push(job);
     }

@@ -2,18 +2,18 @@
 
 use sea_orm::{ActiveModelTrait, DatabaseTransaction, IntoActiveModel, TransactionTrait};
 use serde_json::Value;
-use uuid::Uuid;
 
 use super::entity::{audit_entry, user};
 use super::{Db, org_lock};
 use crate::base::clock;
 use crate::base::error::Result;
+use crate::model::ids::{AuditEntryId, OrgId};
 
 pub struct Change {
     pub txn: DatabaseTransaction,
     /// `None` is the operator, at the command line.
     actor: Option<user::Model>,
-    org_id: Option<Uuid>,
+    org_id: Option<OrgId>,
 }
 
 impl Change {
@@ -22,19 +22,19 @@ impl Change {
         Ok(Self { txn: db.begin().await?, actor: actor.cloned(), org_id: None })
     }
 
-    pub async fn in_org(db: &Db, actor: &user::Model, org_id: Uuid) -> Result<Self> {
+    pub async fn in_org(db: &Db, actor: &user::Model, org_id: OrgId) -> Result<Self> {
         let mut change = Self::platform(db, Some(actor)).await?;
         change.enter(org_id).await?;
         Ok(change)
     }
 
     /// For a change that no call's admission depends on, and that takes too long to hold calls up.
-    pub async fn unlocked(db: &Db, actor: &user::Model, org_id: Uuid) -> Result<Self> {
+    pub async fn unlocked(db: &Db, actor: &user::Model, org_id: OrgId) -> Result<Self> {
         Ok(Self { org_id: Some(org_id), ..Self::platform(db, Some(actor)).await? })
     }
 
     /// Takes the lock that admission takes, so every call is accepted wholly before this change or wholly after.
-    pub async fn enter(&mut self, org_id: Uuid) -> Result<()> {
+    pub async fn enter(&mut self, org_id: OrgId) -> Result<()> {
         org_lock::lock(&self.txn, [org_id]).await?;
         self.org_id = Some(org_id);
         Ok(())
@@ -52,13 +52,13 @@ impl Change {
     /// For a change of the platform's that an organization must know of.
     pub async fn record_in(
         &self,
-        org_id: Option<Uuid>,
+        org_id: Option<OrgId>,
         action: &str,
         target: impl ToString,
         detail: Value,
     ) -> Result<()> {
         let entry = audit_entry::Model {
-            id: Uuid::now_v7(),
+            id: AuditEntryId::generate(),
             org_id,
             actor_id: self.actor.as_ref().map(|user| user.id),
             actor: self.actor.as_ref().map_or("operator", |user| &user.email).to_owned(),

@@ -4,17 +4,17 @@
 use std::collections::HashMap;
 
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
-use uuid::Uuid;
 
 use super::sql;
 use crate::base::error::Result;
+use crate::model::ids::OrgId;
 
 /// Locks the organizations in `$1`, always in id order and before any task, and gives the funds that each has not held.
 pub const LOCK: &str = "
     SELECT org_id, balance_micros - held_micros AS free_micros FROM account
     WHERE org_id = ANY($1) ORDER BY org_id FOR NO KEY UPDATE";
-pub async fn lock(txn: &DatabaseTransaction, org_ids: impl IntoIterator<Item = Uuid>) -> Result<HashMap<Uuid, i64>> {
-    let org_ids: Vec<Uuid> = org_ids.into_iter().collect();
+pub async fn lock(txn: &DatabaseTransaction, org_ids: impl IntoIterator<Item = OrgId>) -> Result<HashMap<OrgId, i64>> {
+    let org_ids: Vec<OrgId> = org_ids.into_iter().collect();
     if org_ids.is_empty() {
         return Ok(HashMap::new());
     }

@@ -12,11 +12,11 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use nix::sys::statvfs::fstatvfs;
 use tokio::sync::watch;
-use uuid::Uuid;
 
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_WAIT;
 use crate::base::limits::slots::Slots;
+use crate::model::ids::OrgId;
 
 const DOWNLOADS_PER_ORG: usize = 4;
 const QUERIES_PER_ORG: usize = 1;
@@ -49,7 +49,7 @@ impl Spool {
     /// half a file never looks whole. `org_id` is `None` for an export across organizations.
     pub async fn download<S>(
         &self,
-        org_id: Option<Uuid>,
+        org_id: Option<OrgId>,
         source: S,
     ) -> Result<impl Stream<Item = Result<Bytes>> + use<S>>
     where

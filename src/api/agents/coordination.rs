@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -18,6 +17,7 @@ use crate::base::http::body::Body;
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::model::enums::AgentRole;
+use crate::model::ids::OrgId;
 use crate::store::{Db, json_param, json_rows, sql};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -33,7 +33,7 @@ pub struct Coordination {
     pub roles: BTreeMap<AgentRole, String>,
 }
 
-pub async fn load(db: &Db, org_id: Uuid) -> Result<Coordination> {
+pub async fn load(db: &Db, org_id: OrgId) -> Result<Coordination> {
     Ok(json_rows(db, sql("SELECT settings::text FROM coordination WHERE org_id = $1", [org_id.into()]))
         .await?
         .pop()
@@ -61,7 +61,7 @@ async fn set_coordination(app: Data<App>, org: InOrg<Manage>, body: Body) -> Res
         .map(|slug| ("default_agent", slug))
         .chain(settings.roles.values().map(|slug| ("roles", slug)));
     for (field, slug) in named {
-        let own = agents::by_slug(&change.txn, slug).await?.filter(|agent| agent.org_id == org.id);
+        let own = agents::try_find(&change.txn, org.id, slug).await?;
         own.ok_or_else(|| Error::invalid(field, format!("there is no agent {slug:.100}")))?;
     }
     let save = "INSERT INTO coordination VALUES ($1, $2::jsonb) ON CONFLICT (org_id) DO UPDATE SET settings = excluded.settings";

@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -32,6 +31,7 @@ use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::profile;
 use crate::model::agent::skills::{Skill, Skills};
 use crate::model::agent::spec::RuntimeSpec;
+use crate::model::ids::AgentId;
 use crate::runtime::remote::breaker::Health;
 use crate::runtime::vetting;
 use crate::store::entity::{agent, key_grant};
@@ -44,7 +44,8 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Serialize, ToSchema)]
 struct Agent {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: AgentId,
     /// It never changes, and is never reused.
     slug: String,
     name: String,
@@ -107,7 +108,7 @@ async fn create_agent(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<
 #[utoipa::path(tag = "agents", params(Paging), responses((status = 200, body = Page<Agent>)))]
 #[get("/api/v1/orgs/{org}/agents")]
 async fn list_agents(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<Agent>>> {
-    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, agents::of_org(org.id), agent::Column::Id).await?;
+    let page = query.paging()?.newest_first::<AgentId, _>(&app.db, agents::of_org(org.id), agent::Column::Id).await?;
     Ok(Json(page.map(|agent| Agent::seen_by(&app, org.standing, agent, Vec::new()))))
 }
 

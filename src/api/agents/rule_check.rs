@@ -9,7 +9,6 @@ use futures_util::future::join_all;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -21,6 +20,7 @@ use crate::features::auth::permission::ReadSettings;
 use crate::features::{agents, connectors};
 use crate::model::agent::guardrails::{Action, Guardrail, Guardrails};
 use crate::model::agent::spec::{BuiltinTool, LlmSpec, RuntimeSpec};
+use crate::model::ids::{AgentId, ConnectorId, OrgId};
 use crate::runtime::Services;
 use crate::runtime::inventory::{ConnectorTools, Gap, Inventory};
 use crate::runtime::mcp::{Connection, ToolMemory};
@@ -35,13 +35,13 @@ pub struct CheckedRules {
     settled: KnownTools,
     /// The connectors that a new rule may be meant for, which could not be confirmed. If it turns out to be misspelt,
     /// any of their tools could be the one.
-    unconfirmed: Vec<Uuid>,
+    unconfirmed: Vec<ConnectorId>,
 }
 
 impl CheckedRules {
     /// In the transaction that saves the agent.
-    pub async fn store(self, db: &impl ConnectionTrait, agent_id: Uuid) -> Result<()> {
-        let outdated: Vec<Uuid> = self.settled.keys().copied().chain(self.unconfirmed).collect();
+    pub async fn store(self, db: &impl ConnectionTrait, agent_id: AgentId) -> Result<()> {
+        let outdated: Vec<ConnectorId> = self.settled.keys().copied().chain(self.unconfirmed).collect();
         if !outdated.is_empty() {
             known_tools::forget(db, agent_id, outdated).await?;
         }
@@ -53,7 +53,7 @@ impl CheckedRules {
 /// loss must not stand in the way of other edits.
 pub async fn check(
     services: &Services,
-    org_id: Uuid,
+    org_id: OrgId,
     old: Option<&agent::Model>,
     runtime: &RuntimeSpec,
     guardrails: &Guardrails,
@@ -140,7 +140,7 @@ impl Review {
     }
 }
 
-async fn list_afresh(services: &Services, org_id: Uuid, spec: &LlmSpec) -> Result<Inventory> {
+async fn list_afresh(services: &Services, org_id: OrgId, spec: &LlmSpec) -> Result<Inventory> {
     spec.check_counts()?;
     let connectors = connectors::find_all(&services.db, org_id, &spec.connectors).await?;
     if connectors.len() != spec.connectors.len() {

@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::conversations::privacy;
@@ -28,6 +27,7 @@ use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations, Permission};
 use crate::features::connectors::arguments::Arguments;
 use crate::model::enums::{ApprovalStatus, Source};
+use crate::model::ids::{ApprovalId, CallerId, ConversationId, OrgId, TaskId};
 use crate::store::entity::approval::{Column, Entity, Model};
 use crate::store::entity::caller;
 
@@ -39,7 +39,8 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Serialize, ToSchema)]
 struct Approval {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: ApprovalId,
     status: ApprovalStatus,
     /// The tool's MCP name, or a sub-agent's slug.
     tool: String,
@@ -50,20 +51,23 @@ struct Approval {
     /// The slug of the agent that wants to make the call.
     agent: String,
     source: Source,
-    caller: Uuid,
+    #[schema(value_type = Uuid)]
+    caller: CallerId,
     #[serde(flatten)]
     caller_details: caller::Details,
     /// The task that the caller sees.
-    task_id: Uuid,
-    conversation_id: Uuid,
+    #[schema(value_type = Uuid)]
+    task_id: TaskId,
+    #[schema(value_type = Uuid)]
+    conversation_id: ConversationId,
     reason: Option<String>,
     decided_by: Option<String>,
     decided_at: Option<DateTime<Utc>>,
     created_at: DateTime<Utc>,
 }
 
-async fn describe(app: &App, org_id: Uuid, page: Page<Model>) -> Result<Page<Approval>> {
-    let slugs = agents::slugs(&app.db, page.items.iter().map(|row| row.agent_id)).await?;
+async fn describe(app: &App, org_id: OrgId, page: Page<Model>) -> Result<Page<Approval>> {
+    let slugs = agents::slugs(&app.db, org_id, page.items.iter().map(|row| row.agent_id)).await?;
     let callers = caller::details(&app.db, org_id, page.items.iter().map(|row| row.caller_id)).await?;
     let describe = |row: Model| {
         Ok(Approval {
@@ -96,7 +100,7 @@ fn readable<P: Permission>(org: &InOrg<P>) -> Select<Entity> {
 }
 
 async fn named<P: Permission>(db: &impl ConnectionTrait, org: &InOrg<P>, path: &PathParams) -> Result<Model> {
-    let found = readable(org).filter(Column::Id.eq(path.id("approval", "approval")?)).one(db).await?;
+    let found = readable(org).filter(Column::Id.eq(path.id::<ApprovalId>("approval", "approval")?)).one(db).await?;
     found.ok_or_else(|| Error::not_found("approval"))
 }
 
@@ -120,7 +124,7 @@ async fn list_approvals(app: Data<App>, org: InOrg<Converse>, query: Query) -> R
             all.filter(Column::AgentId.eq(id))
         })
         .apply_if(filter.status, |all, status| all.filter(Column::Status.eq(status)));
-    Ok(Json(describe(&app, org.id, paging.newest_first::<Uuid, _>(&app.db, approvals, Column::Id).await?).await?))
+    Ok(Json(describe(&app, org.id, paging.newest_first::<ApprovalId, _>(&app.db, approvals, Column::Id).await?).await?))
 }
 
 /// One approval request

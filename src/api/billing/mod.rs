@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
@@ -25,6 +24,7 @@ use crate::features::auth::permission::ReadBasics;
 use crate::features::billing::prices::{self, Prices};
 use crate::features::billing::{accounts, alerts};
 use crate::model::enums::LedgerKind;
+use crate::model::ids::TaskId;
 use crate::store::change::Change;
 use crate::store::entity::account;
 use crate::store::entity::ledger_entry::{Column, Entity, Model};
@@ -64,7 +64,8 @@ pub struct LedgerEntry {
     /// Charges are negative.
     amount_micros: i64,
     reference: Option<String>,
-    task_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    task_id: Option<TaskId>,
     created_at: DateTime<Utc>,
 }
 

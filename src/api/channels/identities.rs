@@ -7,7 +7,6 @@ use sea_orm::{ColumnTrait, EntityTrait, ModelTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -19,6 +18,7 @@ use crate::engine::revocation::jwt_callers;
 use crate::features::auth::permission::{ManageTrust, ReadSettings};
 use crate::features::channels::config::check_claim;
 use crate::features::channels::identities::{audit_detail, exists, insert, member_with_email};
+use crate::model::ids::{IdentityId, UserId};
 use crate::store::entity::identity::{Column, Entity, Model};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -38,10 +38,12 @@ struct NewIdentity {
 
 #[derive(Serialize, ToSchema)]
 struct Identity {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: IdentityId,
     issuer: String,
     subject: String,
-    user_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    user_id: Option<UserId>,
     email: Option<String>,
     created_at: DateTime<Utc>,
 }
@@ -78,7 +80,7 @@ async fn create_identity(app: Data<App>, org: InOrg<ManageTrust>, body: Body) ->
 #[get("/api/v1/orgs/{org}/identities")]
 async fn list_identities(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Identity>>> {
     let identities = Entity::find().filter(Column::OrgId.eq(org.id));
-    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, identities, Column::Id).await?.map(Identity::from)))
+    Ok(Json(query.paging()?.newest_first::<IdentityId, _>(&app.db, identities, Column::Id).await?.map(Identity::from)))
 }
 
 /// Deprovision a user
@@ -88,7 +90,7 @@ async fn list_identities(app: Data<App>, org: InOrg<ReadSettings>, query: Query)
 #[delete("/api/v1/orgs/{org}/identities/{identity}")]
 async fn delete_identity(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
-    let named = Entity::find_by_id(path.id("identity", "identity")?).filter(Column::OrgId.eq(org.id));
+    let named = Entity::find_by_id(path.id::<IdentityId>("identity", "identity")?).filter(Column::OrgId.eq(org.id));
     let identity = named.one(&change.txn).await?.ok_or_else(|| Error::not_found("identity"))?;
     change.record("identity.deleted", identity.id, audit_detail(&identity)).await?;
     identity.delete(&change.txn).await?;

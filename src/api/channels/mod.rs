@@ -22,7 +22,8 @@ use crate::features::agents;
 use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, ReadSettings};
 use crate::features::channels::config::{Channel, ChannelUpdate};
 use crate::features::channels::file_state::FileState;
-use crate::features::channels::{PLATFORM, StoredChannel, load};
+use crate::features::channels::{StoredChannel, load};
+use crate::model::ids::ChannelId;
 use crate::store::change::Change;
 use crate::store::entity::user;
 
@@ -47,7 +48,7 @@ struct FileStatus {
 }
 
 async fn platform_channel(app: &App) -> Result<PlatformChannel> {
-    let stored = load(&app.db, PLATFORM).await?;
+    let stored = load(&app.db, ChannelId::PLATFORM).await?;
     let FileState { has_channel, problem } = app.config_file.lock().clone();
     let by_file = stored.from_file || has_channel;
     Ok(PlatformChannel { channel: stored.channel, file: by_file.then_some(FileStatus { problem }) })
@@ -74,8 +75,8 @@ async fn set_platform_channel(app: Data<App>, admin: PlatformAdmin, body: Body) 
     let update: ChannelUpdate = body.json().await?;
     let change = Change::platform(&app.db, Some(&admin.0)).await?;
     change.txn.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('portico channel'))").await?;
-    let old = load(&change.txn, PLATFORM).await?.channel;
-    let saved = save(&change, PLATFORM, update.applied_to(old.clone())?, true).await?;
+    let old = load(&change.txn, ChannelId::PLATFORM).await?.channel;
+    let saved = save(&change, ChannelId::PLATFORM, update.applied_to(old.clone())?, true).await?;
     if let Some(slug) = saved.config.agent.filter(|slug| Some(slug) != old.config.agent.as_ref()) {
         require_consent(&change, &admin.0, &slug).await?;
     }
@@ -86,7 +87,8 @@ async fn set_platform_channel(app: Data<App>, admin: PlatformAdmin, body: Body) 
 /// `allow_jwt` is a tenant's consent to the platform's channel, unless it has issuers of its own to mean by it.
 async fn require_consent(change: &Change, admin: &user::Model, slug: &str) -> Result<()> {
     let Some(agent) = agents::by_slug(&change.txn, slug).await? else { return Ok(()) };
-    let has_own_issuers = !load(&change.txn, agent.org_id).await?.channel.config.trusted_issuers.is_empty();
+    let has_own_issuers =
+        !load(&change.txn, ChannelId::of_org(agent.org_id)).await?.channel.config.trusted_issuers.is_empty();
     if has_own_issuers && !OrgRights::of(&change.txn, admin, agent.org_id).await?.has::<Manage>() {
         let problem =
             format!("the organization of {slug:?} has its own issuers, so this needs support access from its owner");
@@ -99,7 +101,7 @@ async fn require_consent(change: &Change, admin: &user::Model, slug: &str) -> Re
 #[utoipa::path(tag = "channels", responses((status = 200, body = Channel)))]
 #[get("/api/v1/orgs/{org}/channels/a2a")]
 async fn get_org_channel(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Json<Channel>> {
-    Ok(Json(load(&app.db, org.id).await?.channel))
+    Ok(Json(load(&app.db, ChannelId::of_org(org.id)).await?.channel))
 }
 
 /// Replace the organization's own issuers and allowed agents
@@ -111,7 +113,8 @@ async fn get_org_channel(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Jso
 async fn set_org_channel(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Json<Channel>> {
     let update: ChannelUpdate = body.json().await?;
     let by_platform_admin = org.login.user.platform_admin;
-    let (draft, by_operator) = revise(load(&app.db, org.id).await?, update.clone(), by_platform_admin)?;
+    let (draft, by_operator) =
+        revise(load(&app.db, ChannelId::of_org(org.id)).await?, update.clone(), by_platform_admin)?;
     let checks = draft.config.trusted_issuers.iter().filter(|_| update.config.is_some()).enumerate().map(
         async |(index, issuer)| {
             let field = format!("config.trusted_issuers[{index}].jwks_url");
@@ -120,8 +123,9 @@ async fn set_org_channel(app: Data<App>, org: InOrg<ManageTrust>, body: Body) ->
     );
     futures_util::future::try_join_all(checks).await?;
     let change = org.change(&app.db).await?;
-    let (channel, by_operator) = revise(load(&change.txn, org.id).await?, update, by_platform_admin)?;
-    save(&change, org.id, channel.clone(), by_operator).await?;
+    let (channel, by_operator) =
+        revise(load(&change.txn, ChannelId::of_org(org.id)).await?, update, by_platform_admin)?;
+    save(&change, ChannelId::of_org(org.id), channel.clone(), by_operator).await?;
     change.commit().await?;
     Ok(Json(channel))
 }
@@ -150,12 +154,12 @@ struct TokenToCheck {
 #[utoipa::path(tag = "platform", request_body = TokenToCheck, responses((status = 200, body = Report)))]
 #[post("/api/platform/channels/a2a/check")]
 async fn check_platform_token(app: Data<App>, _: PlatformAdmin, body: Body) -> Result<Json<Report>> {
-    Ok(Json(app.gate.tokens.explain(&body.json::<TokenToCheck>().await?.token, PLATFORM).await?))
+    Ok(Json(app.gate.tokens.explain(&body.json::<TokenToCheck>().await?.token, ChannelId::PLATFORM).await?))
 }
 
 /// Learn which step a token fails with the organization's issuers, and why
 #[utoipa::path(tag = "channels", request_body = TokenToCheck, responses((status = 200, body = Report)))]
 #[post("/api/v1/orgs/{org}/channels/a2a/check")]
 async fn check_org_token(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Report>> {
-    Ok(Json(app.gate.tokens.explain(&body.json::<TokenToCheck>().await?.token, org.id).await?))
+    Ok(Json(app.gate.tokens.explain(&body.json::<TokenToCheck>().await?.token, ChannelId::of_org(org.id)).await?))
 }

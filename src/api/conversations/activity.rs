@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::awaited::Awaited;
 use super::privacy;
@@ -24,6 +23,7 @@ use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations};
 use crate::model::enums::Source;
 use crate::model::event::Event;
+use crate::model::ids::{CallerId, ConversationId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::protocol::{Artifact, Part, Role};
@@ -36,19 +36,23 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 struct TaskSummary {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: TaskId,
     /// A slug.
     agent: String,
-    conversation_id: Uuid,
+    #[schema(value_type = Uuid)]
+    conversation_id: ConversationId,
     /// Its conversation's.
     title: String,
     source: Source,
-    caller: Uuid,
+    #[schema(value_type = Uuid)]
+    caller: CallerId,
     #[serde(flatten)]
     caller_details: caller::Details,
     state: State,
     /// The task that delegated this one.
-    parent_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    parent_id: Option<TaskId>,
     updated_at: DateTime<Utc>,
     /// Of the turns that have ended. A sub-agent's task has its own.
     cost_micros: i64,
@@ -83,8 +87,10 @@ struct TaskFilter {
     agent: Option<String>,
     #[param(inline)]
     source: Option<Source>,
-    caller: Option<Uuid>,
-    conversation: Option<Uuid>,
+    #[param(value_type = Option<Uuid>)]
+    caller: Option<CallerId>,
+    #[param(value_type = Option<Uuid>)]
+    conversation: Option<ConversationId>,
     #[param(inline)]
     state: Option<State>,
 }
@@ -165,8 +171,10 @@ impl Moment {
 }
 
 async fn named(db: &impl ConnectionTrait, org: &InOrg<Converse>, path: &PathParams) -> Result<TaskSummary> {
-    let one =
-        sql(&summaries("id = $3"), [org.id.into(), privacy::only_author(org).into(), path.id("task", "task")?.into()]);
+    let one = sql(
+        &summaries("id = $3"),
+        [org.id.into(), privacy::only_author(org).into(), path.id::<TaskId>("task", "task")?.into()],
+    );
     json_rows(db, one).await?.pop().ok_or_else(|| Error::not_found("task"))
 }
 
@@ -198,7 +206,7 @@ async fn get_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Res
 async fn cancel_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<TaskDetail>> {
     let change = org.change(&app.db).await?;
     let task = named(&change.txn, &org, &path).await?;
-    if task.caller != org.login.user.id {
+    if task.caller != CallerId::of_member(org.login.user.id) {
         org.standing.require::<ManageConversations>()?;
     }
     if task.state != State::Canceled {

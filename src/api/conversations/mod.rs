@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -25,6 +24,7 @@ use crate::engine::retention;
 use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations, Permission};
 use crate::model::enums::Source;
+use crate::model::ids::{CallerId, ConversationId, OrgId, TaskId};
 use crate::model::state::State;
 use crate::store::budgeted;
 use crate::store::entity::caller;
@@ -39,22 +39,24 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Serialize, ToSchema)]
 struct Conversation {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: ConversationId,
     /// An A2A title starts with `A2A · `.
     title: String,
     source: Source,
     /// A slug.
     agent: String,
     /// The id of a key, a member, or a JWT's issuer, actor and user.
-    caller: Uuid,
+    #[schema(value_type = Uuid)]
+    caller: CallerId,
     #[serde(flatten)]
     caller_details: caller::Details,
     context_id: String,
     created_at: DateTime<Utc>,
 }
 
-async fn describe(app: &App, org_id: Uuid, page: Page<Model>) -> Result<Page<Conversation>> {
-    let slugs = agents::slugs(&app.db, page.items.iter().map(|row| row.agent_id)).await?;
+async fn describe(app: &App, org_id: OrgId, page: Page<Model>) -> Result<Page<Conversation>> {
+    let slugs = agents::slugs(&app.db, org_id, page.items.iter().map(|row| row.agent_id)).await?;
     let callers = caller::details(&app.db, org_id, page.items.iter().map(|row| row.caller_id)).await?;
     Ok(page.map(|row| Conversation {
         id: row.id,
@@ -73,7 +75,8 @@ fn readable<P: Permission>(org: &InOrg<P>) -> Select<Entity> {
 }
 
 async fn named<P: Permission>(db: &impl ConnectionTrait, org: &InOrg<P>, path: &PathParams) -> Result<Model> {
-    let found = readable(org).filter(Column::Id.eq(path.id("conversation", "conversation")?)).one(db).await?;
+    let found =
+        readable(org).filter(Column::Id.eq(path.id::<ConversationId>("conversation", "conversation")?)).one(db).await?;
     found.ok_or_else(|| Error::not_found("conversation"))
 }
 
@@ -85,7 +88,8 @@ struct ConversationFilter {
     agent: Option<String>,
     #[param(inline)]
     source: Option<Source>,
-    caller: Option<Uuid>,
+    #[param(value_type = Option<Uuid>)]
+    caller: Option<CallerId>,
 }
 
 /// The conversations, newest first
@@ -99,7 +103,7 @@ async fn list_conversations(app: Data<App>, org: InOrg<Converse>, query: Query) 
         })
         .apply_if(filter.source, |all, source| all.filter(Column::Source.eq(source)))
         .apply_if(filter.caller, |all, caller| all.filter(Column::CallerId.eq(caller)));
-    let page = paging.newest_first::<Uuid, _>(&app.db, conversations, Column::Id).await?;
+    let page = paging.newest_first::<ConversationId, _>(&app.db, conversations, Column::Id).await?;
     Ok(Json(describe(&app, org.id, page).await?))
 }
 
@@ -114,7 +118,8 @@ async fn get_conversation(app: Data<App>, org: InOrg<Converse>, path: PathParams
 #[derive(Serialize, Deserialize, ToSchema)]
 struct Turn {
     position: i64,
-    task_id: Uuid,
+    #[schema(value_type = Uuid)]
+    task_id: TaskId,
     state: State,
     /// A2A 1.0 parts.
     #[schema(value_type = Vec<serde_json::Value>)]

@@ -1,15 +1,15 @@
 //! A member's chat is for its author, and for owners and admins. To anyone else it does not exist.
 
 use sea_orm::{ColumnTrait, Condition};
-use uuid::Uuid;
 
 use crate::api::extract::InOrg;
 use crate::features::auth::permission::{ManageConversations, Permission};
 use crate::model::enums::Source;
+use crate::model::ids::CallerId;
 
 /// The only author whose chats this user may read, or `None` if they may read all.
-pub fn only_author<P: Permission>(org: &InOrg<P>) -> Option<Uuid> {
-    (!org.standing.has::<ManageConversations>()).then_some(org.login.user.id)
+pub fn only_author<P: Permission>(org: &InOrg<P>) -> Option<CallerId> {
+    (!org.standing.has::<ManageConversations>()).then_some(CallerId::of_member(org.login.user.id))
 }
 
 /// The rows that this user may read, of a table that has these two columns.

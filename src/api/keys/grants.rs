@@ -10,7 +10,6 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -25,6 +24,7 @@ use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::keys::grants::{GrantTerms, set};
 use crate::features::keys::{self, KeyStatus};
 use crate::model::enums::Streaming;
+use crate::model::ids::{AgentId, CallerId, KeyId};
 use crate::store::entity::api_key;
 use crate::store::entity::key_grant::{Column, Entity, Model};
 use crate::store::{Db, json_rows, sql};
@@ -35,7 +35,8 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Serialize, ToSchema)]
 struct Grant {
-    key_id: Uuid,
+    #[schema(value_type = Uuid)]
+    key_id: KeyId,
     /// The key's name.
     name: String,
     status: KeyStatus,
@@ -53,7 +54,7 @@ struct Grant {
 }
 
 impl Grant {
-    fn new(grant: Model, key: &api_key::Model, spent: &HashMap<Uuid, i64>) -> Self {
+    fn new(grant: Model, key: &api_key::Model, spent: &HashMap<KeyId, i64>) -> Self {
         Self {
             key_id: key.id,
             name: key.name.clone(),
@@ -69,10 +70,10 @@ impl Grant {
     }
 }
 
-async fn spent_by(db: &Db, agent_id: Uuid, key_ids: Vec<Uuid>) -> Result<HashMap<Uuid, i64>> {
+async fn spent_by(db: &Db, agent_id: AgentId, key_ids: Vec<KeyId>) -> Result<HashMap<KeyId, i64>> {
     let spent =
         "SELECT json_build_array(key_id, spent_micros)::text FROM grant_spend WHERE agent_id = $1 AND key_id = ANY($2)";
-    Ok(json_rows::<(Uuid, i64)>(db, sql(spent, [agent_id.into(), key_ids.into()])).await?.into_iter().collect())
+    Ok(json_rows::<(KeyId, i64)>(db, sql(spent, [agent_id.into(), key_ids.into()])).await?.into_iter().collect())
 }
 
 /// The keys with access to an agent
@@ -86,9 +87,11 @@ async fn list_grants(
 ) -> Result<Json<Page<Grant>>> {
     let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
     let grants = Entity::find().filter(Column::AgentId.eq(agent.id));
-    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, grants, Column::KeyId).await?;
-    let keys = api_key::Entity::find().filter(api_key::Column::Id.is_in(page.items.iter().map(|grant| grant.key_id)));
-    let keys: HashMap<Uuid, api_key::Model> = keys.all(&app.db).await?.into_iter().map(|key| (key.id, key)).collect();
+    let page = query.paging()?.newest_first::<KeyId, _>(&app.db, grants, Column::KeyId).await?;
+    let keys = api_key::Entity::find()
+        .filter(api_key::Column::OrgId.eq(org.id))
+        .filter(api_key::Column::Id.is_in(page.items.iter().map(|grant| grant.key_id)));
+    let keys: HashMap<KeyId, api_key::Model> = keys.all(&app.db).await?.into_iter().map(|key| (key.id, key)).collect();
     let spent = spent_by(&app.db, agent.id, keys.keys().copied().collect()).await?;
     Ok(Json(page.map(|grant| {
         let key = &keys[&grant.key_id];
@@ -115,13 +118,14 @@ async fn put_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: B
 #[delete("/api/v1/orgs/{org}/agents/{slug}/grants/{key}")]
 async fn revoke_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
-    let (agent, key_id) = (agents::find(&change.txn, org.id, path.text("slug")).await?, path.id("key", "grant")?);
+    let (agent, key_id) =
+        (agents::find(&change.txn, org.id, path.text("slug")).await?, path.id::<KeyId>("key", "grant")?);
     let grant = Entity::delete_many().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key_id));
     if grant.exec(&change.txn).await?.rows_affected == 0 {
         return Err(Error::not_found("grant"));
     }
-    revocation::cancel_tasks(&change.txn, org.id, TaskScope { agent_id: Some(agent.id), ..TaskScope::caller(key_id) })
-        .await?;
+    let scope = TaskScope { agent_id: Some(agent.id), ..TaskScope::caller(CallerId::of_key(key_id)) };
+    revocation::cancel_tasks(&change.txn, org.id, scope).await?;
     change.record("grant.revoked", &agent.slug, json!({"key_id": key_id})).await?;
     change.commit().await?;
     Ok(no_content())

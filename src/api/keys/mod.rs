@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -23,6 +22,7 @@ use crate::base::validate;
 use crate::engine::revocation;
 use crate::features::auth::permission::{Manage, OrgRights, ReadBasics, ReadSettings};
 use crate::features::keys::{self, KeyStatus, NewKey};
+use crate::model::ids::KeyId;
 use crate::store::entity::api_key;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -31,7 +31,8 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Serialize, ToSchema)]
 struct Key {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: KeyId,
     name: String,
     /// Shown once, when the key is made.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,7 +86,7 @@ async fn create_key(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Cr
 #[utoipa::path(tag = "keys", params(Paging), responses((status = 200, body = Page<Key>)))]
 #[get("/api/v1/orgs/{org}/keys")]
 async fn list_keys(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<Key>>> {
-    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, keys::of_org(org.id), api_key::Column::Id).await?;
+    let page = query.paging()?.newest_first::<KeyId, _>(&app.db, keys::of_org(org.id), api_key::Column::Id).await?;
     Ok(Json(page.map(|key| Key::seen_by(org.standing, key))))
 }
 

@@ -10,7 +10,6 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -24,6 +23,7 @@ use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::knowledge::extract::{self, Extracted};
 use crate::features::knowledge::slots::LONGEST_WAIT;
 use crate::features::knowledge::{self, terms};
+use crate::model::ids::DocumentId;
 use crate::store::change::Change;
 use crate::store::entity::document::{Column, Entity, Model};
 use crate::store::entity::knowledge_base;
@@ -37,7 +37,8 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Serialize, ToSchema)]
 struct Document {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: DocumentId,
     name: String,
     bytes: i64,
     chunks: i64,
@@ -138,7 +139,7 @@ async fn upload_document(
 
     let (change, base) = change_base(&app, &org, &path, &worker).await?;
     let document = Model {
-        id: Uuid::now_v7(),
+        id: DocumentId::generate(),
         org_id: org.id,
         base_id: base.id,
         name,
@@ -165,11 +166,14 @@ async fn list_documents(
     query: Query,
 ) -> Result<Json<Page<Document>>> {
     let documents = Entity::find().filter(Column::BaseId.eq(super::named(&app.db, org.id, &path).await?.id));
-    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, documents, Column::Id).await?.map(Document::from)))
+    Ok(Json(query.paging()?.newest_first::<DocumentId, _>(&app.db, documents, Column::Id).await?.map(Document::from)))
 }
 
 async fn named(db: &impl ConnectionTrait, base: &knowledge_base::Model, path: &PathParams) -> Result<Model> {
-    let found = Entity::find_by_id(path.id("document", "document")?).filter(Column::BaseId.eq(base.id)).one(db).await?;
+    let found = Entity::find_by_id(path.id::<DocumentId>("document", "document")?)
+        .filter(Column::BaseId.eq(base.id))
+        .one(db)
+        .await?;
     found.ok_or_else(|| Error::not_found("document"))
 }
 

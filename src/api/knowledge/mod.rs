@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -25,6 +24,7 @@ use crate::base::{clock, validate};
 use crate::features::auth::permission::{Converse, Manage, ReadSettings};
 use crate::features::knowledge::search::{self, Passage};
 use crate::features::{agents, knowledge};
+use crate::model::ids::{KnowledgeBaseId, OrgId};
 use crate::store::entity::knowledge_base::{Column, Entity, Model};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -41,7 +41,8 @@ struct BaseName {
 
 #[derive(Serialize, ToSchema)]
 struct KnowledgeBase {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: KnowledgeBaseId,
     name: String,
     chunks: i64,
     created_at: DateTime<Utc>,
@@ -53,7 +54,7 @@ impl From<Model> for KnowledgeBase {
     }
 }
 
-pub(super) async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Result<Model> {
+pub(super) async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> Result<Model> {
     knowledge::find(db, org_id, path.id("base", "knowledge base")?).await
 }
 
@@ -63,7 +64,7 @@ pub(super) async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathPa
 async fn create_knowledge_base(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<KnowledgeBase>> {
     let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
     let change = org.change(&app.db).await?;
-    let base = Model { id: Uuid::now_v7(), org_id: org.id, name, chunks: 0, created_at: clock::now() };
+    let base = Model { id: KnowledgeBaseId::generate(), org_id: org.id, name, chunks: 0, created_at: clock::now() };
     let base = base.into_active_model().insert(&change.txn).await?;
     change.record("knowledge_base.created", base.id, json!({"name": base.name})).await?;
     change.commit().await?;
@@ -79,7 +80,9 @@ async fn list_knowledge_bases(
     query: Query,
 ) -> Result<Json<Page<KnowledgeBase>>> {
     let bases = Entity::find().filter(Column::OrgId.eq(org.id));
-    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, bases, Column::Id).await?.map(KnowledgeBase::from)))
+    Ok(Json(
+        query.paging()?.newest_first::<KnowledgeBaseId, _>(&app.db, bases, Column::Id).await?.map(KnowledgeBase::from),
+    ))
 }
 
 /// One knowledge base

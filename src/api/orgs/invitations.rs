@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::members;
 use crate::api::app::App;
@@ -26,6 +25,7 @@ use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::orgs;
 use crate::model::enums::InvitationStatus::{self, Accepted, Pending, SignedUp};
 use crate::model::enums::Role;
+use crate::model::ids::{InvitationId, OrgId, UserId};
 use crate::store::Db;
 use crate::store::change::Change;
 use crate::store::entity::invitation::{Column, Entity, Model};
@@ -67,7 +67,8 @@ async fn advance(change: &Change, invitation: &Model, from: InvitationStatus, to
 
 #[derive(Serialize, ToSchema)]
 struct Invitation {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: InvitationId,
     email: String,
     role: Option<Role>,
     expires_at: DateTime<Utc>,
@@ -84,14 +85,14 @@ impl From<Model> for Invitation {
 
 async fn issue(
     change: Change,
-    invited_by: Uuid,
+    invited_by: UserId,
     email: &str,
-    seat: Option<(Uuid, Role)>,
+    seat: Option<(OrgId, Role)>,
     support_until: Option<DateTime<Utc>>,
 ) -> Result<Created<Invitation>> {
     let (token, now, (org_id, role)) = (Secret::token(TOKEN_PREFIX), clock::now(), seat.unzip());
     let invitation = Model {
-        id: Uuid::now_v7(),
+        id: InvitationId::generate(),
         org_id,
         role,
         email: validate::email("email", email)?,
@@ -111,11 +112,11 @@ async fn issue(
 async fn pending(app: &App, scope: SimpleExpr, query: &Query) -> Result<Json<Page<Invitation>>> {
     let open =
         Entity::find().filter(scope).filter(Column::Status.eq(Pending)).filter(Column::ExpiresAt.gt(clock::now()));
-    Ok(Json(query.paging()?.newest_first::<Uuid, _>(&app.db, open, Column::Id).await?.map(Invitation::from)))
+    Ok(Json(query.paging()?.newest_first::<InvitationId, _>(&app.db, open, Column::Id).await?.map(Invitation::from)))
 }
 
 async fn withdraw(change: Change, scope: SimpleExpr, path: &PathParams) -> Result<HttpResponse> {
-    let id = path.id("invitation", "invitation")?;
+    let id = path.id::<InvitationId>("invitation", "invitation")?;
     let open = Entity::delete_many().filter(scope).filter(Column::Id.eq(id)).filter(Column::Status.eq(Pending));
     if open.exec(&change.txn).await?.rows_affected == 0 {
         return Err(Error::not_found("invitation"));
@@ -169,7 +170,8 @@ struct Acceptance {
 
 #[derive(Serialize, ToSchema)]
 struct Joined {
-    org_id: Uuid,
+    #[schema(value_type = Uuid)]
+    org_id: OrgId,
     role: Role,
 }
 

@@ -9,7 +9,6 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -20,6 +19,7 @@ use crate::base::http::{PathParams, no_content};
 use crate::engine::revocation::members::{remove, set_role};
 use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, Own, ReadBasics, ReadSettings};
 use crate::model::enums::Role;
+use crate::model::ids::{OrgId, UserId};
 use crate::store::change::Change;
 use crate::store::entity::membership::{Column, Entity, Model};
 use crate::store::entity::user;
@@ -35,7 +35,8 @@ pub fn require_rank_over(standing: OrgRights, role: Role) -> Result<()> {
 
 #[derive(Serialize, ToSchema)]
 struct Member {
-    user_id: Uuid,
+    #[schema(value_type = Uuid)]
+    user_id: UserId,
     email: String,
     role: Role,
     /// Invited under support access. They have no more than it gives, and leave when it ends, unless an owner or admin
@@ -46,7 +47,7 @@ struct Member {
 
 async fn with_emails(app: &App, page: Page<Model>) -> Result<Page<Member>> {
     let users = user::Entity::find().filter(user::Column::Id.is_in(page.items.iter().map(|member| member.user_id)));
-    let mut emails: HashMap<Uuid, String> =
+    let mut emails: HashMap<UserId, String> =
         users.all(&app.db).await?.into_iter().map(|user| (user.id, user.email)).collect();
     Ok(page.map(|member| Member {
         user_id: member.user_id,
@@ -62,7 +63,7 @@ async fn with_emails(app: &App, page: Page<Model>) -> Result<Page<Member>> {
 #[get("/api/v1/orgs/{org}/members")]
 async fn list_members(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Member>>> {
     let members = Entity::find().filter(Column::OrgId.eq(org.id));
-    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, members, Column::UserId).await?;
+    let page = query.paging()?.newest_first::<UserId, _>(&app.db, members, Column::UserId).await?;
     Ok(Json(with_emails(&app, page).await?))
 }
 
@@ -92,7 +93,7 @@ async fn change_role(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams, 
 #[utoipa::path(tag = "members", responses((status = 204)))]
 #[delete("/api/v1/orgs/{org}/members/{user}")]
 async fn remove_member(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams) -> Result<HttpResponse> {
-    let leaving = path.id("user", "member").is_ok_and(|user_id| user_id == org.login.user.id);
+    let leaving = path.id::<UserId>("user", "member").is_ok_and(|user_id| user_id == org.login.user.id);
     if !leaving {
         org.standing.require::<Manage>()?;
     }
@@ -106,7 +107,7 @@ async fn remove_member(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams)
     Ok(no_content())
 }
 
-async fn find(change: &Change, org_id: Uuid, path: &PathParams) -> Result<Model> {
-    let member = Entity::find_by_id((org_id, path.id("user", "member")?)).one(&change.txn).await?;
+async fn find(change: &Change, org_id: OrgId, path: &PathParams) -> Result<Model> {
+    let member = Entity::find_by_id((org_id, path.id::<UserId>("user", "member")?)).one(&change.txn).await?;
     member.ok_or_else(|| Error::not_found("member"))
 }

@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
@@ -28,6 +27,7 @@ use crate::features::auth::logins::Login;
 use crate::features::auth::permission::{DeleteOrg, Manage, Own, ReadBasics};
 use crate::features::orgs;
 use crate::model::enums::Role;
+use crate::model::ids::{OrgId, UserId};
 use crate::store::change::Change;
 use crate::store::entity::{account, membership, org};
 use crate::store::sql;
@@ -45,7 +45,8 @@ struct OrgName {
 
 #[derive(Serialize, ToSchema)]
 struct Org {
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: OrgId,
     name: String,
     /// The user's role in it. Null for a platform admin who is not a member.
     role: Option<Role>,
@@ -99,17 +100,17 @@ async fn list_all_orgs(app: Data<App>, admin: PlatformAdmin, query: Query) -> Re
     orgs_seen_by(&app, admin.0.id, true, &query).await
 }
 
-async fn orgs_seen_by(app: &App, user_id: Uuid, everyones: bool, query: &Query) -> Result<Json<Page<Org>>> {
+async fn orgs_seen_by(app: &App, user_id: UserId, everyones: bool, query: &Query) -> Result<Json<Page<Org>>> {
     let memberships = membership::Entity::find().filter(membership::Column::UserId.eq(user_id)).all(&app.db).await?;
-    let roles: HashMap<Uuid, (Role, bool)> =
+    let roles: HashMap<OrgId, (Role, bool)> =
         memberships.into_iter().map(|member| (member.org_id, (member.role, member.by_support))).collect();
     let mut orgs = org::Entity::find().filter(org::Column::DeletedAt.is_null());
     if !everyones {
         orgs = orgs.filter(org::Column::Id.is_in(roles.keys().copied()));
     }
-    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, orgs, org::Column::Id).await?;
+    let page = query.paging()?.newest_first::<OrgId, _>(&app.db, orgs, org::Column::Id).await?;
     let accounts = account::Entity::find().filter(account::Column::OrgId.is_in(page.items.iter().map(|org| org.id)));
-    let balances: HashMap<Uuid, i64> =
+    let balances: HashMap<OrgId, i64> =
         accounts.all(&app.db).await?.into_iter().map(|account| (account.org_id, account.balance_micros)).collect();
     Ok(Json(page.map(|org| {
         let (role, by_support) = roles.get(&org.id).copied().unzip();

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
@@ -20,6 +19,7 @@ use crate::features::auth::permission::ReadBasics;
 use crate::features::usage::period::Period;
 use crate::features::usage::report::{Report, groups_named};
 use crate::model::enums::Source;
+use crate::model::ids::{CallerId, OrgId};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(get_usage).service(get_platform_usage);
@@ -35,13 +35,15 @@ struct UsageFilter {
     from: Option<String>,
     /// An RFC 3339 time, which is not included, or a UTC date, which is.
     to: Option<String>,
-    org: Option<Uuid>,
+    #[param(value_type = Option<Uuid>)]
+    org: Option<OrgId>,
     /// A slug.
     agent: Option<String>,
     #[param(inline)]
     source: Option<Source>,
     /// A row's `caller`.
-    caller: Option<Uuid>,
+    #[param(value_type = Option<Uuid>)]
+    caller: Option<CallerId>,
     /// `csv` and `focus` are whole files, with no pages. `focus` has its own groups.
     #[param(inline)]
     format: Option<Format>,

@@ -39,10 +39,10 @@ pub async fn checked_endpoint(
         url: shown,
         set_by_operator,
         version: None,
-        audience: id,
+        audience: id.into(),
         scheme: None,
         sealed_credentials: credentials.seal(&app.master_key, id),
-        sealed_for: id,
+        sealed_for: id.into(),
         created_at: clock::now(),
     })
 }

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -19,6 +18,7 @@ use crate::base::http::PathParams;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::model::enums::DeliveryStatus;
+use crate::model::ids::{OrgId, TaskId, WebhookDeliveryId};
 use crate::store::{json_rows, sql};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -37,11 +37,13 @@ const DELIVERIES: &str = r"
 #[derive(Serialize, Deserialize, ToSchema)]
 struct WebhookDelivery {
     /// Its `webhook-id`, the same on every attempt.
-    id: Uuid,
+    #[schema(value_type = Uuid)]
+    id: WebhookDeliveryId,
     #[serde(skip_serializing)]
     #[schema(ignore)]
     position: i64,
-    task_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    task_id: Option<TaskId>,
     /// Only the URL's origin, since a path or a query can be a secret.
     receiver: String,
     status: DeliveryStatus,
@@ -63,7 +65,8 @@ struct WebhookAttempt {
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 struct DeliveryFilter {
-    task_id: Option<Uuid>,
+    #[param(value_type = Option<Uuid>)]
+    task_id: Option<TaskId>,
     #[param(inline)]
     status: Option<DeliveryStatus>,
 }
@@ -88,8 +91,11 @@ async fn list_webhook_deliveries(
     Ok(Json(paging.cut(deliveries, |last| last.position.to_string())))
 }
 
-async fn named(db: &impl ConnectionTrait, org_id: Uuid, path: &PathParams) -> Result<WebhookDelivery> {
-    let one = sql(&format!("{DELIVERIES} AND d.id = $2"), [org_id.into(), path.id("delivery", "delivery")?.into()]);
+async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> Result<WebhookDelivery> {
+    let one = sql(
+        &format!("{DELIVERIES} AND d.id = $2"),
+        [org_id.into(), path.id::<WebhookDeliveryId>("delivery", "delivery")?.into()],
+    );
     json_rows(db, one).await?.pop().ok_or_else(|| Error::not_found("delivery"))
 }
 
@@ -108,11 +114,12 @@ async fn get_webhook_delivery(
 #[utoipa::path(tag = "webhooks", responses((status = 200, body = WebhookDelivery)))]
 #[post("/api/v1/orgs/{org}/webhook-deliveries/{delivery}/redeliver")]
 async fn redeliver_webhook(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<WebhookDelivery>> {
-    const REQUEUE: &str =
-        "UPDATE webhook_delivery SET status = 'pending', failures = 0, epoch = epoch + 1, due_at = now() WHERE id = $1";
+    const REQUEUE: &str = "
+        UPDATE webhook_delivery SET status = 'pending', failures = 0, epoch = epoch + 1, due_at = now()
+        WHERE id = $1 AND org_id = $2";
     let change = org.change(&app.db).await?;
     let id = named(&change.txn, org.id, &path).await?.id;
-    change.txn.execute_raw(sql(REQUEUE, [id.into()])).await?;
+    change.txn.execute_raw(sql(REQUEUE, [id.into(), org.id.into()])).await?;
     change.record("webhook.redelivered", id, json!({})).await?;
     let delivery = named(&change.txn, org.id, &path).await?;
     change.commit().await?;

@@ -9,13 +9,13 @@ pub mod reply;
 pub mod sse;
 
 use std::future::{Ready, ready};
+use std::str::FromStr;
 
 use actix_web::dev::Payload;
 use actix_web::http::StatusCode;
 use actix_web::web::Json;
 use actix_web::{FromRequest, HttpRequest, HttpResponse};
 use serde::{Deserialize, Deserializer};
-use uuid::Uuid;
 
 use super::error::{Code, Error, Result};
 use super::secrets::{self, Secret};
@@ -63,7 +63,7 @@ impl PathParams {
         self.0.match_info().query(name)
     }
 
-    pub fn id(&self, name: &str, what: &str) -> Result<Uuid> {
+    pub fn id<Id: FromStr>(&self, name: &str, what: &str) -> Result<Id> {
         self.text(name).parse().map_err(|_| Error::not_found(what))
     }
 }

@@ -8,10 +8,10 @@ use uuid::Uuid;
 use super::keyed_semaphore::KeyedSemaphore;
 use crate::base::error::{Error, Result};
 
-static TURNS: LazyLock<KeyedSemaphore> = LazyLock::new(|| KeyedSemaphore::new(1));
+static TURNS: LazyLock<KeyedSemaphore<Uuid>> = LazyLock::new(|| KeyedSemaphore::new(1));
 
-pub async fn run<T: Send + 'static>(org_id: Uuid, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    let turn = TURNS.wait(org_id).await?;
+pub async fn run<T: Send + 'static>(org_id: impl Into<Uuid>, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let turn = TURNS.wait(org_id.into()).await?;
     let running = tokio::task::spawn_blocking(move || {
         // The work goes on if its caller gives up, so the turn ends with the work.
         let _turn = turn;

@@ -33,7 +33,8 @@ impl<T> FairQueue<T> {
         self.turns.is_empty()
     }
 
-    pub fn push(&mut self, org_id: Uuid, since: Instant, item: T) {
+    pub fn push(&mut self, org_id: impl Into<Uuid>, since: Instant, item: T) {
+        let org_id = org_id.into();
         let own = self.waiting.entry(org_id).or_default();
         if own.is_empty() {
             self.turns.push_back(org_id);
@@ -42,7 +43,8 @@ impl<T> FairQueue<T> {
     }
 
     /// Takes out all of an organization's items, in order.
-    pub fn remove(&mut self, org_id: Uuid) -> Vec<T> {
+    pub fn remove(&mut self, org_id: impl Into<Uuid>) -> Vec<T> {
+        let org_id = org_id.into();
         self.turns.retain(|other| *other != org_id);
         self.waiting.remove(&org_id).into_iter().flatten().map(|(_, item)| item).collect()
     }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use moka::sync::Cache;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use uuid::Uuid;
 
 use super::{MAX_WAIT, shed};
 use crate::base::error::{Error, Result};
@@ -14,9 +13,9 @@ use crate::base::error::{Error, Result};
 /// Anyone can make up a login token. Forgetting a share only lets a few more of its requests in.
 const MAX_SHARES: u64 = 50_000;
 
-/// Each `Who`, an organization by default, has its own few turns.
+/// Each `Who`, such as an organization, has its own few turns.
 #[derive(Clone)]
-pub struct KeyedSemaphore<Who = Uuid> {
+pub struct KeyedSemaphore<Who> {
     at_once: usize,
     shares: Cache<Who, Arc<Semaphore>>,
 }

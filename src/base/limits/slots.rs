@@ -36,14 +36,14 @@ impl Slots {
     }
 
     /// Waits for as long as it takes.
-    pub async fn take(&self, org_id: Uuid) -> Result<Slot> {
-        let own = self.semaphore_of(org_id).acquire_owned().await.map_err(Error::internal)?;
+    pub async fn take(&self, org_id: impl Into<Uuid>) -> Result<Slot> {
+        let own = self.semaphore_of(org_id.into()).acquire_owned().await.map_err(Error::internal)?;
         let shared = self.total.clone().acquire_owned().await.map_err(Error::internal)?;
         Ok(Slot { _permits: [shared, own] })
     }
 
     /// For a request, which is shed once it has waited this long.
-    pub async fn take_within(&self, org_id: Uuid, longest_wait: Duration) -> Result<Slot> {
+    pub async fn take_within(&self, org_id: impl Into<Uuid>, longest_wait: Duration) -> Result<Slot> {
         tokio::time::timeout(longest_wait, self.take(org_id)).await.map_err(|_| shed())?
     }
 

@@ -89,8 +89,8 @@ impl Scope {
         Self::new(budget, None, false)
     }
 
-    pub fn of_run(budget: &Arc<Budget>, org_id: Uuid) -> Self {
-        Self::new(budget, Some(org_id), true)
+    pub fn of_run(budget: &Arc<Budget>, org_id: impl Into<Uuid>) -> Self {
+        Self::new(budget, Some(org_id.into()), true)
     }
 
     fn new(budget: &Arc<Budget>, owner: Owner, patient: bool) -> Self {
@@ -135,7 +135,8 @@ impl Carried {
 }
 
 /// Says whose the current request is, once it is authenticated.
-pub fn charge_to(owner: Uuid) {
+pub fn charge_to(owner: impl Into<Uuid>) {
+    let owner = owner.into();
     let assign = |scope: &Scope| {
         let mut account = scope.0.lock();
         if account.owner != Some(owner) && account.granted > 0 {

@@ -39,12 +39,12 @@ impl SecretHeaders {
         given.into_iter().map(check).collect::<Result<_>>().map(Self)
     }
 
-    pub fn open(master_key: &MasterKey, owner: Uuid, sealed: Option<&[u8]>) -> Result<Self> {
+    pub fn open(master_key: &MasterKey, owner: impl Into<Uuid>, sealed: Option<&[u8]>) -> Result<Self> {
         let Some(sealed) = sealed else { return Ok(Self::default()) };
         Ok(Self(serde_json::from_str(master_key.open(owner, sealed)?.expose())?))
     }
 
-    pub fn seal(&self, master_key: &MasterKey, owner: Uuid) -> Option<Vec<u8>> {
+    pub fn seal(&self, master_key: &MasterKey, owner: impl Into<Uuid>) -> Option<Vec<u8>> {
         (!self.0.is_empty()).then(|| master_key.seal(owner, &Secret::new(json::text(&self.0))))
     }
 

@@ -39,12 +39,13 @@ impl MasterKey {
     }
 
     /// Encrypts a secret for one row: under another `owner` it does not open.
-    pub fn seal(&self, owner: Uuid, secret: &Secret) -> Vec<u8> {
-        self.seal_with(random_bytes(), owner, secret)
+    pub fn seal(&self, owner: impl Into<Uuid>, secret: &Secret) -> Vec<u8> {
+        self.seal_with(random_bytes(), owner.into(), secret)
     }
 
     /// The same secret always gives the same bytes. With this cipher, that is all that a repeated nonce gives away.
-    pub fn seal_repeatably(&self, owner: Uuid, secret: &Secret) -> Vec<u8> {
+    pub fn seal_repeatably(&self, owner: impl Into<Uuid>, secret: &Secret) -> Vec<u8> {
+        let owner = owner.into();
         let mut nonce = [0; NONCE_LEN];
         nonce.copy_from_slice(&owner.as_bytes()[16 - NONCE_LEN..]);
         self.seal_with(nonce, owner, secret)
@@ -58,13 +59,15 @@ impl MasterKey {
         [&[SEAL_FORMAT][..], &nonce, &body].concat()
     }
 
-    pub fn open(&self, owner: Uuid, sealed: &[u8]) -> Result<Secret> {
+    pub fn open(&self, owner: impl Into<Uuid>, sealed: &[u8]) -> Result<Secret> {
+        let owner = owner.into();
         let opened = self.try_open(owner, sealed);
         opened.ok_or_else(|| Error::internal(format_args!("the secret of {owner} does not open")))
     }
 
     /// For bytes that come from outside, where it is no fault of ours if they do not open.
-    pub fn try_open(&self, owner: Uuid, sealed: &[u8]) -> Option<Secret> {
+    pub fn try_open(&self, owner: impl Into<Uuid>, sealed: &[u8]) -> Option<Secret> {
+        let owner = owner.into();
         self.decrypt(owner, sealed).or_else(|| self.previous.as_ref()?.decrypt(owner, sealed))
     }
 

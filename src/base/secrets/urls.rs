@@ -26,14 +26,14 @@ pub struct StoredUrl {
 }
 
 impl StoredUrl {
-    pub fn new(master_key: &MasterKey, owner: Uuid, url: &str) -> Self {
+    pub fn new(master_key: &MasterKey, owner: impl Into<Uuid>, url: &str) -> Self {
         let shown = shown(url);
         Self { sealed: (shown != url).then(|| master_key.seal(owner, &Secret::new(url))), shown }
     }
 }
 
 /// The whole URL of a row that has these two columns.
-pub fn open(master_key: &MasterKey, owner: Uuid, shown: &str, sealed: Option<&[u8]>) -> Result<Url> {
+pub fn open(master_key: &MasterKey, owner: impl Into<Uuid>, shown: &str, sealed: Option<&[u8]>) -> Result<Url> {
     let whole = sealed.map(|sealed| master_key.open(owner, sealed)).transpose()?;
     // The row's other secrets are for the origin that is shown.
     let whole = whole.as_ref().map(Secret::expose).filter(|whole| outbound::same_origin(whole, shown));

@@ -64,12 +64,12 @@ impl RequestTrace {
     }
 }
 
-pub fn note_org(org_id: Uuid) {
-    note("org_id", org_id);
+pub fn note_org(org_id: impl Into<Uuid>) {
+    note("org_id", org_id.into());
 }
 
-pub fn note_task(task_id: Uuid) {
-    note("task_id", task_id);
+pub fn note_task(task_id: impl Into<Uuid>) {
+    note("task_id", task_id.into());
 }
 
 /// Only a request's span takes these. A run that delegates keeps its own.

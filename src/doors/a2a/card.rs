@@ -9,9 +9,10 @@ use crate::base::error::{Error, Result};
 use crate::base::http::caching;
 use crate::features::access::Access;
 use crate::features::agents;
+use crate::features::channels;
 use crate::features::channels::config::ChannelSettings;
-use crate::features::channels::{self, PLATFORM};
 use crate::model::agent::skills::Skill;
+use crate::model::ids::ChannelId;
 use crate::protocol::hitl;
 use crate::protocol::version::Version;
 use crate::runtime;
@@ -68,7 +69,7 @@ impl CardEndpoint {
     /// The door that a caller came through.
     pub async fn of(app: &App, access: &Access) -> Result<Self> {
         if access.through_channel() {
-            return Ok(Self::channel(app, &channels::load(&app.db, PLATFORM).await?.channel.config));
+            return Ok(Self::channel(app, &channels::load(&app.db, ChannelId::PLATFORM).await?.channel.config));
         }
         Ok(Self::endpoint(app, &access.agent))
     }

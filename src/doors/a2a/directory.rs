@@ -8,7 +8,6 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
-use uuid::Uuid;
 
 use super::card::{self, CardEndpoint};
 use crate::api::app::App;
@@ -16,6 +15,7 @@ use crate::base::error::Result;
 use crate::base::http::credential;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::features::access::gate::credentials_required;
+use crate::model::ids::{AgentId, KeyId};
 use crate::store::entity::agent::{Column, Entity};
 use crate::store::{json_rows, sql};
 
@@ -34,10 +34,10 @@ struct AgentCard(Value);
 async fn list_granted_agents(app: Data<App>, request: HttpRequest, query: Query) -> Result<Json<Page<AgentCard>>> {
     let hash = credential(&request).ok_or_else(credentials_required)?.hash();
     let key = sql("SELECT to_json(id)::text FROM live_key WHERE key_hash = $1", [hash.to_vec().into()]);
-    let key_id: Uuid = json_rows(&app.db, key).await?.pop().ok_or_else(credentials_required)?;
+    let key_id: KeyId = json_rows(&app.db, key).await?.pop().ok_or_else(credentials_required)?;
     let granted = Entity::find()
         .filter(Expr::cust_with_values("id IN (SELECT id FROM callable_agent WHERE key_id = $1)", [key_id]));
-    let page = query.paging()?.newest_first::<Uuid, _>(&app.db, granted, Column::Id).await?;
+    let page = query.paging()?.newest_first::<AgentId, _>(&app.db, granted, Column::Id).await?;
     let mut items = Vec::with_capacity(page.items.len());
     for agent in &page.items {
         let place = CardEndpoint::endpoint(&app, agent);

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use serde_json::json;
-use uuid::Uuid;
 
 use super::card::{self, CardEndpoint};
 use super::clients::Client;
@@ -20,6 +19,7 @@ use crate::engine::queries::{TaskFilter, TaskPage};
 use crate::engine::watch::{Update, Watch};
 use crate::engine::{Authorized, SendRequest};
 use crate::features::access::Access;
+use crate::model::ids::AgentId;
 use crate::protocol::envelope::{Call, Method};
 use crate::protocol::version::Version;
 use crate::protocol::{StreamResponse, Task, new_message_id, v03};
@@ -49,7 +49,7 @@ pub struct Operations<'a> {
     pub app: &'a App,
     pub headers: Headers,
     /// The agents whose tasks a list holds too, at a door that stands for several.
-    pub also_lists: Vec<Uuid>,
+    pub also_lists: Vec<AgentId>,
 }
 
 impl<'a> Operations<'a> {

@@ -14,6 +14,7 @@ use crate::base::json::{self, RawJson};
 use crate::base::validate;
 use crate::engine::{SendRequest, task_not_found};
 use crate::model::enums::AgentRole;
+use crate::model::ids::{AgentCopyId, ConversationId, TaskId};
 use crate::model::state::State;
 use crate::protocol::{Message, Part, Role};
 use crate::store::entity::agent_copy::{Column, Entity, Model};
@@ -24,25 +25,30 @@ const MAX_COPIES_PER_KEY: usize = 50;
 
 /// An agent or a copy.
 pub struct Member<'a> {
-    pub id: Uuid,
+    copy_id: Option<AgentCopyId>,
     pub agent: &'a Granted,
     name: String,
     role: Option<AgentRole>,
 }
 
 impl Member<'_> {
+    /// A copy's id or an original's. The protocol has one field for both.
+    fn id(&self) -> Uuid {
+        self.copy_id.map_or(self.agent.id.into(), Uuid::from)
+    }
+
     fn is_original(&self) -> bool {
-        self.id == self.agent.id
+        self.copy_id.is_none()
     }
 
     /// A copy's sessions are told from the original's by their contexts.
-    pub fn session_context(&self, session_id: Uuid) -> String {
+    pub fn session_context(&self, session_id: ConversationId) -> String {
         if self.is_original() { session_id.to_string() } else { format!("{}:{session_id}", self.context_id()) }
     }
 
     /// Where delegated tasks and messages go, so that it remembers them.
     fn context_id(&self) -> String {
-        format!("{}:{}", if self.is_original() { "agent" } else { "copy" }, self.id)
+        format!("{}:{}", if self.is_original() { "agent" } else { "copy" }, self.id())
     }
 }
 
@@ -85,7 +91,7 @@ impl Coordinator<'_> {
         let role_of =
             |agent: &Granted| self.settings.roles.iter().find(|(_, slug)| **slug == agent.slug).map(|(role, _)| *role);
         let originals = self.granted.iter().map(|agent| Member {
-            id: agent.id,
+            copy_id: None,
             agent,
             name: agent.name.clone(),
             role: role_of(agent),
@@ -93,7 +99,12 @@ impl Coordinator<'_> {
         let copies =
             Entity::find().filter(Column::KeyId.eq(self.key_id)).order_by_asc(Column::Id).all(&self.app.db).await?;
         let copy = |copy: Model| {
-            Some(Member { id: copy.id, agent: self.agent(copy.agent_id)?, name: copy.name, role: Some(copy.role) })
+            Some(Member {
+                copy_id: Some(copy.id),
+                agent: self.agent(copy.agent_id)?,
+                name: copy.name,
+                role: Some(copy.role),
+            })
         };
         Ok(originals.chain(copies.into_iter().filter_map(copy)).collect())
     }
@@ -101,7 +112,7 @@ impl Coordinator<'_> {
     /// By id, or an original by its slug.
     pub async fn member(&self, name: &str) -> Result<Member<'_>> {
         let is_named =
-            |member: &Member| name.parse() == Ok(member.id) || member.is_original() && member.agent.slug == name;
+            |member: &Member| name.parse() == Ok(member.id()) || member.is_original() && member.agent.slug == name;
         self.members().await?.into_iter().find(is_named).ok_or_else(|| Error::not_found("agent"))
     }
 
@@ -116,7 +127,7 @@ impl Coordinator<'_> {
                 'submitted'
             ))::text";
         let values =
-            [member.agent.id.into(), self.key_id.into(), member.context_id().into(), member.is_original().into()];
+            [member.agent.id.into(), self.caller_id().into(), member.context_id().into(), member.is_original().into()];
         Ok(match json_rows(&self.app.db, sql(LATEST, values)).await?.pop().unwrap_or(State::Submitted) {
             State::Submitted => "PENDING",
             State::Working | State::InputRequired | State::AuthRequired => "ACTIVE",
@@ -135,7 +146,7 @@ impl Coordinator<'_> {
         let mut listed = Vec::new();
         for member in self.members().await? {
             let status = self.status(&member).await?;
-            listed.push(json!({"id": member.id, "name": member.name, "role": member.role, "status": status, "workspaceId": self.org_id}));
+            listed.push(json!({"id": member.id(), "name": member.name, "role": member.role, "status": status, "workspaceId": self.org_id}));
         }
         Ok(listed.into())
     }
@@ -160,7 +171,7 @@ impl Coordinator<'_> {
                 format!("a key can have at most {MAX_COPIES_PER_KEY} created agents"),
             ));
         }
-        let copy = Model { id: Uuid::now_v7(), key_id: self.key_id, agent_id, name, role }
+        let copy = Model { id: AgentCopyId::generate(), key_id: self.key_id, agent_id, name, role }
             .into_active_model()
             .insert(&txn)
             .await?;
@@ -173,11 +184,11 @@ impl Coordinator<'_> {
         self.count_request().await?;
         let OldCopy { agent_id } = json::typed(params, "params")?;
         let member = self.member(&agent_id).await?;
-        if member.is_original() {
+        let Some(copy_id) = member.copy_id else {
             return Err(Error::invalid("agentId", "must be an agent that `create_agent` made"));
-        }
-        Entity::delete_by_id(member.id).exec(&self.app.db).await?;
-        Ok(json!({"agentId": member.id, "deleted": true}))
+        };
+        Entity::delete_by_id(copy_id).filter(Column::KeyId.eq(self.key_id)).exec(&self.app.db).await?;
+        Ok(json!({"agentId": copy_id, "deleted": true}))
     }
 
     /// The task's first message is run again on the other agent, as a new task. Repeating the call finds that task.
@@ -210,7 +221,7 @@ impl Coordinator<'_> {
         self.member(to).await
     }
 
-    async fn hand_to(&self, member: &Member<'_>, message: Message, request_id: Option<Vec<u8>>) -> Result<Uuid> {
+    async fn hand_to(&self, member: &Member<'_>, message: Message, request_id: Option<Vec<u8>>) -> Result<TaskId> {
         let message = Message { context_id: Some(member.context_id()), ..message };
         let request = SendRequest { request_id, ..SendRequest::of(message) };
         Ok(self.app.engine.send(self.access(member.agent).await?, request).await?.now().id)

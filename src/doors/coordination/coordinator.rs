@@ -6,7 +6,6 @@ use std::sync::Arc;
 use actix_web::HttpRequest;
 use sea_orm::ActiveEnum;
 use serde::Deserialize;
-use uuid::Uuid;
 
 use super::card::SKILLS;
 use crate::api::agents::coordination::{self, Coordination};
@@ -21,6 +20,7 @@ use crate::engine::{Authorized, task_not_found};
 use crate::features::access::Access;
 use crate::features::access::gate::{credentials_required, no_such_agent};
 use crate::model::enums::AgentRole;
+use crate::model::ids::{AgentId, CallerId, KeyId, OrgId, TaskId};
 use crate::store::{json_rows, sql};
 
 const SKILL_KEYS: [&str; 3] = ["skillId", "skill_id", "skill"];
@@ -29,7 +29,7 @@ const ROLE_KEYS: [&str; 2] = ["agentRole", "role"];
 /// An agent that is exposed and granted to the key.
 #[derive(Clone, Deserialize)]
 pub struct Granted {
-    pub id: Uuid,
+    pub id: AgentId,
     pub slug: String,
     pub name: String,
     pub runtime: String,
@@ -37,8 +37,8 @@ pub struct Granted {
 
 pub struct Coordinator<'a> {
     pub app: &'a App,
-    pub key_id: Uuid,
-    pub org_id: Uuid,
+    pub key_id: KeyId,
+    pub org_id: OrgId,
     pub granted: Vec<Granted>,
     pub settings: Coordination,
     key: Secret,
@@ -54,7 +54,7 @@ impl<'a> Coordinator<'a> {
             FROM live_key k JOIN api_key USING (id) WHERE k.key_hash = $1";
         let key = credential(request).ok_or_else(credentials_required)?;
         let found = json_rows(&app.db, sql(LOAD, [key.hash().to_vec().into()])).await?.pop();
-        let (key_id, org_id, in_scope, granted): (Uuid, Uuid, bool, _) = found.ok_or_else(credentials_required)?;
+        let (key_id, org_id, in_scope, granted): (KeyId, OrgId, bool, _) = found.ok_or_else(credentials_required)?;
         if !in_scope {
             return Err(Error::new(Code::Forbidden, "This needs an API key with the scope `coordinate`."));
         }
@@ -62,11 +62,15 @@ impl<'a> Coordinator<'a> {
         Ok(Self { app, key_id, org_id, granted, settings: coordination::load(&app.db, org_id).await?, key })
     }
 
-    pub fn agent(&self, id: Uuid) -> Option<&Granted> {
+    pub fn caller_id(&self) -> CallerId {
+        CallerId::of_key(self.key_id)
+    }
+
+    pub fn agent(&self, id: AgentId) -> Option<&Granted> {
         self.granted.iter().find(|agent| agent.id == id)
     }
 
-    pub fn agent_ids(&self) -> Vec<Uuid> {
+    pub fn agent_ids(&self) -> Vec<AgentId> {
         self.granted.iter().map(|agent| agent.id).collect()
     }
 
@@ -101,10 +105,10 @@ impl<'a> Coordinator<'a> {
 
     /// The agent of one of the key's tasks.
     pub async fn agent_of_task(&self, task_id: &str) -> Result<&Granted> {
-        let task_id: Uuid = task_id.parse().map_err(|_| task_not_found())?;
+        let task_id: TaskId = task_id.parse().map_err(|_| task_not_found())?;
         let agent = sql(
             "SELECT to_json(agent_id)::text FROM task WHERE id = $1 AND caller_id = $2",
-            [task_id.into(), self.key_id.into()],
+            [task_id.into(), self.caller_id().into()],
         );
         json_rows(&self.app.db, agent).await?.pop().and_then(|id| self.agent(id)).ok_or_else(task_not_found)
     }
@@ -140,7 +144,7 @@ impl<'a> Coordinator<'a> {
         let latest = "SELECT to_json(agent_id)::text FROM conversation
                       WHERE agent_id = ANY($1) AND caller_id = $2 AND context_id = $3 ORDER BY id DESC LIMIT 1";
         let found =
-            json_rows(&self.app.db, sql(latest, [self.agent_ids().into(), self.key_id.into(), context_id.into()]))
+            json_rows(&self.app.db, sql(latest, [self.agent_ids().into(), self.caller_id().into(), context_id.into()]))
                 .await?
                 .pop();
         found.and_then(|id| self.agent(id)).map_or_else(|| self.in_role(None), Ok)

@@ -8,7 +8,6 @@ use bytes::Bytes;
 use chrono::{DateTime, TimeDelta, Utc};
 use futures_util::{Stream, StreamExt};
 use serde_json::json;
-use uuid::Uuid;
 
 use crate::api::app::App;
 use crate::base::clock;
@@ -16,6 +15,7 @@ use crate::base::error::Result;
 use crate::base::http::sse;
 use crate::base::json::RawJson;
 use crate::engine::Authorized;
+use crate::model::ids::TaskId;
 use crate::protocol::{Part, PartContent, StreamResponse, TaskState, steps};
 use crate::store::entity::conversation;
 use crate::store::{json_rows, sql};
@@ -25,7 +25,7 @@ const POLL_EVERY: Duration = Duration::from_millis(200);
 const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(30);
 
 /// The session's tasks that are open or have changed lately, in order, each with the length of its log.
-async fn recent(app: &App, session: &conversation::Model, since: DateTime<Utc>) -> Result<Vec<(Uuid, i32)>> {
+async fn recent(app: &App, session: &conversation::Model, since: DateTime<Utc>) -> Result<Vec<(TaskId, i32)>> {
     const RECENT: &str = "
         SELECT json_build_array(id, last_seq)::text FROM (
             SELECT id, last_seq, queue_position FROM task WHERE agent_id = $1 AND caller_id = $2 AND conversation_id = $3 AND status_at >= $4
@@ -48,7 +48,7 @@ pub async fn stream(
     session: conversation::Model,
 ) -> Result<impl Stream<Item = Bytes>> {
     let mut since = clock::now();
-    let mut seen: HashMap<Uuid, i32> = recent(&app, &session, since).await?.into_iter().collect();
+    let mut seen: HashMap<TaskId, i32> = recent(&app, &session, since).await?.into_iter().collect();
     let notifications = async_stream::stream! {
         yield json!({"jsonrpc": "2.0", "method": "notification", "params": {"type": "connected", "sessionId": session.id}}).into();
         while app.gate.still_allowed(&caller).await.is_ok() && app.engine.ensure_running().is_ok() {

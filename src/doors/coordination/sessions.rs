@@ -3,7 +3,6 @@
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use super::coordinator::{Coordinator, Granted};
 use super::rpc::OWN_METHODS;
@@ -13,6 +12,7 @@ use crate::base::json::{self, RawJson};
 use crate::engine::SendRequest;
 use crate::features::conversations;
 use crate::model::enums::Source;
+use crate::model::ids::{ConversationId, QuotaId};
 use crate::model::state::State;
 use crate::protocol::incoming::AnyPart;
 use crate::protocol::{Message, Part, Role, text_of};
@@ -38,8 +38,10 @@ impl Coordinator<'_> {
             .ok_or_else(|| Error::invalid("sessionId", "is required"))?
             .parse()
             .map_err(|_| Error::not_found("session"))?;
-        let own =
-            Entity::find_by_id((self.org_id, id)).filter(Column::CallerId.eq(self.key_id)).one(&self.app.db).await?;
+        let own = Entity::find_by_id((self.org_id, id))
+            .filter(Column::CallerId.eq(self.caller_id()))
+            .one(&self.app.db)
+            .await?;
         let session = own.filter(|session| !session.delegated).ok_or_else(|| Error::not_found("session"))?;
         let agent = self.agent(session.agent_id).ok_or_else(|| Error::not_found("session"))?;
         Ok((session, agent))
@@ -56,14 +58,14 @@ impl Coordinator<'_> {
     /// The newest hundred.
     pub async fn list_sessions(&self) -> Result<Value> {
         self.count_request().await?;
-        let own = Entity::find().filter(Column::OrgId.eq(self.org_id)).filter(Column::CallerId.eq(self.key_id));
+        let own = Entity::find().filter(Column::OrgId.eq(self.org_id)).filter(Column::CallerId.eq(self.caller_id()));
         let own = own.filter(Column::AgentId.is_in(self.agent_ids())).filter(Column::Delegated.eq(false));
         let sessions = own.order_by_desc(Column::Id).limit(MAX_LISTED).all(&self.app.db).await?;
         Ok(sessions.iter().filter_map(|session| Some(self.describe(session, self.agent(session.agent_id)?))).collect())
     }
 
     pub async fn new_session(&self, params: RawJson) -> Result<Value> {
-        let id = Uuid::now_v7();
+        let id = ConversationId::generate();
         let (agent, context_id) = match json::typed::<NewSession>(params, "params")?.agent_id {
             Some(name) => self.member(&name).await.map(|member| (member.agent, member.session_context(id)))?,
             None => (self.in_role(None)?, id.to_string()),
@@ -73,7 +75,7 @@ impl Coordinator<'_> {
             org_id: self.org_id,
             id,
             agent_id: agent.id,
-            caller_id: self.key_id,
+            caller_id: self.caller_id(),
             context_id,
             source: Source::A2a,
             title: conversations::title(Source::A2a, &[Part::text("Session")]),
@@ -118,9 +120,11 @@ impl Coordinator<'_> {
             ORDER BY queue_position DESC";
         let (session, agent) = self.session(id).await?;
         let caller = self.authorize(agent).await?;
-        for task_id in
-            json_rows::<String>(&self.app.db, sql(OPEN, [agent.id.into(), self.key_id.into(), session.id.into()]))
-                .await?
+        for task_id in json_rows::<String>(
+            &self.app.db,
+            sql(OPEN, [agent.id.into(), QuotaId::of_caller(self.caller_id()).into(), session.id.into()]),
+        )
+        .await?
         {
             match self.app.engine.cancel(&caller, &task_id).await {
                 Err(error) if error.code != Code::TaskNotCancelable => return Err(error),
@@ -133,7 +137,7 @@ impl Coordinator<'_> {
     pub async fn load_session(&self, id: Option<&str>) -> Result<Value> {
         let (session, agent) = self.session(id).await?;
         self.authorize(agent).await?;
-        let exchanges = conversations::recent_exchanges(&self.app.db, session.id, Uuid::nil()).await?;
+        let exchanges = conversations::recent_exchanges(&self.app.db, session.id, None).await?;
         let said = exchanges.iter().flat_map(|exchange| [("user", &exchange.request), ("agent", &exchange.reply)]);
         let mut loaded = self.describe(&session, agent);
         loaded["sessionId"] = json!(session.id);

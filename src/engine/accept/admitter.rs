@@ -22,6 +22,7 @@ use crate::features::billing::prices::Prices;
 use crate::features::conversations;
 use crate::model::enums::Source;
 use crate::model::event::{self, Event, Logged};
+use crate::model::ids::{AgentId, CallerId, ConversationId, QuotaId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::model::tariff::Usage;
@@ -34,20 +35,20 @@ pub struct Admitter<'a> {
     pub rows: Rows,
     prices: Arc<Prices>,
     /// By agent, caller and parent task.
-    standings: HashMap<(Uuid, Uuid, Option<Uuid>), CallerState>,
+    standings: HashMap<(AgentId, CallerId, Option<TaskId>), CallerState>,
     /// Turns accepted in this batch, by agent and quota.
-    accepted: HashMap<(Uuid, Uuid), u32>,
+    accepted: HashMap<(AgentId, QuotaId), u32>,
     claims: HashMap<Uuid, Claimed>,
     /// Conversation ids, by agent, caller and context.
-    conversations: HashMap<(Uuid, Uuid, String), Uuid>,
-    busy_conversations: HashSet<Uuid>,
+    conversations: HashMap<(AgentId, CallerId, String), ConversationId>,
+    busy_conversations: HashSet<ConversationId>,
     known_tasks: Vec<KnownTask>,
 }
 
 /// Where a turn goes.
 struct Placement {
-    task_id: Uuid,
-    conversation_id: Uuid,
+    task_id: TaskId,
+    conversation_id: ConversationId,
     context_id: String,
     opens_conversation: bool,
     seq: i32,
@@ -125,7 +126,7 @@ impl<'a> Admitter<'a> {
     }
 
     /// The open task that has waited for an owner, and whose request this message repeats.
-    fn resent_task(&self, application: &AdmissionRequest) -> Option<Uuid> {
+    fn resent_task(&self, application: &AdmissionRequest) -> Option<TaskId> {
         let repeats = |task: &&KnownTask| task.belongs_to(&application.access) && task.is_repeated_by(application);
         let claimed =
             application.claim.by_header.and_then(|digest| self.claims.get(&digest)).map(|claim| claim.task_id);
@@ -137,7 +138,7 @@ impl<'a> Admitter<'a> {
     }
 
     /// The task that this request has started before.
-    fn claimed_task(&self, application: &AdmissionRequest, resent: Option<Uuid>) -> Result<Option<Uuid>> {
+    fn claimed_task(&self, application: &AdmissionRequest, resent: Option<TaskId>) -> Result<Option<TaskId>> {
         let claim = &application.claim;
         let by_message = self.claims.get(&claim.by_message).map(|earlier| earlier.task_id);
         let Some(earlier) = claim.by_header.and_then(|digest| self.claims.get(&digest)) else { return Ok(by_message) };
@@ -149,9 +150,9 @@ impl<'a> Admitter<'a> {
     }
 
     fn place_in_context(&self, application: &AdmissionRequest) -> Placement {
-        let (access, new_id) = (&application.access, Uuid::now_v7());
+        let (access, new_id) = (&application.access, ConversationId::generate());
         // A child's context must not be guessable from its task's id or its time.
-        let made_up = || if access.lineage().is_some() { Uuid::new_v4() } else { new_id }.to_string();
+        let made_up = || if access.lineage().is_some() { Uuid::new_v4() } else { new_id.into() }.to_string();
         let context_id = application.request.message.context_id.clone().unwrap_or_else(made_up);
         let known = self.conversations.get(&(access.agent.id, access.caller_id, context_id.clone())).copied();
         let (conversation_id, opens_conversation) = (known.unwrap_or(new_id), known.is_none());
@@ -297,13 +298,13 @@ impl<'a> Admitter<'a> {
         });
     }
 
-    fn claim_header(&mut self, application: &AdmissionRequest, task_id: Uuid) {
+    fn claim_header(&mut self, application: &AdmissionRequest, task_id: TaskId) {
         if let Some(digest) = application.claim.by_header.filter(|digest| !self.claims.contains_key(digest)) {
             self.claim(digest, application, task_id, true);
         }
     }
 
-    fn claim(&mut self, digest: Uuid, application: &AdmissionRequest, task_id: Uuid, by_header: bool) {
+    fn claim(&mut self, digest: Uuid, application: &AdmissionRequest, task_id: TaskId, by_header: bool) {
         let content = application.claim.content;
         self.claims.insert(digest, Claimed { content, task_id });
         // One statement cannot write a row twice.

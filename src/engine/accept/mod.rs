@@ -19,15 +19,16 @@ use crate::base::error::Result;
 use crate::features::access::Access;
 use crate::features::billing::funds::Funds;
 use crate::features::billing::prices::Prices;
+use crate::model::ids::TaskId;
 use crate::model::snapshot::Snapshot;
 use crate::model::tariff::Usage;
 
 pub struct AdmissionRequest {
     pub access: Arc<Access>,
     pub request: Arc<SendRequest>,
-    pub new_task_id: Uuid,
+    pub new_task_id: TaskId,
     /// The task that the message names.
-    pub resumes: Option<Uuid>,
+    pub resumes: Option<TaskId>,
     pub claim: Claim,
     /// An error refuses a new turn, but not the retry of one that was accepted under earlier settings.
     pub plan: Result<Plan>,
@@ -51,9 +52,9 @@ pub enum Accepted {
     /// There is no run while the task waits for its context.
     New { opening: Box<Snapshot>, run: Option<Box<Run>> },
     /// `lease` is the epoch to run under, if the context is free.
-    Resumed { task_id: Uuid, lease: Option<i32> },
+    Resumed { task_id: TaskId, lease: Option<i32> },
     /// A retry.
-    Known { task_id: Uuid },
+    Known { task_id: TaskId },
     /// The key, grant, membership or agent is not what the access says.
     Stale,
 }

@@ -8,6 +8,7 @@ use crate::base::error::Result;
 use crate::engine::event_rows::{self, EventRow};
 use crate::features::webhooks;
 use crate::model::enums::Source;
+use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
 use crate::model::state::State;
 use crate::store::LEASE;
 use crate::store::compound::{Compound, Table};
@@ -27,14 +28,14 @@ pub struct Rows {
 
 /// A new task, or a new turn of a paused one. One that is `leased` starts at once, and the others wait.
 pub struct TurnRow {
-    pub id: Uuid,
-    pub org_id: Uuid,
-    pub agent_id: Uuid,
-    pub caller_id: Uuid,
-    pub quota_id: Uuid,
-    pub parent_id: Option<Uuid>,
-    pub root_agent_id: Uuid,
-    pub conversation_id: Uuid,
+    pub id: TaskId,
+    pub org_id: OrgId,
+    pub agent_id: AgentId,
+    pub caller_id: CallerId,
+    pub quota_id: QuotaId,
+    pub parent_id: Option<TaskId>,
+    pub root_agent_id: AgentId,
+    pub conversation_id: ConversationId,
     pub context_id: String,
     pub state: State,
     pub status_at: DateTime<Utc>,
@@ -48,10 +49,10 @@ pub struct TurnRow {
 }
 
 pub struct ConversationRow {
-    pub org_id: Uuid,
-    pub id: Uuid,
-    pub agent_id: Uuid,
-    pub caller_id: Uuid,
+    pub org_id: OrgId,
+    pub id: ConversationId,
+    pub agent_id: AgentId,
+    pub caller_id: CallerId,
     pub context_id: String,
     pub source: Source,
     pub title: String,
@@ -61,7 +62,7 @@ pub struct ConversationRow {
 pub struct ClaimRow {
     pub digest: Uuid,
     pub content: Uuid,
-    pub task_id: Uuid,
+    pub task_id: TaskId,
     pub by_header: bool,
 }
 

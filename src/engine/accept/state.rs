@@ -13,6 +13,7 @@ use crate::features::auth::permission::{Converse, Permission};
 use crate::features::billing::funds::Payer;
 use crate::features::billing::prices::Prices;
 use crate::model::enums::Role;
+use crate::model::ids::{AgentId, CallerId, ChannelId, ConversationId, GrantId, OrgId, QuotaId, TaskId};
 use crate::model::state::State;
 use crate::store::{json_param, json_row, json_rows, sql};
 
@@ -33,11 +34,11 @@ pub struct AdmissionState {
 /// One caller on one agent.
 #[derive(Deserialize)]
 pub struct CallerState {
-    org_id: Uuid,
-    pub agent_id: Uuid,
-    root_agent_id: Uuid,
-    pub caller_id: Uuid,
-    pub parent_id: Option<Uuid>,
+    org_id: OrgId,
+    pub agent_id: AgentId,
+    root_agent_id: AgentId,
+    pub caller_id: CallerId,
+    pub parent_id: Option<TaskId>,
     /// Over everyone who shares the caller's quota.
     pub running: u32,
     pub paused: u32,
@@ -45,7 +46,7 @@ pub struct CallerState {
     resendable: u32,
     parent_state: Option<State>,
     agent_version: i32,
-    grant_id: Option<Uuid>,
+    grant_id: Option<GrantId>,
     grant_version: Option<i32>,
     role: Option<Role>,
     channel_version: Option<i64>,
@@ -68,32 +69,32 @@ impl CallerState {
 #[derive(Clone, Copy, Deserialize)]
 pub struct Claimed {
     pub content: Uuid,
-    pub task_id: Uuid,
+    pub task_id: TaskId,
 }
 
 #[derive(Deserialize)]
 pub struct Context {
-    pub agent_id: Uuid,
-    pub caller_id: Uuid,
+    pub agent_id: AgentId,
+    pub caller_id: CallerId,
     pub context_id: String,
-    pub conversation_id: Uuid,
+    pub conversation_id: ConversationId,
     pub busy: bool,
 }
 
 /// A task that a message may continue.
 #[derive(Deserialize)]
 pub struct KnownTask {
-    pub id: Uuid,
-    pub parent_id: Option<Uuid>,
+    pub id: TaskId,
+    pub parent_id: Option<TaskId>,
     /// Of each of its messages' parts, oldest first. Set if its latest pause was for an owner.
     pub resend_digests: Option<Vec<Uuid>>,
     /// Only worked out for such a task.
     opened_without_context: bool,
     pub undecided: bool,
-    pub agent_id: Uuid,
-    pub caller_id: Uuid,
+    pub agent_id: AgentId,
+    pub caller_id: CallerId,
     pub context_id: String,
-    pub conversation_id: Uuid,
+    pub conversation_id: ConversationId,
     pub state: State,
     pub last_seq: i32,
     pub epoch: i32,
@@ -128,13 +129,13 @@ impl KnownTask {
 
 #[derive(Serialize, PartialEq, Eq, Hash)]
 struct Subject<'a> {
-    org_id: Uuid,
-    agent_id: Uuid,
-    caller_id: Uuid,
-    quota_id: Uuid,
-    root_agent_id: Uuid,
-    parent_id: Option<Uuid>,
-    channel_id: Option<Uuid>,
+    org_id: OrgId,
+    agent_id: AgentId,
+    caller_id: CallerId,
+    quota_id: QuotaId,
+    root_agent_id: AgentId,
+    parent_id: Option<TaskId>,
+    channel_id: Option<ChannelId>,
     context_id: Option<&'a str>,
 }
 
@@ -167,7 +168,7 @@ impl AdmissionState {
         let values = [json_param(&callers), digests.into(), json_param(&contexts), known_price_list.into()];
         let mut facts: Self = json_row(txn, sql(&query(batch, !contexts.is_empty()), values)).await?;
 
-        let named: Vec<Uuid> = batch.iter().filter_map(|one| one.resumes).collect();
+        let named: Vec<TaskId> = batch.iter().filter_map(|one| one.resumes).collect();
         if !named.is_empty() || facts.standings.iter().any(|standing| standing.resendable > 0) {
             let parts: Vec<Uuid> = batch.iter().map(|one| one.claim.parts).collect();
             let values = [named.into(), json_param(&callers), parts.into()];

@@ -7,7 +7,6 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sea_orm::{ConnectionTrait, FromQueryResult};
 use tokio::sync::Notify;
-use uuid::Uuid;
 
 use super::in_flight::{self, InFlight, Permit, Shares};
 use super::payloads;
@@ -19,6 +18,7 @@ use crate::base::memory::{Budget, Scope};
 use crate::base::outbound::Outbound;
 use crate::base::secrets::MasterKey;
 use crate::features::signing::Keyring;
+use crate::model::ids::{OrgId, WebhookDeliveryId};
 use crate::store::{Db, LEASE, json_rows, sql};
 
 const POLL_EVERY: Duration = Duration::from_millis(500);
@@ -37,7 +37,7 @@ pub struct Dispatcher {
     wake: Arc<Notify>,
     in_flight: InFlight,
     /// The organizations whose queue is being read, and whether to read it again afterwards.
-    reading: Mutex<HashMap<Uuid, bool>>,
+    reading: Mutex<HashMap<OrgId, bool>>,
 }
 
 impl Dispatcher {
@@ -96,7 +96,7 @@ impl Dispatcher {
         Ok(())
     }
 
-    async fn read_queue(self: Arc<Self>, org_id: Uuid) {
+    async fn read_queue(self: Arc<Self>, org_id: OrgId) {
         let sent_any = self.send_due(org_id).await.unwrap_or(false);
         if self.reading.lock().remove(&org_id) == Some(true) || sent_any {
             self.wake();
@@ -104,7 +104,7 @@ impl Dispatcher {
     }
 
     /// Gives whether there were any.
-    async fn send_due(self: &Arc<Self>, org_id: Uuid) -> Result<bool> {
+    async fn send_due(self: &Arc<Self>, org_id: OrgId) -> Result<bool> {
         const DUE: &str = "
             SELECT d.*, shares FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id,
             LATERAL (SELECT ARRAY[
@@ -126,14 +126,14 @@ impl Dispatcher {
                 payload IS NOT NULL OR payload_id IS NOT NULL AS has_payload";
         let _worker = self.workers.take(org_id).await?;
         let full = self.in_flight.full_shares();
-        if full.contains(&org_id) || full.contains(&in_flight::ALL) {
+        if full.contains(&org_id.into()) || full.contains(&in_flight::ALL) {
             return Ok(false);
         }
         let sized = format!("SELECT json_build_array(id, shares, {})::text FROM ({DUE}) d", payloads::BYTES);
-        let due: Vec<(Uuid, Shares, u64)> =
+        let due: Vec<(WebhookDeliveryId, Shares, u64)> =
             json_rows(&self.db, sql(&sized, [org_id.into(), full.into(), in_flight::ALL.into()])).await?;
         let admit = |(id, shares, bytes)| Some((id, self.in_flight.admit(shares, bytes)?));
-        let mut permits: HashMap<Uuid, Permit> = due.into_iter().filter_map(admit).collect();
+        let mut permits: HashMap<WebhookDeliveryId, Permit> = due.into_iter().filter_map(admit).collect();
         if permits.is_empty() {
             return Ok(false);
         }

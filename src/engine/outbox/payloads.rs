@@ -1,12 +1,12 @@
 //! A delivery's body. A task's is written once for each event and version, however many configs it is posted to.
 
 use sea_orm::{ConnectionTrait, Statement};
-use uuid::Uuid;
 
 use super::notifications;
 use crate::base::error::{Error, Result};
 use crate::base::json;
 use crate::base::secrets::fingerprint;
+use crate::model::ids::{TaskId, WebhookDeliveryId};
 use crate::protocol::version::Version;
 use crate::store::{Db, sql};
 
@@ -19,7 +19,7 @@ pub const BYTES: &str = "coalesce(
 )";
 
 /// The body of a delivery that has one.
-pub async fn read(db: &Db, delivery_id: Uuid) -> Result<String> {
+pub async fn read(db: &Db, delivery_id: WebhookDeliveryId) -> Result<String> {
     const READ: &str = "
         SELECT coalesce(payload, (SELECT body FROM webhook_payload WHERE id = payload_id))
         FROM webhook_delivery WHERE id = $1";
@@ -27,7 +27,13 @@ pub async fn read(db: &Db, delivery_id: Uuid) -> Result<String> {
 }
 
 /// Gives a delivery its body, which then outlasts the task.
-pub async fn write(db: &Db, delivery_id: Uuid, task_id: Uuid, seq: i32, version: Version) -> Result<String> {
+pub async fn write(
+    db: &Db,
+    delivery_id: WebhookDeliveryId,
+    task_id: TaskId,
+    seq: i32,
+    version: Version,
+) -> Result<String> {
     const SHARE: &str = "
         UPDATE webhook_delivery d SET payload_id = p.id
         FROM (SELECT id, body FROM webhook_payload WHERE id = $2 FOR KEY SHARE) p WHERE d.id = $1 RETURNING p.body";

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use reqwest::{Method, StatusCode};
 use sea_orm::{ActiveEnum, ConnectionTrait, EntityTrait, FromQueryResult};
 use url::Url;
-use uuid::Uuid;
 
 use super::dispatch::Dispatcher;
 use super::payloads;
@@ -16,6 +15,7 @@ use crate::base::telemetry::metrics::METRICS;
 use crate::features::webhooks::credentials::Credentials;
 use crate::features::webhooks::signature;
 use crate::model::enums::DeliveryStatus;
+use crate::model::ids::{OrgId, TaskId, WebhookDeliveryId, WebhookEndpointId};
 use crate::protocol::version::Version;
 use crate::store::entity::webhook_endpoint;
 use crate::store::{LEASE, sql};
@@ -29,10 +29,10 @@ const BACKOFF: [u32; 9] = [5, 15, 60, 300, 1800, 2 * 3600, 5 * 3600, 8 * 3600, 8
 /// A delivery whose lease this process holds.
 #[derive(FromQueryResult)]
 pub struct Leased {
-    pub id: Uuid,
-    org_id: Uuid,
-    endpoint_id: Uuid,
-    task_id: Option<Uuid>,
+    pub id: WebhookDeliveryId,
+    org_id: OrgId,
+    endpoint_id: WebhookEndpointId,
+    task_id: Option<TaskId>,
     seq: Option<i32>,
     has_payload: bool,
     failures: i32,
@@ -84,6 +84,7 @@ impl Leased {
 
     async fn prepare(&self, dispatcher: &Dispatcher) -> Result<Post> {
         let db = &dispatcher.db;
+        // The dispatcher serves every organization, and takes the endpoint's id from the delivery's own row.
         let endpoint = webhook_endpoint::Entity::find_by_id(self.endpoint_id).one(db).await?;
         let endpoint = endpoint.ok_or_else(|| Error::not_found("push config"))?;
         let payload = match (self.has_payload, self.task_id, self.seq, endpoint.version) {

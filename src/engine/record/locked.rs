@@ -10,12 +10,13 @@ use super::TaskUpdate;
 use crate::base::error::Result;
 use crate::engine::turn_config::{Meter, TurnConfig};
 use crate::features::billing::funds::{Funds, Payer};
+use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
 use crate::model::state::State;
 use crate::store::{org_lock, sql};
 
 #[derive(Clone, FromQueryResult)]
 pub struct TaskRow {
-    pub id: Uuid,
+    pub id: TaskId,
     pub state: State,
     pub open: bool,
     pub status_at: DateTime<Utc>,
@@ -30,13 +31,13 @@ pub struct TaskRow {
     /// Set when the task comes to rest: how long until its pause expires or its retention ends.
     #[sea_orm(skip)]
     pub rest_seconds: Option<f64>,
-    pub org_id: Uuid,
-    pub agent_id: Uuid,
-    pub root_agent_id: Uuid,
+    pub org_id: OrgId,
+    pub agent_id: AgentId,
+    pub root_agent_id: AgentId,
     pub has_checkpoint: bool,
-    pub caller_id: Uuid,
-    pub quota_id: Uuid,
-    pub conversation_id: Uuid,
+    pub caller_id: CallerId,
+    pub quota_id: QuotaId,
+    pub conversation_id: ConversationId,
     pub turn: i32,
     pub started: bool,
     pub overdue: bool,
@@ -51,7 +52,7 @@ impl TaskRow {
 
 pub struct Locked {
     pub funds: Funds,
-    pub tasks: HashMap<Uuid, TaskRow>,
+    pub tasks: HashMap<TaskId, TaskRow>,
 }
 
 /// Reading a row to lock it gives its latest version, whatever the statement had to wait for.
@@ -63,12 +64,12 @@ const LOCK_TASKS: &str = "
 
 impl Locked {
     /// Locks the organizations and then the batch's tasks, in one round trip.
-    pub async fn take(txn: &DatabaseTransaction, org_ids: &BTreeSet<Uuid>, batch: &[&TaskUpdate]) -> Result<Self> {
+    pub async fn take(txn: &DatabaseTransaction, org_ids: &BTreeSet<OrgId>, batch: &[&TaskUpdate]) -> Result<Self> {
         let org_ids = Vec::from_iter(org_ids.iter().copied());
         if batch.is_empty() {
             return Ok(Self { funds: Funds::new(org_lock::lock(txn, org_ids).await?), tasks: HashMap::new() });
         }
-        let task_ids: Vec<Uuid> = batch.iter().map(|one| one.task_id).collect();
+        let task_ids: Vec<TaskId> = batch.iter().map(|one| one.task_id).collect();
         if org_ids.is_empty() {
             let rows = txn.query_all_raw(sql(LOCK_TASKS, [org_ids.into(), task_ids.into()])).await?;
             return Ok(Self { funds: Funds::new(HashMap::new()), tasks: tasks_in(&rows)? });
@@ -88,12 +89,12 @@ impl Locked {
 }
 
 fn funds_in(rows: &[QueryResult]) -> Result<Funds> {
-    let (org_ids, free): (Option<Vec<Uuid>>, Option<Vec<i64>>) =
+    let (org_ids, free): (Option<Vec<OrgId>>, Option<Vec<i64>>) =
         rows.first().map(QueryResult::try_get_many_by_index).transpose()?.unwrap_or_default();
     Ok(Funds::new(org_ids.into_iter().flatten().zip(free.into_iter().flatten()).collect()))
 }
 
-fn tasks_in(rows: &[QueryResult]) -> Result<HashMap<Uuid, TaskRow>> {
+fn tasks_in(rows: &[QueryResult]) -> Result<HashMap<TaskId, TaskRow>> {
     let mut tasks = HashMap::with_capacity(rows.len());
     for row in rows {
         if let Some(id) = row.try_get("", "id")? {

@@ -25,6 +25,7 @@ use crate::features::billing::funds::Funds;
 use crate::model::enums::{ApprovalStatus, Source};
 use crate::model::event::{Event, Logged, USAGE_KEY};
 use crate::model::exchange::Exchange;
+use crate::model::ids::{OrgId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::model::tariff::{Need, Tariff, Usage};
@@ -38,8 +39,8 @@ use crate::store::entity::approval;
 const UNKNOWN_LOG_BYTES: usize = 512 << 10;
 
 pub struct TaskUpdate {
-    pub org_id: Uuid,
-    pub task_id: Uuid,
+    pub org_id: OrgId,
+    pub task_id: TaskId,
     pub author: Author,
     /// Only the last one can end the turn.
     pub events: Vec<Event>,
@@ -87,7 +88,7 @@ pub struct Recorded {
 }
 
 impl TaskUpdate {
-    pub fn outside(org_id: Uuid, task_id: Uuid, author: Author, ending: Event) -> Self {
+    pub fn outside(org_id: OrgId, task_id: TaskId, author: Author, ending: Event) -> Self {
         Self {
             org_id,
             task_id,

@@ -12,6 +12,7 @@ use crate::engine::event_rows::{self, EventRow};
 use crate::features::approvals;
 use crate::features::billing::funds::Funds;
 use crate::model::enums::{ApprovalStatus, Source};
+use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
 use crate::model::state::State;
 use crate::model::tariff::{Tariff, Usage};
 use crate::store::compound::Compound;
@@ -20,14 +21,14 @@ use crate::store::sql;
 
 /// A turn that has ended: its place in the conversation, its usage and its charge.
 pub struct EndedTurn {
-    pub task_id: Uuid,
+    pub task_id: TaskId,
     pub turn: i32,
-    pub org_id: Uuid,
-    pub agent_id: Uuid,
-    pub root_agent_id: Uuid,
-    pub caller_id: Uuid,
-    pub quota_id: Uuid,
-    pub conversation_id: Uuid,
+    pub org_id: OrgId,
+    pub agent_id: AgentId,
+    pub root_agent_id: AgentId,
+    pub caller_id: CallerId,
+    pub quota_id: QuotaId,
+    pub conversation_id: ConversationId,
     pub state: State,
     pub request: String,
     pub reply: String,
@@ -42,16 +43,16 @@ pub struct EndedTurn {
 
 #[derive(Default)]
 pub struct Rows {
-    pub tasks: HashMap<Uuid, TaskRow>,
+    pub tasks: HashMap<TaskId, TaskRow>,
     pub events: Vec<EventRow>,
     pub turns: Vec<EndedTurn>,
     /// The events that a task's webhooks are told of: task and sequence number.
-    pub notify: Vec<(Uuid, i32)>,
+    pub notify: Vec<(TaskId, i32)>,
     /// Tasks, each with its checkpoint if this batch has a newer one than is stored.
-    pub abandoned: Vec<(Uuid, Option<String>)>,
+    pub abandoned: Vec<(TaskId, Option<String>)>,
     pub approvals: Vec<approval::Model>,
     /// Root task, task, and what their undecided requests become.
-    pub closed_approvals: Vec<(Uuid, Uuid, ApprovalStatus)>,
+    pub closed_approvals: Vec<(TaskId, TaskId, ApprovalStatus)>,
 }
 
 /// Work that a commit has left for others.
@@ -106,7 +107,7 @@ impl Rows {
                     ORDER BY queue_position LIMIT 1
                 ) FROM task t WHERE id = ANY($1)
             ))";
-        let ended: Vec<Uuid> = self.turns.iter().map(|turn| turn.task_id).collect();
+        let ended: Vec<TaskId> = self.turns.iter().map(|turn| turn.task_id).collect();
         Ok(txn.execute_raw(sql(START, [ended.into()])).await?.rows_affected() > 0)
     }
 
@@ -116,7 +117,7 @@ impl Rows {
             SELECT e.org_id, e.id, n.task_id, n.seq
             FROM unnest($1::uuid[], $2::integer[]) n (task_id, seq),
             LATERAL (SELECT org_id, id FROM webhook_endpoint WHERE task_id = n.task_id FOR KEY SHARE) e";
-        let (task_ids, seqs): (Vec<Uuid>, Vec<i32>) = self.notify.iter().copied().unzip();
+        let (task_ids, seqs): (Vec<TaskId>, Vec<i32>) = self.notify.iter().copied().unzip();
         Ok(txn.execute_raw(sql(FILL, [task_ids.into(), seqs.into()])).await?.rows_affected() > 0)
     }
 }

@@ -5,28 +5,28 @@ use std::collections::BTreeSet;
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect};
 use serde_json::json;
-use uuid::Uuid;
 
 use super::jwt_callers;
 use crate::base::error::{Error, Result};
 use crate::base::json;
 use crate::features::agents;
 use crate::features::channels::config::Channel;
-use crate::features::channels::{PLATFORM, load};
+use crate::features::channels::load;
+use crate::model::ids::ChannelId;
 use crate::store::change::Change;
 use crate::store::entity::agent;
 use crate::store::{Db, json_param, sql};
 
-pub async fn save(change: &Change, id: Uuid, mut channel: Channel, set_by_operator: bool) -> Result<Channel> {
+pub async fn save(change: &Change, id: ChannelId, mut channel: Channel, set_by_operator: bool) -> Result<Channel> {
     const SAVE: &str = "
         INSERT INTO channel (id, org_id, saved, set_by_operator) VALUES ($1, $2, $3::jsonb, $4)
         ON CONFLICT (id) DO UPDATE
             SET saved = excluded.saved, set_by_operator = excluded.set_by_operator, version = excluded.version";
-    let org_id = Some(id).filter(|id| *id != PLATFORM);
+    let org_id = id.org_id();
     match (org_id, &channel.config.agent) {
         (None, _) => pin_agent(&change.txn, &mut channel, "config.agent").await?,
         (Some(org_id), Some(slug)) => {
-            let own = agents::by_slug(&change.txn, slug).await?.filter(|agent| agent.org_id == org_id);
+            let own = agents::try_find(&change.txn, org_id, slug).await?;
             own.ok_or_else(|| Error::invalid("config.agent", format!("there is no agent {slug:?}")))?;
         }
         (Some(_), None) => {}
@@ -35,7 +35,7 @@ pub async fn save(change: &Change, id: Uuid, mut channel: Channel, set_by_operat
     jwt_callers::lock_callers(&change.txn, id).await?;
     change.txn.execute_raw(sql(SAVE, [id.into(), org_id.into(), json_param(&channel), set_by_operator.into()])).await?;
     jwt_callers::cancel_lapsed(&change.txn, org_id).await?;
-    if id == PLATFORM {
+    if id == ChannelId::PLATFORM {
         tell_organizations(change, &before).await?;
     }
     change.record("channel.saved", "a2a", json!(channel)).await?;
@@ -45,7 +45,7 @@ pub async fn save(change: &Change, id: Uuid, mut channel: Channel, set_by_operat
 /// Puts a file's section in force on every replica.
 pub async fn save_from_file(db: &Db, path: &str, mut channel: Channel) -> Result<()> {
     let change = Change::platform(db, None).await?;
-    let stored = load(&change.txn, PLATFORM).await?;
+    let stored = load(&change.txn, ChannelId::PLATFORM).await?;
     if stored.from_file {
         // An agent that was pinned stays pinned, or a restart could hand the channel to another tenant.
         channel.config.agent = channel.config.agent.or(stored.channel.config.agent.clone());
@@ -54,7 +54,7 @@ pub async fn save_from_file(db: &Db, path: &str, mut channel: Channel) -> Result
         pin_agent(&change.txn, &mut channel, "channels.a2a.agent").await?;
         replace_from_file(&change, Some(&channel), &stored.channel).await?;
     }
-    let note_path = sql("UPDATE channel SET file_path = $2 WHERE id = $1", [PLATFORM.into(), path.into()]);
+    let note_path = sql("UPDATE channel SET file_path = $2 WHERE id = $1", [ChannelId::PLATFORM.into(), path.into()]);
     change.txn.execute_raw(note_path).await?;
     change.commit().await
 }
@@ -62,7 +62,7 @@ pub async fn save_from_file(db: &Db, path: &str, mut channel: Channel) -> Result
 /// Goes back to what the API saved. Gives whether a file's section was in force.
 pub async fn forget_file(db: &Db) -> Result<bool> {
     let change = Change::platform(db, None).await?;
-    let stored = load(&change.txn, PLATFORM).await?;
+    let stored = load(&change.txn, ChannelId::PLATFORM).await?;
     if stored.from_file {
         replace_from_file(&change, None, &stored.channel).await?;
         change.commit().await?;
@@ -74,8 +74,8 @@ async fn replace_from_file(change: &Change, channel: Option<&Channel>, before: &
     const SAVE: &str = "
         INSERT INTO channel (id, saved, from_file, set_by_operator) VALUES ($1, '{}', $2::jsonb, true)
         ON CONFLICT (id) DO UPDATE SET from_file = excluded.from_file, version = excluded.version";
-    jwt_callers::lock_callers(&change.txn, PLATFORM).await?;
-    change.txn.execute_raw(sql(SAVE, [PLATFORM.into(), channel.map(json::text).into()])).await?;
+    jwt_callers::lock_callers(&change.txn, ChannelId::PLATFORM).await?;
+    change.txn.execute_raw(sql(SAVE, [ChannelId::PLATFORM.into(), channel.map(json::text).into()])).await?;
     jwt_callers::cancel_lapsed(&change.txn, None).await?;
     tell_organizations(change, before).await?;
     change.record("channel.read_from_file", "a2a", json!(channel)).await
@@ -83,7 +83,7 @@ async fn replace_from_file(change: &Change, channel: Option<&Channel>, before: &
 
 /// The platform's issuers decide who calls its agent, so that agent's organization sees each change to them.
 async fn tell_organizations(change: &Change, before: &Channel) -> Result<()> {
-    let now = load(&change.txn, PLATFORM).await?.channel;
+    let now = load(&change.txn, ChannelId::PLATFORM).await?.channel;
     if now == *before {
         return Ok(());
     }

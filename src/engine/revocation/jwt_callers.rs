@@ -4,21 +4,21 @@ use std::collections::HashMap;
 
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
 use serde::Deserialize;
-use uuid::Uuid;
 
 use super::TaskScope;
 use crate::base::error::Result;
 use crate::features::agents;
 use crate::features::channels::config::ChannelSettings;
-use crate::features::channels::{PLATFORM, load};
+use crate::features::channels::load;
+use crate::model::ids::{CallerId, ChannelId, OrgId};
 use crate::store::{json_rows, org_lock, sql, wait_briefly_for_locks};
 
 /// A caller who has something to lose.
 #[derive(Deserialize)]
 struct Active {
-    org_id: Uuid,
-    id: Uuid,
-    channel_id: Uuid,
+    org_id: OrgId,
+    id: CallerId,
+    channel_id: ChannelId,
     issuer: String,
     actor: Option<String>,
     linked: bool,
@@ -36,9 +36,9 @@ impl Active {
 
 /// Keeps calls from being accepted under the platform's old settings while they are replaced. An organization's
 /// change has its lock already.
-pub async fn lock_callers(txn: &DatabaseTransaction, channel_id: Uuid) -> Result<()> {
-    if channel_id == PLATFORM
-        && let Some(slug) = load(txn, PLATFORM).await?.channel.config.agent
+pub async fn lock_callers(txn: &DatabaseTransaction, channel_id: ChannelId) -> Result<()> {
+    if channel_id == ChannelId::PLATFORM
+        && let Some(slug) = load(txn, ChannelId::PLATFORM).await?.channel.config.agent
     {
         org_lock::lock(txn, agents::by_slug(txn, &slug).await?.map(|agent| agent.org_id)).await?;
     }
@@ -46,16 +46,16 @@ pub async fn lock_callers(txn: &DatabaseTransaction, channel_id: Uuid) -> Result
 }
 
 /// After identity links were removed. The new version makes admission refuse calls that were let in on them.
-pub async fn links_removed(txn: &DatabaseTransaction, org_id: Uuid) -> Result<()> {
+pub async fn links_removed(txn: &DatabaseTransaction, org_id: OrgId) -> Result<()> {
     const OUTDATE: &str = "
         UPDATE channel SET version = nextval('channel_version')
         WHERE id IN ($1, $2) AND coalesce(from_file, saved) #> '{config,require_linked_user}' = 'true'";
-    txn.execute_raw(sql(OUTDATE, [org_id.into(), PLATFORM.into()])).await?;
+    txn.execute_raw(sql(OUTDATE, [ChannelId::of_org(org_id).into(), ChannelId::PLATFORM.into()])).await?;
     cancel_lapsed(txn, Some(org_id)).await
 }
 
 /// Looks at one organization's JWT callers, or with `None`, at the platform channel's.
-pub async fn cancel_lapsed(txn: &DatabaseTransaction, org_id: Option<Uuid>) -> Result<()> {
+pub async fn cancel_lapsed(txn: &DatabaseTransaction, org_id: Option<OrgId>) -> Result<()> {
     const ACTIVE: &str = "
         SELECT json_build_object(
             'org_id', org_id, 'id', id, 'channel_id', channel_id, 'issuer', issuer, 'actor', actor,
@@ -71,11 +71,11 @@ pub async fn cancel_lapsed(txn: &DatabaseTransaction, org_id: Option<Uuid>) -> R
     if org_id.is_none() {
         wait_briefly_for_locks(txn).await?;
     }
-    let mut configs: HashMap<Uuid, ChannelSettings> = HashMap::new();
-    for id in org_id.into_iter().chain([PLATFORM]) {
+    let mut configs: HashMap<ChannelId, ChannelSettings> = HashMap::new();
+    for id in org_id.map(ChannelId::of_org).into_iter().chain([ChannelId::PLATFORM]) {
         configs.insert(id, load(txn, id).await?.channel.config);
     }
-    for caller in json_rows::<Active>(txn, sql(ACTIVE, [org_id.into(), PLATFORM.into()])).await? {
+    for caller in json_rows::<Active>(txn, sql(ACTIVE, [org_id.into(), ChannelId::PLATFORM.into()])).await? {
         if !configs.get(&caller.channel_id).is_some_and(|config| caller.is_allowed_by(config)) {
             org_lock::lock(txn, [caller.org_id]).await?;
             super::cancel_tasks(txn, caller.org_id, TaskScope::caller(caller.id)).await?;

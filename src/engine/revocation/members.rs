@@ -2,13 +2,13 @@
 
 use sea_orm::{ActiveModelTrait, ColumnTrait, Condition, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, Set};
 use serde_json::json;
-use uuid::Uuid;
 
 use super::{TaskScope, jwt_callers};
 use crate::base::error::{Code, Error, Result};
 use crate::features::auth::permission::{Converse, Permission};
 use crate::model::enums::InvitationStatus::Pending;
 use crate::model::enums::Role;
+use crate::model::ids::{CallerId, OrgId, UserId};
 use crate::store::change::Change;
 use crate::store::entity::membership::{Column, Entity, Model};
 use crate::store::entity::{invitation, user};
@@ -43,13 +43,13 @@ async fn step_down(change: &Change, member: &Model, new_role: Option<Role>) -> R
         withdraw_invitations(change, member.org_id, member.user_id).await?;
     }
     if !new_role.is_some_and(|role| Converse::ROLES.contains(&role)) {
-        super::cancel_tasks(&change.txn, member.org_id, TaskScope::caller(member.user_id)).await?;
+        super::cancel_tasks(&change.txn, member.org_id, TaskScope::caller(CallerId::of_member(member.user_id))).await?;
     }
     Ok(())
 }
 
 /// Withdraws the open invitations that a member made, or could use to get back what they are losing.
-async fn withdraw_invitations(change: &Change, org_id: Uuid, user_id: Uuid) -> Result<()> {
+async fn withdraw_invitations(change: &Change, org_id: OrgId, user_id: UserId) -> Result<()> {
     let email = user::Entity::find_by_id(user_id).one(&change.txn).await?.map(|user| user.email);
     let theirs =
         Condition::any().add(invitation::Column::InvitedBy.eq(user_id)).add(invitation::Column::Email.eq(email));

@@ -7,12 +7,12 @@ pub mod members;
 pub mod support;
 
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
-use uuid::Uuid;
 
 use super::record::{Author, Record, TaskUpdate};
 use crate::base::error::Result;
 use crate::model::event::Event;
 use crate::model::failure::Failure;
+use crate::model::ids::{AgentId, CallerId, OrgId, TaskId};
 use crate::model::state::State;
 use crate::store::batch::Commit;
 use crate::store::{json_rows, sql};
@@ -22,18 +22,18 @@ const GROUP_BYTES: i64 = 4 << 20;
 /// A field that is `None` matches every task.
 #[derive(Default, Clone, Copy)]
 pub struct TaskScope {
-    pub agent_id: Option<Uuid>,
-    pub caller_id: Option<Uuid>,
+    pub agent_id: Option<AgentId>,
+    pub caller_id: Option<CallerId>,
 }
 
 impl TaskScope {
-    pub fn caller(caller_id: Uuid) -> Self {
+    pub fn caller(caller_id: CallerId) -> Self {
         Self { caller_id: Some(caller_id), agent_id: None }
     }
 }
 
 /// Their webhooks end too, sent or not. The organization must be locked. Runs and subscribers, on any replica, learn of it from their next poll.
-pub async fn cancel_tasks(txn: &DatabaseTransaction, org_id: Uuid, scope: TaskScope) -> Result<()> {
+pub async fn cancel_tasks(txn: &DatabaseTransaction, org_id: OrgId, scope: TaskScope) -> Result<()> {
     const OPEN: &str = "
         SELECT to_json(t.id)::text FROM agent a JOIN task t ON t.open AND t.root_agent_id = a.id
         WHERE a.org_id = $1 AND ($2 IS NULL OR a.id = $2) AND ($3 IS NULL OR t.caller_id = $3)";
@@ -47,12 +47,12 @@ pub async fn cancel_tasks(txn: &DatabaseTransaction, org_id: Uuid, scope: TaskSc
 }
 
 /// A member's cancel. The caller keeps its access, so its webhooks are told. The organization must be locked.
-pub async fn cancel_task(txn: &DatabaseTransaction, org_id: Uuid, task_id: Uuid) -> Result<()> {
+pub async fn cancel_task(txn: &DatabaseTransaction, org_id: OrgId, task_id: TaskId) -> Result<()> {
     let why = Failure::new("CANCELED_BY_OWNER", "The task was cancelled by the agent's organization.");
     cancel(txn, org_id, vec![task_id], why).await
 }
 
-async fn cancel(txn: &DatabaseTransaction, org_id: Uuid, task_ids: Vec<Uuid>, why: Failure) -> Result<()> {
+async fn cancel(txn: &DatabaseTransaction, org_id: OrgId, task_ids: Vec<TaskId>, why: Failure) -> Result<()> {
     // Each turn is read back to go into its conversation, so they are written in groups that fit in memory.
     const GROUPS: &str = "
         SELECT json_agg(id)::text FROM (
@@ -60,7 +60,7 @@ async fn cancel(txn: &DatabaseTransaction, org_id: Uuid, task_ids: Vec<Uuid>, wh
             LATERAL (SELECT coalesce(sum(octet_length(body)), 0) AS bytes FROM task_event WHERE task_id = id) sized
         ) parted GROUP BY part ORDER BY part";
     let cancel = |task_id| TaskUpdate::outside(org_id, task_id, Author::Outsider, Event::ended(State::Canceled, &why));
-    for group in json_rows::<Vec<Uuid>>(txn, sql(GROUPS, [task_ids.into(), GROUP_BYTES.into()])).await? {
+    for group in json_rows::<Vec<TaskId>>(txn, sql(GROUPS, [task_ids.into(), GROUP_BYTES.into()])).await? {
         let amendments: Vec<TaskUpdate> = group.into_iter().map(cancel).collect();
         for outcome in Record.write(txn, &amendments.iter().collect::<Vec<_>>()).await? {
             outcome?;

@@ -7,13 +7,13 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde_json::json;
-use uuid::Uuid;
 
 use super::members;
 use crate::base::error::Result;
 use crate::base::jobs::BackgroundJobs;
 use crate::base::{clock, validate};
 use crate::features::keys;
+use crate::model::ids::OrgId;
 use crate::store::change::Change;
 use crate::store::entity::{api_key, membership};
 use crate::store::{Db, json_rows, sql};
@@ -21,7 +21,7 @@ use crate::store::{Db, json_rows, sql};
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 /// `None`, or a time that has passed, ends it.
-pub async fn set(change: &Change, org_id: Uuid, until: Option<DateTime<Utc>>) -> Result<()> {
+pub async fn set(change: &Change, org_id: OrgId, until: Option<DateTime<Utc>>) -> Result<()> {
     const GRANT: &str = "
         WITH keys AS (UPDATE api_key SET expires_at = $2 WHERE org_id = $1 AND by_support AND expires_at > $2),
              invitations AS (UPDATE invitation SET expires_at = $2 WHERE org_id = $1 AND by_support AND expires_at > $2)
@@ -47,18 +47,18 @@ pub fn watch(jobs: &BackgroundJobs, db: Db) {
     });
 }
 
-async fn expire(db: &Db, org_id: Uuid) -> Result<()> {
+async fn expire(db: &Db, org_id: OrgId) -> Result<()> {
     let mut change = Change::platform(db, None).await?;
     change.enter(org_id).await?;
     end_if_expired(&change, org_id).await?;
     change.commit().await
 }
 
-async fn end_if_expired(change: &Change, org_id: Uuid) -> Result<()> {
+async fn end_if_expired(change: &Change, org_id: OrgId) -> Result<()> {
     end(change, org_id, "support_access_until <= statement_timestamp()", "support_access.expired").await
 }
 
-async fn end(change: &Change, org_id: Uuid, condition: &str, action: &str) -> Result<()> {
+async fn end(change: &Change, org_id: OrgId, condition: &str, action: &str) -> Result<()> {
     let clear = format!(
         "UPDATE org SET support_access_until = NULL WHERE id = $1 AND support_access_until IS NOT NULL AND {condition}"
     );

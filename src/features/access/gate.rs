@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use moka::future::Cache;
 use sea_orm::{ConnectionTrait, FromQueryResult};
-use uuid::Uuid;
 
 use super::jwt::TokenGate;
 use super::{Access, Credential, JwtEndpoint, Quota};
@@ -18,6 +17,7 @@ use crate::features::auth::logins;
 use crate::features::auth::permission::{Converse, OrgRights};
 use crate::features::{agents, keys};
 use crate::model::enums::{Source, Streaming};
+use crate::model::ids::{AgentId, CallerId, GrantId, OrgId, QuotaId, UserId};
 use crate::store::entity::agent;
 use crate::store::health::Health;
 use crate::store::{Db, sql};
@@ -35,9 +35,9 @@ pub struct Gate {
     pub tokens: TokenGate,
     db: Db,
     health: Health,
-    turns: KeyedSemaphore,
+    turns: KeyedSemaphore<OrgId>,
     keys: Cache<(TokenHash, String), Arc<Access>>,
-    rechecks: Cache<(Credential, Uuid), Result<()>>,
+    rechecks: Cache<(Credential, AgentId), Result<()>>,
 }
 
 /// The three ways to have no agent get one answer, so that slugs cannot be enumerated.
@@ -83,12 +83,13 @@ impl Gate {
         Box::pin(self.health.unless_lost(shared)).await
     }
 
-    pub fn member(agent: agent::Model, user_id: Uuid, login: TokenHash) -> Arc<Access> {
+    pub fn member(agent: agent::Model, user_id: UserId, login: TokenHash) -> Arc<Access> {
+        let caller_id = CallerId::of_member(user_id);
         Arc::new(Access {
-            caller_id: user_id,
+            caller_id,
             source: Source::Chat,
             pass: Credential::Member { login },
-            quota: Quota { id: user_id, requests_per_minute: 0, max_tasks: MEMBER_MAX_TASKS },
+            quota: Quota { id: QuotaId::of_caller(caller_id), requests_per_minute: 0, max_tasks: MEMBER_MAX_TASKS },
             streaming: Streaming::Auto,
             task_ttl: agent.exposure.task_ttl,
             agent: Arc::new(agent),
@@ -151,18 +152,19 @@ impl Gate {
             .query_one_raw(sql(LOAD, [hash.to_vec().into(), slug.into()]))
             .await?
             .ok_or_else(credentials_required)?;
-        let grant_id = row.try_get::<Option<Uuid>>("", "grant_id")?.ok_or_else(no_such_agent)?;
+        let grant_id = row.try_get::<Option<GrantId>>("", "grant_id")?.ok_or_else(no_such_agent)?;
         let (key_id, agent) = (row.try_get("", "key_id")?, agent::Model::from_query_result(&row, "")?);
-        keys::grants::note_use(&self.db, grant_id, row.try_get("", "last_used_at")?).await?;
+        keys::grants::note_use(&self.db, agent.org_id, grant_id, row.try_get("", "last_used_at")?).await?;
+        let caller_id = CallerId::of_key(key_id);
         let exposure = &agent.exposure;
         let own_limit = |name| row.try_get::<Option<i64>>("", name).map(|limit| limit.map(|limit| limit as u32));
         let requests_per_minute = own_limit("rate_limit")?.unwrap_or(exposure.rate_limit);
         let max_tasks = own_limit("max_tasks")?.unwrap_or(exposure.max_tasks);
         Ok(Arc::new(Access {
-            caller_id: key_id,
+            caller_id,
             source: Source::A2a,
             pass: Credential::Key { hash, grant_id, grant_version: row.try_get("", "grant_version")? },
-            quota: Quota { id: key_id, requests_per_minute, max_tasks },
+            quota: Quota { id: QuotaId::of_caller(caller_id), requests_per_minute, max_tasks },
             streaming: row.try_get("", "streaming")?,
             task_ttl: exposure.task_ttl,
             agent: Arc::new(agent),

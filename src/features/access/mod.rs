@@ -6,18 +6,18 @@ pub mod jwt;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use uuid::Uuid;
 
 use crate::base::duration::TimeLimit;
 use crate::base::secrets::{Secret, TokenHash};
 use crate::model::enums::{Source, Streaming};
+use crate::model::ids::{AgentId, CallerId, ChannelId, GrantId, OrgId, QuotaId, TaskId};
 use crate::store::entity::agent;
 
 /// It may come from a cache, so admission checks `pass` and the agent's version against the database.
 #[derive(Debug, Clone)]
 pub struct Access {
     pub agent: Arc<agent::Model>,
-    pub caller_id: Uuid,
+    pub caller_id: CallerId,
     pub source: Source,
     pub pass: Credential,
     pub quota: Quota,
@@ -31,7 +31,7 @@ pub struct Access {
 pub enum Credential {
     Key {
         hash: TokenHash,
-        grant_id: Uuid,
+        grant_id: GrantId,
         grant_version: i32,
     },
     Member {
@@ -40,7 +40,7 @@ pub enum Credential {
     Jwt {
         token: Arc<Secret>,
         door: JwtEndpoint,
-        channel_id: Uuid,
+        channel_id: ChannelId,
         channel_version: i64,
         expires_at: DateTime<Utc>,
     },
@@ -51,10 +51,10 @@ pub enum Credential {
 /// Where a delegated task came from.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Lineage {
-    pub parent_task_id: Uuid,
-    pub root_task_id: Uuid,
+    pub parent_task_id: TaskId,
+    pub root_task_id: TaskId,
     /// Its ancestors' agents, from the one that the caller called.
-    pub agent_ids: Vec<Uuid>,
+    pub agent_ids: Vec<AgentId>,
 }
 
 /// Where a JWT was presented, which decides whose issuers judge it.
@@ -69,13 +69,13 @@ pub enum JwtEndpoint {
 /// Limits, counted over the callers who share `id` on one agent. A limit of 0 is none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Quota {
-    pub id: Uuid,
+    pub id: QuotaId,
     pub requests_per_minute: u32,
     pub max_tasks: u32,
 }
 
 impl Access {
-    pub fn org_id(&self) -> Uuid {
+    pub fn org_id(&self) -> OrgId {
         self.agent.org_id
     }
 
@@ -83,17 +83,17 @@ impl Access {
         if let Credential::Delegated(lineage) = &self.pass { Some(lineage) } else { None }
     }
 
-    pub fn parent_task_id(&self) -> Option<Uuid> {
+    pub fn parent_task_id(&self) -> Option<TaskId> {
         self.lineage().map(|lineage| lineage.parent_task_id)
     }
 
     /// The agent whose limits and budget the call draws on.
-    pub fn root_agent_id(&self) -> Uuid {
+    pub fn root_agent_id(&self) -> AgentId {
         self.lineage().and_then(|lineage| lineage.agent_ids.first().copied()).unwrap_or(self.agent.id)
     }
 
     /// A task belongs to one caller on one agent, and a delegated one only to its parent.
-    pub fn owns(&self, agent_id: Uuid, caller_id: Uuid, parent_task_id: Option<Uuid>) -> bool {
+    pub fn owns(&self, agent_id: AgentId, caller_id: CallerId, parent_task_id: Option<TaskId>) -> bool {
         (agent_id, caller_id, parent_task_id) == (self.agent.id, self.caller_id, self.parent_task_id())
     }
 
@@ -101,7 +101,7 @@ impl Access {
         matches!(self.pass, Credential::Jwt { door: JwtEndpoint::Channel, .. })
     }
 
-    pub fn channel_id(&self) -> Option<Uuid> {
+    pub fn channel_id(&self) -> Option<ChannelId> {
         if let Credential::Jwt { channel_id, .. } = self.pass { Some(channel_id) } else { None }
     }
 

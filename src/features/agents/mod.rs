@@ -12,7 +12,6 @@ use sea_orm::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::base::error::{Code, Error, Result};
 use crate::base::{clock, validate};
@@ -21,6 +20,7 @@ use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::profile::{checked_description, checked_tags};
 use crate::model::agent::skills::{Skill, Skills};
 use crate::model::agent::spec::RuntimeSpec;
+use crate::model::ids::{AgentId, OrgId, ProviderId};
 use crate::store;
 use crate::store::change::Change;
 use crate::store::entity::agent::{Column, Entity, Model};
@@ -48,7 +48,7 @@ pub fn could_be_slug(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
-pub fn of_org(org_id: Uuid) -> Select<Entity> {
+pub fn of_org(org_id: OrgId) -> Select<Entity> {
     Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::DeletedAt.is_null())
 }
 
@@ -60,32 +60,52 @@ pub async fn by_slug(db: &impl ConnectionTrait, slug: &str) -> Result<Option<Mod
     Ok(Entity::find().filter(Column::Slug.eq(slug)).filter(Column::DeletedAt.is_null()).one(db).await?)
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: Uuid, slug: &str) -> Result<Model> {
-    by_slug(db, slug).await?.filter(|agent| agent.org_id == org_id).ok_or_else(|| Error::not_found("agent"))
+/// Any tenant's agent, even a deleted one, for the engine's work on a task that is already stored.
+pub async fn by_id_in_any_org(db: &impl ConnectionTrait, id: AgentId) -> Result<Option<Model>> {
+    Ok(Entity::find_by_id(id).one(db).await?)
+}
+
+pub async fn try_find(db: &impl ConnectionTrait, org_id: OrgId, slug: &str) -> Result<Option<Model>> {
+    if !could_be_slug(slug) {
+        return Ok(None);
+    }
+    Ok(of_org(org_id).filter(Column::Slug.eq(slug)).one(db).await?)
+}
+
+pub async fn find(db: &impl ConnectionTrait, org_id: OrgId, slug: &str) -> Result<Model> {
+    try_find(db, org_id, slug).await?.ok_or_else(|| Error::not_found("agent"))
 }
 
 /// The agent that a filter names. A deleted one counts, since its usage and conversations remain.
 pub async fn id_for_filter(
     db: &impl ConnectionTrait,
-    org_id: Option<Uuid>,
+    org_id: Option<OrgId>,
     slug: Option<String>,
-) -> Result<Option<Uuid>> {
+) -> Result<Option<AgentId>> {
     let Some(slug) = slug else { return Ok(None) };
-    let agent = Entity::find().filter(Column::Slug.eq(slug)).one(db).await?;
-    let agent = agent.filter(|agent| org_id.is_none_or(|org_id| agent.org_id == org_id));
+    let mut named = Entity::find().filter(Column::Slug.eq(slug));
+    if let Some(org_id) = org_id {
+        named = named.filter(Column::OrgId.eq(org_id));
+    }
+    let agent = named.one(db).await?;
     Ok(Some(agent.ok_or_else(|| Error::not_found("agent"))?.id))
 }
 
 /// Slugs by id, deleted agents' too.
-pub async fn slugs(db: &impl ConnectionTrait, ids: impl IntoIterator<Item = Uuid>) -> Result<HashMap<Uuid, String>> {
-    let slugs = Entity::find().select_only().columns([Column::Id, Column::Slug]).filter(Column::Id.is_in(ids));
-    Ok(slugs.into_tuple::<(Uuid, String)>().all(db).await?.into_iter().collect())
+pub async fn slugs(
+    db: &impl ConnectionTrait,
+    org_id: OrgId,
+    ids: impl IntoIterator<Item = AgentId>,
+) -> Result<HashMap<AgentId, String>> {
+    let agents = Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::Id.is_in(ids));
+    let slugs = agents.select_only().columns([Column::Id, Column::Slug]);
+    Ok(slugs.into_tuple::<(AgentId, String)>().all(db).await?.into_iter().collect())
 }
 
 /// Keeps something that an agent relies on from being taken away under it.
 pub async fn refuse_if_any(
     db: &impl ConnectionTrait,
-    org_id: Uuid,
+    org_id: OrgId,
     relies: impl Fn(&Model) -> bool,
     how: &str,
 ) -> Result<()> {
@@ -96,7 +116,7 @@ pub async fn refuse_if_any(
 }
 
 /// `vetted` is `new`'s runtime.
-pub async fn create(change: &Change, org_id: Uuid, new: NewAgent, vetted: VettedRuntime) -> Result<Model> {
+pub async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted: VettedRuntime) -> Result<Model> {
     let name = validate::name("name", &new.name)?;
     let id = vetted.agent_id;
     let runtime = references::checked_runtime(&change.txn, org_id, id, vetted.runtime).await?;
@@ -155,7 +175,7 @@ pub fn callable_models(agent: &Model) -> Vec<&str> {
 }
 
 /// Every replica remembers an agent's provider for as long as the agent's version stays the same.
-pub async fn note_provider_change(db: &impl ConnectionTrait, org_id: Uuid, provider_id: Uuid) -> Result<()> {
+pub async fn note_provider_change(db: &impl ConnectionTrait, org_id: OrgId, provider_id: ProviderId) -> Result<()> {
     let raise = "
         UPDATE agent SET version = version + 1
         WHERE org_id = $1
@@ -166,7 +186,7 @@ pub async fn note_provider_change(db: &impl ConnectionTrait, org_id: Uuid, provi
 
 /// A runtime with its secrets sealed, ready to be stored.
 pub struct VettedRuntime {
-    pub agent_id: Uuid,
+    pub agent_id: AgentId,
     pub runtime: RuntimeSpec,
     pub sealed_secrets: Option<Vec<u8>>,
     pub set_by_operator: bool,
@@ -176,6 +196,12 @@ pub struct VettedRuntime {
 impl VettedRuntime {
     /// For a new agent whose runtime has nothing outside to check.
     pub fn local(runtime: RuntimeSpec) -> Self {
-        Self { agent_id: Uuid::now_v7(), runtime, sealed_secrets: None, set_by_operator: false, warnings: Vec::new() }
+        Self {
+            agent_id: AgentId::generate(),
+            runtime,
+            sealed_secrets: None,
+            set_by_operator: false,
+            warnings: Vec::new(),
+        }
     }
 }

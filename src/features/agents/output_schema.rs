@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
-use uuid::Uuid;
 
 use crate::base::error::{Error, Result};
 use crate::base::limits::keyed_semaphore::KeyedSemaphore;
 use crate::base::memory::{self, Held};
 use crate::base::{json, subprocess, validate};
+use crate::model::ids::OrgId;
 
 const FIELD: &str = "runtime.output_schema";
 const MAX_SCHEMA_CHARS: usize = 32_000;
@@ -33,7 +33,7 @@ struct Lane {
 static QUICK: Lane = Lane { places: Semaphore::const_new(4), timeout: Duration::from_millis(400) };
 /// The limit on processor time ends a check long before this timeout, unless the machine is very busy.
 static SLOW: Lane = Lane { places: Semaphore::const_new(1), timeout: Duration::from_secs(30) };
-static TURNS: LazyLock<KeyedSemaphore> = LazyLock::new(|| KeyedSemaphore::new(2));
+static TURNS: LazyLock<KeyedSemaphore<OrgId>> = LazyLock::new(|| KeyedSemaphore::new(2));
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Question {
@@ -51,7 +51,7 @@ pub enum Outcome {
 }
 
 /// Checks a schema as it is saved.
-pub async fn vet(org_id: Uuid, schema: &Value) -> Result<()> {
+pub async fn vet(org_id: OrgId, schema: &Value) -> Result<()> {
     validate::length(FIELD, &schema.to_string(), MAX_SCHEMA_CHARS)?;
     let _turn = TURNS.take(org_id).await?;
     let problem = match ask(Question::IsUsable, schema, "").await? {
@@ -65,7 +65,7 @@ pub async fn vet(org_id: Uuid, schema: &Value) -> Result<()> {
 }
 
 /// `answer` is the model's text, which may not be JSON.
-pub async fn check(org_id: Uuid, schema: &Value, answer: &str) -> Result<Outcome> {
+pub async fn check(org_id: OrgId, schema: &Value, answer: &str) -> Result<Outcome> {
     let _turn = TURNS.wait(org_id).await?;
     let outcome = ask(Question::Fits, schema, answer).await?;
     if matches!(outcome, Outcome::Failed(_))

@@ -7,13 +7,13 @@ use sea_orm::{
 };
 use serde::Serialize;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::throttle;
 use crate::base::clock;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::client::Client;
 use crate::base::secrets::{Secret, TokenHash};
+use crate::model::ids::{LoginId, UserId};
 use crate::store::Db;
 use crate::store::entity::login::{Column, Entity, Model};
 use crate::store::entity::user;
@@ -35,13 +35,14 @@ pub async fn start(db: &DatabaseTransaction, user: &user::Model, client: Client)
     let (token, now) = (Secret::token(TOKEN_PREFIX), clock::now());
     Entity::delete_many().filter(Column::UserId.eq(user_id)).filter(Column::ExpiresAt.lt(now)).exec(db).await?;
     let expires_at = now + LIFETIME;
-    let login = Model { id: Uuid::now_v7(), user_id, token_hash: token.hash().to_vec(), created_at: now, expires_at };
+    let login =
+        Model { id: LoginId::generate(), user_id, token_hash: token.hash().to_vec(), created_at: now, expires_at };
     login.into_active_model().insert(db).await?;
     throttle::remember(db, &user.email, client).await?;
     Ok(LoginToken { token: token.expose().to_owned(), expires_at })
 }
 
-pub async fn end_all(db: &impl ConnectionTrait, user_id: Uuid, except: Option<Uuid>) -> Result<()> {
+pub async fn end_all(db: &impl ConnectionTrait, user_id: UserId, except: Option<LoginId>) -> Result<()> {
     let logins = Entity::delete_many().filter(Column::UserId.eq(user_id));
     logins.apply_if(except, |logins, kept| logins.filter(Column::Id.ne(kept))).exec(db).await?;
     Ok(())
@@ -50,7 +51,7 @@ pub async fn end_all(db: &impl ConnectionTrait, user_id: Uuid, except: Option<Uu
 /// A person who is logged in.
 #[derive(Clone)]
 pub struct Login {
-    pub id: Uuid,
+    pub id: LoginId,
     pub token_hash: TokenHash,
     pub user: user::Model,
 }

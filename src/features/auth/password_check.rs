@@ -51,8 +51,8 @@ impl PasswordCheck {
 
     /// A login is a client of its own, wherever it is used from, so nobody else's guesses stand in its way.
     pub async fn confirm(&self, db: &Db, login: &Login, given: &Secret) -> Result<()> {
-        let _user_turn = self.client_turn(Client(login.user.id)).await?;
-        self.verify(db, Client(login.id), true, &login.user.email, given).await.map(drop)
+        let _user_turn = self.client_turn(Client(login.user.id.into())).await?;
+        self.verify(db, Client(login.id.into()), true, &login.user.email, given).await.map(drop)
     }
 
     pub async fn hash(&self, client: Client, field: &str, new: &Secret) -> Result<String> {
@@ -62,7 +62,7 @@ impl PasswordCheck {
     }
 
     pub async fn hash_for(&self, login: &Login, field: &str, new: &Secret) -> Result<String> {
-        let _user_turn = self.client_turn(Client(login.user.id)).await?;
+        let _user_turn = self.client_turn(Client(login.user.id.into())).await?;
         let _turn = self.known_clients.enter().await?;
         password::hash(field, new).await
     }

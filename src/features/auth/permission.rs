@@ -2,10 +2,10 @@
 
 use chrono::{DateTime, Utc};
 use sea_orm::{ActiveEnum, ConnectionTrait};
-use uuid::Uuid;
 
 use crate::base::error::{Code, Error, Result};
 use crate::model::enums::Role::{self, Admin, Finance, Member, Owner};
+use crate::model::ids::OrgId;
 use crate::store::entity::user;
 use crate::store::{json_rows, sql};
 
@@ -64,7 +64,7 @@ pub struct OrgRights {
 
 impl OrgRights {
     /// To an outsider, an organization is the same as one that does not exist.
-    pub async fn of(db: &impl ConnectionTrait, user: &user::Model, org_id: Uuid) -> Result<Self> {
+    pub async fn of(db: &impl ConnectionTrait, user: &user::Model, org_id: OrgId) -> Result<Self> {
         const STANDING: &str = "
             SELECT json_build_array(
                 m.role, m.by_support IS TRUE,

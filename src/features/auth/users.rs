@@ -10,6 +10,7 @@ use crate::base::config::Settings;
 use crate::base::error::{Code, Error, Result};
 use crate::base::secrets::{self, Secret};
 use crate::base::{clock, validate};
+use crate::model::ids::{LoginId, UserId};
 use crate::store::Db;
 use crate::store::change::Change;
 use crate::store::entity::membership;
@@ -26,7 +27,7 @@ pub async fn create(
     platform_admin: bool,
 ) -> Result<Model> {
     let user = Model {
-        id: Uuid::now_v7(),
+        id: UserId::generate(),
         email,
         password_hash,
         platform_admin,
@@ -46,7 +47,7 @@ pub async fn set_password(
     change: &Change,
     user: &Model,
     password_hash: String,
-    keep_login: Option<Uuid>,
+    keep_login: Option<LoginId>,
 ) -> Result<()> {
     let update = Entity::update_many().col_expr(Column::PasswordHash, Expr::value(password_hash));
     update.filter(Column::Id.eq(user.id)).exec(&change.txn).await?;

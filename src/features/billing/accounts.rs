@@ -1,25 +1,25 @@
 //! Organizations' balances.
 
 use sea_orm::{ActiveModelTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, Set};
-use uuid::Uuid;
 
 use crate::base::error::{Error, Result};
 use crate::model::enums::LedgerKind;
+use crate::model::ids::OrgId;
 use crate::store::entity::{account, ledger_entry};
 use crate::store::sql;
 
-pub async fn open(txn: &DatabaseTransaction, org_id: Uuid) -> Result<()> {
+pub async fn open(txn: &DatabaseTransaction, org_id: OrgId) -> Result<()> {
     account::Model { org_id, balance_micros: 0, held_micros: 0 }.into_active_model().insert(txn).await?;
     Ok(())
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: Uuid) -> Result<account::Model> {
+pub async fn find(db: &impl ConnectionTrait, org_id: OrgId) -> Result<account::Model> {
     account::Entity::find_by_id(org_id).one(db).await?.ok_or_else(|| Error::not_found("organization"))
 }
 
 pub async fn credit(
     txn: &DatabaseTransaction,
-    org_id: Uuid,
+    org_id: OrgId,
     kind: LedgerKind,
     amount_micros: i64,
     reference: Option<String>,

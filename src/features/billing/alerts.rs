@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
 use serde_json::Value;
-use uuid::Uuid;
 
 use crate::base::clock;
 use crate::base::error::Result;
 use crate::base::jobs::BackgroundJobs;
 use crate::features::webhooks::topics::LOW_BALANCE;
+use crate::model::ids::OrgId;
 use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
 
 const WATCH_EVERY: Duration = Duration::from_secs(2);
@@ -31,7 +31,7 @@ pub fn watch(jobs: &BackgroundJobs, db: Db) {
 }
 
 /// Notes if the balance has crossed its threshold, and announces it if it fell.
-pub async fn review(txn: &DatabaseTransaction, org_id: Uuid) -> Result<()> {
+pub async fn review(txn: &DatabaseTransaction, org_id: OrgId) -> Result<()> {
     const CROSSED: &str = "
         UPDATE balance_alert b SET low = balance_micros < threshold_micros FROM account a
         WHERE a.org_id = b.org_id AND low <> (balance_micros < threshold_micros) AND b.org_id = $1
@@ -45,7 +45,7 @@ pub async fn review(txn: &DatabaseTransaction, org_id: Uuid) -> Result<()> {
     Ok(())
 }
 
-pub async fn threshold(db: &impl ConnectionTrait, org_id: Uuid) -> Result<Option<i64>> {
+pub async fn threshold(db: &impl ConnectionTrait, org_id: OrgId) -> Result<Option<i64>> {
     let threshold = sql("SELECT threshold_micros::text FROM balance_alert WHERE org_id = $1", [org_id.into()]);
     Ok(json_rows(db, threshold).await?.pop())
 }

@@ -3,36 +3,36 @@
 use std::collections::HashMap;
 
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
-use uuid::Uuid;
 
 use crate::base::error::{Code, Error, Result};
+use crate::model::ids::{AgentId, CallerId, OrgId};
 use crate::model::tariff::Need;
 use crate::store::compound::Compound;
 
 /// Whose balance and budget a turn draws on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Payer {
-    pub org_id: Uuid,
-    pub agent_id: Uuid,
-    pub caller_id: Uuid,
+    pub org_id: OrgId,
+    pub agent_id: AgentId,
+    pub caller_id: CallerId,
 }
 
 /// What to add to an account's row.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Movement {
-    pub org_id: Uuid,
+    pub org_id: OrgId,
     pub balance_micros: i64,
     pub held_micros: i64,
 }
 
 pub struct Funds {
-    free_micros: HashMap<Uuid, i64>,
+    free_micros: HashMap<OrgId, i64>,
     budget_left_micros: HashMap<Payer, i64>,
-    movements: HashMap<Uuid, Movement>,
+    movements: HashMap<OrgId, Movement>,
 }
 
 impl Funds {
-    pub fn new(free_micros: HashMap<Uuid, i64>) -> Self {
+    pub fn new(free_micros: HashMap<OrgId, i64>) -> Self {
         Self { free_micros, budget_left_micros: HashMap::new(), movements: HashMap::new() }
     }
 

@@ -2,28 +2,28 @@
 
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter};
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use crate::base::clock;
 use crate::base::error::Result;
 use crate::features::auth::users;
+use crate::model::ids::{IdentityId, OrgId};
 use crate::store::Db;
 use crate::store::change::Change;
 use crate::store::entity::identity::{Column, Entity, Model};
 use crate::store::entity::{membership, user};
 
-pub async fn exists(db: &impl ConnectionTrait, org_id: Uuid, issuer: &str, subject: &str) -> Result<bool> {
+pub async fn exists(db: &impl ConnectionTrait, org_id: OrgId, issuer: &str, subject: &str) -> Result<bool> {
     let identities = Entity::find().filter(Column::OrgId.eq(org_id));
     Ok(identities.filter(Column::Issuer.eq(issuer)).filter(Column::Subject.eq(subject)).one(db).await?.is_some())
 }
 
-pub async fn member_with_email(db: &impl ConnectionTrait, org_id: Uuid, email: &str) -> Result<Option<user::Model>> {
+pub async fn member_with_email(db: &impl ConnectionTrait, org_id: OrgId, email: &str) -> Result<Option<user::Model>> {
     let Some(user) = users::by_email(db, email).await? else { return Ok(None) };
     Ok(membership::Entity::find_by_id((org_id, user.id)).one(db).await?.map(|_| user))
 }
 
 /// Links a token's user to the member who has its verified email. Gives whether there is a link now.
-pub async fn link_by_email(db: &Db, org_id: Uuid, issuer: &str, subject: &str, email: &str) -> Result<bool> {
+pub async fn link_by_email(db: &Db, org_id: OrgId, issuer: &str, subject: &str, email: &str) -> Result<bool> {
     let Some(member) = member_with_email(db, org_id, email).await? else { return Ok(false) };
     let change = Change::in_org(db, &member, org_id).await?;
     if member_with_email(&change.txn, org_id, email).await?.is_none() {
@@ -38,14 +38,15 @@ pub async fn link_by_email(db: &Db, org_id: Uuid, issuer: &str, subject: &str, e
 pub async fn insert(
     change: &Change,
     action: &str,
-    org_id: Uuid,
+    org_id: OrgId,
     issuer: &str,
     subject: &str,
     member: Option<user::Model>,
 ) -> Result<Model> {
     let (user_id, email) = member.map(|member| (member.id, member.email)).unzip();
     let (issuer, subject) = (issuer.to_owned(), subject.to_owned());
-    let identity = Model { id: Uuid::now_v7(), org_id, issuer, subject, user_id, email, created_at: clock::now() };
+    let identity =
+        Model { id: IdentityId::generate(), org_id, issuer, subject, user_id, email, created_at: clock::now() };
     change.record(action, identity.id, audit_detail(&identity)).await?;
     Ok(identity.into_active_model().insert(&change.txn).await?)
 }

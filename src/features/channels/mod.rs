@@ -8,14 +8,11 @@ pub mod identities;
 use sea_orm::ConnectionTrait;
 use serde::Deserialize;
 use serde_json::json;
-use uuid::Uuid;
 
 use self::config::Channel;
 use crate::base::error::Result;
+use crate::model::ids::ChannelId;
 use crate::store::{Db, json_param, json_rows, sql};
-
-/// An organization's channel has the organization's id.
-pub const PLATFORM: Uuid = Uuid::nil();
 
 const COLUMNS: &str = "json_build_object(
     'id', id, 'version', version, 'set_by_operator', set_by_operator,
@@ -25,7 +22,7 @@ const COLUMNS: &str = "json_build_object(
 /// A channel as it is in force.
 #[derive(Debug, Default, Deserialize)]
 pub struct StoredChannel {
-    pub id: Uuid,
+    pub id: ChannelId,
     /// It changes with every save, which is how a cached copy is found to be stale.
     pub version: i64,
     pub set_by_operator: bool,
@@ -35,13 +32,13 @@ pub struct StoredChannel {
 }
 
 /// One that was never saved is off.
-pub async fn load(db: &impl ConnectionTrait, id: Uuid) -> Result<StoredChannel> {
+pub async fn load(db: &impl ConnectionTrait, id: ChannelId) -> Result<StoredChannel> {
     let found = json_rows(db, sql(&format!("SELECT {COLUMNS} FROM channel WHERE id = $1"), [id.into()])).await?.pop();
     Ok(found.unwrap_or(StoredChannel { id, ..StoredChannel::default() }))
 }
 
 /// A few of the organizations' channels that trust an issuer, with `first` among them if it does.
-pub async fn trusting(db: &Db, iss: &str, first: Option<Uuid>) -> Result<Vec<StoredChannel>> {
+pub async fn trusting(db: &Db, iss: &str, first: Option<ChannelId>) -> Result<Vec<StoredChannel>> {
     let query = format!(
         "SELECT {COLUMNS} FROM channel
          WHERE saved -> 'config' -> 'trusted_issuers' @> $1::jsonb AND org_id IS NOT NULL AND saved -> 'enabled' = 'true'

@@ -3,13 +3,13 @@
 pub mod arguments;
 
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
-use uuid::Uuid;
 
 use crate::base::error::Result;
+use crate::model::ids::{ConnectorId, OrgId};
 use crate::store::entity::connector::{Column, Entity, Model};
 
 /// The ones that exist, in the order asked for.
-pub async fn find_all(db: &impl ConnectionTrait, org_id: Uuid, ids: &[Uuid]) -> Result<Vec<Model>> {
+pub async fn find_all(db: &impl ConnectionTrait, org_id: OrgId, ids: &[ConnectorId]) -> Result<Vec<Model>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }

@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::base::memory::Held;
 use crate::model::enums::Source;
 use crate::model::exchange::Exchange;
+use crate::model::ids::{ConversationId, TaskId};
 use crate::protocol::Part;
 use crate::store::{Db, budgeted, json_rows, sql};
 
@@ -19,7 +20,11 @@ const TITLE_CHARS: usize = 60;
 
 /// The earlier turns that an agent sees, oldest first. Failed and cancelled ones are left out, so that a message
 /// which a model refuses does not spoil the rest of its conversation.
-pub async fn recent_exchanges(db: &Db, conversation_id: Uuid, current_task: Uuid) -> Result<Vec<Exchange>> {
+pub async fn recent_exchanges(
+    db: &Db,
+    conversation_id: ConversationId,
+    current_task: Option<TaskId>,
+) -> Result<Vec<Exchange>> {
     const RECENT: &str = r#"
         SELECT position, '{"request":' || request || ',"reply":' || reply || '}' AS body FROM (
             SELECT position, request, reply,
@@ -28,6 +33,7 @@ pub async fn recent_exchanges(db: &Db, conversation_id: Uuid, current_task: Uuid
             WHERE conversation_id = $1 AND task_id <> $2 AND state IN ('completed', 'input-required')
             ORDER BY position DESC LIMIT $3
         ) recent WHERE bytes <= $4"#;
+    let current_task = current_task.map_or(Uuid::nil(), Uuid::from);
     let values = [conversation_id.into(), current_task.into(), REMEMBERED_EXCHANGES.into(), REMEMBERED_BYTES.into()];
     let mut held = Held::default();
     let rows = budgeted::rows(db, RECENT, &values, &mut held).await?;
@@ -36,7 +42,7 @@ pub async fn recent_exchanges(db: &Db, conversation_id: Uuid, current_task: Uuid
 }
 
 /// Whether the latest turn ended within `span`, and was neither cancelled nor failed.
-pub async fn answered_within(db: &Db, conversation_id: Uuid, span: Duration) -> Result<bool> {
+pub async fn answered_within(db: &Db, conversation_id: ConversationId, span: Duration) -> Result<bool> {
     const LATEST: &str = "
         SELECT (created_at > now() - make_interval(secs => $2) AND state NOT IN ('canceled', 'failed'))::text
         FROM conversation_turn WHERE conversation_id = $1 ORDER BY position DESC LIMIT 1";

@@ -6,12 +6,12 @@ use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::base::clock;
 use crate::base::error::Result;
 use crate::base::http::present;
 use crate::model::enums::Streaming;
+use crate::model::ids::{GrantId, OrgId};
 use crate::store::Db;
 use crate::store::change::Change;
 use crate::store::entity::key_grant::{Column, Entity, Model};
@@ -61,7 +61,7 @@ impl GrantTerms {
 pub async fn set(change: &Change, agent: &agent::Model, key: &api_key::Model, terms: GrantTerms) -> Result<Model> {
     let stored = Entity::find().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key.id));
     let mut grant = stored.one(&change.txn).await?.unwrap_or_else(|| Model {
-        id: Uuid::now_v7(),
+        id: GrantId::generate(),
         org_id: agent.org_id,
         agent_id: agent.id,
         key_id: key.id,
@@ -89,11 +89,11 @@ pub async fn set(change: &Change, agent: &agent::Model, key: &api_key::Model, te
     Ok(Entity::insert(grant.into_active_model()).on_conflict(update).exec_with_returning(&change.txn).await?)
 }
 
-pub async fn note_use(db: &Db, grant_id: Uuid, noted_at: Option<DateTime<Utc>>) -> Result<()> {
+pub async fn note_use(db: &Db, org_id: OrgId, grant_id: GrantId, noted_at: Option<DateTime<Utc>>) -> Result<()> {
     let now = clock::now();
     if noted_at.is_none_or(|noted_at| now - noted_at > LAST_USE_PRECISION) {
         let update = Entity::update_many().col_expr(Column::LastUsedAt, Expr::value(now));
-        update.filter(Column::Id.eq(grant_id)).exec(db).await?;
+        update.filter(Column::OrgId.eq(org_id)).filter(Column::Id.eq(grant_id)).exec(db).await?;
     }
     Ok(())
 }

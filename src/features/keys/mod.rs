@@ -7,7 +7,6 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::agents;
 use super::callers::name_caller;
@@ -15,6 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::secrets::Secret;
 use crate::base::{clock, validate};
 use crate::model::enums::CallerKind;
+use crate::model::ids::{CallerId, KeyId, OrgId};
 use crate::store::change::Change;
 use crate::store::entity::api_key::{Column, Entity, Model};
 use crate::store::entity::caller;
@@ -55,22 +55,22 @@ impl KeyStatus {
     }
 }
 
-pub fn of_org(org_id: Uuid) -> Select<Entity> {
+pub fn of_org(org_id: OrgId) -> Select<Entity> {
     Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::RevokedAt.is_null())
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: Uuid, id: Uuid) -> Result<Model> {
+pub async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: KeyId) -> Result<Model> {
     of_org(org_id).filter(Column::Id.eq(id)).one(db).await?.ok_or_else(|| Error::not_found("key"))
 }
 
-pub async fn create(change: &Change, org_id: Uuid, new: NewKey, secret: &Secret) -> Result<Model> {
+pub async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: &Secret) -> Result<Model> {
     let (scopes, slugs) = (new.scopes.unwrap_or_default(), new.agents.unwrap_or_default());
     if let Some(unknown) = scopes.iter().find(|scope| !SCOPES.contains(&scope.as_str())) {
         return Err(Error::invalid("scopes", format!("{unknown:?} is not one of: {}", SCOPES.join(", "))));
     }
     validate::count("agents", slugs.len(), MAX_AGENTS_AT_CREATION)?;
     let key = Model {
-        id: Uuid::now_v7(),
+        id: KeyId::generate(),
         org_id,
         name: validate::name("name", &new.name)?,
         key_hash: secret.hash().to_vec(),
@@ -86,7 +86,7 @@ pub async fn create(change: &Change, org_id: Uuid, new: NewKey, secret: &Secret)
     name_in_reports(change, &key).await?;
     change.record("key.created", key.id, json!({"name": key.name, "expires_at": key.expires_at})).await?;
     for slug in slugs {
-        let agent = agents::by_slug(&change.txn, &slug).await?.filter(|agent| agent.org_id == org_id);
+        let agent = agents::try_find(&change.txn, org_id, &slug).await?;
         let agent = agent.ok_or_else(|| Error::invalid("agents", format!("there is no agent {slug:?}")))?;
         grants::set(change, &agent, &key, grants::GrantTerms::default()).await?;
     }
@@ -94,7 +94,8 @@ pub async fn create(change: &Change, org_id: Uuid, new: NewKey, secret: &Secret)
 }
 
 pub async fn name_in_reports(change: &Change, key: &Model) -> Result<()> {
-    name_caller(&change.txn, caller::Model::named(key.org_id, key.id, CallerKind::Key, &key.name)).await
+    name_caller(&change.txn, caller::Model::named(key.org_id, CallerId::of_key(key.id), CallerKind::Key, &key.name))
+        .await
 }
 
 pub fn checked_expiry(expires_at: Option<DateTime<Utc>>) -> Result<Option<DateTime<Utc>>> {

@@ -11,21 +11,21 @@ pub mod slots;
 pub mod terms;
 
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Select};
-use uuid::Uuid;
 
 use crate::base::error::{Error, Result};
+use crate::model::ids::{KnowledgeBaseId, OrgId};
 use crate::store::entity::knowledge_base::{Column, Entity, Model};
 
-pub fn of_org(org_id: Uuid, id: Uuid) -> Select<Entity> {
+pub fn of_org(org_id: OrgId, id: KnowledgeBaseId) -> Select<Entity> {
     Entity::find_by_id(id).filter(Column::OrgId.eq(org_id))
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: Uuid, id: Uuid) -> Result<Model> {
+pub async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: KnowledgeBaseId) -> Result<Model> {
     of_org(org_id, id).one(db).await?.ok_or_else(|| Error::not_found("knowledge base"))
 }
 
 /// For a field that names a base.
-pub async fn check_choice(db: &impl ConnectionTrait, org_id: Uuid, id: Option<Uuid>) -> Result<()> {
+pub async fn check_choice(db: &impl ConnectionTrait, org_id: OrgId, id: Option<KnowledgeBaseId>) -> Result<()> {
     match id {
         Some(id) if of_org(org_id, id).one(db).await?.is_none() => {
             Err(Error::invalid("knowledge_base", "is not one of this organization's knowledge bases"))

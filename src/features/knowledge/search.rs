@@ -3,12 +3,12 @@
 use sea_orm::{ConnectionTrait, DatabaseTransaction, TransactionTrait};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::candidates::{self, Term};
 use super::terms;
 use crate::base::error::Result;
 use crate::base::limits::slots::{Slot, Slots};
+use crate::model::ids::{DocumentId, KnowledgeBaseId, OrgId};
 use crate::store::{Db, json_param, json_rows, sql};
 
 const SEARCHES_PER_ORG: usize = 2;
@@ -21,14 +21,16 @@ const MOST_FOR_REPEATS: f64 = 1.5;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Passage {
-    pub document_id: Uuid,
+    #[schema(value_type = Uuid)]
+    pub document_id: DocumentId,
     pub document: String,
     pub text: String,
 }
 
 #[derive(Serialize, Deserialize, ToSchema, Clone, PartialEq)]
 pub struct DocumentName {
-    pub id: Uuid,
+    #[schema(value_type = Uuid)]
+    pub id: DocumentId,
     pub name: String,
 }
 
@@ -48,7 +50,13 @@ pub fn slots() -> Slots {
     Slots::new(SEARCHES_PER_ORG, SEARCHES)
 }
 
-pub async fn best_passages(db: &Db, _slot: Slot, org_id: Uuid, base_id: Uuid, question: &str) -> Result<Vec<Passage>> {
+pub async fn best_passages(
+    db: &Db,
+    _slot: Slot,
+    org_id: OrgId,
+    base_id: KnowledgeBaseId,
+    question: &str,
+) -> Result<Vec<Passage>> {
     // The weight is BM25's inverse document frequency.
     const TERMS: &str = "
         SELECT json_build_object(
@@ -100,7 +108,7 @@ struct Ranked {
 
 struct Ranking<'a> {
     txn: &'a DatabaseTransaction,
-    base_id: Uuid,
+    base_id: KnowledgeBaseId,
     terms: &'a [Term],
     /// The best first.
     best: Vec<Ranked>,

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use uuid::Uuid;
-
 use crate::base::error::Result;
 use crate::base::limits::slots::{Slot, Slots};
+use crate::model::ids::OrgId;
 
 const UPLOADS_PER_ORG: usize = 2;
 const WORKERS_PER_ORG: usize = 1;
@@ -26,7 +25,7 @@ impl Default for DocumentSlots {
 }
 
 impl DocumentSlots {
-    pub async fn worker(&self, org_id: Uuid) -> Result<Slot> {
+    pub async fn worker(&self, org_id: OrgId) -> Result<Slot> {
         self.workers.take_within(org_id, LONGEST_WAIT).await
     }
 }

@@ -4,6 +4,8 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use uuid::Uuid;
 
+use crate::model::ids::KnowledgeBaseId;
+
 /// Lower-case words with no accents, ligatures or punctuation. Postgres's own parser depends on the database's
 /// locale, and takes `a/b` or `<b>` for something other than words.
 pub fn searchable(text: &str) -> String {
@@ -37,6 +39,6 @@ fn letter_pairs(text: &str) -> String {
 }
 
 /// The lexeme that marks a base's chunks. No word can equal it, as it holds punctuation.
-pub fn base_marker(base_id: Uuid) -> String {
-    format!("~{}", base_id.simple())
+pub fn base_marker(base_id: KnowledgeBaseId) -> String {
+    format!("~{}", Uuid::from(base_id).simple())
 }

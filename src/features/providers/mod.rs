@@ -11,7 +11,6 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::base::error::{Error, Result};
 use crate::base::outbound::Outbound;
@@ -20,6 +19,7 @@ use crate::base::secrets::urls::StoredUrl;
 use crate::base::secrets::{MasterKey, Secret};
 use crate::base::{clock, validate};
 use crate::model::enums::{ProviderApi, ProviderKind};
+use crate::model::ids::{OrgId, ProviderId};
 use crate::store::change::Change;
 use crate::store::entity::provider::{Column, Entity, Model};
 
@@ -38,19 +38,19 @@ pub struct NewProvider {
     pub headers: Option<BTreeMap<String, Secret>>,
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: Uuid, id: Uuid) -> Result<Option<Model>> {
+pub async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: ProviderId) -> Result<Option<Model>> {
     Ok(Entity::find_by_id(id).filter(Column::OrgId.eq(org_id)).one(db).await?)
 }
 
 /// Builds the row. It may look a name up, so it runs before the organization is locked.
 pub async fn prepare(
     new: NewProvider,
-    org_id: Uuid,
+    org_id: OrgId,
     by_operator: bool,
     outbound: &Outbound,
     key: &MasterKey,
 ) -> Result<Model> {
-    let id = Uuid::now_v7();
+    let id = ProviderId::generate();
     let base_url = base_url::checked(outbound, new.kind, new.base_url.as_deref(), by_operator).await?;
     let base_url = StoredUrl::new(key, id, &base_url);
     let mut provider = Model {
@@ -107,7 +107,7 @@ pub fn set_headers(key: &MasterKey, provider: &mut Model, headers: BTreeMap<Stri
     Ok(())
 }
 
-pub fn seal_api_key(key: &MasterKey, id: Uuid, api_key: Option<Secret>) -> Result<Option<Vec<u8>>> {
+pub fn seal_api_key(key: &MasterKey, id: ProviderId, api_key: Option<Secret>) -> Result<Option<Vec<u8>>> {
     let api_key = api_key.map(|given| validate::header_secret("api_key", given.expose())).transpose()?;
     Ok(api_key.filter(|text| !text.is_empty()).map(|text| key.seal(id, &Secret::new(text))))
 }

@@ -2,15 +2,15 @@
 
 use sea_orm::Statement;
 use serde::de::DeserializeOwned;
-use uuid::Uuid;
 
 use crate::base::error::Result;
 use crate::base::limits::keyed_semaphore::KeyedSemaphore;
+use crate::model::ids::OrgId;
 use crate::store::{Db, json_row, json_rows};
 
 pub struct ReportReader {
     db: Db,
-    turns: KeyedSemaphore,
+    turns: KeyedSemaphore<OrgId>,
 }
 
 impl ReportReader {
@@ -19,12 +19,12 @@ impl ReportReader {
     }
 
     /// `org_id` is `None` for a report across organizations.
-    pub async fn rows<T: DeserializeOwned>(&self, org_id: Option<Uuid>, report: Statement) -> Result<Vec<T>> {
+    pub async fn rows<T: DeserializeOwned>(&self, org_id: Option<OrgId>, report: Statement) -> Result<Vec<T>> {
         let _turn = self.turns.take(org_id.unwrap_or_default()).await?;
         json_rows(&self.db, report).await
     }
 
-    pub async fn row<T: DeserializeOwned>(&self, org_id: Uuid, report: Statement) -> Result<T> {
+    pub async fn row<T: DeserializeOwned>(&self, org_id: OrgId, report: Statement) -> Result<T> {
         let _turn = self.turns.take(org_id).await?;
         json_row(&self.db, report).await
     }

@@ -1,11 +1,11 @@
 //! A report's query. Whole days come from their totals, and only a part of a day from the usage rows.
 
 use sea_orm::{ActiveEnum, Statement};
-use uuid::Uuid;
 
 use super::period::Period;
 use crate::base::error::{Error, Result};
 use crate::model::enums::Source;
+use crate::model::ids::{AgentId, CallerId, OrgId};
 use crate::store::sql;
 
 pub const TOTALS: [&str; 6] = ["runs", "estimated_runs", "input_tokens", "output_tokens", "tool_calls", "cost_micros"];
@@ -65,12 +65,12 @@ pub fn groups_named(list: &str) -> Result<Vec<&'static Group>> {
 
 pub struct Report {
     /// `None` is every organization.
-    pub org_id: Option<Uuid>,
+    pub org_id: Option<OrgId>,
     pub groups: Vec<&'static Group>,
     pub period: Period,
-    pub agent_id: Option<Uuid>,
+    pub agent_id: Option<AgentId>,
     pub source: Option<Source>,
-    pub caller_id: Option<Uuid>,
+    pub caller_id: Option<CallerId>,
 }
 
 impl Report {

@@ -39,7 +39,7 @@ impl Credentials {
         })
     }
 
-    pub fn seal(&self, master_key: &MasterKey, owner: Uuid) -> Option<Vec<u8>> {
+    pub fn seal(&self, master_key: &MasterKey, owner: impl Into<Uuid>) -> Option<Vec<u8>> {
         (self.authorization.is_some() || self.url.is_some())
             .then(|| master_key.seal(owner, &Secret::new(json::text(self))))
     }
@@ -48,7 +48,7 @@ impl Credentials {
         Self::open(master_key, endpoint.sealed_for, endpoint.sealed_credentials.as_deref())
     }
 
-    pub fn open(master_key: &MasterKey, owner: Uuid, sealed: Option<&[u8]>) -> Result<Self> {
+    pub fn open(master_key: &MasterKey, owner: impl Into<Uuid>, sealed: Option<&[u8]>) -> Result<Self> {
         let Some(sealed) = sealed else { return Ok(Self::default()) };
         Ok(serde_json::from_str(master_key.open(owner, sealed)?.expose())?)
     }

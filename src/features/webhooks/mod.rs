@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::access::Access;
 use crate::base::error::Result;
 use crate::base::secrets::fingerprint;
+use crate::model::ids::WebhookEndpointId;
 use crate::store::entity::webhook_endpoint::{Column, Entity, Model};
 use crate::store::{LEASE, sql};
 
@@ -32,7 +33,7 @@ pub async fn save_endpoints(db: &impl ConnectionTrait, endpoints: Vec<Model>) ->
         Column::SealedCredentials,
         Column::SealedFor,
     ];
-    let ids: Vec<Uuid> = endpoints.iter().map(|endpoint| endpoint.id).collect();
+    let ids: Vec<WebhookEndpointId> = endpoints.iter().map(|endpoint| endpoint.id).collect();
     let insert = Entity::insert_many(endpoints.into_iter().map(IntoActiveModel::into_active_model));
     insert
         .on_conflict(OnConflict::column(Column::Id).update_columns(replaced).to_owned())

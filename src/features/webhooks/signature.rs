@@ -11,6 +11,7 @@ use crate::base::clock;
 use crate::base::error::{Error, Result};
 use crate::base::secrets::hmac_sha256;
 use crate::features::signing::{Keyring, WebhookKey};
+use crate::model::ids::WebhookDeliveryId;
 
 #[derive(Serialize, ToSchema)]
 pub struct WebhookSecret {
@@ -26,7 +27,12 @@ impl WebhookSecret {
     }
 }
 
-pub fn headers(keys: &[WebhookKey], audience: Uuid, id: Uuid, payload: &str) -> [(&'static str, String); 3] {
+pub fn headers(
+    keys: &[WebhookKey],
+    audience: Uuid,
+    id: WebhookDeliveryId,
+    payload: &str,
+) -> [(&'static str, String); 3] {
     let timestamp = clock::now().timestamp();
     let signed = format!("{id}.{timestamp}.{payload}");
     let signatures = keys.iter().map(|key| {

@@ -3,10 +3,10 @@
 use chrono::{DateTime, Utc};
 use sea_orm::{ConnectionTrait, EntityTrait};
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use crate::base::error::Result;
 use crate::base::secrets::fingerprint;
+use crate::model::ids::{OrgId, WebhookEndpointId};
 use crate::store::entity::webhook_endpoint::{Entity, Model};
 use crate::store::{json_param, sql};
 
@@ -20,21 +20,27 @@ pub const APPROVALS: Topic = Topic { name: "approvals", event_type: "approval.re
 pub const LOW_BALANCE: Topic = Topic { name: "low_balance", event_type: "balance.low" };
 
 impl Topic {
-    pub fn endpoint_id(self, org_id: Uuid) -> Uuid {
-        fingerprint(&[org_id.as_bytes(), self.name.as_bytes()])
+    pub fn endpoint_id(self, org_id: OrgId) -> WebhookEndpointId {
+        WebhookEndpointId::from_uuid(fingerprint(&[org_id.as_bytes(), self.name.as_bytes()]))
     }
 
-    pub async fn endpoint(self, db: &impl ConnectionTrait, org_id: Uuid) -> Result<Option<Model>> {
+    pub async fn endpoint(self, db: &impl ConnectionTrait, org_id: OrgId) -> Result<Option<Model>> {
         Ok(Entity::find_by_id(self.endpoint_id(org_id)).one(db).await?)
     }
 
     /// Whether there was one.
-    pub async fn remove(self, db: &impl ConnectionTrait, org_id: Uuid) -> Result<bool> {
+    pub async fn remove(self, db: &impl ConnectionTrait, org_id: OrgId) -> Result<bool> {
         Ok(Entity::delete_by_id(self.endpoint_id(org_id)).exec(db).await?.rows_affected > 0)
     }
 
     /// Does nothing for an organization that has set no URL.
-    pub async fn announce(self, db: &impl ConnectionTrait, org_id: Uuid, at: DateTime<Utc>, data: Value) -> Result<()> {
+    pub async fn announce(
+        self,
+        db: &impl ConnectionTrait,
+        org_id: OrgId,
+        at: DateTime<Utc>,
+        data: Value,
+    ) -> Result<()> {
         const QUEUE: &str = "
             INSERT INTO webhook_delivery (org_id, endpoint_id, payload) SELECT org_id, id, $2 FROM webhook_endpoint WHERE id = $1";
         let payload = json!({"type": self.event_type, "timestamp": at, "data": data});

@@ -4,11 +4,11 @@ use sea_orm::FromJsonQueryResult;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::base::duration::TimeLimit;
 use crate::base::error::Result;
 use crate::base::{json, validate};
+use crate::model::ids::KnowledgeBaseId;
 
 const MAX_ALLOWED_MODELS: usize = 12;
 
@@ -23,7 +23,8 @@ pub struct Exposure {
     /// Up to 12 more that a caller may name in message metadata, under `portico/model`.
     pub allowed_models: Vec<String>,
     /// What A2A calls answer from. Its documents become answerable to anyone who can call the agent.
-    pub knowledge_base: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    pub knowledge_base: Option<KnowledgeBaseId>,
     /// Requests a minute, for each key.
     pub rate_limit: u32,
     /// Tasks in flight, for each key. Paused ones do not count.

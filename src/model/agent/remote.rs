@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::guardrails::Approver;
 use crate::base::error::{Error, Result};
 use crate::base::secrets::headers::SecretHeaders;
 use crate::base::secrets::{MasterKey, Secret, urls};
 use crate::base::{json, outbound, validate};
+use crate::model::ids::AgentId;
 use crate::protocol::version::Version;
 
 /// These carry or select an identity, or belong to the protocol.
@@ -129,12 +129,12 @@ pub struct RemoteSecrets {
 }
 
 impl RemoteSecrets {
-    pub fn open(master_key: &MasterKey, agent_id: Uuid, sealed: Option<&[u8]>) -> Result<Self> {
+    pub fn open(master_key: &MasterKey, agent_id: AgentId, sealed: Option<&[u8]>) -> Result<Self> {
         let Some(sealed) = sealed else { return Ok(Self::default()) };
         Ok(serde_json::from_str(master_key.open(agent_id, sealed)?.expose())?)
     }
 
-    pub fn seal(&self, master_key: &MasterKey, agent_id: Uuid) -> Option<Vec<u8>> {
+    pub fn seal(&self, master_key: &MasterKey, agent_id: AgentId) -> Option<Vec<u8>> {
         (self.token.is_some() || !self.headers.is_empty() || self.url.is_some() || self.card_url.is_some())
             .then(|| master_key.seal(agent_id, &Secret::new(json::text(self))))
     }

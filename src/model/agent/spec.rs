@@ -3,12 +3,12 @@
 use sea_orm::FromJsonQueryResult;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::remote::{RemoteSecrets, RemoteSpec};
 use crate::base::error::{Error, Result};
 use crate::base::secrets::MasterKey;
 use crate::base::validate;
+use crate::model::ids::{AgentId, ConnectorId, ProviderId};
 
 /// Thinking counts toward it.
 pub const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 32_000;
@@ -39,7 +39,8 @@ pub struct AcpSpec {
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LlmSpec {
-    pub provider: Uuid,
+    #[schema(value_type = Uuid)]
+    pub provider: ProviderId,
     pub model: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
@@ -47,7 +48,8 @@ pub struct LlmSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_output_tokens: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub connectors: Vec<Uuid>,
+    #[schema(value_type = Vec<Uuid>)]
+    pub connectors: Vec<ConnectorId>,
     /// Calls of connectors' tools and of sub-agents in one turn. Default: 50.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_budget: Option<u32>,
@@ -109,7 +111,8 @@ impl BuiltinTool {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fallback {
-    pub provider: Uuid,
+    #[schema(value_type = Uuid)]
+    pub provider: ProviderId,
     pub model: String,
 }
 
@@ -118,11 +121,11 @@ pub fn check_temperature(field: &str, temperature: Option<f64>) -> Result<()> {
 }
 
 impl RuntimeSpec {
-    pub fn provider(&self) -> Option<Uuid> {
+    pub fn provider(&self) -> Option<ProviderId> {
         if let Self::Llm(llm) = self { Some(llm.provider) } else { None }
     }
 
-    pub fn uses_provider(&self, id: Uuid) -> bool {
+    pub fn uses_provider(&self, id: ProviderId) -> bool {
         let Self::Llm(llm) = self else { return false };
         llm.provider == id || llm.fallbacks.iter().any(|fallback| fallback.provider == id)
     }
@@ -135,7 +138,7 @@ impl RuntimeSpec {
         if let Self::Llm(llm) = self { llm.output_schema.as_ref() } else { None }
     }
 
-    pub fn connectors(&self) -> &[Uuid] {
+    pub fn connectors(&self) -> &[ConnectorId] {
         if let Self::Llm(llm) = self { &llm.connectors } else { &[] }
     }
 
@@ -144,7 +147,7 @@ impl RuntimeSpec {
     }
 
     /// With a remote agent's whole URLs, so it must not be stored or shown.
-    pub fn unsealed(&self, master_key: &MasterKey, agent_id: Uuid, sealed_secrets: Option<&[u8]>) -> Self {
+    pub fn unsealed(&self, master_key: &MasterKey, agent_id: AgentId, sealed_secrets: Option<&[u8]>) -> Self {
         let mut runtime = self.clone();
         if let Self::Remote(spec) = &mut runtime {
             spec.restore_urls(&RemoteSecrets::open(master_key, agent_id, sealed_secrets).unwrap_or_default());

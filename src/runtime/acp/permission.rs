@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use uuid::Uuid;
 
 use crate::base::error::Result;
 use crate::base::json;
 use crate::features::approvals;
 use crate::model::agent::guardrails::{Approver, Rules, Verdict};
 use crate::model::enums::ApprovalStatus;
+use crate::model::ids::ApprovalId;
 use crate::protocol::hitl::{self, Request, Response, ToolCall};
 use crate::runtime::Turn;
 use crate::runtime::pause::{self, ApprovalRequest, Pause};
@@ -17,14 +17,14 @@ use crate::store::Db;
 /// The checkpoint: which request the task is paused for, and whose it is to decide.
 #[derive(Serialize, Deserialize)]
 pub struct Asked {
-    id: Uuid,
+    id: ApprovalId,
     approver: Approver,
 }
 
 impl Asked {
     pub async fn is_approved(&self, turn: &Turn, db: &Db) -> Result<bool> {
         Ok(match (self.approver, hitl::payload(&turn.message).map(Response::deserialize)) {
-            (Approver::Owner, _) => approvals::find_all(db, [self.id])
+            (Approver::Owner, _) => approvals::find_all(db, turn.agent.org_id, [self.id])
                 .await?
                 .iter()
                 .any(|request| request.status == ApprovalStatus::Approved),
@@ -66,7 +66,7 @@ pub fn judge(call: &Value, command: &str, rules: &Rules, turn: &Turn) -> Result<
             }
         }
     };
-    let id = Uuid::now_v7();
+    let id = ApprovalId::generate();
     let (message, approvals) = match approver {
         Approver::Owner => (
             pause::waiting_for_owner(),

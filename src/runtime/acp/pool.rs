@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use uuid::Uuid;
 
 use super::process::{Permission, Process};
 use super::updates::ToolCalls;
@@ -15,6 +14,7 @@ use super::{sandbox, strays};
 use crate::base::config::Settings;
 use crate::base::error::Result;
 use crate::base::jobs::BackgroundJobs;
+use crate::model::ids::{ConversationId, OrgId, TaskId};
 use crate::runtime::Residents;
 use crate::store::{Db, json_rows, sql, storage};
 
@@ -27,7 +27,7 @@ const WAIT_FOR_SLOT: Duration = Duration::from_secs(60);
 
 /// A process that is in the middle of a prompt, waiting for an answer to its permission request.
 pub struct Parked {
-    pub conversation_id: Uuid,
+    pub conversation_id: ConversationId,
     pub process: Process,
     pub permission: Permission,
     pub calls: ToolCalls,
@@ -35,7 +35,7 @@ pub struct Parked {
 
 /// The right to run one process.
 pub struct Slot {
-    pub org_id: Uuid,
+    pub org_id: OrgId,
     _permits: [OwnedSemaphorePermit; 2],
 }
 
@@ -44,11 +44,11 @@ pub struct Pool {
     /// Portico's own files.
     private: Vec<PathBuf>,
     slots: Arc<Semaphore>,
-    org_slots: Mutex<HashMap<Uuid, Arc<Semaphore>>>,
+    org_slots: Mutex<HashMap<OrgId, Arc<Semaphore>>>,
     /// By conversation and command.
-    idle: Mutex<HashMap<(Uuid, String), Process>>,
+    idle: Mutex<HashMap<(ConversationId, String), Process>>,
     /// By task.
-    parked: Mutex<HashMap<Uuid, Parked>>,
+    parked: Mutex<HashMap<TaskId, Parked>>,
 }
 
 impl Pool {
@@ -91,21 +91,21 @@ impl Pool {
         Residents { paused_tasks, conversations }
     }
 
-    pub fn take_idle(&self, conversation_id: Uuid, command: &str) -> Option<Process> {
+    pub fn take_idle(&self, conversation_id: ConversationId, command: &str) -> Option<Process> {
         self.idle.lock().remove(&(conversation_id, command.to_owned())).filter(Process::is_alive)
     }
 
-    pub fn put_idle(&self, conversation_id: Uuid, command: &str, mut process: Process) {
+    pub fn put_idle(&self, conversation_id: ConversationId, command: &str, mut process: Process) {
         process.last_used = Instant::now();
         self.idle.lock().insert((conversation_id, command.to_owned()), process);
     }
 
-    pub fn take_parked(&self, task_id: Uuid) -> Option<Parked> {
+    pub fn take_parked(&self, task_id: TaskId) -> Option<Parked> {
         self.parked.lock().remove(&task_id).filter(|parked| parked.process.is_alive())
     }
 
     /// Gives whether there was room.
-    pub fn park(&self, task_id: Uuid, waiting: Parked) -> bool {
+    pub fn park(&self, task_id: TaskId, waiting: Parked) -> bool {
         let mut parked = self.parked.lock();
         let room =
             parked.values().filter(|other| other.process.org_id == waiting.process.org_id).count() < MAX_PARKED_PER_ORG;
@@ -113,7 +113,7 @@ impl Pool {
         room
     }
 
-    pub async fn slot(&self, org_id: Uuid) -> Option<Slot> {
+    pub async fn slot(&self, org_id: OrgId) -> Option<Slot> {
         let of_org = self
             .org_slots
             .lock()
@@ -125,7 +125,7 @@ impl Pool {
     }
 
     /// The process that has been idle longest makes way, among an organization's or among all.
-    async fn permit(&self, slots: &Arc<Semaphore>, org_id: Option<Uuid>) -> OwnedSemaphorePermit {
+    async fn permit(&self, slots: &Arc<Semaphore>, org_id: Option<OrgId>) -> OwnedSemaphorePermit {
         loop {
             if slots.available_permits() == 0 {
                 let mut idle = self.idle.lock();
@@ -141,10 +141,10 @@ impl Pool {
 
     async fn reap(&self, db: &Db) -> Result<()> {
         self.idle.lock().retain(|_, process| process.is_alive() && process.last_used.elapsed() < KEEP_IDLE_FOR);
-        let waiting: Vec<Uuid> = self.parked.lock().keys().copied().collect();
+        let waiting: Vec<TaskId> = self.parked.lock().keys().copied().collect();
         if !waiting.is_empty() {
             let open = sql("SELECT to_json(id)::text FROM task WHERE id = ANY($1) AND open", [waiting.clone().into()]);
-            let open: Vec<Uuid> = json_rows(db, open).await?;
+            let open: Vec<TaskId> = json_rows(db, open).await?;
             self.parked.lock().retain(|task_id, parked| {
                 parked.process.is_alive() && (open.contains(task_id) || !waiting.contains(task_id))
             });

@@ -20,11 +20,11 @@ use tokio::process::Command;
 use tokio::sync::mpsc;
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 use tokio_util::sync::{CancellationToken, DropGuard};
-use uuid::Uuid;
 
 use super::pool::Slot;
 use super::strays::InUse;
 use crate::base::json::numbers;
+use crate::model::ids::OrgId;
 
 const MAX_LINE_BYTES: usize = 8 << 20;
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
@@ -62,7 +62,7 @@ impl Drop for Permission {
 /// Dropping it cancels the prompt, and then kills the process and all that it started.
 pub struct Process {
     pub events: mpsc::Receiver<Event>,
-    pub org_id: Uuid,
+    pub org_id: OrgId,
     pub last_used: Instant,
     prompts: mpsc::Sender<Vec<ContentBlock>>,
     _stop: DropGuard,

@@ -12,10 +12,10 @@ use anyhow::{Context, ensure};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::unistd::geteuid;
 use tokio::process::Command;
-use uuid::Uuid;
 
 use crate::base::config;
 use crate::features::catalog::AcpCommand;
+use crate::model::ids::ConversationId;
 
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// Far above accounts and the ranges that containers are given.
@@ -30,7 +30,7 @@ pub fn default_root() -> PathBuf {
     shared.unwrap_or_else(std::env::temp_dir).join("portico-workspaces")
 }
 
-pub fn home_of(root: &Path, conversation_id: Uuid) -> PathBuf {
+pub fn home_of(root: &Path, conversation_id: ConversationId) -> PathBuf {
     root.join(conversation_id.to_string())
 }
 
@@ -39,7 +39,7 @@ pub fn command(
     spec: &AcpCommand,
     root: &Path,
     private: &[&Path],
-    conversation_id: Uuid,
+    conversation_id: ConversationId,
 ) -> anyhow::Result<(Command, PathBuf)> {
     DirBuilder::new()
         .recursive(true)
@@ -144,7 +144,7 @@ fn cover(bubblewrap: &mut Command, shown: &Path, private: &[PathBuf]) {
 pub fn remove_unused(root: &Path) {
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         let idle = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
-        let is_ours = entry.file_name().to_str().is_some_and(|name| name.parse::<Uuid>().is_ok());
+        let is_ours = entry.file_name().to_str().is_some_and(|name| name.parse::<ConversationId>().is_ok());
         if is_ours && idle.is_some_and(|idle| idle > KEEP_UNUSED_FOR) {
             fs::remove_dir_all(entry.path()).ok();
             fs::remove_file(entry.path().with_extension("lock")).ok();

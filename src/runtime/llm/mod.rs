@@ -173,7 +173,7 @@ impl LlmSpec {
             prompt.instruct(prompt::passages_notice(&passages));
         }
         if !turn.opens_conversation {
-            for exchange in conversations::recent_exchanges(db, turn.conversation_id, turn.task_id).await? {
+            for exchange in conversations::recent_exchanges(db, turn.conversation_id, Some(turn.task_id)).await? {
                 prompt.recall(&exchange);
             }
         }

@@ -12,6 +12,7 @@ use crate::base::secrets::fingerprint;
 use crate::features::providers;
 use crate::features::providers::endpoint::Endpoint;
 use crate::model::enums::{ProviderApi, ProviderKind};
+use crate::model::ids::ProviderId;
 use crate::runtime::Services;
 use crate::store::entity::agent;
 
@@ -42,7 +43,7 @@ impl Model {
         Self { name, endpoint, quirks: Quirks::default(), stored_quirks: None, for_run: RunAdjustments::default() }
     }
 
-    pub async fn load(services: &Services, agent: &agent::Model, provider_id: Uuid, name: &str) -> Result<Self> {
+    pub async fn load(services: &Services, agent: &agent::Model, provider_id: ProviderId, name: &str) -> Result<Self> {
         let find = async {
             let provider = providers::find(&services.db, agent.org_id, provider_id).await?;
             provider.map(Arc::new).ok_or_else(|| Error::not_found("model provider"))

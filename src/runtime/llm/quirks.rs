@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use sea_orm::ConnectionTrait;
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use crate::base::error::Result;
 use crate::base::json;
+use crate::model::ids::ProviderId;
 use crate::runtime::Services;
 use crate::store::entity::provider;
 use crate::store::{json_rows, sql};
@@ -50,7 +50,7 @@ pub struct Quirks {
 }
 
 /// A provider's id and version, and a model's name. An edit to the provider raises the version, and so forgets all.
-pub type Key = (Uuid, i32, String);
+pub type Key = (ProviderId, i32, String);
 
 fn key(provider: &provider::Model, model: &str) -> Key {
     (provider.id, provider.version, model.to_owned())

@@ -1,12 +1,12 @@
 //! Answers that must fit an output schema.
 
 use serde_json::Value;
-use uuid::Uuid;
 
 use crate::base::json::RawJson;
 use crate::base::limits::blocking;
 use crate::features::agents::output_schema::{self, Outcome};
 use crate::model::failure::Failure;
+use crate::model::ids::OrgId;
 
 pub enum SchemaCheck {
     Fits(RawJson),
@@ -14,7 +14,7 @@ pub enum SchemaCheck {
     Unusable(String),
 }
 
-pub async fn read_answer(org_id: Uuid, schema: &Value, text: &str) -> Result<SchemaCheck, Failure> {
+pub async fn read_answer(org_id: OrgId, schema: &Value, text: &str) -> Result<SchemaCheck, Failure> {
     let text = text.trim();
     // Models fence JSON however they are asked not to.
     let unfenced = text.strip_prefix("```").and_then(|rest| rest.trim_start_matches("json").strip_suffix("```"));

@@ -21,7 +21,6 @@ use rmcp::model::{
 };
 use tokio::sync::Mutex;
 use url::Url;
-use uuid::Uuid;
 
 use self::arguments::ArgumentRules;
 use self::error::McpError;
@@ -40,6 +39,7 @@ use crate::base::secrets::headers::SecretHeaders;
 use crate::base::secrets::{MasterKey, urls};
 use crate::base::telemetry::traces;
 use crate::features::connectors::arguments::Arguments;
+use crate::model::ids::ConnectorId;
 use crate::store::entity::connector;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -47,7 +47,7 @@ const MAX_CAUSE_BYTES: usize = 16 << 10;
 const MEMORY_TIME: Duration = Duration::from_secs(600);
 
 /// A connector's id and version.
-type Key = (Uuid, i32);
+type Key = (ConnectorId, i32);
 type RulesByTool = Arc<HashMap<String, ArgumentRules>>;
 
 /// What each server spoke last, which saves a run the search.

@@ -20,6 +20,7 @@ use crate::base::secrets::headers::{must_mask, names_a_credential};
 use crate::base::secrets::{fingerprint, urls};
 use crate::features::catalog::Catalog;
 use crate::model::agent::remote::{Dialect, RemoteSecrets, RemoteSpec};
+use crate::model::ids::{AgentId, OrgId};
 use crate::protocol::version::Version;
 use crate::runtime::Services;
 use crate::store::entity::agent;
@@ -29,8 +30,8 @@ const SHORTEST_UNNAMED_KEY: usize = 20;
 
 /// What a backend needs of its agent, which may not be stored yet.
 pub struct Owner<'a> {
-    pub org_id: Uuid,
-    pub agent_id: Uuid,
+    pub org_id: OrgId,
+    pub agent_id: AgentId,
     pub version: i32,
     pub set_by_operator: bool,
     pub sealed_secrets: Option<&'a [u8]>,
@@ -49,7 +50,7 @@ impl<'a> From<&'a agent::Model> for Owner<'a> {
 }
 
 pub struct Backend {
-    pub agent_id: Uuid,
+    pub agent_id: AgentId,
     agent_version: i32,
     pub url: Url,
     pub card_url: Option<Url>,
@@ -150,7 +151,8 @@ impl Backend {
     }
 
     /// `None` while a token cannot be read. The user id never stands in for it. `session` goes in the session header.
-    pub async fn link(&self, session: Uuid) -> Option<Link<'_>> {
+    pub async fn link(&self, session: impl Into<Uuid>) -> Option<Link<'_>> {
+        let session: Uuid = session.into();
         let stored = self.secrets.as_ref()?;
         let token = match &self.token_file {
             Some(path) => Some(tokio::fs::read_to_string(path).await.ok()?.trim().to_owned()),

@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::backend::Owner;
+use crate::model::ids::{AgentId, OrgId};
 
 const OPEN_AFTER_FAILURES: u32 = 5;
 const PROBE_AFTER: Duration = Duration::from_secs(60);
@@ -21,7 +22,7 @@ pub struct Breaker {
     failures: Option<u32>,
     open_until: Option<Instant>,
     /// The version that each agent had at its latest failure of those.
-    failed_versions: HashMap<Uuid, i32>,
+    failed_versions: HashMap<AgentId, i32>,
 }
 
 /// As this replica has seen it.
@@ -69,12 +70,12 @@ impl Breaker {
             (Some(failures), (failures >= OPEN_AFTER_FAILURES).then(|| now + PROBE_AFTER));
     }
 
-    pub fn note_failed_version(&mut self, agent_id: Uuid, version: i32) {
+    pub fn note_failed_version(&mut self, agent_id: AgentId, version: i32) {
         self.failed_versions.insert(agent_id, version);
     }
 
     /// Starts afresh if the agent has been saved since it failed. Each replica sees that for itself.
-    fn reset_if_saved(&mut self, agent_id: Uuid, version: i32) {
+    fn reset_if_saved(&mut self, agent_id: AgentId, version: i32) {
         if self.failed_versions.get(&agent_id).is_some_and(|failed| *failed < version) {
             *self = Self::default();
         }
@@ -119,7 +120,7 @@ impl Drop for ProbePermit {
 }
 
 #[derive(Clone)]
-pub struct Breakers(Cache<(Uuid, Uuid), Arc<Mutex<Breaker>>>);
+pub struct Breakers(Cache<(OrgId, Uuid), Arc<Mutex<Breaker>>>);
 
 impl Default for Breakers {
     fn default() -> Self {

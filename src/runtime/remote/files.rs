@@ -11,7 +11,6 @@ use futures_util::StreamExt;
 use percent_encoding::percent_decode_str;
 use reqwest::{Method, Response};
 use url::{Position, Url};
-use uuid::Uuid;
 
 use super::backend::{Backend, Link};
 use crate::base::error::{Code, Error, Result};
@@ -19,6 +18,7 @@ use crate::base::json::{RawJson, RawObject};
 use crate::base::outbound::HttpError;
 use crate::base::secrets::{MasterKey, Secret};
 use crate::model::agent::spec::RuntimeSpec;
+use crate::model::ids::{ConversationId, TaskId};
 use crate::protocol::Message;
 use crate::runtime::{Services, Turn};
 use crate::store::entity::agent;
@@ -30,7 +30,7 @@ const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Makes the links of one turn.
 pub struct Links {
     agent_url: Url,
-    task_id: Uuid,
+    task_id: TaskId,
     base_url: Arc<str>,
     master_key: MasterKey,
     /// The turn's message, and its request's metadata.
@@ -112,8 +112,8 @@ fn plain(text: &str) -> String {
 /// Whose file it is.
 pub struct Source<'a> {
     pub agent: &'a agent::Model,
-    pub task_id: Uuid,
-    pub conversation_id: Uuid,
+    pub task_id: TaskId,
+    pub conversation_id: ConversationId,
 }
 
 /// Starts to fetch the file whose link ends in `file`. The body must be read within [`MAX_FILE_BYTES`].
@@ -143,7 +143,7 @@ pub async fn fetch(source: Source<'_>, file: &str, services: &Services) -> Resul
 }
 
 /// An agent can remember a URL from any earlier turn. Reading those waits until a file is asked for.
-async fn was_named_in(conversation_id: Uuid, url: &Url, services: &Services) -> Result<bool> {
+async fn was_named_in(conversation_id: ConversationId, url: &Url, services: &Services) -> Result<bool> {
     // A conversation keeps each request's parts, and a task's log has its metadata too.
     const REQUESTS: &str = r#"
         SELECT request FROM conversation_turn WHERE conversation_id = $1

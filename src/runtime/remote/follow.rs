@@ -16,6 +16,7 @@ use crate::base::outbound::{self, HttpError};
 use crate::base::secrets::fingerprint;
 use crate::features::conversations::aliases;
 use crate::model::agent::remote::RemoteSpec;
+use crate::model::ids::{AgentId, ConversationId, TaskId};
 use crate::protocol::version::Version;
 use crate::protocol::{Message, Role, StreamResponse, hitl};
 use crate::runtime::output::Output;
@@ -33,7 +34,7 @@ const WAIT_FOR_LAST_EVENT: Duration = Duration::from_secs(1);
 const LONGEST_POLL_WAIT: Duration = Duration::from_secs(2);
 
 /// The same for a turn in every run of it, which is how its task is found again.
-fn message_id(task_id: Uuid, turn: i32) -> String {
+fn message_id(task_id: TaskId, turn: i32) -> String {
     fingerprint(&[task_id.as_bytes(), &turn.to_be_bytes()]).to_string()
 }
 
@@ -43,12 +44,17 @@ async fn card(link: &Link<'_>, agent: &agent::Model, services: &Services) -> Res
     card.map_err(|finding| finding.problem().unwrap_or_default().to_owned())
 }
 
-fn card_key(link: &Link<'_>, agent: &agent::Model) -> (Uuid, i32, Uuid) {
+fn card_key(link: &Link<'_>, agent: &agent::Model) -> (AgentId, i32, Uuid) {
     (agent.id, agent.version, link.backend.settings_id)
 }
 
 /// Our id for the conversation, unless the agent has answered with one of its own.
-async fn context_id(link: &Link<'_>, conversation_id: Uuid, is_new: bool, services: &Services) -> Result<String> {
+async fn context_id(
+    link: &Link<'_>,
+    conversation_id: ConversationId,
+    is_new: bool,
+    services: &Services,
+) -> Result<String> {
     let alias = if is_new { None } else { aliases::get(&services.db, conversation_id, link.backend.id()).await? };
     Ok(alias.unwrap_or_else(|| conversation_id.to_string()))
 }

@@ -22,7 +22,6 @@ pub mod wire;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use uuid::Uuid;
 
 use self::backend::{Backend, Link};
 use self::breaker::ProbePermit;
@@ -31,6 +30,7 @@ use super::{Abandoned, Ending, Host, Runtime, Services, Turn};
 use crate::base::error::{Code, Error, Result};
 use crate::model::agent::remote::{Dialect, RemoteSpec};
 use crate::model::failure::Failure;
+use crate::model::ids::ConversationId;
 use crate::protocol::media;
 use crate::store::entity::agent;
 
@@ -135,7 +135,7 @@ fn outcome_unknown(cause: impl std::fmt::Display) -> Failure {
     Failure::new("OUTCOME_UNKNOWN", message)
 }
 
-async fn wait_for_token(backend: &Backend, session: Uuid) -> Result<Link<'_>, Failure> {
+async fn wait_for_token(backend: &Backend, session: ConversationId) -> Result<Link<'_>, Failure> {
     let deadline = Instant::now() + TOKEN_PATIENCE;
     loop {
         match backend.link(session).await {

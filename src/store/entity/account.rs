@@ -1,11 +1,13 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::OrgId;
+
 /// An organization's money. Its row is also the lock that orders everything done to the organization.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "account")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub org_id: Uuid,
+    pub org_id: OrgId,
     pub balance_micros: i64,
     pub held_micros: i64,
 }

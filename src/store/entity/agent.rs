@@ -4,14 +4,15 @@ use crate::model::agent::exposure::Exposure;
 use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::skills::Skills;
 use crate::model::agent::spec::RuntimeSpec;
+use crate::model::ids::{AgentId, OrgId, ProviderId};
 
 /// An agent. `version` rises with every change, which is how a cached copy is found to be stale.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "agent")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Uuid,
+    pub id: AgentId,
+    pub org_id: OrgId,
     pub slug: String,
     pub name: String,
     pub description: String,
@@ -19,7 +20,7 @@ pub struct Model {
     pub runtime: RuntimeSpec,
     #[sea_orm(column_type = "JsonBinary")]
     pub guardrails: Guardrails,
-    pub provider_id: Option<Uuid>,
+    pub provider_id: Option<ProviderId>,
     #[sea_orm(column_type = "JsonBinary")]
     pub exposure: Exposure,
     pub tags: Vec<String>,

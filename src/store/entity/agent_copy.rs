@@ -1,15 +1,16 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::AgentRole;
+use crate::model::ids::{AgentCopyId, AgentId, KeyId};
 
 /// One key's private copy of an agent.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "agent_copy")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub key_id: Uuid,
-    pub agent_id: Uuid,
+    pub id: AgentCopyId,
+    pub key_id: KeyId,
+    pub agent_id: AgentId,
     pub name: String,
     pub role: AgentRole,
 }

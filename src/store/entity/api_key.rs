@@ -1,12 +1,14 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::{KeyId, OrgId};
+
 /// An API key, stored as its hash.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "api_key")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Uuid,
+    pub id: KeyId,
+    pub org_id: OrgId,
     pub name: String,
     pub key_hash: Vec<u8>,
     pub hint: String,

@@ -1,19 +1,20 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::{ApprovalStatus, Source};
+use crate::model::ids::{AgentId, ApprovalId, CallerId, ConversationId, OrgId, TaskId};
 
 /// A request that an owner let one tool call run.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "approval")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Uuid,
-    pub agent_id: Uuid,
-    pub caller_id: Uuid,
-    pub task_id: Uuid,
-    pub root_task_id: Uuid,
-    pub conversation_id: Uuid,
+    pub id: ApprovalId,
+    pub org_id: OrgId,
+    pub agent_id: AgentId,
+    pub caller_id: CallerId,
+    pub task_id: TaskId,
+    pub root_task_id: TaskId,
+    pub conversation_id: ConversationId,
     pub source: Source,
     pub tool: String,
     pub connector: Option<String>,

@@ -1,13 +1,15 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::{AuditEntryId, OrgId, UserId};
+
 /// One administrative change. The platform's own have no organization.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "audit_entry")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Option<Uuid>,
-    pub actor_id: Option<Uuid>,
+    pub id: AuditEntryId,
+    pub org_id: Option<OrgId>,
+    pub actor_id: Option<UserId>,
     pub actor: String,
     pub action: String,
     pub target: String,

@@ -1,19 +1,20 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::CallerKind;
+use crate::model::ids::{CallerId, ChannelId, OrgId};
 
 /// The owner of tasks, conversations and usage, under the name that reports show.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "caller")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub org_id: Uuid,
+    pub org_id: OrgId,
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
+    pub id: CallerId,
     pub kind: CallerKind,
     pub name: String,
     /// The rest is for a caller with a JWT.
-    pub channel_id: Option<Uuid>,
+    pub channel_id: Option<ChannelId>,
     pub issuer: Option<String>,
     pub subject: Option<String>,
     pub actor: Option<String>,
@@ -25,7 +26,7 @@ pub enum Relation {}
 impl ActiveModelBehavior for ActiveModel {}
 
 impl Model {
-    pub fn named(org_id: Uuid, id: Uuid, kind: CallerKind, name: &str) -> Self {
+    pub fn named(org_id: OrgId, id: CallerId, kind: CallerKind, name: &str) -> Self {
         Self { org_id, id, kind, name: name.to_owned(), channel_id: None, issuer: None, subject: None, actor: None }
     }
 }
@@ -44,9 +45,9 @@ pub struct Details {
 
 pub async fn details(
     db: &impl ConnectionTrait,
-    org_id: Uuid,
-    ids: impl IntoIterator<Item = Uuid>,
-) -> Result<std::collections::HashMap<Uuid, Details>, DbErr> {
+    org_id: OrgId,
+    ids: impl IntoIterator<Item = CallerId>,
+) -> Result<std::collections::HashMap<CallerId, Details>, DbErr> {
     let callers = Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::Id.is_in(ids)).all(db).await?;
     Ok(callers
         .into_iter()

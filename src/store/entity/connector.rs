@@ -1,12 +1,14 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::{ConnectorId, OrgId};
+
 /// An MCP server, and the headers that open it.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "connector")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Uuid,
+    pub id: ConnectorId,
+    pub org_id: OrgId,
     pub name: String,
     /// Only the origin, if there is a `sealed_url`.
     pub url: String,

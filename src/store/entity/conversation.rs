@@ -1,17 +1,18 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::Source;
+use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId};
 
 /// One caller's context on one agent.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "conversation")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub org_id: Uuid,
+    pub org_id: OrgId,
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub agent_id: Uuid,
-    pub caller_id: Uuid,
+    pub id: ConversationId,
+    pub agent_id: AgentId,
+    pub caller_id: CallerId,
     pub context_id: String,
     pub source: Source,
     pub title: String,

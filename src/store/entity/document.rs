@@ -1,13 +1,15 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::{DocumentId, KnowledgeBaseId, OrgId};
+
 /// An uploaded file. Only its text is kept, as chunks.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "document")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Uuid,
-    pub base_id: Uuid,
+    pub id: DocumentId,
+    pub org_id: OrgId,
+    pub base_id: KnowledgeBaseId,
     pub name: String,
     pub bytes: i64,
     pub chunks: i64,

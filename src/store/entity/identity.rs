@@ -1,15 +1,17 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::{IdentityId, OrgId, UserId};
+
 /// Provisions one user of one issuer, as a member or as a caller only.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "identity")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Uuid,
+    pub id: IdentityId,
+    pub org_id: OrgId,
     pub issuer: String,
     pub subject: String,
-    pub user_id: Option<Uuid>,
+    pub user_id: Option<UserId>,
     pub email: Option<String>,
     pub created_at: DateTimeUtc,
 }

@@ -1,18 +1,19 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::{InvitationStatus, Role};
+use crate::model::ids::{InvitationId, OrgId, UserId};
 
 /// An invitation to an organization or, without one, to sign up.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "invitation")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Option<Uuid>,
+    pub id: InvitationId,
+    pub org_id: Option<OrgId>,
     pub role: Option<Role>,
     pub email: String,
     pub token_hash: Vec<u8>,
-    pub invited_by: Uuid,
+    pub invited_by: UserId,
     pub status: InvitationStatus,
     /// Made under support access, and ends with it.
     pub by_support: bool,

@@ -1,16 +1,17 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::Streaming;
+use crate::model::ids::{AgentId, GrantId, KeyId, OrgId};
 
 /// Lets one key call one agent. `version` rises with every change, which is how a cached copy is found to be stale.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "key_grant")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Uuid,
-    pub agent_id: Uuid,
-    pub key_id: Uuid,
+    pub id: GrantId,
+    pub org_id: OrgId,
+    pub agent_id: AgentId,
+    pub key_id: KeyId,
     pub monthly_budget_micros: Option<i64>,
     pub streaming: Streaming,
     pub rate_limit: Option<i64>,

@@ -1,12 +1,14 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::{KnowledgeBaseId, OrgId};
+
 /// A set of documents that an agent can answer from.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "knowledge_base")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Uuid,
+    pub id: KnowledgeBaseId,
+    pub org_id: OrgId,
     pub name: String,
     pub chunks: i64,
     pub created_at: DateTimeUtc,

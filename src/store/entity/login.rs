@@ -1,12 +1,14 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::{LoginId, UserId};
+
 /// A login token, stored as its hash.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "login")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub user_id: Uuid,
+    pub id: LoginId,
+    pub user_id: UserId,
     pub token_hash: Vec<u8>,
     pub created_at: DateTimeUtc,
     pub expires_at: DateTimeUtc,

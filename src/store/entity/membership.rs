@@ -1,15 +1,16 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::Role;
+use crate::model::ids::{OrgId, UserId};
 
 /// A user's role in an organization.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "membership")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub org_id: Uuid,
+    pub org_id: OrgId,
     #[sea_orm(primary_key, auto_increment = false)]
-    pub user_id: Uuid,
+    pub user_id: UserId,
     pub role: Role,
     /// Made under support access, and ends with it.
     pub by_support: bool,

@@ -1,11 +1,13 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::OrgId;
+
 /// A tenant.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "org")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
+    pub id: OrgId,
     pub name: String,
     pub created_at: DateTimeUtc,
     pub deleted_at: Option<DateTimeUtc>,

@@ -1,14 +1,15 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::{ProviderApi, ProviderKind};
+use crate::model::ids::{OrgId, ProviderId};
 
 /// A model API, and the organization's key for it.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "provider")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Uuid,
+    pub id: ProviderId,
+    pub org_id: OrgId,
     pub name: String,
     pub kind: ProviderKind,
     pub api: ProviderApi,

@@ -1,13 +1,14 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::KeyPurpose;
+use crate::model::ids::SigningKeyId;
 
 /// A key pair that signs cards or webhooks.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "signing_key")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
+    pub id: SigningKeyId,
     pub purpose: KeyPurpose,
     pub sealed_private_key: Vec<u8>,
     pub public_key: Vec<u8>,

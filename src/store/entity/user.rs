@@ -1,11 +1,13 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::UserId;
+
 /// A person who can log in.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "user_account")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
+    pub id: UserId,
     pub email: String,
     pub password_hash: String,
     pub platform_admin: bool,

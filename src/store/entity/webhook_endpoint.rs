@@ -1,5 +1,6 @@
 use sea_orm::entity::prelude::*;
 
+use crate::model::ids::{AgentId, CallerId, OrgId, TaskId, WebhookEndpointId};
 use crate::protocol::version::Version;
 
 /// Where webhooks go: a task's push config, or one of the organization's own.
@@ -7,11 +8,11 @@ use crate::protocol::version::Version;
 #[sea_orm(table_name = "webhook_endpoint")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: Uuid,
-    pub org_id: Uuid,
-    pub task_id: Option<Uuid>,
-    pub agent_id: Option<Uuid>,
-    pub caller_id: Option<Uuid>,
+    pub id: WebhookEndpointId,
+    pub org_id: OrgId,
+    pub task_id: Option<TaskId>,
+    pub agent_id: Option<AgentId>,
+    pub caller_id: Option<CallerId>,
     /// A push config's id, or an organization's topic.
     pub name: String,
     pub url: String,

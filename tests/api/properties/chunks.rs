@@ -1,6 +1,7 @@
 //! Folding a task's log gives the answer that was streamed.
 
 use portico::model::event::{Event, Logged};
+use portico::model::ids::TaskId;
 use portico::model::snapshot::{Snapshot, append_parts};
 use portico::model::state::State;
 use portico::protocol::{Part, StreamResponse};
@@ -11,7 +12,8 @@ use uuid::Uuid;
 use super::{for_all, values};
 
 fn fold(events: impl IntoIterator<Item = Event>) -> Snapshot {
-    Snapshot::empty(Uuid::nil(), "context".into()).with((1..).zip(events).map(|(seq, event)| Logged { seq, event }))
+    Snapshot::empty(TaskId::from_uuid(Uuid::nil()), "context".into())
+        .with((1..).zip(events).map(|(seq, event)| Logged { seq, event }))
 }
 
 fn chunk() -> impl Strategy<Value = Vec<Part>> {

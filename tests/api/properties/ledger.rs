@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use portico::base::error::Code;
 use portico::base::validate::MAX_AMOUNT_MICROS;
 use portico::features::billing::funds::{Funds, Payer};
+use portico::model::ids::{AgentId, CallerId, OrgId};
 use portico::model::tariff::{Need, Tariff, Usage};
 use proptest::collection::vec;
 use proptest::option;
@@ -90,7 +91,11 @@ enum Step {
 /// Turn `n` belongs to payer `n % PAYERS`, who belongs to organization `n % ORGS`.
 fn payer(turn: usize) -> Payer {
     let id = |number: usize| Uuid::from_u128(number as u128);
-    Payer { org_id: id(turn % ORGS), agent_id: Uuid::nil(), caller_id: id(turn % PAYERS) }
+    Payer {
+        org_id: OrgId::from_uuid(id(turn % ORGS)),
+        agent_id: AgentId::from_uuid(Uuid::nil()),
+        caller_id: CallerId::from_uuid(id(turn % PAYERS)),
+    }
 }
 
 /// The sum over the turns that share this one's organization or payer.

@@ -3,6 +3,7 @@
 use portico::base::error::Error;
 use portico::doors::a2a::params::{ListParams, SendParams, TaskParams};
 use portico::engine::queries::Position;
+use portico::model::ids::TaskId;
 use portico::protocol::envelope;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -106,7 +107,10 @@ fn a_cursor_reads_back_and_a_damaged_one_is_refused_or_names_a_time_that_postgre
     for_all(
         (micros, any::<u128>(), vec((any::<Index>(), select(vec!['A', '_', '-', 'g', '9', '=', 'é'])), 1..4)),
         |(micros, id, damage)| {
-            let (at, id) = (chrono::DateTime::from_timestamp_micros(micros).unwrap(), uuid::Uuid::from_u128(id));
+            let (at, id) = (
+                chrono::DateTime::from_timestamp_micros(micros).unwrap(),
+                TaskId::from_uuid(uuid::Uuid::from_u128(id)),
+            );
             let cursor = Position { at, id }.to_string();
             assert!(cursor.parse::<Position>().is_ok_and(|read| (read.at, read.id) == (at, id)), "{cursor}");
             let mut letters: Vec<char> = cursor.chars().collect();

@@ -1,6 +1,7 @@
 //! The state machine, against the design's table.
 
 use portico::model::event::{Event, Logged};
+use portico::model::ids::TaskId;
 use portico::model::snapshot::Snapshot;
 use portico::model::state::State;
 use proptest::collection::vec;
@@ -48,7 +49,7 @@ fn exactly_the_listed_transitions_are_allowed() {
 #[test]
 fn a_task_follows_the_table_over_any_walk() {
     for_all(vec(select(names()), 0..40), |attempts| {
-        let (mut task, mut expected) = (Snapshot::empty(Uuid::nil(), "context".into()), "submitted");
+        let (mut task, mut expected) = (Snapshot::empty(TaskId::from_uuid(Uuid::nil()), "context".into()), "submitted");
         for (seq, next) in (1..).zip(attempts) {
             if task.state.may_become(state(next)) {
                 let event = Event::status(state(next), None);

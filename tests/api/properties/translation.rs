@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE, BASE64_URL_SAFE_NO_PAD};
 use portico::base::json::RawJson;
 use portico::model::event::{Event, Logged};
+use portico::model::ids::TaskId;
 use portico::model::snapshot::Snapshot;
 use portico::protocol::incoming::{AnyMessage, AnyPart};
 use portico::protocol::{Message, Part, PartContent, v03};
@@ -92,7 +93,7 @@ fn a_task_and_its_updates_keep_their_state_and_parts_in_0_3() {
             let (chunk, status) =
                 (Event::answer(parts.clone(), append, last), Event::status(states::state(name), None));
             let log = [Logged { seq: 1, event: chunk.clone() }, Logged { seq: 2, event: status.clone() }];
-            let snapshot = Snapshot::empty(Uuid::nil(), "context".into()).with(log);
+            let snapshot = Snapshot::empty(TaskId::from_uuid(Uuid::nil()), "context".into()).with(log);
             let task = json!(v03::task(&snapshot.task));
             let [chunk, status] = [chunk, status].map(|event| json!(v03::stream_item(&snapshot.announce(event), last)));
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use portico::base::error::Result;
+use portico::model::ids::OrgId;
 use portico::store::Pools;
 use portico::store::batch::{BatchWriter, Commit};
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
@@ -76,6 +77,6 @@ async fn a_batch_whose_statement_failed_is_never_reported_as_committed() {
     }
     let pools = Pools::connect(create_database().await.parse().unwrap()).await.unwrap();
     let writer = BatchWriter::start(&pools, Careless);
-    assert!(writer.submit(Uuid::nil(), Arc::new("SELECT 1 / 0")).await.is_err());
-    assert!(writer.submit(Uuid::nil(), Arc::new("SELECT 1")).await.is_ok());
+    assert!(writer.submit(OrgId::from_uuid(Uuid::nil()), Arc::new("SELECT 1 / 0")).await.is_err());
+    assert!(writer.submit(OrgId::from_uuid(Uuid::nil()), Arc::new("SELECT 1")).await.is_ok());
 }

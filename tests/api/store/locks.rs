@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use portico::base::error::Result;
+use portico::model::ids::OrgId;
 use portico::store::Pools;
 use portico::store::batch::{BatchWriter, Commit};
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
@@ -54,7 +55,7 @@ async fn a_large_commit_leaves_its_lane_free_and_keeps_its_place() {
         CREATE TRIGGER dawdle AFTER INSERT ON log FOR EACH ROW WHEN (NEW.number < 0) EXECUTE FUNCTION dawdle()";
     database.execute(set_up).await.unwrap();
     let writer = BatchWriter::start(&Pools::connect(url.parse().unwrap()).await.unwrap(), Logging);
-    let submit = |org, number| writer.submit(Uuid::from_u128(org), Arc::new((org, number)));
+    let submit = |org, number| writer.submit(OrgId::from_uuid(Uuid::from_u128(org)), Arc::new((org, number)));
 
     let mut own = Box::pin(join_all([1, LARGE, 2].map(|number| submit(3, number))));
     assert!((&mut own).now_or_never().is_none());
@@ -76,7 +77,7 @@ async fn a_locked_organization_leaves_its_lane_free_and_commits_in_order_afterwa
     blocker.execute("CREATE TABLE log (position serial, org integer, number integer)").await.unwrap();
     blocker.execute("SELECT pg_advisory_lock(org) FROM unnest('{3,6,9}'::bigint[]) org").await.unwrap();
     let writer = BatchWriter::start(&Pools::connect(url.parse().unwrap()).await.unwrap(), Logging);
-    let submit = |org, number| Box::pin(writer.submit(Uuid::from_u128(org), Arc::new((org, number))));
+    let submit = |org, number| Box::pin(writer.submit(OrgId::from_uuid(Uuid::from_u128(org)), Arc::new((org, number))));
 
     // More than a batch is queued, both before the lock is met and after.
     let mut waiting = Vec::new();

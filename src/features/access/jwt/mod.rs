@@ -21,14 +21,17 @@ use crate::base::outbound::Outbound;
 use crate::base::secrets::{Secret, fingerprint};
 use crate::features::agents;
 use crate::features::callers::name_caller;
-use crate::features::channels::{self, PLATFORM, StoredChannel, identities};
+use crate::features::channels::{self, StoredChannel, identities};
 use crate::model::enums::{CallerKind, Source, Streaming};
+use crate::model::ids::{CallerId, ChannelId, OrgId, QuotaId};
 use crate::store::Db;
 use crate::store::entity::{agent, caller};
 use crate::store::health::Health;
 
 const REMEMBER_DOOR_FOR: Duration = Duration::from_secs(10);
 const MAX_REMEMBERED: u64 = 50_000;
+/// Stands in while the platform's channel has no agent. It has no members and no identities.
+const NO_ORG: OrgId = OrgId::from_uuid(Uuid::nil());
 
 /// What stands behind a door.
 pub struct JwtConfig {
@@ -40,11 +43,11 @@ impl JwtConfig {
     pub async fn load(db: &Db, door: &JwtEndpoint) -> Result<Self> {
         let (agent, stored) = match door {
             JwtEndpoint::Channel => {
-                let stored = channels::load(db, PLATFORM).await?;
+                let stored = channels::load(db, ChannelId::PLATFORM).await?;
                 (agents::by_slug(db, stored.channel.config.agent.as_deref().unwrap_or_default()).await?, stored)
             }
             JwtEndpoint::Agent(slug) => match agents::by_slug(db, slug).await? {
-                Some(agent) => (Some(agent.clone()), channels::load(db, agent.org_id).await?),
+                Some(agent) => (Some(agent.clone()), channels::load(db, ChannelId::of_org(agent.org_id)).await?),
                 None => (None, StoredChannel::default()),
             },
         };
@@ -66,7 +69,7 @@ pub struct TokenGate {
     jwks: Jwks,
     doorways: Cache<JwtEndpoint, Arc<JwtConfig>>,
     /// The callers that have a row already, by organization and id.
-    named: Cache<(Uuid, Uuid), ()>,
+    named: Cache<(OrgId, CallerId), ()>,
 }
 
 impl TokenGate {
@@ -125,7 +128,7 @@ impl TokenGate {
 
         let (iss, actor) = (&verified.issuer.issuer, allowed.map(|allowed| allowed.actor_sub.as_str()));
         let service = [stored.id.as_bytes(), iss.as_bytes(), actor.unwrap_or_default().as_bytes()];
-        let caller_id = fingerprint(&[fingerprint(&service).as_bytes(), verified.user.as_bytes()]);
+        let caller_id = CallerId::from_uuid(fingerprint(&[fingerprint(&service).as_bytes(), verified.user.as_bytes()]));
         let row = caller::Model {
             org_id: agent.org_id,
             id: caller_id,
@@ -142,8 +145,8 @@ impl TokenGate {
             .map_err(Arc::unwrap_or_clone)?;
 
         let (id, requests_per_minute, max_tasks) = match allowed {
-            Some(allowed) => (fingerprint(&service), allowed.rate_limit, allowed.max_tasks),
-            None => (caller_id, agent.exposure.rate_limit, agent.exposure.max_tasks),
+            Some(allowed) => (QuotaId::from_uuid(fingerprint(&service)), allowed.rate_limit, allowed.max_tasks),
+            None => (QuotaId::of_caller(caller_id), agent.exposure.rate_limit, agent.exposure.max_tasks),
         };
         let (channel_id, channel_version, expires_at) = (stored.id, stored.version, verified.expires_at);
         Ok(Arc::new(Access {
@@ -163,8 +166,8 @@ impl TokenGate {
         }))
     }
 
-    async fn is_good_somewhere(&self, token: &Token<'_>, owner: Option<Uuid>) -> Result<bool> {
-        for stored in channels::trusting(&self.db, token.iss(), owner).await? {
+    async fn is_good_somewhere(&self, token: &Token<'_>, owner: Option<OrgId>) -> Result<bool> {
+        for stored in channels::trusting(&self.db, token.iss(), owner.map(ChannelId::of_org)).await? {
             if token.verify(&stored, &self.jwks).await.is_ok() {
                 return Ok(true);
             }
@@ -177,7 +180,7 @@ impl TokenGate {
         &self,
         verified: &Verified<'_>,
         stored: &StoredChannel,
-        org_id: Uuid,
+        org_id: OrgId,
         may_link: bool,
     ) -> Result<Result<(), Rejection>> {
         let (config, iss, user) = (&stored.channel.config, &verified.issuer.issuer, &verified.user);
@@ -198,7 +201,7 @@ impl TokenGate {
     }
 
     /// Takes the steps that a call takes, and changes nothing.
-    pub async fn explain(&self, secret: &Secret, channel_id: Uuid) -> Result<Report> {
+    pub async fn explain(&self, secret: &Secret, channel_id: ChannelId) -> Result<Report> {
         let text = secret.expose().trim();
         let mut report = Report::default();
         let outcome = match Token::read(text.strip_prefix("Bearer ").unwrap_or(text)) {
@@ -209,17 +212,22 @@ impl TokenGate {
         Ok(Report { valid: failed_step.is_none(), failed_step, reason, ..report })
     }
 
-    async fn trace(&self, token: &Token<'_>, channel_id: Uuid, report: &mut Report) -> Result<Result<(), Rejection>> {
-        let (org_id, open, stored) = if channel_id == PLATFORM {
+    async fn trace(
+        &self,
+        token: &Token<'_>,
+        channel_id: ChannelId,
+        report: &mut Report,
+    ) -> Result<Result<(), Rejection>> {
+        let (org_id, open, stored) = if let Some(org_id) = channel_id.org_id() {
+            let stored = channels::load(&self.db, channel_id).await?;
+            (org_id, stored.channel.enabled, stored)
+        } else {
             let doorway = JwtConfig::load(&self.db, &JwtEndpoint::Channel).await?;
             (
-                doorway.agent.as_ref().map_or(PLATFORM, |agent| agent.org_id),
+                doorway.agent.as_ref().map_or(NO_ORG, |agent| agent.org_id),
                 doorway.open_agent().is_some(),
                 doorway.stored,
             )
-        } else {
-            let stored = channels::load(&self.db, channel_id).await?;
-            (channel_id, stored.channel.enabled, stored)
         };
         let verified = match token.verify(&stored, &self.jwks).await {
             Ok(verified) => verified,

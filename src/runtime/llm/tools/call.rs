@@ -1,9 +1,9 @@
 //! One tool call, from the model's request to its result.
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use crate::features::connectors::arguments::Arguments;
+use crate::model::ids::{ConnectorId, ToolCallId};
 use crate::protocol::hitl::Question;
 use crate::protocol::{Message, steps};
 use crate::runtime::Turn;
@@ -13,7 +13,7 @@ use crate::runtime::output::Output;
 #[derive(Serialize, Deserialize)]
 pub struct Call {
     /// Ours. It is the id of the call's approval, question or report.
-    pub key: Uuid,
+    pub key: ToolCallId,
     /// The model's id and name for it.
     pub id: String,
     pub name: String,
@@ -26,7 +26,7 @@ pub struct Call {
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
-    Mcp { connector_id: Uuid, connector: String, tool: String },
+    Mcp { connector_id: ConnectorId, connector: String, tool: String },
     Agent { slug: String },
     AskUser,
     Report,

@@ -8,6 +8,7 @@ use crate::base::json;
 use crate::base::secrets::fingerprint;
 use crate::features::approvals;
 use crate::model::enums::ApprovalStatus;
+use crate::model::ids::ApprovalId;
 use crate::protocol;
 use crate::protocol::hitl::{self, Nested, Question, Request, Response, ToolCall};
 use crate::protocol::{Message, Part, Role, Task};
@@ -74,7 +75,7 @@ fn ask_caller_to_approve(calls: &mut [Call]) -> Option<Message> {
 fn approval_request(call: &Call) -> ApprovalRequest {
     let (connector, tool) = call.target.guarded_name();
     ApprovalRequest {
-        id: call.key,
+        id: ApprovalId::of_call(call.key),
         tool: tool.to_owned(),
         connector: connector.map(String::from),
         arguments: call.arguments.clone(),
@@ -168,12 +169,13 @@ pub async fn take_decisions(calls: &mut [Call], turn: &Turn, db: &Db) -> Result<
     if !calls.iter().any(|call| matches!(call.stage, Stage::NeedsOwner) || child_waits(call)) {
         return Ok(());
     }
-    let requests = approvals::find_all(db, calls.iter().map(|call| call.key)).await?;
+    let requests =
+        approvals::find_all(db, turn.agent.org_id, calls.iter().map(|call| ApprovalId::of_call(call.key))).await?;
     let all_decided = !approvals::any_undecided(db, turn.root_task_id).await?;
     // Children that were running before a crash keep their places, so others are resumed after them.
     let may_resume = all_decided && !(turn.recovered && calls.iter().any(is_delegating));
     for call in calls {
-        let request = requests.iter().find(|request| request.id == call.key);
+        let request = requests.iter().find(|request| request.id == ApprovalId::of_call(call.key));
         call.stage = match (&call.stage, request.map(|request| (request.status, request.reason.as_deref()))) {
             (Stage::NeedsOwner, None | Some((ApprovalStatus::Pending, _))) => continue,
             (Stage::NeedsOwner, Some((ApprovalStatus::Approved, _))) => Stage::Ready,

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use uuid::Uuid;
 
 use super::builtin;
 use super::call::{Call, Stage, Target};
@@ -15,6 +14,7 @@ use crate::features::connectors::arguments::Arguments;
 use crate::features::{agents, connectors};
 use crate::model::agent::guardrails::{Approver, Verdict};
 use crate::model::agent::spec::{BuiltinTool, DEFAULT_TOOL_BUDGET, LlmSpec};
+use crate::model::ids::{ConnectorId, ToolCallId};
 use crate::runtime::inventory::{ConnectorTools, Inventory};
 use crate::runtime::llm::prompt::{self, ChatMessage, Content};
 use crate::runtime::llm::reply::RequestedCall;
@@ -92,7 +92,7 @@ impl Toolbox {
         let mut named = NamedTools::default();
         named.add_connectors(&inventory.connectors);
         for slug in &spec.sub_agents {
-            if let Some(agent) = agents::by_slug(&services.db, slug).await?.filter(|agent| agent.org_id == org_id) {
+            if let Some(agent) = agents::try_find(&services.db, org_id, slug).await? {
                 let description =
                     format!("Hand a task to the agent {:?}, and get its answer. {}", agent.name, agent.description);
                 let input_schema =
@@ -134,7 +134,7 @@ impl Toolbox {
             .then(|| "Some of your tools cannot be reached right now. If you need one that you lack, say so.".into())
     }
 
-    pub fn connection(&self, connector_id: Uuid) -> Option<&Connection> {
+    pub fn connection(&self, connector_id: ConnectorId) -> Option<&Connection> {
         self.connections.iter().find(|connection| connection.connector.id == connector_id)
     }
 
@@ -159,7 +159,7 @@ impl Toolbox {
             transcript.iter().flat_map(|said| &said.content).filter_map(Content::call_id).collect();
         let mut left = self.budget.saturating_sub(spent);
         let plan_one = |request: &RequestedCall| {
-            let key = Uuid::now_v7();
+            let key = ToolCallId::generate();
             let id = Some(request.id.clone()).filter(|id| !id.is_empty() && used_ids.insert(id.clone()));
             let id = id.unwrap_or_else(|| prompt::portable_call_id(key.as_bytes()));
             let tool = self.tools.iter().find(|(tool, _)| tool.name == request.name);

@@ -14,6 +14,7 @@ use crate::features::approvals;
 use crate::model::agent::guardrails::Approver;
 use crate::model::enums::ApprovalStatus;
 use crate::model::failure::Failure;
+use crate::model::ids::ApprovalId;
 use crate::model::state::State;
 use crate::protocol::hitl::{self, Question, Request, Response, ToolCall};
 use crate::protocol::{Message, Part, PartContent, Role, TaskStatus, text_of};
@@ -32,7 +33,7 @@ pub struct Awaited {
     /// What a framework asked in a form of its own.
     interrupts: Vec<Interrupt>,
     /// Our ids for the calls to confirm, in the order of the interrupts or of the extension's tools.
-    approval_ids: Vec<Uuid>,
+    approval_ids: Vec<ApprovalId>,
     by_owner: bool,
 }
 
@@ -113,7 +114,8 @@ impl Relay<'_> {
         let Awaited { approval_ids, by_owner, .. } = &self.place.awaited;
         let mut decided: HashMap<String, (bool, Option<String>)> = match response {
             _ if *by_owner => {
-                let requests = approvals::find_all(db, approval_ids.iter().copied()).await?.into_iter();
+                let requests =
+                    approvals::find_all(db, self.turn.agent.org_id, approval_ids.iter().copied()).await?.into_iter();
                 requests.map(|one| (one.id.to_string(), (one.status == ApprovalStatus::Approved, one.reason))).collect()
             }
             Some(Response::Approval { approvals }) => {
@@ -191,7 +193,7 @@ impl Relay<'_> {
                 .collect(),
         };
         let request = |(tool, arguments): (&String, _)| ApprovalRequest {
-            id: Uuid::now_v7(),
+            id: ApprovalId::generate(),
             tool: format!("{:.200}", self.scrubber.text(tool).replace('\0', "")),
             connector: None,
             arguments: self.scrubber.value(json!(arguments)).as_object().cloned().unwrap_or_default().into(),
