@@ -41,19 +41,24 @@ def environment(database_url: str, **settings: str) -> dict[str, str]:
     }
 
 
+def binary(env: Mapping[str, str]) -> str:
+    """The build under test, unless the server's own settings name another."""
+    return env.get("PORTICO_BIN") or os.environ["PORTICO_BIN"]
+
+
 @contextmanager
 def running_replica(env: Mapping[str, str], log: IO[str] | None = None, flags: Sequence[str] = ()) -> Iterator[Portico]:
     address = f"127.0.0.1:{free_port()}"
     url = f"http://{address}"
     admin = {"email": env["PORTICO_ADMIN_EMAIL"], "password": env["PORTICO_ADMIN_PASSWORD"]}
-    command = [os.environ["PORTICO_BIN"], "serve", *flags]
+    command = [binary(env), "serve", *flags]
     with serving(command, f"{url}/ready", {"PORTICO_LISTEN": address, **env}, log) as server:
         token = Api(url).call("POST", "/api/v1/auth/login", admin)["token"]
         yield Portico(url, Api(f"{url}/api/platform", token), server, env)
 
 
 def audit(env: Mapping[str, str]) -> None:
-    outcome = subprocess.run([os.environ["PORTICO_BIN"], "audit"], env=env, capture_output=True, text=True)
+    outcome = subprocess.run([binary(env), "audit"], env=env, capture_output=True, text=True)
     if outcome.returncode != 0:
         raise RuntimeError(f"portico audit failed:\n{outcome.stdout}{outcome.stderr}")
 
