@@ -55,7 +55,7 @@ impl std::fmt::Display for TimeLimit {
 }
 
 impl From<TimeLimit> for String {
-    fn from(span: TimeLimit) -> Self {
-        span.to_string()
+    fn from(limit: TimeLimit) -> Self {
+        limit.to_string()
     }
 }

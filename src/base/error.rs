@@ -1,5 +1,7 @@
 //! Every error that a user or caller can be given, in one table.
 
+use std::fmt::Display;
+use std::panic::Location;
 use std::time::Duration;
 
 use sea_orm::{DbErr, RuntimeErr};
@@ -85,7 +87,7 @@ impl Error {
         Self { code, message: message.into(), field: None, retry_after: None, is_lock_timeout: false }
     }
 
-    pub fn invalid(field: impl Into<String>, problem: impl std::fmt::Display) -> Self {
+    pub fn invalid(field: impl Into<String>, problem: impl Display) -> Self {
         let field = field.into();
         Self { field: Some(field.clone()), ..Self::new(Code::InvalidParams, format!("{field}: {problem}")) }
     }
@@ -94,10 +96,35 @@ impl Error {
         Self::new(Code::NotFound, format!("No such {what}."))
     }
 
-    /// Logs the cause and tells the caller nothing about it.
-    pub fn internal(cause: impl std::fmt::Display) -> Self {
-        tracing::error!(%cause, "internal error");
+    /// Logs the cause with the file and line that called this, and tells the caller nothing about it.
+    #[track_caller]
+    pub fn internal(cause: impl Display) -> Self {
+        Self::internal_at(Location::caller(), cause)
+    }
+
+    pub fn internal_at(at: &Location, cause: impl Display) -> Self {
+        tracing::error!(%cause, %at, "internal error");
         Self::new(Code::Internal, "Portico could not complete the request. The cause is in its log.")
+    }
+
+    /// For a helper that runs other code's statements, and logs that code's place. `?` logs its own.
+    pub fn from_database(error: DbErr, at: &Location) -> Self {
+        if is_lock_timeout(&error) {
+            Self::lock_timeout()
+        } else if is_transient(&error) {
+            tracing::warn!(%error, %at, "the database is unavailable");
+            Self::database_unavailable()
+        } else {
+            Self::internal_at(at, error)
+        }
+    }
+
+    /// The error's own text can quote a stored message, which must stay out of the log.
+    pub fn from_stored_json(error: &serde_json::Error, at: &Location) -> Self {
+        Self::internal_at(
+            at,
+            format_args!("unreadable stored JSON ({:?}, column {})", error.classify(), error.column()),
+        )
     }
 
     pub fn unavailable(message: impl Into<String>) -> Self {
@@ -126,22 +153,29 @@ impl Error {
 }
 
 impl From<DbErr> for Error {
+    #[track_caller]
     fn from(error: DbErr) -> Self {
-        if is_lock_timeout(&error) {
-            Self::lock_timeout()
-        } else if is_transient(&error) {
-            tracing::warn!(%error, "the database is unavailable");
-            Self::database_unavailable()
-        } else {
-            Self::internal(error)
-        }
+        Self::from_database(error, Location::caller())
     }
 }
 
 impl From<serde_json::Error> for Error {
+    #[track_caller]
     fn from(error: serde_json::Error) -> Self {
-        // The error's text can quote a stored message, which must stay out of the log.
-        Self::internal(format_args!("unreadable stored JSON ({:?}, column {})", error.classify(), error.column()))
+        Self::from_stored_json(&error, Location::caller())
+    }
+}
+
+/// `map_err(Error::internal)` would log a line of the standard library as the place.
+pub trait OrInternal<T> {
+    fn or_internal(self) -> Result<T>;
+}
+
+impl<T, E: Display> OrInternal<T> for Result<T, E> {
+    #[track_caller]
+    fn or_internal(self) -> Result<T> {
+        let at = Location::caller();
+        self.map_err(|cause| Error::internal_at(at, cause))
     }
 }
 

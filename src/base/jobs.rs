@@ -1,42 +1,47 @@
-//! Background loops. A round's errors are logged where they arise, and the next round tries again.
+//! Background jobs. Each is a named loop of rounds, and a round that fails or panics is followed by the next.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::error::Result;
+use super::telemetry::metrics::METRICS;
 
 #[derive(Clone, Default)]
 pub struct BackgroundJobs(CancellationToken);
 
 impl BackgroundJobs {
-    pub fn every<S, F>(&self, period: Duration, subject: S, round: impl Fn(S) -> F + Send + 'static)
+    /// Calls `round` with a clone of `state` now, and again `period` after each call has ended.
+    pub fn every<S, F>(&self, name: &'static str, period: Duration, state: S, round: impl Fn(S) -> F + Send + 'static)
     where
         S: Clone + Send + 'static,
-        F: Future<Output = Result<()>> + Send,
+        F: Future<Output = Result<()>> + Send + 'static,
     {
-        self.when_woken(Arc::default(), period, subject, round);
+        self.when_woken(name, Arc::default(), period, state, round);
     }
 
     /// A wake-up is only a hint. The period finds what other replicas have left to do.
     pub fn when_woken<S, F>(
         &self,
+        name: &'static str,
         wake: Arc<Notify>,
         period: Duration,
-        subject: S,
+        state: S,
         round: impl Fn(S) -> F + Send + 'static,
     ) where
         S: Clone + Send + 'static,
-        F: Future<Output = Result<()>> + Send,
+        F: Future<Output = Result<()>> + Send + 'static,
     {
-        tokio::spawn(self.0.clone().run_until_cancelled_owned(async move {
-            loop {
-                round(subject.clone()).await.ok();
-                tokio::time::timeout(period, wake.notified()).await.ok();
-            }
-        }));
+        let job = Job { name, wake, period, round: Box::new(move || round(state.clone()).boxed()), last_error: None };
+        // At this level no log filter drops it, so each line that a round writes names the job.
+        let span = tracing::error_span!(parent: None, "job", job = name);
+        tokio::spawn(self.0.clone().run_until_cancelled_owned(job.run().instrument(span)));
     }
 
     pub fn stop(&self) {
@@ -45,5 +50,54 @@ impl BackgroundJobs {
 
     pub async fn stopped(&self) {
         self.0.cancelled().await;
+    }
+}
+
+struct Job {
+    name: &'static str,
+    wake: Arc<Notify>,
+    period: Duration,
+    round: Box<dyn FnMut() -> BoxFuture<'static, Result<()>> + Send>,
+    /// Some jobs run four times a second, so an error that repeats is logged once.
+    last_error: Option<String>,
+}
+
+impl Job {
+    async fn run(mut self) {
+        loop {
+            let outcome = self.run_round().await;
+            METRICS.job_rounds.get_or_create(&[("name", self.name.into()), ("outcome", outcome.into())]).inc();
+            tokio::time::timeout(self.period, self.wake.notified()).await.ok();
+        }
+    }
+
+    async fn run_round(&mut self) -> &'static str {
+        let round = &mut self.round;
+        match AssertUnwindSafe(async move { round().await }).catch_unwind().await {
+            Ok(Ok(())) => {
+                self.note_success();
+                "ok"
+            }
+            Ok(Err(error)) => {
+                if self.last_error.as_ref() != Some(&error.message) {
+                    tracing::warn!(%error, "a background job failed");
+                    self.last_error = Some(error.message);
+                }
+                "error"
+            }
+            // The panic hook has written the message and its place.
+            Err(_) => {
+                tracing::error!("a background job panicked");
+                "panic"
+            }
+        }
+    }
+
+    fn note_success(&mut self) {
+        if self.last_error.take().is_some() {
+            tracing::info!("a background job works again");
+        }
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        METRICS.job_last_success_seconds.get_or_create(&[("name", self.name.into())]).set(now.cast_signed());
     }
 }

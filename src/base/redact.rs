@@ -104,18 +104,19 @@ impl Redactor {
         self.masked(text, 0, text.len(), Word::default()).0
     }
 
-    /// Masks the next chunk of a text. What may be the start of a secret waits in `seam` for the chunk after it.
-    pub fn chunk(&self, seam: &mut RedactBuffer, chunk: &str) -> String {
-        let whole = self.without_breaks_in_secrets(std::mem::take(&mut seam.tail) + chunk);
+    /// Masks the next chunk of a text. What may be the start of a secret waits in `buffer` for the chunk after it.
+    pub fn chunk(&self, buffer: &mut RedactBuffer, chunk: &str) -> String {
+        let whole = self.without_breaks_in_secrets(std::mem::take(&mut buffer.tail) + chunk);
         let unfinished_from = self.unfinished_from(&whole);
-        let (mut clean, mut done) = self.masked(&whole, seam.shown, unfinished_from, seam.word);
-        let start = if done > seam.shown { done } else { unfinished_from };
+        let (mut clean, mut done) = self.masked(&whole, buffer.shown, unfinished_from, buffer.word);
+        let start = if done > buffer.shown { done } else { unfinished_from };
         // Many words end in the first letter of some form, and a stream would look cut off without them.
         if whole.len() - start < SHORTEST_VALUE {
             clean.push_str(&whole[done..]);
             done = whole.len();
         }
-        *seam = RedactBuffer { tail: whole[start..].to_owned(), shown: done - start, word: seam.word.after(&clean) };
+        *buffer =
+            RedactBuffer { tail: whole[start..].to_owned(), shown: done - start, word: buffer.word.after(&clean) };
         clean
     }
 
@@ -129,21 +130,22 @@ impl Redactor {
         let secrets =
             masker.find_iter(&unbroken).filter(|found| self.kinds[found.pattern().as_usize()] == Kind::Secret);
         let mut secrets = secrets.peekable();
-        let (mut mended, mut passed) = (String::with_capacity(text.len()), 0);
+        let mut joined = String::with_capacity(text.len());
+        let mut passed = 0;
         for (index, paragraph) in text.split(PARAGRAPH_BREAK).enumerate() {
             while secrets.next_if(|secret| secret.end() <= passed).is_some() {}
             if index > 0 && secrets.peek().is_none_or(|secret| secret.start() >= passed) {
-                mended.push_str(PARAGRAPH_BREAK);
+                joined.push_str(PARAGRAPH_BREAK);
             }
-            mended.push_str(paragraph);
+            joined.push_str(paragraph);
             passed += paragraph.len();
         }
-        mended
+        joined
     }
 
     /// What is still waiting when the text ends.
-    pub fn rest(&self, seam: &mut RedactBuffer) -> String {
-        let RedactBuffer { tail, shown, word } = std::mem::take(seam);
+    pub fn rest(&self, buffer: &mut RedactBuffer) -> String {
+        let RedactBuffer { tail, shown, word } = std::mem::take(buffer);
         let lower = tail.to_ascii_lowercase();
         let is_cut_secret = |(form, kind): (&String, &Kind)| *kind == Kind::Secret && form.starts_with(&lower);
         if tail.len() >= SHORTEST_TELLING_START && self.forms.iter().zip(&self.kinds).any(is_cut_secret) {
@@ -154,7 +156,8 @@ impl Redactor {
 
     /// Masks `text` from `from` to `until`, or to the end of a secret that lies across it. Also gives where it stopped.
     fn masked(&self, text: &str, from: usize, until: usize, mut word: Word) -> (String, usize) {
-        let (mut clean, mut done) = (String::with_capacity(text.len()), from);
+        let mut clean = String::with_capacity(text.len());
+        let mut done = from;
         let secrets = self.masker_for(text).into_iter().flat_map(|masker| masker.find_iter(text));
         for secret in secrets.take_while(|secret| secret.start() < until) {
             let before = &text[done.min(secret.start())..secret.start()];

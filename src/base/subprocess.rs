@@ -3,7 +3,7 @@
 use nix::sys::resource::{Resource, setrlimit};
 use tokio::process::Command;
 
-use super::error::{Error, Result};
+use super::error::{OrInternal, Result};
 
 /// The memory limit counts what is reserved. The allocator would start with 1 GiB, and each thread has a stack.
 const CHILD_ENV: [(&str, &str); 2] = [("MIMALLOC_ARENA_RESERVE", "0"), ("TOKIO_WORKER_THREADS", "1")];
@@ -11,11 +11,8 @@ const CHILD_ENV: [(&str, &str); 2] = [("MIMALLOC_ARENA_RESERVE", "0"), ("TOKIO_W
 /// The child gets none of the settings, and is killed when it is dropped.
 pub fn portico() -> Result<Command> {
     // The link still works after an upgrade has replaced the file.
-    let program = if cfg!(target_os = "linux") {
-        "/proc/self/exe".into()
-    } else {
-        std::env::current_exe().map_err(Error::internal)?
-    };
+    let program =
+        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe().or_internal()? };
     let mut command = Command::new(program);
     command.env_clear().envs(CHILD_ENV).kill_on_drop(true);
     Ok(command)

@@ -41,7 +41,7 @@ pub fn watch(jobs: &BackgroundJobs, db: Db) {
     const DELETED: &str = "
         SELECT to_json(id)::text FROM org o WHERE deleted_at IS NOT NULL AND erased_at IS NULL
             AND NOT EXISTS (SELECT FROM abandoned_task t JOIN agent a ON a.id = t.agent_id WHERE a.org_id = o.id)";
-    jobs.every(LOOK_EVERY, db, async |db: Db| {
+    jobs.every("erase_deleted_orgs", LOOK_EVERY, db, async |db: Db| {
         for org_id in json_rows(&db, sql(DELETED, [])).await? {
             erase(&db, org_id).await.ok();
         }

@@ -66,14 +66,14 @@ impl Leases {
 }
 
 pub fn start_loops(engine: &Arc<Engine>) {
-    engine.jobs.every(RENEW_EVERY, engine.clone(), renew);
-    engine.jobs.every(POLL_EVERY, engine.clone(), poll);
-    engine.jobs.every(POLL_EVERY, engine.clone(), super::delegation::cancel_orphans);
-    engine.jobs.every(POLL_EVERY, engine.clone(), super::abandoned::tell_runtimes);
-    engine.jobs.every(POLL_EVERY, engine.clone(), super::adoption::take_offered);
-    engine.jobs.every(SWEEP_EVERY, engine.clone(), expire_pauses);
-    engine.jobs.when_woken(engine.due.clone(), SWEEP_EVERY, engine.clone(), recovery::claim_due);
-    engine.jobs.every(SWEEP_EVERY, engine.clone(), recovery::start_in_doubt);
+    engine.jobs.every("renew_leases", RENEW_EVERY, engine.clone(), renew);
+    engine.jobs.every("poll_tasks", POLL_EVERY, engine.clone(), poll);
+    engine.jobs.every("cancel_orphans", POLL_EVERY, engine.clone(), super::delegation::cancel_orphans);
+    engine.jobs.every("stop_abandoned_work", POLL_EVERY, engine.clone(), super::abandoned::tell_runtimes);
+    engine.jobs.every("take_offered_turns", POLL_EVERY, engine.clone(), super::adoption::take_offered);
+    engine.jobs.every("expire_pauses", SWEEP_EVERY, engine.clone(), expire_pauses);
+    engine.jobs.when_woken("claim_due_tasks", engine.due.clone(), SWEEP_EVERY, engine.clone(), recovery::claim_due);
+    engine.jobs.every("start_tasks_in_doubt", SWEEP_EVERY, engine.clone(), recovery::start_in_doubt);
 }
 
 /// After an outage it renews as soon as Postgres is back, and not at its next round.

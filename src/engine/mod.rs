@@ -131,7 +131,7 @@ impl Engine {
             jobs,
         });
         leases::start_loops(&engine);
-        engine.jobs.every(retention::SWEEP_EVERY, engine.db.clone(), retention::sweep);
+        engine.jobs.every("delete_old_tasks", retention::SWEEP_EVERY, engine.db.clone(), retention::sweep);
         engine
     }
 

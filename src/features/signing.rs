@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::base::clock;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, OrInternal, Result};
 use crate::base::secrets::{MasterKey, Secret, fingerprint, hmac_sha256};
 use crate::model::enums::KeyPurpose;
 use crate::model::ids::SigningKeyId;
@@ -42,7 +42,7 @@ fn generate(purpose: KeyPurpose, master_key: &MasterKey) -> Result<Model> {
             Ed25519KeyPair::generate().and_then(|pair| Ok((pair.to_pkcs8()?, pair.public_key().as_ref().to_vec())))
         }
     };
-    let ((pkcs8, public_key), id) = (generated.map_err(Error::internal)?, SigningKeyId::generate());
+    let ((pkcs8, public_key), id) = (generated.or_internal()?, SigningKeyId::generate());
     let sealed_private_key = master_key.seal(id, &Secret::new(BASE64_STANDARD.encode(pkcs8)));
     Ok(Model { id, purpose, sealed_private_key, public_key, created_at: clock::now(), published_until: None })
 }
@@ -94,9 +94,8 @@ impl Keyring {
         let protected = BASE64_URL_SAFE_NO_PAD.encode(header.to_string());
         let input = format!("{protected}.{}", BASE64_URL_SAFE_NO_PAD.encode(payload));
         let signature = self.card_signatures.try_get_with(fingerprint(&[input.as_bytes()]), || {
-            let pair = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &self.pkcs8(&key)?)
-                .map_err(Error::internal)?;
-            let signature = pair.sign(&SystemRandom::new(), input.as_bytes()).map_err(Error::internal)?;
+            let pair = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &self.pkcs8(&key)?).or_internal()?;
+            let signature = pair.sign(&SystemRandom::new(), input.as_bytes()).or_internal()?;
             Ok::<_, Error>(BASE64_URL_SAFE_NO_PAD.encode(signature).into())
         });
         Ok(json!({"protected": protected, "signature": signature.map_err(Arc::unwrap_or_clone)?}))
@@ -107,12 +106,12 @@ impl Keyring {
         let keys = published().filter(Column::Purpose.eq(KeyPurpose::Webhook)).all(&self.db).await?;
         let open = |key: &Model| {
             let pkcs8 = self.pkcs8(key)?;
-            Ok(WebhookKey { pair: Ed25519KeyPair::from_pkcs8(&pkcs8).map_err(Error::internal)?, pkcs8 })
+            Ok(WebhookKey { pair: Ed25519KeyPair::from_pkcs8(&pkcs8).or_internal()?, pkcs8 })
         };
         keys.iter().map(open).collect()
     }
 
     fn pkcs8(&self, key: &Model) -> Result<Vec<u8>> {
-        BASE64_STANDARD.decode(self.master_key.open(key.id, &key.sealed_private_key)?.expose()).map_err(Error::internal)
+        BASE64_STANDARD.decode(self.master_key.open(key.id, &key.sealed_private_key)?.expose()).or_internal()
     }
 }

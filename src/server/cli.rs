@@ -180,7 +180,8 @@ async fn serve(Serve { demo, demo_model, settings }: Serve) -> anyhow::Result<()
     let listeners = Listeners::open(&settings)?;
     with_database(&settings.storage.clone(), Sharing::Exclusive, async |database| {
         // Set up before anything is printed, so that a signal from whoever reads it is not missed.
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
         migrations::apply(&database.pools.general).await?;
         let master_key = database.master_key(&settings.storage).await?;
         let admin = users::ensure_platform_admin(&database.pools.general, &settings).await?;

@@ -102,7 +102,9 @@ impl ConfigFile {
     pub async fn follow(self: &Arc<Self>, db: &Db, jobs: &BackgroundJobs) -> Result<()> {
         self.act_on(db, self.reading()).await?;
         if self.path.is_some() {
-            jobs.every(POLL_EVERY, (self.clone(), db.clone()), |(file, db)| async move { file.poll(&db).await });
+            jobs.every("read_config_file", POLL_EVERY, (self.clone(), db.clone()), |(file, db)| async move {
+                file.poll(&db).await
+            });
         }
         Ok(())
     }

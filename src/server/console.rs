@@ -69,6 +69,7 @@ struct Site {
 #[utoipa::path(tag = "operations", security(()), responses((status = 200, body = Site)))]
 #[get("/api/v1/site")]
 async fn get_site(app: Data<App>) -> Json<Site> {
-    let (signup, add_funds_url) = (app.settings.signup, app.settings.add_funds_url.clone());
+    let signup = app.settings.signup;
+    let add_funds_url = app.settings.add_funds_url.clone();
     Json(Site { signup, base_url: app.base_url.clone(), add_funds_url, version: env!("CARGO_PKG_VERSION") })
 }

@@ -61,7 +61,8 @@ pub async fn prepare(app: &App, admin: &user::Model, model: Option<String>) -> R
         if let Some(slug) = slug
             && app.gate.identify(Some(key.clone()), slug).await.is_ok()
         {
-            let (card, curl) = (links::card_url(&app.base_url, slug), links::curl(&app.base_url, slug, key.expose()));
+            let card = links::card_url(&app.base_url, slug);
+            let curl = links::curl(&app.base_url, slug, key.expose());
             lines.extend([String::new(), format!("The {label}'s card: {card}"), "Call it:".into(), curl]);
         }
     }
@@ -120,7 +121,8 @@ fn provider_from_environment(model: Option<String>) -> Option<(NewProvider, Opti
     let configured = vendors.into_iter().filter_map(|(name, kind)| {
         let variable =
             |suffix| std::env::var(format!("{}_{suffix}", name.to_uppercase())).ok().filter(|value| !value.is_empty());
-        let (base_url, api_key) = (variable("BASE_URL"), variable("API_KEY").map(Secret::new));
+        let base_url = variable("BASE_URL");
+        let api_key = variable("API_KEY").map(Secret::new);
         let provider = (base_url.is_some() || api_key.is_some()).then(|| NewProvider {
             name: name.into(),
             kind,

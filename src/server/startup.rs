@@ -42,9 +42,12 @@ pub async fn start(
     master_key: MasterKey,
     listeners: &Listeners,
 ) -> anyhow::Result<Data<App>> {
-    let (address, grpc_address) = (reachable(&listeners.http)?, listeners.grpc.as_ref().map(reachable).transpose()?);
-    let (db, outbound) = (pools.general.clone(), Outbound::new(settings.egress_allow.clone()));
-    let (jobs, signing) = (BackgroundJobs::default(), Keyring::new(db.clone(), master_key.clone()));
+    let address = reachable(&listeners.http)?;
+    let grpc_address = listeners.grpc.as_ref().map(reachable).transpose()?;
+    let db = pools.general.clone();
+    let outbound = Outbound::new(settings.egress_allow.clone());
+    let jobs = BackgroundJobs::default();
+    let signing = Keyring::new(db.clone(), master_key.clone());
     let health = pools.health.clone();
     pools.watch(&jobs);
     let gate = Gate::new(db.clone(), health.clone(), outbound.clone());
@@ -143,7 +146,8 @@ pub async fn serve(app: Data<App>, listeners: Listeners, mut signal: impl AsyncF
         .shutdown_timeout(LAST_WRITES.as_secs())
         .listen(listeners.http)?
         .run();
-    let (handle, mut server) = (server.handle(), tokio::spawn(server));
+    let handle = server.handle();
+    let mut server = tokio::spawn(server);
     tokio::select! {
         failed = &mut server => return Ok(failed??),
         Some(failed) = grpc.join_next() => return failed?,

@@ -43,11 +43,16 @@ impl Health {
 
     pub fn watch(&self, options: PgConnectOptions, jobs: &BackgroundJobs) {
         let probe = Probe { health: self.clone(), options, connection: Mutex::default() };
-        jobs.every(PROBE_EVERY, Arc::new(probe), Probe::round);
-        jobs.every(Duration::from_secs(1), self.sockets.clone(), async |sockets: Arc<Sockets>| {
-            sockets.keep_alive().await;
-            Ok(())
-        });
+        jobs.every("check_database", PROBE_EVERY, Arc::new(probe), Probe::round);
+        jobs.every(
+            "keep_sockets_alive",
+            Duration::from_secs(1),
+            self.sockets.clone(),
+            async |sockets: Arc<Sockets>| {
+                sockets.keep_alive().await;
+                Ok(())
+            },
+        );
     }
 
     pub fn check(&self) -> Result<()> {

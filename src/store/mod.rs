@@ -16,13 +16,15 @@ mod sockets;
 pub mod spool;
 pub mod storage;
 
+use std::panic::Location;
 use std::time::Duration;
 
 use anyhow::Context;
-use futures_util::{Stream, StreamExt, TryStreamExt};
+use backon::{ConstantBuilder, Retryable};
+use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, SqlxPostgresConnector, Statement, StreamTrait,
-    TransactionTrait, Value,
+    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, QueryResult, SqlxPostgresConnector, Statement,
+    StreamTrait, TransactionTrait, Value,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -160,13 +162,9 @@ impl Connector {
 }
 
 /// For a run that has something to lose. `attempt` must be safe to repeat.
-pub async fn retry_in_outage<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
-    loop {
-        match attempt().await {
-            Err(error) if error.code == Code::Unavailable => tokio::time::sleep(RETRY_IN_OUTAGE_EVERY).await,
-            outcome => return outcome,
-        }
-    }
+pub async fn retry_in_outage<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
+    let for_ever = ConstantBuilder::new().with_delay(RETRY_IN_OUTAGE_EVERY).without_max_times();
+    attempt.retry(for_ever).when(|error| error.code == Code::Unavailable).await
 }
 
 /// A transaction for a job that serves many organizations, and leaves one that is locked for its next round.
@@ -191,14 +189,32 @@ pub fn json_param(rows: &impl Serialize) -> Value {
     json::text(rows).into()
 }
 
-/// Runs a statement whose one column is JSON as text, and reads each row.
-pub async fn json_rows<T: DeserializeOwned>(db: &impl ConnectionTrait, statement: Statement) -> Result<Vec<T>> {
-    let rows = db.query_all_raw(statement).await?;
-    rows.iter().map(|row| Ok(serde_json::from_str(&row.try_get_by_index::<String>(0)?)?)).collect()
+/// Runs a statement whose one column is JSON as text, and reads each row. It is no `async fn`, because that could not
+/// log its caller as the place of an error.
+#[track_caller]
+pub fn json_rows<T: DeserializeOwned>(
+    db: &impl ConnectionTrait,
+    statement: Statement,
+) -> impl Future<Output = Result<Vec<T>>> {
+    let at = Location::caller();
+    async move {
+        let rows = db.query_all_raw(statement).await.map_err(|error| Error::from_database(error, at))?;
+        let read = |row: &QueryResult| {
+            let text: String = row.try_get_by_index(0).map_err(|error| Error::from_database(error, at))?;
+            serde_json::from_str(&text).map_err(|error| Error::from_stored_json(&error, at))
+        };
+        rows.iter().map(read).collect()
+    }
 }
 
-pub async fn json_row<T: DeserializeOwned>(db: &impl ConnectionTrait, statement: Statement) -> Result<T> {
-    json_rows(db, statement).await?.pop().ok_or_else(|| Error::internal("a statement returned no row"))
+#[track_caller]
+pub fn json_row<T: DeserializeOwned>(
+    db: &impl ConnectionTrait,
+    statement: Statement,
+) -> impl Future<Output = Result<T>> {
+    let at = Location::caller();
+    json_rows(db, statement)
+        .map(move |rows| rows?.pop().ok_or_else(|| Error::internal_at(at, "a statement returned no row")))
 }
 
 /// As [`json_rows`], a row at a time.

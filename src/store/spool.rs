@@ -13,7 +13,7 @@ use futures_util::{Stream, StreamExt};
 use nix::sys::statvfs::fstatvfs;
 use tokio::sync::watch;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, OrInternal, Result};
 use crate::base::limits::MAX_WAIT;
 use crate::base::limits::slots::Slots;
 use crate::model::ids::OrgId;
@@ -125,12 +125,12 @@ fn append(mut file: &File, block: &[u8]) -> io::Result<u64> {
 /// The file's length once that is past `offset`, or `None` if the export ends there.
 async fn written_past(progress: &mut watch::Receiver<Progress>, offset: u64) -> Result<Option<u64>> {
     let news = progress.wait_for(|progress| progress.written_bytes > offset || progress.outcome.is_some()).await;
-    let Progress { written_bytes, outcome } = news.map_err(Error::internal)?.clone();
+    let Progress { written_bytes, outcome } = news.or_internal()?.clone();
     outcome.transpose()?;
     Ok((written_bytes > offset).then_some(written_bytes))
 }
 
 async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> Result<T> {
-    let outcome = tokio::task::spawn_blocking(work).await.map_err(Error::internal)?;
+    let outcome = tokio::task::spawn_blocking(work).await.or_internal()?;
     outcome.map_err(|error| Error::internal(format_args!("cannot use an export's temporary file: {error}")))
 }

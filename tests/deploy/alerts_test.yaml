@@ -14,6 +14,8 @@ tests:
       - {series: portico_recovered_runs_total, values: 0x10 40x50}
       - {series: 'portico_webhook_attempts_total{status="delivered"}', values: 0+100x60}
       - {series: 'portico_webhook_attempts_total{status="pending"}', values: 0+10x60}
+      - {series: 'portico_job_rounds_total{name="renew_leases",outcome="ok"}', values: 0+15x60}
+      - {series: 'portico_job_rounds_total{name="renew_leases",outcome="error"}', values: 0x10 3x50}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: []}
   - name: Every alert can fire
@@ -30,5 +32,6 @@ tests:
       - {series: portico_recovered_runs_total, values: 0+1x60}
       - {series: 'portico_webhook_attempts_total{status="delivered"}', values: 0+10x60}
       - {series: 'portico_webhook_attempts_total{status="pending"}', values: 0+100x60}
+      - {series: 'portico_job_rounds_total{name="renew_leases",outcome="panic"}', values: 0+15x60}
     promql_expr_test:
-      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 1h, exp_samples: [{labels: "{}", value: 8}]}
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 1h, exp_samples: [{labels: "{}", value: 9}]}

@@ -53,3 +53,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over half of webhook attempts fail. Check outgoing traffic.
+      - alert: PorticoJobFailing
+        expr: >-
+          sum by (name) (rate(portico_job_rounds_total{outcome!="ok"}[15m]))
+          / sum by (name) (rate(portico_job_rounds_total[15m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most rounds of a background job fail. Its log lines carry its name.

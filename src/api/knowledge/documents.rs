@@ -13,7 +13,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, OrInternal, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::{Created, PathParams, created, no_content};
@@ -86,7 +86,7 @@ async fn index(change: &Change, document: &Model, chunks: Vec<String>) -> Result
         }
         // Other requests share this thread.
         let prepare = move || (texts.iter().map(|text| terms::searchable(text)).collect::<Vec<_>>(), texts);
-        let (words, texts) = tokio::task::spawn_blocking(prepare).await.map_err(Error::internal)?;
+        let (words, texts) = tokio::task::spawn_blocking(prepare).await.or_internal()?;
         let values = [document.id.into(), terms::base_marker(document.base_id).into(), words.into(), texts.into()];
         change.txn.execute_raw(sql(INDEX, values)).await?;
     }

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
 use crate::api::app::App;
-use crate::base::error::{Error, Result};
+use crate::base::error::{OrInternal, Result};
 use crate::features::usage::report::{Report, TOTALS};
 use crate::store::json_stream;
 
@@ -53,8 +53,8 @@ pub fn plain_columns(report: &Report) -> Vec<Column> {
 
 fn lines(records: impl IntoIterator<Item = Vec<String>>) -> Result<Bytes> {
     let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
-    records.into_iter().try_for_each(|record| writer.write_record(record)).map_err(Error::internal)?;
-    Ok(writer.into_inner().map_err(Error::internal)?.into())
+    records.into_iter().try_for_each(|record| writer.write_record(record)).or_internal()?;
+    Ok(writer.into_inner().or_internal()?.into())
 }
 
 pub async fn download(app: &App, report: &Report, columns: Vec<Column>, file_name: &str) -> Result<HttpResponse> {

@@ -125,7 +125,8 @@ impl Body {
         keep(UPLOAD_COPIES * if self.declared_bytes == 0 { max_mib << 20 } else { self.declared_bytes })?;
         let malformed =
             |error| Error::invalid("body", format!("must be multipart/form-data with the field `{name}` ({error})"));
-        let (mut form, mut file) = (Multipart::new(headers, self.payload), None);
+        let mut form = Multipart::new(headers, self.payload);
+        let mut file = None;
         let read = async {
             while let Some(mut field) = form.next().await.transpose().map_err(malformed)? {
                 if field.name() != Some(name) || file.is_some() {

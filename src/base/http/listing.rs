@@ -95,7 +95,8 @@ impl Query {
 
     /// An empty value counts as left out.
     pub fn filtered<F: DeserializeOwned>(&self) -> Result<(Paging, F)> {
-        let (mut paging, mut filter) = (Paging { limit: None, cursor: None }, Map::new());
+        let mut paging = Paging { limit: None, cursor: None };
+        let mut filter = Map::new();
         for (name, value) in url::form_urlencoded::parse(self.0.as_bytes()).filter(|(_, value)| !value.is_empty()) {
             validate::storable(&name, &value)?;
             match &*name {

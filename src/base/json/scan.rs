@@ -78,7 +78,8 @@ pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
 pub fn compact(text: &str) -> String {
     let bytes = text.as_bytes();
     let mut compact = String::with_capacity(text.len());
-    let (mut copied, mut at) = (0, 0);
+    let mut copied = 0;
+    let mut at = 0;
     while at < bytes.len() {
         let start = at;
         let replacement = match bytes[at] {

@@ -6,16 +6,16 @@ use std::sync::LazyLock;
 use uuid::Uuid;
 
 use super::keyed_semaphore::KeyedSemaphore;
-use crate::base::error::{Error, Result};
+use crate::base::error::{OrInternal, Result};
 
-static TURNS: LazyLock<KeyedSemaphore<Uuid>> = LazyLock::new(|| KeyedSemaphore::new(1));
+static ONE_PER_ORG: LazyLock<KeyedSemaphore<Uuid>> = LazyLock::new(|| KeyedSemaphore::new(1));
 
 pub async fn run<T: Send + 'static>(org_id: impl Into<Uuid>, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    let turn = TURNS.wait(org_id.into()).await?;
+    let permit = ONE_PER_ORG.wait(org_id.into()).await?;
     let running = tokio::task::spawn_blocking(move || {
-        // The work goes on if its caller gives up, so the turn ends with the work.
-        let _turn = turn;
+        // The work goes on if its caller gives up, so the permit is held until the work ends.
+        let _permit = permit;
         work()
     });
-    running.await.map_err(Error::internal)
+    running.await.or_internal()
 }

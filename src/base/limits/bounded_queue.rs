@@ -1,4 +1,4 @@
-//! A queue that sheds a request at once when it is full, and later if its turn does not come.
+//! A queue that sheds a request at once when it is full, and later if it has waited too long.
 
 use std::sync::Arc;
 
@@ -12,16 +12,14 @@ pub struct BoundedQueue {
     waiting: Semaphore,
 }
 
-pub type Turn = OwnedSemaphorePermit;
-
 impl BoundedQueue {
     pub fn new(at_once: usize, max_waiting: usize) -> Self {
         Self { running: Arc::new(Semaphore::new(at_once)), waiting: Semaphore::new(max_waiting) }
     }
 
-    pub async fn enter(&self) -> Result<Turn> {
-        let _place = self.waiting.try_acquire().map_err(|_| shed())?;
-        let turn = tokio::time::timeout(MAX_WAIT, self.running.clone().acquire_owned()).await;
-        turn.ok().and_then(Result::ok).ok_or_else(shed)
+    pub async fn enter(&self) -> Result<OwnedSemaphorePermit> {
+        let _queued = self.waiting.try_acquire().map_err(|_| shed())?;
+        let permit = tokio::time::timeout(MAX_WAIT, self.running.clone().acquire_owned()).await;
+        permit.ok().and_then(Result::ok).ok_or_else(shed)
     }
 }

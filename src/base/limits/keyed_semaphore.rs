@@ -1,40 +1,50 @@
-//! Keeps one tenant's flood from taking every database connection.
+//! A semaphore for each key, so that one tenant's flood cannot take everything, such as every database connection.
 
+use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Weak};
 
-use moka::sync::Cache;
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{MAX_WAIT, shed};
-use crate::base::error::{Error, Result};
+use crate::base::error::{OrInternal, Result};
 
-/// Anyone can make up a login token. Forgetting a share only lets a few more of its requests in.
-const MAX_SHARES: u64 = 50_000;
-
-/// Each `Who`, such as an organization, has its own few turns.
 #[derive(Clone)]
-pub struct KeyedSemaphore<Who> {
-    at_once: usize,
-    shares: Cache<Who, Arc<Semaphore>>,
+pub struct KeyedSemaphore<Key> {
+    permits_per_key: usize,
+    /// A key's semaphore lives only while a permit is held or awaited, so made-up keys do not pile up.
+    semaphores: Arc<Mutex<HashMap<Key, Weak<Semaphore>>>>,
 }
 
-impl<Who: Hash + Eq + Send + Sync + 'static> KeyedSemaphore<Who> {
-    pub fn new(at_once: usize) -> Self {
-        Self {
-            at_once,
-            shares: Cache::builder().max_capacity(MAX_SHARES).time_to_idle(Duration::from_secs(60)).build(),
-        }
+impl<Key: Hash + Eq> KeyedSemaphore<Key> {
+    pub fn new(permits_per_key: usize) -> Self {
+        Self { permits_per_key, semaphores: Arc::default() }
     }
 
-    pub async fn take(&self, who: Who) -> Result<OwnedSemaphorePermit> {
-        tokio::time::timeout(MAX_WAIT, self.wait(who)).await.map_err(|_| shed())?
+    /// For a request, which is shed once it has waited [`MAX_WAIT`].
+    pub async fn take(&self, key: Key) -> Result<OwnedSemaphorePermit> {
+        tokio::time::timeout(MAX_WAIT, self.wait(key)).await.map_err(|_| shed())?
     }
 
     /// For work that has been accepted, and so is never shed.
-    pub async fn wait(&self, who: Who) -> Result<OwnedSemaphorePermit> {
-        let turns = self.shares.get_with(who, || Arc::new(Semaphore::new(self.at_once)));
-        turns.acquire_owned().await.map_err(Error::internal)
+    pub async fn wait(&self, key: Key) -> Result<OwnedSemaphorePermit> {
+        self.semaphore_of(key).acquire_owned().await.or_internal()
+    }
+
+    fn semaphore_of(&self, key: Key) -> Arc<Semaphore> {
+        let mut semaphores = self.semaphores.lock();
+        if let Some(semaphore) = semaphores.get(&key).and_then(Weak::upgrade) {
+            return semaphore;
+        }
+        // Sweeping only a full map, and leaving it half empty, keeps the cost for each key constant.
+        if semaphores.len() == semaphores.capacity() {
+            semaphores.retain(|_, semaphore| semaphore.strong_count() > 0);
+            let live = semaphores.len();
+            semaphores.reserve(live);
+        }
+        let semaphore = Arc::new(Semaphore::new(self.permits_per_key));
+        semaphores.insert(key, Arc::downgrade(&semaphore));
+        semaphore
     }
 }

@@ -41,7 +41,7 @@ impl SharedWindows {
             refuse_shards(&mut connection).await?;
         }
         shared.check().await;
-        jobs.every(CHECK_EVERY, shared.clone(), async |shared: Self| {
+        jobs.every("check_redis", CHECK_EVERY, shared.clone(), async |shared: Self| {
             shared.check().await;
             Ok(())
         });

@@ -75,7 +75,7 @@ impl Budget {
     }
 
     /// One piece of work at a time may go past its share. So work that is larger than any share can finish, and so can
-    /// runs that would each wait for another's memory. Gives whether it is the asker's turn.
+    /// runs that would each wait for another's memory. Gives false if another has the overdraft.
     pub fn begin_overdraft(&self) -> bool {
         !std::mem::replace(&mut self.usage.lock().overdrawn, true)
     }

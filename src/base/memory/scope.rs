@@ -16,7 +16,7 @@ use crate::base::telemetry::metrics::METRICS;
 const STEP_BYTES: usize = 16 << 10;
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(25);
 /// Each waits for a different time, so that the first to give up makes room for the rest.
-const PATIENCE_MS: std::ops::Range<u64> = 20_000..40_000;
+const MAX_WAIT_MS: std::ops::Range<u64> = 20_000..40_000;
 
 tokio::task_local! {
     static CURRENT: Scope;
@@ -34,7 +34,7 @@ struct Account {
     granted: usize,
     overdrawn: bool,
     /// Whether it waits for room. Work that has been accepted does, and a new request is refused at once.
-    patient: bool,
+    waits: bool,
     /// Stops a run that has waited too long.
     shed: Option<CancellationToken>,
 }
@@ -45,21 +45,21 @@ impl Account {
     }
 
     /// Asks for the shortfall, and gives whether that is met.
-    fn ask(&mut self, takes_part: bool) -> bool {
+    fn ask(&mut self, accepts_less: bool) -> bool {
         let shortfall = self.shortfall();
         if shortfall > 0 {
-            let least = if takes_part { 0 } else { shortfall };
+            let least = if accepts_less { 0 } else { shortfall };
             self.granted += self.budget.take(self.owner, self.wanted <= SMALL_BYTES, least, shortfall);
         }
         self.shortfall() == 0
     }
 
     fn may_go_on(&mut self) -> bool {
-        let is_ordinary_run = self.patient && self.wanted <= SMALL_BYTES;
+        let is_ordinary_run = self.waits && self.wanted <= SMALL_BYTES;
         if self.ask(self.overdrawn || is_ordinary_run) || self.overdrawn || is_ordinary_run {
             return true;
         }
-        self.overdrawn = (self.patient || !self.budget.is_heavy(self.owner)) && self.budget.begin_overdraft();
+        self.overdrawn = (self.waits || !self.budget.is_heavy(self.owner)) && self.budget.begin_overdraft();
         self.overdrawn
     }
 
@@ -93,9 +93,9 @@ impl Scope {
         Self::new(budget, Some(org_id.into()), true)
     }
 
-    fn new(budget: &Arc<Budget>, owner: Owner, patient: bool) -> Self {
+    fn new(budget: &Arc<Budget>, owner: Owner, waits: bool) -> Self {
         let account =
-            Account { budget: budget.clone(), owner, wanted: 0, granted: 0, overdrawn: false, patient, shed: None };
+            Account { budget: budget.clone(), owner, wanted: 0, granted: 0, overdrawn: false, waits, shed: None };
         Self(Arc::new(Mutex::new(account)))
     }
 
@@ -166,7 +166,7 @@ pub fn keep_at_least(bytes: usize) -> Result<()> {
 
 /// From now on, the current request waits for room.
 pub fn be_patient() {
-    CURRENT.try_with(|scope| scope.0.lock().patient = true).ok();
+    CURRENT.try_with(|scope| scope.0.lock().waits = true).ok();
 }
 
 /// Ends when the current run has waited too long for room. The run must then be dropped.
@@ -230,8 +230,8 @@ impl Held {
             }
             self.shrink_to(before);
             let deadline =
-                *deadline.get_or_insert_with(|| Instant::now() + Duration::from_millis(fastrand::u64(PATIENCE_MS)));
-            if Instant::now() >= deadline || !self.scope.as_ref().is_some_and(|scope| scope.0.lock().patient) {
+                *deadline.get_or_insert_with(|| Instant::now() + Duration::from_millis(fastrand::u64(MAX_WAIT_MS)));
+            if Instant::now() >= deadline || !self.scope.as_ref().is_some_and(|scope| scope.0.lock().waits) {
                 self.shed_run().await;
                 return Err(overloaded());
             }
@@ -242,7 +242,9 @@ impl Held {
     pub fn shrink_to(&mut self, bytes: usize) {
         let spare = self.bytes.saturating_sub(bytes);
         self.bytes -= spare;
-        if let Some(scope) = self.scope.as_ref().filter(|_| spare > 0) {
+        if spare > 0
+            && let Some(scope) = &self.scope
+        {
             scope.0.lock().release(spare);
         }
     }

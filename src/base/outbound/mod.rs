@@ -70,7 +70,7 @@ impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {
         let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
         match causes.find_map(|cause| cause.downcast_ref::<Self>()) {
-            Some(fault) => fault.clone(),
+            Some(ours) => ours.clone(),
             None if error.is_connect() => Self::Unreachable,
             None if error.is_timeout() => Self::TimedOut,
             None => Self::Broken,
@@ -81,7 +81,7 @@ impl From<reqwest::Error> for HttpError {
 #[derive(Clone)]
 pub struct Outbound {
     policy: Arc<AddressPolicy>,
-    /// A resolver is not told the port, so each reach and class of port has its own client and connections.
+    /// A resolver is not told the port, so each level of trust and class of port has its own client and connections.
     clients: Cache<(UrlTrust, u16), Client>,
 }
 
@@ -91,23 +91,23 @@ impl Outbound {
     }
 
     /// It carries the current trace on.
-    pub fn request(&self, reach: UrlTrust, method: Method, url: &Url) -> Result<RequestBuilder, HttpError> {
-        Ok(self.client(reach, url)?.request(method, url.clone()).headers(traces::headers()))
+    pub fn request(&self, trust: UrlTrust, method: Method, url: &Url) -> Result<RequestBuilder, HttpError> {
+        Ok(self.client(trust, url)?.request(method, url.clone()).headers(traces::headers()))
     }
 
     /// For a library that makes its own requests. They must all go to `url`.
-    pub fn client(&self, reach: UrlTrust, url: &Url) -> Result<Client, HttpError> {
-        let guard = self.guard(reach, url);
+    pub fn client(&self, trust: UrlTrust, url: &Url) -> Result<Client, HttpError> {
+        let resolver = self.resolver(trust, url);
         // A literal address never reaches the resolver.
-        if literal_address(url).is_some_and(|address| !guard.allows(address)) {
+        if literal_address(url).is_some_and(|address| !resolver.allows(address)) {
             return Err(HttpError::AddressRefused);
         }
-        let client = self.clients.try_get_with((reach, guard.port), || {
+        let client = self.clients.try_get_with((trust, resolver.port), || {
             Client::builder()
                 .user_agent(concat!("portico/", env!("CARGO_PKG_VERSION")))
                 .redirect(reqwest::redirect::Policy::none())
                 .no_proxy()
-                .dns_resolver(guard)
+                .dns_resolver(resolver)
                 .connect_timeout(CONNECT_TIMEOUT)
                 .read_timeout(SILENCE_TIMEOUT)
                 .build()
@@ -117,14 +117,14 @@ impl Outbound {
     }
 
     /// Checks a URL as it is saved. A name that does not resolve yet passes, since every connection checks again.
-    pub async fn check(&self, field: &str, text: &str, reach: UrlTrust) -> Result<Url> {
+    pub async fn check(&self, field: &str, text: &str, trust: UrlTrust) -> Result<Url> {
         let url = parse_url(field, text)?;
-        let guard = self.guard(reach, &url);
+        let resolver = self.resolver(trust, &url);
         let refused = match literal_address(&url) {
-            Some(address) => !guard.allows(address),
-            None if reach == UrlTrust::Operator => false,
+            Some(address) => !resolver.allows(address),
+            None if trust == UrlTrust::Operator => false,
             None => {
-                let lookup = guard.lookup(url.host_str().unwrap_or_default().to_owned());
+                let lookup = resolver.lookup(url.host_str().unwrap_or_default().to_owned());
                 matches!(tokio::time::timeout(SAVE_LOOKUP_TIMEOUT, lookup).await, Ok(Err(HttpError::AddressRefused)))
             }
         };
@@ -134,9 +134,9 @@ impl Outbound {
         Ok(url)
     }
 
-    fn guard(&self, reach: UrlTrust, url: &Url) -> Guard {
+    fn resolver(&self, trust: UrlTrust, url: &Url) -> FilteringResolver {
         let port = self.policy.port_class(url.port_or_known_default().unwrap_or(0));
-        Guard { policy: self.policy.clone(), reach, port }
+        FilteringResolver { policy: self.policy.clone(), trust, port }
     }
 }
 
@@ -175,15 +175,15 @@ pub fn retry_after(response: &Response) -> Option<Duration> {
 }
 
 #[derive(Clone)]
-struct Guard {
+struct FilteringResolver {
     policy: Arc<AddressPolicy>,
-    reach: UrlTrust,
+    trust: UrlTrust,
     port: u16,
 }
 
-impl Guard {
+impl FilteringResolver {
     fn allows(&self, address: IpAddr) -> bool {
-        match self.reach {
+        match self.trust {
             UrlTrust::Operator => true,
             UrlTrust::Tenant(purpose) => self.policy.allows(purpose, address, self.port),
         }
@@ -196,7 +196,7 @@ impl Guard {
     }
 }
 
-impl Resolve for Guard {
+impl Resolve for FilteringResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let lookup = self.clone().lookup(name.as_str().to_owned());
         Box::pin(async move { Ok(Box::new(lookup.await?.into_iter()) as Addrs) })

@@ -1,9 +1,12 @@
 //! `PORTICO_SECRET_KEY`. Each use derives its own key from it.
 
+use std::sync::Arc;
+
 use anyhow::Context;
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use secrecy::{ExposeSecret, SecretBox};
 use uuid::Uuid;
 
 use super::{Secret, hmac_sha256, random_bytes};
@@ -13,7 +16,7 @@ const SEAL_FORMAT: u8 = 1;
 
 #[derive(Clone)]
 pub struct MasterKey {
-    bytes: [u8; 32],
+    bytes: Arc<SecretBox<[u8; 32]>>,
     /// It only opens.
     pub previous: Option<Box<Self>>,
 }
@@ -27,7 +30,7 @@ impl MasterKey {
         let bytes = BASE64_STANDARD.decode(encoded.trim()).ok().and_then(|bytes| bytes.try_into().ok());
         let bytes = bytes
             .with_context(|| format!("{setting} must be 32 bytes in base64. Make one with: openssl rand -base64 32"))?;
-        Ok(Self { bytes, previous: None })
+        Ok(Self { bytes: Arc::new(SecretBox::new(bytes)), previous: None })
     }
 
     pub fn with_previous(self, previous: Option<Self>) -> Self {
@@ -35,7 +38,7 @@ impl MasterKey {
     }
 
     pub fn derive(&self, purpose: &str) -> [u8; 32] {
-        hmac_sha256(&self.bytes, purpose.as_bytes())
+        hmac_sha256(self.bytes.expose_secret(), purpose.as_bytes())
     }
 
     /// Encrypts a secret for one row: under another `owner` it does not open.
@@ -74,7 +77,8 @@ impl MasterKey {
     /// With this key alone.
     pub fn decrypt(&self, owner: Uuid, sealed: &[u8]) -> Option<Secret> {
         let (nonce, body) = sealed.strip_prefix(&[SEAL_FORMAT])?.split_first_chunk()?;
-        let (nonce, mut body) = (Nonce::assume_unique_for_key(*nonce), body.to_vec());
+        let nonce = Nonce::assume_unique_for_key(*nonce);
+        let mut body = body.to_vec();
         let clear = self.cipher().open_in_place(nonce, Aad::from(owner.as_bytes()), &mut body).ok()?;
         str::from_utf8(clear).ok().map(Secret::new)
     }

@@ -4,14 +4,17 @@ pub mod headers;
 mod master_key;
 pub mod urls;
 
-use std::str::FromStr;
+use std::hash::{Hash, Hasher};
 
 use aws_lc_rs::{digest, hmac};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use secrecy::{ExposeSecret, SecretString};
 use uuid::Uuid;
 
 pub use self::master_key::MasterKey;
+
+pub const API_KEY_PREFIX: &str = "ptk_";
 
 pub fn random_bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
@@ -19,14 +22,15 @@ pub fn random_bytes<const N: usize>() -> [u8; N] {
     bytes
 }
 
-/// A secret in the clear. It has no `Display` or `Serialize`, so it cannot be logged or stored by accident.
-#[derive(Clone, PartialEq, Eq, Hash, serde::Deserialize, utoipa::ToSchema)]
+/// A secret in the clear. It cannot be logged or stored by accident, and its memory is wiped when it is dropped.
+#[derive(Debug, Clone, serde::Deserialize, utoipa::ToSchema)]
+#[serde(from = "String")]
 #[schema(value_type = String, format = Password)]
-pub struct Secret(String);
+pub struct Secret(SecretString);
 
 impl Secret {
     pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
+        Self::from(text.into())
     }
 
     /// 256 random bits behind a prefix that says what the token is.
@@ -35,29 +39,36 @@ impl Secret {
     }
 
     pub fn token_from(prefix: &str, bits: &[u8; 32]) -> Self {
-        Self(format!("{prefix}{}", BASE64_URL_SAFE_NO_PAD.encode(bits)))
+        Self::new(format!("{prefix}{}", BASE64_URL_SAFE_NO_PAD.encode(bits)))
     }
 
     pub fn expose(&self) -> &str {
-        &self.0
+        self.0.expose_secret()
     }
 
     pub fn hash(&self) -> TokenHash {
-        TokenHash(sha256(self.0.as_bytes()))
+        TokenHash(sha256(self.expose().as_bytes()))
     }
 }
 
-impl FromStr for Secret {
-    type Err = std::convert::Infallible;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Ok(Self::new(text))
+impl From<String> for Secret {
+    fn from(text: String) -> Self {
+        Self(text.into())
     }
 }
 
-impl std::fmt::Debug for Secret {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("[secret]")
+/// For caches and for noticing a change. To check a secret that somebody sent, compare hashes.
+impl PartialEq for Secret {
+    fn eq(&self, other: &Self) -> bool {
+        self.expose() == other.expose()
+    }
+}
+
+impl Eq for Secret {}
+
+impl Hash for Secret {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.expose().hash(hasher);
     }
 }
 
@@ -88,5 +99,3 @@ pub fn fingerprint(fields: &[&[u8]]) -> Uuid {
     }
     Uuid::from_slice(&context.finish().as_ref()[..16]).expect("a UUID is 16 bytes")
 }
-
-pub const API_KEY_PREFIX: &str = "ptk_";

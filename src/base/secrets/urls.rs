@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::headers::{is_word, names_a_credential};
 use super::{MasterKey, Secret};
-use crate::base::error::{self, Result};
+use crate::base::error::{OrInternal, Result};
 use crate::base::outbound;
 
 const COMMON_SEGMENTS: &str = ".well-known a2a agent agent-card.json agent.json agentcard agents anthropic api approvals \
@@ -37,7 +37,7 @@ pub fn open(master_key: &MasterKey, owner: impl Into<Uuid>, shown: &str, sealed:
     let whole = sealed.map(|sealed| master_key.open(owner, sealed)).transpose()?;
     // The row's other secrets are for the origin that is shown.
     let whole = whole.as_ref().map(Secret::expose).filter(|whole| outbound::same_origin(whole, shown));
-    Url::parse(whole.unwrap_or(shown)).map_err(error::Error::internal)
+    Url::parse(whole.unwrap_or(shown)).or_internal()
 }
 
 /// The URL itself, or else its origin.

@@ -11,9 +11,9 @@ const MAX_WAITING_LINES: usize = 8192;
 const GATHER_FOR: Duration = Duration::from_millis(5);
 
 /// Rests after each flush, so that a busy server's lines share a wake-up and a write.
-struct Unhurried(BufWriter<Stderr>);
+struct BatchingWriter(BufWriter<Stderr>);
 
-impl Write for Unhurried {
+impl Write for BatchingWriter {
     fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
         self.0.write(line)
     }
@@ -29,7 +29,7 @@ pub fn init() {
 
 /// For the server. If nobody reads its log, lines are dropped and calls go on. Dropping the guard flushes.
 pub fn init_in_background() -> WorkerGuard {
-    let stderr = Unhurried(BufWriter::new(std::io::stderr()));
+    let stderr = BatchingWriter(BufWriter::new(std::io::stderr()));
     let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES).finish(stderr);
     init_with(writer);
     guard

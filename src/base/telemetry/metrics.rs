@@ -23,6 +23,9 @@ pub struct Metrics {
     pub shed: Counter,
     pub memory_held_bytes: Gauge,
     pub webhook_attempts: Family<Labels<1>, Counter>,
+    /// A job's label is `name`, since Prometheus gives every series a `job` of its own.
+    pub job_rounds: Family<Labels<2>, Counter>,
+    pub job_last_success_seconds: Family<Labels<1>, Gauge>,
     registry: Mutex<Registry>,
 }
 
@@ -46,6 +49,8 @@ impl Metrics {
             shed: add(all, "shed", "Requests refused for overload", Counter::default()),
             memory_held_bytes: add(all, "memory_held_bytes", "Of the memory budget", Gauge::default()),
             webhook_attempts: add(all, "webhook_attempts", "Attempts, by the status they left", Family::default()),
+            job_rounds: add(all, "job_rounds", "Rounds of background jobs, by outcome", Family::default()),
+            job_last_success_seconds: add(all, "job_last_success_seconds", "Unix time", Family::default()),
             registry: Mutex::new(registry),
         }
     }

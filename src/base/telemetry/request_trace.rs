@@ -41,7 +41,9 @@ impl RequestTrace {
     }
 
     pub fn end(self, method: &str, route: String, status: u16) {
-        let (elapsed, _log, _trace) = (self.started.elapsed(), self.log.enter(), self.trace.clone().attach());
+        let elapsed = self.started.elapsed();
+        let _log = self.log.enter();
+        let _trace = self.trace.clone().attach();
         let ms = elapsed.as_micros() as f64 / 1000.0;
         // Probes and the console's polling would drown the rest.
         if method == "GET" && status < 400 {

@@ -5,12 +5,11 @@ use serde_json::{Map, Value, json};
 
 use crate::api::agents::links;
 use crate::api::app::App;
-use crate::base::error::{Error, Result};
+use crate::base::error::{OrInternal, Result};
 use crate::base::http::caching;
 use crate::features::access::Access;
-use crate::features::agents;
-use crate::features::channels;
 use crate::features::channels::config::ChannelSettings;
+use crate::features::{agents, channels};
 use crate::model::agent::skills::Skill;
 use crate::model::ids::ChannelId;
 use crate::protocol::hitl;
@@ -145,7 +144,7 @@ fn extensions_of(card: &mut Value) -> &mut Vec<Value> {
 
 /// Signs the 1.0 fields, then adds the ones that 0.3 clients need, unless the reader is known to speak 1.0.
 pub async fn signed(app: &App, place: &CardEndpoint, mut card: Value, reader: Option<Version>) -> Result<Value> {
-    let canonical = serde_json_canonicalizer::to_vec(&card).map_err(Error::internal)?;
+    let canonical = serde_json_canonicalizer::to_vec(&card).or_internal()?;
     let jwks_url = format!("{}/.well-known/jwks.json", place.base_url);
     card["signatures"] = json!([app.signing.sign_card(&canonical, &jwks_url).await?]);
 

@@ -60,8 +60,14 @@ impl Dispatcher {
             in_flight: InFlight::default(),
             reading: Mutex::default(),
         });
-        jobs.when_woken(dispatcher.wake.clone(), POLL_EVERY, dispatcher.clone(), Self::find_due_orgs);
-        jobs.every(PRUNE_EVERY, dispatcher.db.clone(), prune);
+        jobs.when_woken(
+            "find_due_webhooks",
+            dispatcher.wake.clone(),
+            POLL_EVERY,
+            dispatcher.clone(),
+            Self::find_due_orgs,
+        );
+        jobs.every("delete_old_deliveries", PRUNE_EVERY, dispatcher.db.clone(), prune);
         dispatcher
     }
 

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::dispatch::Dispatcher;
 use super::payloads;
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, OrInternal, Result};
 use crate::base::outbound::policy::Purpose;
 use crate::base::outbound::{HttpError, Outbound, UrlTrust};
 use crate::base::telemetry::metrics::METRICS;
@@ -96,10 +96,10 @@ impl Leased {
         let keys = dispatcher.keyring.webhook_keys().await?;
         let (id, audience) = (self.id, endpoint.audience);
         let sign = move || (signature::headers(&keys, audience, id, &payload), payload);
-        let (signature, payload) = tokio::task::spawn_blocking(sign).await.map_err(Error::internal)?;
+        let (signature, payload) = tokio::task::spawn_blocking(sign).await.or_internal()?;
         let credentials = Credentials::of(&endpoint, &dispatcher.master_key)?;
         Ok(Post {
-            url: credentials.url.as_ref().unwrap_or(&endpoint.url).parse().map_err(Error::internal)?,
+            url: credentials.url.as_ref().unwrap_or(&endpoint.url).parse().or_internal()?,
             credentials,
             endpoint,
             signature,

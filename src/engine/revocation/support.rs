@@ -39,7 +39,7 @@ pub async fn set(change: &Change, org_id: OrgId, until: Option<DateTime<Utc>>) -
 /// Access stops at its time without this. It only clears up, and tells the audit log.
 pub fn watch(jobs: &BackgroundJobs, db: Db) {
     const EXPIRED: &str = "SELECT to_json(id)::text FROM org WHERE support_access_until <= now()";
-    jobs.every(LOOK_EVERY, db, async |db: Db| {
+    jobs.every("expire_support_access", LOOK_EVERY, db, async |db: Db| {
         for org_id in json_rows(&db, sql(EXPIRED, [])).await? {
             expire(&db, org_id).await.ok();
         }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, OrInternal, Result};
 use crate::base::limits::keyed_semaphore::KeyedSemaphore;
 use crate::base::memory::{self, Held};
 use crate::base::{json, subprocess, validate};
@@ -96,17 +96,17 @@ impl Lane {
         memory::be_patient();
         let mut held = Held::default();
         held.grow((memory_mib as usize) << 20).await?;
-        let _place = self.places.acquire().await.map_err(Error::internal)?;
+        let _place = self.places.acquire().await.or_internal()?;
         let mut command = subprocess::portico()?;
         command.args(["check-schema", &memory_mib.to_string()]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut checker = command.spawn().map_err(Error::internal)?;
+        let mut checker = command.spawn().or_internal()?;
         let mut input = checker.stdin.take().ok_or_else(|| Error::internal("the checker has no input"))?;
         let feed = async move { input.write_all(request.as_bytes()).await };
         let exchange = async { tokio::join!(feed, checker.wait_with_output()) };
         let Ok((_, output)) = tokio::time::timeout(self.timeout, exchange).await else { return Ok(Outcome::TooCostly) };
         // A checker that reaches a limit dies without a word.
-        Ok(serde_json::from_slice(&output.map_err(Error::internal)?.stdout).unwrap_or(Outcome::TooCostly))
+        Ok(serde_json::from_slice(&output.or_internal()?.stdout).unwrap_or(Outcome::TooCostly))
     }
 }
 

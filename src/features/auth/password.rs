@@ -5,7 +5,7 @@ use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use tokio::sync::Semaphore;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, OrInternal, Result};
 use crate::base::secrets::Secret;
 use crate::base::validate;
 
@@ -21,7 +21,7 @@ pub async fn hash(field: &str, password: &Secret) -> Result<String> {
     }
     validate::length(field, password.expose(), MAX_CHARS)?;
     let hashed = with_hasher(password, |bytes| Argon2::default().hash_password(bytes).map(|hash| hash.to_string()));
-    hashed.await?.map_err(Error::internal)
+    hashed.await?.or_internal()
 }
 
 /// With no stored hash it does the same work and fails, so that timing does not tell which emails exist.
@@ -40,10 +40,10 @@ async fn with_hasher<T: Send + 'static>(
     password: &Secret,
     work: impl FnOnce(&[u8]) -> T + Send + 'static,
 ) -> Result<T> {
-    let (permit, password) = (HASHERS.acquire().await.map_err(Error::internal)?, password.clone());
+    let (permit, password) = (HASHERS.acquire().await.or_internal()?, password.clone());
     let worker = tokio::task::spawn_blocking(move || {
         let _held_until_done = permit;
         work(password.expose().as_bytes())
     });
-    worker.await.map_err(Error::internal)
+    worker.await.or_internal()
 }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use moka::sync::Cache;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::logins::{Login, wrong_credentials};
 use super::{password, throttle, users};
 use crate::base::error::Result;
 use crate::base::http::client::Client;
-use crate::base::limits::bounded_queue::{BoundedQueue, Turn};
+use crate::base::limits::bounded_queue::BoundedQueue;
 use crate::base::secrets::Secret;
 use crate::store::Db;
 use crate::store::entity::user;
@@ -67,7 +68,7 @@ impl PasswordCheck {
         password::hash(field, new).await
     }
 
-    async fn client_turn(&self, client: Client) -> Result<Turn> {
+    async fn client_turn(&self, client: Client) -> Result<OwnedSemaphorePermit> {
         let queue = self.clients.get_with(client, || Arc::new(BoundedQueue::new(1, MAX_WAITING_HASHES)));
         queue.enter().await
     }

@@ -91,7 +91,7 @@ pub fn prune_regularly(jobs: &BackgroundJobs, db: Db) {
     const PRUNE: &str = "
         WITH attempts AS (DELETE FROM password_attempt WHERE created_at < now() - make_interval(mins => $1))
         DELETE FROM known_client WHERE last_login_at < now() - make_interval(days => $2)";
-    jobs.every(PRUNE_EVERY, db, async |db: Db| {
+    jobs.every("delete_old_login_attempts", PRUNE_EVERY, db, async |db: Db| {
         db.execute_raw(sql(PRUNE, [NEW_CLIENTS.minutes.into(), KNOWN_FOR_DAYS.into()])).await?;
         Ok(())
     });

@@ -19,7 +19,7 @@ pub fn watch(jobs: &BackgroundJobs, db: Db) {
     const DUE: &str = "
         SELECT to_json(org_id)::text FROM balance_alert JOIN account USING (org_id)
         WHERE low <> (balance_micros < threshold_micros)";
-    jobs.every(WATCH_EVERY, db, async |db: Db| {
+    jobs.every("watch_balances", WATCH_EVERY, db, async |db: Db| {
         for org_id in json_rows(&db, sql(DUE, [])).await? {
             let txn = begin_with_brief_lock_wait(&db).await?;
             if review(&txn, org_id).await.is_ok() {

@@ -11,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::format::Format;
 use super::{chunks, read};
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, OrInternal, Result};
 use crate::base::memory::{self, Held};
 use crate::base::{json, subprocess};
 
@@ -58,7 +58,7 @@ async fn read_within(format: Format, bytes: Bytes, memory_mib: u32) -> Result<Ex
     let mut command = subprocess::portico()?;
     command.args(["read-document", &format!("{format:?}").to_lowercase(), &memory_mib.to_string()]);
     let mut reader =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(Error::internal)?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().or_internal()?;
     let (mut stdin, stdout) =
         reader.stdin.take().zip(reader.stdout.take()).ok_or_else(|| Error::internal("the reader has no pipes"))?;
     let feed = async move { stdin.write_all(&bytes).await };
@@ -69,8 +69,8 @@ async fn read_within(format: Format, bytes: Bytes, memory_mib: u32) -> Result<Ex
     let (_, output, _) = tokio::time::timeout(TIME_LIMIT, async { tokio::join!(feed, collect, reader.wait()) })
         .await
         .map_err(|_| unreadable("reading it took longer than the limit of 60 seconds"))?;
-    let output = output.map_err(Error::internal)?;
-    let outcome = tokio::task::spawn_blocking(move || outcome_in(&output)).await.map_err(Error::internal)?;
+    let output = output.or_internal()?;
+    let outcome = tokio::task::spawn_blocking(move || outcome_in(&output)).await.or_internal()?;
     let died = || Err(format!("it is damaged, or too complex to be read in {memory_mib} MiB of memory"));
     outcome.unwrap_or_else(died).map_err(unreadable)
 }

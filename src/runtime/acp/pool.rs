@@ -67,8 +67,10 @@ impl Pool {
             idle: Mutex::default(),
             parked: Mutex::default(),
         });
-        jobs.every(Duration::from_secs(1), (pool.clone(), db), |(pool, db)| async move { pool.reap(&db).await });
-        jobs.every(Duration::from_secs(3600), root, |root| async move {
+        jobs.every("end_idle_coding_agents", Duration::from_secs(1), (pool.clone(), db), |(pool, db)| async move {
+            pool.reap(&db).await
+        });
+        jobs.every("clean_workspaces", Duration::from_secs(3600), root, |root| async move {
             tokio::task::spawn_blocking(move || {
                 strays::end_all_strays(&root);
                 sandbox::remove_unused(&root);

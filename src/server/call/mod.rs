@@ -29,7 +29,8 @@ pub async fn run(url: &str, text: Option<String>) -> anyhow::Result<ExitCode> {
     if let Some(text) = text {
         went_well = conversation.say(text).await;
     } else {
-        let (mut lines, interactive) = (BufReader::new(tokio::io::stdin()).lines(), std::io::stdin().is_terminal());
+        let mut lines = BufReader::new(tokio::io::stdin()).lines();
+        let interactive = std::io::stdin().is_terminal();
         loop {
             eprint!("{}", if interactive { "> " } else { "" });
             let Some(line) = lines.next_line().await.context("cannot read standard input")? else { break };
@@ -65,13 +66,7 @@ impl Conversation {
             .map_err(|why| anyhow!(printable(&why)))?
             .remove(0);
         outbound::parse_url("the card's URL", card.url.as_str())?;
-        Ok(Self {
-            outbound,
-            key: Some(key).filter(|key| !key.is_empty()),
-            card,
-            context_id: None,
-            paused_task_id: None,
-        })
+        Ok(Self { outbound, key: (!key.is_empty()).then_some(key), card, context_id: None, paused_task_id: None })
     }
 
     async fn say(&mut self, text: String) -> bool {
@@ -87,7 +82,8 @@ impl Conversation {
     }
 
     async fn turn(&self, text: String, transcript: &mut Transcript) -> anyhow::Result<()> {
-        let (context_id, task_id) = (self.context_id.clone(), self.paused_task_id.clone());
+        let context_id = self.context_id.clone();
+        let task_id = self.paused_task_id.clone();
         let message = Message { context_id, task_id, ..Message::new(Role::User, vec![Part::text(text)]) };
         let params = self.card.send_params(&message);
         let (method, params) =
@@ -114,7 +110,8 @@ impl Conversation {
 /// A refusal becomes an error that says what the server said, and what to do about it.
 async fn send(request: RequestBuilder) -> anyhow::Result<Response> {
     let response = request.send().await.map_err(HttpError::from)?;
-    let (status, wait) = (response.status(), outbound::retry_after(&response));
+    let status = response.status();
+    let wait = outbound::retry_after(&response);
     if status.is_success() {
         return Ok(response);
     }

@@ -63,8 +63,8 @@ impl Transcript {
     }
 
     fn show_artifact(&mut self, artifact: Artifact, append: bool) -> io::Result<()> {
-        let (text, mut shown) =
-            (in_words(&artifact.parts), self.shown.remove(&artifact.artifact_id).unwrap_or_default());
+        let text = in_words(&artifact.parts);
+        let mut shown = self.shown.remove(&artifact.artifact_id).unwrap_or_default();
         let new = match text.strip_prefix(&shown) {
             _ if append => &text,
             Some(rest) if !shown.is_empty() => rest,
@@ -103,7 +103,8 @@ impl Transcript {
     }
 
     fn print(&mut self, text: &str) -> io::Result<()> {
-        let (text, mut out) = (printable(text), io::stdout().lock());
+        let text = printable(text);
+        let mut out = io::stdout().lock();
         self.mid_line = text.chars().last().map_or(self.mid_line, |last| last != '\n');
         out.write_all(text.as_bytes())?;
         out.flush()

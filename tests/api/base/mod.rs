@@ -1,6 +1,7 @@
 //! What every layer relies on: the outbound client, secrets, limits on load, and telemetry.
 
 mod bulk_work;
+mod jobs;
 mod memory;
 mod outbound;
 mod overload;

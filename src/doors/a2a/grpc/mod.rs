@@ -34,6 +34,7 @@ pub async fn serve(app: Data<App>, listener: TcpListener) -> anyhow::Result<()> 
         .add_service(Service(app.clone()));
     report_health(&app, &reporter).await;
     app.jobs.every(
+        "report_grpc_health",
         CHECK_HEALTH_EVERY,
         (app.clone(), reporter),
         async |(app, reporter): (Data<App>, HealthReporter)| {
