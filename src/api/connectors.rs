@@ -25,6 +25,7 @@ use crate::base::secrets::urls::StoredUrl;
 use crate::base::{clock, validate};
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::{agents, connectors};
+use crate::model::audit::AuditAction;
 use crate::model::ids::{ConnectorId, OrgId};
 use crate::runtime::mcp::{Connection, Tool};
 use crate::store::change::Change;
@@ -121,7 +122,7 @@ async fn create_connector(app: Data<App>, org: InOrg<Manage>, body: Body) -> Res
     let change = org.change(&app.db).await?;
     check_name_is_free(&change, &connector).await?;
     let connector = connector.into_active_model().insert(&change.txn).await?;
-    change.record("connector.created", connector.id, audit_detail(&connector)).await?;
+    change.record(AuditAction::ConnectorCreated, connector.id, audit_detail(&connector)).await?;
     change.commit().await?;
     Ok(created(connector.into()))
 }
@@ -199,7 +200,7 @@ async fn update_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams, 
     }
     connector.version += 1;
     let connector = connector.into_active_model().reset_all().update(&change.txn).await?;
-    change.record("connector.updated", connector.id, audit_detail(&connector)).await?;
+    change.record(AuditAction::ConnectorUpdated, connector.id, audit_detail(&connector)).await?;
     change.commit().await?;
     Ok(Json(connector.into()))
 }
@@ -217,7 +218,7 @@ async fn delete_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams) 
         "uses this connector",
     )
     .await?;
-    change.record("connector.deleted", connector.id, audit_detail(&connector)).await?;
+    change.record(AuditAction::ConnectorDeleted, connector.id, audit_detail(&connector)).await?;
     connector.delete(&change.txn).await?;
     change.commit().await?;
     Ok(no_content())

@@ -55,7 +55,7 @@ impl FromRequest for PlatformAdmin {
 pub struct InOrg<P> {
     pub id: OrgId,
     pub login: Login,
-    pub standing: OrgRights,
+    pub rights: OrgRights,
     changes: KeyedSemaphore<OrgId>,
     permission: PhantomData<P>,
 }
@@ -73,7 +73,7 @@ impl<P> InOrg<P> {
 
     /// The role is read again, since a request can be held open past a removal.
     async fn confirmed(&self, change: Change) -> Result<Change> {
-        if OrgRights::of(&change.txn, &self.login.user, self.id).await? != self.standing {
+        if OrgRights::of(&change.txn, &self.login.user, self.id).await? != self.rights {
             return Err(Error::new(Code::Forbidden, "Your role changed while this request was under way."));
         }
         Ok(change)
@@ -89,11 +89,11 @@ impl<P: Permission> FromRequest for InOrg<P> {
         Box::pin(async move {
             let (app, login) = (app_of(&request), Login::extract(&request).await?);
             let id = PathParams(request).id("org", "organization")?;
-            let standing = OrgRights::of(&app.db, &login.user, id).await?;
+            let rights = OrgRights::of(&app.db, &login.user, id).await?;
             request_trace::note_org(id);
-            standing.require::<P>()?;
+            rights.require::<P>()?;
             memory::charge_to(id);
-            Ok(Self { id, login, standing, changes: app.management_limits.changes.clone(), permission: PhantomData })
+            Ok(Self { id, login, rights, changes: app.management_limits.changes.clone(), permission: PhantomData })
         })
     }
 }

@@ -26,6 +26,7 @@ use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::providers::endpoint::Endpoint;
 use crate::features::providers::{self, NewProvider, base_url, models};
 use crate::model::agent::spec::{self, ReasoningEffort};
+use crate::model::audit::AuditAction;
 use crate::model::enums::{ProviderApi, ProviderKind};
 use crate::model::ids::{OrgId, ProviderId};
 use crate::runtime::llm::{Sampling, probe};
@@ -153,7 +154,7 @@ async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, b
     provider.version += 1;
     let provider = provider.into_active_model().reset_all().update(&change.txn).await?;
     agents::note_provider_change(&change.txn, org.id, provider.id).await?;
-    change.record("provider.updated", provider.id, providers::audit_detail(&provider)).await?;
+    change.record(AuditAction::ProviderUpdated, provider.id, providers::audit_detail(&provider)).await?;
     change.commit().await?;
     Ok(Json(provider.into()))
 }
@@ -166,7 +167,7 @@ async fn delete_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams) -
     let provider = named(&change.txn, org.id, &path).await?;
     agents::refuse_if_any(&change.txn, org.id, |agent| agent.runtime.uses_provider(provider.id), "uses this provider")
         .await?;
-    change.record("provider.deleted", provider.id, providers::audit_detail(&provider)).await?;
+    change.record(AuditAction::ProviderDeleted, provider.id, providers::audit_detail(&provider)).await?;
     provider.delete(&change.txn).await?;
     change.commit().await?;
     Ok(no_content())

@@ -18,6 +18,7 @@ use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::{Created, PathParams, caching, created, no_content};
 use crate::features::signing::{ensure_keys, jwk, published};
+use crate::model::audit::AuditAction;
 use crate::model::enums::KeyPurpose;
 use crate::model::ids::SigningKeyId;
 use crate::store::change::Change;
@@ -86,7 +87,7 @@ async fn rotate_signing_key(app: Data<App>, admin: PlatformAdmin, body: Body) ->
     ensure_keys(&change.txn, &app.master_key).await?;
     let key =
         Entity::find().filter(current).one(&change.txn).await?.ok_or_else(|| Error::internal("no key was made"))?;
-    change.record("signing_key.rotated", key.id, json!({"purpose": purpose})).await?;
+    change.record(AuditAction::SigningKeyRotated, key.id, json!({"purpose": purpose})).await?;
     change.commit().await?;
     Ok(created(key.into()))
 }
@@ -101,7 +102,7 @@ async fn withdraw_signing_key(app: Data<App>, admin: PlatformAdmin, path: PathPa
     if key.published_until.is_none() {
         return Err(Error::new(Code::Conflict, "This is the current key. Rotate it first."));
     }
-    change.record("signing_key.withdrawn", key.id, json!({"purpose": key.purpose})).await?;
+    change.record(AuditAction::SigningKeyWithdrawn, key.id, json!({"purpose": key.purpose})).await?;
     key.delete(&change.txn).await?;
     change.commit().await?;
     Ok(no_content())

@@ -8,6 +8,7 @@ use super::billing::accounts;
 use super::callers::name_caller;
 use crate::base::error::Result;
 use crate::base::{clock, validate};
+use crate::model::audit::AuditAction;
 use crate::model::enums::{CallerKind, LedgerKind, Role};
 use crate::model::ids::{CallerId, OrgId};
 use crate::store::change::Change;
@@ -26,7 +27,7 @@ pub async fn create(change: &mut Change, founder: &user::Model, name: &str, star
     let org = org.into_active_model().insert(&change.txn).await?;
     accounts::open(&change.txn, org.id).await?;
     change.enter(org.id).await?;
-    change.record("org.created", org.id, json!({"name": org.name})).await?;
+    change.record(AuditAction::OrgCreated, org.id, json!({"name": org.name})).await?;
     add_member(change, org.id, founder, Role::Owner, false).await?;
 
     let first = user::Entity::update_many()
@@ -50,5 +51,5 @@ pub async fn add_member(
     member.into_active_model().insert(&change.txn).await?;
     let caller = caller::Model::named(org_id, CallerId::of_member(user.id), CallerKind::Member, &user.email);
     name_caller(&change.txn, caller).await?;
-    change.record("member.joined", user.id, json!({"email": user.email, "role": role})).await
+    change.record(AuditAction::MemberJoined, user.id, json!({"email": user.email, "role": role})).await
 }

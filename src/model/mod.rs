@@ -1,6 +1,7 @@
 //! Portico's own values: ids, an agent's settings, tariffs, task states and events. Nothing here does I/O.
 
 pub mod agent;
+pub mod audit;
 pub mod enums;
 pub mod event;
 pub mod exchange;

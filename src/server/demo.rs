@@ -13,6 +13,7 @@ use crate::features::keys::{self, NewKey};
 use crate::features::orgs;
 use crate::features::providers::{self, NewProvider};
 use crate::model::agent::spec::{LlmSpec, RuntimeSpec};
+use crate::model::audit::AuditAction;
 use crate::model::enums::ProviderKind;
 use crate::model::ids::{KeyId, OrgId};
 use crate::store::change::Change;
@@ -112,7 +113,7 @@ async fn exposed_agent(
     let vetted = VettedRuntime::local(new.runtime.clone());
     let mut agent = agents::create(change, org_id, new, vetted).await?;
     (agent.exposure.enabled, agent.exposure.allow_jwt) = (true, allow_jwt);
-    agents::save(change, agent, "agent.a2a_updated", json!({"enabled": true, "allow_jwt": allow_jwt})).await
+    agents::save(change, agent, AuditAction::AgentA2aUpdated, json!({"enabled": true, "allow_jwt": allow_jwt})).await
 }
 
 /// The provider that the vendors' usual variables describe, and its model. One that has a model is preferred.

@@ -9,6 +9,7 @@ use crate::base::validate;
 use crate::engine::revocation::members;
 use crate::features::auth::{password, users};
 use crate::features::orgs;
+use crate::model::audit::AuditAction;
 use crate::model::enums::Role;
 use crate::model::ids::OrgId;
 use crate::store::Db;
@@ -43,7 +44,7 @@ pub async fn recover(db: &Db, org_id: OrgId, email: &str) -> anyhow::Result<Reco
         }
         None => orgs::add_member(&change, org_id, &user, Role::Owner, false).await?,
     }
-    change.record("org.recovered", user.id, json!({"email": user.email})).await?;
+    change.record(AuditAction::OrgRecovered, user.id, json!({"email": user.email})).await?;
     change.commit().await?;
     Ok(Recovered { org_name: org.name, email: user.email, made_password })
 }

@@ -7,6 +7,7 @@ use super::entity::{audit_entry, user};
 use super::{Db, org_lock};
 use crate::base::clock;
 use crate::base::error::Result;
+use crate::model::audit::AuditAction;
 use crate::model::ids::{AuditEntryId, OrgId};
 
 pub struct Change {
@@ -45,7 +46,7 @@ impl Change {
     }
 
     /// `detail` must hold no secret.
-    pub async fn record(&self, action: &str, target: impl ToString, detail: Value) -> Result<()> {
+    pub async fn record(&self, action: AuditAction, target: impl ToString, detail: Value) -> Result<()> {
         self.record_in(self.org_id, action, target, detail).await
     }
 
@@ -53,7 +54,7 @@ impl Change {
     pub async fn record_in(
         &self,
         org_id: Option<OrgId>,
-        action: &str,
+        action: AuditAction,
         target: impl ToString,
         detail: Value,
     ) -> Result<()> {
@@ -62,7 +63,7 @@ impl Change {
             org_id,
             actor_id: self.actor.as_ref().map(|user| user.id),
             actor: self.actor.as_ref().map_or("operator", |user| &user.email).to_owned(),
-            action: action.to_owned(),
+            action: action.name().to_owned(),
             target: target.to_string(),
             detail,
             created_at: clock::now(),

@@ -16,6 +16,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
+use crate::model::audit::AuditAction;
 use crate::model::enums::AgentRole;
 use crate::model::ids::OrgId;
 use crate::store::{Db, json_param, json_rows, sql};
@@ -66,7 +67,7 @@ async fn set_coordination(app: Data<App>, org: InOrg<Manage>, body: Body) -> Res
     }
     let save = "INSERT INTO coordination VALUES ($1, $2::jsonb) ON CONFLICT (org_id) DO UPDATE SET settings = excluded.settings";
     change.txn.execute_raw(sql(save, [org.id.into(), json_param(&settings)])).await?;
-    change.record("coordination.saved", "coordination", json!(settings)).await?;
+    change.record(AuditAction::CoordinationSaved, "coordination", json!(settings)).await?;
     change.commit().await?;
     Ok(Json(settings))
 }

@@ -31,6 +31,7 @@ use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::profile;
 use crate::model::agent::skills::{Skill, Skills};
 use crate::model::agent::spec::RuntimeSpec;
+use crate::model::audit::AuditAction;
 use crate::model::ids::AgentId;
 use crate::runtime::remote::breaker::Health;
 use crate::runtime::vetting;
@@ -72,8 +73,8 @@ struct AgentDetails {
 }
 
 impl Agent {
-    fn seen_by(app: &App, standing: OrgRights, agent: agent::Model, warnings: Vec<String>) -> Self {
-        let details = standing.has::<ReadSettings>().then_some(AgentDetails {
+    fn seen_by(app: &App, rights: OrgRights, agent: agent::Model, warnings: Vec<String>) -> Self {
+        let details = rights.has::<ReadSettings>().then_some(AgentDetails {
             health: app.services.health_of(&agent),
             warnings,
             tags: agent.tags,
@@ -101,7 +102,7 @@ async fn create_agent(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<
     let agent = agents::create(&change, org.id, new, vetted).await?;
     rules.store(&change.txn, agent.id).await?;
     change.commit().await?;
-    Ok(created(Agent::seen_by(&app, org.standing, agent, warnings)))
+    Ok(created(Agent::seen_by(&app, org.rights, agent, warnings)))
 }
 
 /// The agents
@@ -109,14 +110,14 @@ async fn create_agent(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<
 #[get("/api/v1/orgs/{org}/agents")]
 async fn list_agents(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<Agent>>> {
     let page = query.paging()?.newest_first::<AgentId, _>(&app.db, agents::of_org(org.id), agent::Column::Id).await?;
-    Ok(Json(page.map(|agent| Agent::seen_by(&app, org.standing, agent, Vec::new()))))
+    Ok(Json(page.map(|agent| Agent::seen_by(&app, org.rights, agent, Vec::new()))))
 }
 
 /// One agent
 #[utoipa::path(tag = "agents", responses((status = 200, body = Agent)))]
 #[get("/api/v1/orgs/{org}/agents/{slug}")]
 async fn get_agent(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Agent>> {
-    Ok(Json(Agent::seen_by(&app, org.standing, agents::find(&app.db, org.id, path.text("slug")).await?, Vec::new())))
+    Ok(Json(Agent::seen_by(&app, org.rights, agents::find(&app.db, org.id, path.text("slug")).await?, Vec::new())))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -186,10 +187,10 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
         agent.guardrails.check_enforceable(&agent.runtime)?;
     }
     let detail = json!({"fields": changed, "guardrails": agent.guardrails});
-    let agent = agents::save(&change, agent, "agent.updated", detail).await?;
+    let agent = agents::save(&change, agent, AuditAction::AgentUpdated, detail).await?;
     rules.store(&change.txn, agent.id).await?;
     change.commit().await?;
-    Ok(Json(Agent::seen_by(&app, org.standing, agent, warnings)))
+    Ok(Json(Agent::seen_by(&app, org.rights, agent, warnings)))
 }
 
 /// Delete an agent
@@ -211,7 +212,7 @@ async fn delete_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> R
     revocation::cancel_tasks(&change.txn, org.id, TaskScope { agent_id: Some(agent.id), ..TaskScope::default() })
         .await?;
     agent.deleted_at = Some(clock::now());
-    agents::save(&change, agent, "agent.deleted", json!({})).await?;
+    agents::save(&change, agent, AuditAction::AgentDeleted, json!({})).await?;
     change.commit().await?;
     Ok(no_content())
 }
@@ -262,7 +263,7 @@ async fn update_a2a_settings(
     agent.exposure = agent.exposure.patched(&patch)?;
     if agent.exposure.allow_jwt && !allowed_jwt {
         // The platform's channel could then be pointed at it.
-        org.standing.require::<ManageTrust>()?;
+        org.rights.require::<ManageTrust>()?;
     }
     knowledge::check_choice(
         &change.txn,
@@ -270,7 +271,7 @@ async fn update_a2a_settings(
         agent.exposure.knowledge_base.filter(|_| patch.contains_key("knowledge_base")),
     )
     .await?;
-    let agent = agents::save(&change, agent, "agent.a2a_updated", patch.into()).await?;
+    let agent = agents::save(&change, agent, AuditAction::AgentA2aUpdated, patch.into()).await?;
     change.commit().await?;
     Ok(Json(A2aSettings::of(agent, &app.base_url)))
 }

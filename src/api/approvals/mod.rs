@@ -26,6 +26,7 @@ use crate::engine::decisions;
 use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations, Permission};
 use crate::features::connectors::arguments::Arguments;
+use crate::model::audit::AuditAction;
 use crate::model::enums::{ApprovalStatus, Source};
 use crate::model::ids::{ApprovalId, CallerId, ConversationId, OrgId, TaskId};
 use crate::store::entity::approval::{Column, Entity, Model};
@@ -160,7 +161,11 @@ async fn decide_approval(
     if request.status != ApprovalStatus::Pending {
         return Err(Error::new(Code::Conflict, format!("This request is already {}.", request.status.to_value())));
     }
-    let status = if approved { ApprovalStatus::Approved } else { ApprovalStatus::Rejected };
+    let (status, action) = if approved {
+        (ApprovalStatus::Approved, AuditAction::ApprovalApproved)
+    } else {
+        (ApprovalStatus::Rejected, AuditAction::ApprovalRejected)
+    };
     let decided = Model {
         status,
         reason,
@@ -171,7 +176,7 @@ async fn decide_approval(
     let decided = decided.into_active_model().reset_all().update(&change.txn).await?;
     decisions::tell_caller(&change.txn, org.id, decided.root_task_id).await?;
     let detail = json!({"tool": decided.tool, "task_id": decided.root_task_id, "reason": decided.reason});
-    change.record(&format!("approval.{}", status.to_value()), decided.id, detail).await?;
+    change.record(action, decided.id, detail).await?;
     change.commit().await?;
     describe_one(&app, decided).await
 }

@@ -18,6 +18,7 @@ use crate::features::auth::permission::ManageTrust;
 use crate::features::webhooks;
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::webhooks::topics::APPROVALS;
+use crate::model::audit::AuditAction;
 use crate::store::entity::webhook_endpoint::Model;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -60,7 +61,7 @@ async fn set_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>, body: Bod
     let endpoint = endpoints::checked_endpoint(&app, APPROVALS, &org, ("url", &new.url), new.token).await?;
     let change = org.change(&app.db).await?;
     webhooks::save_endpoints(&change.txn, vec![endpoint.clone()]).await?;
-    change.record("approval_webhook.set", APPROVALS.name, json!({"receiver": endpoint.receiver()})).await?;
+    change.record(AuditAction::ApprovalWebhookSet, APPROVALS.name, json!({"receiver": endpoint.receiver()})).await?;
     change.commit().await?;
     describe(&app, endpoint).await
 }
@@ -73,7 +74,7 @@ async fn delete_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>) -> Res
     if !APPROVALS.remove(&change.txn, org.id).await? {
         return Err(Error::not_found("webhook"));
     }
-    change.record("approval_webhook.deleted", APPROVALS.name, json!({})).await?;
+    change.record(AuditAction::ApprovalWebhookDeleted, APPROVALS.name, json!({})).await?;
     change.commit().await?;
     Ok(no_content())
 }

@@ -18,6 +18,7 @@ use crate::base::http::{Created, PathParams, created};
 use crate::base::validate::{self, MAX_AMOUNT_MICROS};
 use crate::features::auth::permission::OrgRights;
 use crate::features::billing::{accounts, alerts};
+use crate::model::audit::AuditAction;
 use crate::model::enums::LedgerKind;
 use crate::store::change::Change;
 use crate::store::entity::ledger_entry::{Column, Entity};
@@ -107,7 +108,8 @@ async fn post_entry(
     // At once, so that a balance which falls again straight away is announced again.
     alerts::review(&change.txn, org_id).await?;
     let detail = json!({"amount_micros": amount_micros, "reference": entry.reference});
-    change.record(&format!("{}.added", kind.to_value()), entry.id, detail).await?;
+    let action = if kind == LedgerKind::Correction { AuditAction::CorrectionAdded } else { AuditAction::CreditAdded };
+    change.record(action, entry.id, detail).await?;
     change.commit().await?;
     Ok(created(entry.into()))
 }

@@ -23,6 +23,7 @@ use crate::features::auth::logins::Login;
 use crate::features::auth::permission::ReadBasics;
 use crate::features::billing::prices::{self, Prices};
 use crate::features::billing::{accounts, alerts};
+use crate::model::audit::AuditAction;
 use crate::model::enums::LedgerKind;
 use crate::model::ids::TaskId;
 use crate::store::change::Change;
@@ -120,7 +121,7 @@ async fn set_prices(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<
     let new: Prices = body.json().await?;
     let change = Change::platform(&app.db, Some(&admin.0)).await?;
     prices::replace(&change.txn, &new).await?;
-    change.record("prices.set", "prices", json!(new)).await?;
+    change.record(AuditAction::PricesSet, "prices", json!(new)).await?;
     change.commit().await?;
     Ok(Json(new))
 }

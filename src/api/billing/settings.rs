@@ -20,6 +20,7 @@ use crate::features::billing::alerts::threshold;
 use crate::features::webhooks;
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::webhooks::topics::LOW_BALANCE;
+use crate::model::audit::AuditAction;
 use crate::store::sql;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -39,7 +40,7 @@ struct BillingSettings {
 
 async fn settings_of<P>(app: &App, org: &InOrg<P>) -> Result<Json<BillingSettings>> {
     let (webhook_url, webhook_secret) = match LOW_BALANCE.endpoint(&app.db, org.id).await? {
-        Some(endpoint) if org.standing.has::<ManageTrust>() => {
+        Some(endpoint) if org.rights.has::<ManageTrust>() => {
             (Some(endpoint.url), Some(WebhookSecret::of(&app.signing, endpoint.audience).await?.secret))
         }
         endpoint => (endpoint.map(|endpoint| endpoint.receiver()), None),
@@ -71,7 +72,7 @@ struct BillingPatch {
 async fn update_billing(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<BillingSettings>> {
     let patch: BillingPatch = body.json().await?;
     if patch.webhook_url.is_some() {
-        org.standing.require::<ManageTrust>()?;
+        org.rights.require::<ManageTrust>()?;
     }
     let endpoint = match patch.webhook_url.as_ref().and_then(Option::as_deref) {
         Some(url) => Some(endpoints::checked_endpoint(&app, LOW_BALANCE, &org, ("webhook_url", url), None).await?),
@@ -93,7 +94,7 @@ async fn update_billing(app: Data<App>, org: InOrg<Manage>, body: Body) -> Resul
             None => drop(LOW_BALANCE.remove(txn, org.id).await?),
         }
     }
-    change.record("billing.updated", org.id, detail).await?;
+    change.record(AuditAction::BillingUpdated, org.id, detail).await?;
     change.commit().await?;
     settings_of(&app, &org).await
 }

@@ -18,6 +18,7 @@ use crate::engine::revocation::jwt_callers;
 use crate::features::auth::permission::{ManageTrust, ReadSettings};
 use crate::features::channels::config::check_claim;
 use crate::features::channels::identities::{audit_detail, exists, insert, member_with_email};
+use crate::model::audit::AuditAction;
 use crate::model::ids::{IdentityId, UserId};
 use crate::store::entity::identity::{Column, Entity, Model};
 
@@ -70,7 +71,7 @@ async fn create_identity(app: Data<App>, org: InOrg<ManageTrust>, body: Body) ->
     if exists(&change.txn, org.id, &issuer, &subject).await? {
         return Err(Error::invalid("subject", "is already provisioned for this issuer").with_code(Code::Conflict));
     }
-    let identity = insert(&change, "identity.created", org.id, &issuer, &subject, member).await?;
+    let identity = insert(&change, AuditAction::IdentityCreated, org.id, &issuer, &subject, member).await?;
     change.commit().await?;
     Ok(created(identity.into()))
 }
@@ -92,7 +93,7 @@ async fn delete_identity(app: Data<App>, org: InOrg<ManageTrust>, path: PathPara
     let change = org.change(&app.db).await?;
     let named = Entity::find_by_id(path.id::<IdentityId>("identity", "identity")?).filter(Column::OrgId.eq(org.id));
     let identity = named.one(&change.txn).await?.ok_or_else(|| Error::not_found("identity"))?;
-    change.record("identity.deleted", identity.id, audit_detail(&identity)).await?;
+    change.record(AuditAction::IdentityDeleted, identity.id, audit_detail(&identity)).await?;
     identity.delete(&change.txn).await?;
     jwt_callers::links_removed(&change.txn, org.id).await?;
     change.commit().await?;

@@ -30,6 +30,7 @@ use crate::store::entity::user;
 pub fn configure(config: &mut ServiceConfig) {
     config.service(get_platform_channel).service(set_platform_channel).service(check_platform_token);
     config.service(get_org_channel).service(set_org_channel).service(check_org_token);
+    config.configure(identities::configure);
 }
 
 #[derive(Serialize, ToSchema)]

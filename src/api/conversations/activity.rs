@@ -21,6 +21,7 @@ use crate::engine::queries::{self, Position};
 use crate::engine::revocation;
 use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations};
+use crate::model::audit::AuditAction;
 use crate::model::enums::Source;
 use crate::model::event::Event;
 use crate::model::ids::{CallerId, ConversationId, TaskId};
@@ -184,7 +185,7 @@ async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: Tas
     let log = queries::whole_log(db, summary.id, &mut held).await?;
     held.keep();
     let timeline = log.iter().filter_map(|logged| Moment::of(&logged.event)).collect();
-    let last = log.last().filter(|_| org.standing.has::<ManageConversations>());
+    let last = log.last().filter(|_| org.rights.has::<ManageConversations>());
     let error_detail = last.and_then(|last| last.event.error_detail()).map(String::from);
     let task = Snapshot::empty(summary.id, String::new()).with(log).task;
     let (awaited, artifacts) = (Awaited::of(&task.status), task.artifacts.unwrap_or_default());
@@ -207,12 +208,12 @@ async fn cancel_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> 
     let change = org.change(&app.db).await?;
     let task = named(&change.txn, &org, &path).await?;
     if task.caller != CallerId::of_member(org.login.user.id) {
-        org.standing.require::<ManageConversations>()?;
+        org.rights.require::<ManageConversations>()?;
     }
     if task.state != State::Canceled {
         task.state.check_cancelable()?;
         revocation::cancel_task(&change.txn, org.id, task.id).await?;
-        change.record("task.canceled", task.id, json!({"agent": task.agent})).await?;
+        change.record(AuditAction::TaskCanceled, task.id, json!({"agent": task.agent})).await?;
     }
     change.commit().await?;
     describe(&app.db, &org, named(&app.db, &org, &path).await?).await

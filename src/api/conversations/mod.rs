@@ -23,6 +23,7 @@ use crate::base::memory::Held;
 use crate::engine::retention;
 use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations, Permission};
+use crate::model::audit::AuditAction;
 use crate::model::enums::Source;
 use crate::model::ids::{CallerId, ConversationId, OrgId, TaskId};
 use crate::model::state::State;
@@ -35,6 +36,7 @@ const MAX_PAGE_BYTES: i64 = 16 << 20;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_conversations).service(get_conversation).service(list_turns).service(delete_conversation);
+    config.configure(activity::configure);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -169,7 +171,7 @@ async fn delete_conversation(
     let change = org.change(&app.db).await?;
     let conversation = named(&change.txn, &org, &path).await?;
     retention::forget_conversation(&change.txn, &conversation).await?;
-    change.record("conversation.deleted", conversation.id, json!({})).await?;
+    change.record(AuditAction::ConversationDeleted, conversation.id, json!({})).await?;
     conversation.delete(&change.txn).await?;
     change.commit().await?;
     Ok(no_content())

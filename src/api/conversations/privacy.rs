@@ -9,7 +9,7 @@ use crate::model::ids::CallerId;
 
 /// The only author whose chats this user may read, or `None` if they may read all.
 pub fn only_author<P: Permission>(org: &InOrg<P>) -> Option<CallerId> {
-    (!org.standing.has::<ManageConversations>()).then_some(CallerId::of_member(org.login.user.id))
+    (!org.rights.has::<ManageConversations>()).then_some(CallerId::of_member(org.login.user.id))
 }
 
 /// The rows that this user may read, of a table that has these two columns.

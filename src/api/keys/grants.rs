@@ -23,6 +23,7 @@ use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::keys::grants::{GrantTerms, set};
 use crate::features::keys::{self, KeyStatus};
+use crate::model::audit::AuditAction;
 use crate::model::enums::Streaming;
 use crate::model::ids::{AgentId, CallerId, KeyId};
 use crate::store::entity::api_key;
@@ -126,7 +127,7 @@ async fn revoke_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> R
     }
     let scope = TaskScope { agent_id: Some(agent.id), ..TaskScope::caller(CallerId::of_key(key_id)) };
     revocation::cancel_tasks(&change.txn, org.id, scope).await?;
-    change.record("grant.revoked", &agent.slug, json!({"key_id": key_id})).await?;
+    change.record(AuditAction::GrantRevoked, &agent.slug, json!({"key_id": key_id})).await?;
     change.commit().await?;
     Ok(no_content())
 }

@@ -22,11 +22,13 @@ use crate::base::validate;
 use crate::engine::revocation;
 use crate::features::auth::permission::{Manage, OrgRights, ReadBasics, ReadSettings};
 use crate::features::keys::{self, KeyStatus, NewKey};
+use crate::model::audit::AuditAction;
 use crate::model::ids::KeyId;
 use crate::store::entity::api_key;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(create_key).service(list_keys).service(get_key).service(update_key).service(revoke_key);
+    config.configure(grants::configure);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -56,8 +58,8 @@ struct KeyDetails {
 }
 
 impl Key {
-    fn seen_by(standing: OrgRights, key: api_key::Model) -> Self {
-        let details = standing.has::<ReadSettings>().then_some(KeyDetails {
+    fn seen_by(rights: OrgRights, key: api_key::Model) -> Self {
+        let details = rights.has::<ReadSettings>().then_some(KeyDetails {
             status: KeyStatus::of(&key),
             hint: key.hint,
             active: key.active,
@@ -74,12 +76,12 @@ impl Key {
 #[utoipa::path(tag = "keys", request_body = NewKey, responses((status = 201, body = Key)))]
 #[post("/api/v1/orgs/{org}/keys")]
 async fn create_key(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Key>> {
-    let new = NewKey { support_until: org.standing.support_until(), ..body.json().await? };
+    let new = NewKey { support_until: org.rights.support_until(), ..body.json().await? };
     let secret = Secret::token(secrets::API_KEY_PREFIX);
     let change = org.change(&app.db).await?;
     let key = keys::create(&change, org.id, new, &secret).await?;
     change.commit().await?;
-    Ok(created(Key { key: Some(secret.expose().to_owned()), ..Key::seen_by(org.standing, key) }))
+    Ok(created(Key { key: Some(secret.expose().to_owned()), ..Key::seen_by(org.rights, key) }))
 }
 
 /// The keys that have not been revoked
@@ -87,14 +89,14 @@ async fn create_key(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Cr
 #[get("/api/v1/orgs/{org}/keys")]
 async fn list_keys(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<Key>>> {
     let page = query.paging()?.newest_first::<KeyId, _>(&app.db, keys::of_org(org.id), api_key::Column::Id).await?;
-    Ok(Json(page.map(|key| Key::seen_by(org.standing, key))))
+    Ok(Json(page.map(|key| Key::seen_by(org.rights, key))))
 }
 
 /// One key
 #[utoipa::path(tag = "keys", responses((status = 200, body = Key)))]
 #[get("/api/v1/orgs/{org}/keys/{key}")]
 async fn get_key(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Key>> {
-    Ok(Json(Key::seen_by(org.standing, keys::find(&app.db, org.id, path.id("key", "key")?).await?)))
+    Ok(Json(Key::seen_by(org.rights, keys::find(&app.db, org.id, path.id("key", "key")?).await?)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -131,9 +133,9 @@ async fn update_key(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: 
     }
     let key = key.into_active_model().reset_all().update(&change.txn).await?;
     let detail = json!({"name": key.name, "active": key.active, "expires_at": key.expires_at});
-    change.record("key.updated", key.id, detail).await?;
+    change.record(AuditAction::KeyUpdated, key.id, detail).await?;
     change.commit().await?;
-    Ok(Json(Key::seen_by(org.standing, key)))
+    Ok(Json(Key::seen_by(org.rights, key)))
 }
 
 /// Revoke a key for good, and cancel its open tasks

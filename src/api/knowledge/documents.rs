@@ -23,6 +23,7 @@ use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::knowledge::extract::{self, Extracted};
 use crate::features::knowledge::slots::LONGEST_WAIT;
 use crate::features::knowledge::{self, terms};
+use crate::model::audit::AuditAction;
 use crate::model::ids::DocumentId;
 use crate::store::change::Change;
 use crate::store::entity::document::{Column, Entity, Model};
@@ -151,7 +152,9 @@ async fn upload_document(
     let document = document.into_active_model().insert(&change.txn).await?;
     index(&change, &document, chunks).await?;
     count(&change, &document, 1).await?;
-    change.record("document.uploaded", document.id, json!({"name": document.name, "knowledge_base": base.id})).await?;
+    change
+        .record(AuditAction::DocumentUploaded, document.id, json!({"name": document.name, "knowledge_base": base.id}))
+        .await?;
     change.commit().await?;
     Ok(created(document.into()))
 }
@@ -192,7 +195,9 @@ async fn delete_document(app: Data<App>, org: InOrg<Manage>, path: PathParams) -
     let (change, base) = change_base(&app, &org, &path, &worker).await?;
     let document = named(&change.txn, &base, &path).await?;
     count(&change, &document, -1).await?;
-    change.record("document.deleted", document.id, json!({"name": document.name, "knowledge_base": base.id})).await?;
+    change
+        .record(AuditAction::DocumentDeleted, document.id, json!({"name": document.name, "knowledge_base": base.id}))
+        .await?;
     document.delete(&change.txn).await?;
     change.commit().await?;
     Ok(no_content())

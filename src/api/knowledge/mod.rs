@@ -24,6 +24,7 @@ use crate::base::{clock, validate};
 use crate::features::auth::permission::{Converse, Manage, ReadSettings};
 use crate::features::knowledge::search::{self, Passage};
 use crate::features::{agents, knowledge};
+use crate::model::audit::AuditAction;
 use crate::model::ids::{KnowledgeBaseId, OrgId};
 use crate::store::entity::knowledge_base::{Column, Entity, Model};
 
@@ -66,7 +67,7 @@ async fn create_knowledge_base(app: Data<App>, org: InOrg<Manage>, body: Body) -
     let change = org.change(&app.db).await?;
     let base = Model { id: KnowledgeBaseId::generate(), org_id: org.id, name, chunks: 0, created_at: clock::now() };
     let base = base.into_active_model().insert(&change.txn).await?;
-    change.record("knowledge_base.created", base.id, json!({"name": base.name})).await?;
+    change.record(AuditAction::KnowledgeBaseCreated, base.id, json!({"name": base.name})).await?;
     change.commit().await?;
     Ok(created(base.into()))
 }
@@ -107,7 +108,7 @@ async fn rename_knowledge_base(
     let mut base = base.into_active_model();
     base.name = Set(name);
     let base = base.update(&change.txn).await?;
-    change.record("knowledge_base.renamed", base.id, json!({"name": base.name})).await?;
+    change.record(AuditAction::KnowledgeBaseRenamed, base.id, json!({"name": base.name})).await?;
     change.commit().await?;
     Ok(Json(base.into()))
 }
@@ -125,7 +126,7 @@ async fn delete_knowledge_base(app: Data<App>, org: InOrg<Manage>, path: PathPar
         "uses this base",
     )
     .await?;
-    change.record("knowledge_base.deleted", base.id, json!({"name": base.name})).await?;
+    change.record(AuditAction::KnowledgeBaseDeleted, base.id, json!({"name": base.name})).await?;
     base.delete(&change.txn).await?;
     change.commit().await?;
     Ok(no_content())

@@ -12,6 +12,7 @@ use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
 use crate::features::auth::permission::Export;
+use crate::model::audit::AuditAction;
 use crate::store::{sql, text_stream};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -59,7 +60,7 @@ const RECORDS: [(&str, &str); 20] = [
 #[get("/api/v1/orgs/{org}/export")]
 async fn export_org(app: Data<App>, org: InOrg<Export>) -> Result<HttpResponse> {
     let change = org.slow_change(&app.db).await?;
-    change.record("org.exported", org.id, json!({})).await?;
+    change.record(AuditAction::OrgExported, org.id, json!({})).await?;
     change.commit().await?;
     let selects = RECORDS.map(|(kind, query)| {
         format!("SELECT json_build_object('type', '{kind}', 'data', record)::text FROM (SELECT {query}) record")

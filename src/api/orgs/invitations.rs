@@ -23,6 +23,7 @@ use crate::base::{clock, validate};
 use crate::features::auth::logins::Login;
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::orgs;
+use crate::model::audit::AuditAction;
 use crate::model::enums::InvitationStatus::{self, Accepted, Pending, SignedUp};
 use crate::model::enums::Role;
 use crate::model::ids::{InvitationId, OrgId, UserId};
@@ -104,7 +105,9 @@ async fn issue(
         expires_at: support_until.map_or(now + LIFETIME, |until| until.min(now + LIFETIME)),
     };
     let invitation = invitation.into_active_model().insert(&change.txn).await?;
-    change.record("invitation.created", invitation.id, json!({"email": invitation.email, "role": role})).await?;
+    change
+        .record(AuditAction::InvitationCreated, invitation.id, json!({"email": invitation.email, "role": role}))
+        .await?;
     change.commit().await?;
     Ok(created(Invitation { token: Some(token.expose().to_owned()), ..invitation.into() }))
 }
@@ -121,7 +124,7 @@ async fn withdraw(change: Change, scope: SimpleExpr, path: &PathParams) -> Resul
     if open.exec(&change.txn).await?.rows_affected == 0 {
         return Err(Error::not_found("invitation"));
     }
-    change.record("invitation.withdrawn", id, json!({})).await?;
+    change.record(AuditAction::InvitationWithdrawn, id, json!({})).await?;
     change.commit().await?;
     Ok(no_content())
 }
@@ -140,12 +143,11 @@ struct NewInvitation {
 #[post("/api/v1/orgs/{org}/invitations")]
 async fn invite_member(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Invitation>> {
     let NewInvitation { email, role } = body.json().await?;
-    members::require_rank_over(org.standing, role)?;
-    if org.standing.role.is_none() && validate::normal_email(&email) == org.login.user.email {
+    members::require_rank_over(org.rights, role)?;
+    if org.rights.role.is_none() && validate::normal_email(&email) == org.login.user.email {
         return Err(Error::new(Code::Forbidden, "A platform admin cannot invite themselves into an organization."));
     }
-    issue(org.change(&app.db).await?, org.login.user.id, &email, Some((org.id, role)), org.standing.support_until())
-        .await
+    issue(org.change(&app.db).await?, org.login.user.id, &email, Some((org.id, role)), org.rights.support_until()).await
 }
 
 /// The open invitations

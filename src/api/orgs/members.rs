@@ -29,8 +29,8 @@ pub fn configure(config: &mut ServiceConfig) {
 }
 
 /// Only an owner can make, demote or remove an owner.
-pub fn require_rank_over(standing: OrgRights, role: Role) -> Result<()> {
-    if role == Role::Owner { standing.require::<Own>() } else { standing.require::<Manage>() }
+pub fn require_rank_over(rights: OrgRights, role: Role) -> Result<()> {
+    if role == Role::Owner { rights.require::<Own>() } else { rights.require::<Manage>() }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -80,8 +80,8 @@ async fn change_role(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams, 
     let RoleChange { role } = body.json().await?;
     let change = org.change(&app.db).await?;
     let member = find(&change, org.id, &path).await?;
-    require_rank_over(org.standing, member.role)?;
-    require_rank_over(org.standing, role)?;
+    require_rank_over(org.rights, member.role)?;
+    require_rank_over(org.rights, role)?;
     let member = set_role(&change, member, role).await?;
     change.commit().await?;
     Ok(Json(with_emails(&app, Page { items: vec![member], next_cursor: None }).await?.items.remove(0)))
@@ -95,12 +95,12 @@ async fn change_role(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams, 
 async fn remove_member(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams) -> Result<HttpResponse> {
     let leaving = path.id::<UserId>("user", "member").is_ok_and(|user_id| user_id == org.login.user.id);
     if !leaving {
-        org.standing.require::<Manage>()?;
+        org.rights.require::<Manage>()?;
     }
     let change = org.change(&app.db).await?;
     let member = find(&change, org.id, &path).await?;
     if !leaving {
-        require_rank_over(org.standing, member.role)?;
+        require_rank_over(org.rights, member.role)?;
     }
     remove(&change, member).await?;
     change.commit().await?;

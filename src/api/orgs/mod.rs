@@ -26,6 +26,7 @@ use crate::engine::revocation::{self, TaskScope, support};
 use crate::features::auth::logins::Login;
 use crate::features::auth::permission::{DeleteOrg, Manage, Own, ReadBasics};
 use crate::features::orgs;
+use crate::model::audit::AuditAction;
 use crate::model::enums::Role;
 use crate::model::ids::{OrgId, UserId};
 use crate::store::change::Change;
@@ -35,6 +36,7 @@ use crate::store::sql;
 pub fn configure(config: &mut ServiceConfig) {
     config.service(create_org).service(list_orgs).service(get_org).service(update_org).service(delete_org);
     config.service(list_all_orgs);
+    config.configure(export::configure).configure(members::configure).configure(invitations::configure);
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -128,7 +130,7 @@ async fn get_org(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<Org>> {
 
 async fn describe<P>(db: &impl ConnectionTrait, org: &InOrg<P>) -> Result<Json<Org>> {
     let found = org::Entity::find_by_id(org.id).one(db).await?.ok_or_else(|| Error::not_found("organization"))?;
-    Ok(Json(Org::new(found, org.standing.role, org.standing.role_by_support)))
+    Ok(Json(Org::new(found, org.rights.role, org.rights.role_by_support)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -148,12 +150,12 @@ async fn update_org(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Js
     let patch: OrgPatch = body.json().await?;
     let change = org.change(&app.db).await?;
     if let Some(until) = patch.support_access_until {
-        org.standing.require::<Own>()?;
+        org.rights.require::<Own>()?;
         support::set(&change, org.id, until).await?;
     }
     if let Some(name) = patch.name {
         let name = validate::name("name", &name)?;
-        change.record("org.renamed", org.id, json!({"name": name})).await?;
+        change.record(AuditAction::OrgRenamed, org.id, json!({"name": name})).await?;
         org::ActiveModel { id: Set(org.id), name: Set(name), ..Default::default() }.update(&change.txn).await?;
     }
     let updated = describe(&change.txn, &org).await?;
@@ -182,7 +184,7 @@ async fn delete_org(app: Data<App>, org: InOrg<DeleteOrg>) -> Result<HttpRespons
     let change = org.change(&app.db).await?;
     change.txn.execute_raw(sql(CLOSE, [org.id.into()])).await?;
     revocation::cancel_tasks(&change.txn, org.id, TaskScope::default()).await?;
-    change.record("org.deleted", org.id, json!({})).await?;
+    change.record(AuditAction::OrgDeleted, org.id, json!({})).await?;
     change.commit().await?;
     Ok(no_content())
 }

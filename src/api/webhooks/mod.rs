@@ -17,6 +17,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::PathParams;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::features::auth::permission::{Manage, ReadSettings};
+use crate::model::audit::AuditAction;
 use crate::model::enums::DeliveryStatus;
 use crate::model::ids::{OrgId, TaskId, WebhookDeliveryId};
 use crate::store::{json_rows, sql};
@@ -120,7 +121,7 @@ async fn redeliver_webhook(app: Data<App>, org: InOrg<Manage>, path: PathParams)
     let change = org.change(&app.db).await?;
     let id = named(&change.txn, org.id, &path).await?.id;
     change.txn.execute_raw(sql(REQUEUE, [id.into(), org.id.into()])).await?;
-    change.record("webhook.redelivered", id, json!({})).await?;
+    change.record(AuditAction::WebhookRedelivered, id, json!({})).await?;
     let delivery = named(&change.txn, org.id, &path).await?;
     change.commit().await?;
     app.webhooks.wake();

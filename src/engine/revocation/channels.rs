@@ -12,6 +12,7 @@ use crate::base::json;
 use crate::features::agents;
 use crate::features::channels::config::Channel;
 use crate::features::channels::load;
+use crate::model::audit::AuditAction;
 use crate::model::ids::ChannelId;
 use crate::store::change::Change;
 use crate::store::entity::agent;
@@ -38,7 +39,7 @@ pub async fn save(change: &Change, id: ChannelId, mut channel: Channel, set_by_o
     if id == ChannelId::PLATFORM {
         tell_organizations(change, &before).await?;
     }
-    change.record("channel.saved", "a2a", json!(channel)).await?;
+    change.record(AuditAction::ChannelSaved, "a2a", json!(channel)).await?;
     Ok(channel)
 }
 
@@ -78,7 +79,7 @@ async fn replace_from_file(change: &Change, channel: Option<&Channel>, before: &
     change.txn.execute_raw(sql(SAVE, [ChannelId::PLATFORM.into(), channel.map(json::text).into()])).await?;
     jwt_callers::cancel_lapsed(&change.txn, None).await?;
     tell_organizations(change, before).await?;
-    change.record("channel.read_from_file", "a2a", json!(channel)).await
+    change.record(AuditAction::ChannelReadFromFile, "a2a", json!(channel)).await
 }
 
 /// The platform's issuers decide who calls its agent, so that agent's organization sees each change to them.
@@ -95,7 +96,7 @@ async fn tell_organizations(change: &Change, before: &Channel) -> Result<()> {
         } else {
             json!({"enabled": false})
         };
-        change.record_in(Some(agent.org_id), "platform_channel.changed", slug, detail).await?;
+        change.record_in(Some(agent.org_id), AuditAction::PlatformChannelChanged, slug, detail).await?;
     }
     Ok(())
 }

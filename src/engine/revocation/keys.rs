@@ -6,6 +6,7 @@ use serde_json::json;
 use super::{TaskScope, cancel_tasks};
 use crate::base::clock;
 use crate::base::error::Result;
+use crate::model::audit::AuditAction;
 use crate::model::ids::CallerId;
 use crate::store::change::Change;
 use crate::store::entity::api_key::Model;
@@ -14,7 +15,7 @@ use crate::store::entity::key_grant;
 pub async fn revoke(change: &Change, key: Model) -> Result<()> {
     key_grant::Entity::delete_many().filter(key_grant::Column::KeyId.eq(key.id)).exec(&change.txn).await?;
     cancel_tasks(&change.txn, key.org_id, TaskScope::caller(CallerId::of_key(key.id))).await?;
-    change.record("key.revoked", key.id, json!({"name": key.name})).await?;
+    change.record(AuditAction::KeyRevoked, key.id, json!({"name": key.name})).await?;
     Model { revoked_at: Some(clock::now()), ..key }.into_active_model().reset_all().update(&change.txn).await?;
     Ok(())
 }

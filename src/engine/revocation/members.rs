@@ -6,6 +6,7 @@ use serde_json::json;
 use super::{TaskScope, jwt_callers};
 use crate::base::error::{Code, Error, Result};
 use crate::features::auth::permission::{Converse, Permission};
+use crate::model::audit::AuditAction;
 use crate::model::enums::InvitationStatus::Pending;
 use crate::model::enums::Role;
 use crate::model::ids::{CallerId, OrgId, UserId};
@@ -15,7 +16,7 @@ use crate::store::entity::{invitation, user};
 
 pub async fn set_role(change: &Change, member: Model, role: Role) -> Result<Model> {
     step_down(change, &member, Some(role)).await?;
-    change.record("member.role_changed", member.user_id, json!({"from": member.role, "to": role})).await?;
+    change.record(AuditAction::MemberRoleChanged, member.user_id, json!({"from": member.role, "to": role})).await?;
     let mut member = member.into_active_model();
     member.role = Set(role);
     member.by_support = Set(false);
@@ -25,7 +26,7 @@ pub async fn set_role(change: &Change, member: Model, role: Role) -> Result<Mode
 pub async fn remove(change: &Change, member: Model) -> Result<()> {
     let org_id = member.org_id;
     step_down(change, &member, None).await?;
-    change.record("member.removed", member.user_id, json!({"role": member.role})).await?;
+    change.record(AuditAction::MemberRemoved, member.user_id, json!({"role": member.role})).await?;
     member.delete(&change.txn).await?;
     // Their identity links went with the membership.
     jwt_callers::links_removed(&change.txn, org_id).await

@@ -13,6 +13,7 @@ use crate::base::error::Result;
 use crate::base::jobs::BackgroundJobs;
 use crate::base::{clock, validate};
 use crate::features::keys;
+use crate::model::audit::AuditAction;
 use crate::model::ids::OrgId;
 use crate::store::change::Change;
 use crate::store::entity::{api_key, membership};
@@ -29,11 +30,11 @@ pub async fn set(change: &Change, org_id: OrgId, until: Option<DateTime<Utc>>) -
     // Or a new grant would bring back the members of one that has just run out.
     end_if_expired(change, org_id).await?;
     let Some(until) = until.filter(|until| *until > clock::now()) else {
-        return end(change, org_id, "true", "support_access.revoked").await;
+        return end(change, org_id, "true", AuditAction::SupportAccessRevoked).await;
     };
     let until = validate::time("support_access_until", until)?;
     change.txn.execute_raw(sql(GRANT, [org_id.into(), until.into()])).await?;
-    change.record("support_access.granted", org_id, json!({"until": until})).await
+    change.record(AuditAction::SupportAccessGranted, org_id, json!({"until": until})).await
 }
 
 /// Access stops at its time without this. It only clears up, and tells the audit log.
@@ -55,10 +56,10 @@ async fn expire(db: &Db, org_id: OrgId) -> Result<()> {
 }
 
 async fn end_if_expired(change: &Change, org_id: OrgId) -> Result<()> {
-    end(change, org_id, "support_access_until <= statement_timestamp()", "support_access.expired").await
+    end(change, org_id, "support_access_until <= statement_timestamp()", AuditAction::SupportAccessExpired).await
 }
 
-async fn end(change: &Change, org_id: OrgId, condition: &str, action: &str) -> Result<()> {
+async fn end(change: &Change, org_id: OrgId, condition: &str, action: AuditAction) -> Result<()> {
     let clear = format!(
         "UPDATE org SET support_access_until = NULL WHERE id = $1 AND support_access_until IS NOT NULL AND {condition}"
     );

@@ -20,6 +20,7 @@ use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::profile::{checked_description, checked_tags};
 use crate::model::agent::skills::{Skill, Skills};
 use crate::model::agent::spec::RuntimeSpec;
+use crate::model::audit::AuditAction;
 use crate::model::ids::{AgentId, OrgId, ProviderId};
 use crate::store;
 use crate::store::change::Change;
@@ -140,12 +141,14 @@ pub async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted: Vette
     };
     agent.guardrails.check_enforceable(&agent.runtime)?;
     let agent = agent.into_active_model().insert(&change.txn).await?;
-    change.record("agent.created", &agent.slug, json!({"name": agent.name, "guardrails": agent.guardrails})).await?;
+    change
+        .record(AuditAction::AgentCreated, &agent.slug, json!({"name": agent.name, "guardrails": agent.guardrails}))
+        .await?;
     Ok(agent)
 }
 
 /// Stores a changed agent under a new version, which ends every cached copy of it.
-pub async fn save(change: &Change, mut agent: Model, action: &str, detail: Value) -> Result<Model> {
+pub async fn save(change: &Change, mut agent: Model, action: AuditAction, detail: Value) -> Result<Model> {
     agent.version += 1;
     agent.provider_id = agent.runtime.provider().filter(|_| agent.deleted_at.is_none());
     change.record(action, &agent.slug, detail).await?;

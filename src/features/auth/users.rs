@@ -10,6 +10,7 @@ use crate::base::config::Settings;
 use crate::base::error::{Code, Error, Result};
 use crate::base::secrets::{self, Secret};
 use crate::base::{clock, validate};
+use crate::model::audit::AuditAction;
 use crate::model::ids::{LoginId, UserId};
 use crate::store::Db;
 use crate::store::change::Change;
@@ -53,7 +54,7 @@ pub async fn set_password(
     update.filter(Column::Id.eq(user.id)).exec(&change.txn).await?;
     throttle::lift(&change.txn, &user.email).await?;
     logins::end_all(&change.txn, user.id, keep_login).await?;
-    change.record("user.password_changed", user.id, json!({"email": user.email})).await
+    change.record(AuditAction::UserPasswordChanged, user.id, json!({"email": user.email})).await
 }
 
 /// The operator's reset. Whoever holds the new password is let into the user's organizations, so each is told.
@@ -63,7 +64,9 @@ pub async fn reset_password(db: &Db, user: &Model) -> Result<Secret> {
     let change = Change::platform(db, None).await?;
     set_password(&change, user, password_hash, None).await?;
     for member in membership::Entity::find().filter(membership::Column::UserId.eq(user.id)).all(&change.txn).await? {
-        change.record_in(Some(member.org_id), "member.password_reset", user.id, json!({"email": user.email})).await?;
+        change
+            .record_in(Some(member.org_id), AuditAction::MemberPasswordReset, user.id, json!({"email": user.email}))
+            .await?;
     }
     change.commit().await?;
     Ok(new)
@@ -89,7 +92,7 @@ pub async fn ensure_platform_admin(db: &Db, settings: &Settings) -> Result<First
     let email = validate::email("PORTICO_ADMIN_EMAIL", &settings.admin_email)?;
     let chosen = settings.admin_password.clone().unwrap_or_else(generate_password);
     let user = create(&change.txn, email, password::hash("PORTICO_ADMIN_PASSWORD", &chosen).await?, true).await?;
-    change.record("platform_admin.created", user.id, json!({"email": user.email})).await?;
+    change.record(AuditAction::PlatformAdminCreated, user.id, json!({"email": user.email})).await?;
     change.commit().await?;
     Ok(FirstAdmin { user, made_password: settings.admin_password.is_none().then_some(chosen) })
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::base::clock;
 use crate::base::error::Result;
 use crate::features::auth::users;
+use crate::model::audit::AuditAction;
 use crate::model::ids::{IdentityId, OrgId};
 use crate::store::Db;
 use crate::store::change::Change;
@@ -30,14 +31,14 @@ pub async fn link_by_email(db: &Db, org_id: OrgId, issuer: &str, subject: &str, 
         return Ok(false);
     }
     if !exists(&change.txn, org_id, issuer, subject).await? {
-        insert(&change, "identity.linked_by_email", org_id, issuer, subject, Some(member)).await?;
+        insert(&change, AuditAction::IdentityLinkedByEmail, org_id, issuer, subject, Some(member)).await?;
     }
     change.commit().await.map(|()| true)
 }
 
 pub async fn insert(
     change: &Change,
-    action: &str,
+    action: AuditAction,
     org_id: OrgId,
     issuer: &str,
     subject: &str,

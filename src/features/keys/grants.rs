@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use crate::base::clock;
 use crate::base::error::Result;
 use crate::base::http::present;
+use crate::model::audit::AuditAction;
 use crate::model::enums::Streaming;
 use crate::model::ids::{GrantId, OrgId};
 use crate::store::Db;
@@ -82,7 +83,7 @@ pub async fn set(change: &Change, agent: &agent::Model, key: &api_key::Model, te
         "rate_limit": grant.rate_limit,
         "max_tasks": grant.max_tasks,
     });
-    change.record("grant.set", &agent.slug, detail).await?;
+    change.record(AuditAction::GrantSet, &agent.slug, detail).await?;
     let changed =
         [Column::MonthlyBudgetMicros, Column::Streaming, Column::RateLimit, Column::MaxTasks, Column::Version];
     let update = OnConflict::columns([Column::KeyId, Column::AgentId]).update_columns(changed).to_owned();

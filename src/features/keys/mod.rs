@@ -13,6 +13,7 @@ use super::callers::name_caller;
 use crate::base::error::{Error, Result};
 use crate::base::secrets::Secret;
 use crate::base::{clock, validate};
+use crate::model::audit::AuditAction;
 use crate::model::enums::CallerKind;
 use crate::model::ids::{CallerId, KeyId, OrgId};
 use crate::store::change::Change;
@@ -84,7 +85,7 @@ pub async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: &Secret
     };
     let key = key.into_active_model().insert(&change.txn).await?;
     name_in_reports(change, &key).await?;
-    change.record("key.created", key.id, json!({"name": key.name, "expires_at": key.expires_at})).await?;
+    change.record(AuditAction::KeyCreated, key.id, json!({"name": key.name, "expires_at": key.expires_at})).await?;
     for slug in slugs {
         let agent = agents::try_find(&change.txn, org_id, &slug).await?;
         let agent = agent.ok_or_else(|| Error::invalid("agents", format!("there is no agent {slug:?}")))?;

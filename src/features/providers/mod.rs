@@ -18,6 +18,7 @@ use crate::base::secrets::headers::SecretHeaders;
 use crate::base::secrets::urls::StoredUrl;
 use crate::base::secrets::{MasterKey, Secret};
 use crate::base::{clock, validate};
+use crate::model::audit::AuditAction;
 use crate::model::enums::{ProviderApi, ProviderKind};
 use crate::model::ids::{OrgId, ProviderId};
 use crate::store::change::Change;
@@ -74,7 +75,7 @@ pub async fn prepare(
 
 pub async fn create(change: &Change, provider: Model) -> Result<Model> {
     let provider = provider.into_active_model().insert(&change.txn).await?;
-    change.record("provider.created", provider.id, audit_detail(&provider)).await?;
+    change.record(AuditAction::ProviderCreated, provider.id, audit_detail(&provider)).await?;
     Ok(provider)
 }
 

@@ -11,6 +11,7 @@ pub struct Model {
     pub org_id: Option<OrgId>,
     pub actor_id: Option<UserId>,
     pub actor: String,
+    /// An `AuditAction`'s name, as text, since another release may have written one that this one lacks.
     pub action: String,
     pub target: String,
     #[sea_orm(column_type = "JsonBinary")]

@@ -1,0 +1,91 @@
+//! Every kind of administrative change that the audit log records, in one table.
+//!
+//! A row keeps its action as text and is shown as it was written, so one from any other release still loads.
+
+macro_rules! actions {
+    ($($variant:ident $name:literal;)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum AuditAction { $($variant),* }
+
+        impl AuditAction {
+            /// The name that is stored and shown. Customers' tools match on it, so it never changes.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+        }
+    };
+}
+
+actions! {
+    AgentCreated "agent.created";
+    AgentUpdated "agent.updated";
+    AgentA2aUpdated "agent.a2a_updated";
+    AgentDeleted "agent.deleted";
+
+    ApprovalApproved "approval.approved";
+    ApprovalRejected "approval.rejected";
+    ApprovalWebhookSet "approval_webhook.set";
+    ApprovalWebhookDeleted "approval_webhook.deleted";
+
+    BillingUpdated "billing.updated";
+    CreditAdded "credit.added";
+    CorrectionAdded "correction.added";
+    PricesSet "prices.set";
+
+    ChannelSaved "channel.saved";
+    ChannelReadFromFile "channel.read_from_file";
+    PlatformChannelChanged "platform_channel.changed";
+
+    ConnectorCreated "connector.created";
+    ConnectorUpdated "connector.updated";
+    ConnectorDeleted "connector.deleted";
+
+    ConversationDeleted "conversation.deleted";
+    CoordinationSaved "coordination.saved";
+    TaskCanceled "task.canceled";
+    WebhookRedelivered "webhook.redelivered";
+
+    IdentityCreated "identity.created";
+    IdentityLinkedByEmail "identity.linked_by_email";
+    IdentityDeleted "identity.deleted";
+
+    InvitationCreated "invitation.created";
+    InvitationWithdrawn "invitation.withdrawn";
+
+    KeyCreated "key.created";
+    KeyUpdated "key.updated";
+    KeyRevoked "key.revoked";
+    GrantSet "grant.set";
+    GrantRevoked "grant.revoked";
+
+    KnowledgeBaseCreated "knowledge_base.created";
+    KnowledgeBaseRenamed "knowledge_base.renamed";
+    KnowledgeBaseDeleted "knowledge_base.deleted";
+    DocumentUploaded "document.uploaded";
+    DocumentDeleted "document.deleted";
+
+    MemberJoined "member.joined";
+    MemberRoleChanged "member.role_changed";
+    MemberPasswordReset "member.password_reset";
+    MemberRemoved "member.removed";
+
+    OrgCreated "org.created";
+    OrgRenamed "org.renamed";
+    OrgExported "org.exported";
+    OrgRecovered "org.recovered";
+    OrgDeleted "org.deleted";
+
+    PlatformAdminCreated "platform_admin.created";
+    UserPasswordChanged "user.password_changed";
+
+    ProviderCreated "provider.created";
+    ProviderUpdated "provider.updated";
+    ProviderDeleted "provider.deleted";
+
+    SigningKeyRotated "signing_key.rotated";
+    SigningKeyWithdrawn "signing_key.withdrawn";
+
+    SupportAccessGranted "support_access.granted";
+    SupportAccessRevoked "support_access.revoked";
+    SupportAccessExpired "support_access.expired";
+}
