@@ -61,7 +61,11 @@ impl Delegator for Parent<'_> {
             agent: Arc::new(agent),
             caller_id: self.caller_id,
             source: self.terms.source,
-            pass: Credential::Delegated(Lineage { parent_task_id: *task_id, root_task_id: *root_task_id, agent_ids }),
+            credential: Credential::Delegated(Lineage {
+                parent_task_id: *task_id,
+                root_task_id: *root_task_id,
+                agent_ids,
+            }),
             quota: Quota { id: self.quota_id, requests_per_minute: 0, max_tasks: max_children },
             streaming: Streaming::Auto,
             task_ttl: CHILD_TTL,
@@ -79,7 +83,7 @@ pub async fn cancel_orphans(engine: Arc<Engine>) -> Result<()> {
           AND org_id <> ALL($1) LIMIT 200";
     let why = Failure::new("PARENT_ENDED", "The task that delegated this one has ended.");
     let cancel = |(org_id, id)| TaskUpdate::outside(org_id, id, Author::Outsider, Event::ended(State::Canceled, &why));
-    let orphans = json_rows(&engine.db, sql(ORPHANS, [engine.turnover.parked_orgs().into()])).await?;
+    let orphans = json_rows(&engine.db, sql(ORPHANS, [engine.ledger.parked_orgs().into()])).await?;
     engine.record_all(orphans.into_iter().map(cancel)).await;
     Ok(())
 }

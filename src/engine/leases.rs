@@ -124,7 +124,7 @@ async fn expire_pauses(engine: Arc<Engine>) -> Result<()> {
         SELECT json_build_array(org_id, id)::text FROM task
         WHERE open AND due_at <= now() AND state NOT IN ('submitted', 'working') AND org_id <> ALL($2)
         ORDER BY due_at LIMIT $1";
-    let values = [SWEEP_BATCH.into(), engine.turnover.parked_orgs().into()];
+    let values = [SWEEP_BATCH.into(), engine.ledger.parked_orgs().into()];
     let expired: Vec<(OrgId, TaskId)> = json_rows(&engine.db, sql(EXPIRED, values)).await?;
     let why = Failure::new("PAUSE_EXPIRED", "The task was paused for longer than the agent allows.");
     let fail = |(org_id, id)| TaskUpdate::outside(org_id, id, Author::Clock, Event::ended(State::Failed, &why));

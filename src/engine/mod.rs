@@ -10,11 +10,13 @@ pub mod decisions;
 mod delegation;
 pub mod erasure;
 pub mod event_rows;
+mod files;
 mod hub;
 mod journal;
 mod leases;
 mod ledger_commit;
 pub mod outbox;
+mod parked;
 pub mod push;
 pub mod queries;
 pub mod reconcile;
@@ -71,7 +73,7 @@ pub struct Engine {
     services: Services,
     requests: RateLimiter,
     push_changes: KeyedSemaphore<OrgId>,
-    turnover: BatchWriter<LedgerCommit>,
+    ledger: BatchWriter<LedgerCommit>,
     /// Chunks have their own writer, so that they never queue behind an organization's lock.
     chunks: BatchWriter<record::Record>,
     hub: Arc<hub::Hub>,
@@ -111,7 +113,7 @@ impl Engine {
         jobs: BackgroundJobs,
     ) -> Arc<Self> {
         let engine = Arc::new(Self {
-            turnover: BatchWriter::start(pools, LedgerCommit::default()),
+            ledger: BatchWriter::start(pools, LedgerCommit::default()),
             chunks: BatchWriter::start(pools, record::Record),
             db: pools.engine.clone(),
             health: pools.health.clone(),
@@ -131,6 +133,7 @@ impl Engine {
             jobs,
         });
         leases::start_loops(&engine);
+        engine.jobs.every("end_unneeded_coding_agents", parked::CHECK_EVERY, engine.clone(), parked::release_closed);
         engine.jobs.every("delete_old_tasks", retention::SWEEP_EVERY, engine.db.clone(), retention::sweep);
         engine
     }
@@ -179,7 +182,7 @@ impl Engine {
     }
 
     async fn accept(&self, application: accept::AdmissionRequest) -> Result<accept::Accepted> {
-        match self.turnover.submit(application.access.org_id(), Arc::new(Op::Accept(application))).await? {
+        match self.ledger.submit(application.access.org_id(), Arc::new(Op::Accept(application))).await? {
             OpResult::Accepted(accepted) => accepted,
             OpResult::Recorded(_) => Err(Error::internal("an application got an amendment's outcome")),
         }
@@ -188,7 +191,7 @@ impl Engine {
     /// Commits an amendment, and only then tells the task's subscribers.
     async fn record(&self, amendment: Arc<TaskUpdate>) -> Result<Recorded> {
         let recorded = if amendment.moves_money() {
-            match self.turnover.submit(amendment.org_id, Arc::new(Op::Record(amendment.clone()))).await? {
+            match self.ledger.submit(amendment.org_id, Arc::new(Op::Record(amendment.clone()))).await? {
                 OpResult::Recorded(recorded) => recorded?,
                 OpResult::Accepted(_) => return Err(Error::internal("an amendment got an application's outcome")),
             }

@@ -22,6 +22,13 @@ use crate::store::{budgeted, json_row, json_rows, sql};
 /// A page ends early once its tasks' events pass this.
 const MAX_PAGE_BYTES: i64 = 16 << 20;
 
+/// What follows `SELECT` to export the tasks of the organization `$1`. It is text and no function, because an export
+/// is one statement over many tables, so that all of it is from one moment.
+pub const EXPORTED_TASKS: &str = "
+    id, agent_id, caller_id, conversation_id, parent_id, state, status_at,
+    ARRAY(SELECT body::json FROM task_event WHERE task_id = t.id ORDER BY seq) AS events
+    FROM task t WHERE agent_id IN (SELECT id FROM agent WHERE org_id = $1)";
+
 #[derive(Default)]
 pub struct TaskFilter {
     pub context_id: Option<String>,

@@ -72,7 +72,7 @@ impl Run {
             agent: self.agent.clone(),
             conversation_id: self.record.conversation_id,
             opens_conversation: self.opens_conversation,
-            source: terms.source,
+            policy: terms.policy(),
             model: terms.model.clone(),
             knowledge_base: terms.knowledge_base,
             takes_hitl: terms.takes_hitl,

@@ -21,7 +21,6 @@ use crate::base::telemetry::traces::{self, Carrier};
 use crate::base::validate;
 use crate::features::access::Access;
 use crate::features::agents;
-use crate::model::enums::Source;
 use crate::model::ids::{KnowledgeBaseId, TaskId};
 use crate::protocol::{Message, Part, Role, hitl, media};
 use crate::runtime;
@@ -259,14 +258,12 @@ fn named_model(message: &Message) -> Result<Option<String>> {
 /// Gives `None` for an agent that has no model.
 fn choose_model(access: &Access, named: Option<&str>) -> Result<Option<String>> {
     let Some(named) = named else {
-        let own = access.agent.runtime.model();
-        let for_a2a = access
-            .agent
-            .exposure
-            .model
-            .as_deref()
-            .filter(|_| access.source == Source::A2a && access.lineage().is_none());
-        return Ok(own.map(|own| for_a2a.unwrap_or(own).to_owned()));
+        let Some(own) = access.agent.runtime.model() else { return Ok(None) };
+        let model = match &access.agent.exposure.model {
+            Some(for_a2a) if access.policy().uses_a2a_model => for_a2a,
+            _ => own,
+        };
+        return Ok(Some(model.to_owned()));
     };
     let allowed = agents::callable_models(&access.agent);
     if !allowed.contains(&named) {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::duration::TimeLimit;
 use crate::base::telemetry::traces::Carrier;
 use crate::features::access::Lineage;
+use crate::model::door::{DoorPolicy, Entry};
 use crate::model::enums::Source;
 use crate::model::ids::{KnowledgeBaseId, TaskId};
 use crate::model::tariff::{Tariff, Usage};
@@ -41,6 +42,18 @@ pub struct TurnConfig {
 }
 
 impl TurnConfig {
+    /// The policy that the turn was accepted under, on whichever replica runs it.
+    pub fn policy(&self) -> DoorPolicy {
+        let entry = if self.lineage.is_some() {
+            Entry::Delegation
+        } else if self.answer_in_status {
+            Entry::JwtChannel
+        } else {
+            Entry::Direct
+        };
+        DoorPolicy::of(self.source, entry)
+    }
+
     pub fn root_task_id(&self, task_id: TaskId) -> TaskId {
         self.lineage.as_ref().map_or(task_id, |lineage| lineage.root_task_id)
     }

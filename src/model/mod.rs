@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod audit;
+pub mod door;
 pub mod enums;
 pub mod event;
 pub mod exchange;

@@ -32,7 +32,7 @@ use crate::base::secrets::MasterKey;
 use crate::features::catalog::LiveCatalog;
 use crate::features::knowledge::search;
 use crate::model::agent::spec::RuntimeSpec;
-use crate::model::enums::Source;
+use crate::model::door::DoorPolicy;
 use crate::model::failure::Failure;
 use crate::model::ids::{AgentId, ConnectorId, ConversationId, KnowledgeBaseId, ProviderId, TaskId};
 use crate::model::state::State;
@@ -157,6 +157,11 @@ impl Services {
         self.acp.residents()
     }
 
+    /// Ends the processes that were waiting for these paused tasks.
+    pub fn end_parked_processes(&self, task_ids: &[TaskId]) {
+        self.acp.end_parked(task_ids);
+    }
+
     /// Only a remote agent has any.
     pub fn health_of(&self, agent: &agent::Model) -> Option<Health> {
         let RuntimeSpec::Remote(spec) = &agent.runtime else { return None };
@@ -191,7 +196,7 @@ pub struct Turn {
     pub conversation_id: ConversationId,
     /// Saves looking for earlier turns.
     pub opens_conversation: bool,
-    pub source: Source,
+    pub policy: DoorPolicy,
     pub model: Option<String>,
     pub knowledge_base: Option<KnowledgeBaseId>,
     /// Whether the caller asked for the human-in-the-loop extension.
@@ -215,7 +220,7 @@ impl Turn {
     }
 
     pub fn shows_tool_calls(&self) -> bool {
-        self.source == Source::Chat || self.agent.exposure.show_tool_calls
+        self.policy.always_shows_tool_calls || self.agent.exposure.show_tool_calls
     }
 }
 

@@ -63,7 +63,7 @@ pub async fn start(
     erasure::watch(&jobs, db.clone());
     support::watch(&jobs, db.clone());
     throttle::prune_regularly(&jobs, db.clone());
-    let acp = Pool::start(&settings, db.clone(), &jobs);
+    let acp = Pool::start(&settings, &jobs);
     let base_url = settings.base_url.clone().unwrap_or_else(|| format!("http://{address}"));
     let services = Services::new(db.clone(), outbound.clone(), master_key.clone(), &base_url, acp);
     Ok(Data::new(App {

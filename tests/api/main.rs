@@ -7,6 +7,7 @@ mod doors;
 mod engine;
 mod features;
 mod layers;
+mod model;
 mod properties;
 mod runtime;
 mod server;

@@ -11,6 +11,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
+use crate::engine::queries;
 use crate::features::auth::permission::Export;
 use crate::model::audit::AuditAction;
 use crate::store::{sql, text_stream};
@@ -42,9 +43,7 @@ const RECORDS: [(&str, &str); 20] = [
     ("conversation", "id, agent_id, caller_id, context_id, source, title, created_at FROM conversation WHERE org_id = $1"),
     ("turn", "conversation_id, position, task_id, state, request::json, reply::json, created_at
         FROM conversation_turn WHERE conversation_id IN (SELECT id FROM conversation WHERE org_id = $1)"),
-    ("task", "id, agent_id, caller_id, conversation_id, parent_id, state, status_at,
-        ARRAY(SELECT body::json FROM task_event WHERE task_id = t.id ORDER BY seq) AS events
-        FROM task t WHERE agent_id IN (SELECT id FROM agent WHERE org_id = $1)"),
+    ("task", queries::EXPORTED_TASKS),
     ("approval", "id, agent_id, caller_id, task_id, tool, connector, arguments::json, status, reason, decided_by, decided_at, created_at
         FROM approval WHERE org_id = $1"),
     ("usage", "task_id, turn, agent_id, caller_id, source, model, input_tokens, output_tokens, tool_calls, estimated, run_micros,

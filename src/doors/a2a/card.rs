@@ -11,6 +11,7 @@ use crate::features::access::Access;
 use crate::features::channels::config::ChannelSettings;
 use crate::features::{agents, channels};
 use crate::model::agent::skills::Skill;
+use crate::model::door::Entry;
 use crate::model::ids::ChannelId;
 use crate::protocol::hitl;
 use crate::protocol::version::Version;
@@ -67,7 +68,7 @@ impl CardEndpoint {
 
     /// The door that a caller came through.
     pub async fn of(app: &App, access: &Access) -> Result<Self> {
-        if access.through_channel() {
+        if access.entry() == Entry::JwtChannel {
             return Ok(Self::channel(app, &channels::load(&app.db, ChannelId::PLATFORM).await?.channel.config));
         }
         Ok(Self::endpoint(app, &access.agent))

@@ -19,6 +19,7 @@ use crate::engine::queries::{TaskFilter, TaskPage};
 use crate::engine::watch::{Update, Watch};
 use crate::engine::{Authorized, SendRequest};
 use crate::features::access::Access;
+use crate::model::door::Entry;
 use crate::model::ids::AgentId;
 use crate::protocol::envelope::{Call, Method};
 use crate::protocol::version::Version;
@@ -81,7 +82,7 @@ impl<'a> Operations<'a> {
         params: RawJson,
     ) -> Result<(SendRequest, (bool, Option<usize>))> {
         let mut params = json::off_thread(params.text().len(), move || SendParams::read(params)).await?;
-        if access.through_channel() && params.message.message_id.is_empty() {
+        if access.entry() == Entry::JwtChannel && params.message.message_id.is_empty() {
             params.message.message_id = new_message_id();
         }
         let manner = (params.blocking, params.history_length);

@@ -70,7 +70,7 @@ impl Coordinator<'_> {
             Some(name) => self.member(&name).await.map(|member| (member.agent, member.session_context(id)))?,
             None => (self.in_role(None)?, id.to_string()),
         };
-        self.authorize(agent).await?;
+        let caller = self.authorize(agent).await?;
         let session = Model {
             org_id: self.org_id,
             id,
@@ -78,7 +78,7 @@ impl Coordinator<'_> {
             caller_id: self.caller_id(),
             context_id,
             source: Source::A2a,
-            title: conversations::title(Source::A2a, &[Part::text("Session")]),
+            title: conversations::title(caller.policy(), &[Part::text("Session")]),
             delegated: false,
             created_at: clock::now(),
         };

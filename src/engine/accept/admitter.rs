@@ -20,7 +20,6 @@ use crate::features::access::Access;
 use crate::features::billing::funds::{Funds, Payer};
 use crate::features::billing::prices::Prices;
 use crate::features::conversations;
-use crate::model::enums::Source;
 use crate::model::event::{self, Event, Logged};
 use crate::model::ids::{AgentId, CallerId, ConversationId, QuotaId, TaskId};
 use crate::model::snapshot::Snapshot;
@@ -104,6 +103,7 @@ impl<'a> Admitter<'a> {
         let Plan { model, first_step } = application.plan.clone()?;
         self.check_limits(application, standing, place.seq == 1)?;
         let (exposure, request) = (&access.agent.exposure, &application.request);
+        let policy = access.policy();
         let terms = TurnConfig {
             source: access.source,
             tariff: self.prices.tariff(model.as_deref()),
@@ -113,10 +113,14 @@ impl<'a> Admitter<'a> {
             pause_timeout: if access.lineage().is_some() { TimeLimit::seconds(0) } else { exposure.pause_timeout },
             task_ttl: access.task_ttl,
             max_tasks: access.quota.max_tasks,
-            answer_in_status: access.through_channel(),
+            answer_in_status: policy.answer_in_status,
             works_elsewhere: runtime::of(&access.agent.runtime).works_elsewhere(),
             takes_hitl: request.takes_hitl,
-            knowledge_base: if access.source == Source::A2a { exposure.knowledge_base } else { request.knowledge_base },
+            knowledge_base: if policy.uses_a2a_knowledge_base {
+                exposure.knowledge_base
+            } else {
+                request.knowledge_base
+            },
             lineage: access.lineage().cloned(),
             resumed_by: None,
             trace: request.trace.clone(),
@@ -294,7 +298,7 @@ impl<'a> Admitter<'a> {
             context_id: place.context_id.clone(),
             source: access.source,
             delegated: access.lineage().is_some(),
-            title: conversations::title(access.source, &application.request.message.parts),
+            title: conversations::title(access.policy(), &application.request.message.parts),
         });
     }
 

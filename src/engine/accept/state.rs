@@ -55,7 +55,7 @@ pub struct CallerState {
 impl CallerState {
     pub fn upholds(&self, access: &Access) -> bool {
         self.agent_version == access.agent.version
-            && match access.pass {
+            && match access.credential {
                 Credential::Key { grant_id, grant_version, .. } => {
                     self.grant_id == Some(grant_id) && self.grant_version == Some(grant_version)
                 }
@@ -213,7 +213,7 @@ fn query(batch: &[&AdmissionRequest], names_contexts: bool) -> String {
                 WHERE agent_id = n.agent_id AND caller_id = n.caller_id AND context_id = n.context_id LIMIT 1
             ) c
         ) context),";
-    let evidence: BTreeSet<&str> = batch.iter().map(|one| evidence_for(&one.access.pass)).collect();
+    let evidence: BTreeSet<&str> = batch.iter().map(|one| evidence_for(&one.access.credential)).collect();
     let (evidence, contexts) = (String::from_iter(evidence), if names_contexts { CONTEXTS } else { "" });
     format!(
         "SELECT json_build_object({contexts}

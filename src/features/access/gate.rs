@@ -33,7 +33,7 @@ const MEMBER_MAX_TASKS: u32 = 32;
 #[derive(Clone)]
 pub struct Gate {
     pub tokens: TokenGate,
-    db: Db,
+    pub(super) db: Db,
     health: Health,
     turns: KeyedSemaphore<OrgId>,
     keys: Cache<(TokenHash, String), Arc<Access>>,
@@ -88,7 +88,7 @@ impl Gate {
         Arc::new(Access {
             caller_id,
             source: Source::Chat,
-            pass: Credential::Member { login },
+            credential: Credential::Member { login },
             quota: Quota { id: QuotaId::of_caller(caller_id), requests_per_minute: 0, max_tasks: MEMBER_MAX_TASKS },
             streaming: Streaming::Auto,
             task_ttl: agent.exposure.task_ttl,
@@ -105,7 +105,7 @@ impl Gate {
     async fn reload(&self, access: &Access) -> Result<Arc<Access>> {
         self.health.check()?;
         let slug = &access.agent.slug;
-        match access.pass {
+        match access.credential {
             Credential::Key { hash, .. } => {
                 let fresh = self.load_key(hash, slug).await;
                 if !fresh.as_ref().is_ok_and(|fresh| fresh.same_terms(access)) {
@@ -113,7 +113,7 @@ impl Gate {
                 }
                 fresh
             }
-            Credential::Jwt { ref token, ref door, .. } => self.tokens.identify_afresh(Some(token), door).await,
+            Credential::Jwt { ref token, ref endpoint, .. } => self.tokens.identify_afresh(Some(token), endpoint).await,
             Credential::Delegated(_) => {
                 let agent = Arc::new(agents::find(&self.db, access.org_id(), slug).await?);
                 Ok(Arc::new(Access { agent, ..access.clone() }))
@@ -134,7 +134,7 @@ impl Gate {
                 _ => Ok(()),
             }
         };
-        self.rechecks.get_with((access.pass.clone(), access.agent.id), check).await
+        self.rechecks.get_with((access.credential.clone(), access.agent.id), check).await
     }
 
     async fn load_key(&self, hash: TokenHash, slug: &str) -> Result<Arc<Access>> {
@@ -163,7 +163,7 @@ impl Gate {
         Ok(Arc::new(Access {
             caller_id,
             source: Source::A2a,
-            pass: Credential::Key { hash, grant_id, grant_version: row.try_get("", "grant_version")? },
+            credential: Credential::Key { hash, grant_id, grant_version: row.try_get("", "grant_version")? },
             quota: Quota { id: QuotaId::of_caller(caller_id), requests_per_minute, max_tasks },
             streaming: row.try_get("", "streaming")?,
             task_ttl: exposure.task_ttl,

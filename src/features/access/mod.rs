@@ -2,6 +2,7 @@
 
 pub mod gate;
 pub mod jwt;
+pub mod task_reader;
 
 use std::sync::Arc;
 
@@ -9,17 +10,18 @@ use chrono::{DateTime, Utc};
 
 use crate::base::duration::TimeLimit;
 use crate::base::secrets::{Secret, TokenHash};
+use crate::model::door::{DoorPolicy, Entry};
 use crate::model::enums::{Source, Streaming};
 use crate::model::ids::{AgentId, CallerId, ChannelId, GrantId, OrgId, QuotaId, TaskId};
 use crate::store::entity::agent;
 
-/// It may come from a cache, so admission checks `pass` and the agent's version against the database.
+/// It may come from a cache, so admission checks `credential` and the agent's version against the database.
 #[derive(Debug, Clone)]
 pub struct Access {
     pub agent: Arc<agent::Model>,
     pub caller_id: CallerId,
     pub source: Source,
-    pub pass: Credential,
+    pub credential: Credential,
     pub quota: Quota,
     pub streaming: Streaming,
     /// How long the caller's finished tasks stay fetchable.
@@ -39,7 +41,7 @@ pub enum Credential {
     },
     Jwt {
         token: Arc<Secret>,
-        door: JwtEndpoint,
+        endpoint: JwtEndpoint,
         channel_id: ChannelId,
         channel_version: i64,
         expires_at: DateTime<Utc>,
@@ -80,7 +82,7 @@ impl Access {
     }
 
     pub fn lineage(&self) -> Option<&Lineage> {
-        if let Credential::Delegated(lineage) = &self.pass { Some(lineage) } else { None }
+        if let Credential::Delegated(lineage) = &self.credential { Some(lineage) } else { None }
     }
 
     pub fn parent_task_id(&self) -> Option<TaskId> {
@@ -97,19 +99,28 @@ impl Access {
         (agent_id, caller_id, parent_task_id) == (self.agent.id, self.caller_id, self.parent_task_id())
     }
 
-    pub fn through_channel(&self) -> bool {
-        matches!(self.pass, Credential::Jwt { door: JwtEndpoint::Channel, .. })
+    pub fn entry(&self) -> Entry {
+        match &self.credential {
+            Credential::Key { .. } | Credential::Member { .. } => Entry::Direct,
+            Credential::Jwt { endpoint: JwtEndpoint::Agent(_), .. } => Entry::Direct,
+            Credential::Jwt { endpoint: JwtEndpoint::Channel, .. } => Entry::JwtChannel,
+            Credential::Delegated(_) => Entry::Delegation,
+        }
+    }
+
+    pub fn policy(&self) -> DoorPolicy {
+        DoorPolicy::of(self.source, self.entry())
     }
 
     pub fn channel_id(&self) -> Option<ChannelId> {
-        if let Credential::Jwt { channel_id, .. } = self.pass { Some(channel_id) } else { None }
+        if let Credential::Jwt { channel_id, .. } = self.credential { Some(channel_id) } else { None }
     }
 
     pub fn expires_at(&self) -> Option<DateTime<Utc>> {
-        if let Credential::Jwt { expires_at, .. } = self.pass { Some(expires_at) } else { None }
+        if let Credential::Jwt { expires_at, .. } = self.credential { Some(expires_at) } else { None }
     }
 
     pub fn same_terms(&self, other: &Self) -> bool {
-        (self.agent.version, &self.pass, self.quota) == (other.agent.version, &other.pass, other.quota)
+        (self.agent.version, &self.credential, self.quota) == (other.agent.version, &other.credential, other.quota)
     }
 }

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::base::error::Result;
 use crate::base::memory::Held;
-use crate::model::enums::Source;
+use crate::model::door::DoorPolicy;
 use crate::model::exchange::Exchange;
 use crate::model::ids::{ConversationId, TaskId};
 use crate::protocol::Part;
@@ -50,7 +50,7 @@ pub async fn answered_within(db: &Db, conversation_id: ConversationId, span: Dur
 }
 
 /// The start of the first message, on one line.
-pub fn title(source: Source, parts: &[Part]) -> String {
+pub fn title(policy: DoorPolicy, parts: &[Part]) -> String {
     let is_gap = |character: char| character.is_whitespace() || character.is_control();
     let words =
         parts.iter().filter_map(Part::as_text).flat_map(|text| text.split(is_gap)).filter(|word| !word.is_empty());
@@ -60,8 +60,5 @@ pub fn title(source: Source, parts: &[Part]) -> String {
         title.push('…');
     }
     let title = if title.is_empty() { "Untitled" } else { &title };
-    match source {
-        Source::A2a => format!("A2A · {title}"),
-        Source::Chat => title.to_owned(),
-    }
+    format!("{}{title}", policy.title_prefix)
 }

@@ -12,11 +12,10 @@ use super::process::{Permission, Process};
 use super::updates::ToolCalls;
 use super::{sandbox, strays};
 use crate::base::config::Settings;
-use crate::base::error::Result;
 use crate::base::jobs::BackgroundJobs;
 use crate::model::ids::{ConversationId, OrgId, TaskId};
 use crate::runtime::Residents;
-use crate::store::{Db, json_rows, sql, storage};
+use crate::store::storage;
 
 const MAX_PROCESSES: usize = 32;
 const MAX_PROCESSES_PER_ORG: usize = 16;
@@ -52,7 +51,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn start(settings: &Settings, db: Db, jobs: &BackgroundJobs) -> Arc<Self> {
+    pub fn start(settings: &Settings, jobs: &BackgroundJobs) -> Arc<Self> {
         let root = settings
             .workspaces_dir
             .as_ref()
@@ -67,8 +66,9 @@ impl Pool {
             idle: Mutex::default(),
             parked: Mutex::default(),
         });
-        jobs.every("end_idle_coding_agents", Duration::from_secs(1), (pool.clone(), db), |(pool, db)| async move {
-            pool.reap(&db).await
+        jobs.every("end_idle_coding_agents", Duration::from_secs(1), pool.clone(), |pool| async move {
+            pool.reap();
+            Ok(())
         });
         jobs.every("clean_workspaces", Duration::from_secs(3600), root, |root| async move {
             tokio::task::spawn_blocking(move || {
@@ -141,16 +141,13 @@ impl Pool {
         }
     }
 
-    async fn reap(&self, db: &Db) -> Result<()> {
+    pub fn end_parked(&self, task_ids: &[TaskId]) {
+        self.parked.lock().retain(|task_id, _| !task_ids.contains(task_id));
+    }
+
+    /// Drops the processes that have died, or have been idle for too long.
+    fn reap(&self) {
         self.idle.lock().retain(|_, process| process.is_alive() && process.last_used.elapsed() < KEEP_IDLE_FOR);
-        let waiting: Vec<TaskId> = self.parked.lock().keys().copied().collect();
-        if !waiting.is_empty() {
-            let open = sql("SELECT to_json(id)::text FROM task WHERE id = ANY($1) AND open", [waiting.clone().into()]);
-            let open: Vec<TaskId> = json_rows(db, open).await?;
-            self.parked.lock().retain(|task_id, parked| {
-                parked.process.is_alive() && (open.contains(task_id) || !waiting.contains(task_id))
-            });
-        }
-        Ok(())
+        self.parked.lock().retain(|_, parked| parked.process.is_alive());
     }
 }

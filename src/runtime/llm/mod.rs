@@ -33,7 +33,6 @@ use crate::base::error::{Error, Result};
 use crate::features::conversations;
 use crate::features::knowledge::search;
 use crate::model::agent::spec::{DEFAULT_MAX_OUTPUT_TOKENS, LlmSpec};
-use crate::model::enums::Source;
 use crate::model::failure::Failure;
 use crate::model::tariff::Usage;
 use crate::protocol::{Message, Part};
@@ -54,7 +53,9 @@ impl Runtime for LlmSpec {
 
     fn first_step(&self, message: &Message) -> Result<Usage> {
         let builtins = tools::builtin::definitions().filter(|(name, _)| self.has_builtin(*name));
-        let mut prompt = Prompt::new(self, Source::A2a, builtins.map(|(_, tool)| tool).collect());
+        // An untrusted caller's prompt is the longer one, so the estimate holds at every door.
+        let trusts_caller = false;
+        let mut prompt = Prompt::new(self, trusts_caller, builtins.map(|(_, tool)| tool).collect());
         prompt.say(Speaker::User, &message.parts)?;
         if prompt.messages.is_empty() && message.task_id.is_none() {
             return Err(Error::invalid("message.parts", "must hold something other than white space"));
@@ -162,7 +163,7 @@ impl LlmSpec {
     /// was deleted during a pause is gone from it.
     async fn frame(&self, turn: &Turn, host: &Host<'_>, toolbox: &Toolbox, progress: &Progress) -> Result<Prompt> {
         let db = &host.services.db;
-        let mut prompt = Prompt::new(self, turn.source, toolbox.definitions());
+        let mut prompt = Prompt::new(self, turn.policy.trusts_caller, toolbox.definitions());
         // Built-in tools that the owner has listed are the agent's own too.
         prompt.needed_tools = if self.builtin_tools.is_some() { prompt.tools.len() } else { toolbox.own_count() };
         prompt.instruct(toolbox.outage_notice());

@@ -16,7 +16,6 @@ use crate::base::secrets::fingerprint;
 use crate::features::connectors::arguments::Arguments;
 use crate::features::knowledge::search::Passage;
 use crate::model::agent::spec::LlmSpec;
-use crate::model::enums::Source;
 use crate::model::exchange::Exchange;
 use crate::protocol;
 use crate::protocol::{Part, PartContent, media};
@@ -168,11 +167,13 @@ pub fn passages_notice(passages: &[Passage]) -> Option<String> {
 }
 
 impl Prompt {
-    pub fn new(spec: &LlmSpec, source: Source, tools: Vec<Tool>) -> Self {
+    pub fn new(spec: &LlmSpec, trusts_caller: bool, tools: Vec<Tool>) -> Self {
         let sampling = Sampling::of(spec);
         let mut prompt = Self { tools, output_schema: spec.output_schema.clone(), sampling, ..Self::default() };
         prompt.instruct(spec.instructions.clone());
-        prompt.instruct((source == Source::A2a).then(|| OUTSIDE_CALLER.into()));
+        if !trusts_caller {
+            prompt.instruct(Some(OUTSIDE_CALLER.into()));
+        }
         prompt.instruct(
             spec.output_schema
                 .as_ref()

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
 use percent_encoding::percent_decode_str;
 use reqwest::{Method, Response};
 use url::{Position, Url};
@@ -22,7 +22,6 @@ use crate::model::ids::{ConversationId, TaskId};
 use crate::protocol::Message;
 use crate::runtime::{Services, Turn};
 use crate::store::entity::agent;
-use crate::store::{json_stream, sql};
 
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -117,7 +116,14 @@ pub struct Source<'a> {
 }
 
 /// Starts to fetch the file whose link ends in `file`. The body must be read within [`MAX_FILE_BYTES`].
-pub async fn fetch(source: Source<'_>, file: &str, services: &Services) -> Result<Response> {
+///
+/// `requests` is everything that the caller has sent in the conversation.
+pub async fn fetch(
+    source: Source<'_>,
+    file: &str,
+    requests: impl Stream<Item = Result<RawJson>>,
+    services: &Services,
+) -> Result<Response> {
     let missing = || Error::not_found("file");
     let RuntimeSpec::Remote(spec) = &source.agent.runtime else { return Err(missing()) };
     let backend = Backend::of(spec, &source.agent.into(), services).map_err(|_| missing())?;
@@ -125,7 +131,7 @@ pub async fn fetch(source: Source<'_>, file: &str, services: &Services) -> Resul
     let url = services.master_key.try_open(source.task_id, &sealed).and_then(|url| Url::parse(url.expose()).ok());
     // The agent may have moved since, and its credentials are for where it is now.
     let url = url.filter(|url| is_on_origin(url, &backend.url)).ok_or_else(missing)?;
-    if was_named_in(source.conversation_id, &url, services).await? {
+    if was_named_in(requests, &url).await? {
         return Err(missing());
     }
     let link = backend.link(source.conversation_id).await.ok_or_else(|| failed("its token cannot be read"))?;
@@ -143,15 +149,8 @@ pub async fn fetch(source: Source<'_>, file: &str, services: &Services) -> Resul
 }
 
 /// An agent can remember a URL from any earlier turn. Reading those waits until a file is asked for.
-async fn was_named_in(conversation_id: ConversationId, url: &Url, services: &Services) -> Result<bool> {
-    // A conversation keeps each request's parts, and a task's log has its metadata too.
-    const REQUESTS: &str = r#"
-        SELECT request FROM conversation_turn WHERE conversation_id = $1
-        UNION ALL
-        SELECT body FROM task_event WHERE starts_with(body, '{"received"')
-            AND task_id IN (SELECT task_id FROM conversation_turn WHERE conversation_id = $1)"#;
-    let requests = sql(REQUESTS, [conversation_id.into()]);
-    let mut requests = std::pin::pin!(json_stream::<RawJson>(services.db.clone(), requests));
+async fn was_named_in(requests: impl Stream<Item = Result<RawJson>>, url: &Url) -> Result<bool> {
+    let mut requests = std::pin::pin!(requests);
     while let Some(request) = requests.next().await {
         if Mentions::of(&request?, url).include(url) {
             return Ok(true);

@@ -153,9 +153,9 @@ impl TokenGate {
             agent: agent.clone(),
             caller_id,
             source: Source::A2a,
-            pass: Credential::Jwt {
+            credential: Credential::Jwt {
                 token: secret.clone(),
-                door: door.clone(),
+                endpoint: door.clone(),
                 channel_id,
                 channel_version,
                 expires_at,

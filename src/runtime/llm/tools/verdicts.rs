@@ -8,7 +8,6 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::blocking;
 use crate::features::agents::known_tools::{self, KnownTools};
 use crate::model::agent::guardrails::{Approver, Guardrails, Rules, Verdict};
-use crate::model::enums::Source;
 use crate::runtime::inventory::{Gap, Inventory};
 use crate::runtime::{Services, Turn};
 
@@ -29,7 +28,7 @@ impl Verdicts {
         turn: &Turn,
         services: &Services,
     ) -> Result<Self> {
-        let (agent, is_outsider) = (turn.agent.clone(), turn.source == Source::A2a);
+        let (agent, is_outsider) = (turn.agent.clone(), !turn.policy.trusts_caller);
         if agent.guardrails.0.is_empty() {
             return Self::new(&agent.guardrails, Vec::new(), KnownTools::new())?.with(targets, is_outsider);
         }

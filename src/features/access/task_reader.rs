@@ -1,0 +1,55 @@
+//! Identifies somebody who follows a link to a task. The link names no agent, and any kind of credential may come.
+
+use std::sync::Arc;
+
+use sea_orm::FromQueryResult;
+
+use super::gate::Gate;
+use super::{Access, JwtEndpoint};
+use crate::base::error::Result;
+use crate::base::secrets::{self, Secret};
+use crate::features::auth::logins;
+use crate::features::auth::permission::{Converse, ManageConversations, OrgRights};
+use crate::model::ids::{AgentId, CallerId, OrgId};
+
+/// Whose task it is.
+#[derive(FromQueryResult)]
+pub struct TaskOwner {
+    pub org_id: OrgId,
+    caller_id: CallerId,
+    /// Under delegation, the caller has access only to the agent that it called.
+    root_agent_id: AgentId,
+    root_slug: String,
+}
+
+impl TaskOwner {
+    pub fn is(&self, access: &Access) -> bool {
+        access.caller_id == self.caller_id && access.agent.id == self.root_agent_id
+    }
+}
+
+pub enum TaskReader {
+    /// Owners and admins may read any of the organization's tasks, and other members those of their own chats.
+    Member { may_read: bool },
+    /// A key or a JWT. It has yet to be authorized, and may not be the task's owner.
+    Caller(Arc<Access>),
+}
+
+impl Gate {
+    pub async fn identify_task_reader(&self, credential: Secret, owner: &TaskOwner) -> Result<TaskReader> {
+        if credential.expose().starts_with(logins::TOKEN_PREFIX) {
+            let user = logins::find(&self.db, credential.hash()).await?.user;
+            let rights = OrgRights::of(&self.db, &user, owner.org_id).await?;
+            let is_author = rights.has::<Converse>() && CallerId::of_member(user.id) == owner.caller_id;
+            return Ok(TaskReader::Member { may_read: is_author || rights.has::<ManageConversations>() });
+        }
+        let at_agent = self.identify(Some(credential.clone()), &owner.root_slug).await;
+        let is_key = credential.expose().starts_with(secrets::API_KEY_PREFIX);
+        if is_key || at_agent.as_ref().is_ok_and(|access| owner.is(access)) {
+            return at_agent.map(TaskReader::Caller);
+        }
+        // One JWT is a different caller at the platform's channel, where the task may have been started.
+        let at_channel = self.tokens.identify(Some(credential), JwtEndpoint::Channel).await;
+        at_channel.or(at_agent).map(TaskReader::Caller)
+    }
+}

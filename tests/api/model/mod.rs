@@ -1,0 +1,3 @@
+//! Portico's own values, called directly.
+
+mod door_policy;
