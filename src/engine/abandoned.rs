@@ -11,7 +11,7 @@ use crate::features::agents;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::ids::{AgentId, ConversationId, TaskId};
 use crate::runtime;
-use crate::runtime::Abandoned;
+use crate::runtime::AbandonedTask;
 use crate::store::entity::agent;
 use crate::store::sql;
 
@@ -78,7 +78,7 @@ async fn tell(
     let Some(agent) = agents::by_id_in_any_org(&engine.db, agent_id).await? else { return Ok(()) };
     let mut settled = true;
     for agent in holders(&engine.db, agent, task_id, turn).await? {
-        let task = Abandoned { agent, task_id, conversation_id, turn, checkpoint: checkpoint.clone() };
+        let task = AbandonedTask { agent, task_id, conversation_id, turn, checkpoint: checkpoint.clone() };
         settled &= runtime::of(&task.agent.runtime).abandon(&task, &engine.services).await;
     }
     if settled || attempts >= MAX_ATTEMPTS {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Engine, runner};
 use crate::base::error::Result;
 use crate::model::ids::TaskId;
-use crate::runtime::Residents;
+use crate::runtime::LocalProcesses;
 use crate::runtime::output::OFFERED;
 use crate::store::{LEASE, json_rows, sql};
 
@@ -20,7 +20,7 @@ pub async fn take_offered(engine: Arc<Engine>) -> Result<()> {
             FOR NO KEY UPDATE SKIP LOCKED
         ))
         RETURNING json_build_array(id, epoch)::text";
-    let Residents { paused_tasks, mut conversations } = engine.services.residents();
+    let LocalProcesses { paused_tasks, mut conversations } = engine.services.local_processes();
     // A replica that is shutting down takes only the turns that would fail without it.
     if engine.ensure_running().is_err() {
         conversations.clear();

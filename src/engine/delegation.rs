@@ -13,7 +13,7 @@ use crate::features::access::{Access, Credential, Lineage, Quota};
 use crate::features::agents;
 use crate::model::enums::Streaming;
 use crate::model::event::Event;
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::ids::{CallerId, QuotaId};
 use crate::model::state::State;
 use crate::protocol::{Message, Task};
@@ -81,7 +81,7 @@ pub async fn cancel_orphans(engine: Arc<Engine>) -> Result<()> {
         SELECT json_build_array(org_id, id)::text FROM task child
         WHERE open AND parent_id IS NOT NULL AND (SELECT open FROM task WHERE id = child.parent_id) IS NOT TRUE
           AND org_id <> ALL($1) LIMIT 200";
-    let why = Failure::new("PARENT_ENDED", "The task that delegated this one has ended.");
+    let why = Failure::new(Reason::ParentEnded, "The task that delegated this one has ended.");
     let cancel = |(org_id, id)| TaskUpdate::outside(org_id, id, Author::Outsider, Event::ended(State::Canceled, &why));
     let orphans = json_rows(&engine.db, sql(ORPHANS, [engine.ledger.parked_orgs().into()])).await?;
     engine.record_all(orphans.into_iter().map(cancel)).await;

@@ -14,8 +14,8 @@ use super::turn_config::{Meter, TurnConfig};
 use crate::base::error::{Code, Result};
 use crate::base::json::{RawJson, RawObject};
 use crate::base::telemetry::traces;
-use crate::model::event::{EMPTY_ANSWER, Event, Logged, REPLIED_KEY, RESPONSE};
-use crate::model::failure::Failure;
+use crate::model::event::{Event, Logged, REPLIED_KEY, RESPONSE};
+use crate::model::failure::{Failure, Reason};
 use crate::model::ids::OrgId;
 use crate::model::snapshot::{Snapshot, append_parts};
 use crate::model::state::State;
@@ -106,7 +106,7 @@ impl<'a> Journal<'a> {
             if weight > 0 && self.snapshot.log_bytes + self.pending_bytes > MAX_LOG_BYTES {
                 let message =
                     format!("The task's messages and artifacts passed the limit of {} MiB.", MAX_LOG_BYTES >> 20);
-                return self.finish(Err(Failure::new("TASK_TOO_LARGE", message))).await;
+                return self.finish(Err(Failure::new(Reason::TaskTooLarge, message))).await;
             }
             match signal {
                 Signal::Answer { parts, replace } => {
@@ -120,9 +120,9 @@ impl<'a> Journal<'a> {
                 Signal::Artifact { artifact, append, last_chunk } => {
                     self.pending.push(Event::Artifact { artifact, append, last_chunk })
                 }
-                Signal::Remember(state) => self.remembered = Some((state, Instant::now() + CHECKPOINT_LAG)),
+                Signal::QueueCheckpoint(state) => self.remembered = Some((state, Instant::now() + CHECKPOINT_LAG)),
                 Signal::Progress(message) => self.pending.push(Event::status(State::Working, Some(message))),
-                Signal::Describe(key, value) => self.description.insert(key, value),
+                Signal::SetMetadata(key, value) => self.description.insert(key, value),
                 Signal::Meter(usage) => self.note_usage(usage),
                 Signal::SentNothing => self.meter.sent_nothing = true,
                 Signal::Reserve { worst, output_cap } => drop(output_cap.send(self.reserve(worst).await?)),
@@ -177,7 +177,10 @@ impl<'a> Journal<'a> {
             Ok(Ending::Stopped { state, why }) => Event::ended(state, &why),
             Ok(Ending::Completed | Ending::Replied) if self.has_nothing_to_show() => {
                 self.add_to_answer(Vec::new(), true);
-                Event::ended(State::Completed, &Failure::new(EMPTY_ANSWER, "The agent finished without an answer."))
+                Event::ended(
+                    State::Completed,
+                    &Failure::new(Reason::EmptyAnswer, "The agent finished without an answer."),
+                )
             }
             Ok(ending @ (Ending::Completed | Ending::Replied)) => {
                 if matches!(ending, Ending::Replied) {
@@ -194,8 +197,8 @@ impl<'a> Journal<'a> {
                 Event::status(State::InputRequired, Some(message))
             }
             Err(failure) => {
-                tracing::info!(reason = failure.reason, "task failed");
-                traces::note_failure(&failure.reason);
+                tracing::info!(reason = failure.reason.name(), "task failed");
+                traces::note_failure(failure.reason.name());
                 Event::ended(State::Failed, &failure)
             }
         };

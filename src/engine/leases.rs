@@ -12,7 +12,7 @@ use super::{Engine, recovery, row_locks};
 use crate::base::error::{Error, Result};
 use crate::base::telemetry::metrics::METRICS;
 use crate::model::event::Event;
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::ids::{OrgId, TaskId};
 use crate::model::state::State;
 use crate::store::{LEASE, json_param, json_rows, retry_in_outage, sql};
@@ -126,7 +126,7 @@ async fn expire_pauses(engine: Arc<Engine>) -> Result<()> {
         ORDER BY due_at LIMIT $1";
     let values = [SWEEP_BATCH.into(), engine.ledger.parked_orgs().into()];
     let expired: Vec<(OrgId, TaskId)> = json_rows(&engine.db, sql(EXPIRED, values)).await?;
-    let why = Failure::new("PAUSE_EXPIRED", "The task was paused for longer than the agent allows.");
+    let why = Failure::new(Reason::PauseExpired, "The task was paused for longer than the agent allows.");
     let fail = |(org_id, id)| TaskUpdate::outside(org_id, id, Author::Clock, Event::ended(State::Failed, &why));
     engine.record_all(expired.into_iter().map(fail)).await;
     Ok(())

@@ -10,7 +10,7 @@ use super::record::{Author, TaskUpdate};
 use super::{Engine, queries, runner};
 use crate::base::error::Result;
 use crate::model::event::{Event, Logged};
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::ids::{OrgId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
@@ -130,7 +130,8 @@ async fn end_probation(engine: Arc<Engine>, task_id: TaskId, run: impl Future, p
 /// It reads neither the log nor the checkpoint, either of which may be what crashes a replica.
 async fn give_up(engine: Arc<Engine>, task: Claimed) -> Result<()> {
     let _lease = engine.leases.hold(task.id, task.epoch);
-    let why = Failure::new("INTERRUPTED", format!("The run was interrupted {MAX_CRASHES} times, and was given up."));
+    let why =
+        Failure::new(Reason::Interrupted, format!("The run was interrupted {MAX_CRASHES} times, and was given up."));
     let ending = Event::ended(State::Failed, &why);
     let request = retry_in_outage(|| queries::last_request(&engine.db, task.id, MAX_REQUEST_BYTES)).await?;
     let turn = Snapshot::empty(task.id, String::new())

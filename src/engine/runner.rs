@@ -22,7 +22,7 @@ use crate::base::memory::{self, BASE_BYTES, Held, RUN_COPIES, Scope};
 use crate::base::telemetry::metrics::METRICS;
 use crate::base::telemetry::traces;
 use crate::features::agents;
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
@@ -163,7 +163,7 @@ async fn answer(
     let work = AssertUnwindSafe(runtime::of(&turn.agent.runtime).run(turn, &host)).catch_unwind();
     let outcome = tokio::select! {
         biased;
-        () = memory::run_is_shed() => return Err(Failure::new("OVERLOADED", "The server had no memory to spare for this run.")),
+        () = memory::run_is_shed() => return Err(Failure::new(Reason::Overloaded, "The server had no memory to spare for this run.")),
         outcome = tokio::time::timeout(time_left, work) => outcome,
     };
     match outcome {
@@ -171,7 +171,7 @@ async fn answer(
         Ok(Err(_)) => Err(Error::internal(format_args!("the run of task {} panicked", turn.task_id)).into()),
         Err(_) => {
             runtime::of(&turn.agent.runtime).note_timeout(&turn.agent, &engine.services);
-            Err(Failure::new("RUN_TIMEOUT", format!("The run passed the agent's time limit of {limit}.")))
+            Err(Failure::new(Reason::RunTimeout, format!("The run passed the agent's time limit of {limit}.")))
         }
     }
 }

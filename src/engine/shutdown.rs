@@ -31,7 +31,7 @@ impl Engine {
     async fn drained(&self) {
         loop {
             self.runs.wait().await;
-            let any_paused = !self.services.residents().paused_tasks.is_empty();
+            let any_paused = !self.services.local_processes().paused_tasks.is_empty();
             let must_wait = any_paused && recovery::any_replica_serves(self).await.unwrap_or(true);
             if !must_wait && self.runs.is_empty() {
                 return;

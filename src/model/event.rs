@@ -4,7 +4,7 @@ use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::failure::Failure;
+use super::failure::{Failure, Reason};
 use super::state::State;
 use crate::base::clock;
 use crate::base::json::RawObject;
@@ -15,9 +15,7 @@ pub const RESPONSE: &str = "response";
 pub const USAGE_KEY: &str = "portico/usage";
 /// Marks a task whose agent answered with a message alone.
 pub const REPLIED_KEY: &str = "portico/replied";
-pub const REASON_KEY: &str = "portico/reason";
-/// The reason of a task that completed with nothing to show.
-pub const EMPTY_ANSWER: &str = "EMPTY_ANSWER";
+const REASON_KEY: &str = "portico/reason";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,6 +60,12 @@ pub fn now() -> DateTime<Utc> {
     clock::now().trunc_subsecs(3)
 }
 
+/// The reason in a status message that [`Event::ended`] made.
+pub fn reason_in(message: &Message) -> Option<Reason> {
+    let name = message.metadata.as_ref()?.get(REASON_KEY).as_string()?;
+    Some(Reason::named(&name))
+}
+
 impl Event {
     pub fn status(state: State, message: Option<Message>) -> Self {
         Self::Status { at: now(), state, message, metadata: RawObject::default(), error_detail: None }
@@ -70,7 +74,7 @@ impl Event {
     /// An ending that the caller is told the reason for.
     pub fn ended(state: State, why: &Failure) -> Self {
         let mut message = Message::new(Role::Agent, vec![Part::text(format!("{} ({})", why.message, why.reason))]);
-        message.metadata = Some(RawObject::from([(REASON_KEY, json!(why.reason))]));
+        message.metadata = Some(RawObject::from([(REASON_KEY, json!(why.reason.name()))]));
         let error_detail = why.detail.clone();
         Self::Status { at: now(), state, message: Some(message), metadata: RawObject::default(), error_detail }
     }
@@ -98,8 +102,8 @@ impl Event {
     }
 
     /// Of an ending that the caller is told the reason for.
-    pub fn reason(&self) -> Option<String> {
-        self.message()?.metadata.as_ref()?.get(REASON_KEY).as_string()
+    pub fn reason(&self) -> Option<Reason> {
+        reason_in(self.message()?)
     }
 
     pub fn error_detail(&self) -> Option<&str> {

@@ -22,9 +22,9 @@ pub enum Signal {
     Answer { parts: Vec<Part>, replace: bool },
     KeepAnswer,
     Artifact { artifact: Artifact, append: bool, last_chunk: bool },
-    Remember(String),
+    QueueCheckpoint(String),
     Progress(Message),
-    Describe(&'static str, Value),
+    SetMetadata(&'static str, Value),
     Checkpoint { state: String, committed: oneshot::Sender<()> },
     Meter(Usage),
     SentNothing,
@@ -83,8 +83,8 @@ impl Output {
     }
 
     /// A checkpoint that the run need not wait for. It is committed no later than what follows it.
-    pub fn remember(&self, state: &impl Serialize) {
-        self.send(Signal::Remember(json::text(state)));
+    pub fn queue_checkpoint(&self, state: &impl Serialize) {
+        self.send(Signal::QueueCheckpoint(json::text(state)));
     }
 
     /// A `working` status message. It stays in the task's history.
@@ -93,8 +93,8 @@ impl Output {
     }
 
     /// Sets a key of the task's metadata as the turn ends.
-    pub fn describe(&self, key: &'static str, value: Value) {
-        self.send(Signal::Describe(key, value));
+    pub fn set_metadata(&self, key: &'static str, value: Value) {
+        self.send(Signal::SetMetadata(key, value));
     }
 
     /// Ends a step, and returns once that is committed with everything emitted before it. The step's usage is then
@@ -105,11 +105,11 @@ impl Output {
     }
 
     /// Lets a replica that holds the turn's process take the turn, from `state`. It returns only if none has done so
-    /// within `patience`, and then none can.
-    pub async fn offer_turn(&self, state: &impl Serialize, patience: Duration) {
+    /// within `wait`, and then none can.
+    pub async fn offer_turn(&self, state: &impl Serialize, wait: Duration) {
         let offer = format!("{OFFERED}{}", json::text(state));
         self.ask(|committed| Signal::Checkpoint { state: offer, committed }).await;
-        tokio::time::sleep(patience).await;
+        tokio::time::sleep(wait).await;
         self.checkpoint(state).await;
     }
 

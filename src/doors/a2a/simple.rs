@@ -17,7 +17,8 @@ use crate::base::json::{RawJson, RawObject};
 use crate::base::validate;
 use crate::engine::SendRequest;
 use crate::features::access::Access;
-use crate::model::event::{EMPTY_ANSWER, REASON_KEY};
+use crate::model::event::reason_in;
+use crate::model::failure::Reason;
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::protocol::incoming::given;
@@ -96,17 +97,17 @@ async fn read(app: &App, access: &Access, body: Body) -> Result<SendRequest> {
 fn write(task: Snapshot) -> Result<SimpleAnswer> {
     let closing = task.task.status.message.as_ref();
     let said = closing.map_or_else(|| format!("The task is {}.", task.state), |message| text_of(&message.parts));
-    let reason = closing.and_then(|message| message.metadata.as_ref()?.get(REASON_KEY).as_string());
-    let (result, mut fields) = match (task.state, reason.as_deref()) {
-        (State::Completed, Some(EMPTY_ANSWER)) => (String::new(), RawObject::from([("message", json!(said))])),
+    let reason = closing.and_then(reason_in);
+    let (result, mut fields) = match (task.state, reason) {
+        (State::Completed, Some(Reason::EmptyAnswer)) => (String::new(), RawObject::from([("message", json!(said))])),
         (State::Completed, _) => {
             let fields = RawObject::merged(task.answer().iter().filter_map(Part::as_data));
             let text = text_of(task.answer());
             (fields.find("result").filter(|_| text.is_empty()).map_or(text, |result| result_as_text(&result)), fields)
         }
         (state, _) if state.is_paused() => (said, RawObject::from([("state", json!(state))])),
-        (_, Some("RUN_TIMEOUT" | "REMOTE_TIMEOUT")) => return Err(Error::new(Code::RequestTimeout, said)),
-        (State::Rejected, _) | (_, Some("REMOTE_REFUSED")) => return Err(Error::new(Code::InvalidRequest, said)),
+        (_, Some(Reason::RunTimeout | Reason::RemoteTimeout)) => return Err(Error::new(Code::RequestTimeout, said)),
+        (State::Rejected, _) | (_, Some(Reason::RemoteRefused)) => return Err(Error::new(Code::InvalidRequest, said)),
         _ => return Err(Error::new(Code::TaskFailed, said)),
     };
     fields.retain(|name| name != "result" && name != "thread_id");
@@ -130,7 +131,7 @@ async fn get_agent_health(app: Data<App>, path: PathParams) -> Result<Json<Value
         return Err(failing(seconds));
     }
     let state = health.map_or(HealthState::Unknown, |health| health.state);
-    let status = match (probe::examine_lately(&caller.agent, &app.services).await, state) {
+    let status = match (probe::examine_cached(&caller.agent, &app.services).await, state) {
         (ProbeResult::Usable(_), HealthState::Failing | HealthState::Open) => "degraded",
         (ProbeResult::Usable(_), _) | (ProbeResult::Doubtful(_), HealthState::Healthy) => "ok",
         _ => return Err(failing(RECHECK_HEALTH_AFTER_SECONDS)),

@@ -1,8 +1,8 @@
 //! When a turn that has failed pays no run fee.
 
-use crate::base::error::Code;
 use crate::engine::turn_config::Meter;
 use crate::model::event::Event;
+use crate::model::failure::Reason;
 use crate::model::state::State;
 
 /// It is waived if the turn never reached its model or agent, or failed through Portico's own fault.
@@ -10,11 +10,10 @@ pub fn is_waived(ending: &Event, meter: &Meter) -> bool {
     if !matches!(ending.transition(), Some((State::Failed, _))) {
         return false;
     }
-    match ending.reason().unwrap_or_default().as_str() {
-        reason if reason.eq_ignore_ascii_case(Code::Internal.name()) => true,
-        "INTERRUPTED" | "OVERLOADED" => true,
+    match ending.reason() {
+        Some(Reason::InternalError | Reason::Interrupted | Reason::Overloaded) => true,
         // A run that sent nothing has found a call that an earlier run lost. Otherwise the other side lost it.
-        "OUTCOME_UNKNOWN" => meter.sent_nothing,
+        Some(Reason::OutcomeUnknown) => meter.sent_nothing,
         // Tokens show that an earlier run of the turn reached the model.
         _ => meter.sent_nothing && meter.turn().input_tokens == 0,
     }

@@ -11,7 +11,7 @@ use sea_orm::{ConnectionTrait, DatabaseTransaction};
 use super::record::{Author, Record, TaskUpdate};
 use crate::base::error::Result;
 use crate::model::event::Event;
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::ids::{AgentId, CallerId, OrgId, TaskId};
 use crate::model::state::State;
 use crate::store::batch::Commit;
@@ -42,13 +42,13 @@ pub async fn cancel_tasks(txn: &DatabaseTransaction, org_id: OrgId, scope: TaskS
         WHERE org_id = $1 AND task_id IS NOT NULL AND ($2 IS NULL OR agent_id = $2) AND ($3 IS NULL OR caller_id = $3)";
     let values = [org_id.into(), scope.agent_id.into(), scope.caller_id.into()];
     txn.execute_raw(sql(WEBHOOKS, values.clone())).await?;
-    let why = Failure::new("ACCESS_REVOKED", "The caller's access was revoked.");
+    let why = Failure::new(Reason::AccessRevoked, "The caller's access was revoked.");
     cancel(txn, org_id, json_rows(txn, sql(OPEN, values)).await?, why).await
 }
 
 /// A member's cancel. The caller keeps its access, so its webhooks are told. The organization must be locked.
 pub async fn cancel_task(txn: &DatabaseTransaction, org_id: OrgId, task_id: TaskId) -> Result<()> {
-    let why = Failure::new("CANCELED_BY_OWNER", "The task was cancelled by the agent's organization.");
+    let why = Failure::new(Reason::CanceledByOwner, "The task was cancelled by the agent's organization.");
     cancel(txn, org_id, vec![task_id], why).await
 }
 

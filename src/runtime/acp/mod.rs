@@ -25,7 +25,7 @@ use crate::base::secrets::fingerprint;
 use crate::features::catalog::AcpCommand;
 use crate::features::conversations::{self, aliases};
 use crate::model::agent::spec::AcpSpec;
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::state::State;
 use crate::protocol::{Message, Part, PartContent, Role, media};
 use crate::store::retry_in_outage;
@@ -42,7 +42,7 @@ const FILES_LOST: &str = "This conversation's earlier files are on another serve
                           The coding agent starts in an empty directory.";
 
 fn failed(cause: &str) -> Failure {
-    Failure::new("AGENT_PROCESS_ERROR", format!("The coding agent {cause}."))
+    Failure::new(Reason::AgentProcessError, format!("The coding agent {cause}."))
 }
 
 #[async_trait]
@@ -59,7 +59,10 @@ impl Runtime for AcpSpec {
         let (catalog, pool) = (host.services.catalog.current(), &host.services.acp);
         let command = catalog.command(&self.command, turn.agent.org_id).map_err(|_| failed("is no longer offered"))?;
         let lost = || {
-            Failure::new("OUTCOME_UNKNOWN", "The coding agent's process was lost. What it had done by then is unknown.")
+            Failure::new(
+                Reason::OutcomeUnknown,
+                "The coding agent's process was lost. What it had done by then is unknown.",
+            )
         };
         if turn.recovered {
             return Err(lost());

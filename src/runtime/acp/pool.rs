@@ -14,7 +14,7 @@ use super::{sandbox, strays};
 use crate::base::config::Settings;
 use crate::base::jobs::BackgroundJobs;
 use crate::model::ids::{ConversationId, OrgId, TaskId};
-use crate::runtime::Residents;
+use crate::runtime::LocalProcesses;
 use crate::store::storage;
 
 const MAX_PROCESSES: usize = 32;
@@ -86,11 +86,11 @@ impl Pool {
         self.private.iter().chain([&self.root]).map(PathBuf::as_path)
     }
 
-    pub fn residents(&self) -> Residents {
+    pub fn local_processes(&self) -> LocalProcesses {
         let (paused_tasks, mut conversations): (Vec<_>, Vec<_>) =
             self.parked.lock().iter().map(|(task_id, parked)| (*task_id, parked.conversation_id)).unzip();
         conversations.extend(self.idle.lock().keys().map(|(conversation_id, _)| conversation_id));
-        Residents { paused_tasks, conversations }
+        LocalProcesses { paused_tasks, conversations }
     }
 
     pub fn take_idle(&self, conversation_id: ConversationId, command: &str) -> Option<Process> {

@@ -33,7 +33,7 @@ use crate::base::error::{Error, Result};
 use crate::features::conversations;
 use crate::features::knowledge::search;
 use crate::model::agent::spec::{DEFAULT_MAX_OUTPUT_TOKENS, LlmSpec};
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::tariff::Usage;
 use crate::protocol::{Message, Part};
 
@@ -110,7 +110,7 @@ impl Runtime for LlmSpec {
                     }
                     SchemaCheck::Unusable(_) if progress.schema_retries == MAX_SCHEMA_RETRIES => {
                         return Err(Failure::new(
-                            "INVALID_OUTPUT",
+                            Reason::InvalidOutput,
                             "The model's answer does not fit the agent's output schema.",
                         ));
                     }
@@ -124,7 +124,7 @@ impl Runtime for LlmSpec {
             let max_steps = turn.agent.exposure.max_steps;
             if max_steps != 0 && progress.steps >= max_steps {
                 return Err(Failure::new(
-                    "STEP_LIMIT",
+                    Reason::StepLimit,
                     format!("The agent reached its limit of {max_steps} model steps."),
                 ));
             }
@@ -170,7 +170,7 @@ impl LlmSpec {
         if let Some(base_id) = turn.knowledge_base {
             let slot = host.services.searches.take(turn.agent.org_id).await?;
             let passages = search::best_passages(db, slot, turn.agent.org_id, base_id, &progress.question()).await?;
-            host.output.describe(DOCUMENTS_KEY, json!(search::documents_of(&passages)));
+            host.output.set_metadata(DOCUMENTS_KEY, json!(search::documents_of(&passages)));
             prompt.instruct(prompt::passages_notice(&passages));
         }
         if !turn.opens_conversation {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::base::json::RawJson;
 use crate::base::limits::blocking;
 use crate::features::agents::output_schema::{self, Outcome};
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::ids::OrgId;
 
 pub enum SchemaCheck {
@@ -29,7 +29,7 @@ pub async fn read_answer(org_id: OrgId, schema: &Value, text: &str) -> Result<Sc
         Outcome::TooCostly => {
             let limits = output_schema::limits();
             let message = format!("Checking the model's answer against the agent's output schema took over {limits}.");
-            Err(Failure::new("INVALID_OUTPUT", message))
+            Err(Failure::new(Reason::InvalidOutput, message))
         }
     }
 }

@@ -15,7 +15,7 @@ use super::request::Request;
 use crate::base::outbound::HttpError;
 use crate::base::telemetry::traces;
 use crate::features::providers::refusal::Cause;
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::runtime::Services;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -85,7 +85,7 @@ pub async fn take(models: &mut [Model], prompt: &Prompt, sink: Sink<'_>, service
         }
     }
     let cause = failures.last().map_or("", |(_, error)| &error.cause);
-    let failure = Failure::new("PROVIDER_ERROR", format!("The model provider failed: {cause}."));
+    let failure = Failure::new(Reason::ProviderError, format!("The model provider failed: {cause}."));
     Err(match failures.as_slice() {
         [(_, only)] => failure.with_detail(&only.words),
         several => {

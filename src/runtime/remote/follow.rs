@@ -20,7 +20,7 @@ use crate::model::ids::{AgentId, ConversationId, TaskId};
 use crate::protocol::version::Version;
 use crate::protocol::{Message, Role, StreamResponse, hitl};
 use crate::runtime::output::Output;
-use crate::runtime::{Abandoned, Ending, Host, Services, Turn};
+use crate::runtime::{AbandonedTask, Ending, Host, Services, Turn};
 use crate::store::entity::agent;
 use crate::store::retry_in_outage;
 
@@ -261,7 +261,7 @@ async fn find_again(
 }
 
 /// Cancels the remote task of one that was cut short. Gives whether that is settled.
-pub(super) async fn cancel(link: &Link<'_>, task: &Abandoned, place: Checkpoint, services: &Services) -> bool {
+pub(super) async fn cancel(link: &Link<'_>, task: &AbandonedTask, place: Checkpoint, services: &Services) -> bool {
     if place.over {
         return true;
     }

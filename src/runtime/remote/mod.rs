@@ -26,10 +26,10 @@ use async_trait::async_trait;
 use self::backend::{Backend, Link};
 use self::breaker::ProbePermit;
 use self::relay::Checkpoint;
-use super::{Abandoned, Ending, Host, Runtime, Services, Turn};
+use super::{AbandonedTask, Ending, Host, Runtime, Services, Turn};
 use crate::base::error::{Code, Error, Result};
 use crate::model::agent::remote::{Dialect, RemoteSpec};
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::ids::ConversationId;
 use crate::protocol::media;
 use crate::store::entity::agent;
@@ -85,7 +85,7 @@ impl Runtime for RemoteSpec {
         )
     }
 
-    async fn abandon(&self, task: &Abandoned, services: &Services) -> bool {
+    async fn abandon(&self, task: &AbandonedTask, services: &Services) -> bool {
         let place = Checkpoint::read(task.checkpoint.as_deref()).unwrap_or_default();
         let owner = (&task.agent).into();
         let holder = place.backend_id.and_then(|id| Backend::as_it_was(id, self, &owner, services));
@@ -106,11 +106,11 @@ enum RemoteError {
 
 impl RemoteError {
     fn backend(cause: impl std::fmt::Display) -> Self {
-        Self::Backend(Failure::new("REMOTE_ERROR", format!("The remote agent failed: {cause}.")))
+        Self::Backend(Failure::new(Reason::RemoteError, format!("The remote agent failed: {cause}.")))
     }
 
     fn refused(cause: impl std::fmt::Display) -> Self {
-        Self::Refused(Failure::new("REMOTE_REFUSED", format!("The remote agent refused the request: {cause}.")))
+        Self::Refused(Failure::new(Reason::RemoteRefused, format!("The remote agent refused the request: {cause}.")))
     }
 
     fn with_detail(self, words: &str) -> Self {
@@ -132,7 +132,7 @@ fn outcome_unknown(cause: impl std::fmt::Display) -> Failure {
     let message = format!(
         "Contact with the remote agent was lost: {cause}. The outcome is unknown, so the request was not sent again."
     );
-    Failure::new("OUTCOME_UNKNOWN", message)
+    Failure::new(Reason::OutcomeUnknown, message)
 }
 
 async fn wait_for_token(backend: &Backend, session: ConversationId) -> Result<Link<'_>, Failure> {
@@ -143,7 +143,7 @@ async fn wait_for_token(backend: &Backend, session: ConversationId) -> Result<Li
             None if Instant::now() < deadline => tokio::time::sleep(TOKEN_RETRY_EVERY).await,
             None => {
                 return Err(Failure::new(
-                    "TOKEN_UNREADABLE",
+                    Reason::TokenUnreadable,
                     "The token for the remote agent could not be read for 15 minutes.",
                 ));
             }

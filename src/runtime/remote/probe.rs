@@ -76,7 +76,7 @@ pub async fn examine_saved(agent: &agent::Model, services: &Services, depth: Dep
 }
 
 /// As [`examine_saved`], but from the last few seconds, so that callers cannot flood the agent through it.
-pub async fn examine_lately(agent: &agent::Model, services: &Services) -> ProbeResult {
+pub async fn examine_cached(agent: &agent::Model, services: &Services) -> ProbeResult {
     let examine = Box::pin(examine_saved(agent, services, Depth::Routine));
     services.remote_findings.get_with((agent.id, agent.version), examine).await
 }

@@ -10,7 +10,7 @@ use super::{CALLERS_FAULT, RemoteError, outcome_unknown};
 use crate::base::json::{RawJson, RawObject};
 use crate::base::outbound::{self, HttpError};
 use crate::base::redact::Redactor;
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::protocol::{Part, PartContent, text_of};
 use crate::runtime::output::Output;
 use crate::runtime::{Ending, Turn};
@@ -72,7 +72,7 @@ fn refusal(status: u16) -> RemoteError {
     match status {
         400 => RemoteError::refused("its input is not valid (HTTP 400)"),
         408 => RemoteError::Refused(Failure::new(
-            "REMOTE_TIMEOUT",
+            Reason::RemoteTimeout,
             "The remote agent timed out (HTTP 408). Try a simpler task.",
         )),
         503 => RemoteError::backend("it is overloaded (HTTP 503)"),

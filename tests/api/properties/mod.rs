@@ -8,6 +8,7 @@ mod ledger;
 mod passages;
 mod raw_json;
 mod readers;
+mod reasons;
 mod redaction;
 mod states;
 mod tool_schemas;

@@ -22,7 +22,7 @@ use super::prompt::{ChatMessage, Content, Speaker};
 use crate::base::error::Code;
 use crate::features::connectors::arguments::Arguments;
 use crate::model::agent::guardrails::{Approver, Verdict};
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::tariff::Usage;
 use crate::protocol::{Message, Part, Role, Task, TaskState, text_of};
 use crate::runtime::mcp::{self, ToolResult};
@@ -40,7 +40,7 @@ pub async fn work(
 ) -> Result<Option<Pause>, Failure> {
     if progress.calls.iter().any(|call| matches!(call.stage, Stage::Started)) {
         let message = "The run was interrupted during a tool call. Its outcome is unknown, so it was not made again.";
-        return Err(Failure::new("OUTCOME_UNKNOWN", message));
+        return Err(Failure::new(Reason::OutcomeUnknown, message));
     }
     while progress.calls.iter().any(|call| call.result().is_none()) {
         pauses::take_decisions(&mut progress.calls, turn, &host.services.db).await?;

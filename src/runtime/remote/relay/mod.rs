@@ -18,7 +18,7 @@ use crate::base::redact::RedactBuffer;
 use crate::base::secrets::fingerprint;
 use crate::model::agent::remote::RemoteSpec;
 use crate::model::event::RESPONSE;
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::state::State;
 use crate::model::tariff::Usage;
 use crate::protocol::hitl::Request;
@@ -150,7 +150,7 @@ impl<'a> Relay<'a> {
             self.place.task_id = Some(task_id.to_owned());
             self.place.context_id = (!context_id.is_empty()).then(|| context_id.to_owned());
             self.hide_place();
-            self.output.remember(&self.place);
+            self.output.queue_checkpoint(&self.place);
         }
     }
 
@@ -180,22 +180,22 @@ impl<'a> Relay<'a> {
         let ending = match outcome? {
             Outcome::Paused(paused) => return Some(self.pause(*paused)),
             Outcome::TooLarge => {
-                return Some(failed("REMOTE_ERROR", "The remote agent's answer is over the limit of 32 MiB."));
+                return Some(failed(Reason::RemoteError, "The remote agent's answer is over the limit of 32 MiB."));
             }
             Outcome::Replied => return Some(Ending::Replied),
             Outcome::Completed => Ending::Completed,
             Outcome::Incomplete => failed(
-                "REMOTE_ERROR",
+                Reason::RemoteError,
                 "Part of the remote agent's answer was lost with its stream, and it keeps no copy.",
             ),
             Outcome::Ended { state, words } => {
                 let words = self.scrubber.text(&words);
                 let message = format!("The remote agent ended the task as {state}. {words}");
-                Ending::Stopped { state, why: Failure::new("REMOTE_ENDED", message.trim()).with_detail(&words) }
+                Ending::Stopped { state, why: Failure::new(Reason::RemoteEnded, message.trim()).with_detail(&words) }
             }
         };
         self.place.over = true;
-        self.output.remember(&self.place);
+        self.output.queue_checkpoint(&self.place);
         Some(ending)
     }
 
@@ -211,7 +211,7 @@ impl<'a> Relay<'a> {
                     self.show_beside(artifact, false, true);
                 }
                 self.place.earlier_answer = None;
-                self.output.remember(&self.place);
+                self.output.queue_checkpoint(&self.place);
             }
             Effect::Tools(_) if !self.turn.shows_tool_calls() => {}
             Effect::Note(parts) | Effect::Tools(parts) => {

@@ -13,7 +13,7 @@ use crate::base::secrets::fingerprint;
 use crate::features::approvals;
 use crate::model::agent::guardrails::Approver;
 use crate::model::enums::ApprovalStatus;
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, Reason};
 use crate::model::ids::ApprovalId;
 use crate::model::state::State;
 use crate::protocol::hitl::{self, Question, Request, Response, ToolCall};
@@ -57,7 +57,10 @@ fn ids_to_repeat(request: &mut Request) -> Vec<&mut String> {
 }
 
 fn unusable(what: &str) -> Ending {
-    Ending::Stopped { state: State::Canceled, why: Failure::new("UNUSABLE_PAUSE", format!("The remote agent {what}.")) }
+    Ending::Stopped {
+        state: State::Canceled,
+        why: Failure::new(Reason::UnusablePause, format!("The remote agent {what}.")),
+    }
 }
 
 fn paragraphs<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {

@@ -1,0 +1,94 @@
+//! What all of a replica's runs share: the database, the outbound client, caches and processes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use moka::future::Cache;
+use uuid::Uuid;
+
+use super::mcp::Tool;
+use super::remote::backend::Backend;
+use super::remote::breaker::{Breakers, Health};
+use super::{acp, llm, remote};
+use crate::base::limits::slots::Slots;
+use crate::base::outbound::Outbound;
+use crate::base::secrets::MasterKey;
+use crate::features::catalog::LiveCatalog;
+use crate::features::knowledge::search;
+use crate::model::agent::spec::RuntimeSpec;
+use crate::model::ids::{AgentId, ConnectorId, ConversationId, ProviderId, TaskId};
+use crate::store::Db;
+use crate::store::entity::{agent, connector, provider};
+
+const TOOL_LIST_CACHE_BYTES: u64 = 96 << 20;
+
+#[derive(Clone)]
+pub struct Services {
+    pub db: Db,
+    pub outbound: Outbound,
+    pub master_key: MasterKey,
+    pub catalog: LiveCatalog,
+    pub searches: Slots,
+    /// Portico's own, without a trailing slash.
+    pub base_url: Arc<str>,
+    /// By connector and version. It saves a handshake before each turn's first token.
+    pub(super) tool_lists: Cache<(ConnectorId, i32), Arc<Vec<Tool>>>,
+    /// By agent, version and provider. The version rises when one of the agent's providers changes.
+    pub(super) providers: Cache<(AgentId, i32, ProviderId), Arc<provider::Model>>,
+    pub(super) quirks: Cache<llm::quirks::Key, llm::quirks::Quirks>,
+    /// By agent, version and the backend's settings.
+    pub(super) remote_cards: Cache<(AgentId, i32, Uuid), remote::card::Card>,
+    /// By agent and version.
+    pub(super) remote_findings: Cache<(AgentId, i32), remote::probe::ProbeResult>,
+    pub(super) breakers: Breakers,
+    pub(super) acp: Arc<acp::pool::Pool>,
+}
+
+impl Services {
+    pub fn new(db: Db, outbound: Outbound, master_key: MasterKey, base_url: &str, acp: Arc<acp::pool::Pool>) -> Self {
+        Self {
+            db,
+            outbound,
+            master_key,
+            catalog: LiveCatalog::default(),
+            searches: search::slots(),
+            base_url: base_url.into(),
+            tool_lists: Cache::builder()
+                .weigher(|_, tools: &Arc<Vec<Tool>>| u32::try_from(Tool::total_bytes(tools)).unwrap_or(u32::MAX))
+                .max_capacity(TOOL_LIST_CACHE_BYTES)
+                .time_to_live(Duration::from_secs(30))
+                .build(),
+            providers: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
+            quirks: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
+            remote_cards: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(300)).build(),
+            remote_findings: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(2)).build(),
+            breakers: Breakers::default(),
+            acp,
+        }
+    }
+
+    pub async fn forget_tools(&self, connector: &connector::Model) {
+        self.tool_lists.invalidate(&(connector.id, connector.version)).await;
+    }
+
+    pub fn local_processes(&self) -> LocalProcesses {
+        self.acp.local_processes()
+    }
+
+    /// Ends the processes that were waiting for these paused tasks.
+    pub fn end_parked_processes(&self, task_ids: &[TaskId]) {
+        self.acp.end_parked(task_ids);
+    }
+
+    /// The state of a remote agent's circuit breaker. `None` for any other agent.
+    pub fn health_of(&self, agent: &agent::Model) -> Option<Health> {
+        let RuntimeSpec::Remote(spec) = &agent.runtime else { return None };
+        Some(Backend::of(spec, &agent.into(), self).ok()?.breaker.lock().health(std::time::Instant::now()))
+    }
+}
+
+/// The tasks and conversations that have a coding agent's process on this replica, so that their turns belong here.
+pub struct LocalProcesses {
+    pub paused_tasks: Vec<TaskId>,
+    pub conversations: Vec<ConversationId>,
+}
