@@ -1,4 +1,4 @@
-//! A scripted MCP server on loopback: streamable HTTP, with JSON replies.
+//! The scripted MCP server: streamable HTTP, with JSON replies.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -6,12 +6,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
-use tokio::task::{JoinHandle, JoinSet};
 
 use super::eventually;
+use super::loopback::{EVENT_STREAM, JSON, Listener, Request, Socket, respond};
 
 pub const CALL: &str = "tools/call";
 
@@ -37,12 +35,11 @@ pub enum Answer {
 type Handler = Box<dyn Fn(&Value) -> Answer + Send>;
 
 #[derive(Default)]
-struct Book {
+struct State {
     tools: Vec<Value>,
     queued: VecDeque<Answer>,
     requests: Vec<Value>,
-    headers_of_call: HashMap<String, String>,
-    text_of_call: String,
+    last_call: Option<Request>,
     refusal: Option<(u16, String)>,
     handlers: HashMap<String, Handler>,
     /// The status for a session that it does not know. Without one, it keeps no sessions.
@@ -52,9 +49,9 @@ struct Book {
 
 pub struct Mcp {
     pub url: String,
-    book: Arc<Mutex<Book>>,
+    state: Arc<Mutex<State>>,
     holding: watch::Sender<Option<&'static str>>,
-    listening: JoinHandle<()>,
+    _listener: Listener,
 }
 
 pub fn tool(name: &str) -> Value {
@@ -65,52 +62,47 @@ pub fn tool(name: &str) -> Value {
 impl Mcp {
     /// Until it is told otherwise, a call answers `{name} done`.
     pub async fn start(names: &[&str]) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}/mcp", listener.local_addr().unwrap());
         let tools = names.iter().copied().map(tool).collect();
-        let (book, (holding, held)) = (Arc::new(Mutex::new(Book { tools, ..Book::default() })), watch::channel(None));
-        let shared = book.clone();
-        let listening = tokio::spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((socket, _)) = listener.accept().await {
-                connections.spawn(serve(BufReader::new(socket), shared.clone(), held.clone()));
-            }
-        });
-        Self { url, book, holding, listening }
+        let state = Arc::new(Mutex::new(State { tools, ..State::default() }));
+        let (holding, held) = watch::channel(None);
+        let shared = state.clone();
+        let listener =
+            Listener::start(move |request, socket| serve(request, socket, shared.clone(), held.clone())).await;
+        Self { url: listener.url("/mcp"), state, holding, _listener: listener }
     }
 
     pub fn offer(&self, tool: Value) {
-        self.book.lock().tools.push(tool);
+        self.state.lock().tools.push(tool);
     }
 
     pub fn withdraw(&self, name: &str) {
-        self.book.lock().tools.retain(|tool| tool["name"] != name);
+        self.state.lock().tools.retain(|tool| tool["name"] != name);
     }
 
     /// Ends [`Self::refuse`].
     pub fn recover(&self) {
-        self.book.lock().refusal = None;
+        self.state.lock().refusal = None;
     }
 
     pub fn next(&self, answer: Answer) {
-        self.book.lock().queued.push_back(answer);
+        self.state.lock().queued.push_back(answer);
     }
 
     /// Answers this method from now on with what `handler` makes of the request's parameters.
     pub fn on(&self, method: &str, handler: impl Fn(&Value) -> Answer + Send + 'static) {
-        self.book.lock().handlers.insert(method.to_owned(), Box::new(handler));
+        self.state.lock().handlers.insert(method.to_owned(), Box::new(handler));
     }
 
     /// From now on it wants a session. It has none yet, and turns a request in an unknown one away with `status`.
     pub fn restart_with_sessions(&self, status: u16) {
-        let mut book = self.book.lock();
-        book.unknown_session = Some(status);
-        book.sessions.clear();
+        let mut state = self.state.lock();
+        state.unknown_session = Some(status);
+        state.sessions.clear();
     }
 
     /// Answers every request from now on with this status and body.
     pub fn refuse(&self, status: u16, body: &str) {
-        self.book.lock().refusal = Some((status, body.to_owned()));
+        self.state.lock().refusal = Some((status, body.to_owned()));
     }
 
     /// Requests with this method are recorded, but get no answer until [`Self::release`].
@@ -123,17 +115,22 @@ impl Mcp {
     }
 
     pub fn count(&self, method: &str) -> usize {
-        self.book.lock().requests.iter().filter(|request| request["method"] == method).count()
+        self.state.lock().requests.iter().filter(|request| request["method"] == method).count()
     }
 
     /// Of the latest tool call.
     pub fn headers_of_call(&self) -> HashMap<String, String> {
-        self.book.lock().headers_of_call.clone()
+        self.last_call().headers
     }
 
     /// The latest tool call as it came, from its request line on.
     pub fn text_of_call(&self) -> String {
-        self.book.lock().text_of_call.clone()
+        let call = self.last_call();
+        call.head + &call.body
+    }
+
+    fn last_call(&self) -> Request {
+        self.state.lock().last_call.clone().expect("no tool has been called")
     }
 
     pub async fn has_had(&self, count: usize, method: &str) {
@@ -142,40 +139,24 @@ impl Mcp {
 
     /// Each call's `[name, arguments]`. A call takes effect as it arrives, answered or not.
     pub fn effects(&self) -> Vec<Value> {
-        let book = self.book.lock();
-        let calls = book.requests.iter().filter(|request| request["method"] == CALL);
+        let state = self.state.lock();
+        let calls = state.requests.iter().filter(|request| request["method"] == CALL);
         calls.map(|call| json!([call["params"]["name"], call["params"]["arguments"]])).collect()
     }
 }
 
-impl Drop for Mcp {
-    fn drop(&mut self) {
-        self.listening.abort();
-    }
-}
-
 async fn serve(
-    mut socket: BufReader<TcpStream>,
-    book: Arc<Mutex<Book>>,
+    http: Request,
+    mut socket: Socket,
+    state: Arc<Mutex<State>>,
     mut held: watch::Receiver<Option<&'static str>>,
 ) -> io::Result<()> {
-    let mut head = String::new();
-    while !head.ends_with("\r\n\r\n") {
-        if socket.read_line(&mut head).await? == 0 {
-            return Ok(());
-        }
-    }
-    let fields = head.lines().skip(1).filter_map(|line| line.split_once(": "));
-    let headers: HashMap<_, _> = fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
-    socket.read_exact(&mut body).await?;
-    let request: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let request = http.json_or_null();
     if request["method"] == CALL {
-        book.lock().headers_of_call = headers.clone();
-        book.lock().text_of_call = head.clone() + &String::from_utf8_lossy(&body);
+        state.lock().last_call = Some(http.clone());
     }
-    let answer = book.lock().answer(&request, headers.get("mcp-session-id"));
-    let new_session = book.lock().sessions.last().filter(|_| request["method"] == "initialize").cloned();
+    let answer = state.lock().answer(&request, http.headers.get("mcp-session-id"));
+    let new_session = state.lock().sessions.last().filter(|_| request["method"] == "initialize").cloned();
     drop(held.wait_for(|held| held.is_none_or(|method| request["method"] != method)).await);
 
     let reply =
@@ -184,7 +165,7 @@ async fn serve(
     let (status, body) = match answer {
         Answer::Text(text) => reply("result", said(text, false)),
         Answer::Failure(text) => reply("result", said(text, true)),
-        Answer::Headers => reply("result", said(json!(headers).to_string(), false)),
+        Answer::Headers => reply("result", said(json!(http.headers).to_string(), false)),
         Answer::Result(result) => reply("result", result),
         Answer::Error(message) => reply("error", json!({"code": -32601, "message": message, "data": message})),
         Answer::Http(status, body) => (status, body),
@@ -197,15 +178,14 @@ async fn serve(
         Answer::HangUp => return Ok(()),
         Answer::Silence => std::future::pending().await,
     };
-    let media_type = if body.starts_with("data: ") { "text/event-stream" } else { "application/json" };
-    let mut fields = format!("connection: close\r\ncontent-type: {media_type}\r\ncontent-length: {}", body.len());
+    let mut headers = if body.starts_with("data: ") { EVENT_STREAM } else { JSON }.to_owned();
     if let Some(session) = new_session {
-        fields += &format!("\r\nmcp-session-id: {session}");
+        headers += &format!("mcp-session-id: {session}\r\n");
     }
-    socket.write_all(format!("HTTP/1.1 {status} -\r\n{fields}\r\n\r\n{body}").as_bytes()).await
+    respond(&mut socket, status, &headers, &body).await
 }
 
-impl Book {
+impl State {
     fn answer(&mut self, request: &Value, session: Option<&String>) -> Answer {
         if let Some((status, body)) = self.refusal.clone() {
             return Answer::Http(status, body);

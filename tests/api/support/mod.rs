@@ -5,6 +5,7 @@ pub mod caller;
 pub mod channel;
 pub mod client;
 pub mod issuer;
+pub mod loopback;
 pub mod mcp;
 pub mod metrics;
 pub mod model;

@@ -1,4 +1,4 @@
-//! A scripted model server on loopback. The request's path picks the API.
+//! The scripted model. The request's path picks the API.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -8,12 +8,11 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::Semaphore;
-use tokio::task::{JoinHandle, JoinSet};
 
 use super::eventually;
+use super::loopback::{EVENT_STREAM, JSON, Listener, Request, Socket, respond, send_head};
 use super::model_events::Writer;
 
 /// The input and output tokens that a script reports, unless it says otherwise.
@@ -199,7 +198,7 @@ fn text_in(content: &Value) -> String {
     }
 }
 
-struct Book {
+struct State {
     queued: VecDeque<Script>,
     otherwise: Script,
     calls: Vec<Arc<Call>>,
@@ -207,26 +206,18 @@ struct Book {
 
 pub struct Model {
     pub url: String,
-    book: Arc<Mutex<Book>>,
-    listening: JoinHandle<()>,
+    state: Arc<Mutex<State>>,
+    listener: Listener,
 }
 
 impl Model {
     /// Until it is told otherwise, it answers `Hello there.` in two chunks.
     pub async fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
         let otherwise = Script::says("Hello").then(" there.");
-        let book = Arc::new(Mutex::new(Book { queued: VecDeque::new(), otherwise, calls: Vec::new() }));
-        let shared = book.clone();
-        let listening = tokio::spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((socket, _)) = listener.accept().await {
-                socket.set_nodelay(true).ok();
-                connections.spawn(serve(BufReader::new(socket), shared.clone()));
-            }
-        });
-        Self { url, book, listening }
+        let state = Arc::new(Mutex::new(State { queued: VecDeque::new(), otherwise, calls: Vec::new() }));
+        let shared = state.clone();
+        let listener = Listener::start(move |request, socket| serve(request, socket, shared.clone())).await;
+        Self { url: listener.url(""), state, listener }
     }
 
     /// The body that creates a provider for this server.
@@ -243,16 +234,16 @@ impl Model {
 
     /// Queues the answer to one request.
     pub fn next(&self, script: Script) {
-        self.book.lock().queued.push_back(script);
+        self.state.lock().queued.push_back(script);
     }
 
     /// Sets the answer for when none is queued.
     pub fn always(&self, script: Script) {
-        self.book.lock().otherwise = script;
+        self.state.lock().otherwise = script;
     }
 
     pub fn calls(&self) -> Vec<Arc<Call>> {
-        self.book.lock().calls.clone()
+        self.state.lock().calls.clone()
     }
 
     /// Waits for a request. The first is 0.
@@ -262,7 +253,7 @@ impl Model {
 
     /// From now on, connections are refused.
     pub fn stop(&self) {
-        self.listening.abort();
+        self.listener.stop();
     }
 
     pub fn last_call(&self) -> Arc<Call> {
@@ -270,60 +261,35 @@ impl Model {
     }
 }
 
-impl Drop for Model {
-    fn drop(&mut self) {
-        self.stop();
-    }
-}
-
-type Socket = BufReader<TcpStream>;
-
-async fn serve(mut socket: Socket, book: Arc<Mutex<Book>>) -> io::Result<()> {
-    let call = Arc::new(read_request(&mut socket).await?);
-    if call.path.contains("/models") && book.lock().queued.is_empty() {
-        let list = Script::refuses(200, r#"{"data": [{"id": "small"}]}"#);
-        return play(&mut socket, &call, list, 0).await;
+async fn serve(request: Request, mut socket: Socket, state: Arc<Mutex<State>>) -> io::Result<()> {
+    let call = Arc::new(Call {
+        body: request.json_or_null(),
+        path: request.path,
+        headers: request.headers,
+        at: Instant::now(),
+        releases: Semaphore::new(0),
+        abandoned: AtomicBool::new(false),
+    });
+    if call.path.contains("/models") && state.lock().queued.is_empty() {
+        return respond(&mut socket, 200, JSON, r#"{"data": [{"id": "small"}]}"#).await;
     }
     let (script, number) = {
-        let mut book = book.lock();
-        book.calls.push(call.clone());
-        (book.queued.pop_front().unwrap_or_else(|| book.otherwise.clone()), book.calls.len() - 1)
+        let mut state = state.lock();
+        state.calls.push(call.clone());
+        (state.queued.pop_front().unwrap_or_else(|| state.otherwise.clone()), state.calls.len() - 1)
     };
     let played = play(&mut socket, &call, script, number).await;
     call.abandoned.store(played.is_err(), Ordering::SeqCst);
     played
 }
 
-async fn read_request(socket: &mut Socket) -> io::Result<Call> {
-    let mut head = String::new();
-    while !head.ends_with("\r\n\r\n") {
-        if socket.read_line(&mut head).await? == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-    }
-    let fields = head.lines().skip(1).filter_map(|line| line.split_once(": "));
-    let headers: HashMap<_, _> = fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
-    socket.read_exact(&mut body).await?;
-    Ok(Call {
-        path: head.split(' ').nth(1).unwrap().to_owned(),
-        headers,
-        body: serde_json::from_slice(&body).unwrap_or_default(),
-        at: Instant::now(),
-        releases: Semaphore::new(0),
-        abandoned: AtomicBool::new(false),
-    })
-}
-
 /// Fails if the client hangs up first.
 async fn play(socket: &mut Socket, call: &Call, script: Script, number: usize) -> io::Result<()> {
-    let head =
-        |status, rest: &str| format!("HTTP/1.1 {status} -\r\nconnection: close\r\n{}{rest}\r\n\r\n", script.headers);
+    let headers = script.headers;
     if let Some((status, body)) = &script.refusal {
-        let head = head(*status, &format!("content-type: application/json\r\ncontent-length: {}", body.len()));
-        return socket.write_all((head + body).as_bytes()).await;
+        return respond(socket, *status, &format!("{headers}{JSON}"), body).await;
     }
-    socket.write_all(head(200, "content-type: text/event-stream\r\ntransfer-encoding: chunked").as_bytes()).await?;
+    send_head(socket, 200, &format!("{headers}{EVENT_STREAM}transfer-encoding: chunked\r\n")).await?;
     let api = match call.path.split('?').next().unwrap().rsplit('/').next().unwrap() {
         "messages" => Api::Anthropic,
         "responses" => Api::Responses,

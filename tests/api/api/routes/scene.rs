@@ -11,6 +11,7 @@ use crate::support::caller::{Caller, message};
 use crate::support::channel::{CHANNEL, enabled};
 use crate::support::client::{Client, Reply};
 use crate::support::issuer::{ISS, Issuer};
+use crate::support::mcp::Mcp;
 use crate::support::model::{Api, Model, Script};
 use crate::support::outbox::{add_push, start_with_push};
 use crate::support::receiver::Receiver;
@@ -51,7 +52,7 @@ pub struct Cast<'a> {
     issuer: Issuer,
     model: Model,
     receiver: Receiver,
-    tool_server: Receiver,
+    tool_server: Mcp,
     remote_agent: Receiver,
 }
 
@@ -76,8 +77,9 @@ impl<'a> Cast<'a> {
             platform_admin,
         ];
         let clients = clients.map(|client| client.at(&server.url));
-        let (model, receiver, tool_server) = (Model::start().await, Receiver::start().await, Receiver::start().await);
-        tool_server.answer_calls(one_tool);
+        let model = Model::start().await;
+        let receiver = Receiver::start().await;
+        let tool_server = Mcp::start(&["find_order"]).await;
         let remote_agent = Receiver::start().await;
         remote_agent.answer_calls(|_| json!({"message": {"role": "ROLE_AGENT", "parts": [{"url": "/report.json"}]}}));
         remote_agent.answer(200, r#"{"name": "Its card and its file", "url": "/hook"}"#);
@@ -95,16 +97,6 @@ impl<'a> Cast<'a> {
 
     pub fn scene(&'a self, side: &'a Side, operation: &'a Operation) -> Scene<'a> {
         Scene { cast: self, side, operation, made: HashMap::new() }
-    }
-}
-
-/// As much of an MCP server as it takes to list its tools.
-fn one_tool(call: &Value) -> Value {
-    if call["method"] == "initialize" {
-        let (version, info) = (&call["params"]["protocolVersion"], json!({"name": "Orders", "version": "1"}));
-        json!({"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": info})
-    } else {
-        json!({"tools": [{"name": "find_order", "inputSchema": {"type": "object"}}]})
     }
 }
 

@@ -9,8 +9,9 @@ use serde_json::json;
 use crate::support::caller::Caller;
 use crate::support::channel::Enterprise;
 use crate::support::issuer::{decode, now};
+use crate::support::loopback::Request;
 use crate::support::outbox::start_with_push;
-use crate::support::receiver::{Receiver, Request};
+use crate::support::receiver::Receiver;
 use crate::support::server::Server;
 use crate::support::tenant::text;
 
