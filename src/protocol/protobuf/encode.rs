@@ -3,7 +3,6 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chrono::DateTime;
-use prost::Message as _;
 use prost::encoding::{WireType, encode_key, encode_varint};
 
 use super::schema::{Fields, Kind, value};
@@ -13,13 +12,10 @@ use crate::base::json::RawJson;
 /// Protobuf's readers refuse messages that are nested deeper.
 const MAX_DEPTH: usize = 100;
 
-/// Adds the message to `out`. Without `fields`, it is a card.
-pub fn response(fields: Option<Fields>, answer: &RawJson, out: Vec<u8>) -> Result<Vec<u8>> {
+/// Adds the message to `out`.
+pub fn response(fields: Fields, answer: &RawJson, out: Vec<u8>) -> Result<Vec<u8>> {
     let mut writer = Writer { out, depth: 0 };
-    match fields {
-        Some(fields) => writer.message(fields, answer)?,
-        None => writer.out.extend(serde_json::from_str::<a2a_pb::protojson::AgentCard>(answer.text())?.encode_to_vec()),
-    }
+    writer.message(fields, answer)?;
     Ok(writer.out)
 }
 
@@ -90,19 +86,20 @@ impl Writer {
                     Ok(())
                 })?;
             }
-            Kind::Struct => self.nested(field, |writer| writer.object(json))?,
+            Kind::Struct => self.nested(field, |writer| writer.map(1, Kind::Value, json))?,
             Kind::Value => self.nested(field, |writer| writer.value(json))?,
             Kind::Message(fields) => self.nested(field, |writer| writer.message(fields, json))?,
             Kind::List(item) => json.items().try_for_each(|json| self.field(field, *item, &json))?,
+            Kind::Map(item) => self.map(field, *item, json)?,
         }
         Ok(())
     }
 
-    fn object(&mut self, object: &RawJson) -> Result<()> {
+    fn map(&mut self, field: u32, item: Kind, object: &RawJson) -> Result<()> {
         object.fields().try_for_each(|(name, json)| {
-            self.nested(1, |entry| {
+            self.nested(field, |entry| {
                 entry.bytes(1, name.as_bytes());
-                entry.field(2, Kind::Value, &json)
+                entry.field(2, item, &json)
             })
         })
     }

@@ -1,7 +1,9 @@
 //! The fields of A2A 1.0's protobuf messages, by number, with their names in JSON.
 
-use self::Kind::{Bool, Bytes, Enum, Int, List, Message, Struct, Text, Timestamp, Value};
+use self::Kind::{Bool, Bytes, Enum, Int, List, Map, Message, Struct, Text, Timestamp, Value};
 use crate::protocol::envelope::Method;
+
+pub const SERVICE_NAME: &str = "lf.a2a.v1.A2AService";
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -16,6 +18,8 @@ pub enum Kind {
     Value,
     Message(Fields),
     List(&'static Kind),
+    /// From text to this kind. No request has one.
+    Map(&'static Kind),
 }
 
 pub type Fields = &'static [(u32, &'static str, Kind)];
@@ -101,6 +105,47 @@ const SEND_CONFIGURATION: Fields = &[
     (4, "returnImmediately", Bool),
 ];
 
+const INTERFACE: Kind =
+    Message(&[(1, "url", Text), (2, "protocolBinding", Text), (3, "tenant", Text), (4, "protocolVersion", Text)]);
+const EXTENSION: Kind =
+    Message(&[(1, "uri", Text), (2, "description", Text), (3, "required", Bool), (4, "params", Struct)]);
+const CAPABILITIES: Kind = Message(&[
+    (1, "streaming", Bool),
+    (2, "pushNotifications", Bool),
+    (3, "extensions", List(&EXTENSION)),
+    (4, "extendedAgentCard", Bool),
+]);
+const HTTP_AUTH: Kind = Message(&[(1, "description", Text), (2, "scheme", Text), (3, "bearerFormat", Text)]);
+/// A2A has four more kinds, which no card of Portico's offers.
+const SECURITY_SCHEME: Kind = Message(&[(2, "httpAuthSecurityScheme", HTTP_AUTH)]);
+const SECURITY_REQUIREMENTS: Kind = List(&Message(&[(1, "schemes", Map(&Message(&[(1, "list", TEXTS)])))]));
+const SKILL: Kind = Message(&[
+    (1, "id", Text),
+    (2, "name", Text),
+    (3, "description", Text),
+    (4, "tags", TEXTS),
+    (5, "examples", TEXTS),
+    (6, "inputModes", TEXTS),
+    (7, "outputModes", TEXTS),
+    (8, "securityRequirements", SECURITY_REQUIREMENTS),
+]);
+const CARD: Fields = &[
+    (1, "name", Text),
+    (2, "description", Text),
+    (3, "supportedInterfaces", List(&INTERFACE)),
+    (4, "provider", Message(&[(1, "url", Text), (2, "organization", Text)])),
+    (5, "version", Text),
+    (6, "documentationUrl", Text),
+    (7, "capabilities", CAPABILITIES),
+    (8, "securitySchemes", Map(&SECURITY_SCHEME)),
+    (9, "securityRequirements", SECURITY_REQUIREMENTS),
+    (10, "defaultInputModes", TEXTS),
+    (11, "defaultOutputModes", TEXTS),
+    (12, "skills", List(&SKILL)),
+    (13, "signatures", List(&Message(&[(1, "protected", Text), (2, "signature", Text), (3, "header", Struct)]))),
+    (14, "iconUrl", Text),
+];
+
 pub fn request_of(method: Method) -> Fields {
     match method {
         Method::Send | Method::Stream => &[
@@ -128,9 +173,8 @@ pub fn request_of(method: Method) -> Fields {
     }
 }
 
-/// `None` for the card, which is small and has many kinds of field. The official types write that.
-pub fn response_of(method: Method) -> Option<Fields> {
-    Some(match method {
+pub fn response_of(method: Method) -> Fields {
+    match method {
         Method::Send | Method::Stream | Method::Subscribe => STREAM_RESPONSE,
         Method::Get | Method::Cancel => TASK,
         Method::List => &[
@@ -142,8 +186,8 @@ pub fn response_of(method: Method) -> Option<Fields> {
         Method::SetPush | Method::GetPush => PUSH_CONFIG,
         Method::ListPush => &[(1, "configs", List(&Message(PUSH_CONFIG))), (2, "nextPageToken", Text)],
         Method::DeletePush => &[],
-        Method::ExtendedCard => return None,
-    })
+        Method::ExtendedCard => CARD,
+    }
 }
 
 /// The fields of `google.protobuf.Value`, of which it has one.

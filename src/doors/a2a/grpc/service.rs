@@ -42,7 +42,7 @@ type Messages = BoxStream<'static, Result<Bytes>>;
 pub struct Service(pub Data<App>);
 
 impl NamedService for Service {
-    const NAME: &str = a2a_pb::proto::a2a_service_server::SERVICE_NAME;
+    const NAME: &str = schema::SERVICE_NAME;
 }
 
 impl tower::Service<Request<Body>> for Service {
