@@ -1,5 +1,6 @@
 //! Plumbing that knows nothing of agents or tasks.
 
+pub mod cache;
 pub mod clock;
 pub mod config;
 pub mod duration;

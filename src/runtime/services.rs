@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use moka::future::Cache;
 use uuid::Uuid;
 
 use super::mcp::Tool;
 use super::remote::backend::Backend;
 use super::remote::breaker::{Breakers, Health};
 use super::{acp, llm, remote};
+use crate::base::cache::future::Cache;
 use crate::base::limits::slots::Slots;
 use crate::base::outbound::Outbound;
 use crate::base::secrets::MasterKey;
@@ -54,7 +54,7 @@ impl Services {
             searches: search::slots(),
             base_url: base_url.into(),
             tool_lists: Cache::builder()
-                .weigher(|_, tools: &Arc<Vec<Tool>>| u32::try_from(Tool::total_bytes(tools)).unwrap_or(u32::MAX))
+                .weigher(|tools: &Arc<Vec<Tool>>| u32::try_from(Tool::total_bytes(tools)).unwrap_or(u32::MAX))
                 .max_capacity(TOOL_LIST_CACHE_BYTES)
                 .time_to_live(Duration::from_secs(30))
                 .build(),

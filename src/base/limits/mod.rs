@@ -12,7 +12,6 @@ mod window;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use moka::sync::Cache;
 use parking_lot::Mutex;
 use uuid::Uuid;
 
@@ -21,6 +20,7 @@ pub use self::shared::SharedWindows;
 pub use self::window::Window;
 use super::error::Error;
 use super::telemetry::metrics::METRICS;
+use crate::base::cache::sync::Cache;
 
 /// How long a request waits behind its own organization's others before it is shed.
 pub const MAX_WAIT: Duration = Duration::from_secs(5);

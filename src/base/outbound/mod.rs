@@ -8,7 +8,6 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use moka::sync::Cache;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use url::{Host, Url};
@@ -20,6 +19,7 @@ use self::policy::{AddressPolicy, Purpose};
 use super::error::{Code, Error, Result};
 use super::telemetry::traces;
 use super::validate;
+use crate::base::cache::sync::Cache;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A reasoning model can be silent for minutes.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use moka::future::Cache;
 use sea_orm::{ConnectionTrait, FromQueryResult};
 
 use super::jwt::TokenGate;
 use super::{Access, Credential, JwtEndpoint, Quota};
+use crate::base::cache::future::Cache;
 use crate::base::error::{Code, Error, Result};
 use crate::base::limits::keyed_semaphore::KeyedSemaphore;
 use crate::base::memory;

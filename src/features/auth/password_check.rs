@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use moka::sync::Cache;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::logins::{Login, wrong_credentials};
 use super::{password, throttle, users};
+use crate::base::cache::sync::Cache;
 use crate::base::error::Result;
 use crate::base::http::client::Client;
 use crate::base::limits::bounded_queue::BoundedQueue;

@@ -14,7 +14,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use moka::sync::Cache;
 use reqwest::header::HeaderMap;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, ListToolsRequest, PaginatedRequestParams,
@@ -29,6 +28,7 @@ use self::listing::{LIST_TIMEOUT, Listing};
 pub use self::listing::{Tool, ToolMemory};
 pub use self::result::{Image, ToolResult};
 use self::session::{Protocol, Session};
+use crate::base::cache::sync::Cache;
 use crate::base::error::Result;
 use crate::base::limits::blocking;
 use crate::base::memory::Carried;
@@ -55,7 +55,7 @@ static PROTOCOLS: LazyLock<Cache<Key, Protocol>> =
     LazyLock::new(|| Cache::builder().max_capacity(10_000).time_to_live(MEMORY_TIME).build());
 /// From each server's latest listing, since most runs take their tools from a cache and list nothing themselves.
 static RULES: LazyLock<Cache<Key, RulesByTool>> = LazyLock::new(|| {
-    let weigh = |_: &Key, rules: &RulesByTool| 256 + rules.values().map(ArgumentRules::bytes).sum::<usize>() as u32;
+    let weigh = |rules: &RulesByTool| 256 + rules.values().map(ArgumentRules::bytes).sum::<usize>() as u32;
     Cache::builder().max_capacity(64 << 20).weigher(weigh).time_to_idle(MEMORY_TIME).build()
 });
 

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use moka::sync::Cache;
 use parking_lot::Mutex;
 use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::backend::Owner;
+use crate::base::cache::sync::Cache;
 use crate::model::ids::{AgentId, OrgId};
 
 const OPEN_AFTER_FAILURES: u32 = 5;

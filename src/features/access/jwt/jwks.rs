@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use moka::sync::Cache;
 use parking_lot::Mutex;
 use reqwest::Method;
 
 use super::keys::{PublicKey, usable_keys};
+use crate::base::cache::sync::Cache;
 use crate::base::json;
 use crate::base::outbound::{self, HttpError, Outbound, UrlTrust};
 

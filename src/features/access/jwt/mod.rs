@@ -8,7 +8,6 @@ mod token;
 use std::sync::Arc;
 use std::time::Duration;
 
-use moka::future::Cache;
 use uuid::Uuid;
 
 use self::jwks::Jwks;
@@ -16,6 +15,7 @@ use self::report::{Rejection, Report, Step};
 use self::token::{Token, Verified};
 use super::gate::{credentials_required, no_such_agent};
 use super::{Access, Credential, JwtEndpoint, Quota};
+use crate::base::cache::future::Cache;
 use crate::base::error::Result;
 use crate::base::outbound::Outbound;
 use crate::base::secrets::{Secret, fingerprint};
