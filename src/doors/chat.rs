@@ -21,7 +21,7 @@ use crate::engine::watch::Watch;
 use crate::features::access::Access;
 use crate::features::access::gate::Gate;
 use crate::features::auth::permission::Converse;
-use crate::features::{agents, knowledge};
+use crate::features::{agents, conversations, knowledge};
 use crate::model::event::RESPONSE;
 use crate::model::ids::{ConversationId, KnowledgeBaseId};
 use crate::model::snapshot;
@@ -139,7 +139,7 @@ async fn chat(app: Data<App>, org: InOrg<Converse>, path: PathParams, body: Body
     if let Some(id) = conversation_id {
         message.context_id = Some(own_context(&app, &access, id).await?);
     }
-    let mut request = SendRequest::in_thread(&app.db, &access, message).await?;
+    let mut request = app.engine.request_in_thread(&access, message).await?;
     if let Some(response) = response {
         if request.message.task_id.is_none() {
             return Err(Error::invalid("response", "answers nothing: the conversation has no open request"));
@@ -158,12 +158,12 @@ async fn chat(app: Data<App>, org: InOrg<Converse>, path: PathParams, body: Body
     Ok(HttpResponse::Ok().json(ChatReply::of(&watch.at_rest().await?.task)))
 }
 
-/// A chat's context id is its conversation's id.
+/// The context id of one of the member's own conversations with this agent.
 async fn own_context(app: &App, access: &Access, id: ConversationId) -> Result<String> {
-    let found = conversation::Entity::find_by_id((access.org_id(), id)).one(&app.db).await?;
-    let own = found
-        .filter(|found| (found.agent_id, found.caller_id) == (access.agent.id, access.caller_id) && !found.delegated);
-    Ok(own.ok_or_else(|| Error::not_found("conversation"))?.context_id)
+    match conversations::own::find(&app.db, access.org_id(), access.caller_id, id).await? {
+        Some(conversation) if conversation.agent_id == access.agent.id => Ok(conversation.context_id),
+        _ => Err(Error::not_found("conversation")),
+    }
 }
 
 fn stream(watch: Watch) -> HttpResponse {

@@ -5,6 +5,7 @@
 
 pub mod abandoned;
 mod accept;
+pub mod activity;
 mod adoption;
 pub mod decisions;
 mod delegation;
@@ -19,6 +20,7 @@ pub mod outbox;
 mod parked;
 pub mod push;
 pub mod queries;
+mod rate_limits;
 pub mod reconcile;
 mod record;
 mod recovery;
@@ -29,6 +31,7 @@ mod runner;
 mod send;
 pub mod shape;
 mod shutdown;
+pub mod threads;
 mod turn_config;
 pub mod watch;
 
@@ -71,7 +74,7 @@ pub struct Engine {
     health: Health,
     gate: Gate,
     services: Services,
-    requests: RateLimiter,
+    rate_limiter: RateLimiter,
     push_changes: KeyedSemaphore<OrgId>,
     ledger: BatchWriter<LedgerCommit>,
     /// Chunks have their own writer, so that they never queue behind an organization's lock.
@@ -119,7 +122,7 @@ impl Engine {
             health: pools.health.clone(),
             gate,
             services,
-            requests: RateLimiter::new(Duration::from_secs(60), shared),
+            rate_limiter: RateLimiter::new(Duration::from_secs(60), shared),
             push_changes: KeyedSemaphore::new(push::CHANGES_AT_ONCE_PER_ORG),
             hub: Arc::default(),
             leases: leases::Leases::default(),
@@ -166,19 +169,6 @@ impl Engine {
         let after = self.get(caller, task_id).await?;
         after.state.check_cancelable()?;
         Ok(after)
-    }
-
-    async fn count_request(&self, access: &Access) -> Result<Allowance> {
-        let limit = access.quota.requests_per_minute;
-        let quota = Uuid::from(access.quota.id).as_u128();
-        let agent = Uuid::from(access.agent.id).as_u128();
-        let who = Uuid::from_u128(quota ^ agent.rotate_left(64));
-        let admitted = self.requests.admit(who, limit).await;
-        admitted.unwrap_or_else(|wait| Allowance { limit, used: limit, reset: wait }).note();
-        admitted.map_err(|wait| {
-            let message = format!("Rate limit exceeded: at most {limit} requests a minute.");
-            Error::new(Code::RateLimited, message).retry_after(wait)
-        })
     }
 
     async fn accept(&self, application: accept::AdmissionRequest) -> Result<accept::Accepted> {

@@ -101,17 +101,6 @@ pub(super) async fn find(db: &impl ConnectionTrait, access: &Access, task_id: &s
     Ok(Snapshot::empty(task_id, context_id))
 }
 
-/// The task of a context that waits for the answer to a question, for the doors that have no task ids.
-pub async fn awaiting_answer(db: &impl ConnectionTrait, access: &Access, context_id: &str) -> Result<Option<String>> {
-    const WAITING: &str = "
-        SELECT to_json(id)::text FROM task
-        WHERE open AND root_agent_id = $1 AND quota_id = $2 AND caller_id = $3 AND context_id = $4
-          AND parent_id IS NULL AND state = 'input-required' AND resend_digests IS NULL
-        ORDER BY status_at DESC LIMIT 1";
-    let values = [access.agent.id.into(), access.quota.id.into(), access.caller_id.into(), context_id.into()];
-    Ok(json_rows(db, sql(WAITING, values)).await?.pop())
-}
-
 /// Any task that is still stored, as it was at one of its events.
 pub async fn as_of(db: &impl ConnectionTrait, task_id: TaskId, seq: i32) -> Result<Option<Snapshot>> {
     let context = sql("SELECT to_json(context_id)::text FROM task WHERE id = $1", [task_id.into()]);
@@ -149,6 +138,15 @@ impl Engine {
         let (empty, log) = load(&self.db, caller, task_id, &mut held).await?;
         held.keep();
         Ok(empty.with(log))
+    }
+
+    /// Which agent one of a caller's tasks is on, for a door that stands for several. It does not check that the
+    /// caller still has access to that agent.
+    pub async fn agent_of_task(&self, caller_id: CallerId, task_id: &str) -> Result<AgentId> {
+        const AGENT: &str = "SELECT to_json(agent_id)::text FROM task WHERE id = $1 AND caller_id = $2";
+        let task_id: TaskId = task_id.parse().map_err(|_| task_not_found())?;
+        let found = json_rows(&self.services.db, sql(AGENT, [task_id.into(), caller_id.into()])).await?.pop();
+        found.ok_or_else(task_not_found)
     }
 
     /// The caller's tasks, most recently changed first.

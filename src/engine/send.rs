@@ -65,14 +65,6 @@ impl SendRequest {
     pub fn weight(&self) -> usize {
         self.message.weight() + self.metadata.text().len()
     }
-
-    /// For a dialect that has threads and no task ids. If the context's last task asked something, this answers it.
-    pub async fn in_thread(db: &Db, access: &Access, mut message: Message) -> Result<Self> {
-        if let Some(context_id) = &message.context_id {
-            message.task_id = queries::awaiting_answer(db, access, context_id).await?;
-        }
-        Ok(Self { task_is_inferred: true, ..Self::of(message) })
-    }
 }
 
 impl Engine {

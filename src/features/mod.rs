@@ -1,6 +1,7 @@
 //! The rules and queries of each thing that an organization configures. Nothing here knows HTTP or starts a task.
 
 pub mod access;
+pub mod agent_copies;
 pub mod agents;
 pub mod approvals;
 pub mod auth;

@@ -9,6 +9,11 @@ use proc_macro2::{TokenStream, TokenTree};
 const LAYERS: [&str; 10] =
     ["base", "protocol", "model", "store", "features", "runtime", "engine", "api", "doors", "server"];
 
+/// The tables that only the engine's SQL may name. Conversations, approvals, usage and the ledger belong to their
+/// features, though the engine adds rows to them in its own commits.
+const ENGINE_TABLES: [&str; 7] =
+    ["task", "task_event", "request_claim", "abandoned_task", "former_backend", "lease_heartbeat", "webhook_payload"];
+
 type ModulePath = Vec<String>;
 
 /// A file of `src/`, and the crate's own paths that it names.
@@ -123,6 +128,78 @@ fn in_cycles(modules: &[Module], layer: &str) -> BTreeSet<String> {
     edges.keys().filter(|name| reaches_itself(name)).map(|name| name.to_string()).collect()
 }
 
+/// The text of each string literal, in macro calls too. Doc comments are left out.
+fn string_literals(tokens: TokenStream) -> Vec<String> {
+    let mut found = Vec::new();
+    for token in tokens {
+        match token {
+            TokenTree::Group(group) if !group.stream().to_string().starts_with("doc =") => {
+                found.extend(string_literals(group.stream()));
+            }
+            TokenTree::Literal(literal) => found.push(literal.to_string()),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// The tables that SQL names after a keyword, or in a list after `FROM`. Our SQL has its keywords in capitals.
+fn tables_in_sql(text: &str) -> Vec<String> {
+    let spaced = text.replace(',', " , ");
+    let is_gap = |character: char| !(character.is_alphanumeric() || character == '_' || character == ',');
+    let mut tables = Vec::new();
+    let mut previous = "";
+    let mut last_keyword = "";
+    for word in spaced.split(is_gap).filter(|word| !word.is_empty()) {
+        let follows_keyword = ["FROM", "JOIN", "INTO", "UPDATE", "USING", "TABLE"].contains(&previous);
+        if follows_keyword || previous == "," && last_keyword == "FROM" {
+            tables.push(word.to_owned());
+        }
+        if word.chars().all(|character| character.is_ascii_uppercase()) && word != "AS" {
+            last_keyword = word;
+        }
+        previous = word;
+    }
+    tables
+}
+
+/// The tables that a file names in SQL, or as an entity's `table_name`.
+fn tables_named(source: &str) -> Vec<String> {
+    let mut tables: Vec<String> =
+        string_literals(source.parse().unwrap()).iter().flat_map(|text| tables_in_sql(text)).collect();
+    let entities = source.split("table_name = \"").skip(1);
+    tables.extend(entities.filter_map(|rest| rest.split('"').next()).map(String::from));
+    tables
+}
+
+/// What a door does that belongs to the engine, the gate or a feature. It may name an entity's `Model`, to read one.
+fn beyond_translating(path: &[String], source: &str) -> Vec<String> {
+    let mut found: Vec<String> = tables_named(source).iter().map(|table| format!("SQL on {table}")).collect();
+    let mut written_paths = Vec::new();
+    collect_paths(source.parse().unwrap(), &[], &mut written_paths);
+    let resolved: Vec<ModulePath> = written_paths.iter().filter_map(|written| resolve(path, written)).collect();
+    let in_store = resolved.iter().filter(|used| used[0] == "store");
+    let entities: BTreeSet<&str> = in_store.filter_map(|used| used.get(2)).map(String::as_str).collect();
+
+    for used in written_paths.iter().chain(&resolved) {
+        let is_allowed = match used.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            // It only spells an enum's values.
+            ["sea_orm", item, ..] => item == "ActiveEnum",
+            ["sqlx", ..] => false,
+            ["store", "entity", _, item, ..] => ["Model", "self"].contains(&item),
+            ["store", module, ..] => module == "entity",
+            [entity, item, ..] if entities.contains(entity) => item == "Model",
+            // A polling loop sleeps, and a check of a credential has to expose it.
+            [.., "sleep" | "expose"] => false,
+            _ => true,
+        };
+        if !is_allowed {
+            found.push(used.join("::"));
+        }
+    }
+    found
+}
+
 fn sample(path: &str, source: &str) -> Module {
     Module::parse(path.split("::").map(String::from).collect(), source)
 }
@@ -175,4 +252,59 @@ fn a_cycle_is_found_through_any_number_of_modules() {
         sample("features::usage", "use crate::base::json;"),
     ];
     assert_eq!(in_cycles(&modules, "features"), ["agents", "keys", "orgs"].map(String::from).into());
+}
+
+#[test]
+fn only_the_engine_names_its_tables() {
+    let mut named_by_engine = BTreeSet::new();
+    for (path, source) in source_files() {
+        let mut tables = tables_named(&source);
+        tables.retain(|table| ENGINE_TABLES.contains(&table.as_str()));
+        assert!(path[0] == "engine" || tables.is_empty(), "{} names {tables:?}", path.join("::"));
+        named_by_engine.extend(tables);
+    }
+    // So the list cannot go stale, and the search does find real SQL.
+    assert_eq!(named_by_engine, ENGINE_TABLES.map(String::from).into());
+}
+
+#[test]
+fn a_table_is_found_however_sql_names_it() {
+    for source in [
+        r#"const FIND: &str = "SELECT id FROM task WHERE open";"#,
+        "const FIND: &str = \"SELECT id FROM\n    task\";",
+        r#"fn find() { sql(&format!("SELECT {columns} FROM agent a JOIN task t ON true")); }"#,
+        r#"const FIND: &str = "SELECT 1 FROM agent AS a, task t";"#,
+        r#"const END: &str = "UPDATE task SET open = false";"#,
+        r#"const ADD: &str = "INSERT INTO task (id) VALUES ($1)";"#,
+        r#"#[sea_orm(table_name = "task")] struct Model {}"#,
+    ] {
+        assert!(tables_named(source).contains(&"task".to_owned()), "{source}");
+    }
+    let innocent = "/// SELECT id FROM task\nconst FIND: [&str; 2] = [\"SELECT id, task FROM usage\", \"from task\"];";
+    assert_eq!(tables_named(innocent), ["usage"]);
+}
+
+#[test]
+fn doors_only_translate() {
+    for (path, source) in source_files().into_iter().filter(|(path, _)| path[0] == "doors") {
+        assert_eq!(beyond_translating(&path, &source), Vec::<String>::new(), "in {}", path.join("::"));
+    }
+}
+
+#[test]
+fn a_door_that_does_more_than_translate_is_found() {
+    let door = ["doors", "chat"].map(String::from);
+    for source in [
+        r#"const FIND: &str = "SELECT id FROM live_key";"#,
+        "use sea_orm::{ActiveEnum, EntityTrait};",
+        "use crate::store::{entity::agent, org_lock};",
+        "use crate::store::entity::conversation::{Entity, Model};",
+        "use crate::store::entity::caller; fn find() { caller::details(db, org_id, ids); }",
+        "async fn poll() { loop { tokio::time::sleep(EVERY).await; } }",
+        "fn is_key(credential: Secret) -> bool { credential.expose().starts_with(PREFIX) }",
+    ] {
+        assert!(!beyond_translating(&door, source).is_empty(), "{source}");
+    }
+    let innocent = "use sea_orm::ActiveEnum; use crate::store::entity::agent; fn card(agent: &agent::Model) {}";
+    assert_eq!(beyond_translating(&door, innocent), Vec::<String>::new());
 }

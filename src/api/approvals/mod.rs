@@ -15,7 +15,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
-use super::conversations::privacy;
+use super::conversations::viewer_of;
 use super::extract::InOrg;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::PathParams;
@@ -97,7 +97,7 @@ async fn describe_one(app: &App, approval: Model) -> Result<Json<Approval>> {
 }
 
 fn readable<P: Permission>(org: &InOrg<P>) -> Select<Entity> {
-    Entity::find().filter(Column::OrgId.eq(org.id)).filter(privacy::readable(org, Column::Source, Column::CallerId))
+    Entity::find().filter(Column::OrgId.eq(org.id)).filter(viewer_of(org).readable())
 }
 
 async fn named<P: Permission>(db: &impl ConnectionTrait, org: &InOrg<P>, path: &PathParams) -> Result<Model> {

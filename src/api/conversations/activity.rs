@@ -10,13 +10,14 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::awaited::Awaited;
-use super::privacy;
+use super::viewer_of;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::PathParams;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::memory::Held;
+use crate::engine::activity::{self, ActivityFilter, TaskSummary, TurnUsage};
 use crate::engine::queries::{self, Position};
 use crate::engine::revocation;
 use crate::features::agents;
@@ -33,51 +34,6 @@ use crate::store::{json_rows, sql};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_tasks).service(get_task).service(cancel_task);
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-struct TaskSummary {
-    #[schema(value_type = Uuid)]
-    id: TaskId,
-    /// A slug.
-    agent: String,
-    #[schema(value_type = Uuid)]
-    conversation_id: ConversationId,
-    /// Its conversation's.
-    title: String,
-    source: Source,
-    #[schema(value_type = Uuid)]
-    caller: CallerId,
-    #[serde(flatten)]
-    caller_details: caller::Details,
-    state: State,
-    /// The task that delegated this one.
-    #[schema(value_type = Option<Uuid>)]
-    parent_id: Option<TaskId>,
-    updated_at: DateTime<Utc>,
-    /// Of the turns that have ended. A sub-agent's task has its own.
-    cost_micros: i64,
-    held_micros: i64,
-}
-
-/// `narrowed` picks among the organization's tasks that have not aged out. `$2` is the [`privacy::only_author`].
-fn summaries(narrowed: &str) -> String {
-    format!(
-        "SELECT json_build_object(
-            'id', t.id, 'agent', a.slug, 'conversation_id', v.id, 'title', v.title, 'source', v.source, 'caller', c.id,
-            'caller_kind', c.kind, 'caller_name', c.name, 'issuer', c.issuer, 'user', c.subject, 'actor', c.actor,
-            'state', t.state, 'parent_id', t.parent_id, 'updated_at', t.status_at, 'held_micros', t.held_micros,
-            'cost_micros', (SELECT coalesce(sum(cost_micros), 0) FROM usage WHERE task_id = t.id)
-        )::text
-        FROM (
-            SELECT * FROM task WHERE org_id = $1 AND (open OR due_at > now())
-                AND ($2 IS NULL OR terms ->> 'source' <> 'chat' OR caller_id = $2) AND {narrowed}
-        ) t
-        JOIN agent a ON a.id = t.agent_id
-        JOIN conversation v ON (v.org_id, v.id) = (t.org_id, t.conversation_id)
-        JOIN caller c ON (c.org_id, c.id) = (t.org_id, t.caller_id)
-        ORDER BY t.status_at DESC, t.id DESC"
-    )
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -100,28 +56,16 @@ struct TaskFilter {
 #[utoipa::path(tag = "conversations", params(TaskFilter, Paging), responses((status = 200, body = Page<TaskSummary>)))]
 #[get("/api/v1/orgs/{org}/tasks")]
 async fn list_tasks(app: Data<App>, org: InOrg<Converse>, query: Query) -> Result<Json<Page<TaskSummary>>> {
-    // Tasks are found through their agents, since an index by organization would cost every call.
-    const MATCHING: &str = "
-        agent_id = ANY(ARRAY(SELECT id FROM agent WHERE org_id = $1 AND ($3 IS NULL OR id = $3)))
-        AND ($4 IS NULL OR terms ->> 'source' = $4) AND ($5 IS NULL OR caller_id = $5)
-        AND ($6 IS NULL OR conversation_id = $6) AND ($7 IS NULL OR state = $7) AND ($8 IS NULL OR (status_at, id) < ($8, $9))
-        ORDER BY status_at DESC, id DESC LIMIT $10";
     let (paging, filter) = query.filtered::<TaskFilter>()?;
-    let before = paging.cursor::<Position>()?;
-    let values = [
-        org.id.into(),
-        privacy::only_author(&org).into(),
-        agents::id_for_filter(&app.db, Some(org.id), filter.agent).await?.into(),
-        filter.source.map(|source| source.to_value()).into(),
-        filter.caller.into(),
-        filter.conversation.into(),
-        filter.state.map(|state| state.to_string()).into(),
-        before.map(|before| before.at).into(),
-        before.map(|before| before.id).into(),
-        (paging.limit() as i64 + 1).into(),
-    ];
-    let tasks: Vec<TaskSummary> = json_rows(&app.db, sql(&summaries(MATCHING), values)).await?;
-    Ok(Json(paging.cut(tasks, |last| Position { at: last.updated_at, id: last.id }.to_string())))
+    let filter = ActivityFilter {
+        before: paging.cursor()?,
+        agent_id: agents::id_for_filter(&app.db, Some(org.id), filter.agent).await?,
+        source: filter.source,
+        caller_id: filter.caller,
+        conversation_id: filter.conversation,
+        state: filter.state,
+    };
+    Ok(Json(activity::list(&app.db, viewer_of(&org), filter, &paging).await?))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -141,18 +85,6 @@ struct TaskDetail {
     artifacts: Vec<Artifact>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-struct TurnUsage {
-    turn: i32,
-    model: Option<String>,
-    input_tokens: i64,
-    output_tokens: i64,
-    tool_calls: i64,
-    estimated: bool,
-    cost_micros: i64,
-    created_at: DateTime<Utc>,
-}
-
 #[derive(Serialize, ToSchema)]
 struct Moment {
     at: DateTime<Utc>,
@@ -165,38 +97,42 @@ struct Moment {
 
 impl Moment {
     fn of(event: &Event) -> Option<Self> {
-        let ((state, at), message) = (event.transition()?, event.message());
+        let (state, at) = event.transition()?;
+        let message = event.message();
         let role = message.map(|message| if message.role == Role::User { "user" } else { "agent" });
         Some(Self { at, state, role, parts: message.map(|message| message.parts.clone()).unwrap_or_default() })
     }
 }
 
-async fn named(db: &impl ConnectionTrait, org: &InOrg<Converse>, path: &PathParams) -> Result<TaskSummary> {
-    let one = sql(
-        &summaries("id = $3"),
-        [org.id.into(), privacy::only_author(org).into(), path.id::<TaskId>("task", "task")?.into()],
-    );
-    json_rows(db, one).await?.pop().ok_or_else(|| Error::not_found("task"))
+async fn find_in_path(db: &impl ConnectionTrait, org: &InOrg<Converse>, path: &PathParams) -> Result<TaskSummary> {
+    activity::find(db, viewer_of(org), path.id("task", "task")?).await
 }
 
 async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: TaskSummary) -> Result<Json<TaskDetail>> {
-    let turns = sql("SELECT to_json(usage)::text FROM usage WHERE task_id = $1 ORDER BY turn", [summary.id.into()]);
     let mut held = Held::default();
     let log = queries::whole_log(db, summary.id, &mut held).await?;
     held.keep();
     let timeline = log.iter().filter_map(|logged| Moment::of(&logged.event)).collect();
-    let last = log.last().filter(|_| org.rights.has::<ManageConversations>());
-    let error_detail = last.and_then(|last| last.event.error_detail()).map(String::from);
+    let error_detail = match log.last() {
+        Some(last) if org.rights.has::<ManageConversations>() => last.event.error_detail().map(String::from),
+        _ => None,
+    };
     let task = Snapshot::empty(summary.id, String::new()).with(log).task;
-    let (awaited, artifacts) = (Awaited::of(&task.status), task.artifacts.unwrap_or_default());
-    Ok(Json(TaskDetail { summary, awaited, error_detail, turns: json_rows(db, turns).await?, timeline, artifacts }))
+    Ok(Json(TaskDetail {
+        turns: activity::usage_by_turn(db, &summary).await?,
+        summary,
+        awaited: Awaited::of(&task.status),
+        error_detail,
+        timeline,
+        artifacts: task.artifacts.unwrap_or_default(),
+    }))
 }
 
 /// One task, with its timeline and charges
 #[utoipa::path(tag = "conversations", responses((status = 200, body = TaskDetail)))]
 #[get("/api/v1/orgs/{org}/tasks/{task}")]
 async fn get_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<TaskDetail>> {
-    describe(&app.db, &org, named(&app.db, &org, &path).await?).await
+    describe(&app.db, &org, find_in_path(&app.db, &org, &path).await?).await
 }
 
 /// Cancel a task
@@ -206,7 +142,7 @@ async fn get_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Res
 #[post("/api/v1/orgs/{org}/tasks/{task}/cancel")]
 async fn cancel_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<TaskDetail>> {
     let change = org.change(&app.db).await?;
-    let task = named(&change.txn, &org, &path).await?;
+    let task = find_in_path(&change.txn, &org, &path).await?;
     if task.caller != CallerId::of_member(org.login.user.id) {
         org.rights.require::<ManageConversations>()?;
     }
@@ -216,5 +152,5 @@ async fn cancel_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> 
         change.record(AuditAction::TaskCanceled, task.id, json!({"agent": task.agent})).await?;
     }
     change.commit().await?;
-    describe(&app.db, &org, named(&app.db, &org, &path).await?).await
+    describe(&app.db, &org, find_in_path(&app.db, &org, &path).await?).await
 }

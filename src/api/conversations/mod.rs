@@ -2,7 +2,6 @@
 
 pub mod activity;
 pub mod awaited;
-pub mod privacy;
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get};
@@ -23,6 +22,8 @@ use crate::base::memory::Held;
 use crate::engine::retention;
 use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations, Permission};
+use crate::features::conversations::privacy::Viewer;
+use crate::features::conversations::turns::{self, Turn};
 use crate::model::audit::AuditAction;
 use crate::model::enums::Source;
 use crate::model::ids::{CallerId, ConversationId, OrgId, TaskId};
@@ -30,9 +31,6 @@ use crate::model::state::State;
 use crate::store::budgeted;
 use crate::store::entity::caller;
 use crate::store::entity::conversation::{Column, Entity, Model};
-
-/// A page of turns ends early once it passes this.
-const MAX_PAGE_BYTES: i64 = 16 << 20;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_conversations).service(get_conversation).service(list_turns).service(delete_conversation);
@@ -72,14 +70,17 @@ async fn describe(app: &App, org_id: OrgId, page: Page<Model>) -> Result<Page<Co
     }))
 }
 
-fn readable<P: Permission>(org: &InOrg<P>) -> Select<Entity> {
-    Entity::find().filter(Column::OrgId.eq(org.id)).filter(privacy::readable(org, Column::Source, Column::CallerId))
+pub fn viewer_of<P>(org: &InOrg<P>) -> Viewer {
+    Viewer::new(org.id, org.login.user.id, org.rights)
 }
 
-async fn named<P: Permission>(db: &impl ConnectionTrait, org: &InOrg<P>, path: &PathParams) -> Result<Model> {
-    let found =
-        readable(org).filter(Column::Id.eq(path.id::<ConversationId>("conversation", "conversation")?)).one(db).await?;
-    found.ok_or_else(|| Error::not_found("conversation"))
+fn readable<P>(org: &InOrg<P>) -> Select<Entity> {
+    Entity::find().filter(Column::OrgId.eq(org.id)).filter(viewer_of(org).readable())
+}
+
+async fn find_in_path<P>(db: &impl ConnectionTrait, org: &InOrg<P>, path: &PathParams) -> Result<Model> {
+    let id: ConversationId = path.id("conversation", "conversation")?;
+    readable(org).filter(Column::Id.eq(id)).one(db).await?.ok_or_else(|| Error::not_found("conversation"))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -99,10 +100,9 @@ struct ConversationFilter {
 #[get("/api/v1/orgs/{org}/conversations")]
 async fn list_conversations(app: Data<App>, org: InOrg<Converse>, query: Query) -> Result<Json<Page<Conversation>>> {
     let (paging, filter) = query.filtered::<ConversationFilter>()?;
+    let agent_id = agents::id_for_filter(&app.db, Some(org.id), filter.agent).await?;
     let conversations = readable(&org)
-        .apply_if(agents::id_for_filter(&app.db, Some(org.id), filter.agent).await?, |all, id| {
-            all.filter(Column::AgentId.eq(id))
-        })
+        .apply_if(agent_id, |all, id| all.filter(Column::AgentId.eq(id)))
         .apply_if(filter.source, |all, source| all.filter(Column::Source.eq(source)))
         .apply_if(filter.caller, |all, caller| all.filter(Column::CallerId.eq(caller)));
     let page = paging.newest_first::<ConversationId, _>(&app.db, conversations, Column::Id).await?;
@@ -113,49 +113,16 @@ async fn list_conversations(app: Data<App>, org: InOrg<Converse>, query: Query) 
 #[utoipa::path(tag = "conversations", responses((status = 200, body = Conversation)))]
 #[get("/api/v1/orgs/{org}/conversations/{conversation}")]
 async fn get_conversation(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<Conversation>> {
-    let one = Page { items: vec![named(&app.db, &org, &path).await?], next_cursor: None };
+    let one = Page { items: vec![find_in_path(&app.db, &org, &path).await?], next_cursor: None };
     Ok(Json(describe(&app, org.id, one).await?.items.remove(0)))
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-struct Turn {
-    position: i64,
-    #[schema(value_type = Uuid)]
-    task_id: TaskId,
-    state: State,
-    /// A2A 1.0 parts.
-    #[schema(value_type = Vec<serde_json::Value>)]
-    request: RawJson,
-    /// The answer's parts, then any question or reason for ending.
-    #[schema(value_type = Vec<serde_json::Value>)]
-    reply: RawJson,
-    created_at: DateTime<Utc>,
 }
 
 /// A conversation's turns, oldest first
 #[utoipa::path(tag = "conversations", params(Paging), responses((status = 200, body = Page<Turn>)))]
 #[get("/api/v1/orgs/{org}/conversations/{conversation}/turns")]
 async fn list_turns(app: Data<App>, org: InOrg<Converse>, path: PathParams, query: Query) -> Result<Json<Page<Turn>>> {
-    const TURNS: &str = "
-        SELECT position, json_build_array(more, json_build_object(
-            'position', position, 'task_id', task_id, 'state', state,
-            'request', request::json, 'reply', reply::json, 'created_at', created_at
-        ))::text AS body FROM (
-            SELECT *, lead(true, 1, false) OVER (ORDER BY position) AS more,
-                sum(octet_length(request) + octet_length(reply)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW)
-                    AS bytes_before
-            FROM conversation_turn WHERE conversation_id = $1 AND position > $2 ORDER BY position LIMIT $3
-        ) turns WHERE coalesce(bytes_before, 0) < $4";
-    let (conversation, paging) = (named(&app.db, &org, &path).await?, query.paging()?);
-    let (after, limit) = (paging.cursor::<i64>()?.unwrap_or(0), paging.limit() as i64);
-    let values = [conversation.id.into(), after.into(), limit.into(), MAX_PAGE_BYTES.into()];
-    let mut held = Held::default();
-    let rows = budgeted::rows(&app.db, TURNS, &values, &mut held).await?;
-    held.keep();
-    let turns =
-        rows.into_iter().map(|(_, body)| serde_json::from_str(&body)).collect::<Result<Vec<(bool, Turn)>, _>>()?;
-    let next_cursor = turns.last().filter(|(more, _)| *more).map(|(_, turn)| turn.position.to_string());
-    Ok(Json(Page { items: turns.into_iter().map(|(_, turn)| turn).collect(), next_cursor }))
+    let conversation = find_in_path(&app.db, &org, &path).await?;
+    Ok(Json(turns::page(&app.db, conversation.id, &query.paging()?).await?))
 }
 
 /// Delete a conversation and its tasks
@@ -169,7 +136,7 @@ async fn delete_conversation(
     path: PathParams,
 ) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
-    let conversation = named(&change.txn, &org, &path).await?;
+    let conversation = find_in_path(&change.txn, &org, &path).await?;
     retention::forget_conversation(&change.txn, &conversation).await?;
     change.record(AuditAction::ConversationDeleted, conversation.id, json!({})).await?;
     conversation.delete(&change.txn).await?;

@@ -44,8 +44,7 @@ async fn stream_channel(app: Data<App>, request: HttpRequest, body: Body) -> Htt
 }
 
 async fn serve(app: &App, request: &HttpRequest, body: Body) -> HttpResponse {
-    let identified = app.gate.tokens.identify(credential(request), JwtEndpoint::Channel).await;
-    let identified = identified.inspect(|access| memory::charge_to(access.org_id()));
+    let identified = app.gate.identify_at_channel(credential(request)).await;
     Endpoint::new(app, request, Refusals::ByStatus).serve(identified, body).await
 }
 
@@ -53,7 +52,7 @@ async fn serve(app: &App, request: &HttpRequest, body: Body) -> HttpResponse {
 #[utoipa::path(tag = "a2a", security(("jwt" = [])), responses((status = 200, body = WebhookSecret)))]
 #[get("/api/a2a/webhook-secret")]
 async fn get_channel_webhook_secret(app: Data<App>, request: HttpRequest) -> Result<Json<WebhookSecret>> {
-    let access = app.gate.tokens.identify(credential(&request), JwtEndpoint::Channel).await?;
+    let access = app.gate.identify_at_channel(credential(&request)).await?;
     webhook_secret(&app, &access).await
 }
 

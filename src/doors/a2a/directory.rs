@@ -32,12 +32,9 @@ struct AgentCard(Value);
 #[utoipa::path(tag = "a2a", security(("key" = [])), params(Paging), responses((status = 200, body = Page<AgentCard>)))]
 #[get("/api/v1/a2a/agents")]
 async fn list_granted_agents(app: Data<App>, request: HttpRequest, query: Query) -> Result<Json<Page<AgentCard>>> {
-    let hash = credential(&request).ok_or_else(credentials_required)?.hash();
-    let key = sql("SELECT to_json(id)::text FROM live_key WHERE key_hash = $1", [hash.to_vec().into()]);
-    let key_id: KeyId = json_rows(&app.db, key).await?.pop().ok_or_else(credentials_required)?;
-    let granted = Entity::find()
-        .filter(Expr::cust_with_values("id IN (SELECT id FROM callable_agent WHERE key_id = $1)", [key_id]));
-    let page = query.paging()?.newest_first::<AgentId, _>(&app.db, granted, Column::Id).await?;
+    let key = app.gate.identify_key(credential(&request)).await?;
+    app.engine.count_directory_request(&key).await?;
+    let page = key.page_of_agents(&app.db, &query.paging()?).await?;
     let mut items = Vec::with_capacity(page.items.len());
     for agent in &page.items {
         let place = CardEndpoint::endpoint(&app, agent);

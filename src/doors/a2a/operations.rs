@@ -9,7 +9,7 @@ use serde_json::json;
 use super::card::{self, CardEndpoint};
 use super::clients::Client;
 use super::headers::Headers;
-use super::params::{ListParams, SendParams, TaskParams};
+use super::params::{ListParams, ReplyOptions, SendParams, TaskParams};
 use super::push;
 use crate::api::app::App;
 use crate::base::error::{Error, Result};
@@ -50,12 +50,12 @@ pub struct Operations<'a> {
     pub app: &'a App,
     pub headers: Headers,
     /// The agents whose tasks a list holds too, at a door that stands for several.
-    pub also_lists: Vec<AgentId>,
+    pub also_listed_agents: Vec<AgentId>,
 }
 
 impl<'a> Operations<'a> {
     pub fn new(app: &'a App, headers: Headers) -> Self {
-        Self { app, headers, also_lists: Vec::new() }
+        Self { app, headers, also_listed_agents: Vec::new() }
     }
 
     pub async fn perform(&self, access: Arc<Access>, call: Result<Call>) -> Result<OperationResult> {
@@ -63,7 +63,7 @@ impl<'a> Operations<'a> {
         let call = match call.and_then(|call| self.headers.check_version().map(|()| call)) {
             Ok(Call { method: method @ (Method::Send | Method::Stream), version, params }) => {
                 match self.read_send(&access, version, params).await {
-                    Ok((request, manner)) => return self.send(access, request, manner, method, client).await,
+                    Ok((request, reply)) => return self.send(access, request, reply, method, client).await,
                     Err(error) => Err(error),
                 }
             }
@@ -74,19 +74,18 @@ impl<'a> Operations<'a> {
         Box::pin(self.answer(&caller, call?, client)).await
     }
 
-    /// The request, and whether to wait and how much history to give.
     async fn read_send(
         &self,
         access: &Access,
         version: Version,
         params: RawJson,
-    ) -> Result<(SendRequest, (bool, Option<usize>))> {
+    ) -> Result<(SendRequest, ReplyOptions)> {
         let mut params = json::off_thread(params.text().len(), move || SendParams::read(params)).await?;
         if access.entry() == Entry::JwtChannel && params.message.message_id.is_empty() {
             params.message.message_id = new_message_id();
         }
-        let manner = (params.blocking, params.history_length);
-        Ok((self.request_of(params, version).await?, manner))
+        let reply = params.reply;
+        Ok((self.request_of(params, version).await?, reply))
     }
 
     /// Joins a send's parameters with what its headers say.
@@ -105,7 +104,7 @@ impl<'a> Operations<'a> {
         &self,
         access: Arc<Access>,
         request: SendRequest,
-        (blocking, history_length): (bool, Option<usize>),
+        ReplyOptions { blocking, history_length }: ReplyOptions,
         method: Method,
         client: Client,
     ) -> Result<OperationResult> {
@@ -144,7 +143,7 @@ impl<'a> Operations<'a> {
             Method::List => {
                 let ListParams { filter, history_length } = ListParams::read(params)?;
                 let (page_size, filter) =
-                    (filter.page_size, TaskFilter { also_agents: self.also_lists.clone(), ..filter });
+                    (filter.page_size, TaskFilter { also_agents: self.also_listed_agents.clone(), ..filter });
                 task_page(engine.list(caller, filter).await?, page_size, history_length, version)
             }
             Method::ExtendedCard => {

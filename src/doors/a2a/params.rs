@@ -49,9 +49,16 @@ pub fn from_query(query: &str) -> RawObject {
 pub struct SendParams {
     pub message: Message,
     pub metadata: RawObject,
+    pub reply: ReplyOptions,
+    pub push_config: Option<RawJson>,
+}
+
+/// How a send wants to be answered.
+#[derive(Clone, Copy)]
+pub struct ReplyOptions {
+    /// Whether to wait until the task has finished or paused.
     pub blocking: bool,
     pub history_length: Option<usize>,
-    pub push_config: Option<RawJson>,
 }
 
 #[derive(Deserialize)]
@@ -79,7 +86,8 @@ struct Configuration {
 impl SendParams {
     pub fn read(params: RawJson) -> Result<Self> {
         let SendFields { message, configuration, metadata } = json::typed(params, "params")?;
-        let (mut message, configuration) = (Message::from(message), configuration.unwrap_or_default());
+        let mut message = Message::from(message);
+        let configuration = configuration.unwrap_or_default();
         if let Some(context_id) = given(configuration.context_id)
             && *message.context_id.get_or_insert_with(|| context_id.clone()) != context_id
         {
@@ -88,8 +96,10 @@ impl SendParams {
         Ok(Self {
             message,
             metadata: metadata.as_object().unwrap_or_default(),
-            blocking: configuration.return_immediately != Some(true) && configuration.blocking != Some(false),
-            history_length: configuration.history_length.map(|count| count.0),
+            reply: ReplyOptions {
+                blocking: configuration.return_immediately != Some(true) && configuration.blocking != Some(false),
+                history_length: configuration.history_length.map(|count| count.0),
+            },
             push_config: configuration.task_push_notification_config,
         })
     }

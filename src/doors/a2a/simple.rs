@@ -91,7 +91,7 @@ async fn read(app: &App, access: &Access, body: Body) -> Result<SendRequest> {
         ..Message::new(Role::User, [Part::text(task)].into_iter().chain(context).collect())
     };
     validate::storable("thread_id", message.context_id.as_deref().unwrap_or_default())?;
-    SendRequest::in_thread(&app.db, access, message).await
+    app.engine.request_in_thread(access, message).await
 }
 
 fn write(task: Snapshot) -> Result<SimpleAnswer> {

@@ -6,31 +6,37 @@ use crate::api::app::App;
 use crate::doors::a2a::card::{self, CardEndpoint};
 use crate::model::enums::AgentRole;
 
-/// Id, the role that it goes to (`None` is the default agent), name, description and tags.
-type Skill = (&'static str, Option<AgentRole>, &'static str, &'static str, &'static [&'static str]);
+pub struct Skill {
+    pub id: &'static str,
+    /// The role that a message for this skill goes to. `None` is the default agent.
+    pub role: Option<AgentRole>,
+    name: &'static str,
+    description: &'static str,
+    tags: &'static [&'static str],
+}
 
 pub const SKILLS: [Skill; 3] = [
-    (
-        "agent-coordination",
-        None,
-        "Agent Coordination",
-        "Plans work and hands it to other agents.",
-        &["coordination", "planning"],
-    ),
-    (
-        "software-development",
-        Some(AgentRole::Crafter),
-        "Software Development",
-        "Makes changes to code.",
-        &["coding", "development"],
-    ),
-    (
-        "code-verification",
-        Some(AgentRole::Gate),
-        "Code Verification",
-        "Reviews and tests code.",
-        &["review", "verification"],
-    ),
+    Skill {
+        id: "agent-coordination",
+        role: None,
+        name: "Agent Coordination",
+        description: "Plans work and hands it to other agents.",
+        tags: &["coordination", "planning"],
+    },
+    Skill {
+        id: "software-development",
+        role: Some(AgentRole::Crafter),
+        name: "Software Development",
+        description: "Makes changes to code.",
+        tags: &["coding", "development"],
+    },
+    Skill {
+        id: "code-verification",
+        role: Some(AgentRole::Gate),
+        name: "Code Verification",
+        description: "Reviews and tests code.",
+        tags: &["review", "verification"],
+    },
 ];
 
 pub fn place(app: &App) -> CardEndpoint {
@@ -38,9 +44,8 @@ pub fn place(app: &App) -> CardEndpoint {
 }
 
 pub fn unsigned(place: &CardEndpoint) -> Value {
-    let skills = SKILLS.map(
-        |(id, _, name, description, tags)| json!({"id": id, "name": name, "description": description, "tags": tags}),
-    );
+    let skills = SKILLS
+        .map(|skill| json!({"id": skill.id, "name": skill.name, "description": skill.description, "tags": skill.tags}));
     let modes = ["text/plain", "application/json"];
     let own = json!({
         "name": "Portico Coordinator",

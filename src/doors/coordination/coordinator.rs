@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use actix_web::HttpRequest;
 use sea_orm::ActiveEnum;
-use serde::Deserialize;
 
 use super::card::SKILLS;
 use crate::api::agents::coordination::{self, Coordination};
@@ -13,142 +12,115 @@ use crate::api::app::App;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::credential;
 use crate::base::json::RawJson;
-use crate::base::memory;
-use crate::base::secrets::Secret;
 use crate::doors::a2a::params::SendParams;
 use crate::engine::{Authorized, task_not_found};
 use crate::features::access::Access;
-use crate::features::access::gate::{credentials_required, no_such_agent};
+use crate::features::access::gate::no_such_agent;
+use crate::features::access::key::{GrantedAgent, LiveKey};
+use crate::features::conversations;
 use crate::model::enums::AgentRole;
-use crate::model::ids::{AgentId, CallerId, KeyId, OrgId, TaskId};
-use crate::store::{json_rows, sql};
 
 const SKILL_KEYS: [&str; 3] = ["skillId", "skill_id", "skill"];
 const ROLE_KEYS: [&str; 2] = ["agentRole", "role"];
 
-/// An agent that is exposed and granted to the key.
-#[derive(Clone, Deserialize)]
-pub struct Granted {
-    pub id: AgentId,
-    pub slug: String,
-    pub name: String,
-    pub runtime: String,
-}
-
 pub struct Coordinator<'a> {
     pub app: &'a App,
-    pub key_id: KeyId,
-    pub org_id: OrgId,
-    pub granted: Vec<Granted>,
+    pub key: LiveKey,
     pub settings: Coordination,
-    key: Secret,
 }
 
 impl<'a> Coordinator<'a> {
     pub async fn of(app: &'a App, request: &HttpRequest) -> Result<Self> {
-        const LOAD: &str = "
-            SELECT json_build_array(k.id, k.org_id, 'coordinate' = ANY(scopes), (
-                SELECT coalesce(json_agg(json_build_object('id', a.id, 'slug', slug, 'name', a.name, 'runtime', runtime ->> 'kind') ORDER BY a.id), '[]')
-                FROM callable_agent a WHERE key_id = k.id
-            ))::text
-            FROM live_key k JOIN api_key USING (id) WHERE k.key_hash = $1";
-        let key = credential(request).ok_or_else(credentials_required)?;
-        let found = json_rows(&app.db, sql(LOAD, [key.hash().to_vec().into()])).await?.pop();
-        let (key_id, org_id, in_scope, granted): (KeyId, OrgId, bool, _) = found.ok_or_else(credentials_required)?;
-        if !in_scope {
-            return Err(Error::new(Code::Forbidden, "This needs an API key with the scope `coordinate`."));
-        }
-        memory::charge_to(org_id);
-        Ok(Self { app, key_id, org_id, granted, settings: coordination::load(&app.db, org_id).await?, key })
+        let key = app.gate.identify_key(credential(request)).await?;
+        key.require_scope("coordinate")?;
+        let settings = coordination::load(&app.db, key.org_id).await?;
+        Ok(Self { app, key, settings })
     }
 
-    pub fn caller_id(&self) -> CallerId {
-        CallerId::of_key(self.key_id)
+    pub async fn access(&self, agent: &GrantedAgent) -> Result<Arc<Access>> {
+        self.app.gate.access_to(&self.key, agent).await
     }
 
-    pub fn agent(&self, id: AgentId) -> Option<&Granted> {
-        self.granted.iter().find(|agent| agent.id == id)
-    }
-
-    pub fn agent_ids(&self) -> Vec<AgentId> {
-        self.granted.iter().map(|agent| agent.id).collect()
-    }
-
-    pub async fn access(&self, agent: &Granted) -> Result<Arc<Access>> {
-        self.app.gate.identify(Some(self.key.clone()), &agent.slug).await
-    }
-
-    pub async fn authorize(&self, agent: &Granted) -> Result<Authorized> {
-        self.app.engine.authorize(&*self.access(agent).await?).await
+    pub async fn authorize(&self, agent: &GrantedAgent) -> Result<Authorized> {
+        let access = self.access(agent).await?;
+        self.app.engine.authorize(&access).await
     }
 
     /// The agent whose rate limit counts the requests that are about no agent in particular.
-    pub fn any_agent(&self) -> Result<&Granted> {
-        self.in_role(None).or_else(|_| self.granted.first().ok_or_else(no_such_agent))
+    pub fn any_agent(&self) -> Result<&GrantedAgent> {
+        self.default_agent().or_else(|_| self.key.agents.first().ok_or_else(no_such_agent))
     }
 
+    /// For a request that is about no agent in particular.
     pub async fn count_request(&self) -> Result<()> {
-        match self.any_agent() {
-            Ok(agent) => self.authorize(agent).await.map(drop),
-            Err(_) => Ok(()),
+        if let Ok(agent) = self.any_agent() {
+            self.authorize(agent).await?;
         }
+        Ok(())
     }
 
-    /// `None` is the default agent.
-    pub fn in_role(&self, role: Option<AgentRole>) -> Result<&Granted> {
-        let slug = role.map_or(self.settings.default_agent.as_ref(), |role| self.settings.roles.get(&role));
-        self.granted.iter().find(|agent| Some(&agent.slug) == slug).ok_or_else(|| {
-            let what = role.map_or_else(|| "default agent".into(), |role| format!("{} agent", role.to_value()));
-            Error::new(Code::NotFound, format!("No {what} is open to this key."))
-        })
+    pub fn default_agent(&self) -> Result<&GrantedAgent> {
+        self.granted(self.settings.default_agent.as_ref(), "default")
+    }
+
+    pub fn agent_in_role(&self, role: AgentRole) -> Result<&GrantedAgent> {
+        self.granted(self.settings.roles.get(&role), &role.to_value())
+    }
+
+    fn granted(&self, slug: Option<&String>, kind: &str) -> Result<&GrantedAgent> {
+        let found = self.key.agents.iter().find(|agent| Some(&agent.slug) == slug);
+        found.ok_or_else(|| Error::new(Code::NotFound, format!("No {kind} agent is open to this key.")))
     }
 
     /// The agent of one of the key's tasks.
-    pub async fn agent_of_task(&self, task_id: &str) -> Result<&Granted> {
-        let task_id: TaskId = task_id.parse().map_err(|_| task_not_found())?;
-        let agent = sql(
-            "SELECT to_json(agent_id)::text FROM task WHERE id = $1 AND caller_id = $2",
-            [task_id.into(), self.caller_id().into()],
-        );
-        json_rows(&self.app.db, agent).await?.pop().and_then(|id| self.agent(id)).ok_or_else(task_not_found)
+    pub async fn agent_of_task(&self, task_id: &str) -> Result<&GrantedAgent> {
+        let agent_id = self.app.engine.agent_of_task(self.key.caller_id(), task_id).await?;
+        self.key.agent(agent_id).ok_or_else(task_not_found)
     }
 
-    /// A task keeps its agent. Otherwise a skill or a role in the metadata decides, then the context, then the default.
-    pub async fn route(&self, params: &RawJson) -> Result<&Granted> {
-        let metadata = [params.get("message").get("metadata"), params.get("metadata")];
-        let text = |value: RawJson| value.as_string().filter(|text| !text.is_empty());
+    /// The agent that a send goes to. A task keeps its agent. Otherwise a skill or a role in the metadata decides,
+    /// then the context, then the default.
+    pub async fn route(&self, params: &RawJson) -> Result<&GrantedAgent> {
         // What cannot be read is refused by the agent that it reaches, after the same checks as any call.
-        let (task_id, context_id) = SendParams::read(params.clone())
-            .map(|send| (send.message.task_id, send.message.context_id))
-            .unwrap_or_default();
+        let (task_id, context_id) = match SendParams::read(params.clone()) {
+            Ok(send) => (send.message.task_id, send.message.context_id),
+            Err(_) => (None, None),
+        };
         if let Some(task_id) = task_id {
             return self.agent_of_task(&task_id).await;
         }
-        let hint =
-            |keys: &[&str]| metadata.iter().find_map(|metadata| keys.iter().find_map(|key| text(metadata.get(key))));
-        if let Some(skill) = hint(&SKILL_KEYS) {
-            let unknown = || {
-                Error::invalid(
-                    "metadata",
-                    format!("the skill must be one of {}", SKILLS.map(|skill| skill.0).join(", ")),
-                )
-            };
-            return self.in_role(SKILLS.iter().find(|known| known.0 == skill).ok_or_else(unknown)?.1);
+        if let Some(skill_id) = routing_hint(params, &SKILL_KEYS) {
+            return self.agent_with_skill(&skill_id);
         }
-        if let Some(role) = hint(&ROLE_KEYS) {
-            return self.in_role(Some(read_role("metadata", &role)?));
+        if let Some(role) = routing_hint(params, &ROLE_KEYS) {
+            return self.agent_in_role(read_role("metadata", &role)?);
         }
-        let Some(context_id) = context_id.filter(|id| !id.contains('\0')) else {
-            return self.in_role(None);
-        };
-        let latest = "SELECT to_json(agent_id)::text FROM conversation
-                      WHERE agent_id = ANY($1) AND caller_id = $2 AND context_id = $3 ORDER BY id DESC LIMIT 1";
-        let found =
-            json_rows(&self.app.db, sql(latest, [self.agent_ids().into(), self.caller_id().into(), context_id.into()]))
-                .await?
-                .pop();
-        found.and_then(|id| self.agent(id)).map_or_else(|| self.in_role(None), Ok)
+        if let Some(context_id) = context_id
+            && let Some(agent_id) = conversations::own::agent_of_context(&self.app.db, &self.key, &context_id).await?
+            && let Some(agent) = self.key.agent(agent_id)
+        {
+            return Ok(agent);
+        }
+        self.default_agent()
     }
+
+    fn agent_with_skill(&self, skill_id: &str) -> Result<&GrantedAgent> {
+        let Some(skill) = SKILLS.iter().find(|skill| skill.id == skill_id) else {
+            let known = SKILLS.map(|skill| skill.id).join(", ");
+            return Err(Error::invalid("metadata", format!("the skill must be one of {known}")));
+        };
+        match skill.role {
+            Some(role) => self.agent_in_role(role),
+            None => self.default_agent(),
+        }
+    }
+}
+
+/// The first text under one of `keys`, in the message's metadata or else in the request's.
+fn routing_hint(params: &RawJson, keys: &[&str]) -> Option<String> {
+    let both = [params.get("message").get("metadata"), params.get("metadata")];
+    let values = both.iter().flat_map(|metadata| keys.iter().map(|key| metadata.get(key)));
+    values.filter_map(|value| value.as_string()).find(|text| !text.is_empty())
 }
 
 pub fn read_role(field: &str, role: &str) -> Result<AgentRole> {

@@ -1,80 +1,29 @@
 //! A session's event stream: whatever its tasks say from now on, as `session/update` notifications.
 
-use std::collections::HashMap;
-use std::time::Duration;
-
-use actix_web::web::Data;
 use bytes::Bytes;
-use chrono::{DateTime, TimeDelta, Utc};
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, stream};
 use serde_json::json;
 
-use crate::api::app::App;
-use crate::base::clock;
-use crate::base::error::Result;
 use crate::base::http::sse;
 use crate::base::json::RawJson;
-use crate::engine::Authorized;
-use crate::model::ids::TaskId;
+use crate::model::ids::ConversationId;
 use crate::protocol::{Part, PartContent, StreamResponse, TaskState, steps};
-use crate::store::entity::conversation;
-use crate::store::{json_rows, sql};
 
-const POLL_EVERY: Duration = Duration::from_millis(200);
-/// A task's times come from the clock of whichever replica ran it.
-const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(30);
-
-/// The session's tasks that are open or have changed lately, in order, each with the length of its log.
-async fn recent(app: &App, session: &conversation::Model, since: DateTime<Utc>) -> Result<Vec<(TaskId, i32)>> {
-    const RECENT: &str = "
-        SELECT json_build_array(id, last_seq)::text FROM (
-            SELECT id, last_seq, queue_position FROM task WHERE agent_id = $1 AND caller_id = $2 AND conversation_id = $3 AND status_at >= $4
-            UNION SELECT id, last_seq, queue_position FROM task WHERE open AND root_agent_id = $1 AND quota_id = $2 AND conversation_id = $3
-        ) recent ORDER BY queue_position";
-    json_rows(
-        &app.db,
-        sql(
-            RECENT,
-            [session.agent_id.into(), session.caller_id.into(), session.id.into(), (since - CLOCK_SLACK).into()],
-        ),
-    )
-    .await
+/// Says that the stream is connected, then translates each of `items`. The events are numbered from 1.
+pub fn notifications(
+    session_id: ConversationId,
+    items: impl Stream<Item = StreamResponse>,
+) -> impl Stream<Item = Bytes> {
+    let params = json!({"type": "connected", "sessionId": session_id});
+    let connected = RawJson::from(json!({"jsonrpc": "2.0", "method": "notification", "params": params}));
+    let updates = items.flat_map(|item| stream::iter(translate(item)));
+    let all = stream::iter([connected]).chain(updates.map(move |update| session_update(session_id, update)));
+    all.enumerate().map(|(index, notification)| sse::event(index as i32 + 1, &notification))
 }
 
-/// It ends when the caller's access does.
-pub async fn stream(
-    app: Data<App>,
-    caller: Authorized,
-    session: conversation::Model,
-) -> Result<impl Stream<Item = Bytes>> {
-    let mut since = clock::now();
-    let mut seen: HashMap<TaskId, i32> = recent(&app, &session, since).await?.into_iter().collect();
-    let notifications = async_stream::stream! {
-        yield json!({"jsonrpc": "2.0", "method": "notification", "params": {"type": "connected", "sessionId": session.id}}).into();
-        while app.gate.still_allowed(&caller).await.is_ok() && app.engine.ensure_running().is_ok() {
-            let asked_at = clock::now();
-            let Ok(tasks) = recent(&app, &session, since).await else { break };
-            since = asked_at;
-            seen.retain(|task_id, _| tasks.iter().any(|(recent, _)| recent == task_id));
-            for (task_id, last_seq) in tasks {
-                let seq = seen.entry(task_id).or_insert(0);
-                if *seq >= last_seq {
-                    continue;
-                }
-                let Ok(watch) = app.engine.subscribe(&caller, &task_id.to_string(), Some(*seq)).await else { continue };
-                let mut updates = std::pin::pin!(watch.updates(Some(0)));
-                while let Some(Ok(update)) = updates.next().await {
-                    *seq = update.seq;
-                    for update in translate(update.item) {
-                        let params = RawJson::object([("sessionId", RawJson::of(&session.id)), ("update", update)]);
-                        yield RawJson::object([("jsonrpc", RawJson::of(&"2.0")), ("method", RawJson::of(&"session/update")), ("params", params)]);
-                    }
-                }
-            }
-            tokio::time::sleep(POLL_EVERY).await;
-        }
-    };
-    Ok(notifications.enumerate().map(|(index, notification)| sse::event(index as i32 + 1, &notification)))
+fn session_update(session_id: ConversationId, update: RawJson) -> RawJson {
+    let params = RawJson::object([("sessionId", RawJson::of(&session_id)), ("update", update)]);
+    RawJson::object([("jsonrpc", RawJson::of(&"2.0")), ("method", RawJson::of(&"session/update")), ("params", params)])
 }
 
 fn translate(item: StreamResponse) -> Vec<RawJson> {

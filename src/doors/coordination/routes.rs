@@ -1,3 +1,5 @@
+//! The coordination door's HTTP routes.
+
 use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, get, post};
 use serde_json::{Map, Value};
@@ -57,7 +59,9 @@ async fn call_coordinator(app: Data<App>, request: HttpRequest, body: Body) -> H
 async fn follow_session(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> {
     let coordinator = Coordinator::of(&app, &request).await?;
     let (session, agent) = coordinator.session(rpc::session_in_query(&request).as_deref()).await?;
-    Ok(sse::response(events::stream(app.clone(), coordinator.authorize(agent).await?, session).await?))
+    let caller = coordinator.authorize(agent).await?;
+    let items = app.engine.clone().follow_conversation(caller, session.id).await?;
+    Ok(sse::response(events::notifications(session.id, items)))
 }
 
 /// The key's newest 100 sessions
@@ -73,19 +77,18 @@ async fn list_sessions(app: Data<App>, request: HttpRequest) -> Result<Json<Valu
 #[utoipa::path(tag = "coordination", security(("key" = [])), request_body = Object, responses((status = 200, body = Object)))]
 #[post("/api/a2a/message")]
 async fn send_coordinator_message(app: Data<App>, request: HttpRequest, body: Body) -> Result<Json<RawJson>> {
-    let (coordinator, params) = (Coordinator::of(&app, &request).await?, RawJson::from(body.object().await?));
+    let coordinator = Coordinator::of(&app, &request).await?;
+    let params = RawJson::from(body.object().await?);
     let mut send = SendParams::read(params.clone())?;
     let access = coordinator.access(coordinator.route(&params).await?).await?;
     if send.message.message_id.is_empty() {
         send.message.message_id = new_message_id();
     }
-    let (blocking, history_length) = (send.blocking, send.history_length);
-    let watch = app
-        .engine
-        .send(access, Operations::new(&app, Headers::of(&request)).request_of(send, Version::V03).await?)
-        .await?;
-    let task = if blocking { watch.at_rest().await? } else { watch.now() };
-    Ok(Json(RawJson::object([("task", v03::task(&task.into_task(history_length)))])))
+    let reply = send.reply;
+    let send_request = Operations::new(&app, Headers::of(&request)).request_of(send, Version::V03).await?;
+    let watch = app.engine.send(access, send_request).await?;
+    let snapshot = if reply.blocking { watch.at_rest().await? } else { watch.now() };
+    Ok(Json(RawJson::object([("task", v03::task(&snapshot.into_task(reply.history_length)))])))
 }
 
 /// The key's tasks on all of its agents, in 0.3 form
@@ -99,10 +102,11 @@ async fn list_coordinator_tasks(app: Data<App>, request: HttpRequest) -> Result<
     let query = params::from_query(request.query_string());
     let with_artifacts = query.get("includeArtifacts") != false;
     let ListParams { filter, history_length } = ListParams::read(query.into())?;
-    let (page_size, filter) =
-        (filter.page_size, TaskFilter { with_artifacts, also_agents: coordinator.agent_ids(), ..filter });
+    let page_size = filter.page_size;
+    let filter = TaskFilter { with_artifacts, also_agents: coordinator.key.agent_ids(), ..filter };
     let page = match coordinator.any_agent() {
         Ok(agent) => app.engine.list(&coordinator.authorize(agent).await?, filter).await?,
+        // A key with no agents has no tasks to list.
         Err(_) => Default::default(),
     };
     Ok(Json(task_page(page, page_size, history_length, Version::V03)))
@@ -112,7 +116,8 @@ async fn list_coordinator_tasks(app: Data<App>, request: HttpRequest) -> Result<
 #[utoipa::path(tag = "coordination", security(("key" = [])), responses((status = 200, body = Object)))]
 #[get("/api/a2a/tasks/{task}")]
 async fn get_coordinator_task(app: Data<App>, path: PathParams) -> Result<Json<RawJson>> {
-    let (coordinator, task_id) = (Coordinator::of(&app, &path.0).await?, path.text("task"));
+    let coordinator = Coordinator::of(&app, &path.0).await?;
+    let task_id = path.text("task");
     let caller = coordinator.authorize(coordinator.agent_of_task(task_id).await?).await?;
     Ok(Json(v03::task(&app.engine.get(&caller, task_id).await?.task)))
 }

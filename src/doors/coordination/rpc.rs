@@ -34,7 +34,7 @@ pub fn session_in_query(request: &HttpRequest) -> Option<String> {
 
 pub async fn serve(coordinator: &Coordinator<'_>, http: &HttpRequest, body: Result<Vec<u8>>) -> HttpResponse {
     let mut endpoint = Endpoint::new(coordinator.app, http, Refusals::Uniform);
-    endpoint.operations.also_lists = coordinator.agent_ids();
+    endpoint.operations.also_listed_agents = coordinator.key.agent_ids();
     let (id, request) = match body {
         Ok(bytes) => json::off_thread(bytes.len(), move || envelope::read_request(&bytes)).await,
         Err(error) => (Value::Null, Err(error)),
@@ -59,6 +59,7 @@ async fn a2a_method(
         Method::Send | Method::Stream => match session_in_query(endpoint.request) {
             Some(session_id) if let Some(mut message) = call.params.get("message").as_object() => {
                 let (session, agent) = coordinator.session(Some(&session_id)).await?;
+                // The session's context replaces any that the message names.
                 message.insert("contextId", RawJson::of(&session.context_id));
                 let mut params = call.params.as_object().unwrap_or_default();
                 params.insert("message", message);
@@ -74,51 +75,55 @@ async fn a2a_method(
             return Ok(HttpResponse::Ok().json(envelope::success(id, card)));
         }
         Method::List => coordinator.any_agent()?,
-        _ => match ["taskId", "task_id", "id"]
-            .iter()
-            .find_map(|field| call.params.get(field).as_string().filter(|id| !id.is_empty()))
-        {
-            Some(task_id) => coordinator.agent_of_task(&task_id).await?,
-            None => return Err(Error::invalid("id", "is required")),
-        },
+        _ => coordinator.agent_of_task(&task_id_in(&call.params)?).await?,
     };
     Ok(endpoint.respond(coordinator.access(agent).await?, id, Ok(call)).await)
 }
 
-async fn own_method(
-    coordinator: &Coordinator<'_>,
-    http: &HttpRequest,
-    Request { method, params }: Request,
-) -> Result<Value> {
-    let session = params.get("sessionId").as_string().or_else(|| session_in_query(http));
-    let (session, request_id) = (session.as_deref(), header(http, "x-request-id").map(Vec::from));
+fn task_id_in(params: &RawJson) -> Result<String> {
+    let mut given = ["taskId", "task_id", "id"].into_iter().filter_map(|field| params.get(field).as_string());
+    given.find(|id| !id.is_empty()).ok_or_else(|| Error::invalid("id", "is required"))
+}
+
+async fn own_method(coordinator: &Coordinator<'_>, http: &HttpRequest, request: Request) -> Result<Value> {
+    let Request { method, params } = request;
+    let session_id = params.get("sessionId").as_string().or_else(|| session_in_query(http));
+    let session_id = session_id.as_deref();
+    let request_id = header(http, "x-request-id").map(Vec::from);
     match method.as_str() {
-        "initialize" => coordinator.count_request().await.map(|()| {
-            let agent_info = json!({"name": "portico", "version": env!("CARGO_PKG_VERSION")});
-            json!({"protocolVersion": "0.3.0", "agentInfo": agent_info, "capabilities": {"sessions": true, "coordination": true}})
-        }),
-        "method_list" => {
-            coordinator.count_request().await.map(|()| json!({"methods": OWN_METHODS.into_iter().chain(envelope::method_names()).collect::<Value>()}))
+        "initialize" => {
+            coordinator.count_request().await?;
+            Ok(json!({
+                "protocolVersion": "0.3.0",
+                "agentInfo": {"name": "portico", "version": env!("CARGO_PKG_VERSION")},
+                "capabilities": {"sessions": true, "coordination": true},
+            }))
         }
-        "session/new" => about_session(coordinator.new_session(params).await),
-        "session/prompt" => about_session(coordinator.prompt(session, params, request_id).await),
-        "session/cancel" => about_session(coordinator.cancel_session(session).await),
-        "session/load" => about_session(coordinator.load_session(session).await),
-        "list_agents" => wrapped(coordinator.list_agents(params).await),
-        "create_agent" => wrapped(coordinator.create_agent(params).await),
-        "delete_agent" => wrapped(coordinator.delete_agent(params).await),
-        "delegate_task" => wrapped(coordinator.delegate_task(params).await),
-        _ => wrapped(coordinator.message_agent(params, request_id).await),
+        "method_list" => {
+            coordinator.count_request().await?;
+            let methods: Value = OWN_METHODS.into_iter().chain(envelope::method_names()).collect();
+            Ok(json!({"methods": methods}))
+        }
+        "session/new" => session_result(coordinator.new_session(params).await),
+        "session/prompt" => session_result(coordinator.prompt(session_id, params, request_id).await),
+        "session/cancel" => session_result(coordinator.cancel_session(session_id).await),
+        "session/load" => session_result(coordinator.load_session(session_id).await),
+        "list_agents" => agent_result(coordinator.list_agents(params).await),
+        "create_agent" => agent_result(coordinator.create_agent(params).await),
+        "delete_agent" => agent_result(coordinator.delete_agent(params).await),
+        "delegate_task" => agent_result(coordinator.delegate_task(params).await),
+        "message_agent" => agent_result(coordinator.message_agent(params, request_id).await),
+        _ => Err(Error::internal(format_args!("the method {method} is listed and has no handler"))),
     }
 }
 
 /// A session or an agent that does not exist is a bad parameter, and no refusal of the caller.
-fn about_session(outcome: Result<Value>) -> Result<Value> {
+fn session_result(outcome: Result<Value>) -> Result<Value> {
     outcome.map_err(|error| if error.code == Code::NotFound { error.with_code(Code::InvalidParams) } else { error })
 }
 
-/// Refusals keep their HTTP status, as at every door.
-fn wrapped(outcome: Result<Value>) -> Result<Value> {
+/// An agent method reports a bad request inside its result. A refusal keeps its HTTP status, as at every door.
+fn agent_result(outcome: Result<Value>) -> Result<Value> {
     match outcome {
         Ok(data) => Ok(json!({"success": true, "data": data})),
         Err(error) if error.code == Code::NotFound || error.code.protocol_code().is_some() => {

@@ -69,6 +69,13 @@ impl Gate {
         Ok(access)
     }
 
+    /// As [`Self::identify`], at the platform's JWT channel.
+    pub async fn identify_at_channel(&self, token: Option<Secret>) -> Result<Arc<Access>> {
+        let access = self.tokens.identify(token, JwtEndpoint::Channel).await?;
+        memory::charge_to(access.org_id());
+        Ok(access)
+    }
+
     async fn look_up(&self, credential: Secret, slug: &str) -> Result<Arc<Access>> {
         if !credential.expose().starts_with(secrets::API_KEY_PREFIX) {
             return Box::pin(self.tokens.identify(Some(credential), JwtEndpoint::Agent(slug.to_owned()))).await;

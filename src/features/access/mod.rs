@@ -2,6 +2,7 @@
 
 pub mod gate;
 pub mod jwt;
+pub mod key;
 pub mod task_reader;
 
 use std::sync::Arc;

@@ -1,6 +1,9 @@
 //! Conversations: what was said in each context. They outlive their tasks.
 
 pub mod aliases;
+pub mod own;
+pub mod privacy;
+pub mod turns;
 
 use std::time::Duration;
 

@@ -34,6 +34,16 @@ fn the_jwt_channel_differs_only_in_repeating_the_answer() {
     assert_eq!(DoorPolicy::of(Source::A2a, Entry::JwtChannel), DoorPolicy { answer_in_status: true, ..direct });
 }
 
+/// A turn's stored `answer_in_status` is all that tells a recovered run that the call came through the channel.
+#[test]
+fn no_policy_depends_on_the_jwt_channel_without_leaving_that_mark() {
+    for source in Source::iter() {
+        let direct = DoorPolicy::of(source, Entry::Direct);
+        let channel = DoorPolicy::of(source, Entry::JwtChannel);
+        assert!(channel == direct || channel.answer_in_status && !direct.answer_in_status, "{source:?}");
+    }
+}
+
 #[test]
 fn a_delegated_task_differs_only_in_running_on_its_agents_own_model() {
     for source in Source::iter() {

@@ -1,0 +1,89 @@
+//! An API key at a route that names no agent: the directory, and the coordination door.
+
+use std::sync::Arc;
+
+use sea_orm::sea_query::Expr;
+use sea_orm::{EntityTrait, QueryFilter};
+use serde::Deserialize;
+
+use super::Access;
+use super::gate::{Gate, credentials_required};
+use crate::base::error::{Code, Error, Result};
+use crate::base::http::listing::{Page, Paging};
+use crate::base::memory;
+use crate::base::secrets::Secret;
+use crate::model::ids::{AgentId, CallerId, KeyId, OrgId};
+use crate::store::entity::agent;
+use crate::store::{Db, json_rows, sql};
+
+/// A key that was live when it was read. A call on one of its agents still needs an [`Access`].
+pub struct LiveKey {
+    pub id: KeyId,
+    pub org_id: OrgId,
+    /// Oldest first.
+    pub agents: Vec<GrantedAgent>,
+    scopes: Vec<String>,
+    secret: Secret,
+}
+
+/// An agent that is exposed and granted to the key.
+#[derive(Deserialize)]
+pub struct GrantedAgent {
+    pub id: AgentId,
+    pub slug: String,
+    pub name: String,
+    /// The runtime's `kind`.
+    pub runtime: String,
+}
+
+impl Gate {
+    /// It always asks the database, so a key that has been revoked is refused at once.
+    pub async fn identify_key(&self, credential: Option<Secret>) -> Result<LiveKey> {
+        const LOAD: &str = "
+            SELECT json_build_array(k.id, k.org_id, scopes, (
+                SELECT coalesce(json_agg(
+                    json_build_object('id', a.id, 'slug', slug, 'name', a.name, 'runtime', runtime ->> 'kind')
+                    ORDER BY a.id
+                ), '[]')
+                FROM callable_agent a WHERE key_id = k.id
+            ))::text
+            FROM live_key k JOIN api_key USING (id) WHERE k.key_hash = $1";
+        let secret = credential.ok_or_else(credentials_required)?;
+        let found = json_rows(&self.db, sql(LOAD, [secret.hash().to_vec().into()])).await?.pop();
+        let (id, org_id, scopes, agents): (KeyId, OrgId, _, _) = found.ok_or_else(credentials_required)?;
+        memory::charge_to(org_id);
+        Ok(LiveKey { id, org_id, agents, scopes, secret })
+    }
+
+    /// The same access as if the key had been sent to the agent's own endpoint.
+    pub async fn access_to(&self, key: &LiveKey, agent: &GrantedAgent) -> Result<Arc<Access>> {
+        self.identify(Some(key.secret.clone()), &agent.slug).await
+    }
+}
+
+impl LiveKey {
+    pub fn caller_id(&self) -> CallerId {
+        CallerId::of_key(self.id)
+    }
+
+    pub fn require_scope(&self, scope: &str) -> Result<()> {
+        if self.scopes.iter().any(|own| own == scope) {
+            return Ok(());
+        }
+        Err(Error::new(Code::Forbidden, format!("This needs an API key with the scope `{scope}`.")))
+    }
+
+    pub fn agent(&self, id: AgentId) -> Option<&GrantedAgent> {
+        self.agents.iter().find(|agent| agent.id == id)
+    }
+
+    pub fn agent_ids(&self) -> Vec<AgentId> {
+        self.agents.iter().map(|agent| agent.id).collect()
+    }
+
+    /// One page of its agents with all of their settings, newest first.
+    pub async fn page_of_agents(&self, db: &Db, paging: &Paging) -> Result<Page<agent::Model>> {
+        let is_callable = Expr::cust_with_values("id IN (SELECT id FROM callable_agent WHERE key_id = $1)", [self.id]);
+        paging.newest_first::<AgentId, _>(db, agent::Entity::find().filter(is_callable), agent::Column::Id).await
+    }
+}
