@@ -3,7 +3,6 @@
 use actix_web::web::Data;
 use actix_web::{HttpResponse, post};
 use futures_util::StreamExt;
-use sea_orm::EntityTrait;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -30,7 +29,6 @@ use crate::protocol::{
     Artifact, Message, Metadata, Part, Role, StreamResponse, Task, TaskState, TaskStatus, hitl, text_of,
 };
 use crate::runtime::llm::DOCUMENTS_KEY;
-use crate::store::entity::conversation;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(chat);
@@ -74,7 +72,7 @@ struct ChatReply {
 }
 
 impl ChatReply {
-    fn note(&mut self, status: &TaskStatus, metadata: &Metadata) {
+    fn set_status(&mut self, status: &TaskStatus, metadata: &Metadata) {
         self.documents = metadata.as_ref().and_then(|metadata| metadata.find(DOCUMENTS_KEY));
         self.state = State::of(&status.state).unwrap_or(self.state);
         self.awaited = Awaited::of(status);
@@ -82,13 +80,12 @@ impl ChatReply {
     }
 
     fn of(task: &Task) -> Self {
-        let (conversation_id, task_id) = (task.context_id.clone(), task.id.clone());
         let text = text_of(snapshot::answer_of(task));
         let reports =
             task.artifacts.iter().flatten().filter(|artifact| artifact.artifact_id != RESPONSE).cloned().collect();
         let mut reply = Self {
-            conversation_id,
-            task_id,
+            conversation_id: task.context_id.clone(),
+            task_id: task.id.clone(),
             state: State::Submitted,
             text,
             message: None,
@@ -96,7 +93,7 @@ impl ChatReply {
             reports,
             documents: None,
         };
-        reply.note(&task.status, &task.metadata);
+        reply.set_status(&task.status, &task.metadata);
         reply
     }
 }
@@ -155,7 +152,7 @@ async fn chat(app: Data<App>, org: InOrg<Converse>, path: PathParams, body: Body
     if accept.contains("text/event-stream") {
         return Ok(stream(watch));
     }
-    Ok(HttpResponse::Ok().json(ChatReply::of(&watch.at_rest().await?.task)))
+    Ok(HttpResponse::Ok().json(ChatReply::of(&watch.wait_for_turn_end().await?.task)))
 }
 
 /// The context id of one of the member's own conversations with this agent.
@@ -167,7 +164,9 @@ async fn own_context(app: &App, access: &Access, id: ConversationId) -> Result<S
 }
 
 fn stream(watch: Watch) -> HttpResponse {
-    let (mut reply, mut seq) = (None::<ChatReply>, 0);
+    // The reply so far, which each `state` event repeats in full.
+    let mut reply: Option<ChatReply> = None;
+    let mut seq = 0;
     let mut translate = move |item: StreamResponse| match item {
         StreamResponse::Task(task) => Some(ChatEvent::State(reply.insert(ChatReply::of(&task)).clone())),
         StreamResponse::StatusUpdate(update)
@@ -176,12 +175,16 @@ fn stream(watch: Watch) -> HttpResponse {
             Some(ChatEvent::Step { parts: update.status.message?.parts })
         }
         StreamResponse::StatusUpdate(update) => {
-            reply.as_mut()?.note(&update.status, &update.metadata);
+            reply.as_mut()?.set_status(&update.status, &update.metadata);
             reply.clone().map(ChatEvent::State)
         }
         StreamResponse::ArtifactUpdate(update) if update.artifact.artifact_id == RESPONSE => {
-            let (delta, append, text) = (text_of(&update.artifact.parts), update.append?, &mut reply.as_mut()?.text);
-            text.truncate(if append { text.len() } else { 0 });
+            let delta = text_of(&update.artifact.parts);
+            let append = update.append?;
+            let text = &mut reply.as_mut()?.text;
+            if !append {
+                text.clear();
+            }
             text.push_str(&delta);
             Some(ChatEvent::Text { delta, append })
         }

@@ -21,15 +21,16 @@ use crate::runtime::{Delegator, Turn};
 use crate::store::{json_rows, sql};
 
 const MAX_DEPTH: usize = 4;
-/// Running at once for one call, whatever its caller's `max_tasks`.
+/// The most tasks that run at once below one call, even if its caller's `max_tasks` is higher.
 const MAX_CHILDREN: u32 = 32;
 /// Long enough for a parent that crashed to find its child's answer.
 const CHILD_TTL: TimeLimit = TimeLimit::seconds(3600);
 
+/// A running turn, as the one who delegates.
 pub struct Parent<'a> {
     pub engine: &'a Arc<Engine>,
     pub turn: &'a Turn,
-    pub terms: &'a TurnConfig,
+    pub config: &'a TurnConfig,
     pub caller_id: CallerId,
     pub quota_id: QuotaId,
 }
@@ -37,7 +38,7 @@ pub struct Parent<'a> {
 #[async_trait]
 impl Delegator for Parent<'_> {
     fn max_children(&self) -> u32 {
-        match self.terms.max_tasks {
+        match self.config.max_tasks {
             0 => MAX_CHILDREN,
             max_tasks => max_tasks.min(MAX_CHILDREN),
         }
@@ -46,7 +47,7 @@ impl Delegator for Parent<'_> {
     async fn delegate(&self, slug: &str, message: Message, max_children: u32) -> Result<Task> {
         let Turn { task_id, root_task_id, agent: parent, .. } = self.turn;
         let agent = agents::find(&self.engine.services.db, parent.org_id, slug).await?;
-        let mut agent_ids = self.terms.lineage.as_ref().map(|lineage| lineage.agent_ids.clone()).unwrap_or_default();
+        let mut agent_ids = self.config.lineage.as_ref().map(|lineage| lineage.agent_ids.clone()).unwrap_or_default();
         agent_ids.push(parent.id);
         if agent_ids.contains(&agent.id) {
             return Err(Error::new(
@@ -60,7 +61,7 @@ impl Delegator for Parent<'_> {
         let access = Access {
             agent: Arc::new(agent),
             caller_id: self.caller_id,
-            source: self.terms.source,
+            source: self.config.source,
             credential: Credential::Delegated(Lineage {
                 parent_task_id: *task_id,
                 root_task_id: *root_task_id,
@@ -70,8 +71,8 @@ impl Delegator for Parent<'_> {
             streaming: Streaming::Auto,
             task_ttl: CHILD_TTL,
         };
-        let request = SendRequest { takes_hitl: self.terms.takes_hitl, ..SendRequest::of(message) };
-        Ok(self.engine.send(Arc::new(access), request).await?.at_rest().await?.task)
+        let request = SendRequest { takes_hitl: self.config.takes_hitl, ..SendRequest::of(message) };
+        Ok(self.engine.send(Arc::new(access), request).await?.wait_for_turn_end().await?.task)
     }
 }
 
@@ -81,8 +82,9 @@ pub async fn cancel_orphans(engine: Arc<Engine>) -> Result<()> {
         SELECT json_build_array(org_id, id)::text FROM task child
         WHERE open AND parent_id IS NOT NULL AND (SELECT open FROM task WHERE id = child.parent_id) IS NOT TRUE
           AND org_id <> ALL($1) LIMIT 200";
-    let why = Failure::new(Reason::ParentEnded, "The task that delegated this one has ended.");
-    let cancel = |(org_id, id)| TaskUpdate::outside(org_id, id, Author::Outsider, Event::ended(State::Canceled, &why));
+    let failure = Failure::new(Reason::ParentEnded, "The task that delegated this one has ended.");
+    let cancel =
+        |(org_id, id)| TaskUpdate::outside(org_id, id, Author::Outsider, Event::ended(State::Canceled, &failure));
     let orphans = json_rows(&engine.db, sql(ORPHANS, [engine.ledger.parked_orgs().into()])).await?;
     engine.record_all(orphans.into_iter().map(cancel)).await;
     Ok(())

@@ -2,6 +2,9 @@
 //!
 //! A call takes two commits. [`accept`] admits it and holds its funds; [`record`] logs what its run emits, and
 //! finally settles it.
+//!
+//! Only the engine reads or writes `task`, `task_event`, `request_claim` and its other tables. It never asks which
+//! door called: what differs between doors is in [`DoorPolicy`](crate::model::door::DoorPolicy).
 
 pub mod abandoned;
 mod accept;
@@ -43,14 +46,12 @@ use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use uuid::Uuid;
 
 use self::ledger_commit::{LedgerCommit, Op, OpResult};
 use self::record::{Author, Recorded, TaskUpdate};
 pub use self::send::SendRequest;
 use crate::base::error::{Code, Error, Result};
 use crate::base::jobs::BackgroundJobs;
-use crate::base::limits::allowance::Allowance;
 use crate::base::limits::keyed_semaphore::KeyedSemaphore;
 use crate::base::limits::{RateLimiter, SharedWindows};
 use crate::base::memory::{Budget, Held};
@@ -67,7 +68,7 @@ use crate::store::batch::BatchWriter;
 use crate::store::health::Health;
 use crate::store::{Db, Pools};
 
-const CHORE_COMMIT_WAIT: Duration = Duration::from_millis(400);
+const BACKGROUND_COMMIT_WAIT: Duration = Duration::from_millis(400);
 
 pub struct Engine {
     db: Db,
@@ -75,14 +76,16 @@ pub struct Engine {
     gate: Gate,
     services: Services,
     rate_limiter: RateLimiter,
+    /// Bounds each organization's changes to push configs, which can wait for a lock.
     push_changes: KeyedSemaphore<OrgId>,
+    /// Commits whatever holds or charges funds, under the organization's lock.
     ledger: BatchWriter<LedgerCommit>,
     /// Chunks have their own writer, so that they never queue behind an organization's lock.
     chunks: BatchWriter<record::Record>,
     hub: Arc<hub::Hub>,
     leases: leases::Leases,
     recovery: recovery::Recovery,
-    /// Runs live here and not on a connection's thread.
+    /// Runs are spawned here and not on a web worker's thread, so that they outlive their connections.
     threads: Handle,
     runs: TaskTracker,
     /// Wakes the sweeper when a task has just become due.
@@ -90,6 +93,7 @@ pub struct Engine {
     /// Wakes whoever sends webhooks.
     outbox: Arc<Notify>,
     memory: Arc<Budget>,
+    /// Cancelled when this replica starts to shut down.
     draining: CancellationToken,
     jobs: BackgroundJobs,
 }
@@ -110,7 +114,7 @@ impl Engine {
         pools: &Pools,
         gate: Gate,
         services: Services,
-        shared: Option<SharedWindows>,
+        shared_windows: Option<SharedWindows>,
         outbox: Arc<Notify>,
         memory: Arc<Budget>,
         jobs: BackgroundJobs,
@@ -122,7 +126,7 @@ impl Engine {
             health: pools.health.clone(),
             gate,
             services,
-            rate_limiter: RateLimiter::new(Duration::from_secs(60), shared),
+            rate_limiter: RateLimiter::new(Duration::from_secs(60), shared_windows),
             push_changes: KeyedSemaphore::new(push::CHANGES_AT_ONCE_PER_ORG),
             hub: Arc::default(),
             leases: leases::Leases::default(),
@@ -145,7 +149,7 @@ impl Engine {
         if self.draining.is_cancelled() { Err(shutting_down()) } else { Ok(()) }
     }
 
-    /// Everything but a send starts here. A send is checked in its own commit.
+    /// Every operation but a send starts here. A send is authorized in the commit that admits it.
     pub async fn authorize(&self, access: &Access) -> Result<Authorized> {
         request_trace::note_org(access.org_id());
         let access = self.gate.refresh(access).await?;
@@ -155,7 +159,7 @@ impl Engine {
 
     pub async fn cancel(&self, caller: &Authorized, task_id: &str) -> Result<Snapshot> {
         let (before, log) = queries::load(&self.db, caller, task_id, &mut Held::default()).await?;
-        // The task is not kept through the commit, which reads it again.
+        // The commit reads the task again, so this copy is dropped first to save memory.
         let (id, state, log_bytes) = {
             let task = before.with(log);
             (task.id, task.state, task.log_bytes)
@@ -171,26 +175,26 @@ impl Engine {
         Ok(after)
     }
 
-    async fn accept(&self, application: accept::AdmissionRequest) -> Result<accept::Accepted> {
-        match self.ledger.submit(application.access.org_id(), Arc::new(Op::Accept(application))).await? {
+    async fn accept(&self, admission: accept::AdmissionRequest) -> Result<accept::Accepted> {
+        match self.ledger.submit(admission.access.org_id(), Arc::new(Op::Accept(admission))).await? {
             OpResult::Accepted(accepted) => accepted,
-            OpResult::Recorded(_) => Err(Error::internal("an application got an amendment's outcome")),
+            OpResult::Recorded(_) => Err(Error::internal("an admission got a task update's result")),
         }
     }
 
-    /// Commits an amendment, and only then tells the task's subscribers.
-    async fn record(&self, amendment: Arc<TaskUpdate>) -> Result<Recorded> {
-        let recorded = if amendment.moves_money() {
-            match self.ledger.submit(amendment.org_id, Arc::new(Op::Record(amendment.clone()))).await? {
+    /// Commits an update, and only then tells the task's subscribers.
+    async fn record(&self, update: Arc<TaskUpdate>) -> Result<Recorded> {
+        let recorded = if update.moves_money() {
+            match self.ledger.submit(update.org_id, Arc::new(Op::Record(update.clone()))).await? {
                 OpResult::Recorded(recorded) => recorded?,
-                OpResult::Accepted(_) => return Err(Error::internal("an amendment got an application's outcome")),
+                OpResult::Accepted(_) => return Err(Error::internal("a task update got an admission's result")),
             }
         } else {
-            self.chunks.submit(amendment.org_id, amendment.clone()).await??
+            self.chunks.submit(update.org_id, update.clone()).await??
         };
-        self.hub.publish(amendment.task_id, recorded.log.clone());
+        self.hub.publish(update.task_id, recorded.log.clone());
         if let Some(epoch) = recorded.fenced_epoch {
-            self.leases.stop(amendment.task_id, epoch);
+            self.leases.stop(update.task_id, epoch);
         }
         if let Some((source, state, micros)) = recorded.settled {
             METRICS.turns.get_or_create(&[("source", source.to_value()), ("state", state.to_string())]).inc();
@@ -205,14 +209,15 @@ impl Engine {
         Ok(recorded)
     }
 
-    /// For a chore, whose next round finds whatever failed. It does not wait out a locked organization, which the
-    /// chore should then pass over while it is among the writer's `parked_orgs`.
-    async fn record_all(self: &Arc<Self>, amendments: impl Iterator<Item = TaskUpdate>) {
-        let commits = amendments.map(|amendment| {
+    /// Commits a background job's updates, and ignores failures, since the job's next round finds the same tasks.
+    /// It waits only briefly, so that one locked organization cannot stall the job. The job should skip such an
+    /// organization for as long as it is among the ledger writer's `parked_orgs`.
+    async fn record_all(self: &Arc<Self>, updates: impl Iterator<Item = TaskUpdate>) {
+        let commits = updates.map(|update| {
             let engine = self.clone();
-            tokio::spawn(async move { engine.record(Arc::new(amendment)).await.map(drop) })
+            tokio::spawn(async move { engine.record(Arc::new(update)).await.map(drop) })
         });
-        tokio::time::timeout(CHORE_COMMIT_WAIT, futures_util::future::join_all(commits)).await.ok();
+        tokio::time::timeout(BACKGROUND_COMMIT_WAIT, futures_util::future::join_all(commits)).await.ok();
     }
 }
 

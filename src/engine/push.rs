@@ -1,4 +1,4 @@
-//! A task's push configs.
+//! A task's push configs: the webhooks that its caller has registered for it.
 
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QueryTrait, TransactionTrait};
 use uuid::Uuid;
@@ -39,6 +39,7 @@ pub struct PushTarget {
     version: Version,
     scheme: Option<String>,
     sealed_credentials: Option<Vec<u8>>,
+    /// The random id that the sealed credentials are bound to.
     sealed_for: Uuid,
 }
 
@@ -63,6 +64,7 @@ impl PushTarget {
     }
 }
 
+/// Replacing a config of the same name needs no room.
 pub(super) fn check_room(names: &[String], name: &String) -> Result<()> {
     if names.len() >= MAX_PER_TASK && !names.contains(name) {
         return Err(Error::invalid(
@@ -98,22 +100,24 @@ impl Engine {
         self.register_push(caller, task_id, &self.check_push(new).await?).await
     }
 
-    /// A task can finish before its webhook is registered, so one that is at rest is posted as it is.
+    /// A task can finish before its webhook is registered, so one that has finished or paused is posted at once.
     pub(super) async fn register_push(&self, access: &Access, task_id: &str, target: &PushTarget) -> Result<Model> {
         const LOCK: &str = "SELECT json_build_array(state, last_seq)::text FROM task WHERE id = $1 FOR NO KEY UPDATE";
-        // A config that is pointed elsewhere again and again still has one delivery for the state.
+        // A config with a new URL gets the current state again. Its finished delivery of that state is deleted first,
+        // so that changing the URL many times cannot pile up rows.
         const FORGET_SENT: &str =
             "DELETE FROM webhook_delivery WHERE endpoint_id = $1 AND seq = $2 AND status <> 'pending'";
         const POST_ONCE: &str = "
             INSERT INTO webhook_delivery (org_id, endpoint_id, task_id, seq) SELECT $1, $2, $3, $4
             WHERE NOT EXISTS (SELECT FROM webhook_delivery WHERE endpoint_id = $2 AND seq = $4)";
         let task_id = queries::find(&self.db, access, task_id).await?.id;
-        let _turn = self.push_changes.take(access.org_id()).await?;
+        let _permit = self.push_changes.take(access.org_id()).await?;
         let txn = self.services.db.begin().await?;
-        // Under the task's lock, each event is either before this or sees the config.
+        // With the task locked, no event is missed: it was either committed before this, or will see the new config.
         let (state, last_seq): (State, i32) =
             json_rows(&txn, sql(LOCK, [task_id.into()])).await?.pop().ok_or_else(task_not_found)?;
-        let (others, endpoint) = (configs_of(&txn, task_id).await?, target.endpoint(access, task_id));
+        let others = configs_of(&txn, task_id).await?;
+        let endpoint = target.endpoint(access, task_id);
         check_room(&others.iter().map(|other| other.name.clone()).collect::<Vec<_>>(), &target.name)?;
         webhooks::save_endpoints(&txn, vec![endpoint.clone()]).await?;
         if !state.is_running() {
@@ -137,7 +141,7 @@ impl Engine {
     pub async fn delete_push(&self, caller: &Authorized, task_id: &str, name: Option<&str>) -> Result<()> {
         validate::storable("id", name.unwrap_or_default())?;
         let all = Entity::delete_many().filter(Column::TaskId.eq(queries::find(&self.db, caller, task_id).await?.id));
-        let _turn = self.push_changes.take(caller.org_id()).await?;
+        let _permit = self.push_changes.take(caller.org_id()).await?;
         all.apply_if(name, |all, name| all.filter(Column::Name.eq(name))).exec(&self.db).await?;
         Ok(())
     }

@@ -61,6 +61,7 @@ impl StoredEvent {
     }
 }
 
+/// The events after `seq`. `held` grows by the memory that they take.
 pub async fn log_after(db: &impl ConnectionTrait, task_id: TaskId, seq: i32, held: &mut Held) -> Result<Vec<Logged>> {
     const EVENTS: &str = "SELECT seq AS position, body FROM task_event WHERE task_id = $1 AND seq > $2";
     let rows = budgeted::rows(db, EVENTS, &[task_id.into(), seq.into()], held).await?;
@@ -69,7 +70,7 @@ pub async fn log_after(db: &impl ConnectionTrait, task_id: TaskId, seq: i32, hel
     json::off_thread(bytes, move || rows.into_iter().map(read).collect()).await
 }
 
-/// A task that is being deleted can be left with none, and is then not found.
+/// A task whose events are gone is being deleted, and so is not found.
 pub async fn whole_log(db: &impl ConnectionTrait, task_id: TaskId, held: &mut Held) -> Result<Vec<Logged>> {
     let log = log_after(db, task_id, 0, held).await?;
     if log.is_empty() { Err(task_not_found()) } else { Ok(log) }
@@ -86,7 +87,7 @@ pub(super) async fn last_request(db: &impl ConnectionTrait, task_id: TaskId, max
     StoredEvent::find_by_statement(last).one(db).await?.map(StoredEvent::read).transpose()
 }
 
-/// One of the caller's tasks, as it was before any event.
+/// Checks that a task is the caller's. Gives an empty snapshot, into which its log can be folded.
 pub(super) async fn find(db: &impl ConnectionTrait, access: &Access, task_id: &str) -> Result<Snapshot> {
     // By id alone, so that the plan is always the primary key's. `owns` then hides anybody else's task.
     const FIND: &str =
@@ -174,17 +175,21 @@ impl Engine {
         let total = json_row(db, sql(&format!("SELECT count(*)::text {MATCHING}"), matching.clone())).await?;
         let mut listed = Listed::find_by_statement(sql(&page, matching.into_iter().chain(paging))).all(db).await?;
 
-        let (mut kept, mut bytes) = (0, 0);
+        let mut kept = 0;
+        let mut bytes = 0;
         while kept < listed.len().min(filter.page_size) && bytes < MAX_PAGE_BYTES {
-            (kept, bytes) = (kept + 1, bytes + listed[kept].bytes);
+            bytes += listed[kept].bytes;
+            kept += 1;
         }
         let mut held = Held::default();
         held.grow(bytes as usize * STORED_COPIES).await?;
         held.keep();
-        let more = kept < listed.len();
+        let has_more = kept < listed.len();
         listed.truncate(kept);
-        let next_page_token =
-            listed.last().filter(|_| more).map(|last| Position { at: last.status_at, id: last.id }.to_string());
+        let next_page_token = match listed.last() {
+            Some(last) if has_more => Some(Position { at: last.status_at, id: last.id }.to_string()),
+            _ => None,
+        };
         Ok(TaskPage { tasks: snapshots(&self.db, listed, filter.with_artifacts).await?, next_page_token, total })
     }
 }
@@ -207,7 +212,7 @@ async fn snapshots(db: &impl ConnectionTrait, listed: Vec<Listed>, with_artifact
     Ok(listed.into_iter().filter_map(fold).collect())
 }
 
-/// A place in a list of tasks. As text, it is a page token.
+/// Where a page of tasks ended. As text, it is a page token.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Position {
     pub at: DateTime<Utc>,

@@ -158,7 +158,7 @@ async fn answer(
 ) -> Result<Ending, Failure> {
     let limit = record.terms.run_timeout;
     let time_left = limit.as_limit().saturating_sub((clock::now() - record.started_at).to_std().unwrap_or_default());
-    let parent = Parent { engine, turn, terms: &record.terms, caller_id: record.caller_id, quota_id: record.quota_id };
+    let parent = Parent { engine, turn, config: &record.terms, caller_id: record.caller_id, quota_id: record.quota_id };
     let host = Host { services: &engine.services, output, handover, delegator: &parent };
     let work = AssertUnwindSafe(runtime::of(&turn.agent.runtime).run(turn, &host)).catch_unwind();
     let outcome = tokio::select! {

@@ -25,7 +25,6 @@ use crate::model::ids::{KnowledgeBaseId, TaskId};
 use crate::protocol::{Message, Part, Role, hitl, media};
 use crate::runtime;
 use crate::runtime::remote::breaker::ProbePermit;
-use crate::store::Db;
 
 const MODEL_KEYS: [&str; 2] = ["portico/model", "rival/model"];
 const MAX_ID_BYTES: usize = 1024;
@@ -34,11 +33,12 @@ const MAX_ATTEMPTS: usize = 8;
 
 pub struct SendRequest {
     pub message: Message,
-    /// The request's own, beside the message's.
+    /// The request's own metadata. The message has its own too.
     pub metadata: RawObject,
     /// The `X-Request-Id` header.
     pub request_id: Option<Vec<u8>>,
-    /// The message's `task_id` was not the caller's doing. A retry may find another, so it is no part of the content.
+    /// Whether Portico, and not the caller, filled in the message's `task_id`. A retry may then get another one, so it
+    /// is left out of the digest by which retries are known.
     pub task_is_inferred: bool,
     pub push: Option<PushTarget>,
     /// Whether the caller asked for the human-in-the-loop extension.
@@ -78,23 +78,31 @@ impl Engine {
         let mut counted: Option<Allowance> = None;
         for _ in 0..MAX_ATTEMPTS {
             let attempt = async {
-                // A send counts once. If that was under a stale limit, the one in force may still refuse it.
+                // A send counts once, however many attempts it takes. It is counted again only if the first count
+                // was under no limit, or is over the limit now in force.
                 let limit = access.quota.requests_per_minute;
-                match counted.filter(|earlier| earlier.limit != 0 && earlier.used <= limit) {
-                    Some(earlier) => Allowance { limit, ..earlier }.note(),
-                    None => counted = Some(self.count_request(&access).await?),
+                match counted {
+                    Some(earlier) if earlier.limit != 0 && earlier.used <= limit => {
+                        Allowance { limit, ..earlier }.note()
+                    }
+                    _ => counted = Some(self.count_request(&access).await?),
                 }
-                let mut application = apply(&access, &request, parts)?;
-                if application.resumes.is_some() {
-                    application.plan =
-                        Box::pin(self.check_reply(&access, &request.message)).await?.and(application.plan);
+                let mut admission = prepare_admission(&access, &request, parts)?;
+                // These refusals go into the plan and are not returned, because they do not apply if admission finds
+                // that the request is a retry of one that it has accepted.
+                if admission.resumes.is_some()
+                    && let Err(mismatch) = Box::pin(self.check_reply(&access, &request.message)).await?
+                {
+                    admission.plan = Err(mismatch);
                 }
-                let mut trial = None;
-                application.plan = application.plan.and_then(|plan| {
-                    trial = runtime::of(&access.agent.runtime).check_available(&access.agent, &self.services)?;
-                    Ok(plan)
-                });
-                self.admit(application, trial).await
+                let mut probe = None;
+                if admission.plan.is_ok() {
+                    match runtime::of(&access.agent.runtime).check_available(&access.agent, &self.services) {
+                        Ok(permit) => probe = permit,
+                        Err(unavailable) => admission.plan = Err(unavailable),
+                    }
+                }
+                self.admit(admission, probe).await
             };
             let error = match attempt.await {
                 Ok(Some(watch)) => {
@@ -108,7 +116,7 @@ impl Engine {
             // The access may have come from a cache. A refusal stands only if the database agrees with it.
             let fresh = self.gate.refresh(&access).await?;
             match error {
-                Some(error) if fresh.same_terms(&access) => return Err(error),
+                Some(error) if fresh.is_unchanged_from(&access) => return Err(error),
                 _ => access = fresh,
             }
         }
@@ -120,22 +128,23 @@ impl Engine {
         let mut held = Held::default();
         let (empty, log) =
             queries::load(&self.db, access, reply.task_id.as_deref().unwrap_or_default(), &mut held).await?;
-        let request =
-            Some(empty.with(log)).filter(|task| task.state.is_paused()).and_then(|task| task.task.status.message);
-        Ok(request.as_ref().and_then(hitl::Request::of).map_or(Ok(()), |request| request.read_reply(reply).map(drop)))
+        let task = empty.with(log);
+        if task.state.is_paused()
+            && let Some(request) = task.task.status.message.as_ref().and_then(hitl::Request::of)
+        {
+            return Ok(request.read_reply(reply).map(drop));
+        }
+        Ok(Ok(()))
     }
 
     /// Gives `None` if the access is out of date.
-    async fn admit(
-        self: &Arc<Self>,
-        application: AdmissionRequest,
-        trial: Option<ProbePermit>,
-    ) -> Result<Option<Watch>> {
-        let (engine, (reply, outcome)) = (self.clone(), oneshot::channel());
+    async fn admit(self: &Arc<Self>, admission: AdmissionRequest, probe: Option<ProbePermit>) -> Result<Option<Watch>> {
+        let engine = self.clone();
+        let (reply, outcome) = oneshot::channel();
         let scope = Carried::current();
         // From here on the call does not depend on its connection: what is accepted gets run.
         let call = async move {
-            let (watch, run) = scope.run(Box::pin(engine.accept_and_watch(application, trial))).await;
+            let (watch, run) = scope.run(Box::pin(engine.accept_and_watch(admission, probe))).await;
             drop(reply.send(watch));
             if let Some(run) = run {
                 runner::start(&engine, run).await;
@@ -147,12 +156,15 @@ impl Engine {
 
     async fn accept_and_watch(
         self: &Arc<Self>,
-        application: AdmissionRequest,
-        trial: Option<ProbePermit>,
+        admission: AdmissionRequest,
+        probe: Option<ProbePermit>,
     ) -> (Result<Option<Watch>>, Option<Box<Run>>) {
-        let (access, request) = (application.access.clone(), application.request.clone());
-        let new_task_id = application.new_task_id;
-        let accepted = self.accept(application).await;
+        let access = admission.access.clone();
+        let request = admission.request.clone();
+        let new_task_id = admission.new_task_id;
+        let accepted = self.accept(admission).await;
+        // The task may have been stored with a lease and no run. Recovery looks for it, so it need not wait for the
+        // lease to lapse.
         let is_in_doubt = match &accepted {
             // The writer may have repeated a commit whose reply was lost.
             Ok(accepted) => matches!(accepted, Accepted::Known { .. }),
@@ -161,9 +173,10 @@ impl Engine {
         if is_in_doubt {
             self.recovery.note_in_doubt(new_task_id);
         }
-        match (trial, &accepted) {
-            (Some(trial), Ok(Accepted::New { .. } | Accepted::Resumed { .. })) => trial.spend(),
-            // Before the reply, so that the caller's next call finds the probe given back.
+        match (probe, &accepted) {
+            (Some(probe), Ok(Accepted::New { .. } | Accepted::Resumed { .. })) => probe.spend(),
+            // No run will probe the remote agent. The permit is given back before the reply, so that the caller's next
+            // call can take it.
             (unspent, _) => drop(unspent),
         }
         match accepted {
@@ -181,6 +194,7 @@ impl Engine {
         }
     }
 
+    /// Gives a retry the task that its first attempt started.
     async fn rejoin(self: &Arc<Self>, access: Arc<Access>, task_id: TaskId, retry: &SendRequest) -> Result<Watch> {
         if let Some(target) = &retry.push {
             self.register_push(&access, &task_id.to_string(), target).await?;
@@ -190,8 +204,9 @@ impl Engine {
 }
 
 /// Everything that can be decided without the database.
-fn apply(access: &Arc<Access>, request: &Arc<SendRequest>, parts: Uuid) -> Result<AdmissionRequest> {
-    let (message, runtime) = (&request.message, runtime::of(&access.agent.runtime));
+fn prepare_admission(access: &Arc<Access>, request: &Arc<SendRequest>, parts: Uuid) -> Result<AdmissionRequest> {
+    let message = &request.message;
+    let runtime = runtime::of(&access.agent.runtime);
     check_message(message)?;
     let resumes = message.task_id.as_ref().map(|id| id.parse().map_err(|_| task_not_found())).transpose()?;
     let named_model = named_model(message)?;
@@ -200,10 +215,11 @@ fn apply(access: &Arc<Access>, request: &Arc<SendRequest>, parts: Uuid) -> Resul
         media::check_accepted(&message.parts, runtime.input_modes())?;
         Ok(Plan { model, first_step: runtime.first_step(message)? })
     };
-    let named_task = message.task_id.as_ref().filter(|_| !request.task_is_inferred);
+    let named_task = if request.task_is_inferred { None } else { message.task_id.as_ref() };
     let content =
         fingerprint(&[parts.as_bytes(), json!([message.context_id, named_task, named_model]).to_string().as_bytes()]);
-    let (agent, caller) = (access.agent.id.as_bytes(), access.caller_id.as_bytes());
+    let agent = access.agent.id.as_bytes();
+    let caller = access.caller_id.as_bytes();
     let by_header = request.request_id.as_ref().map(|id| fingerprint(&[b"request", agent, caller, id]));
     let by_message = fingerprint(&[b"message", agent, caller, message.message_id.as_bytes(), content.as_bytes()]);
     Ok(AdmissionRequest {

@@ -12,7 +12,7 @@ pub enum Shape {
     Chunks,
     /// Chunks and no text in progress notes, for a client that joins all the text that it sees.
     ChunksAlone,
-    /// Chunks, then each artifact whole in their place, for a client that does not join them.
+    /// Chunks, then each artifact whole to replace them, for a client that does not join them.
     ChunksThenWhole,
     /// Each artifact once, as the turn ends, and no text in progress notes.
     Whole,
@@ -23,13 +23,14 @@ pub struct Shaper {
     shape: Shape,
     snapshot: Snapshot,
     /// The ids of the artifacts to send whole when the turn ends.
-    owed: HashSet<String>,
+    to_send_whole: HashSet<String>,
+    /// The last of the log's events that has been sent.
     sent_seq: i32,
 }
 
 /// The artifacts that may have been held back from a stream which was cut after `seen`.
 pub fn held_back(seen: &[Logged]) -> HashSet<String> {
-    // A stream gives out an artifact event's id only with everything before it.
+    // A client that was given an artifact event's id has been sent every artifact up to it.
     if seen.last().is_some_and(|logged| logged.event.transition().is_none()) {
         return HashSet::new();
     }
@@ -43,11 +44,11 @@ pub fn held_back(seen: &[Logged]) -> HashSet<String> {
 
 impl Shaper {
     pub fn new(shape: Shape, snapshot: Snapshot, held_back: HashSet<String>) -> Self {
-        let owed = if shape == Shape::Whole { held_back } else { HashSet::new() };
-        Self { shape, sent_seq: snapshot.seq, snapshot, owed }
+        let to_send_whole = if shape == Shape::Whole { held_back } else { HashSet::new() };
+        Self { shape, sent_seq: snapshot.seq, snapshot, to_send_whole }
     }
 
-    /// What to send for the log's next event. Each has the place in the log to resume after.
+    /// What to send for the log's next event. Each has the seq that a client would resume after.
     pub fn rewrite(&mut self, mut logged: Logged) -> Vec<Logged> {
         self.snapshot.apply(logged.clone());
         let mut events = Vec::new();
@@ -56,7 +57,7 @@ impl Shaper {
         }
         match &mut logged.event {
             Event::Artifact { artifact, last_chunk, .. } if self.shape != Shape::ChunksAlone => {
-                self.owed.insert(artifact.artifact_id.clone());
+                self.to_send_whole.insert(artifact.artifact_id.clone());
                 // Only the whole artifact is marked as the last chunk, since that is the one that a client may keep.
                 if self.shape == Shape::Whole || *last_chunk {
                     return events;
@@ -79,13 +80,14 @@ impl Shaper {
         events
     }
 
-    /// Only the last of them moves the stream's place to `seq`, so that resuming between two loses neither.
+    /// The artifacts that were held back. Only the last has `seq` as its id, so a client that is cut off between two
+    /// of them resumes from before the first, and loses none.
     fn whole_artifacts(&mut self, seq: i32) -> Vec<Logged> {
         let mut events = Vec::new();
         for artifact in self.snapshot.task.artifacts.iter().flatten() {
-            if self.owed.remove(&artifact.artifact_id) {
+            if self.to_send_whole.remove(&artifact.artifact_id) {
                 let event = Event::Artifact { artifact: artifact.clone(), append: false, last_chunk: true };
-                events.push(Logged { seq: if self.owed.is_empty() { seq } else { self.sent_seq }, event });
+                events.push(Logged { seq: if self.to_send_whole.is_empty() { seq } else { self.sent_seq }, event });
             }
         }
         events

@@ -22,17 +22,19 @@ use crate::model::ids::TaskId;
 use crate::model::snapshot::Snapshot;
 use crate::protocol::{Message, StreamResponse, weight_of_chunk};
 
+/// A quiet stream repeats its task's status this often.
 /// Some clients ignore SSE comments, and give up on a stream that has had no event for five minutes.
-const RESTATE_EVERY: Duration = Duration::from_secs(60);
+const REPEAT_STATUS_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Update {
-    /// The place in the log to resume after.
+    /// The log's event to resume after: the stream's `Last-Event-ID`.
     pub seq: i32,
     pub item: StreamResponse,
     /// The stream ends with this one.
     pub last: bool,
 }
 
+/// A task as of some event, and a subscription to the events after it.
 pub struct Watch {
     snapshot: Snapshot,
     /// Whether a stream starts with the snapshot.
@@ -43,16 +45,19 @@ pub struct Watch {
     feed: Feed,
 }
 
+/// Gives a task's events in order, and keeps checking that the caller still has access.
 struct Feed {
     engine: Arc<Engine>,
     access: Arc<Access>,
     task_id: TaskId,
     subscription: Subscription,
+    /// Events that have been read, and not yet given out.
     backlog: VecDeque<Logged>,
     /// The last event that has been in the backlog.
     known_seq: i32,
     recheck_at: Instant,
-    /// A token's expiry, if it was still ahead at the start. The leeway for clocks does not extend a stream.
+    /// When the caller's token expires. The stream ends then, without the leeway that a new call gets for clocks that
+    /// differ. It is `None` for a token that was let in by that leeway.
     expires_at: Option<DateTime<Utc>>,
     ended: bool,
     held: Held,
@@ -131,7 +136,7 @@ impl Watch {
         self.snapshot.id
     }
 
-    /// As the database had it when the call was let in.
+    /// The caller's access, as the database had it when the call was admitted.
     pub fn access(&self) -> &Access {
         &self.feed.access
     }
@@ -145,7 +150,7 @@ impl Watch {
         Self { shape, ..self }
     }
 
-    /// The last event before the ones that it will give.
+    /// The event that the watch starts after.
     pub fn seq(&self) -> i32 {
         self.snapshot.seq
     }
@@ -157,7 +162,7 @@ impl Watch {
     }
 
     /// The task once it has finished or paused.
-    pub async fn at_rest(mut self) -> Result<Snapshot> {
+    pub async fn wait_for_turn_end(mut self) -> Result<Snapshot> {
         while !self.feed.ended {
             self.snapshot.apply(self.feed.next().await?);
         }
@@ -168,17 +173,23 @@ impl Watch {
     /// Ends when the task finishes or pauses, or with an error if the caller's access ends first.
     pub fn updates(self, history_length: Option<usize>) -> impl Stream<Item = Result<Update>> + Send {
         let Self { snapshot, opens_with_task, shape, held_back, mut feed } = self;
-        let mut shaper = (shape != Shape::Chunks).then(|| Box::new(Shaper::new(shape, snapshot.clone(), held_back)));
+        let mut shaper = match shape {
+            Shape::Chunks => None,
+            _ => Some(Box::new(Shaper::new(shape, snapshot.clone(), held_back))),
+        };
         feed.is_folded = shaper.is_some();
         async_stream::try_stream! {
-            let (head, mut seq) = (Snapshot::empty(snapshot.id, snapshot.task.context_id.clone()), snapshot.seq);
+            // Only the task's ids are needed from here on, so the snapshot itself is not kept.
+            let head = Snapshot::empty(snapshot.id, snapshot.task.context_id.clone());
+            let mut seq = snapshot.seq;
             let mut status = (snapshot.state, snapshot.task.status.timestamp.unwrap_or_default());
+            // Not an `if opens_with_task`: the snapshot must be consumed either way, or the stream would hold it.
             if let Some(task) = opens_with_task.then_some(snapshot.into_task(history_length)) {
                 yield Update { seq, item: StreamResponse::Task(task), last: false };
             }
-            let mut restate_at = Instant::now() + RESTATE_EVERY;
+            let mut repeat_status_at = Instant::now() + REPEAT_STATUS_EVERY;
             while !feed.ended {
-                let next = tokio::time::timeout_at(restate_at, feed.next()).await.ok().transpose()?;
+                let next = tokio::time::timeout_at(repeat_status_at, feed.next()).await.ok().transpose()?;
                 let events = match (next, &mut shaper) {
                     (Some(logged), Some(shaper)) => shaper.rewrite(logged),
                     (Some(logged), None) => vec![logged],
@@ -193,7 +204,7 @@ impl Watch {
                     status = logged.event.transition().unwrap_or(status);
                     let last = feed.ended && logged.event.ends_turn();
                     yield Update { seq, item: head.announce(logged.event), last };
-                    restate_at = Instant::now() + RESTATE_EVERY;
+                    repeat_status_at = Instant::now() + REPEAT_STATUS_EVERY;
                 }
             }
         }
@@ -201,8 +212,8 @@ impl Watch {
 }
 
 impl Feed {
-    /// Safe to cancel: nothing is lost if the future is dropped. Every open stream holds one, so the rare steps
-    /// are boxed.
+    /// Safe to cancel: nothing is lost if the future is dropped. Every open stream holds this future, so its rare
+    /// steps are boxed to keep it small.
     async fn next(&mut self) -> Result<Logged> {
         loop {
             if Instant::now() >= self.recheck_at {
@@ -226,21 +237,22 @@ impl Feed {
                 () = self.engine.jobs.stopped() => return Err(shutting_down()),
                 () = tokio::time::sleep_until(self.recheck_at) => continue,
             };
-            self.heed(notice).await?;
+            self.handle_notice(notice).await?;
         }
     }
 
-    async fn heed(&mut self, notice: Result<Notice, RecvError>) -> Result<()> {
+    async fn handle_notice(&mut self, notice: Result<Notice, RecvError>) -> Result<()> {
         let known_seq = self.known_seq;
         match notice {
             Ok(Notice::Events(log)) if log.first().is_none_or(|first| first.seq <= known_seq + 1) => {
                 let unseen = log.iter().filter(|logged| logged.seq > known_seq);
-                self.held.grow(unseen.clone().map(weight_to_a_reader).sum()).await?;
+                self.held.grow(unseen.clone().map(weight_in_memory).sum()).await?;
                 self.backlog.extend(unseen.cloned());
             }
             Ok(Notice::Reached(seq)) if seq <= known_seq => {}
             Ok(Notice::Gone) | Err(RecvError::Closed) => return Err(task_not_found()),
-            // If the database is away, the next poll brings another notice.
+            // Some events were committed elsewhere or missed, so they are read. If the database is away, the next
+            // poll brings another notice.
             _ => match Box::pin(queries::log_after(&self.engine.db, self.task_id, known_seq, &mut self.held)).await {
                 Err(error) if error.code == Code::Unavailable => {}
                 log => self.backlog.extend(log?),
@@ -252,7 +264,7 @@ impl Feed {
 }
 
 /// Chunks of the answer join into one text, so only their content counts.
-fn weight_to_a_reader(logged: &Logged) -> usize {
+fn weight_in_memory(logged: &Logged) -> usize {
     let weight = match &logged.event {
         Event::Artifact { artifact, .. } if logged.event.is_answer() => weight_of_chunk(&artifact.parts),
         event => event.weight(),

@@ -6,7 +6,7 @@ use sea_orm::{ConnectionTrait, EntityTrait, IntoActiveModel};
 use crate::base::error::Result;
 use crate::store::entity::caller;
 
-/// Records the name under which reports show a caller.
+/// Adds a caller, or changes its name.
 pub async fn name_caller(db: &impl ConnectionTrait, caller: caller::Model) -> Result<()> {
     let rename =
         OnConflict::columns([caller::Column::OrgId, caller::Column::Id]).update_column(caller::Column::Name).to_owned();

@@ -3,7 +3,7 @@
 use actix_web::web::{Data, Json};
 use actix_web::{get, post};
 use chrono::{DateTime, Utc};
-use sea_orm::{ActiveEnum, ConnectionTrait};
+use sea_orm::ConnectionTrait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
@@ -13,24 +13,22 @@ use super::awaited::Awaited;
 use super::viewer_of;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::http::PathParams;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::memory::Held;
 use crate::engine::activity::{self, ActivityFilter, TaskSummary, TurnUsage};
-use crate::engine::queries::{self, Position};
+use crate::engine::queries::{self};
 use crate::engine::revocation;
 use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations};
 use crate::model::audit::AuditAction;
 use crate::model::enums::Source;
 use crate::model::event::Event;
-use crate::model::ids::{CallerId, ConversationId, TaskId};
+use crate::model::ids::{CallerId, ConversationId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::protocol::{Artifact, Part, Role};
-use crate::store::entity::caller;
-use crate::store::{json_rows, sql};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_tasks).service(get_task).service(cancel_task);

@@ -21,7 +21,7 @@ use crate::store::entity::agent;
 /// Lists the models that a caller may name. It only informs, so no caller has to ask for it.
 const MODELS_EXTENSION: &str = "urn:portico:extension:models:v1";
 
-/// The door that a card describes.
+/// Where a card tells its reader to call, and with what credentials.
 pub struct CardEndpoint {
     base_url: String,
     url: String,
@@ -31,7 +31,7 @@ pub struct CardEndpoint {
 }
 
 impl CardEndpoint {
-    pub fn endpoint(app: &App, agent: &agent::Model) -> Self {
+    pub fn of_agent(app: &App, agent: &agent::Model) -> Self {
         let credentials = if agent.exposure.allow_jwt {
             "A Portico API key that is granted to this agent, or a JWT from a trusted issuer."
         } else {
@@ -47,7 +47,7 @@ impl CardEndpoint {
         Self { base_url: app.base_url.clone(), url, credentials, other_interfaces }
     }
 
-    pub fn channel(app: &App, config: &ChannelSettings) -> Self {
+    pub fn of_channel(app: &App, config: &ChannelSettings) -> Self {
         let base_url = config.base_url.as_ref().unwrap_or(&app.base_url).clone();
         Self {
             url: format!("{base_url}/api/a2a"),
@@ -67,11 +67,11 @@ impl CardEndpoint {
     }
 
     /// The door that a caller came through.
-    pub async fn of(app: &App, access: &Access) -> Result<Self> {
+    pub async fn of_caller(app: &App, access: &Access) -> Result<Self> {
         if access.entry() == Entry::JwtChannel {
-            return Ok(Self::channel(app, &channels::load(&app.db, ChannelId::PLATFORM).await?.channel.config));
+            return Ok(Self::of_channel(app, &channels::load(&app.db, ChannelId::PLATFORM).await?.channel.config));
         }
-        Ok(Self::endpoint(app, &access.agent))
+        Ok(Self::of_agent(app, &access.agent))
     }
 }
 
@@ -80,9 +80,9 @@ fn interface(url: &str, binding: &str, version: &str) -> Value {
 }
 
 /// The 1.0 fields. They name no tool and no model: those tell what the owner has connected.
-pub fn public(agent: &agent::Model, place: &CardEndpoint) -> Value {
+pub fn public(agent: &agent::Model, endpoint: &CardEndpoint) -> Value {
     let runtime = runtime::of(&agent.runtime);
-    let description = Some(agent.description.as_str()).filter(|text| !text.trim().is_empty()).unwrap_or(&agent.name);
+    let description = if agent.description.trim().is_empty() { &agent.name } else { &agent.description };
     let own = json!({
         "name": agent.name,
         "description": description,
@@ -91,10 +91,10 @@ pub fn public(agent: &agent::Model, place: &CardEndpoint) -> Value {
         "defaultOutputModes": runtime.output_modes(),
         "skills": skills(agent, description),
     });
-    at_place(own, place)
+    with_endpoint(own, endpoint)
 }
 
-/// The owner's, or else one generic skill. Clients refuse a card with no skill, or a skill with no tag.
+/// The skills that the owner wrote, or else one generic skill. Clients refuse a card with no skill, or a skill with no tag.
 fn skills(agent: &agent::Model, description: &str) -> Value {
     let tags = if agent.tags.is_empty() { json!(["general"]) } else { json!(agent.tags) };
     if agent.skills.0.is_empty() {
@@ -111,15 +111,15 @@ fn skills(agent: &agent::Model, description: &str) -> Value {
     agent.skills.0.iter().map(write).collect()
 }
 
-/// Adds the fields that come from the door, and not from what stands behind it.
-pub fn at_place(mut card: Value, place: &CardEndpoint) -> Value {
-    let json_rpc = ["1.0", "0.3"].map(|version| interface(&place.url, "JSONRPC", version));
+/// Adds the fields that are the same for every agent at an endpoint: interfaces, capabilities and security.
+pub fn with_endpoint(mut card: Value, endpoint: &CardEndpoint) -> Value {
+    let json_rpc = ["1.0", "0.3"].map(|version| interface(&endpoint.url, "JSONRPC", version));
     let hitl = json!({"uri": hitl::URI, "description": "Questions and approvals as structured messages."});
-    card["supportedInterfaces"] = json_rpc.iter().chain(&place.other_interfaces).cloned().collect();
+    card["supportedInterfaces"] = json_rpc.iter().chain(&endpoint.other_interfaces).cloned().collect();
     card["capabilities"] =
         json!({"streaming": true, "pushNotifications": true, "extendedAgentCard": true, "extensions": [hitl]});
     card["securitySchemes"] =
-        json!({"bearer": {"httpAuthSecurityScheme": {"scheme": "bearer", "description": place.credentials}}});
+        json!({"bearer": {"httpAuthSecurityScheme": {"scheme": "bearer", "description": endpoint.credentials}}});
     // The SDKs drop empty values before they verify, and the specification does not. With a scope here the card has
     // none, and both readings sign the same bytes.
     card["securityRequirements"] = json!([{"schemes": {"bearer": {"list": ["a2a"]}}}]);
@@ -127,8 +127,8 @@ pub fn at_place(mut card: Value, place: &CardEndpoint) -> Value {
 }
 
 /// For a caller with access: the public card, and the models that it may choose.
-pub fn extended(agent: &agent::Model, place: &CardEndpoint) -> Value {
-    let mut card = public(agent, place);
+pub fn extended(agent: &agent::Model, endpoint: &CardEndpoint) -> Value {
+    let mut card = public(agent, endpoint);
     if !agent.exposure.allowed_models.is_empty() {
         extensions_of(&mut card).push(json!({
             "uri": MODELS_EXTENSION,
@@ -144,22 +144,24 @@ fn extensions_of(card: &mut Value) -> &mut Vec<Value> {
 }
 
 /// Signs the 1.0 fields, then adds the ones that 0.3 clients need, unless the reader is known to speak 1.0.
-pub async fn signed(app: &App, place: &CardEndpoint, mut card: Value, reader: Option<Version>) -> Result<Value> {
+pub async fn signed(app: &App, endpoint: &CardEndpoint, mut card: Value, reader: Option<Version>) -> Result<Value> {
     let canonical = serde_json_canonicalizer::to_vec(&card).or_internal()?;
-    let jwks_url = format!("{}/.well-known/jwks.json", place.base_url);
+    let jwks_url = format!("{}/.well-known/jwks.json", endpoint.base_url);
     card["signatures"] = json!([app.signing.sign_card(&canonical, &jwks_url).await?]);
 
     // A default value is left out of what is signed, but some clients look for this one.
-    extensions_of(&mut card).iter_mut().for_each(|extension| extension["required"] = json!(false));
+    for extension in extensions_of(&mut card) {
+        extension["required"] = json!(false);
+    }
     if reader == Some(Version::V1) {
         return Ok(card);
     }
-    card["url"] = json!(place.url);
+    card["url"] = json!(endpoint.url);
     card["protocolVersion"] = json!("0.3.0");
     card["preferredTransport"] = json!("JSONRPC");
     card["security"] = json!([{"bearer": []}]);
     card["supportsAuthenticatedExtendedCard"] = json!(true);
-    for (field, value) in [("type", "http"), ("scheme", "bearer"), ("description", place.credentials)] {
+    for (field, value) in [("type", "http"), ("scheme", "bearer"), ("description", endpoint.credentials)] {
         card["securitySchemes"]["bearer"][field] = json!(value);
     }
     Ok(card)
@@ -170,10 +172,13 @@ pub async fn serve(
     app: &App,
     request: &HttpRequest,
     unsigned: Value,
-    place: &CardEndpoint,
+    endpoint: &CardEndpoint,
     extras: Map<String, Value>,
 ) -> Result<HttpResponse> {
-    let mut card = signed(app, place, unsigned.clone(), None).await?;
-    extras.into_iter().for_each(|(field, value)| card[field] = value);
+    let mut card = signed(app, endpoint, unsigned.clone(), None).await?;
+    for (field, value) in extras {
+        card[field] = value;
+    }
+    // A signature's bytes can differ each time, so the ETag comes from what was signed, and from the header naming the key.
     Ok(caching::public_document(request, &card, &format!("{unsigned}{}", card["signatures"][0]["protected"])))
 }

@@ -11,7 +11,6 @@ use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::credential;
-use crate::base::memory;
 use crate::features::access::JwtEndpoint;
 use crate::features::access::gate::no_such_agent;
 use crate::features::access::jwt::JwtConfig;
@@ -71,8 +70,8 @@ async fn get_channel_card_below_endpoint(app: Data<App>, request: HttpRequest) -
 }
 
 async fn serve_card(app: &App, request: &HttpRequest) -> Result<HttpResponse> {
-    let doorway = JwtConfig::load(&app.db, &JwtEndpoint::Channel).await?;
-    let agent = doorway.open_agent().ok_or_else(no_such_agent)?;
-    let place = CardEndpoint::channel(app, &doorway.stored.channel.config);
-    card::serve(app, request, card::public(agent, &place), &place, serde_json::Map::new()).await
+    let jwt_config = JwtConfig::load(&app.db, &JwtEndpoint::Channel).await?;
+    let agent = jwt_config.open_agent().ok_or_else(no_such_agent)?;
+    let endpoint = CardEndpoint::of_channel(app, &jwt_config.stored.channel.config);
+    card::serve(app, request, card::public(agent, &endpoint), &endpoint, serde_json::Map::new()).await
 }

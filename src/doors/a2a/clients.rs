@@ -63,7 +63,7 @@ impl Client {
 
     pub fn shape_of(self, watch: &Watch) -> Shape {
         let access = watch.access();
-        let is_replaced = match &access.agent.runtime {
+        let may_replace_answer = match &access.agent.runtime {
             // Such an answer is streamed as the model wrote it, then replaced by the JSON that was found in it.
             RuntimeSpec::Llm(llm) => llm.output_schema.is_some(),
             // Nothing tells beforehand whether it will rewrite its answer, and some frameworks do after a tool call.
@@ -74,7 +74,7 @@ impl Client {
             (Streaming::Chunks, _) | (Streaming::Auto, Self::Other) => Shape::Chunks,
             (Streaming::Whole, _) | (Streaming::Auto, Self::CrewAi) => Shape::Whole,
             (Streaming::Auto, Self::Adk | Self::Strands) => Shape::ChunksThenWhole,
-            (Streaming::Auto, Self::Appending) if is_replaced => Shape::Whole,
+            (Streaming::Auto, Self::Appending) if may_replace_answer => Shape::Whole,
             (Streaming::Auto, Self::Appending) => Shape::ChunksAlone,
         }
     }

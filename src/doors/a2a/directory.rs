@@ -2,8 +2,6 @@
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, get};
-use sea_orm::sea_query::Expr;
-use sea_orm::{EntityTrait, QueryFilter};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -14,10 +12,6 @@ use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::credential;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::features::access::gate::credentials_required;
-use crate::model::ids::{AgentId, KeyId};
-use crate::store::entity::agent::{Column, Entity};
-use crate::store::{json_rows, sql};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_granted_agents);
@@ -37,8 +31,8 @@ async fn list_granted_agents(app: Data<App>, request: HttpRequest, query: Query)
     let page = key.page_of_agents(&app.db, &query.paging()?).await?;
     let mut items = Vec::with_capacity(page.items.len());
     for agent in &page.items {
-        let place = CardEndpoint::endpoint(&app, agent);
-        items.push(AgentCard(card::signed(&app, &place, card::public(agent, &place), None).await?));
+        let endpoint = CardEndpoint::of_agent(&app, agent);
+        items.push(AgentCard(card::signed(&app, &endpoint, card::public(agent, &endpoint), None).await?));
     }
     Ok(Json(Page { items, next_cursor: page.next_cursor }))
 }

@@ -6,7 +6,7 @@ use actix_web::{HttpRequest, HttpResponse};
 use crate::base::error::{Error, Result};
 use crate::protocol::{envelope, hitl};
 
-/// In 1.0, and in 0.3.
+/// The header's name in 1.0, and in 0.3.
 const EXTENSION_HEADERS: [&str; 2] = ["a2a-extensions", "x-a2a-extensions"];
 
 pub struct Headers {

@@ -41,11 +41,11 @@ impl<'a> Endpoint<'a> {
             Ok(bytes) => json::off_thread(bytes.len(), move || envelope::read(&bytes)).await,
             Err(error) => (Value::Null, Err(error)),
         };
-        self.respond(access, &id, call.map_err(|error| self.blame_media_type(error))).await
+        self.respond(access, &id, call.map_err(|error| self.explain_media_type(error))).await
     }
 
     /// JSON is read whatever it is declared as. A body that neither is nor claims to be JSON has the wrong type.
-    fn blame_media_type(&self, error: Error) -> Error {
+    fn explain_media_type(&self, error: Error) -> Error {
         let declared = self.request.content_type();
         // curl declares a form unless it is told otherwise.
         let means_json = declared.ends_with("json") || ["", "application/x-www-form-urlencoded"].contains(&declared);
@@ -56,7 +56,8 @@ impl<'a> Endpoint<'a> {
     }
 
     pub async fn respond(&self, access: Arc<Access>, id: &Value, call: Result<Call>) -> HttpResponse {
-        let (version, refusals) = (call.as_ref().map_or(Version::V1, |call| call.version), self.refusals);
+        let version = call.as_ref().map_or(Version::V1, |call| call.version);
+        let refusals = self.refusals;
         let response = match self.operations.perform(access, call).await {
             Ok(OperationResult::Sent(item)) => {
                 HttpResponse::Ok().json(envelope::success(id, Item { version, item: *item, last: true }))

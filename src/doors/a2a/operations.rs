@@ -49,7 +49,7 @@ impl OperationResult {
 pub struct Operations<'a> {
     pub app: &'a App,
     pub headers: Headers,
-    /// The agents whose tasks a list holds too, at a door that stands for several.
+    /// More agents whose tasks a list includes, at a door that stands for several.
     pub also_listed_agents: Vec<AgentId>,
 }
 
@@ -90,13 +90,14 @@ impl<'a> Operations<'a> {
 
     /// Joins a send's parameters with what its headers say.
     pub async fn request_of(&self, params: SendParams, version: Version) -> Result<SendRequest> {
-        // Small parts, and protobuf's text, take more room than they came in.
+        // The body was counted at its size on the wire. Many small parts, or protobuf turned into JSON, take more.
         memory::keep_at_least((params.message.weight() + params.metadata.text().len()) * BODY_COPIES)?;
         let push = match params.push_config {
             Some(config) => Some(Box::pin(self.app.engine.check_push(push::read_config(config, version)?)).await?),
             None => None,
         };
-        let (request_id, takes_hitl) = (self.headers.request_id.clone(), !self.headers.asking_for_hitl.is_empty());
+        let request_id = self.headers.request_id.clone();
+        let takes_hitl = !self.headers.asking_for_hitl.is_empty();
         Ok(SendRequest { metadata: params.metadata, request_id, push, takes_hitl, ..SendRequest::of(params.message) })
     }
 
@@ -114,7 +115,7 @@ impl<'a> Operations<'a> {
                 let client = client.or_author_of(watch.requests());
                 OperationResult::stream(watch, client, history_length)
             }
-            _ if blocking => OperationResult::Sent(watch.at_rest().await?.into_result(history_length).into()),
+            _ if blocking => OperationResult::Sent(watch.wait_for_turn_end().await?.into_result(history_length).into()),
             _ => OperationResult::Sent(StreamResponse::Task(watch.now().into_task(history_length)).into()),
         })
     }
@@ -142,13 +143,13 @@ impl<'a> Operations<'a> {
             }
             Method::List => {
                 let ListParams { filter, history_length } = ListParams::read(params)?;
-                let (page_size, filter) =
-                    (filter.page_size, TaskFilter { also_agents: self.also_listed_agents.clone(), ..filter });
+                let page_size = filter.page_size;
+                let filter = TaskFilter { also_agents: self.also_listed_agents.clone(), ..filter };
                 task_page(engine.list(caller, filter).await?, page_size, history_length, version)
             }
             Method::ExtendedCard => {
-                let place = CardEndpoint::of(self.app, caller).await?;
-                card::signed(self.app, &place, card::extended(&caller.agent, &place), Some(version)).await?.into()
+                let endpoint = CardEndpoint::of_caller(self.app, caller).await?;
+                card::signed(self.app, &endpoint, card::extended(&caller.agent, &endpoint), Some(version)).await?.into()
             }
             Method::SetPush => push::set(engine, caller, version, params).await?.into(),
             Method::GetPush => push::get(engine, caller, version, params).await?.into(),

@@ -40,7 +40,7 @@ pub fn read_config(config: RawJson, version: Version) -> Result<NewPush> {
 /// 1.0 names a task by `taskId` and a config by `id`. In 0.3, `id` is the task.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Names {
+struct PushParams {
     id: Option<String>,
     #[serde(alias = "task_id")]
     task_id: Option<String>,
@@ -50,10 +50,11 @@ struct Names {
     push_notification_config: Option<RawJson>,
 }
 
-impl Names {
+impl PushParams {
     /// The task's id, and the config's if there is one.
     fn ids(&self) -> Result<(String, Option<String>)> {
-        let (id, config_id) = (given(self.id.clone()), given(self.push_notification_config_id.clone()));
+        let id = given(self.id.clone());
+        let config_id = given(self.push_notification_config_id.clone());
         match (given(self.task_id.clone()), id) {
             (Some(task_id), id) => Ok((task_id, config_id.or(id))),
             (None, Some(task_id)) => Ok((task_id, config_id)),
@@ -76,15 +77,15 @@ fn write(endpoint: &webhook_endpoint::Model, version: Version) -> Value {
 }
 
 pub async fn set(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
-    let names: Names = json::typed(params.clone(), "params")?;
-    let (task_id, _) = names.ids()?;
-    let new = read_config(names.push_notification_config.unwrap_or(params), version)?;
+    let fields: PushParams = json::typed(params.clone(), "params")?;
+    let (task_id, _) = fields.ids()?;
+    let new = read_config(fields.push_notification_config.unwrap_or(params), version)?;
     Ok(write(&engine.set_push(caller, &task_id, new).await?, version))
 }
 
 /// Without a config's id, gives the task's first.
 pub async fn get(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
-    let (task_id, name) = json::typed::<Names>(params, "params")?.ids()?;
+    let (task_id, name) = json::typed::<PushParams>(params, "params")?.ids()?;
     let configs = engine.push_configs(caller, &task_id).await?;
     let found = configs.iter().find(|config| name.as_ref().is_none_or(|name| config.name == *name));
     found.map(|config| write(config, version)).ok_or_else(|| Error::new(Code::TaskNotFound, "No such push config."))
@@ -92,7 +93,7 @@ pub async fn get(engine: &Engine, caller: &Authorized, version: Version, params:
 
 /// A task has at most ten, so there is only ever one page.
 pub async fn list(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
-    let (task_id, _) = json::typed::<Names>(params, "params")?.ids()?;
+    let (task_id, _) = json::typed::<PushParams>(params, "params")?.ids()?;
     let configs: Value =
         engine.push_configs(caller, &task_id).await?.iter().map(|config| write(config, version)).collect();
     Ok(if version == Version::V1 { json!({"configs": configs, "nextPageToken": ""}) } else { configs })
@@ -100,7 +101,7 @@ pub async fn list(engine: &Engine, caller: &Authorized, version: Version, params
 
 /// The older `pushNotification/delete` names no config, and deletes them all.
 pub async fn delete(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
-    let (task_id, name) = json::typed::<Names>(params, "params")?.ids()?;
+    let (task_id, name) = json::typed::<PushParams>(params, "params")?.ids()?;
     if name.is_none() && version == Version::V1 {
         return Err(Error::invalid("id", "is required, beside `taskId`"));
     }

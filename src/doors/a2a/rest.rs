@@ -70,7 +70,7 @@ macro_rules! routes {
     };
 }
 
-// `{task}` alone would match a verb too, so it comes after them.
+// `{task}` alone would also match `{task}:subscribe`, so its route comes after those with a verb.
 routes! {
     /// Send a message
     rest_send: Send, post "/api/v1/a2a/agents/{slug}/message:send" -> "application/json" [request_body = Object];
@@ -102,7 +102,8 @@ routes! {
 }
 
 async fn serve(app: &App, path: &PathParams, method: Method, body: Body) -> HttpResponse {
-    let (request, operations) = (&path.0, Operations::new(app, Headers::of(&path.0)));
+    let request = &path.0;
+    let operations = Operations::new(app, Headers::of(request));
     let answer = async {
         let access = app.gate.identify(credential(request), path.text("slug")).await?;
         let call = read_params(request, body).await.map(|params| Call { method, version: Version::V1, params });
@@ -129,7 +130,7 @@ struct PathIds {
     config: Option<String>,
 }
 
-/// The body or the query, with the path's ids over it.
+/// The body or the query, with the path's ids replacing any that it gives.
 async fn read_params(request: &HttpRequest, body: Body) -> Result<RawJson> {
     let mut params = match *request.method() {
         HttpMethod::POST => body.object().await?,

@@ -95,7 +95,10 @@ async fn get_agent_json(app: Data<App>, path: PathParams) -> Result<HttpResponse
 async fn serve_card(app: &App, path: &PathParams, with_tags: bool) -> Result<HttpResponse> {
     let agent = agents::by_slug(&app.db, path.text("slug")).await?;
     let agent = agent.filter(|agent| agent.exposure.enabled).ok_or_else(no_such_agent)?;
-    let (place, tags) =
-        (CardEndpoint::endpoint(app, &agent), with_tags.then(|| ("tags".to_owned(), agent.tags.clone().into())));
-    card::serve(app, &path.0, card::public(&agent, &place), &place, tags.into_iter().collect()).await
+    let endpoint = CardEndpoint::of_agent(app, &agent);
+    let mut extras = serde_json::Map::new();
+    if with_tags {
+        extras.insert("tags".to_owned(), agent.tags.clone().into());
+    }
+    card::serve(app, &path.0, card::public(&agent, &endpoint), &endpoint, extras).await
 }

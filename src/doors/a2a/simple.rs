@@ -1,4 +1,4 @@
-//! The simple task dialect, inward: one POST with a task in words, and one JSON answer.
+//! The simple task dialect, as Portico serves it: one POST with a task in words, and one JSON answer.
 
 use std::time::Duration;
 
@@ -72,11 +72,15 @@ async fn run_simple_task(app: Data<App>, path: PathParams, body: Body) -> Result
     let access = app.gate.identify(credential(&path.0), path.text("slug")).await?;
     let request = match read(&app, &access, body).await {
         Ok(request) => request,
-        Err(error) => return app.engine.authorize(&access).await.and(Err(error)),
+        Err(error) => {
+            // A caller whose access has ended is told that, and not what is wrong with its request.
+            app.engine.authorize(&access).await?;
+            return Err(error);
+        }
     };
     let request_id = header(&path.0, "x-request-id").map(Vec::from);
     let watch = app.engine.send(access, SendRequest { request_id, ..request }).await?;
-    Ok(Json(write(watch.at_rest().await?)?.into_json()))
+    Ok(Json(write(watch.wait_for_turn_end().await?)?.into_json()))
 }
 
 async fn read(app: &App, access: &Access, body: Body) -> Result<SendRequest> {
@@ -84,31 +88,42 @@ async fn read(app: &App, access: &Access, body: Body) -> Result<SendRequest> {
     if task.trim().is_empty() {
         return Err(Error::invalid("task", "must not be empty"));
     }
-    let context = context.filter(|context| !context.is_empty()).map(Part::data);
-    let message = Message {
-        metadata,
-        context_id: given(thread_id),
-        ..Message::new(Role::User, [Part::text(task)].into_iter().chain(context).collect())
-    };
+    let mut parts = vec![Part::text(task)];
+    if let Some(context) = context
+        && !context.is_empty()
+    {
+        parts.push(Part::data(context));
+    }
+    let message = Message { metadata, context_id: given(thread_id), ..Message::new(Role::User, parts) };
     validate::storable("thread_id", message.context_id.as_deref().unwrap_or_default())?;
     app.engine.request_in_thread(access, message).await
 }
 
 fn write(task: Snapshot) -> Result<SimpleAnswer> {
     let closing = task.task.status.message.as_ref();
-    let said = closing.map_or_else(|| format!("The task is {}.", task.state), |message| text_of(&message.parts));
+    let closing_text =
+        closing.map_or_else(|| format!("The task is {}.", task.state), |message| text_of(&message.parts));
     let reason = closing.and_then(reason_in);
     let (result, mut fields) = match (task.state, reason) {
-        (State::Completed, Some(Reason::EmptyAnswer)) => (String::new(), RawObject::from([("message", json!(said))])),
+        (State::Completed, Some(Reason::EmptyAnswer)) => {
+            (String::new(), RawObject::from([("message", json!(closing_text))]))
+        }
         (State::Completed, _) => {
             let fields = RawObject::merged(task.answer().iter().filter_map(Part::as_data));
             let text = text_of(task.answer());
-            (fields.find("result").filter(|_| text.is_empty()).map_or(text, |result| result_as_text(&result)), fields)
+            match fields.find("result") {
+                Some(result) if text.is_empty() => (result_as_text(&result), fields),
+                _ => (text, fields),
+            }
         }
-        (state, _) if state.is_paused() => (said, RawObject::from([("state", json!(state))])),
-        (_, Some(Reason::RunTimeout | Reason::RemoteTimeout)) => return Err(Error::new(Code::RequestTimeout, said)),
-        (State::Rejected, _) | (_, Some(Reason::RemoteRefused)) => return Err(Error::new(Code::InvalidRequest, said)),
-        _ => return Err(Error::new(Code::TaskFailed, said)),
+        (state, _) if state.is_paused() => (closing_text, RawObject::from([("state", json!(state))])),
+        (_, Some(Reason::RunTimeout | Reason::RemoteTimeout)) => {
+            return Err(Error::new(Code::RequestTimeout, closing_text));
+        }
+        (State::Rejected, _) | (_, Some(Reason::RemoteRefused)) => {
+            return Err(Error::new(Code::InvalidRequest, closing_text));
+        }
+        _ => return Err(Error::new(Code::TaskFailed, closing_text)),
     };
     fields.retain(|name| name != "result" && name != "thread_id");
     Ok(SimpleAnswer { result, thread_id: task.task.context_id, fields })

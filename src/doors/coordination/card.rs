@@ -39,11 +39,11 @@ pub const SKILLS: [Skill; 3] = [
     },
 ];
 
-pub fn place(app: &App) -> CardEndpoint {
+pub fn endpoint(app: &App) -> CardEndpoint {
     CardEndpoint::at(app, "/api/a2a/rpc", "A Portico API key with the scope `coordinate`.")
 }
 
-pub fn unsigned(place: &CardEndpoint) -> Value {
+pub fn unsigned(endpoint: &CardEndpoint) -> Value {
     let skills = SKILLS
         .map(|skill| json!({"id": skill.id, "name": skill.name, "description": skill.description, "tags": skill.tags}));
     let modes = ["text/plain", "application/json"];
@@ -55,5 +55,5 @@ pub fn unsigned(place: &CardEndpoint) -> Value {
         "defaultOutputModes": modes,
         "skills": skills,
     });
-    card::at_place(own, place)
+    card::with_endpoint(own, endpoint)
 }

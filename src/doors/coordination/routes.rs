@@ -34,8 +34,8 @@ pub fn configure(config: &mut ServiceConfig) {
 #[utoipa::path(tag = "coordination", security(()), responses((status = 200, body = Object), (status = 304)))]
 #[get("/api/a2a/card")]
 async fn get_coordinator_card(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> {
-    let place = card::place(&app);
-    a2a::card::serve(&app, &request, card::unsigned(&place), &place, Map::new()).await
+    let endpoint = card::endpoint(&app);
+    a2a::card::serve(&app, &request, card::unsigned(&endpoint), &endpoint, Map::new()).await
 }
 
 /// Call a session, agent or A2A method
@@ -87,7 +87,7 @@ async fn send_coordinator_message(app: Data<App>, request: HttpRequest, body: Bo
     let reply = send.reply;
     let send_request = Operations::new(&app, Headers::of(&request)).request_of(send, Version::V03).await?;
     let watch = app.engine.send(access, send_request).await?;
-    let snapshot = if reply.blocking { watch.at_rest().await? } else { watch.now() };
+    let snapshot = if reply.blocking { watch.wait_for_turn_end().await? } else { watch.now() };
     Ok(Json(RawJson::object([("task", v03::task(&snapshot.into_task(reply.history_length)))])))
 }
 

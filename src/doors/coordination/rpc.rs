@@ -70,8 +70,10 @@ async fn a2a_method(
         },
         Method::ExtendedCard => {
             coordinator.count_request().await?;
-            let place = card::place(coordinator.app);
-            let card = a2a::card::signed(coordinator.app, &place, card::unsigned(&place), Some(call.version)).await?;
+            let card_endpoint = card::endpoint(coordinator.app);
+            let card =
+                a2a::card::signed(coordinator.app, &card_endpoint, card::unsigned(&card_endpoint), Some(call.version))
+                    .await?;
             return Ok(HttpResponse::Ok().json(envelope::success(id, card)));
         }
         Method::List => coordinator.any_agent()?,

@@ -1,24 +1,20 @@
 //! Sessions, in the Agent Client Protocol's terms. A session is one of the key's conversations.
 
-use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::coordinator::Coordinator;
 use super::rpc::OWN_METHODS;
-use crate::base::clock;
 use crate::base::error::{Code, Error, Result};
 use crate::base::json::{self, RawJson};
 use crate::engine::SendRequest;
 use crate::features::access::key::GrantedAgent;
 use crate::features::conversations;
-use crate::model::enums::Source;
-use crate::model::ids::{ConversationId, QuotaId};
+use crate::model::ids::ConversationId;
 use crate::model::state::State;
 use crate::protocol::incoming::AnyPart;
-use crate::protocol::{Message, Part, Role, text_of};
+use crate::protocol::{Message, Role, text_of};
 use crate::store::entity::conversation;
-use crate::store::{json_rows, sql};
 
 const MAX_LISTED: u64 = 100;
 
@@ -87,7 +83,7 @@ impl Coordinator<'_> {
         let parts = prompt.into_iter().map(|part| part.0).collect();
         let message = Message { context_id: Some(session.context_id), ..Message::new(Role::User, parts) };
         let request = SendRequest { request_id, ..self.app.engine.request_in_thread(&access, message).await? };
-        let task = self.app.engine.send(access, request).await?.at_rest().await?;
+        let task = self.app.engine.send(access, request).await?.wait_for_turn_end().await?;
         let stop_reason = match task.state {
             State::Failed => {
                 let why = task.task.status.message.map(|message| text_of(&message.parts)).unwrap_or_default();

@@ -22,9 +22,9 @@ use crate::store::entity::agent;
 use crate::store::health::Health;
 use crate::store::{Db, sql};
 
-const REMEMBER_KEY_FOR: Duration = Duration::from_secs(10);
-const CHECKS_AT_ONCE_PER_ORG: usize = 4;
-const MAX_REMEMBERED: u64 = 50_000;
+const CACHE_KEY_FOR: Duration = Duration::from_secs(10);
+const REFRESHES_AT_ONCE_PER_ORG: usize = 4;
+const MAX_CACHED: u64 = 50_000;
 /// Open streams check this often, and share each answer for as long again, so they close within 4 s.
 pub const RECHECK_EVERY: Duration = Duration::from_secs(2);
 /// An agent's limits are for outside callers. A member is bounded only by this.
@@ -35,12 +35,14 @@ pub struct Gate {
     pub tokens: TokenGate,
     pub(super) db: Db,
     health: Health,
-    turns: KeyedSemaphore<OrgId>,
+    refresh_permits: KeyedSemaphore<OrgId>,
+    /// By key and slug.
     keys: Cache<(TokenHash, String), Arc<Access>>,
+    /// So that one caller's many streams share one check.
     rechecks: Cache<(Credential, AgentId), Result<()>>,
 }
 
-/// The three ways to have no agent get one answer, so that slugs cannot be enumerated.
+/// An agent that does not exist, is not exposed or is not granted gets this one answer, so slugs cannot be enumerated.
 pub fn no_such_agent() -> Error {
     Error::new(Code::NotFound, "No agent at this address is open to these credentials.")
 }
@@ -55,13 +57,13 @@ impl Gate {
             tokens: TokenGate::new(db.clone(), health.clone(), outbound),
             db,
             health,
-            turns: KeyedSemaphore::new(CHECKS_AT_ONCE_PER_ORG),
-            keys: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(REMEMBER_KEY_FOR).build(),
-            rechecks: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(RECHECK_EVERY).build(),
+            refresh_permits: KeyedSemaphore::new(REFRESHES_AT_ONCE_PER_ORG),
+            keys: Cache::builder().max_capacity(MAX_CACHED).time_to_live(CACHE_KEY_FOR).build(),
+            rechecks: Cache::builder().max_capacity(MAX_CACHED).time_to_live(RECHECK_EVERY).build(),
         }
     }
 
-    /// Says who is calling an agent's endpoint, perhaps from memory. Only admission or [`Self::refresh`] says that
+    /// Says who is calling an agent's endpoint, perhaps from a cache. Only admission or [`Self::refresh`] says that
     /// they are still allowed.
     pub async fn identify(&self, credential: Option<Secret>, slug: &str) -> Result<Arc<Access>> {
         let access = self.look_up(credential.ok_or_else(credentials_required)?, slug).await?;
@@ -90,6 +92,7 @@ impl Gate {
         Box::pin(self.health.unless_lost(shared)).await
     }
 
+    /// For a member whose login and permission the handler has checked.
     pub fn member(agent: agent::Model, user_id: UserId, login: TokenHash) -> Arc<Access> {
         let caller_id = CallerId::of_member(user_id);
         Arc::new(Access {
@@ -105,7 +108,7 @@ impl Gate {
 
     /// The same caller's access as the database has it now.
     pub async fn refresh(&self, access: &Access) -> Result<Arc<Access>> {
-        let _turn = self.turns.take(access.org_id()).await?;
+        let _permit = self.refresh_permits.take(access.org_id()).await?;
         Box::pin(self.health.unless_lost(self.reload(access))).await
     }
 
@@ -115,7 +118,7 @@ impl Gate {
         match access.credential {
             Credential::Key { hash, .. } => {
                 let fresh = self.load_key(hash, slug).await;
-                if !fresh.as_ref().is_ok_and(|fresh| fresh.same_terms(access)) {
+                if !fresh.as_ref().is_ok_and(|fresh| fresh.is_unchanged_from(access)) {
                     self.keys.invalidate(&(hash, slug.clone())).await;
                 }
                 fresh
@@ -133,7 +136,8 @@ impl Gate {
         }
     }
 
-    /// For a call that is already under way. An outage of the database does not end it, and no flood delays it.
+    /// For a call that is already under way. An outage of the database does not end it. It takes no permit, so a
+    /// flood of other requests cannot delay a revocation.
     pub async fn still_allowed(&self, access: &Access) -> Result<()> {
         let check = async {
             match Box::pin(self.reload(access)).await {
@@ -153,14 +157,16 @@ impl Gate {
                 ON a.org_id = k.org_id AND a.slug = $2 AND a.deleted_at IS NULL AND a.exposure @> '{\"enabled\": true}'
             LEFT JOIN key_grant g ON g.key_id = k.id AND g.agent_id = a.id
             WHERE k.key_hash = $1";
-        let slug = Some(slug).filter(|slug| agents::could_be_slug(slug));
+        // Text that is no slug matches no agent, but the key is still checked, so that a bad key gets 401.
+        let slug = if agents::could_be_slug(slug) { Some(slug) } else { None };
         let row = self
             .db
             .query_one_raw(sql(LOAD, [hash.to_vec().into(), slug.into()]))
             .await?
             .ok_or_else(credentials_required)?;
         let grant_id = row.try_get::<Option<GrantId>>("", "grant_id")?.ok_or_else(no_such_agent)?;
-        let (key_id, agent) = (row.try_get("", "key_id")?, agent::Model::from_query_result(&row, "")?);
+        let key_id = row.try_get("", "key_id")?;
+        let agent = agent::Model::from_query_result(&row, "")?;
         keys::grants::note_use(&self.db, agent.org_id, grant_id, row.try_get("", "last_used_at")?).await?;
         let caller_id = CallerId::of_key(key_id);
         let exposure = &agent.exposure;

@@ -29,7 +29,7 @@ pub struct Access {
     pub task_ttl: TimeLimit,
 }
 
-/// What the access rests on.
+/// What the caller presented, and the versions of the settings that let it in.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Credential {
     Key {
@@ -60,7 +60,7 @@ pub struct Lineage {
     pub agent_ids: Vec<AgentId>,
 }
 
-/// Where a JWT was presented, which decides whose issuers judge it.
+/// Where a JWT was presented, which decides whose trusted issuers apply: the platform's or an organization's.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum JwtEndpoint {
     /// The platform's channel, at `/api/a2a`.
@@ -121,7 +121,8 @@ impl Access {
         if let Credential::Jwt { expires_at, .. } = self.credential { Some(expires_at) } else { None }
     }
 
-    pub fn same_terms(&self, other: &Self) -> bool {
-        (self.agent.version, &self.credential, self.quota) == (other.agent.version, &other.credential, other.quota)
+    /// Whether the agent's settings, the grant or channel, and the limits are the same in both.
+    pub fn is_unchanged_from(&self, other: &Self) -> bool {
+        self.agent.version == other.agent.version && self.credential == other.credential && self.quota == other.quota
     }
 }

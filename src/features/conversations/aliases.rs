@@ -1,4 +1,4 @@
-//! What backends call our conversations.
+//! The id under which a backend knows one of our conversations: a remote agent's context, or a coding agent's session.
 
 use sea_orm::ConnectionTrait;
 use uuid::Uuid;

@@ -1,4 +1,6 @@
 //! Conversations: what was said in each context. They outlive their tasks.
+//!
+//! The engine adds their rows in the commits that admit and end a turn. Everything else about them is here.
 
 pub mod aliases;
 pub mod own;
@@ -6,8 +8,6 @@ pub mod privacy;
 pub mod turns;
 
 use std::time::Duration;
-
-use uuid::Uuid;
 
 use crate::base::error::Result;
 use crate::base::memory::Held;
@@ -33,10 +33,9 @@ pub async fn recent_exchanges(
             SELECT position, request, reply,
                 sum(octet_length(request) + octet_length(reply)) OVER (ORDER BY position DESC) AS bytes
             FROM conversation_turn
-            WHERE conversation_id = $1 AND task_id <> $2 AND state IN ('completed', 'input-required')
+            WHERE conversation_id = $1 AND task_id IS DISTINCT FROM $2 AND state IN ('completed', 'input-required')
             ORDER BY position DESC LIMIT $3
         ) recent WHERE bytes <= $4"#;
-    let current_task = current_task.map_or(Uuid::nil(), Uuid::from);
     let values = [conversation_id.into(), current_task.into(), REMEMBERED_EXCHANGES.into(), REMEMBERED_BYTES.into()];
     let mut held = Held::default();
     let rows = budgeted::rows(db, RECENT, &values, &mut held).await?;
@@ -57,6 +56,7 @@ pub fn title(policy: DoorPolicy, parts: &[Part]) -> String {
     let is_gap = |character: char| character.is_whitespace() || character.is_control();
     let words =
         parts.iter().filter_map(Part::as_text).flat_map(|text| text.split(is_gap)).filter(|word| !word.is_empty());
+    // The words with one space between them, made lazily, since a message can be megabytes long.
     let mut characters = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
     let mut title: String = characters.by_ref().take(TITLE_CHARS).collect();
     if characters.next().is_some() {

@@ -23,7 +23,7 @@ impl Reader {
         Self { body, bytes: Vec::new() }
     }
 
-    /// Empty if the request names none.
+    /// The agent's slug, or empty if the request names none.
     pub async fn tenant(&mut self, fields: Fields) -> Result<String> {
         let mut held = Held::default();
         loop {
@@ -34,7 +34,8 @@ impl Reader {
             if start.len() > MAX_ANONYMOUS_BYTES || self.is_whole()? {
                 return Ok(String::new());
             }
-            // Only a call that keeps us waiting is counted, so a flood of those sheds no other.
+            // Bytes that have already arrived are read without reserving memory. Only a call that keeps us waiting
+            // reserves any, so a flood of slow anonymous calls cannot get a prompt one refused.
             if let Some(read) = self.read_more().now_or_never() {
                 read?;
                 continue;

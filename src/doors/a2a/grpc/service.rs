@@ -35,7 +35,7 @@ use crate::protocol::{StreamResponse, hitl};
 /// gRPC has no event ids, so each event's metadata holds the one to send as `last-event-id`.
 const EVENT_ID_KEY: &str = "portico/event-id";
 
-/// Each with its prefix. An error is the last.
+/// A reply's messages, each with its length prefix. Nothing follows an error.
 type Messages = BoxStream<'static, Result<Bytes>>;
 
 #[derive(Clone)]
@@ -65,14 +65,14 @@ async fn serve(app: Data<App>, request: Request<Body>) -> Response<Body> {
     else {
         return Status::unimplemented("There is no such method.").into_http();
     };
-    let visit = RequestTrace::begin(|name| head.headers.get(name)?.to_str().ok());
+    let trace = RequestTrace::begin(|name| head.headers.get(name)?.to_str().ok());
     let scope = Scope::of_request(&app.memory);
     let headers = Headers::read(|name| head.headers.get_all(name).into_iter().map(HeaderValue::as_bytes));
     let operations = Operations::new(&app, headers);
-    let answering = visit.run(scope.run(answer(&operations, method, &head.headers, Reader::new(body))));
+    let answering = trace.run(scope.run(answer(&operations, method, &head.headers, Reader::new(body))));
     let (answered, limit_headers) = allowance::with_headers(answering).await;
     let status = answered.as_ref().map_or_else(|error| error.code.http_status(), |_| 200);
-    visit.end("POST", format!("grpc/{method:?}"), status);
+    trace.end("POST", format!("grpc/{method:?}"), status);
     let mut response = match answered {
         Ok(messages) => reply(messages, scope, &operations.headers),
         Err(error) => Status::from(error).into_http(),
@@ -131,7 +131,7 @@ async fn write(method: Method, document: RawJson) -> Result<Bytes> {
     Ok(message.into())
 }
 
-/// It keeps `scope` until the client has taken the last piece.
+/// The reply counts against the memory `scope` until the client has taken its last piece.
 fn reply(mut messages: Messages, scope: Scope, headers: &Headers) -> Response<Body> {
     let frames = async_stream::stream! {
         let mut status = Status::ok("");

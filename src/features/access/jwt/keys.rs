@@ -50,10 +50,11 @@ impl PublicKey {
         }
         let bytes = |field: &Option<String>| BASE64_URL_SAFE_NO_PAD.decode(field.as_ref()?.trim_end_matches('=')).ok();
         // Some issuers drop a coordinate's leading zeros, and some add one to a modulus.
-        let sized = |field, size: usize| {
+        let left_padded = |field, size: usize| {
             bytes(field).and_then(|given| Some([vec![0; size.checked_sub(given.len())?], given].concat()))
         };
-        let point = |size| Some([vec![4], sized(&jwk.x, size)?, sized(&jwk.y, size)?].concat());
+        // SEC 1's uncompressed form: the byte 4, then both coordinates.
+        let point = |size| Some([vec![4], left_padded(&jwk.x, size)?, left_padded(&jwk.y, size)?].concat());
         let (fitting, material) = match (jwk.kty.as_str(), jwk.crv.as_deref()) {
             ("RSA", _) => {
                 let modulus: Vec<u8> = bytes(&jwk.n)?.into_iter().skip_while(|byte| *byte == 0).collect();
@@ -65,7 +66,8 @@ impl PublicKey {
             _ => return None,
         };
         let algorithms = fitting.iter().copied().filter(|name| jwk.alg.as_ref().is_none_or(|stated| stated == name));
-        Some(Self { kid: jwk.kid, algorithms: algorithms.collect(), material }).filter(|key| !key.algorithms.is_empty())
+        let algorithms: Vec<_> = algorithms.collect();
+        if algorithms.is_empty() { None } else { Some(Self { kid: jwk.kid, algorithms, material }) }
     }
 
     /// `algorithm` must be one of [`Self::algorithms`].

@@ -28,23 +28,24 @@ use crate::store::Db;
 use crate::store::entity::{agent, caller};
 use crate::store::health::Health;
 
-const REMEMBER_DOOR_FOR: Duration = Duration::from_secs(10);
-const MAX_REMEMBERED: u64 = 50_000;
+const CACHE_CONFIG_FOR: Duration = Duration::from_secs(10);
+const MAX_CACHED: u64 = 50_000;
 /// Stands in while the platform's channel has no agent. It has no members and no identities.
 const NO_ORG: OrgId = OrgId::from_uuid(Uuid::nil());
 
-/// What stands behind a door.
+/// The agent behind an endpoint, and the channel settings that its tokens are checked against.
 pub struct JwtConfig {
     pub agent: Option<Arc<agent::Model>>,
     pub stored: StoredChannel,
 }
 
 impl JwtConfig {
-    pub async fn load(db: &Db, door: &JwtEndpoint) -> Result<Self> {
-        let (agent, stored) = match door {
+    pub async fn load(db: &Db, endpoint: &JwtEndpoint) -> Result<Self> {
+        let (agent, stored) = match endpoint {
             JwtEndpoint::Channel => {
                 let stored = channels::load(db, ChannelId::PLATFORM).await?;
-                (agents::by_slug(db, stored.channel.config.agent.as_deref().unwrap_or_default()).await?, stored)
+                let slug = stored.channel.config.agent.as_deref().unwrap_or_default();
+                (agents::by_slug(db, slug).await?, stored)
             }
             JwtEndpoint::Agent(slug) => match agents::by_slug(db, slug).await? {
                 Some(agent) => (Some(agent.clone()), channels::load(db, ChannelId::of_org(agent.org_id)).await?),
@@ -67,56 +68,58 @@ pub struct TokenGate {
     db: Db,
     health: Health,
     jwks: Jwks,
-    doorways: Cache<JwtEndpoint, Arc<JwtConfig>>,
+    configs: Cache<JwtEndpoint, Arc<JwtConfig>>,
     /// The callers that have a row already, by organization and id.
-    named: Cache<(OrgId, CallerId), ()>,
+    stored_callers: Cache<(OrgId, CallerId), ()>,
 }
 
 impl TokenGate {
     pub fn new(db: Db, health: Health, outbound: Outbound) -> Self {
-        let doorways = Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(REMEMBER_DOOR_FOR).build();
-        Self { db, health, jwks: Jwks::new(outbound), doorways, named: Cache::new(MAX_REMEMBERED) }
+        let configs = Cache::builder().max_capacity(MAX_CACHED).time_to_live(CACHE_CONFIG_FOR).build();
+        Self { db, health, jwks: Jwks::new(outbound), configs, stored_callers: Cache::new(MAX_CACHED) }
     }
 
-    /// Remembered settings can let a token in, since admission checks their version. They never refuse one.
-    pub async fn identify(&self, token: Option<Secret>, door: JwtEndpoint) -> Result<Arc<Access>> {
+    /// Cached settings may accept a token, since admission checks their version again. A refusal is always decided
+    /// on fresh settings.
+    pub async fn identify(&self, token: Option<Secret>, endpoint: JwtEndpoint) -> Result<Arc<Access>> {
         self.health.check()?;
         let token = token.map(Arc::new);
-        if let Some(doorway) = self.doorways.get(&door).await
-            && let Ok(access) = self.let_in(token.as_ref(), &door, &doorway).await
+        if let Some(jwt_config) = self.configs.get(&endpoint).await
+            && let Ok(access) = self.authenticate(token.as_ref(), &endpoint, &jwt_config).await
         {
             return Ok(access);
         }
-        self.identify_afresh(token.as_ref(), &door).await
+        self.identify_afresh(token.as_ref(), &endpoint).await
     }
 
-    pub async fn identify_afresh(&self, token: Option<&Arc<Secret>>, door: &JwtEndpoint) -> Result<Arc<Access>> {
-        let doorway = Arc::new(JwtConfig::load(&self.db, door).await?);
-        if doorway.open_agent().is_some() {
-            self.doorways.insert(door.clone(), doorway.clone()).await;
+    pub async fn identify_afresh(&self, token: Option<&Arc<Secret>>, endpoint: &JwtEndpoint) -> Result<Arc<Access>> {
+        let jwt_config = Arc::new(JwtConfig::load(&self.db, endpoint).await?);
+        if jwt_config.open_agent().is_some() {
+            self.configs.insert(endpoint.clone(), jwt_config.clone()).await;
         } else {
-            self.doorways.invalidate(door).await;
+            self.configs.invalidate(endpoint).await;
         }
-        self.let_in(token, door, &doorway).await
+        self.authenticate(token, endpoint, &jwt_config).await
     }
 
-    async fn let_in(
+    async fn authenticate(
         &self,
         secret: Option<&Arc<Secret>>,
-        door: &JwtEndpoint,
-        doorway: &JwtConfig,
+        endpoint: &JwtEndpoint,
+        jwt_config: &JwtConfig,
     ) -> Result<Arc<Access>> {
-        if *door == JwtEndpoint::Channel && doorway.open_agent().is_none() {
+        if *endpoint == JwtEndpoint::Channel && jwt_config.open_agent().is_none() {
             return Err(no_such_agent());
         }
         let secret = secret.ok_or_else(credentials_required)?;
-        let (token, stored) = (Token::read(secret.expose())?, &doorway.stored);
+        let token = Token::read(secret.expose())?;
+        let stored = &jwt_config.stored;
         let config = &stored.channel.config;
-        let trusted_here = *door == JwtEndpoint::Channel || config.issuers_of(token.iss()).next().is_some();
-        let Some(agent) = doorway.open_agent().filter(|_| trusted_here) else {
-            // As with keys, good credentials get the same 404 at every slug that is not theirs.
-            let owner = doorway.agent.as_ref().map(|agent| agent.org_id);
-            return Err(if self.is_good_somewhere(&token, owner).await? {
+        let trusted_here = *endpoint == JwtEndpoint::Channel || config.issuers_of(token.iss()).next().is_some();
+        let Some(agent) = jwt_config.open_agent().filter(|_| trusted_here) else {
+            // As with keys, valid credentials get the same 404 at every slug that is not theirs.
+            let owner = jwt_config.agent.as_ref().map(|agent| agent.org_id);
+            return Err(if self.is_valid_elsewhere(&token, owner).await? {
                 no_such_agent()
             } else {
                 credentials_required()
@@ -126,7 +129,8 @@ impl TokenGate {
         let allowed = verified.actor()?;
         self.check_link(&verified, stored, agent.org_id, true).await??;
 
-        let (iss, actor) = (&verified.issuer.issuer, allowed.map(|allowed| allowed.actor_sub.as_str()));
+        let iss = &verified.issuer.issuer;
+        let actor = allowed.map(|allowed| allowed.actor_sub.as_str());
         let service = [stored.id.as_bytes(), iss.as_bytes(), actor.unwrap_or_default().as_bytes()];
         let caller_id = CallerId::from_uuid(fingerprint(&[fingerprint(&service).as_bytes(), verified.user.as_bytes()]));
         let row = caller::Model {
@@ -139,26 +143,26 @@ impl TokenGate {
             subject: Some(verified.user.clone()),
             actor: actor.map(String::from),
         };
-        self.named
+        self.stored_callers
             .try_get_with((agent.org_id, caller_id), name_caller(&self.db, row))
             .await
             .map_err(Arc::unwrap_or_clone)?;
 
+        // A service has one quota for all of the users that it acts for. Any other user has their own.
         let (id, requests_per_minute, max_tasks) = match allowed {
             Some(allowed) => (QuotaId::from_uuid(fingerprint(&service)), allowed.rate_limit, allowed.max_tasks),
             None => (QuotaId::of_caller(caller_id), agent.exposure.rate_limit, agent.exposure.max_tasks),
         };
-        let (channel_id, channel_version, expires_at) = (stored.id, stored.version, verified.expires_at);
         Ok(Arc::new(Access {
             agent: agent.clone(),
             caller_id,
             source: Source::A2a,
             credential: Credential::Jwt {
                 token: secret.clone(),
-                endpoint: door.clone(),
-                channel_id,
-                channel_version,
-                expires_at,
+                endpoint: endpoint.clone(),
+                channel_id: stored.id,
+                channel_version: stored.version,
+                expires_at: verified.expires_at,
             },
             quota: Quota { id, requests_per_minute, max_tasks },
             streaming: Streaming::Auto,
@@ -166,7 +170,8 @@ impl TokenGate {
         }))
     }
 
-    async fn is_good_somewhere(&self, token: &Token<'_>, owner: Option<OrgId>) -> Result<bool> {
+    /// Whether some other channel would accept the token.
+    async fn is_valid_elsewhere(&self, token: &Token<'_>, owner: Option<OrgId>) -> Result<bool> {
         for stored in channels::trusting(&self.db, token.iss(), owner.map(ChannelId::of_org)).await? {
             if token.verify(&stored, &self.jwks).await.is_ok() {
                 return Ok(true);
@@ -175,7 +180,8 @@ impl TokenGate {
         Ok(false)
     }
 
-    /// Links are read from the database every time, so removing one takes effect at once.
+    /// Checks that the token's user is linked to the organization, if the channel asks for that. Links are read from
+    /// the database every time, so removing one takes effect at once. Without `may_link`, no link is made.
     async fn check_link(
         &self,
         verified: &Verified<'_>,
@@ -183,8 +189,10 @@ impl TokenGate {
         org_id: OrgId,
         may_link: bool,
     ) -> Result<Result<(), Rejection>> {
-        let (config, iss, user) = (&stored.channel.config, &verified.issuer.issuer, &verified.user);
-        let email = verified.verified_email().filter(|_| config.auto_link_by_email);
+        let config = &stored.channel.config;
+        let iss = &verified.issuer.issuer;
+        let user = &verified.user;
+        let email = if config.auto_link_by_email { verified.verified_email() } else { None };
         if !config.require_linked_user && email.is_none() || identities::exists(&self.db, org_id, iss, user).await? {
             return Ok(Ok(()));
         }
@@ -200,45 +208,54 @@ impl TokenGate {
         Ok(if linked || !config.require_linked_user { Ok(()) } else { Err(Step::Link.fails(why)) })
     }
 
-    /// Takes the steps that a call takes, and changes nothing.
+    /// Checks a token as a call would, for an admin who wants to know why it is refused. It changes nothing.
     pub async fn explain(&self, secret: &Secret, channel_id: ChannelId) -> Result<Report> {
         let text = secret.expose().trim();
         let mut report = Report::default();
         let outcome = match Token::read(text.strip_prefix("Bearer ").unwrap_or(text)) {
-            Ok(token) => self.trace(&token, channel_id, &mut report).await?,
+            Ok(token) => self.run_checks(&token, channel_id, &mut report).await?,
             Err(rejection) => Err(rejection),
         };
-        let (failed_step, reason) = outcome.err().map(|rejection| (rejection.step, rejection.why)).unzip();
-        Ok(Report { valid: failed_step.is_none(), failed_step, reason, ..report })
+        match outcome {
+            Ok(()) => Ok(Report { valid: true, ..report }),
+            Err(Rejection { step, why }) => Ok(Report { failed_step: Some(step), reason: Some(why), ..report }),
+        }
     }
 
-    async fn trace(
+    async fn run_checks(
         &self,
         token: &Token<'_>,
         channel_id: ChannelId,
         report: &mut Report,
     ) -> Result<Result<(), Rejection>> {
-        let (org_id, open, stored) = if let Some(org_id) = channel_id.org_id() {
+        let (org_id, is_open, stored) = if let Some(org_id) = channel_id.org_id() {
             let stored = channels::load(&self.db, channel_id).await?;
             (org_id, stored.channel.enabled, stored)
         } else {
-            let doorway = JwtConfig::load(&self.db, &JwtEndpoint::Channel).await?;
+            let jwt_config = JwtConfig::load(&self.db, &JwtEndpoint::Channel).await?;
             (
-                doorway.agent.as_ref().map_or(NO_ORG, |agent| agent.org_id),
-                doorway.open_agent().is_some(),
-                doorway.stored,
+                jwt_config.agent.as_ref().map_or(NO_ORG, |agent| agent.org_id),
+                jwt_config.open_agent().is_some(),
+                jwt_config.stored,
             )
         };
         let verified = match token.verify(&stored, &self.jwks).await {
             Ok(verified) => verified,
             Err(rejection) => return Ok(Err(rejection)),
         };
-        (report.issuer, report.user) = (Some(verified.issuer.name.clone()), Some(verified.user.clone()));
+        report.issuer = Some(verified.issuer.name.clone());
+        report.user = Some(verified.user.clone());
         report.warnings.extend(verified.missed_actor_warning());
-        let actor = verified.actor().map(|allowed| report.actor = allowed.map(|allowed| allowed.actor_sub.clone()));
-        let closed = || Step::Channel.fails("The channel is off, or its agent lacks `enabled` or `allow_jwt`.");
-        Ok(actor
-            .and(self.check_link(&verified, &stored, org_id, false).await?)
-            .and(open.then_some(()).ok_or_else(closed)))
+        match verified.actor() {
+            Ok(actor) => report.actor = actor.map(|actor| actor.actor_sub.clone()),
+            Err(rejection) => return Ok(Err(rejection)),
+        }
+        if let Err(rejection) = self.check_link(&verified, &stored, org_id, false).await? {
+            return Ok(Err(rejection));
+        }
+        if !is_open {
+            return Ok(Err(Step::Channel.fails("The channel is off, or its agent lacks `enabled` or `allow_jwt`.")));
+        }
+        Ok(Ok(()))
     }
 }

@@ -60,7 +60,7 @@ impl<'a> Token<'a> {
 
     pub async fn verify(&'a self, stored: &'a StoredChannel, jwks: &Jwks) -> Result<Verified<'a>, Rejection> {
         let config = &stored.channel.config;
-        // One issuer can be listed with several audiences.
+        // One issuer can be listed with several audiences. An entry whose audience matches is preferred.
         let issuer = config.issuers_of(self.iss()).min_by_key(|issuer| !self.is_for(config.audience_of(issuer)));
         let untrusted = || Step::Issuer.fails(format!("No trusted issuer has the `iss` {}.", self.claims["iss"]));
         let issuer = issuer.ok_or_else(untrusted)?;
@@ -85,13 +85,13 @@ impl<'a> Token<'a> {
         given == audience || given.as_array().is_some_and(|several| several.iter().any(|one| one == audience))
     }
 
-    async fn check_signature(&self, issuer: &Issuer, reach: UrlTrust, jwks: &Jwks) -> Result<(), Rejection> {
+    async fn check_signature(&self, issuer: &Issuer, trust: UrlTrust, jwks: &Jwks) -> Result<(), Rejection> {
         let algorithm = &self.header["alg"];
         let refused =
             || Step::Algorithm.fails(format!("The algorithm {algorithm} is not one of {}.", ALGORITHMS.join(", ")));
         let algorithm = ALGORITHMS.into_iter().find(|known| algorithm == known).ok_or_else(refused)?;
         let kid = self.header["kid"].as_str().ok_or_else(|| Step::Key.fails("The header has no `kid`."))?;
-        let keys = jwks.keys(reach, &issuer.jwks_url, kid).await;
+        let keys = jwks.keys(trust, &issuer.jwks_url, kid).await;
         let keys =
             keys.map_err(|why| Step::Jwks.fails(format!("The key set (`jwks_url`) cannot be fetched: {why}.")))?;
 
@@ -149,7 +149,8 @@ impl<'a> Verified<'a> {
     pub fn verified_email(&self) -> Option<String> {
         let verified = &self.claims["email_verified"];
         // Cognito sends the flag as a string.
-        name(&self.claims["email"]).filter(|_| self.issuer.trust_email || verified == true || verified == "true")
+        let is_verified = self.issuer.trust_email || verified == true || verified == "true";
+        if is_verified { name(&self.claims["email"]) } else { None }
     }
 
     /// Keycloak's token exchange names the service only in `azp`.
@@ -173,7 +174,9 @@ fn claim<'a>(claims: &'a Value, path: &str) -> Option<&'a Value> {
         .filter(|value| !value.is_null())
 }
 
+/// A claim that can name a user, an actor or an email: a short string, or a whole number.
 fn name(value: &Value) -> Option<String> {
     let text = value.as_str().map(String::from).or_else(|| value.as_i64().map(|number| number.to_string()))?;
-    Some(text).filter(|text| (1..=MAX_CLAIM_BYTES).contains(&text.len()) && !text.contains('\0'))
+    let is_storable = (1..=MAX_CLAIM_BYTES).contains(&text.len()) && !text.contains('\0');
+    is_storable.then_some(text)
 }

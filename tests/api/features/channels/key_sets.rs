@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use portico::features::access::jwt::jwks::{KeySet, Knowledge};
+use portico::features::access::jwt::jwks::{CachedKeys, KeySet};
 use portico::features::access::jwt::keys::usable_keys;
 use serde_json::json;
 
@@ -75,43 +75,43 @@ fn set_of(key: &Key) -> KeySet {
 }
 
 /// What is known after one fetch, and a clock in seconds since then.
-fn knowing(key: &Key) -> (Knowledge, impl Fn(u64) -> Instant + use<>) {
-    let (mut knowledge, start) = (Knowledge::default(), Instant::now());
-    assert!(knowledge.should_fetch(&key.kid, start));
-    knowledge.learn(Ok(set_of(key)), start);
-    (knowledge, move |seconds| start + Duration::from_secs(seconds))
+fn cache_with(key: &Key) -> (CachedKeys, impl Fn(u64) -> Instant + use<>) {
+    let (mut cached, start) = (CachedKeys::default(), Instant::now());
+    assert!(cached.should_fetch(&key.kid, start));
+    cached.record_fetch(Ok(set_of(key)), start);
+    (cached, move |seconds| start + Duration::from_secs(seconds))
 }
 
 #[test]
 fn a_removed_key_is_noticed_within_a_minute_even_if_no_new_kid_comes() {
     let (old, new) = (Key::new("ES256"), Key::new("ES256"));
-    let (mut knowledge, at) = knowing(&old);
-    assert!(!knowledge.should_fetch(&old.kid, at(59)));
-    assert!(knowledge.should_fetch(&old.kid, at(60)));
-    knowledge.learn(Ok(set_of(&new)), at(60));
-    assert!(!knowledge.has(&old.kid, at(60)) && knowledge.has(&new.kid, at(60)));
+    let (mut cached, at) = cache_with(&old);
+    assert!(!cached.should_fetch(&old.kid, at(59)));
+    assert!(cached.should_fetch(&old.kid, at(60)));
+    cached.record_fetch(Ok(set_of(&new)), at(60));
+    assert!(!cached.has(&old.kid, at(60)) && cached.has(&new.kid, at(60)));
 }
 
 #[test]
 fn a_made_up_kid_holds_a_real_new_key_back_only_briefly() {
     let key = Key::new("ES256");
-    let (mut knowledge, at) = knowing(&key);
-    assert!(knowledge.should_fetch("made up", at(1)));
-    knowledge.learn(Ok(set_of(&key)), at(1));
-    assert!(!knowledge.should_fetch("new", at(10)));
-    assert!(knowledge.should_fetch("new", at(11)));
+    let (mut cached, at) = cache_with(&key);
+    assert!(cached.should_fetch("made up", at(1)));
+    cached.record_fetch(Ok(set_of(&key)), at(1));
+    assert!(!cached.should_fetch("new", at(10)));
+    assert!(cached.should_fetch("new", at(11)));
 }
 
 #[test]
 fn keys_are_kept_through_an_outage_for_an_hour_and_no_longer() {
     let key = Key::new("ES256");
-    let (mut knowledge, at) = knowing(&key);
+    let (mut cached, at) = cache_with(&key);
     for seconds in (60..3600).step_by(10) {
-        assert!(knowledge.should_fetch(&key.kid, at(seconds)));
-        knowledge.learn(Err("down".into()), at(seconds));
-        assert!(knowledge.has(&key.kid, at(seconds + 9)) && !knowledge.should_fetch(&key.kid, at(seconds + 9)));
+        assert!(cached.should_fetch(&key.kid, at(seconds)));
+        cached.record_fetch(Err("down".into()), at(seconds));
+        assert!(cached.has(&key.kid, at(seconds + 9)) && !cached.should_fetch(&key.kid, at(seconds + 9)));
     }
-    assert_eq!(knowledge.keys(at(3600)).err().as_deref(), Some("down"));
-    knowledge.learn(Ok(set_of(&key)), at(3610));
-    assert!(knowledge.has(&key.kid, at(3610)));
+    assert_eq!(cached.keys(at(3600)).err().as_deref(), Some("down"));
+    cached.record_fetch(Ok(set_of(&key)), at(3610));
+    assert!(cached.has(&key.kid, at(3610)));
 }
