@@ -260,6 +260,19 @@ def test_the_extended_card_has_only_fields_of_1_0(doors):
         assert ParseDict(door.call("GetExtendedAgentCard", {}), AgentCard()).name == "Echo"
 
 
+def test_the_extended_card_is_the_same_on_every_binding(doors_of, org, model):
+    runtime = {"kind": "llm", "provider": org.add_provider("openai", model.base_url), "model": "small"}
+    agent = org.expose("Café", runtime, allowed_models=["small", "größer"])
+    skill = {"id": "brew", "name": "Brew", "description": "Makes coffee.", "tags": ["hot"], "examples": ["A latte"]}
+    org.api.call("PATCH", f"/agents/{agent.slug}", {"skills": [skill]})
+
+    cards = [ParseDict(door.call("GetExtendedAgentCard", {}), AgentCard()) for door in doors_of(agent).values()]
+
+    assert cards[0].skills[0].examples == ["A latte"]
+    assert cards[0].capabilities.extensions[1].params["models"] == ["small", "größer"]
+    assert cards == [cards[0]] * len(BINDINGS)
+
+
 def test_a_client_may_add_a_slash_to_the_endpoint(doors):
     doors["JSONRPC"].interface["url"] += "/"
 
