@@ -35,10 +35,12 @@ pub struct Coordination {
 }
 
 pub async fn load(db: &Db, org_id: OrgId) -> Result<Coordination> {
-    Ok(json_rows(db, sql("SELECT settings::text FROM coordination WHERE org_id = $1", [org_id.into()]))
-        .await?
-        .pop()
-        .unwrap_or_default())
+    let rows: Vec<serde_json::Value> =
+        json_rows(db, sql("SELECT settings::text FROM coordination WHERE org_id = $1", [org_id.into()])).await?;
+    match rows.into_iter().next() {
+        Some(stored) => Ok(crate::base::json::lenient(stored)?),
+        None => Ok(Coordination::default()),
+    }
 }
 
 /// The default agent and the roles

@@ -1,6 +1,7 @@
 //! Reads JSON that comes from outside, within limits and with errors that name the field.
 
 mod check;
+mod lenient;
 pub mod numbers;
 mod raw;
 mod scan;
@@ -10,6 +11,7 @@ mod strict;
 use serde::de::{self, DeserializeOwned};
 use serde_json::Value;
 
+pub use self::lenient::lenient;
 pub use self::raw::{RawJson, RawObject};
 pub use self::sort::sorted;
 use super::error::{Error, Result};

@@ -28,6 +28,7 @@ pub struct AdmissionState {
     #[serde(skip)]
     pub known_tasks: Vec<KnownTask>,
     /// The id of the list in force, and the list itself unless that id was known.
+    #[serde(deserialize_with = "crate::base::json::lenient")]
     pub price_list: (i32, Option<Prices>),
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::base::error::Result;
+use crate::base::json;
 use crate::base::validate::{self, MAX_AMOUNT_MICROS};
 use crate::model::tariff::Tariff;
 use crate::store::{json_param, json_row, sql};
@@ -67,7 +68,9 @@ impl Prices {
 }
 
 pub async fn current(db: &impl ConnectionTrait) -> Result<Prices> {
-    json_row(db, sql("SELECT prices::text FROM price_list ORDER BY id DESC LIMIT 1", [])).await
+    let stored: serde_json::Value =
+        json_row(db, sql("SELECT prices::text FROM price_list ORDER BY id DESC LIMIT 1", [])).await?;
+    Ok(json::lenient(stored)?)
 }
 
 pub async fn replace(db: &impl ConnectionTrait, prices: &Prices) -> Result<()> {

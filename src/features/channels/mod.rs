@@ -11,6 +11,7 @@ use serde_json::json;
 
 use self::config::Channel;
 use crate::base::error::Result;
+use crate::base::json;
 use crate::model::ids::ChannelId;
 use crate::store::{Db, json_param, json_rows, sql};
 
@@ -26,6 +27,7 @@ pub struct StoredChannel {
     /// It changes with every save, which is how a cached copy is found to be stale.
     pub version: i64,
     pub set_by_operator: bool,
+    #[serde(deserialize_with = "json::lenient")]
     pub channel: Channel,
     pub from_file: bool,
     pub file_path: Option<String>,

@@ -1,6 +1,5 @@
 //! An agent's A2A settings.
 
-use sea_orm::FromJsonQueryResult;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
@@ -13,7 +12,7 @@ use crate::model::ids::KnowledgeBaseId;
 const MAX_ALLOWED_MODELS: usize = 12;
 
 /// A limit of 0 is none.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, FromJsonQueryResult)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Exposure {
     /// While it is false, the endpoint and the card answer 404.

@@ -1,7 +1,6 @@
 //! Which tools an agent may call by itself, which need a decision, and which it may never call.
 
 use globset::{GlobBuilder, GlobSet};
-use sea_orm::FromJsonQueryResult;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,7 +11,7 @@ use crate::base::validate;
 const MAX_GUARDRAILS: usize = 200;
 
 /// The first that matches decides. A tool that none matches is allowed, unless it is destructive and an outsider is calling.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema, FromJsonQueryResult)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Guardrails(pub Vec<Guardrail>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

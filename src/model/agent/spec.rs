@@ -1,13 +1,12 @@
 //! What answers an agent's turns, as its owner describes it.
 
-use sea_orm::FromJsonQueryResult;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::remote::{RemoteSecrets, RemoteSpec};
 use crate::base::error::{Error, Result};
 use crate::base::secrets::MasterKey;
-use crate::base::validate;
+use crate::base::{json, validate};
 use crate::model::ids::{AgentId, ConnectorId, ProviderId};
 
 /// Thinking counts toward it.
@@ -17,7 +16,7 @@ const MAX_LISTED: usize = 32;
 const MAX_FALLBACKS: usize = 4;
 const MAX_INSTRUCTION_CHARS: usize = 100_000;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, FromJsonQueryResult)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum RuntimeSpec {
     /// Repeats the message's parts. For connection tests.
@@ -121,6 +120,19 @@ pub fn check_temperature(field: &str, temperature: Option<f64>) -> Result<()> {
 }
 
 impl RuntimeSpec {
+    /// Reads a stored runtime, skipping unknown fields. [`json::lenient`] cannot do that for an enum by itself.
+    pub fn from_stored<'de, D: Deserializer<'de>>(stored: D) -> Result<Self, D::Error> {
+        let stored = serde_json::Value::deserialize(stored)?;
+        let runtime = match stored["kind"].as_str() {
+            Some("echo") => Ok(Self::Echo {}),
+            Some("llm") => json::lenient(stored).map(Self::Llm),
+            Some("remote") => json::lenient(stored).map(Self::Remote),
+            Some("acp") => json::lenient(stored).map(Self::Acp),
+            _ => Self::deserialize(stored),
+        };
+        runtime.map_err(serde::de::Error::custom)
+    }
+
     pub fn provider(&self) -> Option<ProviderId> {
         if let Self::Llm(llm) = self { Some(llm.provider) } else { None }
     }

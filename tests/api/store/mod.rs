@@ -3,3 +3,4 @@
 mod batches;
 mod key_rotation;
 mod locks;
+mod newer_rows;
