@@ -12,7 +12,9 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
 use crate::base::error::Result;
+use crate::base::http::in_path;
 use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::problem::Problem;
 use crate::features::auth::permission::ReadSettings;
 use crate::model::ids::{AuditEntryId, UserId};
 use crate::store::entity::audit_entry::{Column, Entity};
@@ -38,14 +40,18 @@ struct AuditEntry {
 }
 
 /// The organization's administrative changes, newest first
-#[utoipa::path(tag = "audit", params(Paging), responses((status = 200, body = Page<AuditEntry>)))]
+#[utoipa::path(
+    tag = "audit",
+    params(in_path::Org, Paging),
+    responses((status = 200, body = Page<AuditEntry>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/audit")]
 async fn list_audit_entries(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<AuditEntry>>> {
     entries(&app, Column::OrgId.eq(org.id), &query).await
 }
 
 /// Changes that belong to no organization, newest first
-#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<AuditEntry>)))]
+#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<AuditEntry>), Problem))]
 #[get("/api/platform/audit")]
 async fn list_platform_audit_entries(app: Data<App>, _: PlatformAdmin, query: Query) -> Result<Json<Page<AuditEntry>>> {
     entries(&app, Column::OrgId.is_null(), &query).await

@@ -14,10 +14,13 @@ use crate::base::config::Signup;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, PathParams, created, no_content};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::secrets::Secret;
+use crate::base::validate::Email;
 use crate::base::{clock, validate};
 use crate::features::auth::logins::{self, Login, LoginToken};
+use crate::features::auth::password::Password;
 use crate::features::auth::users;
 use crate::model::ids::{LoginId, UserId};
 use crate::store::change::Change;
@@ -31,15 +34,21 @@ pub fn configure(config: &mut ServiceConfig) {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewUser {
+    #[schema(value_type = Email)]
     email: String,
-    /// At least 8 characters.
+    #[schema(value_type = Password)]
     password: Secret,
     /// Needed unless sign-up is open. An organization's invitation also joins it.
     invitation: Option<Secret>,
 }
 
 /// Make an account and log in
-#[utoipa::path(tag = "auth", security(()), request_body = NewUser, responses((status = 201, body = LoginToken)))]
+#[utoipa::path(
+    tag = "auth",
+    security(()),
+    request_body = NewUser,
+    responses((status = 201, body = LoginToken), Problem),
+)]
 #[post("/api/v1/auth/signup")]
 async fn sign_up(app: Data<App>, request: HttpRequest, body: Body) -> Result<Created<LoginToken>> {
     let new: NewUser = body.json().await?;
@@ -71,7 +80,12 @@ struct Credentials {
 }
 
 /// Log in
-#[utoipa::path(tag = "auth", security(()), request_body = Credentials, responses((status = 200, body = LoginToken)))]
+#[utoipa::path(
+    tag = "auth",
+    security(()),
+    request_body = Credentials,
+    responses((status = 200, body = LoginToken), Problem),
+)]
 #[post("/api/v1/auth/login")]
 async fn log_in(app: Data<App>, request: HttpRequest, body: Body) -> Result<Json<LoginToken>> {
     let credentials: Credentials = body.json().await?;
@@ -84,7 +98,7 @@ async fn log_in(app: Data<App>, request: HttpRequest, body: Body) -> Result<Json
 }
 
 /// End this login
-#[utoipa::path(tag = "auth", responses((status = 204)))]
+#[utoipa::path(tag = "auth", responses((status = 204), Problem))]
 #[post("/api/v1/auth/logout")]
 async fn log_out(app: Data<App>, login: Login) -> Result<HttpResponse> {
     login::Entity::delete_by_id(login.id).exec(&app.db).await?;
@@ -95,11 +109,12 @@ async fn log_out(app: Data<App>, login: Login) -> Result<HttpResponse> {
 #[serde(deny_unknown_fields)]
 struct PasswordChange {
     current_password: Secret,
+    #[schema(value_type = Password)]
     new_password: Secret,
 }
 
 /// Change the password, and end every other login
-#[utoipa::path(tag = "auth", request_body = PasswordChange, responses((status = 204)))]
+#[utoipa::path(tag = "auth", request_body = PasswordChange, responses((status = 204), Problem))]
 #[post("/api/v1/auth/password")]
 async fn change_password(app: Data<App>, login: Login, body: Body) -> Result<HttpResponse> {
     let passwords: PasswordChange = body.json().await?;
@@ -123,7 +138,7 @@ struct Me {
 }
 
 /// The logged-in user
-#[utoipa::path(tag = "auth", responses((status = 200, body = Me)))]
+#[utoipa::path(tag = "auth", responses((status = 200, body = Me), Problem))]
 #[get("/api/v1/me")]
 async fn get_me(login: Login) -> Json<Me> {
     Json(Me { id: login.user.id, email: login.user.email, platform_admin: login.user.platform_admin })
@@ -140,7 +155,7 @@ struct LoginSummary {
 }
 
 /// The user's logins
-#[utoipa::path(tag = "auth", params(Paging), responses((status = 200, body = Page<LoginSummary>)))]
+#[utoipa::path(tag = "auth", params(Paging), responses((status = 200, body = Page<LoginSummary>), Problem))]
 #[get("/api/v1/me/logins")]
 async fn list_logins(app: Data<App>, login: Login, query: Query) -> Result<Json<Page<LoginSummary>>> {
     let own = login::Entity::find().filter(login::Column::UserId.eq(login.user.id));
@@ -155,7 +170,7 @@ async fn list_logins(app: Data<App>, login: Login, query: Query) -> Result<Json<
 }
 
 /// End one of the user's logins
-#[utoipa::path(tag = "auth", responses((status = 204)))]
+#[utoipa::path(tag = "auth", params(in_path::Login), responses((status = 204), Problem))]
 #[delete("/api/v1/me/logins/{login}")]
 async fn end_login(app: Data<App>, login: Login, path: PathParams) -> Result<HttpResponse> {
     let own = login::Entity::delete_many().filter(login::Column::UserId.eq(login.user.id));

@@ -16,12 +16,14 @@ use super::extract::InOrg;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, PathParams, created, no_content};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::outbound::policy::Purpose;
-use crate::base::outbound::{self, UrlTrust};
+use crate::base::outbound::{self, HttpUrl, UrlTrust};
 use crate::base::secrets::Secret;
-use crate::base::secrets::headers::SecretHeaders;
+use crate::base::secrets::headers::{HeaderSecrets, SecretHeaders};
 use crate::base::secrets::urls::StoredUrl;
+use crate::base::validate::Name;
 use crate::base::{clock, validate};
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::{agents, connectors};
@@ -91,15 +93,23 @@ fn audit_detail(connector: &Model) -> Value {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewConnector {
+    #[schema(value_type = Name)]
     name: String,
     /// An MCP server's streamable HTTP endpoint.
+    #[schema(value_type = HttpUrl)]
     url: String,
     /// Sent with every request. The values are sealed, and never shown again.
+    #[schema(value_type = Option<HeaderSecrets>)]
     headers: Option<BTreeMap<String, Secret>>,
 }
 
 /// Add a connector
-#[utoipa::path(tag = "connectors", request_body = NewConnector, responses((status = 201, body = Connector)))]
+#[utoipa::path(
+    tag = "connectors",
+    params(in_path::Org),
+    request_body = NewConnector,
+    responses((status = 201, body = Connector), Problem),
+)]
 #[post("/api/v1/orgs/{org}/connectors")]
 async fn create_connector(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Connector>> {
     let new: NewConnector = body.json().await?;
@@ -128,7 +138,11 @@ async fn create_connector(app: Data<App>, org: InOrg<Manage>, body: Body) -> Res
 }
 
 /// The connectors
-#[utoipa::path(tag = "connectors", params(Paging), responses((status = 200, body = Page<Connector>)))]
+#[utoipa::path(
+    tag = "connectors",
+    params(in_path::Org, Paging),
+    responses((status = 200, body = Page<Connector>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/connectors")]
 async fn list_connectors(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Connector>>> {
     let connectors = Entity::find().filter(Column::OrgId.eq(org.id));
@@ -138,7 +152,11 @@ async fn list_connectors(app: Data<App>, org: InOrg<ReadSettings>, query: Query)
 }
 
 /// One connector
-#[utoipa::path(tag = "connectors", responses((status = 200, body = Connector)))]
+#[utoipa::path(
+    tag = "connectors",
+    params(in_path::Org, in_path::Connector),
+    responses((status = 200, body = Connector), Problem),
+)]
 #[get("/api/v1/orgs/{org}/connectors/{connector}")]
 async fn get_connector(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Connector>> {
     Ok(Json(named(&app.db, org.id, &path).await?.into()))
@@ -147,7 +165,11 @@ async fn get_connector(app: Data<App>, org: InOrg<ReadSettings>, path: PathParam
 /// Ask a connector for its tools
 ///
 /// It is 502, with the cause, if the server cannot be used.
-#[utoipa::path(tag = "connectors", responses((status = 200, body = Page<Tool>)))]
+#[utoipa::path(
+    tag = "connectors",
+    params(in_path::Org, in_path::Connector),
+    responses((status = 200, body = Page<Tool>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/connectors/{connector}/tools")]
 async fn list_connector_tools(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Page<Tool>>> {
     let connection =
@@ -160,15 +182,23 @@ async fn list_connector_tools(app: Data<App>, org: InOrg<ReadSettings>, path: Pa
 #[serde(deny_unknown_fields)]
 struct ConnectorPatch {
     /// It cannot change while a guardrail relies on it.
+    #[schema(value_type = Option<Name>)]
     name: Option<String>,
     /// The value that is shown keeps a sealed URL. Another origin drops the stored headers, unless `headers` comes with it.
+    #[schema(value_type = Option<HttpUrl>)]
     url: Option<String>,
     /// Replaces them all.
+    #[schema(value_type = Option<HeaderSecrets>)]
     headers: Option<BTreeMap<String, Secret>>,
 }
 
 /// Change a connector
-#[utoipa::path(tag = "connectors", request_body = ConnectorPatch, responses((status = 200, body = Connector)))]
+#[utoipa::path(
+    tag = "connectors",
+    params(in_path::Org, in_path::Connector),
+    request_body = ConnectorPatch,
+    responses((status = 200, body = Connector), Problem),
+)]
 #[patch("/api/v1/orgs/{org}/connectors/{connector}")]
 async fn update_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Connector>> {
     let (known, patch) = (named(&app.db, org.id, &path).await?, body.json::<ConnectorPatch>().await?);
@@ -206,7 +236,7 @@ async fn update_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams, 
 }
 
 /// Delete a connector that no agent uses
-#[utoipa::path(tag = "connectors", responses((status = 204)))]
+#[utoipa::path(tag = "connectors", params(in_path::Org, in_path::Connector), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/connectors/{connector}")]
 async fn delete_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;

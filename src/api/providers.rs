@@ -17,15 +17,19 @@ use super::extract::InOrg;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, PathParams, created, no_content, present};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, created, in_path, no_content, present};
+use crate::base::outbound::HttpUrl;
 use crate::base::secrets::Secret;
+use crate::base::secrets::headers::HeaderSecrets;
 use crate::base::secrets::urls::StoredUrl;
+use crate::base::validate::{HeaderSecret, Name};
 use crate::base::{outbound, validate};
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::providers::endpoint::Endpoint;
 use crate::features::providers::{self, NewProvider, base_url, models};
-use crate::model::agent::spec::{self, ReasoningEffort};
+use crate::model::agent::spec::{self, ReasoningEffort, Temperature};
 use crate::model::audit::AuditAction;
 use crate::model::enums::{ProviderApi, ProviderKind};
 use crate::model::ids::{OrgId, ProviderId};
@@ -76,7 +80,12 @@ async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> R
 }
 
 /// Add a model provider
-#[utoipa::path(tag = "providers", request_body = NewProvider, responses((status = 201, body = Provider)))]
+#[utoipa::path(
+    tag = "providers",
+    params(in_path::Org),
+    request_body = NewProvider,
+    responses((status = 201, body = Provider), Problem),
+)]
 #[post("/api/v1/orgs/{org}/providers")]
 async fn create_provider(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Provider>> {
     let by_operator = org.login.user.platform_admin;
@@ -88,7 +97,11 @@ async fn create_provider(app: Data<App>, org: InOrg<Manage>, body: Body) -> Resu
 }
 
 /// The providers
-#[utoipa::path(tag = "providers", params(Paging), responses((status = 200, body = Page<Provider>)))]
+#[utoipa::path(
+    tag = "providers",
+    params(in_path::Org, Paging),
+    responses((status = 200, body = Page<Provider>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/providers")]
 async fn list_providers(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Provider>>> {
     let providers = Entity::find().filter(Column::OrgId.eq(org.id));
@@ -96,7 +109,11 @@ async fn list_providers(app: Data<App>, org: InOrg<ReadSettings>, query: Query) 
 }
 
 /// One provider
-#[utoipa::path(tag = "providers", responses((status = 200, body = Provider)))]
+#[utoipa::path(
+    tag = "providers",
+    params(in_path::Org, in_path::Provider),
+    responses((status = 200, body = Provider), Problem),
+)]
 #[get("/api/v1/orgs/{org}/providers/{provider}")]
 async fn get_provider(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Provider>> {
     Ok(Json(named(&app.db, org.id, &path).await?.into()))
@@ -105,21 +122,30 @@ async fn get_provider(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct ProviderPatch {
+    #[schema(value_type = Option<Name>)]
     name: Option<String>,
     /// Another origin drops the stored key and headers, unless they come with it. Null is the vendor's own API.
     /// The value that is shown keeps a sealed URL.
     #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<HttpUrl>)]
     base_url: Option<Option<String>>,
     /// Null removes the key.
     #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<HeaderSecret>)]
     api_key: Option<Option<Secret>>,
     api: Option<ProviderApi>,
     /// Replaces them all.
+    #[schema(value_type = Option<HeaderSecrets>)]
     headers: Option<BTreeMap<String, Secret>>,
 }
 
 /// Change a provider
-#[utoipa::path(tag = "providers", request_body = ProviderPatch, responses((status = 200, body = Provider)))]
+#[utoipa::path(
+    tag = "providers",
+    params(in_path::Org, in_path::Provider),
+    request_body = ProviderPatch,
+    responses((status = 200, body = Provider), Problem),
+)]
 #[patch("/api/v1/orgs/{org}/providers/{provider}")]
 async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Provider>> {
     let (known, by_operator) = (named(&app.db, org.id, &path).await?, org.login.user.platform_admin);
@@ -160,7 +186,7 @@ async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, b
 }
 
 /// Delete a provider that no agent uses
-#[utoipa::path(tag = "providers", responses((status = 204)))]
+#[utoipa::path(tag = "providers", params(in_path::Org, in_path::Provider), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/providers/{provider}")]
 async fn delete_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
@@ -180,16 +206,23 @@ async fn endpoint(app: &App, org_id: OrgId, path: &PathParams) -> Result<Endpoin
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct ModelToTest {
+    #[schema(value_type = Name)]
     model: String,
     /// An agent's, since many models refuse one or the other.
     reasoning_effort: Option<ReasoningEffort>,
+    #[schema(value_type = Option<Temperature>)]
     temperature: Option<f64>,
 }
 
 /// Check that a provider's model answers
 ///
 /// It sends one short request. Portico charges nothing for it, and the provider a few hundred tokens.
-#[utoipa::path(tag = "providers", request_body = ModelToTest, responses((status = 200, body = ConnectionTest)))]
+#[utoipa::path(
+    tag = "providers",
+    params(in_path::Org, in_path::Provider),
+    request_body = ModelToTest,
+    responses((status = 200, body = ConnectionTest), Problem),
+)]
 #[post("/api/v1/orgs/{org}/providers/{provider}/connection-test")]
 async fn test_provider(
     app: Data<App>,
@@ -207,7 +240,11 @@ async fn test_provider(
 /// Ask a provider for the names of its models
 ///
 /// It is 502, with the cause, if the provider cannot be used.
-#[utoipa::path(tag = "providers", responses((status = 200, body = Page<String>)))]
+#[utoipa::path(
+    tag = "providers",
+    params(in_path::Org, in_path::Provider),
+    responses((status = 200, body = Page<String>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/providers/{provider}/models")]
 async fn list_provider_models(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<Page<String>>> {
     let names = models::list(&endpoint(&app, org.id, &path).await?).await;

@@ -16,7 +16,8 @@ use crate::base::clock;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, PathParams, caching, created, no_content};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, caching, created, in_path, no_content};
 use crate::features::signing::{ensure_keys, jwk, published};
 use crate::model::audit::AuditAction;
 use crate::model::enums::KeyPurpose;
@@ -25,13 +26,14 @@ use crate::store::change::Change;
 use crate::store::entity::signing_key::{Column, Entity, Model};
 
 const RETIRED_KEYS_STAY: TimeDelta = TimeDelta::days(7);
+const DEFAULT_PURPOSE: KeyPurpose = KeyPurpose::Card;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(get_jwks).service(list_signing_keys).service(rotate_signing_key).service(withdraw_signing_key);
 }
 
 /// The public keys that verify cards (ES256) and webhooks (Ed25519)
-#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304)))]
+#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304), Problem))]
 #[get("/.well-known/jwks.json")]
 async fn get_jwks(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> {
     let mut keys = published().all(&app.db).await?;
@@ -58,7 +60,7 @@ impl From<Model> for SigningKey {
 }
 
 /// The published signing keys
-#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<SigningKey>)))]
+#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<SigningKey>), Problem))]
 #[get("/api/platform/signing-keys")]
 async fn list_signing_keys(app: Data<App>, _: PlatformAdmin, query: Query) -> Result<Json<Page<SigningKey>>> {
     Ok(Json(
@@ -69,17 +71,21 @@ async fn list_signing_keys(app: Data<App>, _: PlatformAdmin, query: Query) -> Re
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Rotation {
-    /// Default: `card`.
+    #[schema(default = json!(DEFAULT_PURPOSE))]
     purpose: Option<KeyPurpose>,
 }
 
 /// Rotate a signing key
 ///
 /// The old one stays published for 7 days.
-#[utoipa::path(tag = "platform", request_body = Option<Rotation>, responses((status = 201, body = SigningKey)))]
+#[utoipa::path(
+    tag = "platform",
+    request_body = Option<Rotation>,
+    responses((status = 201, body = SigningKey), Problem),
+)]
 #[post("/api/platform/signing-keys")]
 async fn rotate_signing_key(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Created<SigningKey>> {
-    let purpose = body.json::<Rotation>().await?.purpose.unwrap_or(KeyPurpose::Card);
+    let purpose = body.json::<Rotation>().await?.purpose.unwrap_or(DEFAULT_PURPOSE);
     let current = Column::Purpose.eq(purpose).and(Column::PublishedUntil.is_null());
     let change = Change::platform(&app.db, Some(&admin.0)).await?;
     let retire = Entity::update_many().col_expr(Column::PublishedUntil, Expr::value(clock::now() + RETIRED_KEYS_STAY));
@@ -93,7 +99,7 @@ async fn rotate_signing_key(app: Data<App>, admin: PlatformAdmin, body: Body) ->
 }
 
 /// Withdraw a retired key at once, as after a leak
-#[utoipa::path(tag = "platform", responses((status = 204)))]
+#[utoipa::path(tag = "platform", params(in_path::SigningKey), responses((status = 204), Problem))]
 #[delete("/api/platform/signing-keys/{signing_key}")]
 async fn withdraw_signing_key(app: Data<App>, admin: PlatformAdmin, path: PathParams) -> Result<HttpResponse> {
     let change = Change::platform(&app.db, Some(&admin.0)).await?;

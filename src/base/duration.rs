@@ -10,7 +10,8 @@ const MAX_SECONDS: u64 = 10 * 365 * 24 * 3600;
 /// A length of time in whole seconds, such as `90s`, `30m`, `72h` or `7d`. `0` means no limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "serde_json::Value", into = "String")]
-#[schema(value_type = String, example = "30m")]
+// Generated clients know it by this name.
+#[schema(as = Span, value_type = String, example = "30m")]
 pub struct TimeLimit(u64);
 
 impl TimeLimit {

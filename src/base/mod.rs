@@ -12,6 +12,7 @@ pub mod limits;
 pub mod memory;
 pub mod outbound;
 pub mod redact;
+pub mod schema;
 pub mod secrets;
 pub mod subprocess;
 pub mod telemetry;

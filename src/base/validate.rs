@@ -1,12 +1,24 @@
-//! Checks on short fields, shared by every feature.
+//! Checks on short fields, shared by every feature, and how the OpenAPI document states them.
 
 use chrono::{DateTime, Datelike, Utc};
 use email_address::EmailAddress;
 use serde_json::Value;
+use utoipa::openapi::ObjectBuilder;
 
 use super::error::{Error, Result};
+use crate::base::schema::{self, SPACES, field_type};
 
 const MAX_NAME_CHARS: usize = 200;
+const MAX_HEADER_CHARS: usize = 8192;
+/// A billion dollars: the most for any one amount or balance. Sums stay exact in `i64`, and in JavaScript.
+pub const MAX_AMOUNT_MICROS: i64 = 1_000_000_000_000_000;
+
+field_type!(pub Name = name_schema());
+field_type!(pub NonBlank = schema::non_blank());
+field_type!(pub Email = schema::string().pattern(Some("@")).examples(["ada@example.com"]));
+field_type!(pub HeaderText = header_schema());
+field_type!(pub HeaderSecret = schema::secret(header_schema()));
+field_type!(pub Micros = schema::int64(0, MAX_AMOUNT_MICROS).description(Some("Millionths of a dollar.")));
 
 /// A display name: trimmed, not empty, one line.
 pub fn name(field: &str, text: &str) -> Result<String> {
@@ -19,6 +31,17 @@ pub fn name(field: &str, text: &str) -> Result<String> {
     }
     length(field, text, MAX_NAME_CHARS)?;
     Ok(text.to_owned())
+}
+
+/// A name is measured after it is trimmed, so its limit is in a pattern, where `maxLength` would be too strict.
+fn name_schema() -> ObjectBuilder {
+    const CONTROLS: &str = r"\x00-\x1f\x7f-\x9f";
+    let edge = format!("[^{CONTROLS}{SPACES}]");
+    let max_between_edges = MAX_NAME_CHARS - 2;
+    schema::trimmed(&format!("{edge}([^{CONTROLS}]{{0,{max_between_edges}}}{edge})?"))
+        .min_length(Some(1))
+        .description(Some(format!("One line of 1 to {MAX_NAME_CHARS} characters, once it is trimmed.")))
+        .examples(["Analyst"])
 }
 
 pub fn length(field: &str, text: &str, max_chars: usize) -> Result<()> {
@@ -71,11 +94,18 @@ pub fn storable_json(path: &str, value: &Value) -> Result<()> {
 /// A secret that will be sent as an HTTP header. People paste these with a trailing newline.
 pub fn header_secret(field: &str, text: &str) -> Result<String> {
     let text = text.trim();
-    length(field, text, 8192)?;
+    length(field, text, MAX_HEADER_CHARS)?;
     if !text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic()) {
         return Err(Error::invalid(field, "must be printable ASCII, because it is sent in an HTTP header"));
     }
     Ok(text.to_owned())
+}
+
+/// The length is only described, since some dialects of regular expression cannot count past 1000.
+fn header_schema() -> ObjectBuilder {
+    schema::trimmed("[ -~]*")
+        .description(Some(format!("Up to {MAX_HEADER_CHARS} printable ASCII characters, once it is trimmed.")))
+        .examples(["abc123"])
 }
 
 /// chrono reads years that RFC 3339 and Postgres do not have.
@@ -90,6 +120,3 @@ pub fn time(field: &str, time: DateTime<Utc>) -> Result<DateTime<Utc>> {
 pub fn count(field: &str, entries: usize, max: usize) -> Result<()> {
     if entries > max { Err(Error::invalid(field, format!("can have at most {max} entries"))) } else { Ok(()) }
 }
-
-/// A billion dollars: the most for any one amount or balance. Sums stay exact in `i64`, and in JavaScript.
-pub const MAX_AMOUNT_MICROS: i64 = 1_000_000_000_000_000;

@@ -13,8 +13,9 @@ use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
-use crate::base::http::{PathParams, header, sse};
+use crate::base::http::{PathParams, header, in_path, sse};
 use crate::base::json::RawJson;
+use crate::base::validate::NonBlank;
 use crate::engine::SendRequest;
 use crate::engine::watch::Watch;
 use crate::features::access::Access;
@@ -37,6 +38,7 @@ pub fn configure(config: &mut ServiceConfig) {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct ChatMessage {
+    #[schema(value_type = NonBlank)]
     text: String,
     /// One of the member's own conversations with this agent. Without it, a new one starts.
     #[schema(value_type = Option<Uuid>)]
@@ -46,6 +48,7 @@ struct ChatMessage {
     knowledge_base: Option<KnowledgeBaseId>,
     /// Asks for questions, and approvals that fall to the caller, as a `request`.
     #[serde(default)]
+    #[schema(default = false)]
     structured: bool,
     /// Answers a `request`: a `tool_approval_response` or an `ask_user_response`.
     #[schema(value_type = Option<Object>)]
@@ -121,9 +124,12 @@ enum ChatEvent {
 /// Talk to an agent
 ///
 /// With `Accept: text/event-stream`, the answer is streamed. A repeated `X-Request-Id` is the same turn.
-#[utoipa::path(tag = "conversations", request_body = ChatMessage, responses(
-    (status = 200, content((ChatReply = "application/json"), (ChatEvent = "text/event-stream"))),
-))]
+#[utoipa::path(
+    tag = "conversations",
+    params(in_path::Org, in_path::Slug),
+    request_body = ChatMessage,
+    responses((status = 200, content((ChatReply = "application/json"), (ChatEvent = "text/event-stream"))), Problem),
+)]
 #[post("/api/v1/orgs/{org}/agents/{slug}/chat")]
 async fn chat(app: Data<App>, org: InOrg<Converse>, path: PathParams, body: Body) -> Result<HttpResponse> {
     let agent = agents::find(&app.db, org.id, path.text("slug")).await?;

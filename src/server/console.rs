@@ -14,6 +14,7 @@ use crate::api::app::App;
 use crate::base::config::Signup;
 use crate::base::error::Result;
 use crate::base::http;
+use crate::base::http::problem::Problem;
 
 /// Stands in the page wherever its response's nonce goes.
 const NONCE_MARK: &str = "__CSP_NONCE__";
@@ -66,7 +67,7 @@ struct Site {
 }
 
 /// What the console needs to know before anyone logs in
-#[utoipa::path(tag = "operations", security(()), responses((status = 200, body = Site)))]
+#[utoipa::path(tag = "operations", security(()), responses((status = 200, body = Site), Problem))]
 #[get("/api/v1/site")]
 async fn get_site(app: Data<App>) -> Json<Site> {
     let signup = app.settings.signup;

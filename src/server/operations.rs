@@ -11,6 +11,7 @@ use crate::api::app::App;
 use crate::api::extract::PlatformAdmin;
 use crate::base::error::Result;
 use crate::base::http;
+use crate::base::http::problem::Problem;
 use crate::base::secrets::Secret;
 use crate::base::telemetry::metrics::METRICS;
 
@@ -27,14 +28,14 @@ struct Status {
 }
 
 /// Whether the process is alive
-#[utoipa::path(tag = "operations", security(()), responses((status = 200, body = Status)))]
+#[utoipa::path(tag = "operations", security(()), responses((status = 200, body = Status), Problem))]
 #[get("/health")]
 async fn health() -> Json<Status> {
     Json(Status { status: "ok" })
 }
 
 /// Whether the process can serve calls
-#[utoipa::path(tag = "operations", security(()), responses((status = 200, body = Status)))]
+#[utoipa::path(tag = "operations", security(()), responses((status = 200, body = Status), Problem))]
 #[get("/ready")]
 async fn ready(app: Data<App>) -> Result<Json<Status>> {
     app.check_ready().await?;
@@ -42,7 +43,10 @@ async fn ready(app: Data<App>) -> Result<Json<Status>> {
 }
 
 /// Prometheus metrics, for a platform admin or the metrics token
-#[utoipa::path(tag = "operations", responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
+#[utoipa::path(
+    tag = "operations",
+    responses((status = 200, body = String, content_type = "application/openmetrics-text"), Problem),
+)]
 #[get("/metrics")]
 async fn metrics(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> {
     let expected = app.settings.metrics_token.as_ref().filter(|token| !token.expose().is_empty()).map(Secret::hash);

@@ -15,6 +15,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::api;
 use crate::api::app;
 use crate::base::error::Result;
+use crate::base::http::problem::Problem;
 use crate::base::http::reply::Reply;
 use crate::base::http::unknown_route;
 use crate::base::limits::allowance;
@@ -59,7 +60,7 @@ pub fn configure(config: &mut ServiceConfig) {
 }
 
 pub fn document() -> serde_json::Value {
-    super::openapi::describe(configure)
+    serde_json::json!(super::openapi::describe(configure))
 }
 
 pub async fn around_request(
@@ -116,7 +117,7 @@ fn forgive_trailing_slash(request: &mut ServiceRequest) {
 }
 
 /// This document
-#[utoipa::path(tag = "operations", security(()), responses((status = 200, body = Object)))]
+#[utoipa::path(tag = "operations", security(()), responses((status = 200, body = Object), Problem))]
 #[get("/api/openapi.json")]
 async fn openapi_document() -> HttpResponse {
     static DOCUMENT: LazyLock<String> = LazyLock::new(|| document().to_string());

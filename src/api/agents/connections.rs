@@ -9,8 +9,9 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
-use crate::base::http::PathParams;
 use crate::base::http::listing::Page;
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, in_path};
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::catalog::Offer;
@@ -20,11 +21,11 @@ use crate::runtime::remote::probe::{self, Depth, ProbeResult};
 use crate::runtime::{llm, remote};
 
 pub fn configure(config: &mut ServiceConfig) {
-    config.service(get_catalog).service(test_connection);
+    config.service(get_catalog).service(test_connection).service(list_remote_skills);
 }
 
 /// The operator's shared backends and coding agents that this organization may use
-#[utoipa::path(tag = "agents", responses((status = 200, body = Offer)))]
+#[utoipa::path(tag = "agents", params(in_path::Org), responses((status = 200, body = Offer), Problem))]
 #[get("/api/v1/orgs/{org}/catalog")]
 async fn get_catalog(app: Data<App>, org: InOrg<ReadSettings>) -> Json<Offer> {
     Json(app.services.catalog.current().offer_to(org.id))
@@ -47,7 +48,11 @@ impl From<Result<String, String>> for ConnectionTest {
 ///
 /// A remote agent's endpoint is tried with its credentials, which runs nothing. An `llm` agent's model is sent one
 /// short request.
-#[utoipa::path(tag = "agents", responses((status = 200, body = ConnectionTest)))]
+#[utoipa::path(
+    tag = "agents",
+    params(in_path::Org, in_path::Slug),
+    responses((status = 200, body = ConnectionTest), Problem),
+)]
 #[post("/api/v1/orgs/{org}/agents/{slug}/connection-test")]
 async fn test_connection(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<ConnectionTest>> {
     let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
@@ -64,12 +69,42 @@ async fn test_connection(app: Data<App>, org: InOrg<Manage>, path: PathParams) -
     }))
 }
 
+/// A skill as a remote card has it, which may break the rules for a `Skill`.
+#[derive(Serialize, ToSchema)]
+struct RemoteSkill {
+    id: String,
+    name: String,
+    description: String,
+    tags: Vec<String>,
+    examples: Vec<String>,
+}
+
+impl From<Skill> for RemoteSkill {
+    fn from(Skill { id, name, description, tags, examples }: Skill) -> Self {
+        Self { id, name, description, tags, examples }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+// Generated clients know it by this name.
+#[schema(as = Page_Skill)]
+struct RemoteSkills {
+    items: Vec<RemoteSkill>,
+    /// Always null, since there is one page.
+    next_cursor: Option<String>,
+}
+
 /// The skills on a remote agent's own card
 ///
 /// Nothing is saved: send the ones to publish as the agent's `skills`. An agent of another kind has none.
-#[utoipa::path(tag = "agents", responses((status = 200, body = Page<Skill>)))]
+#[utoipa::path(
+    tag = "agents",
+    params(in_path::Org, in_path::Slug),
+    responses((status = 200, body = RemoteSkills), Problem),
+)]
 #[get("/api/v1/orgs/{org}/agents/{slug}/remote-skills")]
-pub async fn list_remote_skills(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<Page<Skill>>> {
+async fn list_remote_skills(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<RemoteSkills>> {
     let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
-    Ok(Json(Page { items: remote::skills::read(&agent, &app.services).await?, next_cursor: None }))
+    let skills = remote::skills::read(&agent, &app.services).await?;
+    Ok(Json(RemoteSkills { items: skills.into_iter().map(RemoteSkill::from).collect(), next_cursor: None }))
 }

@@ -14,6 +14,8 @@ use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
+use crate::base::http::in_path;
+use crate::base::http::problem::Problem;
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::model::audit::AuditAction;
@@ -44,7 +46,7 @@ pub async fn load(db: &Db, org_id: OrgId) -> Result<Coordination> {
 }
 
 /// The default agent and the roles
-#[utoipa::path(tag = "coordination", responses((status = 200, body = Coordination)))]
+#[utoipa::path(tag = "coordination", params(in_path::Org), responses((status = 200, body = Coordination), Problem))]
 #[get("/api/v1/orgs/{org}/coordination")]
 async fn get_coordination(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Json<Coordination>> {
     Ok(Json(load(&app.db, org.id).await?))
@@ -53,7 +55,12 @@ async fn get_coordination(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Js
 /// Replace the default agent and the roles
 ///
 /// A key still reaches only the agents that are exposed and granted to it.
-#[utoipa::path(tag = "coordination", request_body = Coordination, responses((status = 200, body = Coordination)))]
+#[utoipa::path(
+    tag = "coordination",
+    params(in_path::Org),
+    request_body = Coordination,
+    responses((status = 200, body = Coordination), Problem),
+)]
 #[put("/api/v1/orgs/{org}/coordination")]
 async fn set_coordination(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Coordination>> {
     let settings: Coordination = body.json().await?;

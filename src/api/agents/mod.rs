@@ -19,8 +19,10 @@ use super::extract::InOrg;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, PathParams, created, no_content, present};
-use crate::base::{clock, validate};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, created, in_path, no_content, present};
+use crate::base::validate::Name;
+use crate::base::{clock, schema, validate};
 use crate::engine::abandoned;
 use crate::engine::revocation::{self, TaskScope};
 use crate::features::agents::{self, NewAgent, references};
@@ -29,7 +31,8 @@ use crate::features::knowledge;
 use crate::model::agent::exposure::Exposure;
 use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::profile;
-use crate::model::agent::skills::{Skill, Skills};
+use crate::model::agent::profile::{Description, Tags};
+use crate::model::agent::skills::{Skill, SkillList, Skills};
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::audit::AuditAction;
 use crate::model::ids::AgentId;
@@ -40,7 +43,7 @@ use crate::store::entity::{agent, key_grant};
 pub fn configure(config: &mut ServiceConfig) {
     config.service(create_agent).service(list_agents).service(get_agent).service(update_agent).service(delete_agent);
     config.service(get_a2a_settings).service(update_a2a_settings).configure(connections::configure);
-    config.service(connections::list_remote_skills).service(rule_check::list_agent_tools);
+    config.service(rule_check::list_agent_tools);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -90,7 +93,12 @@ impl Agent {
 }
 
 /// Make an agent
-#[utoipa::path(tag = "agents", request_body = NewAgent, responses((status = 201, body = Agent)))]
+#[utoipa::path(
+    tag = "agents",
+    params(in_path::Org),
+    request_body = NewAgent,
+    responses((status = 201, body = Agent), Problem),
+)]
 #[post("/api/v1/orgs/{org}/agents")]
 async fn create_agent(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Agent>> {
     let new: NewAgent = body.json().await?;
@@ -106,7 +114,7 @@ async fn create_agent(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<
 }
 
 /// The agents
-#[utoipa::path(tag = "agents", params(Paging), responses((status = 200, body = Page<Agent>)))]
+#[utoipa::path(tag = "agents", params(in_path::Org, Paging), responses((status = 200, body = Page<Agent>), Problem))]
 #[get("/api/v1/orgs/{org}/agents")]
 async fn list_agents(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<Agent>>> {
     let page = query.paging()?.newest_first::<AgentId, _>(&app.db, agents::of_org(org.id), agent::Column::Id).await?;
@@ -114,7 +122,7 @@ async fn list_agents(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Re
 }
 
 /// One agent
-#[utoipa::path(tag = "agents", responses((status = 200, body = Agent)))]
+#[utoipa::path(tag = "agents", params(in_path::Org, in_path::Slug), responses((status = 200, body = Agent), Problem))]
 #[get("/api/v1/orgs/{org}/agents/{slug}")]
 async fn get_agent(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Agent>> {
     Ok(Json(Agent::seen_by(&app, org.rights, agents::find(&app.db, org.id, path.text("slug")).await?, Vec::new())))
@@ -123,20 +131,29 @@ async fn get_agent(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct AgentPatch {
+    #[schema(value_type = Option<Name>)]
     name: Option<String>,
     #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Description>)]
     description: Option<Option<String>>,
     /// Replaces the whole runtime.
     runtime: Option<RuntimeSpec>,
     /// Replaces them all.
     guardrails: Option<Guardrails>,
+    #[schema(value_type = Option<Tags>)]
     tags: Option<Vec<String>>,
     /// Replaces them all.
+    #[schema(value_type = Option<SkillList>)]
     skills: Option<Vec<Skill>>,
 }
 
 /// Change an agent
-#[utoipa::path(tag = "agents", request_body = AgentPatch, responses((status = 200, body = Agent)))]
+#[utoipa::path(
+    tag = "agents",
+    params(in_path::Org, in_path::Slug),
+    request_body = AgentPatch,
+    responses((status = 200, body = Agent), Problem),
+)]
 #[patch("/api/v1/orgs/{org}/agents/{slug}")]
 async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Agent>> {
     let (patch, known) = (body.json::<AgentPatch>().await?, agents::find(&app.db, org.id, path.text("slug")).await?);
@@ -196,7 +213,7 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
 /// Delete an agent
 ///
 /// Its grants and open tasks end. Its usage and conversations stay.
-#[utoipa::path(tag = "agents", responses((status = 204)))]
+#[utoipa::path(tag = "agents", params(in_path::Org, in_path::Slug), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/agents/{slug}")]
 async fn delete_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
@@ -220,6 +237,7 @@ async fn delete_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> R
 #[derive(Serialize, ToSchema)]
 struct A2aSettings {
     #[serde(flatten)]
+    #[schema(schema_with = schema::flattened::<Exposure>)]
     exposure: Exposure,
     endpoint_url: String,
     card_url: String,
@@ -239,7 +257,11 @@ impl A2aSettings {
 }
 
 /// An agent's A2A settings and URLs
-#[utoipa::path(tag = "agents", responses((status = 200, body = A2aSettings)))]
+#[utoipa::path(
+    tag = "agents",
+    params(in_path::Org, in_path::Slug),
+    responses((status = 200, body = A2aSettings), Problem),
+)]
 #[get("/api/v1/orgs/{org}/agents/{slug}/a2a")]
 async fn get_a2a_settings(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<A2aSettings>> {
     Ok(Json(A2aSettings::of(agents::find(&app.db, org.id, path.text("slug")).await?, &app.base_url)))
@@ -248,7 +270,12 @@ async fn get_a2a_settings(app: Data<App>, org: InOrg<ReadSettings>, path: PathPa
 /// Change an agent's A2A settings
 ///
 /// A field that is left out stays as it is, and null brings back its default.
-#[utoipa::path(tag = "agents", request_body = Exposure, responses((status = 200, body = A2aSettings)))]
+#[utoipa::path(
+    tag = "agents",
+    params(in_path::Org, in_path::Slug),
+    request_body = Exposure,
+    responses((status = 200, body = A2aSettings), Problem),
+)]
 #[patch("/api/v1/orgs/{org}/agents/{slug}/a2a")]
 async fn update_a2a_settings(
     app: Data<App>,

@@ -13,7 +13,8 @@ use utoipa::ToSchema;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
-use crate::base::http::PathParams;
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, in_path};
 use crate::base::limits::blocking;
 use crate::features::agents::known_tools::{self, KnownTools};
 use crate::features::auth::permission::ReadSettings;
@@ -183,7 +184,11 @@ const MAX_NEW_TOOLS_SHOWN: usize = 20;
 /// The tools that an agent's guardrails can name, and the rules that have lost theirs
 ///
 /// It asks the agent's connectors. Only an `llm` agent's tools can be listed.
-#[utoipa::path(tag = "agents", responses((status = 200, body = AgentTools)))]
+#[utoipa::path(
+    tag = "agents",
+    params(in_path::Org, in_path::Slug),
+    responses((status = 200, body = AgentTools), Problem),
+)]
 #[get("/api/v1/orgs/{org}/agents/{slug}/tools")]
 pub async fn list_agent_tools(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<AgentTools>> {
     let agent = agents::find(&app.db, org.id, path.text("slug")).await?;

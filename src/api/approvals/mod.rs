@@ -18,9 +18,11 @@ use super::app::App;
 use super::conversations::viewer_of;
 use super::extract::InOrg;
 use crate::base::error::{Code, Error, Result};
-use crate::base::http::PathParams;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, in_path};
+use crate::base::schema::{self, field_type};
 use crate::base::{clock, validate};
 use crate::engine::decisions;
 use crate::features::agents;
@@ -33,6 +35,8 @@ use crate::store::entity::approval::{Column, Entity, Model};
 use crate::store::entity::caller;
 
 const MAX_REASON_CHARS: usize = 2000;
+
+field_type!(Reason = schema::text(MAX_REASON_CHARS));
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_approvals).service(get_approval).service(decide_approval).configure(webhook::configure);
@@ -116,7 +120,11 @@ struct ApprovalFilter {
 }
 
 /// The approval requests, newest first
-#[utoipa::path(tag = "approvals", params(ApprovalFilter, Paging), responses((status = 200, body = Page<Approval>)))]
+#[utoipa::path(
+    tag = "approvals",
+    params(in_path::Org, ApprovalFilter, Paging),
+    responses((status = 200, body = Page<Approval>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/approvals")]
 async fn list_approvals(app: Data<App>, org: InOrg<Converse>, query: Query) -> Result<Json<Page<Approval>>> {
     let (paging, filter) = query.filtered::<ApprovalFilter>()?;
@@ -129,7 +137,11 @@ async fn list_approvals(app: Data<App>, org: InOrg<Converse>, query: Query) -> R
 }
 
 /// One approval request
-#[utoipa::path(tag = "approvals", responses((status = 200, body = Approval)))]
+#[utoipa::path(
+    tag = "approvals",
+    params(in_path::Org, in_path::Approval),
+    responses((status = 200, body = Approval), Problem),
+)]
 #[get("/api/v1/orgs/{org}/approvals/{approval}")]
 async fn get_approval(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<Approval>> {
     describe_one(&app, named(&app.db, &org, &path).await?).await
@@ -140,13 +152,19 @@ async fn get_approval(app: Data<App>, org: InOrg<Converse>, path: PathParams) ->
 struct Decision {
     approved: bool,
     /// The model is told the reason for a rejection.
+    #[schema(value_type = Option<Reason>)]
     reason: Option<String>,
 }
 
 /// Approve or reject a call, once
 ///
 /// Nothing runs until the caller sends its request again.
-#[utoipa::path(tag = "approvals", request_body = Decision, responses((status = 200, body = Approval)))]
+#[utoipa::path(
+    tag = "approvals",
+    params(in_path::Org, in_path::Approval),
+    request_body = Decision,
+    responses((status = 200, body = Approval), Problem),
+)]
 #[post("/api/v1/orgs/{org}/approvals/{approval}/decision")]
 async fn decide_approval(
     app: Data<App>,

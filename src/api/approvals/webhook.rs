@@ -12,8 +12,11 @@ use crate::api::extract::InOrg;
 use crate::api::webhooks::endpoints;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
-use crate::base::http::no_content;
+use crate::base::http::problem::Problem;
+use crate::base::http::{in_path, no_content};
+use crate::base::outbound::HttpUrl;
 use crate::base::secrets::Secret;
+use crate::base::validate::HeaderSecret;
 use crate::features::auth::permission::ManageTrust;
 use crate::features::webhooks;
 use crate::features::webhooks::signature::WebhookSecret;
@@ -38,7 +41,7 @@ async fn describe(app: &App, endpoint: Model) -> Result<Json<ApprovalWebhook>> {
 }
 
 /// The webhook for new approval requests, and the secret that signs it
-#[utoipa::path(tag = "approvals", responses((status = 200, body = ApprovalWebhook)))]
+#[utoipa::path(tag = "approvals", params(in_path::Org), responses((status = 200, body = ApprovalWebhook), Problem))]
 #[get("/api/v1/orgs/{org}/approval-webhook")]
 async fn get_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>) -> Result<Json<ApprovalWebhook>> {
     let endpoint = APPROVALS.endpoint(&app.db, org.id).await?;
@@ -48,13 +51,20 @@ async fn get_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>) -> Result
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewApprovalWebhook {
+    #[schema(value_type = HttpUrl)]
     url: String,
     /// Sent back as `Authorization: Bearer`. It is sealed, and never shown.
+    #[schema(value_type = Option<HeaderSecret>)]
     token: Option<Secret>,
 }
 
 /// Set the webhook for new approval requests
-#[utoipa::path(tag = "approvals", request_body = NewApprovalWebhook, responses((status = 200, body = ApprovalWebhook)))]
+#[utoipa::path(
+    tag = "approvals",
+    params(in_path::Org),
+    request_body = NewApprovalWebhook,
+    responses((status = 200, body = ApprovalWebhook), Problem),
+)]
 #[put("/api/v1/orgs/{org}/approval-webhook")]
 async fn set_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Json<ApprovalWebhook>> {
     let new: NewApprovalWebhook = body.json().await?;
@@ -67,7 +77,7 @@ async fn set_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>, body: Bod
 }
 
 /// Remove the webhook for new approval requests
-#[utoipa::path(tag = "approvals", responses((status = 204)))]
+#[utoipa::path(tag = "approvals", params(in_path::Org), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/approval-webhook")]
 async fn delete_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;

@@ -14,14 +14,18 @@ use crate::api::app::App;
 use crate::api::extract::PlatformAdmin;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
-use crate::base::http::{Created, PathParams, created};
-use crate::base::validate::{self, MAX_AMOUNT_MICROS};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, created, in_path};
+use crate::base::schema::{self, field_type};
+use crate::base::validate::{self, MAX_AMOUNT_MICROS, Name};
 use crate::features::auth::permission::OrgRights;
 use crate::features::billing::{accounts, alerts};
 use crate::model::audit::AuditAction;
 use crate::model::enums::LedgerKind;
 use crate::store::change::Change;
 use crate::store::entity::ledger_entry::{Column, Entity};
+
+field_type!(SignedMicros = schema::int64(-MAX_AMOUNT_MICROS, MAX_AMOUNT_MICROS));
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(add_credit).service(add_correction);
@@ -30,16 +34,25 @@ pub fn configure(config: &mut ServiceConfig) {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewCredit {
+    /// It cannot be 0, and only a correction can be negative.
+    #[schema(value_type = SignedMicros)]
     amount_micros: i64,
     /// Such as an invoice number. A repeated reference is posted once.
+    #[schema(value_type = Name)]
     reference: String,
 }
 
 /// Add funds to an organization
-#[utoipa::path(tag = "platform", request_body = NewCredit, responses(
-    (status = 201, body = LedgerEntry),
-    (status = 200, body = LedgerEntry, description = "This reference was credited before."),
-))]
+#[utoipa::path(
+    tag = "platform",
+    params(in_path::Org),
+    request_body = NewCredit,
+    responses(
+        (status = 201, body = LedgerEntry),
+        (status = 200, body = LedgerEntry, description = "This reference was credited before."),
+        Problem,
+    ),
+)]
 #[post("/api/platform/orgs/{org}/credits")]
 async fn add_credit(
     app: Data<App>,
@@ -53,10 +66,16 @@ async fn add_credit(
 /// Correct an organization's balance, up or down
 ///
 /// The ledger is never edited, so a mistake is put right by another entry. It cannot take what running tasks hold.
-#[utoipa::path(tag = "platform", request_body = NewCredit, responses(
-    (status = 201, body = LedgerEntry),
-    (status = 200, body = LedgerEntry, description = "This reference was posted before."),
-))]
+#[utoipa::path(
+    tag = "platform",
+    params(in_path::Org),
+    request_body = NewCredit,
+    responses(
+        (status = 201, body = LedgerEntry),
+        (status = 200, body = LedgerEntry, description = "This reference was posted before."),
+        Problem,
+    ),
+)]
 #[post("/api/platform/orgs/{org}/corrections")]
 async fn add_correction(
     app: Data<App>,

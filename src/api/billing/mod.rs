@@ -18,7 +18,9 @@ use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
 use crate::base::error::Result;
 use crate::base::http::body::Body;
+use crate::base::http::in_path;
 use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::problem::Problem;
 use crate::features::auth::logins::Login;
 use crate::features::auth::permission::ReadBasics;
 use crate::features::billing::prices::{self, Prices};
@@ -49,7 +51,7 @@ struct Balance {
 }
 
 /// The balance
-#[utoipa::path(tag = "billing", responses((status = 200, body = Balance)))]
+#[utoipa::path(tag = "billing", params(in_path::Org), responses((status = 200, body = Balance), Problem))]
 #[get("/api/v1/orgs/{org}/balance")]
 async fn get_balance(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<Balance>> {
     let account::Model { balance_micros, held_micros, .. } = accounts::find(&app.db, org.id).await?;
@@ -86,7 +88,11 @@ struct LedgerFilter {
 }
 
 /// Every credit, correction and charge, newest first
-#[utoipa::path(tag = "billing", params(LedgerFilter, Paging), responses((status = 200, body = Page<LedgerEntry>)))]
+#[utoipa::path(
+    tag = "billing",
+    params(in_path::Org, LedgerFilter, Paging),
+    responses((status = 200, body = Page<LedgerEntry>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/ledger")]
 async fn list_ledger(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<LedgerEntry>>> {
     let (paging, LedgerFilter { kind }) = query.filtered()?;
@@ -99,14 +105,14 @@ async fn list_ledger(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Re
 }
 
 /// The prices in force
-#[utoipa::path(tag = "billing", responses((status = 200, body = Prices)))]
+#[utoipa::path(tag = "billing", responses((status = 200, body = Prices), Problem))]
 #[get("/api/v1/prices")]
 async fn get_prices(app: Data<App>, _: Login) -> Result<Json<Prices>> {
     Ok(Json(prices::current(&app.db).await?))
 }
 
 /// The prices in force
-#[utoipa::path(tag = "platform", responses((status = 200, body = Prices)))]
+#[utoipa::path(tag = "platform", responses((status = 200, body = Prices), Problem))]
 #[get("/api/platform/prices")]
 async fn get_platform_prices(app: Data<App>, _: PlatformAdmin) -> Result<Json<Prices>> {
     Ok(Json(prices::current(&app.db).await?))
@@ -115,7 +121,7 @@ async fn get_platform_prices(app: Data<App>, _: PlatformAdmin) -> Result<Json<Pr
 /// Replace the prices
 ///
 /// A turn that has been accepted keeps the prices it was accepted at.
-#[utoipa::path(tag = "platform", request_body = Prices, responses((status = 200, body = Prices)))]
+#[utoipa::path(tag = "platform", request_body = Prices, responses((status = 200, body = Prices), Problem))]
 #[put("/api/platform/prices")]
 async fn set_prices(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Json<Prices>> {
     let new: Prices = body.json().await?;

@@ -13,8 +13,10 @@ use crate::api::extract::InOrg;
 use crate::api::webhooks::endpoints;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
-use crate::base::http::present;
-use crate::base::validate::{self, MAX_AMOUNT_MICROS};
+use crate::base::http::problem::Problem;
+use crate::base::http::{in_path, present};
+use crate::base::outbound::HttpUrl;
+use crate::base::validate::{self, MAX_AMOUNT_MICROS, Micros};
 use crate::features::auth::permission::{Manage, ManageTrust, ReadBasics};
 use crate::features::billing::alerts::threshold;
 use crate::features::webhooks;
@@ -49,7 +51,7 @@ async fn settings_of<P>(app: &App, org: &InOrg<P>) -> Result<Json<BillingSetting
 }
 
 /// The low-balance threshold and its webhook
-#[utoipa::path(tag = "billing", responses((status = 200, body = BillingSettings)))]
+#[utoipa::path(tag = "billing", params(in_path::Org), responses((status = 200, body = BillingSettings), Problem))]
 #[get("/api/v1/orgs/{org}/billing")]
 async fn get_billing(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<BillingSettings>> {
     settings_of(&app, &org).await
@@ -59,15 +61,22 @@ async fn get_billing(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<Bill
 #[serde(deny_unknown_fields)]
 struct BillingPatch {
     #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Micros>)]
     low_balance_micros: Option<Option<i64>>,
     #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<HttpUrl>)]
     webhook_url: Option<Option<String>>,
 }
 
 /// Change the low-balance threshold or its webhook
 ///
 /// A field that is left out stays as it is, and null removes it. A balance that is low already is announced.
-#[utoipa::path(tag = "billing", request_body = BillingPatch, responses((status = 200, body = BillingSettings)))]
+#[utoipa::path(
+    tag = "billing",
+    params(in_path::Org),
+    request_body = BillingPatch,
+    responses((status = 200, body = BillingSettings), Problem),
+)]
 #[patch("/api/v1/orgs/{org}/billing")]
 async fn update_billing(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<BillingSettings>> {
     let patch: BillingPatch = body.json().await?;

@@ -11,7 +11,8 @@ use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::clock;
 use crate::base::error::{Error, Result};
-use crate::base::http::PathParams;
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, in_path};
 use crate::features::auth::permission::ReadBasics;
 use crate::features::usage::period::midnight;
 use crate::model::enums::Source;
@@ -72,7 +73,11 @@ const MOVEMENTS: &str = "
     FROM ledger_entry WHERE org_id = $1 AND kind <> 'charge' AND created_at < $3";
 
 /// A month's statement
-#[utoipa::path(tag = "billing", responses((status = 200, body = Statement)))]
+#[utoipa::path(
+    tag = "billing",
+    params(in_path::Org, in_path::Month),
+    responses((status = 200, body = Statement), Problem),
+)]
 #[get("/api/v1/orgs/{org}/statements/{month}")]
 async fn get_statement(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams) -> Result<Json<Statement>> {
     let month = path.text("month").to_owned();

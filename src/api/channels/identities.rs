@@ -13,10 +13,11 @@ use crate::api::extract::InOrg;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, PathParams, created, no_content};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::engine::revocation::jwt_callers;
 use crate::features::auth::permission::{ManageTrust, ReadSettings};
-use crate::features::channels::config::check_claim;
+use crate::features::channels::config::{Claim, check_claim};
 use crate::features::channels::identities::{audit_detail, exists, insert, member_with_email};
 use crate::model::audit::AuditAction;
 use crate::model::ids::{IdentityId, UserId};
@@ -30,8 +31,10 @@ pub fn configure(config: &mut ServiceConfig) {
 #[serde(deny_unknown_fields)]
 struct NewIdentity {
     /// The `iss` claim.
+    #[schema(value_type = Claim)]
     issuer: String,
     /// The value of the issuer's user claim.
+    #[schema(value_type = Claim)]
     subject: String,
     /// A member's. The identity then ends with the membership. Without it, the user is a caller only.
     email: Option<String>,
@@ -56,7 +59,12 @@ impl From<Model> for Identity {
 }
 
 /// Provision a user of an issuer
-#[utoipa::path(tag = "channels", request_body = NewIdentity, responses((status = 201, body = Identity)))]
+#[utoipa::path(
+    tag = "channels",
+    params(in_path::Org),
+    request_body = NewIdentity,
+    responses((status = 201, body = Identity), Problem),
+)]
 #[post("/api/v1/orgs/{org}/identities")]
 async fn create_identity(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Created<Identity>> {
     let NewIdentity { issuer, subject, email } = body.json().await?;
@@ -77,7 +85,11 @@ async fn create_identity(app: Data<App>, org: InOrg<ManageTrust>, body: Body) ->
 }
 
 /// The provisioned users
-#[utoipa::path(tag = "channels", params(Paging), responses((status = 200, body = Page<Identity>)))]
+#[utoipa::path(
+    tag = "channels",
+    params(in_path::Org, Paging),
+    responses((status = 200, body = Page<Identity>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/identities")]
 async fn list_identities(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Identity>>> {
     let identities = Entity::find().filter(Column::OrgId.eq(org.id));
@@ -87,7 +99,7 @@ async fn list_identities(app: Data<App>, org: InOrg<ReadSettings>, query: Query)
 /// Deprovision a user
 ///
 /// Where the channel requires linked users, their open tasks are cancelled.
-#[utoipa::path(tag = "channels", responses((status = 204)))]
+#[utoipa::path(tag = "channels", params(in_path::Org, in_path::Identity), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/identities/{identity}")]
 async fn delete_identity(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;

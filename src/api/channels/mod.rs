@@ -13,8 +13,11 @@ use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
+use crate::base::http::in_path;
+use crate::base::http::problem::Problem;
 use crate::base::outbound::UrlTrust;
 use crate::base::outbound::policy::Purpose;
+use crate::base::schema;
 use crate::base::secrets::Secret;
 use crate::engine::revocation::channels::save;
 use crate::features::access::jwt::report::Report;
@@ -36,6 +39,7 @@ pub fn configure(config: &mut ServiceConfig) {
 #[derive(Serialize, ToSchema)]
 struct PlatformChannel {
     #[serde(flatten)]
+    #[schema(schema_with = schema::flattened::<Channel>)]
     channel: Channel,
     /// Present when the configuration file sets the channel.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,7 +60,7 @@ async fn platform_channel(app: &App) -> Result<PlatformChannel> {
 }
 
 /// The platform's JWT channel
-#[utoipa::path(tag = "platform", responses((status = 200, body = PlatformChannel)))]
+#[utoipa::path(tag = "platform", responses((status = 200, body = PlatformChannel), Problem))]
 #[get("/api/platform/channels/a2a")]
 async fn get_platform_channel(app: Data<App>, _: PlatformAdmin) -> Result<Json<PlatformChannel>> {
     Ok(Json(platform_channel(&app).await?))
@@ -65,7 +69,11 @@ async fn get_platform_channel(app: Data<App>, _: PlatformAdmin) -> Result<Json<P
 /// Replace the platform's JWT channel
 ///
 /// It is 409 while the configuration file has `channels.a2a`.
-#[utoipa::path(tag = "platform", request_body = ChannelUpdate, responses((status = 200, body = PlatformChannel)))]
+#[utoipa::path(
+    tag = "platform",
+    request_body = ChannelUpdate,
+    responses((status = 200, body = PlatformChannel), Problem),
+)]
 #[put("/api/platform/channels/a2a")]
 async fn set_platform_channel(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Json<PlatformChannel>> {
     if platform_channel(&app).await?.file.is_some() {
@@ -99,7 +107,7 @@ async fn require_consent(change: &Change, admin: &user::Model, slug: &str) -> Re
 }
 
 /// The organization's own issuers and allowed agents
-#[utoipa::path(tag = "channels", responses((status = 200, body = Channel)))]
+#[utoipa::path(tag = "channels", params(in_path::Org), responses((status = 200, body = Channel), Problem))]
 #[get("/api/v1/orgs/{org}/channels/a2a")]
 async fn get_org_channel(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Json<Channel>> {
     Ok(Json(load(&app.db, ChannelId::of_org(org.id)).await?.channel))
@@ -109,7 +117,12 @@ async fn get_org_channel(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Jso
 ///
 /// Their tokens open each of its agents that has `allow_jwt`, at the agent's endpoint. So `agent` and `base_url`
 /// have no effect here.
-#[utoipa::path(tag = "channels", request_body = ChannelUpdate, responses((status = 200, body = Channel)))]
+#[utoipa::path(
+    tag = "channels",
+    params(in_path::Org),
+    request_body = ChannelUpdate,
+    responses((status = 200, body = Channel), Problem),
+)]
 #[put("/api/v1/orgs/{org}/channels/a2a")]
 async fn set_org_channel(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Json<Channel>> {
     let update: ChannelUpdate = body.json().await?;
@@ -152,14 +165,19 @@ struct TokenToCheck {
 }
 
 /// Learn which step a token fails on the platform's channel, and why
-#[utoipa::path(tag = "platform", request_body = TokenToCheck, responses((status = 200, body = Report)))]
+#[utoipa::path(tag = "platform", request_body = TokenToCheck, responses((status = 200, body = Report), Problem))]
 #[post("/api/platform/channels/a2a/check")]
 async fn check_platform_token(app: Data<App>, _: PlatformAdmin, body: Body) -> Result<Json<Report>> {
     Ok(Json(app.gate.tokens.explain(&body.json::<TokenToCheck>().await?.token, ChannelId::PLATFORM).await?))
 }
 
 /// Learn which step a token fails with the organization's issuers, and why
-#[utoipa::path(tag = "channels", request_body = TokenToCheck, responses((status = 200, body = Report)))]
+#[utoipa::path(
+    tag = "channels",
+    params(in_path::Org),
+    request_body = TokenToCheck,
+    responses((status = 200, body = Report), Problem),
+)]
 #[post("/api/v1/orgs/{org}/channels/a2a/check")]
 async fn check_org_token(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Report>> {
     Ok(Json(app.gate.tokens.explain(&body.json::<TokenToCheck>().await?.token, ChannelId::of_org(org.id)).await?))

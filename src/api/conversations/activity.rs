@@ -14,12 +14,12 @@ use super::viewer_of;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
-use crate::base::http::PathParams;
 use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, in_path};
 use crate::base::memory::Held;
-use crate::engine::activity::{self, ActivityFilter, TaskSummary, TurnUsage};
-use crate::engine::queries::{self};
-use crate::engine::revocation;
+use crate::engine::activity::{ActivityFilter, TaskSummary, TurnUsage};
+use crate::engine::{activity, queries, revocation};
 use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations};
 use crate::model::audit::AuditAction;
@@ -51,7 +51,11 @@ struct TaskFilter {
 }
 
 /// The tasks that have not aged out, most recently changed first
-#[utoipa::path(tag = "conversations", params(TaskFilter, Paging), responses((status = 200, body = Page<TaskSummary>)))]
+#[utoipa::path(
+    tag = "conversations",
+    params(in_path::Org, TaskFilter, Paging),
+    responses((status = 200, body = Page<TaskSummary>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/tasks")]
 async fn list_tasks(app: Data<App>, org: InOrg<Converse>, query: Query) -> Result<Json<Page<TaskSummary>>> {
     let (paging, filter) = query.filtered::<TaskFilter>()?;
@@ -127,7 +131,11 @@ async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: Tas
 }
 
 /// One task, with its timeline and charges
-#[utoipa::path(tag = "conversations", responses((status = 200, body = TaskDetail)))]
+#[utoipa::path(
+    tag = "conversations",
+    params(in_path::Org, in_path::Task),
+    responses((status = 200, body = TaskDetail), Problem),
+)]
 #[get("/api/v1/orgs/{org}/tasks/{task}")]
 async fn get_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<TaskDetail>> {
     describe(&app.db, &org, find_in_path(&app.db, &org, &path).await?).await
@@ -136,7 +144,11 @@ async fn get_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Res
 /// Cancel a task
 ///
 /// An owner or admin can cancel any, and a member only those of their own chats.
-#[utoipa::path(tag = "conversations", responses((status = 200, body = TaskDetail)))]
+#[utoipa::path(
+    tag = "conversations",
+    params(in_path::Org, in_path::Task),
+    responses((status = 200, body = TaskDetail), Problem),
+)]
 #[post("/api/v1/orgs/{org}/tasks/{task}/cancel")]
 async fn cancel_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<TaskDetail>> {
     let change = org.change(&app.db).await?;

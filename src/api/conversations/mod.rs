@@ -16,12 +16,14 @@ use super::app::App;
 use super::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{PathParams, no_content};
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::retention;
 use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations};
 use crate::features::conversations::privacy::Viewer;
-use crate::features::conversations::turns::{self, Turn};
+use crate::features::conversations::turns;
+use crate::features::conversations::turns::Turn;
 use crate::model::audit::AuditAction;
 use crate::model::enums::Source;
 use crate::model::ids::{CallerId, ConversationId, OrgId};
@@ -92,7 +94,11 @@ struct ConversationFilter {
 }
 
 /// The conversations, newest first
-#[utoipa::path(tag = "conversations", params(ConversationFilter, Paging), responses((status = 200, body = Page<Conversation>)))]
+#[utoipa::path(
+    tag = "conversations",
+    params(in_path::Org, ConversationFilter, Paging),
+    responses((status = 200, body = Page<Conversation>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/conversations")]
 async fn list_conversations(app: Data<App>, org: InOrg<Converse>, query: Query) -> Result<Json<Page<Conversation>>> {
     let (paging, filter) = query.filtered::<ConversationFilter>()?;
@@ -106,7 +112,11 @@ async fn list_conversations(app: Data<App>, org: InOrg<Converse>, query: Query) 
 }
 
 /// One conversation
-#[utoipa::path(tag = "conversations", responses((status = 200, body = Conversation)))]
+#[utoipa::path(
+    tag = "conversations",
+    params(in_path::Org, in_path::Conversation),
+    responses((status = 200, body = Conversation), Problem),
+)]
 #[get("/api/v1/orgs/{org}/conversations/{conversation}")]
 async fn get_conversation(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<Conversation>> {
     let one = Page { items: vec![find_in_path(&app.db, &org, &path).await?], next_cursor: None };
@@ -114,7 +124,11 @@ async fn get_conversation(app: Data<App>, org: InOrg<Converse>, path: PathParams
 }
 
 /// A conversation's turns, oldest first
-#[utoipa::path(tag = "conversations", params(Paging), responses((status = 200, body = Page<Turn>)))]
+#[utoipa::path(
+    tag = "conversations",
+    params(in_path::Org, in_path::Conversation, Paging),
+    responses((status = 200, body = Page<Turn>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/conversations/{conversation}/turns")]
 async fn list_turns(app: Data<App>, org: InOrg<Converse>, path: PathParams, query: Query) -> Result<Json<Page<Turn>>> {
     let conversation = find_in_path(&app.db, &org, &path).await?;
@@ -124,7 +138,7 @@ async fn list_turns(app: Data<App>, org: InOrg<Converse>, path: PathParams, quer
 /// Delete a conversation and its tasks
 ///
 /// Its usage and charges stay.
-#[utoipa::path(tag = "conversations", responses((status = 204)))]
+#[utoipa::path(tag = "conversations", params(in_path::Org, in_path::Conversation), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/conversations/{conversation}")]
 async fn delete_conversation(
     app: Data<App>,

@@ -16,7 +16,8 @@ use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{PathParams, no_content};
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::validate::{self, MAX_AMOUNT_MICROS};
 use crate::engine::revocation::{self, TaskScope};
 use crate::features::agents;
@@ -78,7 +79,11 @@ async fn spent_by(db: &Db, agent_id: AgentId, key_ids: Vec<KeyId>) -> Result<Has
 }
 
 /// The keys with access to an agent
-#[utoipa::path(tag = "keys", params(Paging), responses((status = 200, body = Page<Grant>)))]
+#[utoipa::path(
+    tag = "keys",
+    params(in_path::Org, in_path::Slug, Paging),
+    responses((status = 200, body = Page<Grant>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/agents/{slug}/grants")]
 async fn list_grants(
     app: Data<App>,
@@ -101,7 +106,12 @@ async fn list_grants(
 }
 
 /// Grant a key, or change its grant
-#[utoipa::path(tag = "keys", request_body = Option<GrantTerms>, responses((status = 200, body = Grant)))]
+#[utoipa::path(
+    tag = "keys",
+    params(in_path::Org, in_path::Slug, in_path::Key),
+    request_body = Option<GrantTerms>,
+    responses((status = 200, body = Grant), Problem),
+)]
 #[put("/api/v1/orgs/{org}/agents/{slug}/grants/{key}")]
 async fn put_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Grant>> {
     let terms: GrantTerms = body.json().await?;
@@ -115,7 +125,7 @@ async fn put_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: B
 }
 
 /// Revoke a grant, and cancel the key's open tasks on the agent
-#[utoipa::path(tag = "keys", responses((status = 204)))]
+#[utoipa::path(tag = "keys", params(in_path::Org, in_path::Slug, in_path::Key), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/agents/{slug}/grants/{key}")]
 async fn revoke_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;

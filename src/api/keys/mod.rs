@@ -16,9 +16,11 @@ use super::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, PathParams, created, no_content, present};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, created, in_path, no_content, present};
 use crate::base::secrets::{self, Secret};
 use crate::base::validate;
+use crate::base::validate::Name;
 use crate::engine::revocation;
 use crate::features::auth::permission::{Manage, OrgRights, ReadBasics, ReadSettings};
 use crate::features::keys::{self, KeyStatus, NewKey};
@@ -73,7 +75,12 @@ impl Key {
 }
 
 /// Make an API key, and grant it
-#[utoipa::path(tag = "keys", request_body = NewKey, responses((status = 201, body = Key)))]
+#[utoipa::path(
+    tag = "keys",
+    params(in_path::Org),
+    request_body = NewKey,
+    responses((status = 201, body = Key), Problem),
+)]
 #[post("/api/v1/orgs/{org}/keys")]
 async fn create_key(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Key>> {
     let new = NewKey { support_until: org.rights.support_until(), ..body.json().await? };
@@ -85,7 +92,7 @@ async fn create_key(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Cr
 }
 
 /// The keys that have not been revoked
-#[utoipa::path(tag = "keys", params(Paging), responses((status = 200, body = Page<Key>)))]
+#[utoipa::path(tag = "keys", params(in_path::Org, Paging), responses((status = 200, body = Page<Key>), Problem))]
 #[get("/api/v1/orgs/{org}/keys")]
 async fn list_keys(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<Key>>> {
     let page = query.paging()?.newest_first::<KeyId, _>(&app.db, keys::of_org(org.id), api_key::Column::Id).await?;
@@ -93,7 +100,7 @@ async fn list_keys(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Resu
 }
 
 /// One key
-#[utoipa::path(tag = "keys", responses((status = 200, body = Key)))]
+#[utoipa::path(tag = "keys", params(in_path::Org, in_path::Key), responses((status = 200, body = Key), Problem))]
 #[get("/api/v1/orgs/{org}/keys/{key}")]
 async fn get_key(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Key>> {
     Ok(Json(Key::seen_by(org.rights, keys::find(&app.db, org.id, path.id("key", "key")?).await?)))
@@ -102,6 +109,7 @@ async fn get_key(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct KeyPatch {
+    #[schema(value_type = Option<Name>)]
     name: Option<String>,
     /// An inactive key is refused, but keeps its grants and tasks.
     active: Option<bool>,
@@ -111,7 +119,12 @@ struct KeyPatch {
 }
 
 /// Rename, deactivate or reactivate a key, or move its expiry
-#[utoipa::path(tag = "keys", request_body = KeyPatch, responses((status = 200, body = Key)))]
+#[utoipa::path(
+    tag = "keys",
+    params(in_path::Org, in_path::Key),
+    request_body = KeyPatch,
+    responses((status = 200, body = Key), Problem),
+)]
 #[patch("/api/v1/orgs/{org}/keys/{key}")]
 async fn update_key(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Key>> {
     let patch: KeyPatch = body.json().await?;
@@ -139,7 +152,7 @@ async fn update_key(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: 
 }
 
 /// Revoke a key for good, and cancel its open tasks
-#[utoipa::path(tag = "keys", responses((status = 204)))]
+#[utoipa::path(tag = "keys", params(in_path::Org, in_path::Key), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/keys/{key}")]
 async fn revoke_key(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;

@@ -9,6 +9,7 @@ use sea_orm::{
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
+use utoipa::openapi::{KnownFormat, ObjectBuilder, SchemaFormat};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
@@ -16,9 +17,10 @@ use crate::api::extract::InOrg;
 use crate::base::error::{Error, OrInternal, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, PathParams, created, no_content};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::limits::slots::Slot;
-use crate::base::{clock, validate};
+use crate::base::{clock, schema, validate};
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::knowledge::extract::{self, Extracted};
 use crate::features::knowledge::slots::LONGEST_WAIT;
@@ -56,9 +58,13 @@ impl From<Model> for Document {
 
 #[derive(ToSchema)]
 pub struct Upload {
-    /// Text, Markdown, HTML, CSV, PDF, DOCX, XLSX or PPTX, of up to 20 MiB.
-    #[schema(format = Binary)]
+    #[schema(schema_with = file_schema)]
     pub file: String,
+}
+
+fn file_schema() -> ObjectBuilder {
+    let description = format!("Text, Markdown, HTML, CSV, PDF, DOCX, XLSX or PPTX, of up to {MAX_FILE_MIB} MiB.");
+    schema::string().format(Some(SchemaFormat::KnownFormat(KnownFormat::Binary))).description(Some(description))
 }
 
 /// Locks the base and not the organization, because indexing takes seconds and calls must go on meanwhile.
@@ -117,8 +123,9 @@ async fn count(change: &Change, document: &Model, sign: i64) -> Result<()> {
 /// It can be searched as soon as this answers. A file that cannot be read is refused, with the cause.
 #[utoipa::path(
     tag = "knowledge",
+    params(in_path::Org, in_path::Base),
     request_body(content = Upload, content_type = "multipart/form-data"),
-    responses((status = 201, body = Document)),
+    responses((status = 201, body = Document), Problem),
 )]
 #[post("/api/v1/orgs/{org}/knowledge-bases/{base}/documents")]
 async fn upload_document(
@@ -160,7 +167,11 @@ async fn upload_document(
 }
 
 /// A knowledge base's documents
-#[utoipa::path(tag = "knowledge", params(Paging), responses((status = 200, body = Page<Document>)))]
+#[utoipa::path(
+    tag = "knowledge",
+    params(in_path::Org, in_path::Base, Paging),
+    responses((status = 200, body = Page<Document>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/knowledge-bases/{base}/documents")]
 async fn list_documents(
     app: Data<App>,
@@ -181,14 +192,22 @@ async fn named(db: &impl ConnectionTrait, base: &knowledge_base::Model, path: &P
 }
 
 /// One document
-#[utoipa::path(tag = "knowledge", responses((status = 200, body = Document)))]
+#[utoipa::path(
+    tag = "knowledge",
+    params(in_path::Org, in_path::Base, in_path::Document),
+    responses((status = 200, body = Document), Problem),
+)]
 #[get("/api/v1/orgs/{org}/knowledge-bases/{base}/documents/{document}")]
 async fn get_document(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Document>> {
     Ok(Json(named(&app.db, &super::named(&app.db, org.id, &path).await?, &path).await?.into()))
 }
 
 /// Delete a document, with effect from the next turn
-#[utoipa::path(tag = "knowledge", responses((status = 204)))]
+#[utoipa::path(
+    tag = "knowledge",
+    params(in_path::Org, in_path::Base, in_path::Document),
+    responses((status = 204), Problem),
+)]
 #[delete("/api/v1/orgs/{org}/knowledge-bases/{base}/documents/{document}")]
 async fn delete_document(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let worker = app.documents.worker(org.id).await?;

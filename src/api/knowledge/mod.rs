@@ -18,8 +18,10 @@ use super::extract::InOrg;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, PathParams, created, no_content};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::limits::MAX_WAIT;
+use crate::base::validate::Name;
 use crate::base::{clock, validate};
 use crate::features::auth::permission::{Converse, Manage, ReadSettings};
 use crate::features::knowledge::search::{self, Passage};
@@ -37,6 +39,7 @@ pub fn configure(config: &mut ServiceConfig) {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct BaseName {
+    #[schema(value_type = Name)]
     name: String,
 }
 
@@ -60,7 +63,12 @@ pub(super) async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathP
 }
 
 /// Make a knowledge base
-#[utoipa::path(tag = "knowledge", request_body = BaseName, responses((status = 201, body = KnowledgeBase)))]
+#[utoipa::path(
+    tag = "knowledge",
+    params(in_path::Org),
+    request_body = BaseName,
+    responses((status = 201, body = KnowledgeBase), Problem),
+)]
 #[post("/api/v1/orgs/{org}/knowledge-bases")]
 async fn create_knowledge_base(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<KnowledgeBase>> {
     let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
@@ -73,7 +81,11 @@ async fn create_knowledge_base(app: Data<App>, org: InOrg<Manage>, body: Body) -
 }
 
 /// The knowledge bases
-#[utoipa::path(tag = "knowledge", params(Paging), responses((status = 200, body = Page<KnowledgeBase>)))]
+#[utoipa::path(
+    tag = "knowledge",
+    params(in_path::Org, Paging),
+    responses((status = 200, body = Page<KnowledgeBase>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/knowledge-bases")]
 async fn list_knowledge_bases(
     app: Data<App>,
@@ -87,14 +99,23 @@ async fn list_knowledge_bases(
 }
 
 /// One knowledge base
-#[utoipa::path(tag = "knowledge", responses((status = 200, body = KnowledgeBase)))]
+#[utoipa::path(
+    tag = "knowledge",
+    params(in_path::Org, in_path::Base),
+    responses((status = 200, body = KnowledgeBase), Problem),
+)]
 #[get("/api/v1/orgs/{org}/knowledge-bases/{base}")]
 async fn get_knowledge_base(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<KnowledgeBase>> {
     Ok(Json(named(&app.db, org.id, &path).await?.into()))
 }
 
 /// Rename a knowledge base
-#[utoipa::path(tag = "knowledge", request_body = BaseName, responses((status = 200, body = KnowledgeBase)))]
+#[utoipa::path(
+    tag = "knowledge",
+    params(in_path::Org, in_path::Base),
+    request_body = BaseName,
+    responses((status = 200, body = KnowledgeBase), Problem),
+)]
 #[patch("/api/v1/orgs/{org}/knowledge-bases/{base}")]
 async fn rename_knowledge_base(
     app: Data<App>,
@@ -114,7 +135,7 @@ async fn rename_knowledge_base(
 }
 
 /// Delete a knowledge base that no agent uses, with its documents
-#[utoipa::path(tag = "knowledge", responses((status = 204)))]
+#[utoipa::path(tag = "knowledge", params(in_path::Org, in_path::Base), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/knowledge-bases/{base}")]
 async fn delete_knowledge_base(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let worker = app.documents.worker(org.id).await?;
@@ -141,7 +162,11 @@ struct Search {
 }
 
 /// The passages that an agent would be given for a question
-#[utoipa::path(tag = "knowledge", params(Search), responses((status = 200, body = Page<Passage>)))]
+#[utoipa::path(
+    tag = "knowledge",
+    params(in_path::Org, in_path::Base, Search),
+    responses((status = 200, body = Page<Passage>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/knowledge-bases/{base}/search")]
 async fn search_knowledge_base(
     app: Data<App>,

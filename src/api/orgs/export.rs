@@ -11,6 +11,8 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
+use crate::base::http::in_path;
+use crate::base::http::problem::Problem;
 use crate::engine::queries;
 use crate::features::auth::permission::Export;
 use crate::model::audit::AuditAction;
@@ -55,7 +57,11 @@ const RECORDS: [(&str, &str); 20] = [
 /// Export an organization's data
 ///
 /// Each line is `{"type", "data"}`, and all are from one moment. Secrets are left out. A failure breaks the download off.
-#[utoipa::path(tag = "organizations", responses((status = 200, body = String, content_type = "application/jsonl")))]
+#[utoipa::path(
+    tag = "organizations",
+    params(in_path::Org),
+    responses((status = 200, body = String, content_type = "application/jsonl"), Problem),
+)]
 #[get("/api/v1/orgs/{org}/export")]
 async fn export_org(app: Data<App>, org: InOrg<Export>) -> Result<HttpResponse> {
     let change = org.slow_change(&app.db).await?;

@@ -17,8 +17,10 @@ use crate::api::extract::{InOrg, PlatformAdmin};
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, PathParams, created, no_content};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::secrets::Secret;
+use crate::base::validate::Email;
 use crate::base::{clock, validate};
 use crate::features::auth::logins::Login;
 use crate::features::auth::permission::{Manage, ReadSettings};
@@ -132,6 +134,7 @@ async fn withdraw(change: Change, scope: SimpleExpr, path: &PathParams) -> Resul
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewInvitation {
+    #[schema(value_type = Email)]
     email: String,
     role: Role,
 }
@@ -139,7 +142,12 @@ struct NewInvitation {
 /// Invite someone into the organization
 ///
 /// An invitation made under support access ends with it, and so does the membership.
-#[utoipa::path(tag = "members", request_body = NewInvitation, responses((status = 201, body = Invitation)))]
+#[utoipa::path(
+    tag = "members",
+    params(in_path::Org),
+    request_body = NewInvitation,
+    responses((status = 201, body = Invitation), Problem),
+)]
 #[post("/api/v1/orgs/{org}/invitations")]
 async fn invite_member(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Invitation>> {
     let NewInvitation { email, role } = body.json().await?;
@@ -151,14 +159,18 @@ async fn invite_member(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result
 }
 
 /// The open invitations
-#[utoipa::path(tag = "members", params(Paging), responses((status = 200, body = Page<Invitation>)))]
+#[utoipa::path(
+    tag = "members",
+    params(in_path::Org, Paging),
+    responses((status = 200, body = Page<Invitation>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/invitations")]
 async fn list_invitations(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Invitation>>> {
     pending(&app, Column::OrgId.eq(org.id), &query).await
 }
 
 /// Withdraw an invitation
-#[utoipa::path(tag = "members", responses((status = 204)))]
+#[utoipa::path(tag = "members", params(in_path::Org, in_path::Invitation), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/invitations/{invitation}")]
 async fn withdraw_invitation(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     withdraw(org.change(&app.db).await?, Column::OrgId.eq(org.id), &path).await
@@ -178,7 +190,7 @@ struct Joined {
 }
 
 /// Join an organization, as the invited user
-#[utoipa::path(tag = "members", request_body = Acceptance, responses((status = 200, body = Joined)))]
+#[utoipa::path(tag = "members", request_body = Acceptance, responses((status = 200, body = Joined), Problem))]
 #[post("/api/v1/invitations/accept")]
 async fn accept_invitation(app: Data<App>, login: Login, body: Body) -> Result<Json<Joined>> {
     let invitation = find_for(&app.db, &body.json::<Acceptance>().await?.token, &login.user.email).await?;
@@ -206,11 +218,12 @@ async fn accept_invitation(app: Data<App>, login: Login, body: Body) -> Result<J
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewCustomer {
+    #[schema(value_type = Email)]
     email: String,
 }
 
 /// Let a new customer sign up
-#[utoipa::path(tag = "platform", request_body = NewCustomer, responses((status = 201, body = Invitation)))]
+#[utoipa::path(tag = "platform", request_body = NewCustomer, responses((status = 201, body = Invitation), Problem))]
 #[post("/api/platform/invitations")]
 async fn invite_customer(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Created<Invitation>> {
     let NewCustomer { email } = body.json().await?;
@@ -218,14 +231,14 @@ async fn invite_customer(app: Data<App>, admin: PlatformAdmin, body: Body) -> Re
 }
 
 /// The open invitations to sign up
-#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<Invitation>)))]
+#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<Invitation>), Problem))]
 #[get("/api/platform/invitations")]
 async fn list_customer_invitations(app: Data<App>, _: PlatformAdmin, query: Query) -> Result<Json<Page<Invitation>>> {
     pending(&app, Column::OrgId.is_null(), &query).await
 }
 
 /// Withdraw an invitation to sign up
-#[utoipa::path(tag = "platform", responses((status = 204)))]
+#[utoipa::path(tag = "platform", params(in_path::Invitation), responses((status = 204), Problem))]
 #[delete("/api/platform/invitations/{invitation}")]
 async fn withdraw_customer_invitation(app: Data<App>, admin: PlatformAdmin, path: PathParams) -> Result<HttpResponse> {
     withdraw(Change::platform(&app.db, Some(&admin.0)).await?, Column::OrgId.is_null(), &path).await

@@ -15,7 +15,8 @@ use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{PathParams, no_content};
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::members::{remove, set_role};
 use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, Own, ReadBasics, ReadSettings};
 use crate::model::enums::Role;
@@ -59,7 +60,7 @@ async fn with_emails(app: &App, page: Page<Model>) -> Result<Page<Member>> {
 }
 
 /// The members
-#[utoipa::path(tag = "members", params(Paging), responses((status = 200, body = Page<Member>)))]
+#[utoipa::path(tag = "members", params(in_path::Org, Paging), responses((status = 200, body = Page<Member>), Problem))]
 #[get("/api/v1/orgs/{org}/members")]
 async fn list_members(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Member>>> {
     let members = Entity::find().filter(Column::OrgId.eq(org.id));
@@ -74,7 +75,12 @@ struct RoleChange {
 }
 
 /// Change a member's role
-#[utoipa::path(tag = "members", request_body = RoleChange, responses((status = 200, body = Member)))]
+#[utoipa::path(
+    tag = "members",
+    params(in_path::Org, in_path::User),
+    request_body = RoleChange,
+    responses((status = 200, body = Member), Problem),
+)]
 #[patch("/api/v1/orgs/{org}/members/{user}")]
 async fn change_role(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams, body: Body) -> Result<Json<Member>> {
     let RoleChange { role } = body.json().await?;
@@ -90,7 +96,7 @@ async fn change_role(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams, 
 /// Remove a member, or leave
 ///
 /// Anyone may remove themselves, except the last owner.
-#[utoipa::path(tag = "members", responses((status = 204)))]
+#[utoipa::path(tag = "members", params(in_path::Org, in_path::User), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/members/{user}")]
 async fn remove_member(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams) -> Result<HttpResponse> {
     let leaving = path.id::<UserId>("user", "member").is_ok_and(|user_id| user_id == org.login.user.id);

@@ -20,7 +20,9 @@ use super::extract::{InOrg, PlatformAdmin};
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
-use crate::base::http::{Created, created, no_content, present};
+use crate::base::http::problem::Problem;
+use crate::base::http::{Created, created, in_path, no_content, present};
+use crate::base::validate::Name;
 use crate::base::{clock, validate};
 use crate::engine::revocation::{self, TaskScope, support};
 use crate::features::auth::logins::Login;
@@ -42,6 +44,7 @@ pub fn configure(config: &mut ServiceConfig) {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct OrgName {
+    #[schema(value_type = Name)]
     name: String,
 }
 
@@ -78,7 +81,7 @@ impl Org {
 }
 
 /// Make an organization, and become its owner
-#[utoipa::path(tag = "organizations", request_body = OrgName, responses((status = 201, body = Org)))]
+#[utoipa::path(tag = "organizations", request_body = OrgName, responses((status = 201, body = Org), Problem))]
 #[post("/api/v1/orgs")]
 async fn create_org(app: Data<App>, login: Login, body: Body) -> Result<Created<Org>> {
     let OrgName { name } = body.json().await?;
@@ -89,14 +92,14 @@ async fn create_org(app: Data<App>, login: Login, body: Body) -> Result<Created<
 }
 
 /// The user's organizations
-#[utoipa::path(tag = "organizations", params(Paging), responses((status = 200, body = Page<Org>)))]
+#[utoipa::path(tag = "organizations", params(Paging), responses((status = 200, body = Page<Org>), Problem))]
 #[get("/api/v1/orgs")]
 async fn list_orgs(app: Data<App>, login: Login, query: Query) -> Result<Json<Page<Org>>> {
     orgs_seen_by(&app, login.user.id, false, &query).await
 }
 
 /// Every organization
-#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<Org>)))]
+#[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<Org>), Problem))]
 #[get("/api/platform/orgs")]
 async fn list_all_orgs(app: Data<App>, admin: PlatformAdmin, query: Query) -> Result<Json<Page<Org>>> {
     orgs_seen_by(&app, admin.0.id, true, &query).await
@@ -122,7 +125,7 @@ async fn orgs_seen_by(app: &App, user_id: UserId, everyones: bool, query: &Query
 }
 
 /// One organization
-#[utoipa::path(tag = "organizations", responses((status = 200, body = Org)))]
+#[utoipa::path(tag = "organizations", params(in_path::Org), responses((status = 200, body = Org), Problem))]
 #[get("/api/v1/orgs/{org}")]
 async fn get_org(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<Org>> {
     describe(&app.db, &org).await
@@ -136,6 +139,7 @@ async fn describe<P>(db: &impl ConnectionTrait, org: &InOrg<P>) -> Result<Json<O
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct OrgPatch {
+    #[schema(value_type = Option<Name>)]
     name: Option<String>,
     /// Lets the platform admin change the organization's settings until then. Only an owner sets it. Null, or a time
     /// that has passed, ends it, with the keys, invitations and memberships that were made under it.
@@ -144,7 +148,12 @@ struct OrgPatch {
 }
 
 /// Rename an organization, or grant or end support access
-#[utoipa::path(tag = "organizations", request_body = OrgPatch, responses((status = 200, body = Org)))]
+#[utoipa::path(
+    tag = "organizations",
+    params(in_path::Org),
+    request_body = OrgPatch,
+    responses((status = 200, body = Org), Problem),
+)]
 #[patch("/api/v1/orgs/{org}")]
 async fn update_org(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Org>> {
     let patch: OrgPatch = body.json().await?;
@@ -167,7 +176,7 @@ async fn update_org(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Js
 ///
 /// Its keys, agents, memberships, invitations and open tasks end at once. What it stored is erased shortly after, except
 /// for its ledger and usage. Export it first to keep a copy.
-#[utoipa::path(tag = "organizations", responses((status = 204)))]
+#[utoipa::path(tag = "organizations", params(in_path::Org), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}")]
 async fn delete_org(app: Data<App>, org: InOrg<DeleteOrg>) -> Result<HttpResponse> {
     const CLOSE: &str = "

@@ -13,11 +13,13 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
 use crate::base::error::{Error, Result};
+use crate::base::http::in_path;
 use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::problem::Problem;
 use crate::features::agents;
 use crate::features::auth::permission::ReadBasics;
 use crate::features::usage::period::Period;
-use crate::features::usage::report::{Report, groups_named};
+use crate::features::usage::report::{GroupNames, Report, groups_named};
 use crate::model::enums::Source;
 use crate::model::ids::{CallerId, OrgId};
 
@@ -30,6 +32,7 @@ pub fn configure(config: &mut ServiceConfig) {
 #[serde(deny_unknown_fields)]
 struct UsageFilter {
     /// Any of `source`, `agent`, `caller`, `model`, `day` (UTC) and `org`, separated by commas. Without it, one total.
+    #[param(value_type = Option<GroupNames>, inline)]
     group_by: Option<String>,
     /// An RFC 3339 time or a UTC date. It is included.
     from: Option<String>,
@@ -51,6 +54,7 @@ struct UsageFilter {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(default = "json")]
 enum Format {
     Json,
     Csv,
@@ -74,9 +78,11 @@ struct UsageRow {
 }
 
 /// What was used, and what it cost
-#[utoipa::path(tag = "billing", params(UsageFilter, Paging), responses(
-    (status = 200, content((Page<UsageRow> = "application/json"), (String = "text/csv"))),
-))]
+#[utoipa::path(
+    tag = "billing",
+    params(in_path::Org, UsageFilter, Paging),
+    responses((status = 200, content((Page<UsageRow> = "application/json"), (String = "text/csv"))), Problem),
+)]
 #[get("/api/v1/orgs/{org}/usage")]
 async fn get_usage(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<HttpResponse> {
     let (paging, filter) = query.filtered::<UsageFilter>()?;
@@ -87,9 +93,11 @@ async fn get_usage(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Resu
 }
 
 /// Usage across organizations
-#[utoipa::path(tag = "platform", params(UsageFilter, Paging), responses(
-    (status = 200, content((Page<UsageRow> = "application/json"), (String = "text/csv"))),
-))]
+#[utoipa::path(
+    tag = "platform",
+    params(UsageFilter, Paging),
+    responses((status = 200, content((Page<UsageRow> = "application/json"), (String = "text/csv"))), Problem),
+)]
 #[get("/api/platform/usage")]
 async fn get_platform_usage(app: Data<App>, _: PlatformAdmin, query: Query) -> Result<HttpResponse> {
     let (paging, filter) = query.filtered()?;

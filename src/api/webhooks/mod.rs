@@ -14,8 +14,9 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::app::App;
 use super::extract::InOrg;
 use crate::base::error::{Error, Result};
-use crate::base::http::PathParams;
 use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, in_path};
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::model::audit::AuditAction;
 use crate::model::enums::DeliveryStatus;
@@ -73,7 +74,11 @@ struct DeliveryFilter {
 }
 
 /// The last week's webhook deliveries with their attempts, newest first
-#[utoipa::path(tag = "webhooks", params(DeliveryFilter, Paging), responses((status = 200, body = Page<WebhookDelivery>)))]
+#[utoipa::path(
+    tag = "webhooks",
+    params(in_path::Org, DeliveryFilter, Paging),
+    responses((status = 200, body = Page<WebhookDelivery>), Problem),
+)]
 #[get("/api/v1/orgs/{org}/webhook-deliveries")]
 async fn list_webhook_deliveries(
     app: Data<App>,
@@ -101,7 +106,11 @@ async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> R
 }
 
 /// One webhook delivery with its attempts
-#[utoipa::path(tag = "webhooks", responses((status = 200, body = WebhookDelivery)))]
+#[utoipa::path(
+    tag = "webhooks",
+    params(in_path::Org, in_path::Delivery),
+    responses((status = 200, body = WebhookDelivery), Problem),
+)]
 #[get("/api/v1/orgs/{org}/webhook-deliveries/{delivery}")]
 async fn get_webhook_delivery(
     app: Data<App>,
@@ -112,7 +121,11 @@ async fn get_webhook_delivery(
 }
 
 /// Send a delivery again now, with the same id, and start its retries afresh
-#[utoipa::path(tag = "webhooks", responses((status = 200, body = WebhookDelivery)))]
+#[utoipa::path(
+    tag = "webhooks",
+    params(in_path::Org, in_path::Delivery),
+    responses((status = 200, body = WebhookDelivery), Problem),
+)]
 #[post("/api/v1/orgs/{org}/webhook-deliveries/{delivery}/redeliver")]
 async fn redeliver_webhook(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<WebhookDelivery>> {
     const REQUEUE: &str = "

@@ -16,10 +16,13 @@ use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::base::error::{Error, Result};
+use crate::base::schema::{self, field_type};
 use crate::base::{json, validate};
 
 const DEFAULT_LIMIT: u64 = 100;
 const MAX_LIMIT: u64 = 1000;
+
+field_type!(PageLimit = schema::int64(1, MAX_LIMIT).default(Some(DEFAULT_LIMIT.into())));
 
 #[derive(Serialize, ToSchema)]
 pub struct Page<T> {
@@ -37,8 +40,8 @@ impl<T> Page<T> {
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
-    /// Items on a page. Default: 100.
-    #[param(minimum = 1, maximum = 1000)]
+    /// Items on a page.
+    #[param(value_type = Option<PageLimit>, inline)]
     limit: Option<u64>,
     /// The previous page's `next_cursor`.
     cursor: Option<String>,

@@ -3,6 +3,7 @@
 pub mod body;
 pub mod caching;
 pub mod client;
+pub mod in_path;
 pub mod listing;
 pub mod problem;
 pub mod reply;

@@ -1,10 +1,13 @@
 //! Errors as RFC 9457 problem documents.
 
+use std::collections::BTreeMap;
+
 use actix_web::http::StatusCode;
 use actix_web::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use actix_web::{HttpResponse, HttpResponseBuilder, ResponseError};
 use serde::Serialize;
-use utoipa::ToSchema;
+use utoipa::openapi::{Content, Ref, RefOr, Response, ResponseBuilder};
+use utoipa::{IntoResponses, ToSchema};
 
 use crate::base::error::Error;
 
@@ -24,6 +27,15 @@ pub struct Problem {
     /// The field at fault, when there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
+}
+
+/// In a route's `responses(...)`, it stands for every error.
+impl IntoResponses for Problem {
+    fn responses() -> BTreeMap<String, RefOr<Response>> {
+        let content = Content::new(Some(Ref::from_schema_name(Self::name())));
+        let response = ResponseBuilder::new().description("An error.").content(MEDIA_TYPE, content);
+        BTreeMap::from([("default".to_owned(), response.into())])
+    }
 }
 
 impl From<&Error> for Problem {

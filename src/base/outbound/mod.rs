@@ -20,12 +20,15 @@ use super::error::{Code, Error, Result};
 use super::telemetry::traces;
 use super::validate;
 use crate::base::cache::sync::Cache;
-
+use crate::base::schema;
+use crate::base::schema::field_type;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A reasoning model can be silent for minutes.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(600);
 const SAVE_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_URL_CHARS: usize = 2048;
+
+field_type!(pub HttpUrl = schema::text(MAX_URL_CHARS).min_length(Some(1)).description(Some("An http or https URL, with no user name or password.")));
 
 /// Who chose a URL, which decides where it may lead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

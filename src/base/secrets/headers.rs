@@ -7,9 +7,10 @@ use uuid::Uuid;
 
 use super::{MasterKey, Secret};
 use crate::base::error::{Error, Result};
+use crate::base::schema::{self, field_type};
 use crate::base::{json, validate};
 
-const MAX_HEADERS: usize = 20;
+pub const MAX_HEADERS: usize = 20;
 /// HTTP or MCP itself sets these.
 const RESERVED: &str = "accept connection content-length content-type host last-event-id te transfer-encoding upgrade";
 /// A name that holds one of these is a credential's.
@@ -20,6 +21,8 @@ const CREDENTIAL_WORDS: &str = "code csrf mfa otp pat pin psk pw sas sid sig tot
 /// Anything longer is more likely to have been generated than chosen.
 const MAX_WORD_LETTERS: usize = 14;
 const MAX_NUMBER_CHARS: usize = 12;
+
+field_type!(pub HeaderSecrets = {validate::HeaderSecret; MAX_HEADERS});
 
 #[derive(Default)]
 pub struct SecretHeaders(BTreeMap<String, String>);

@@ -4,13 +4,15 @@ use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, get, post};
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::card::{self, CardEndpoint};
+use super::card;
+use super::card::CardEndpoint;
 use super::jsonrpc::Endpoint;
 use super::routes::{RpcRequest, RpcResponse, webhook_secret};
 use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::credential;
+use crate::base::http::problem::Problem;
 use crate::features::access::JwtEndpoint;
 use crate::features::access::gate::no_such_agent;
 use crate::features::access::jwt::JwtConfig;
@@ -48,7 +50,7 @@ async fn serve(app: &App, request: &HttpRequest, body: Body) -> HttpResponse {
 }
 
 /// The secret that signs the caller's webhooks from the JWT channel
-#[utoipa::path(tag = "a2a", security(("jwt" = [])), responses((status = 200, body = WebhookSecret)))]
+#[utoipa::path(tag = "a2a", security(("jwt" = [])), responses((status = 200, body = WebhookSecret), Problem))]
 #[get("/api/a2a/webhook-secret")]
 async fn get_channel_webhook_secret(app: Data<App>, request: HttpRequest) -> Result<Json<WebhookSecret>> {
     let access = app.gate.identify_at_channel(credential(&request)).await?;
@@ -56,14 +58,14 @@ async fn get_channel_webhook_secret(app: Data<App>, request: HttpRequest) -> Res
 }
 
 /// The JWT channel's public card
-#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304)))]
+#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304), Problem))]
 #[get("/.well-known/agent-card.json")]
 async fn get_channel_card(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> {
     serve_card(&app, &request).await
 }
 
 /// The JWT channel's public card, for clients that look below the endpoint
-#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304)))]
+#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304), Problem))]
 #[get("/api/a2a/.well-known/agent-card.json")]
 async fn get_channel_card_below_endpoint(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> {
     serve_card(&app, &request).await

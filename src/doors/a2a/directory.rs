@@ -7,11 +7,13 @@ use serde_json::Value;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::card::{self, CardEndpoint};
+use super::card;
+use super::card::CardEndpoint;
 use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::credential;
 use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::problem::Problem;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_granted_agents);
@@ -23,7 +25,12 @@ pub fn configure(config: &mut ServiceConfig) {
 struct AgentCard(Value);
 
 /// The cards of the exposed agents that are granted to the key, newest first
-#[utoipa::path(tag = "a2a", security(("key" = [])), params(Paging), responses((status = 200, body = Page<AgentCard>)))]
+#[utoipa::path(
+    tag = "a2a",
+    security(("key" = [])),
+    params(Paging),
+    responses((status = 200, body = Page<AgentCard>), Problem),
+)]
 #[get("/api/v1/a2a/agents")]
 async fn list_granted_agents(app: Data<App>, request: HttpRequest, query: Query) -> Result<Json<Page<AgentCard>>> {
     let key = app.gate.identify_key(credential(&request)).await?;

@@ -7,7 +7,8 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::base::error::Result;
-use crate::base::http::{PathParams, credential};
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, credential, in_path};
 use crate::base::outbound;
 use crate::features::access::gate::credentials_required;
 use crate::runtime::remote::files::MAX_FILE_BYTES;
@@ -19,9 +20,12 @@ pub fn configure(config: &mut ServiceConfig) {
 /// A file that a remote agent's task links to
 ///
 /// It is served to the task's caller, and to the organization's owners and admins, for as long as the task is kept.
-#[utoipa::path(tag = "a2a", security(("key" = []), ("jwt" = [])), responses(
-    (status = 200, description = "The file, as an attachment.", content_type = "*/*"),
-))]
+#[utoipa::path(
+    tag = "a2a",
+    security(("key" = []), ("jwt" = [])),
+    params(in_path::Task, in_path::File),
+    responses((status = 200, description = "The file, as an attachment.", content_type = "*/*"), Problem),
+)]
 #[get("/api/v1/a2a/tasks/{task}/files/{file}")]
 async fn get_task_file(app: Data<App>, path: PathParams) -> Result<HttpResponse> {
     // The path names no organization, so the task says whose it is, and `may_read` checks the caller against that.

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::base::error::{Error, Result};
 use crate::base::json::{self, RawJson, RawObject};
+use crate::base::schema::{self, field_type};
 use crate::base::validate;
 use crate::engine::queries::TaskFilter;
 use crate::model::state::State;
@@ -14,6 +15,8 @@ use crate::protocol::{Message, TaskState, v03};
 
 const DEFAULT_PAGE_SIZE: usize = 50;
 const MAX_PAGE_SIZE: usize = 100;
+
+field_type!(pub PageSize = schema::int32(1, MAX_PAGE_SIZE).default(Some(DEFAULT_PAGE_SIZE.into())));
 
 /// ProtoJSON allows an integer to be written as a string, and Python writes some as `5.0`.
 #[derive(Clone, Copy, Deserialize)]

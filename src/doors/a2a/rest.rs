@@ -15,7 +15,7 @@ use super::params;
 use crate::api::app::App;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
-use crate::base::http::{PathParams, credential, problem, sse};
+use crate::base::http::{PathParams, credential, in_path, problem, sse};
 use crate::base::json::{self, RawJson};
 use crate::protocol::envelope::{Call, Method};
 use crate::protocol::status;
@@ -43,7 +43,7 @@ pub struct ListQuery {
     pub context_id: Option<String>,
     /// Such as `TASK_STATE_WORKING`.
     pub status: Option<String>,
-    #[param(minimum = 1, maximum = 100)]
+    #[param(value_type = Option<params::PageSize>, inline)]
     pub page_size: Option<u32>,
     pub page_token: Option<String>,
     pub status_timestamp_after: Option<chrono::DateTime<chrono::Utc>>,
@@ -51,14 +51,14 @@ pub struct ListQuery {
 }
 
 macro_rules! routes {
-    ($($(#[$doc:meta])* $name:ident: $method:ident, $verb:ident $path:literal -> $media:literal $([$($more:tt)*])?;)*) => {
+    ($($(#[$doc:meta])* $name:ident: $method:ident, $verb:ident $path:literal -> $media:literal [$($more:tt)*];)*) => {
         pub fn configure(config: &mut ServiceConfig) {
             $(config.service($name);)*
         }
 
         $(
             $(#[$doc])*
-            #[utoipa::path(tag = "a2a", security(("key" = []), ("jwt" = [])), $($($more)*,)? responses(
+            #[utoipa::path(tag = "a2a", security(("key" = []), ("jwt" = [])), $($more)*, responses(
                 (status = 200, content((Object = $media))),
                 (status = "default", body = RestError, description = "A protocol error or a refusal."),
             ))]
@@ -73,32 +73,44 @@ macro_rules! routes {
 // `{task}` alone would also match `{task}:subscribe`, so its route comes after those with a verb.
 routes! {
     /// Send a message
-    rest_send: Send, post "/api/v1/a2a/agents/{slug}/message:send" -> "application/json" [request_body = Object];
+    rest_send: Send, post "/api/v1/a2a/agents/{slug}/message:send" -> "application/json"
+        [params(in_path::Slug), request_body = Object];
     /// Send a message, and stream its task
-    rest_stream: Stream, post "/api/v1/a2a/agents/{slug}/message:stream" -> "text/event-stream" [request_body = Object];
+    rest_stream: Stream, post "/api/v1/a2a/agents/{slug}/message:stream" -> "text/event-stream"
+        [params(in_path::Slug), request_body = Object];
     /// Cancel a task
-    rest_cancel: Cancel, post "/api/v1/a2a/agents/{slug}/tasks/{task}:cancel" -> "application/json";
+    rest_cancel: Cancel, post "/api/v1/a2a/agents/{slug}/tasks/{task}:cancel" -> "application/json"
+        [params(in_path::Slug, in_path::Task)];
     /// Follow a task, after `Last-Event-ID` if that is given
-    rest_subscribe: Subscribe, post "/api/v1/a2a/agents/{slug}/tasks/{task}:subscribe" -> "text/event-stream";
+    rest_subscribe: Subscribe, post "/api/v1/a2a/agents/{slug}/tasks/{task}:subscribe" -> "text/event-stream"
+        [params(in_path::Slug, in_path::Task)];
     /// Follow a task. The specification's text has POST, and its proto file has GET.
-    rest_subscribe_by_get: Subscribe, get "/api/v1/a2a/agents/{slug}/tasks/{task}:subscribe" -> "text/event-stream";
+    rest_subscribe_by_get: Subscribe, get "/api/v1/a2a/agents/{slug}/tasks/{task}:subscribe" -> "text/event-stream"
+        [params(in_path::Slug, in_path::Task)];
     /// One task
-    rest_get: Get, get "/api/v1/a2a/agents/{slug}/tasks/{task}" -> "application/json" [params(HistoryQuery)];
+    rest_get: Get, get "/api/v1/a2a/agents/{slug}/tasks/{task}" -> "application/json"
+        [params(in_path::Slug, in_path::Task, HistoryQuery)];
     /// The caller's tasks, most recently changed first
-    rest_list: List, get "/api/v1/a2a/agents/{slug}/tasks" -> "application/json" [params(ListQuery, HistoryQuery)];
+    rest_list: List, get "/api/v1/a2a/agents/{slug}/tasks" -> "application/json"
+        [params(in_path::Slug, ListQuery, HistoryQuery)];
     /// Add a push config to a task
     rest_set_push: SetPush,
-        post "/api/v1/a2a/agents/{slug}/tasks/{task}/pushNotificationConfigs" -> "application/json" [request_body = Object];
+        post "/api/v1/a2a/agents/{slug}/tasks/{task}/pushNotificationConfigs" -> "application/json"
+        [params(in_path::Slug, in_path::Task), request_body = Object];
     /// A task's push configs
-    rest_list_push: ListPush, get "/api/v1/a2a/agents/{slug}/tasks/{task}/pushNotificationConfigs" -> "application/json";
+    rest_list_push: ListPush, get "/api/v1/a2a/agents/{slug}/tasks/{task}/pushNotificationConfigs" -> "application/json"
+        [params(in_path::Slug, in_path::Task)];
     /// One push config
     rest_get_push: GetPush,
-        get "/api/v1/a2a/agents/{slug}/tasks/{task}/pushNotificationConfigs/{config}" -> "application/json";
+        get "/api/v1/a2a/agents/{slug}/tasks/{task}/pushNotificationConfigs/{config}" -> "application/json"
+        [params(in_path::Slug, in_path::Task, in_path::Config)];
     /// Delete a push config
     rest_delete_push: DeletePush,
-        delete "/api/v1/a2a/agents/{slug}/tasks/{task}/pushNotificationConfigs/{config}" -> "application/json";
+        delete "/api/v1/a2a/agents/{slug}/tasks/{task}/pushNotificationConfigs/{config}" -> "application/json"
+        [params(in_path::Slug, in_path::Task, in_path::Config)];
     /// The extended card
-    rest_extended_card: ExtendedCard, get "/api/v1/a2a/agents/{slug}/extendedAgentCard" -> "application/json";
+    rest_extended_card: ExtendedCard, get "/api/v1/a2a/agents/{slug}/extendedAgentCard" -> "application/json"
+        [params(in_path::Slug)];
 }
 
 async fn serve(app: &App, path: &PathParams, method: Method, body: Body) -> HttpResponse {

@@ -11,7 +11,8 @@ use super::jsonrpc::Endpoint;
 use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
-use crate::base::http::{PathParams, credential};
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, credential, in_path};
 use crate::features::access::Access;
 use crate::features::access::gate::no_such_agent;
 use crate::features::webhooks::signature::WebhookSecret;
@@ -48,14 +49,14 @@ pub struct RpcResponse {
 #[utoipa::path(
     tag = "a2a",
     security(("key" = []), ("jwt" = [])),
-    request_body = RpcRequest,
     params(
+        in_path::Slug,
         ("X-Request-Id" = Option<String>, Header, description = "The same value is the same task for 24 hours."),
         ("Last-Event-ID" = Option<u32>, Header, description = "Subscribes to the events after this one."),
     ),
+    request_body = RpcRequest,
     responses(
-        (status = 200, description = "A result or a protocol error.",
-         content((RpcResponse = "application/json"), (RpcResponse = "text/event-stream"))),
+        (status = 200, description = "A result or a protocol error.", content((RpcResponse = "application/json"), (RpcResponse = "text/event-stream"))),
         (status = "default", body = RpcResponse, description = "A refusal: code -32000, with an ErrorInfo `reason`."),
     ),
 )]
@@ -66,7 +67,12 @@ async fn call_agent(app: Data<App>, path: PathParams, body: Body) -> HttpRespons
 }
 
 /// The secret that signs the caller's webhooks from this agent
-#[utoipa::path(tag = "a2a", security(("key" = []), ("jwt" = [])), responses((status = 200, body = WebhookSecret)))]
+#[utoipa::path(
+    tag = "a2a",
+    security(("key" = []), ("jwt" = [])),
+    params(in_path::Slug),
+    responses((status = 200, body = WebhookSecret), Problem),
+)]
 #[get("/api/v1/a2a/agents/{slug}/webhook-secret")]
 async fn get_webhook_secret(app: Data<App>, path: PathParams) -> Result<Json<WebhookSecret>> {
     let access = app.gate.identify(credential(&path.0), path.text("slug")).await?;
@@ -79,14 +85,24 @@ pub async fn webhook_secret(app: &App, access: &Access) -> Result<Json<WebhookSe
 }
 
 /// An agent's public card
-#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304)))]
+#[utoipa::path(
+    tag = "a2a",
+    security(()),
+    params(in_path::Slug),
+    responses((status = 200, body = Object), (status = 304), Problem),
+)]
 #[get("/api/v1/a2a/agents/{slug}/.well-known/agent-card.json")]
 async fn get_agent_card(app: Data<App>, path: PathParams) -> Result<HttpResponse> {
     serve_card(&app, &path, false).await
 }
 
 /// An agent's public card, at its older address, with the agent's `tags`
-#[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304)))]
+#[utoipa::path(
+    tag = "a2a",
+    security(()),
+    params(in_path::Slug),
+    responses((status = 200, body = Object), (status = 304), Problem),
+)]
 #[get("/api/v1/a2a/agents/{slug}/.well-known/agent.json")]
 async fn get_agent_json(app: Data<App>, path: PathParams) -> Result<HttpResponse> {
     serve_card(&app, &path, true).await

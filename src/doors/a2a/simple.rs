@@ -12,9 +12,11 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::api::app::App;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
-use crate::base::http::{PathParams, credential, header};
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, credential, header, in_path};
 use crate::base::json::{RawJson, RawObject};
 use crate::base::validate;
+use crate::base::validate::NonBlank;
 use crate::engine::SendRequest;
 use crate::features::access::Access;
 use crate::model::event::reason_in;
@@ -35,6 +37,7 @@ pub fn configure(config: &mut ServiceConfig) {
 
 #[derive(Deserialize, ToSchema)]
 struct SimpleTask {
+    #[schema(value_type = NonBlank)]
     task: String,
     /// It reaches the agent as a data part.
     #[schema(value_type = Option<Object>)]
@@ -66,7 +69,13 @@ impl SimpleAnswer {
 /// Give an agent a task, and wait for its answer
 ///
 /// A run that times out is 408, one that is rejected is 400, and any other failure is 500.
-#[utoipa::path(tag = "a2a", security(("key" = []), ("jwt" = [])), request_body = SimpleTask, responses((status = 200, body = SimpleAnswer)))]
+#[utoipa::path(
+    tag = "a2a",
+    security(("key" = []), ("jwt" = [])),
+    params(in_path::Slug),
+    request_body = SimpleTask,
+    responses((status = 200, body = SimpleAnswer), Problem),
+)]
 #[post("/api/v1/a2a/agents/{slug}/task")]
 async fn run_simple_task(app: Data<App>, path: PathParams, body: Body) -> Result<Json<RawJson>> {
     let access = app.gate.identify(credential(&path.0), path.text("slug")).await?;
@@ -133,7 +142,12 @@ fn write(task: Snapshot) -> Result<SimpleAnswer> {
 ///
 /// A remote agent is asked, by a call that runs nothing. It is 503 if that fails, or while its circuit is open. The
 /// `status` is `degraded` if it answers, but its latest call failed.
-#[utoipa::path(tag = "a2a", security(("key" = []), ("jwt" = [])), responses((status = 200, body = Object)))]
+#[utoipa::path(
+    tag = "a2a",
+    security(("key" = []), ("jwt" = [])),
+    params(in_path::Slug),
+    responses((status = 200, body = Object), Problem),
+)]
 #[get("/api/v1/a2a/agents/{slug}/health")]
 async fn get_agent_health(app: Data<App>, path: PathParams) -> Result<Json<Value>> {
     let access = app.gate.identify(credential(&path.0), path.text("slug")).await?;

@@ -11,7 +11,8 @@ use crate::api::agents::coordination;
 use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
-use crate::base::http::{PathParams, sse};
+use crate::base::http::problem::Problem;
+use crate::base::http::{PathParams, in_path, sse};
 use crate::base::json::RawJson;
 use crate::doors::a2a;
 use crate::doors::a2a::headers::Headers;
@@ -31,7 +32,7 @@ pub fn configure(config: &mut ServiceConfig) {
 }
 
 /// The coordinator's public card
-#[utoipa::path(tag = "coordination", security(()), responses((status = 200, body = Object), (status = 304)))]
+#[utoipa::path(tag = "coordination", security(()), responses((status = 200, body = Object), (status = 304), Problem))]
 #[get("/api/a2a/card")]
 async fn get_coordinator_card(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> {
     let endpoint = card::endpoint(&app);
@@ -52,9 +53,12 @@ async fn call_coordinator(app: Data<App>, request: HttpRequest, body: Body) -> H
 }
 
 /// Follow a session's updates
-#[utoipa::path(tag = "coordination", security(("key" = [])), params(("sessionId" = String, Query)), responses(
-    (status = 200, body = Object, content_type = "text/event-stream"),
-))]
+#[utoipa::path(
+    tag = "coordination",
+    security(("key" = [])),
+    params(("sessionId" = String, Query)),
+    responses((status = 200, body = Object, content_type = "text/event-stream"), Problem),
+)]
 #[get("/api/a2a/rpc")]
 async fn follow_session(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> {
     let coordinator = Coordinator::of(&app, &request).await?;
@@ -65,7 +69,7 @@ async fn follow_session(app: Data<App>, request: HttpRequest) -> Result<HttpResp
 }
 
 /// The key's newest 100 sessions
-#[utoipa::path(tag = "coordination", security(("key" = [])), responses((status = 200, body = Vec<Object>)))]
+#[utoipa::path(tag = "coordination", security(("key" = [])), responses((status = 200, body = Vec<Object>), Problem))]
 #[get("/api/a2a/sessions")]
 async fn list_sessions(app: Data<App>, request: HttpRequest) -> Result<Json<Value>> {
     Ok(Json(Coordinator::of(&app, &request).await?.list_sessions().await?))
@@ -74,7 +78,12 @@ async fn list_sessions(app: Data<App>, request: HttpRequest) -> Result<Json<Valu
 /// Send a message without JSON-RPC
 ///
 /// The body is `{message, metadata?: {agentRole}, configuration?}`, and the reply is `{task}`, in 0.3 form.
-#[utoipa::path(tag = "coordination", security(("key" = [])), request_body = Object, responses((status = 200, body = Object)))]
+#[utoipa::path(
+    tag = "coordination",
+    security(("key" = [])),
+    request_body = Object,
+    responses((status = 200, body = Object), Problem),
+)]
 #[post("/api/a2a/message")]
 async fn send_coordinator_message(app: Data<App>, request: HttpRequest, body: Body) -> Result<Json<RawJson>> {
     let coordinator = Coordinator::of(&app, &request).await?;
@@ -92,10 +101,17 @@ async fn send_coordinator_message(app: Data<App>, request: HttpRequest, body: Bo
 }
 
 /// The key's tasks on all of its agents, in 0.3 form
-#[utoipa::path(tag = "coordination", security(("key" = [])), responses((status = 200, body = Object)), params(
-    ("contextId" = Option<String>, Query), ("status" = Option<String>, Query),
-    ("pageSize" = Option<u32>, Query), ("pageToken" = Option<String>, Query),
-))]
+#[utoipa::path(
+    tag = "coordination",
+    security(("key" = [])),
+    params(
+        ("contextId" = Option<String>, Query),
+        ("status" = Option<String>, Query),
+        ("pageSize" = Option<u32>, Query),
+        ("pageToken" = Option<String>, Query),
+    ),
+    responses((status = 200, body = Object), Problem),
+)]
 #[get("/api/a2a/tasks")]
 async fn list_coordinator_tasks(app: Data<App>, request: HttpRequest) -> Result<Json<RawJson>> {
     let coordinator = Coordinator::of(&app, &request).await?;
@@ -113,7 +129,12 @@ async fn list_coordinator_tasks(app: Data<App>, request: HttpRequest) -> Result<
 }
 
 /// One of the key's tasks, in 0.3 form
-#[utoipa::path(tag = "coordination", security(("key" = [])), responses((status = 200, body = Object)))]
+#[utoipa::path(
+    tag = "coordination",
+    security(("key" = [])),
+    params(in_path::Task),
+    responses((status = 200, body = Object), Problem),
+)]
 #[get("/api/a2a/tasks/{task}")]
 async fn get_coordinator_task(app: Data<App>, path: PathParams) -> Result<Json<RawJson>> {
     let coordinator = Coordinator::of(&app, &path.0).await?;

@@ -14,11 +14,12 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::base::error::{Code, Error, Result};
+use crate::base::validate::Name;
 use crate::base::{clock, validate};
 use crate::model::agent::exposure::Exposure;
 use crate::model::agent::guardrails::Guardrails;
-use crate::model::agent::profile::{checked_description, checked_tags};
-use crate::model::agent::skills::{Skill, Skills};
+use crate::model::agent::profile::{Description, Tags, checked_description, checked_tags};
+use crate::model::agent::skills::{Skill, SkillList, Skills};
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::audit::AuditAction;
 use crate::model::ids::{AgentId, OrgId, ProviderId};
@@ -33,14 +34,18 @@ const SLUG_SUFFIX: usize = 4;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewAgent {
+    #[schema(value_type = Name)]
     pub name: String,
     /// Public once A2A is on: callers read it on the card.
+    #[schema(value_type = Option<Description>)]
     pub description: Option<String>,
     pub runtime: RuntimeSpec,
     pub guardrails: Option<Guardrails>,
     /// Public once A2A is on.
+    #[schema(value_type = Option<Tags>)]
     pub tags: Option<Vec<String>>,
     /// Public once A2A is on. Without any, the card has one generic skill.
+    #[schema(value_type = Option<SkillList>)]
     pub skills: Option<Vec<Skill>>,
 }
 

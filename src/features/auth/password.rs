@@ -6,11 +6,14 @@ use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use tokio::sync::Semaphore;
 
 use crate::base::error::{Error, OrInternal, Result};
+use crate::base::schema::{self, field_type};
 use crate::base::secrets::Secret;
 use crate::base::validate;
 
 const MIN_CHARS: usize = 8;
 const MAX_CHARS: usize = 1024;
+
+field_type!(pub Password = schema::secret(schema::text(MAX_CHARS)).min_length(Some(MIN_CHARS)));
 
 /// Each hash takes 19 MiB and a core, so a flood of logins must queue.
 static HASHERS: Semaphore = Semaphore::const_new(2);

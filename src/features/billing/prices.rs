@@ -8,21 +8,32 @@ use utoipa::ToSchema;
 
 use crate::base::error::Result;
 use crate::base::json;
-use crate::base::validate::{self, MAX_AMOUNT_MICROS};
+use crate::base::schema::{self, field_type};
+use crate::base::validate::{self, MAX_AMOUNT_MICROS, Micros};
 use crate::model::tariff::Tariff;
 use crate::store::{json_param, json_row, sql};
 
 const MAX_PRICED_MODELS: usize = 1000;
 
+field_type!(
+    ModelPrices = {
+        ModelPrice;
+        MAX_PRICED_MODELS
+    }
+);
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
     /// The fee for each turn.
+    #[schema(value_type = Micros)]
     pub run_micros: i64,
+    #[schema(value_type = Micros)]
     pub tool_call_micros: i64,
     /// For a model that `models` does not list.
     pub default_model: ModelPrice,
     #[serde(default)]
+    #[schema(value_type = ModelPrices)]
     pub models: BTreeMap<String, ModelPrice>,
 }
 
@@ -30,7 +41,9 @@ pub struct Prices {
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelPrice {
+    #[schema(value_type = Micros)]
     pub input_micros_per_mtok: i64,
+    #[schema(value_type = Micros)]
     pub output_micros_per_mtok: i64,
 }
 

@@ -4,9 +4,13 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa::openapi::ObjectBuilder;
 
 use crate::base::duration::TimeLimit;
 use crate::base::error::{Error, Result};
+use crate::base::outbound::HttpUrl;
+use crate::base::schema::{self, SPACES, field_type};
+use crate::base::validate::Name;
 use crate::base::{config, json, outbound, validate};
 
 const MAX_ISSUERS: usize = 50;
@@ -15,11 +19,17 @@ const MAX_ALLOWED_AGENTS: usize = 1000;
 pub const MAX_CLAIM_BYTES: usize = 1024;
 const DEFAULT_TASK_TTL: TimeLimit = TimeLimit::seconds(72 * 3600);
 pub const DEFAULT_ACTOR_CLAIM: &str = "act.sub";
+pub const DEFAULT_USER_CLAIM: &str = "sub";
+
+field_type!(IssuerList = [Issuer; MAX_ISSUERS]);
+field_type!(AllowedAgentList = [AllowedAgent; MAX_ALLOWED_AGENTS]);
+field_type!(pub Claim = claim_schema());
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Channel {
     #[serde(default)]
+    #[schema(default = false)]
     pub enabled: bool,
     #[serde(default)]
     pub config: ChannelSettings,
@@ -33,12 +43,14 @@ pub struct ChannelSettings {
     #[schema(ignore)]
     enabled: Option<bool>,
     /// The slug that answers on the platform's channel. Default: the one agent with `allow_jwt`.
+    #[schema(value_type = Option<Claim>)]
     pub agent: Option<String>,
     /// The public URL on the platform channel's card. Default: `PORTICO_BASE_URL`.
     pub base_url: Option<String>,
     /// How long finished tasks stay fetchable.
     pub task_ttl: TimeLimit,
     /// For issuers that have no `audience`.
+    #[schema(value_type = Option<Claim>)]
     pub default_audience: Option<String>,
     /// Refuses tokens that have no actor.
     pub require_actor_claim: bool,
@@ -47,25 +59,34 @@ pub struct ChannelSettings {
     /// Provisions a user whose verified email is a member's.
     pub auto_link_by_email: bool,
     #[serde(deserialize_with = "json::empty_if_null")]
+    #[schema(value_type = IssuerList)]
     pub trusted_issuers: Vec<Issuer>,
     #[serde(deserialize_with = "json::empty_if_null")]
+    #[schema(value_type = AllowedAgentList)]
     pub allowed_agents: Vec<AllowedAgent>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Issuer {
+    #[schema(value_type = Name)]
     pub name: String,
     /// The `iss` claim, letter for letter.
+    #[schema(value_type = Claim)]
     pub issuer: String,
+    #[schema(value_type = HttpUrl)]
     pub jwks_url: String,
+    #[schema(value_type = Option<Claim>)]
     pub audience: Option<String>,
-    /// Default: `sub`.
+    /// The claim that names the user.
+    #[schema(value_type = Option<Claim>, default = json!(DEFAULT_USER_CLAIM))]
     pub user_claim: Option<String>,
-    /// Default: `act.sub`.
+    /// The claim that names the service that acts for the user.
+    #[schema(value_type = Option<Claim>, default = json!(DEFAULT_ACTOR_CLAIM))]
     pub actor_claim: Option<String>,
     /// Takes the `email` claim as verified even without `email_verified`.
     #[serde(default)]
+    #[schema(default = false)]
     pub trust_email: bool,
 }
 
@@ -73,15 +94,19 @@ pub struct Issuer {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AllowedAgent {
+    #[schema(value_type = Name)]
     pub name: String,
     /// The value of the actor claim.
+    #[schema(value_type = Claim)]
     pub actor_sub: String,
     /// A trusted issuer's `name`.
     pub issuer: String,
     /// Requests a minute.
     #[serde(default)]
+    #[schema(default = 0)]
     pub rate_limit: u32,
     #[serde(default)]
+    #[schema(default = 0)]
     pub max_tasks: u32,
 }
 
@@ -213,4 +238,13 @@ pub fn check_claim(field: &str, text: Option<&String>) -> Result<()> {
         ));
     }
     validate::storable(field, text)
+}
+
+/// JSON Schema counts characters. Each takes at least a byte, so the server refuses whatever this does.
+fn claim_schema() -> ObjectBuilder {
+    schema::text(MAX_CLAIM_BYTES)
+        .min_length(Some(1))
+        .pattern(Some(format!(r"^[^{SPACES}]([\s\S]*[^{SPACES}])?$")))
+        .description(Some(format!("1 to {MAX_CLAIM_BYTES} bytes, with no white space at either end.")))
+        .examples(["sub"])
 }

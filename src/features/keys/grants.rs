@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use crate::base::clock;
 use crate::base::error::Result;
 use crate::base::http::present;
+use crate::base::validate::Micros;
 use crate::model::audit::AuditAction;
 use crate::model::enums::Streaming;
 use crate::model::ids::{GrantId, OrgId};
@@ -27,6 +28,7 @@ const LAST_USE_PRECISION: TimeDelta = TimeDelta::seconds(5);
 pub struct GrantTerms {
     /// The most that the key may spend on this agent in a UTC month. Null is no budget.
     #[serde(deserialize_with = "present")]
+    #[schema(value_type = Option<Micros>)]
     pub monthly_budget_micros: Option<Option<i64>>,
     #[serde(deserialize_with = "present")]
     streaming: Option<Option<Streaming>>,

@@ -11,8 +11,11 @@ use utoipa::ToSchema;
 use super::agents;
 use super::callers::name_caller;
 use crate::base::error::{Error, Result};
+use crate::base::schema::{self, field_type};
 use crate::base::secrets::Secret;
+use crate::base::validate::Name;
 use crate::base::{clock, validate};
+use crate::model::agent::profile::Slug;
 use crate::model::audit::AuditAction;
 use crate::model::enums::CallerKind;
 use crate::model::ids::{CallerId, KeyId, OrgId};
@@ -24,14 +27,20 @@ const SCOPES: [&str; 1] = ["coordinate"];
 const MAX_AGENTS_AT_CREATION: usize = 100;
 const HINT_CHARS: usize = 4;
 
+field_type!(Scope = schema::string().pattern(Some(format!("^({})$", SCOPES.join("|")))));
+field_type!(GrantedAgents = [Slug; MAX_AGENTS_AT_CREATION]);
+
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewKey {
+    #[schema(value_type = Name)]
     pub name: String,
     pub expires_at: Option<DateTime<Utc>>,
     /// The only scope is `coordinate`. Calling a granted agent needs none.
+    #[schema(value_type = Option<Vec<Scope>>)]
     pub scopes: Option<Vec<String>>,
     /// Slugs of agents to grant the key to at once.
+    #[schema(value_type = Option<GrantedAgents>)]
     pub agents: Option<Vec<String>>,
     /// Set for a key that is made under support access.
     #[serde(skip)]

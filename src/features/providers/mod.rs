@@ -13,10 +13,11 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::base::error::{Error, Result};
-use crate::base::outbound::Outbound;
-use crate::base::secrets::headers::SecretHeaders;
+use crate::base::outbound::{HttpUrl, Outbound};
+use crate::base::secrets::headers::{HeaderSecrets, SecretHeaders};
 use crate::base::secrets::urls::StoredUrl;
 use crate::base::secrets::{MasterKey, Secret};
+use crate::base::validate::{HeaderSecret, Name};
 use crate::base::{clock, validate};
 use crate::model::audit::AuditAction;
 use crate::model::enums::{ProviderApi, ProviderKind};
@@ -27,15 +28,19 @@ use crate::store::entity::provider::{Column, Entity, Model};
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewProvider {
+    #[schema(value_type = Name)]
     pub name: String,
     pub kind: ProviderKind,
     /// Default: the vendor's own API. An `openai` base URL usually ends in `/v1`. A query is kept.
+    #[schema(value_type = Option<HttpUrl>)]
     pub base_url: Option<String>,
     /// Sealed, and never shown again.
+    #[schema(value_type = Option<HeaderSecret>)]
     pub api_key: Option<Secret>,
-    /// Default: `auto`.
+    #[schema(default = json!(ProviderApi::Auto))]
     pub api: Option<ProviderApi>,
     /// Sent with every request. The values are sealed, and never shown again.
+    #[schema(value_type = Option<HeaderSecrets>)]
     pub headers: Option<BTreeMap<String, Secret>>,
 }
 

@@ -1,9 +1,11 @@
 //! A report's query. Whole days come from their totals, and only a part of a day from the usage rows.
 
 use sea_orm::{ActiveEnum, Statement};
+use utoipa::openapi::ObjectBuilder;
 
 use super::period::Period;
 use crate::base::error::{Error, Result};
+use crate::base::schema::{self, SPACES, field_type};
 use crate::model::enums::Source;
 use crate::model::ids::{AgentId, CallerId, OrgId};
 use crate::store::sql;
@@ -50,6 +52,13 @@ static GROUPS: [Group; 6] = [
         fields: &[("org", "o.id"), ("org_name", "o.name")],
     },
 ];
+
+field_type!(pub GroupNames = group_names_schema());
+
+fn group_names_schema() -> ObjectBuilder {
+    let names: Vec<&str> = GROUPS.iter().map(|group| group.name).collect();
+    schema::string().pattern(Some(format!("^({}|[,{SPACES}])*$", names.join("|")))).examples(["agent,day"])
+}
 
 pub fn groups_named(list: &str) -> Result<Vec<&'static Group>> {
     let mut groups: Vec<&Group> = Vec::new();

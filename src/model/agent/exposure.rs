@@ -6,10 +6,14 @@ use utoipa::ToSchema;
 
 use crate::base::duration::TimeLimit;
 use crate::base::error::Result;
+use crate::base::schema::{self, field_type};
+use crate::base::validate::Name;
 use crate::base::{json, validate};
 use crate::model::ids::KnowledgeBaseId;
 
 const MAX_ALLOWED_MODELS: usize = 12;
+
+field_type!(AllowedModels = [Name; MAX_ALLOWED_MODELS]);
 
 /// A limit of 0 is none.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -18,8 +22,10 @@ pub struct Exposure {
     /// While it is false, the endpoint and the card answer 404.
     pub enabled: bool,
     /// The model for A2A calls. Null is the agent's own.
+    #[schema(value_type = Option<Name>)]
     pub model: Option<String>,
-    /// Up to 12 more that a caller may name in message metadata, under `portico/model`.
+    /// More models that a caller may name in message metadata, under `portico/model`.
+    #[schema(value_type = AllowedModels)]
     pub allowed_models: Vec<String>,
     /// What A2A calls answer from. Its documents become answerable to anyone who can call the agent.
     #[schema(value_type = Option<Uuid>)]

@@ -2,26 +2,44 @@
 
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
 
 use super::spec::RuntimeSpec;
 use crate::base::error::{Error, Result};
-use crate::base::validate;
+use crate::base::validate::Name;
+use crate::base::{schema, validate};
 
 const MAX_GUARDRAILS: usize = 200;
+pub const DEFAULT_APPROVER: Approver = Approver::Owner;
 
-/// The first that matches decides. A tool that none matches is allowed, unless it is destructive and an outsider is calling.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Guardrails(pub Vec<Guardrail>);
+
+impl PartialSchema for Guardrails {
+    fn schema() -> RefOr<Schema> {
+        let description = "The first that matches decides. A tool that none matches is allowed, unless it is \
+                           destructive and an outsider is calling.";
+        schema::list::<Guardrail>(MAX_GUARDRAILS).description(Some(description)).into()
+    }
+}
+
+impl ToSchema for Guardrails {
+    fn schemas(components: &mut schema::Components) {
+        schema::register::<Guardrail>(components);
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Guardrail {
     /// A glob over the tool's MCP name, or over `connector/name`.
+    #[schema(value_type = Name)]
     pub tool: String,
     pub action: Action,
-    /// Default: `owner`.
+    /// Who decides, for `require_approval`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(default = json!(DEFAULT_APPROVER))]
     pub approver: Option<Approver>,
 }
 
@@ -125,7 +143,7 @@ impl Guardrails {
             globs.add(glob.map_err(|error| Error::invalid(format!("guardrails[{index}].tool"), error))?);
             let verdict = match action {
                 Action::Allow => Verdict::Allow,
-                Action::RequireApproval => Verdict::Ask(approver.unwrap_or(Approver::Owner)),
+                Action::RequireApproval => Verdict::Ask(approver.unwrap_or(DEFAULT_APPROVER)),
                 Action::Deny => Verdict::Deny,
             };
             rules.push(Rule { index, verdict, is_glob: is_glob(tool), has_slash: tool.contains('/') });

@@ -6,10 +6,13 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
 
-use super::guardrails::Approver;
+use super::guardrails::{Approver, DEFAULT_APPROVER};
 use crate::base::error::{Error, Result};
-use crate::base::secrets::headers::SecretHeaders;
+use crate::base::outbound::HttpUrl;
+use crate::base::schema::{self, field_type};
+use crate::base::secrets::headers::{MAX_HEADERS, SecretHeaders};
 use crate::base::secrets::{MasterKey, Secret, urls};
+use crate::base::validate::{HeaderSecret, HeaderText};
 use crate::base::{json, outbound, validate};
 use crate::model::ids::AgentId;
 use crate::protocol::version::Version;
@@ -19,6 +22,11 @@ const REFUSED_HEADERS: &str = "authorization proxy-authorization cookie x-user-i
                                x-kagent-insecure-runtime-identity a2a-version a2a-extensions x-a2a-extensions";
 
 const SEALED_CARD_URL: &str = "[sealed]";
+const MAX_SERVICE_NAME_CHARS: usize = 50;
+
+field_type!(HeaderList = [Header; MAX_HEADERS]);
+field_type!(ServiceName = schema::text(MAX_SERVICE_NAME_CHARS).min_length(Some(1)).pattern(Some("^[A-Za-z0-9_-]+$")));
+field_type!(Port = schema::int32(1, u16::MAX));
 
 /// It has one of `url`, `service` and `backend`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -29,6 +37,7 @@ pub struct RemoteSpec {
     pub dialect: Option<Dialect>,
     /// Called as written. If no A2A agent answers there, the endpoint that its card names on the same origin is.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<HttpUrl>)]
     pub url: Option<String>,
     /// Whether `url` is only the origin of a URL that may hold a credential, and is sealed. Send `url` back as it is
     /// shown to keep the stored one.
@@ -51,17 +60,21 @@ pub struct RemoteSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_header: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = HeaderList)]
     pub headers: Vec<Header>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub identity: Option<Identity>,
-    /// Whether the agent's questions reach the caller. If not, they cancel the task. Default: true.
+    /// Whether the agent's questions reach the caller. If not, they cancel the task.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(default = true)]
     pub questions: Option<bool>,
-    /// The same for its requests that the caller approve a tool call. Default: true.
+    /// The same for its requests that the caller approve a tool call.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(default = true)]
     pub caller_approvals: Option<bool>,
-    /// Who decides when the agent's framework asks to confirm a tool call. Default: `owner`.
+    /// Who decides when the agent's framework asks to confirm a tool call.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(default = json!(DEFAULT_APPROVER))]
     pub approver: Option<Approver>,
 }
 
@@ -76,7 +89,9 @@ pub enum Dialect {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Service {
+    #[schema(value_type = ServiceName)]
     pub name: String,
+    #[schema(value_type = Port)]
     pub port: u16,
 }
 
@@ -86,8 +101,10 @@ pub struct Header {
     pub name: String,
     /// A secret's is sealed and never shown. Leave it out to keep the stored one.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<HeaderText>)]
     pub value: Option<String>,
     #[serde(default)]
+    #[schema(default = false)]
     pub secret: bool,
 }
 
@@ -97,13 +114,15 @@ pub struct Header {
 pub struct Identity {
     /// Sent as `Authorization: Bearer`. It is sealed, and never shown.
     #[serde(skip_serializing_if = "always", serialize_with = "never")]
-    #[schema(write_only)]
+    #[schema(value_type = Option<HeaderSecret>, write_only)]
     pub token: Option<Secret>,
     /// Send it back as true, without `token`, to keep the stored token.
     #[serde(default)]
+    #[schema(default = false)]
     pub has_token: bool,
     /// Sent as `X-User-Id`, and only when there is no token.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<HeaderText>)]
     pub user_id: Option<String>,
 }
 
@@ -279,7 +298,7 @@ impl RemoteSpec {
 impl Service {
     fn check(&self, root: &str) -> Result<()> {
         let plain = self.name.chars().all(|character| character.is_ascii_alphanumeric() || "-_".contains(character));
-        if !plain || !(1..=50).contains(&self.name.len()) || self.port == 0 {
+        if !plain || !(1..=MAX_SERVICE_NAME_CHARS).contains(&self.name.len()) || self.port == 0 {
             return Err(Error::invalid(
                 format!("{root}.service"),
                 "needs a port, and a name of letters, digits, `-` and `_`",

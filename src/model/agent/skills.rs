@@ -7,24 +7,37 @@ use utoipa::ToSchema;
 
 use super::profile::{MAX_DESCRIPTION_CHARS, checked_tags};
 use crate::base::error::{Error, Result};
+use crate::base::schema::{self, field_type};
 use crate::base::validate;
+use crate::base::validate::Name;
+use crate::model::agent::profile::Tags;
 
 const MAX_SKILLS: usize = 64;
 const MAX_EXAMPLES: usize = 16;
 const MAX_EXAMPLE_CHARS: usize = 1000;
 
+field_type!(pub SkillList = [Skill; MAX_SKILLS]);
+field_type!(SkillDescription = schema::non_blank().max_length(Some(MAX_DESCRIPTION_CHARS)));
+field_type!(SkillExample = schema::non_blank().max_length(Some(MAX_EXAMPLE_CHARS)));
+field_type!(SkillExamples = [SkillExample; MAX_EXAMPLES]);
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Skill {
     /// Unique among the agent's skills.
+    #[schema(value_type = Name)]
     pub id: String,
+    #[schema(value_type = Name)]
     pub name: String,
+    #[schema(value_type = SkillDescription)]
     pub description: String,
     /// Without any, the card gives the skill the agent's tags.
     #[serde(default)]
+    #[schema(value_type = Tags)]
     pub tags: Vec<String>,
     /// Things that a caller might ask.
     #[serde(default)]
+    #[schema(value_type = SkillExamples)]
     pub examples: Vec<String>,
 }
 

@@ -3,9 +3,12 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
+use super::profile::Slug;
 use super::remote::{RemoteSecrets, RemoteSpec};
 use crate::base::error::{Error, Result};
+use crate::base::schema::{self, Flattened, field_type};
 use crate::base::secrets::MasterKey;
+use crate::base::validate::Name;
 use crate::base::{json, validate};
 use crate::model::ids::{AgentId, ConnectorId, ProviderId};
 
@@ -15,16 +18,40 @@ pub const DEFAULT_TOOL_BUDGET: u32 = 50;
 const MAX_LISTED: usize = 32;
 const MAX_FALLBACKS: usize = 4;
 const MAX_INSTRUCTION_CHARS: usize = 100_000;
+const MAX_OUTPUT_TOKENS: u32 = 1_000_000;
+const MAX_TOOL_BUDGET: u32 = 1000;
+const MAX_TEMPERATURE: f64 = 2.0;
+
+field_type!(Instructions = schema::text(MAX_INSTRUCTION_CHARS));
+field_type!(OutputTokens = schema::int32(1, MAX_OUTPUT_TOKENS).description(Some(format!(
+    "For one model step, thinking included. Default: {DEFAULT_MAX_OUTPUT_TOKENS}, or what the model takes if that is less."
+))));
+field_type!(ToolBudget = schema::int32(0, MAX_TOOL_BUDGET));
+field_type!(pub Temperature = schema::double(0.0, MAX_TEMPERATURE));
+field_type!(Id = schema::uuid());
+field_type!(ConnectorIds = [Id; MAX_LISTED]);
+field_type!(SubAgents = [Slug; MAX_LISTED]);
+field_type!(BuiltinTools = [BuiltinTool; MAX_LISTED]);
+field_type!(Fallbacks = [Fallback; MAX_FALLBACKS]);
+
+// Each of these shares its JSON object with `kind`. utoipa would add a type's parameter to its name, unless an alias
+// hides it.
+type LlmFields = Flattened<LlmSpec>;
+type RemoteFields = Flattened<RemoteSpec>;
+type AcpFields = Flattened<AcpSpec>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum RuntimeSpec {
     /// Repeats the message's parts. For connection tests.
     Echo {},
+    #[schema(value_type = LlmFields)]
     Llm(LlmSpec),
     /// An agent that runs elsewhere.
+    #[schema(value_type = RemoteFields)]
     Remote(RemoteSpec),
     /// A coding agent, run on this server.
+    #[schema(value_type = AcpFields)]
     Acp(AcpSpec),
 }
 
@@ -40,20 +67,24 @@ pub struct AcpSpec {
 pub struct LlmSpec {
     #[schema(value_type = Uuid)]
     pub provider: ProviderId,
+    #[schema(value_type = Name)]
     pub model: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Instructions>)]
     pub instructions: Option<String>,
-    /// For one model step, thinking included. Default: 32,000, or what the model takes if that is less.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<OutputTokens>)]
     pub max_output_tokens: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schema(value_type = Vec<Uuid>)]
+    #[schema(value_type = ConnectorIds)]
     pub connectors: Vec<ConnectorId>,
-    /// Calls of connectors' tools and of sub-agents in one turn. Default: 50.
+    /// Calls of connectors' tools and of sub-agents in one turn.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<ToolBudget>, default = json!(DEFAULT_TOOL_BUDGET))]
     pub tool_budget: Option<u32>,
     /// Slugs of the organization's agents that this one can hand work to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = SubAgents)]
     pub sub_agents: Vec<String>,
     /// A JSON Schema. The answer must fit it, and also comes as a data part.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,14 +93,17 @@ pub struct LlmSpec {
     /// Default: the model's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning_effort: Option<ReasoningEffort>,
-    /// From 0 to 2. Default: the model's own.
+    /// Default: the model's own.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Temperature>)]
     pub temperature: Option<f64>,
     /// Default: all of them, unless the model takes no tools.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BuiltinTools>)]
     pub builtin_tools: Option<Vec<BuiltinTool>>,
     /// Tried in order when a step fails before any text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Fallbacks)]
     pub fallbacks: Vec<Fallback>,
 }
 
@@ -112,11 +146,12 @@ impl BuiltinTool {
 pub struct Fallback {
     #[schema(value_type = Uuid)]
     pub provider: ProviderId,
+    #[schema(value_type = Name)]
     pub model: String,
 }
 
 pub fn check_temperature(field: &str, temperature: Option<f64>) -> Result<()> {
-    validate::range(field, temperature.unwrap_or(0.0), 0.0, 2.0).map(drop)
+    validate::range(field, temperature.unwrap_or(0.0), 0.0, MAX_TEMPERATURE).map(drop)
 }
 
 impl RuntimeSpec {
@@ -189,8 +224,8 @@ impl LlmSpec {
             self.instructions.as_deref().unwrap_or_default(),
             MAX_INSTRUCTION_CHARS,
         )?;
-        validate::range("runtime.max_output_tokens", self.max_output_tokens.unwrap_or(1), 1, 1_000_000)?;
-        validate::range("runtime.tool_budget", self.tool_budget.unwrap_or(0), 0, 1000)?;
+        validate::range("runtime.max_output_tokens", self.max_output_tokens.unwrap_or(1), 1, MAX_OUTPUT_TOKENS)?;
+        validate::range("runtime.tool_budget", self.tool_budget.unwrap_or(0), 0, MAX_TOOL_BUDGET)?;
         self.check_counts()?;
         check_temperature("runtime.temperature", self.temperature)?;
         validate::count("runtime.builtin_tools", self.builtin_tools.as_ref().map_or(0, Vec::len), MAX_LISTED)?;

@@ -12,7 +12,9 @@ use crate::base::outbound::UrlTrust;
 use crate::base::outbound::policy::Purpose;
 use crate::base::{clock, json};
 use crate::features::channels::StoredChannel;
-use crate::features::channels::config::{AllowedAgent, ChannelSettings, DEFAULT_ACTOR_CLAIM, Issuer, MAX_CLAIM_BYTES};
+use crate::features::channels::config::{
+    AllowedAgent, ChannelSettings, DEFAULT_ACTOR_CLAIM, DEFAULT_USER_CLAIM, Issuer, MAX_CLAIM_BYTES,
+};
 
 /// For clocks that differ.
 const LEEWAY: TimeDelta = TimeDelta::seconds(30);
@@ -73,7 +75,7 @@ impl<'a> Token<'a> {
             );
         }
         let expires_at = self.check_dates(clock::now())?;
-        let user_claim = issuer.user_claim.as_deref().unwrap_or("sub");
+        let user_claim = issuer.user_claim.as_deref().unwrap_or(DEFAULT_USER_CLAIM);
         let nameless =
             || Step::User.fails(format!("The user claim `{user_claim}` is missing or is not a short string."));
         let user = claim(&self.claims, user_claim).and_then(name).ok_or_else(nameless)?;

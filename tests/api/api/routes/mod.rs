@@ -5,6 +5,7 @@
 mod access;
 mod bad_input;
 mod scene;
+mod stated_rules;
 mod table;
 
 use reqwest::Method;

@@ -1,0 +1,42 @@
+//! The parameters that a route's path can have, for the `params(...)` of its `#[utoipa::path]`.
+
+use utoipa::IntoParams;
+use utoipa::openapi::Required;
+use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
+
+use crate::base::schema;
+
+macro_rules! parameters {
+    ($($marker:ident $name:literal: $schema:expr;)*) => {$(
+        pub enum $marker {}
+
+        impl IntoParams for $marker {
+            fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+                let parameter = ParameterBuilder::new().name($name).parameter_in(ParameterIn::Path);
+                vec![parameter.required(Required::True).schema(Some($schema)).build()]
+            }
+        }
+    )*};
+}
+
+parameters! {
+    Approval "approval": schema::uuid();
+    Base "base": schema::uuid();
+    Config "config": schema::string();
+    Connector "connector": schema::uuid();
+    Conversation "conversation": schema::uuid();
+    Delivery "delivery": schema::uuid();
+    Document "document": schema::uuid();
+    File "file": schema::uuid();
+    Identity "identity": schema::uuid();
+    Invitation "invitation": schema::uuid();
+    Key "key": schema::uuid();
+    Login "login": schema::uuid();
+    Month "month": schema::string().pattern(Some("^[0-9]{4}-(0[1-9]|1[0-2])$"));
+    Org "org": schema::uuid();
+    Provider "provider": schema::uuid();
+    SigningKey "signing_key": schema::uuid();
+    Slug "slug": schema::string();
+    Task "task": schema::uuid();
+    User "user": schema::uuid();
+}
