@@ -9,7 +9,6 @@ use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
-use super::orgs::invitations;
 use crate::base::config::Signup;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
@@ -22,6 +21,7 @@ use crate::base::{clock, validate};
 use crate::features::auth::logins::{self, Login, LoginToken};
 use crate::features::auth::password::Password;
 use crate::features::auth::users;
+use crate::features::orgs::invitations;
 use crate::model::ids::{LoginId, UserId};
 use crate::store::change::Change;
 use crate::store::entity::login;

@@ -26,6 +26,8 @@ use crate::base::secrets::urls::StoredUrl;
 use crate::base::validate::Name;
 use crate::base::{clock, validate};
 use crate::features::auth::permission::{Manage, ReadSettings};
+use crate::features::connectors::changes;
+use crate::features::connectors::changes::{ConnectorPatch, NewConnector};
 use crate::features::{agents, connectors};
 use crate::model::audit::AuditAction;
 use crate::model::ids::{ConnectorId, OrgId};
@@ -66,43 +68,6 @@ async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> R
         .ok_or_else(|| Error::not_found("connector"))
 }
 
-async fn checked_url(app: &App, org: &InOrg<Manage>, id: ConnectorId, url: &str) -> Result<StoredUrl> {
-    let url = app.outbound.check("url", url, UrlTrust::of(org.login.user.platform_admin, Purpose::Connector)).await?;
-    Ok(StoredUrl::new(&app.master_key, id, url.as_str()))
-}
-
-fn set_headers(app: &App, connector: &mut Model, headers: BTreeMap<String, Secret>) -> Result<()> {
-    let headers = SecretHeaders::checked(headers)?;
-    (connector.header_names, connector.sealed_headers) = (headers.names(), headers.seal(&app.master_key, connector.id));
-    Ok(())
-}
-
-/// Guardrails name a connector, so the name must be one connector's.
-async fn check_name_is_free(change: &Change, connector: &Model) -> Result<()> {
-    let others = Entity::find().filter(Column::OrgId.eq(connector.org_id)).filter(Column::Id.ne(connector.id));
-    match others.filter(Column::Name.eq(&connector.name)).one(&change.txn).await? {
-        Some(_) => Err(Error::invalid("name", "is another connector's").with_code(Code::Conflict)),
-        None => Ok(()),
-    }
-}
-
-fn audit_detail(connector: &Model) -> Value {
-    json!({"name": connector.name, "url": connector.url, "header_names": connector.header_names})
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct NewConnector {
-    #[schema(value_type = Name)]
-    name: String,
-    /// An MCP server's streamable HTTP endpoint.
-    #[schema(value_type = HttpUrl)]
-    url: String,
-    /// Sent with every request. The values are sealed, and never shown again.
-    #[schema(value_type = Option<HeaderSecrets>)]
-    headers: Option<BTreeMap<String, Secret>>,
-}
-
 /// Add a connector
 #[utoipa::path(
     tag = "connectors",
@@ -112,27 +77,10 @@ struct NewConnector {
 )]
 #[post("/api/v1/orgs/{org}/connectors")]
 async fn create_connector(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Connector>> {
-    let new: NewConnector = body.json().await?;
-    let id = ConnectorId::generate();
-    let name = validate::name("name", &new.name)?;
-    let url = checked_url(&app, &org, id, &new.url).await?;
-    let mut connector = Model {
-        id,
-        org_id: org.id,
-        name,
-        url: url.shown,
-        sealed_url: url.sealed,
-        set_by_operator: org.login.user.platform_admin,
-        header_names: Vec::new(),
-        sealed_headers: None,
-        version: 1,
-        created_at: clock::now(),
-    };
-    set_headers(&app, &mut connector, new.headers.unwrap_or_default())?;
+    let by_operator = org.login.user.platform_admin;
+    let connector = changes::prepare(body.json().await?, org.id, by_operator, &app.outbound, &app.master_key).await?;
     let change = org.change(&app.db).await?;
-    check_name_is_free(&change, &connector).await?;
-    let connector = connector.into_active_model().insert(&change.txn).await?;
-    change.record(AuditAction::ConnectorCreated, connector.id, audit_detail(&connector)).await?;
+    let connector = changes::create(&change, connector).await?;
     change.commit().await?;
     Ok(created(connector.into()))
 }
@@ -178,20 +126,6 @@ async fn list_connector_tools(app: Data<App>, org: InOrg<ReadSettings>, path: Pa
     Ok(Json(Page { items: connection.tools().await.map_err(failed)?, next_cursor: None }))
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct ConnectorPatch {
-    /// It cannot change while a guardrail relies on it.
-    #[schema(value_type = Option<Name>)]
-    name: Option<String>,
-    /// The value that is shown keeps a sealed URL. Another origin drops the stored headers, unless `headers` comes with it.
-    #[schema(value_type = Option<HttpUrl>)]
-    url: Option<String>,
-    /// Replaces them all.
-    #[schema(value_type = Option<HeaderSecrets>)]
-    headers: Option<BTreeMap<String, Secret>>,
-}
-
 /// Change a connector
 #[utoipa::path(
     tag = "connectors",
@@ -201,36 +135,11 @@ struct ConnectorPatch {
 )]
 #[patch("/api/v1/orgs/{org}/connectors/{connector}")]
 async fn update_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Connector>> {
-    let (known, patch) = (named(&app.db, org.id, &path).await?, body.json::<ConnectorPatch>().await?);
-    let url = match patch.url.filter(|url| url.trim() != known.url) {
-        Some(url) => Some(checked_url(&app, &org, known.id, &url).await?),
-        None => None,
-    };
+    let current = named(&app.db, org.id, &path).await?;
+    let patch: ConnectorPatch = body.json().await?;
+    let update = patch.prepare(&current, org.login.user.platform_admin, &app.outbound, &app.master_key).await?;
     let change = org.change(&app.db).await?;
-    let mut connector = named(&change.txn, org.id, &path).await?;
-    if let Some(name) = patch.name.filter(|name| *name != connector.name) {
-        // A guardrail that stopped matching would let its tools run freely.
-        let relies = |agent: &agent::Model| {
-            agent.runtime.connectors().contains(&connector.id) && agent.guardrails.rely_on_name(&connector.name)
-        };
-        agents::refuse_if_any(&change.txn, org.id, relies, "has guardrails that name its connectors").await?;
-        connector.name = validate::name("name", &name)?;
-        check_name_is_free(&change, &connector).await?;
-    }
-    if let Some(url) = url {
-        if !outbound::same_origin(&connector.url, &url.shown) {
-            set_headers(&app, &mut connector, BTreeMap::new())?;
-        }
-        connector.url = url.shown;
-        connector.sealed_url = url.sealed;
-        connector.set_by_operator = org.login.user.platform_admin;
-    }
-    if let Some(headers) = patch.headers {
-        set_headers(&app, &mut connector, headers)?;
-    }
-    connector.version += 1;
-    let connector = connector.into_active_model().reset_all().update(&change.txn).await?;
-    change.record(AuditAction::ConnectorUpdated, connector.id, audit_detail(&connector)).await?;
+    let connector = update.apply(&change, named(&change.txn, org.id, &path).await?, &app.master_key).await?;
     change.commit().await?;
     Ok(Json(connector.into()))
 }
@@ -241,15 +150,7 @@ async fn update_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams, 
 async fn delete_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
     let connector = named(&change.txn, org.id, &path).await?;
-    agents::refuse_if_any(
-        &change.txn,
-        org.id,
-        |agent| agent.runtime.connectors().contains(&connector.id),
-        "uses this connector",
-    )
-    .await?;
-    change.record(AuditAction::ConnectorDeleted, connector.id, audit_detail(&connector)).await?;
-    connector.delete(&change.txn).await?;
+    changes::delete(&change, connector).await?;
     change.commit().await?;
     Ok(no_content())
 }

@@ -27,8 +27,9 @@ use crate::base::validate::{HeaderSecret, Name};
 use crate::base::{outbound, validate};
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
+use crate::features::providers::changes::ProviderPatch;
 use crate::features::providers::endpoint::Endpoint;
-use crate::features::providers::{self, NewProvider, base_url, models};
+use crate::features::providers::{self, NewProvider, base_url, changes, models};
 use crate::model::agent::spec::{self, ReasoningEffort, Temperature};
 use crate::model::audit::AuditAction;
 use crate::model::enums::{ProviderApi, ProviderKind};
@@ -119,26 +120,6 @@ async fn get_provider(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams
     Ok(Json(named(&app.db, org.id, &path).await?.into()))
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct ProviderPatch {
-    #[schema(value_type = Option<Name>)]
-    name: Option<String>,
-    /// Another origin drops the stored key and headers, unless they come with it. Null is the vendor's own API.
-    /// The value that is shown keeps a sealed URL.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<HttpUrl>)]
-    base_url: Option<Option<String>>,
-    /// Null removes the key.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<HeaderSecret>)]
-    api_key: Option<Option<Secret>>,
-    api: Option<ProviderApi>,
-    /// Replaces them all.
-    #[schema(value_type = Option<HeaderSecrets>)]
-    headers: Option<BTreeMap<String, Secret>>,
-}
-
 /// Change a provider
 #[utoipa::path(
     tag = "providers",
@@ -148,39 +129,11 @@ struct ProviderPatch {
 )]
 #[patch("/api/v1/orgs/{org}/providers/{provider}")]
 async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Provider>> {
-    let (known, by_operator) = (named(&app.db, org.id, &path).await?, org.login.user.platform_admin);
+    let current = named(&app.db, org.id, &path).await?;
     let patch: ProviderPatch = body.json().await?;
-    let base_url = match patch.base_url.filter(|url| url.as_ref() != Some(&known.base_url)) {
-        Some(url) => Some(base_url::checked(&app.outbound, known.kind, url.as_deref(), by_operator).await?),
-        None => None,
-    };
-
+    let update = patch.prepare(&current, org.login.user.platform_admin, &app.outbound).await?;
     let change = org.change(&app.db).await?;
-    let mut provider = named(&change.txn, org.id, &path).await?;
-    if let Some(name) = patch.name {
-        provider.name = validate::name("name", &name)?;
-    }
-    if let Some(base_url) = base_url {
-        if !outbound::same_origin(&provider.base_url, &base_url) {
-            provider.sealed_api_key = None;
-            providers::set_headers(&app.master_key, &mut provider, BTreeMap::new())?;
-        }
-        let stored = StoredUrl::new(&app.master_key, provider.id, &base_url);
-        provider.base_url = stored.shown;
-        provider.sealed_url = stored.sealed;
-        provider.set_by_operator = by_operator;
-    }
-    if let Some(api_key) = patch.api_key {
-        provider.sealed_api_key = providers::seal_api_key(&app.master_key, provider.id, api_key)?;
-    }
-    if let Some(headers) = patch.headers {
-        providers::set_headers(&app.master_key, &mut provider, headers)?;
-    }
-    provider.api = providers::checked_api(provider.kind, patch.api.or(Some(provider.api)))?;
-    provider.version += 1;
-    let provider = provider.into_active_model().reset_all().update(&change.txn).await?;
-    agents::note_provider_change(&change.txn, org.id, provider.id).await?;
-    change.record(AuditAction::ProviderUpdated, provider.id, providers::audit_detail(&provider)).await?;
+    let provider = update.apply(&change, named(&change.txn, org.id, &path).await?, &app.master_key).await?;
     change.commit().await?;
     Ok(Json(provider.into()))
 }
@@ -191,10 +144,7 @@ async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, b
 async fn delete_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
     let provider = named(&change.txn, org.id, &path).await?;
-    agents::refuse_if_any(&change.txn, org.id, |agent| agent.runtime.uses_provider(provider.id), "uses this provider")
-        .await?;
-    change.record(AuditAction::ProviderDeleted, provider.id, providers::audit_detail(&provider)).await?;
-    provider.delete(&change.txn).await?;
+    changes::delete(&change, provider).await?;
     change.commit().await?;
     Ok(no_content())
 }

@@ -18,6 +18,7 @@ use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{Created, PathParams, caching, created, in_path, no_content};
+use crate::features::signing;
 use crate::features::signing::{ensure_keys, jwk, published};
 use crate::model::audit::AuditAction;
 use crate::model::enums::KeyPurpose;
@@ -25,7 +26,6 @@ use crate::model::ids::SigningKeyId;
 use crate::store::change::Change;
 use crate::store::entity::signing_key::{Column, Entity, Model};
 
-const RETIRED_KEYS_STAY: TimeDelta = TimeDelta::days(7);
 const DEFAULT_PURPOSE: KeyPurpose = KeyPurpose::Card;
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -86,14 +86,8 @@ struct Rotation {
 #[post("/api/platform/signing-keys")]
 async fn rotate_signing_key(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Created<SigningKey>> {
     let purpose = body.json::<Rotation>().await?.purpose.unwrap_or(DEFAULT_PURPOSE);
-    let current = Column::Purpose.eq(purpose).and(Column::PublishedUntil.is_null());
     let change = Change::platform(&app.db, Some(&admin.0)).await?;
-    let retire = Entity::update_many().col_expr(Column::PublishedUntil, Expr::value(clock::now() + RETIRED_KEYS_STAY));
-    retire.filter(current.clone()).exec(&change.txn).await?;
-    ensure_keys(&change.txn, &app.master_key).await?;
-    let key =
-        Entity::find().filter(current).one(&change.txn).await?.ok_or_else(|| Error::internal("no key was made"))?;
-    change.record(AuditAction::SigningKeyRotated, key.id, json!({"purpose": purpose})).await?;
+    let key = signing::rotate(&change, purpose, &app.master_key).await?;
     change.commit().await?;
     Ok(created(key.into()))
 }
@@ -103,13 +97,7 @@ async fn rotate_signing_key(app: Data<App>, admin: PlatformAdmin, body: Body) ->
 #[delete("/api/platform/signing-keys/{signing_key}")]
 async fn withdraw_signing_key(app: Data<App>, admin: PlatformAdmin, path: PathParams) -> Result<HttpResponse> {
     let change = Change::platform(&app.db, Some(&admin.0)).await?;
-    let key = Entity::find_by_id(path.id::<SigningKeyId>("signing_key", "signing key")?).one(&change.txn).await?;
-    let key = key.ok_or_else(|| Error::not_found("signing key"))?;
-    if key.published_until.is_none() {
-        return Err(Error::new(Code::Conflict, "This is the current key. Rotate it first."));
-    }
-    change.record(AuditAction::SigningKeyWithdrawn, key.id, json!({"purpose": key.purpose})).await?;
-    key.delete(&change.txn).await?;
+    signing::withdraw(&change, path.id("signing_key", "signing key")?).await?;
     change.commit().await?;
     Ok(no_content())
 }

@@ -11,6 +11,7 @@ pub mod catalog;
 pub mod channels;
 pub mod connectors;
 pub mod conversations;
+pub mod dependents;
 pub mod keys;
 pub mod knowledge;
 pub mod orgs;

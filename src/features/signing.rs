@@ -6,19 +6,27 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, Ed25519KeyPair, KeyPair};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
-use sea_orm::sea_query::OnConflict;
-use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, Select};
+use chrono::TimeDelta;
+use sea_orm::sea_query::{Expr, ExprTrait, OnConflict};
+use sea_orm::{
+    ColumnTrait, Condition, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, QueryOrder, Select,
+};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::base::cache::sync::Cache;
 use crate::base::clock;
-use crate::base::error::{Error, OrInternal, Result};
+use crate::base::error::{Code, Error, OrInternal, Result};
 use crate::base::secrets::{MasterKey, Secret, fingerprint, hmac_sha256};
+use crate::model::audit::AuditAction;
 use crate::model::enums::KeyPurpose;
 use crate::model::ids::SigningKeyId;
 use crate::store::Db;
+use crate::store::change::Change;
 use crate::store::entity::signing_key::{Column, Entity, Model};
+
+/// How long a key stays published after it is rotated out.
+const RETIRED_KEY_LIFETIME: TimeDelta = TimeDelta::days(7);
 
 /// Every key that verifiers may still meet, newest first.
 pub fn published() -> Select<Entity> {
@@ -31,6 +39,31 @@ pub async fn ensure_keys(db: &impl ConnectionTrait, master_key: &MasterKey) -> R
     let keys = [generate(KeyPurpose::Card, master_key)?, generate(KeyPurpose::Webhook, master_key)?];
     let insert = Entity::insert_many(keys.map(IntoActiveModel::into_active_model));
     insert.on_conflict(OnConflict::new().do_nothing().to_owned()).exec_without_returning(db).await?;
+    Ok(())
+}
+
+/// Retires the current key for `purpose`, and gives the new one.
+pub async fn rotate(change: &Change, purpose: KeyPurpose, master_key: &MasterKey) -> Result<Model> {
+    let current = Column::Purpose.eq(purpose).and(Column::PublishedUntil.is_null());
+    let retire =
+        Entity::update_many().col_expr(Column::PublishedUntil, Expr::value(clock::now() + RETIRED_KEY_LIFETIME));
+    retire.filter(current.clone()).exec(&change.txn).await?;
+    ensure_keys(&change.txn, master_key).await?;
+    let key =
+        Entity::find().filter(current).one(&change.txn).await?.ok_or_else(|| Error::internal("no key was made"))?;
+    change.record(AuditAction::SigningKeyRotated, key.id, json!({"purpose": purpose})).await?;
+    Ok(key)
+}
+
+/// Stops publishing a retired key at once.
+pub async fn withdraw(change: &Change, id: SigningKeyId) -> Result<()> {
+    let key = Entity::find_by_id(id).one(&change.txn).await?;
+    let key = key.ok_or_else(|| Error::not_found("signing key"))?;
+    if key.published_until.is_none() {
+        return Err(Error::new(Code::Conflict, "This is the current key. Rotate it first."));
+    }
+    change.record(AuditAction::SigningKeyWithdrawn, key.id, json!({"purpose": key.purpose})).await?;
+    key.delete(&change.txn).await?;
     Ok(())
 }
 

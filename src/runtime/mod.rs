@@ -9,6 +9,7 @@ pub mod mcp;
 pub mod output;
 pub mod pause;
 pub mod remote;
+pub mod rule_check;
 mod services;
 mod turn;
 pub mod vetting;
@@ -26,7 +27,6 @@ use crate::model::failure::Failure;
 use crate::model::tariff::Usage;
 use crate::protocol::{Message, Task};
 use crate::store::entity::agent;
-
 /// One kind of agent. It is implemented on the kind's settings, and [`of`] finds it.
 #[async_trait]
 pub trait Runtime: Send + Sync {

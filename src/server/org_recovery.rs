@@ -42,7 +42,7 @@ pub async fn recover(db: &Db, org_id: OrgId, email: &str) -> anyhow::Result<Reco
         Some(member) => {
             members::set_role(&change, member, Role::Owner).await?;
         }
-        None => orgs::add_member(&change, org_id, &user, Role::Owner, false).await?,
+        None => orgs::members::add(&change, org_id, &user, Role::Owner, false).await?,
     }
     change.record(AuditAction::OrgRecovered, user.id, json!({"email": user.email})).await?;
     change.commit().await?;

@@ -3,7 +3,7 @@
 pub mod connections;
 pub mod coordination;
 pub mod links;
-pub mod rule_check;
+pub mod tools;
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch, post};
@@ -25,6 +25,7 @@ use crate::base::validate::Name;
 use crate::base::{clock, schema, validate};
 use crate::engine::abandoned;
 use crate::engine::revocation::{self, TaskScope};
+use crate::features::agents::patch::AgentPatch;
 use crate::features::agents::{self, NewAgent, references};
 use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, ReadBasics, ReadSettings};
 use crate::features::knowledge;
@@ -37,13 +38,13 @@ use crate::model::agent::spec::RuntimeSpec;
 use crate::model::audit::AuditAction;
 use crate::model::ids::AgentId;
 use crate::runtime::remote::breaker::Health;
-use crate::runtime::vetting;
+use crate::runtime::{rule_check, vetting};
 use crate::store::entity::{agent, key_grant};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(create_agent).service(list_agents).service(get_agent).service(update_agent).service(delete_agent);
-    config.service(get_a2a_settings).service(update_a2a_settings).configure(connections::configure);
-    config.service(rule_check::list_agent_tools);
+    config.service(get_a2a_settings).service(update_a2a_settings);
+    config.configure(connections::configure).configure(coordination::configure).configure(tools::configure);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -128,25 +129,6 @@ async fn get_agent(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -
     Ok(Json(Agent::seen_by(&app, org.rights, agents::find(&app.db, org.id, path.text("slug")).await?, Vec::new())))
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct AgentPatch {
-    #[schema(value_type = Option<Name>)]
-    name: Option<String>,
-    #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<Description>)]
-    description: Option<Option<String>>,
-    /// Replaces the whole runtime.
-    runtime: Option<RuntimeSpec>,
-    /// Replaces them all.
-    guardrails: Option<Guardrails>,
-    #[schema(value_type = Option<Tags>)]
-    tags: Option<Vec<String>>,
-    /// Replaces them all.
-    #[schema(value_type = Option<SkillList>)]
-    skills: Option<Vec<Skill>>,
-}
-
 /// Change an agent
 #[utoipa::path(
     tag = "agents",
@@ -156,55 +138,28 @@ struct AgentPatch {
 )]
 #[patch("/api/v1/orgs/{org}/agents/{slug}")]
 async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Agent>> {
-    let (patch, known) = (body.json::<AgentPatch>().await?, agents::find(&app.db, org.id, path.text("slug")).await?);
-    let vetted = match patch.runtime {
+    let mut patch: AgentPatch = body.json().await?;
+    let current = agents::find(&app.db, org.id, path.text("slug")).await?;
+    let vetted = match patch.runtime.take() {
         Some(runtime) => {
-            Some(vetting::vet(&app.services, org.id, Some(&known), runtime, org.login.user.platform_admin).await?)
+            Some(vetting::vet(&app.services, org.id, Some(&current), runtime, org.login.user.platform_admin).await?)
         }
         None => None,
     };
-    let runtime = vetted.as_ref().map_or(&known.runtime, |vetted| &vetted.runtime);
-    let guardrails = patch.guardrails.as_ref().unwrap_or(&known.guardrails);
-    let rules = rule_check::check(&app.services, org.id, Some(&known), runtime, guardrails).await?;
+    let runtime = vetted.as_ref().map_or(&current.runtime, |vetted| &vetted.runtime);
+    let guardrails = patch.guardrails.as_ref().unwrap_or(&current.guardrails);
+    let rules = rule_check::check(&app.services, org.id, Some(&current), runtime, guardrails).await?;
     let warnings = vetted.iter().flat_map(|vetted| &vetted.warnings).chain(&rules.warnings).cloned().collect();
+
     let change = org.change(&app.db).await?;
-    let (mut agent, mut changed) = (agents::find(&change.txn, org.id, path.text("slug")).await?, Vec::new());
-    if let Some(name) = patch.name {
-        agent.name = validate::name("name", &name)?;
-        changed.push("name");
-    }
-    if let Some(description) = patch.description {
-        agent.description = profile::checked_description(description)?;
-        changed.push("description");
-    }
-    if let Some(tags) = patch.tags {
-        agent.tags = profile::checked_tags("tags", tags)?;
-        changed.push("tags");
-    }
-    if let Some(skills) = patch.skills {
-        agent.skills = Skills::checked(skills)?;
-        changed.push("skills");
-    }
-    let (guardrails_before, was_enforced) =
-        (agent.guardrails.clone(), agent.guardrails.check_enforceable(&agent.runtime).is_ok());
-    if let Some(vetted) = vetted {
+    let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
+    if let Some(vetted) = &vetted {
+        // Tasks that are open on a remote agent must still be cancelled there if the agent moves.
         let was = agent.runtime.unsealed(&app.master_key, agent.id, agent.sealed_secrets.as_deref());
         let next = vetted.runtime.unsealed(&app.master_key, agent.id, vetted.sealed_secrets.as_deref());
         abandoned::remember_backend(&change.txn, &agent::Model { runtime: was, ..agent.clone() }, &next).await?;
-        (agent.sealed_secrets, agent.set_by_operator) = (vetted.sealed_secrets, vetted.set_by_operator);
-        agent.runtime = references::checked_runtime(&change.txn, org.id, agent.id, vetted.runtime).await?;
-        changed.push("runtime");
     }
-    if let Some(guardrails) = patch.guardrails {
-        agent.guardrails = guardrails.checked()?;
-        changed.push("guardrails");
-    }
-    // Stored rules that do nothing must not stand in the way of other edits.
-    if was_enforced || agent.guardrails != guardrails_before {
-        agent.guardrails.check_enforceable(&agent.runtime)?;
-    }
-    let detail = json!({"fields": changed, "guardrails": agent.guardrails});
-    let agent = agents::save(&change, agent, AuditAction::AgentUpdated, detail).await?;
+    let agent = patch.apply(&change, agent, vetted).await?;
     rules.store(&change.txn, agent.id).await?;
     change.commit().await?;
     Ok(Json(Agent::seen_by(&app, org.rights, agent, warnings)))
@@ -217,19 +172,8 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
 #[delete("/api/v1/orgs/{org}/agents/{slug}")]
 async fn delete_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
-    let mut agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
-    agents::refuse_if_any(
-        &change.txn,
-        org.id,
-        |other| other.runtime.sub_agents().contains(&agent.slug),
-        "delegates to this one",
-    )
-    .await?;
-    key_grant::Entity::delete_many().filter(key_grant::Column::AgentId.eq(agent.id)).exec(&change.txn).await?;
-    revocation::cancel_tasks(&change.txn, org.id, TaskScope { agent_id: Some(agent.id), ..TaskScope::default() })
-        .await?;
-    agent.deleted_at = Some(clock::now());
-    agents::save(&change, agent, AuditAction::AgentDeleted, json!({})).await?;
+    let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
+    revocation::agents::delete(&change, agent).await?;
     change.commit().await?;
     Ok(no_content())
 }
@@ -289,15 +233,12 @@ async fn update_a2a_settings(
     let allowed_jwt = agent.exposure.allow_jwt;
     agent.exposure = agent.exposure.patched(&patch)?;
     if agent.exposure.allow_jwt && !allowed_jwt {
-        // The platform's channel could then be pointed at it.
+        // Support access must not be enough, or the platform admin could point the platform's channel at the agent.
         org.rights.require::<ManageTrust>()?;
     }
-    knowledge::check_choice(
-        &change.txn,
-        org.id,
-        agent.exposure.knowledge_base.filter(|_| patch.contains_key("knowledge_base")),
-    )
-    .await?;
+    if patch.contains_key("knowledge_base") {
+        knowledge::check_choice(&change.txn, org.id, agent.exposure.knowledge_base).await?;
+    }
     let agent = agents::save(&change, agent, AuditAction::AgentA2aUpdated, patch.into()).await?;
     change.commit().await?;
     Ok(Json(A2aSettings::of(agent, &app.base_url)))

@@ -9,7 +9,6 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::api::webhooks::endpoints;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
@@ -19,6 +18,7 @@ use crate::base::secrets::Secret;
 use crate::base::validate::HeaderSecret;
 use crate::features::auth::permission::ManageTrust;
 use crate::features::webhooks;
+use crate::features::webhooks::endpoints::{self, NewEndpoint};
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::webhooks::topics::APPROVALS;
 use crate::model::audit::AuditAction;
@@ -67,8 +67,10 @@ struct NewApprovalWebhook {
 )]
 #[put("/api/v1/orgs/{org}/approval-webhook")]
 async fn set_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Json<ApprovalWebhook>> {
-    let new: NewApprovalWebhook = body.json().await?;
-    let endpoint = endpoints::checked_endpoint(&app, APPROVALS, &org, ("url", &new.url), new.token).await?;
+    let NewApprovalWebhook { url, token } = body.json().await?;
+    let set_by_operator = org.login.user.platform_admin;
+    let new = NewEndpoint { org_id: org.id, topic: APPROVALS, url: &url, url_field: "url", token, set_by_operator };
+    let endpoint = endpoints::prepare(new, &app.db, &app.outbound, &app.master_key).await?;
     let change = org.change(&app.db).await?;
     webhooks::save_endpoints(&change.txn, vec![endpoint.clone()]).await?;
     change.record(AuditAction::ApprovalWebhookSet, APPROVALS.name, json!({"receiver": endpoint.receiver()})).await?;

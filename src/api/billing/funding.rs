@@ -19,6 +19,7 @@ use crate::base::http::{Created, PathParams, created, in_path};
 use crate::base::schema::{self, field_type};
 use crate::base::validate::{self, MAX_AMOUNT_MICROS, Name};
 use crate::features::auth::permission::OrgRights;
+use crate::features::billing::funding::{Funding, Posted};
 use crate::features::billing::{accounts, alerts};
 use crate::model::audit::AuditAction;
 use crate::model::enums::LedgerKind;
@@ -94,41 +95,16 @@ async fn post_entry(
     kind: LedgerKind,
 ) -> Result<Created<LedgerEntry>> {
     let org_id = path.id("org", "organization")?;
+    // An organization that does not exist is a 404, whatever the body holds.
     OrgRights::of(&app.db, &admin, org_id).await?;
-    let new: NewCredit = body.json().await?;
-    let least = if kind == LedgerKind::Correction { -MAX_AMOUNT_MICROS } else { 1 };
-    let amount_micros = validate::range("amount_micros", new.amount_micros, least, MAX_AMOUNT_MICROS)?;
-    if amount_micros == 0 {
-        return Err(Error::invalid("amount_micros", "must not be 0"));
-    }
-    let reference = validate::name("reference", &new.reference)?;
-
+    let NewCredit { amount_micros, reference } = body.json().await?;
+    let funding = Funding::checked(kind, amount_micros, &reference)?;
     let change = Change::in_org(&app.db, &admin, org_id).await?;
-    let earlier = Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::Reference.eq(&reference));
-    if let Some(entry) = earlier.one(&change.txn).await? {
-        if (entry.kind, entry.amount_micros) == (kind, amount_micros) {
-            return Ok((Json(entry.into()), StatusCode::OK));
+    match funding.post(&change, org_id).await? {
+        Posted::Earlier(entry) => Ok((Json(entry.into()), StatusCode::OK)),
+        Posted::Now(entry) => {
+            change.commit().await?;
+            Ok(created(entry.into()))
         }
-        let problem = format!("was already used for a {} of {} micros", entry.kind.to_value(), entry.amount_micros);
-        return Err(Error::invalid("reference", problem).with_code(Code::Conflict));
     }
-    let account = accounts::find(&change.txn, org_id).await?;
-    if account.balance_micros + amount_micros > MAX_AMOUNT_MICROS {
-        return Err(Error::invalid("amount_micros", format!("would take the balance over {MAX_AMOUNT_MICROS}")));
-    }
-    let free_micros = account.balance_micros - account.held_micros;
-    if free_micros + amount_micros < 0 {
-        return Err(Error::invalid(
-            "amount_micros",
-            format!("can take away at most the {free_micros} that are not held"),
-        ));
-    }
-    let entry = accounts::credit(&change.txn, org_id, kind, amount_micros, Some(reference)).await?;
-    // At once, so that a balance which falls again straight away is announced again.
-    alerts::review(&change.txn, org_id).await?;
-    let detail = json!({"amount_micros": amount_micros, "reference": entry.reference});
-    let action = if kind == LedgerKind::Correction { AuditAction::CorrectionAdded } else { AuditAction::CreditAdded };
-    change.record(action, entry.id, detail).await?;
-    change.commit().await?;
-    Ok(created(entry.into()))
 }

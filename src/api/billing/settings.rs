@@ -10,7 +10,6 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::api::webhooks::endpoints;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
@@ -18,8 +17,9 @@ use crate::base::http::{in_path, present};
 use crate::base::outbound::HttpUrl;
 use crate::base::validate::{self, MAX_AMOUNT_MICROS, Micros};
 use crate::features::auth::permission::{Manage, ManageTrust, ReadBasics};
-use crate::features::billing::alerts::threshold;
+use crate::features::billing::alerts::{self, threshold};
 use crate::features::webhooks;
+use crate::features::webhooks::endpoints::{self, NewEndpoint};
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::webhooks::topics::LOW_BALANCE;
 use crate::model::audit::AuditAction;
@@ -84,18 +84,24 @@ async fn update_billing(app: Data<App>, org: InOrg<Manage>, body: Body) -> Resul
         org.rights.require::<ManageTrust>()?;
     }
     let endpoint = match patch.webhook_url.as_ref().and_then(Option::as_deref) {
-        Some(url) => Some(endpoints::checked_endpoint(&app, LOW_BALANCE, &org, ("webhook_url", url), None).await?),
+        Some(url) => {
+            let new = NewEndpoint {
+                org_id: org.id,
+                topic: LOW_BALANCE,
+                url,
+                url_field: "webhook_url",
+                token: None,
+                set_by_operator: org.login.user.platform_admin,
+            };
+            Some(endpoints::prepare(new, &app.db, &app.outbound, &app.master_key).await?)
+        }
         None => None,
     };
     let change = org.change(&app.db).await?;
     let (txn, mut detail) = (&change.txn, json!({}));
     let micros = patch.low_balance_micros.unwrap_or(threshold(txn, org.id).await?);
     detail["low_balance_micros"] = json!(micros);
-    txn.execute_raw(sql("DELETE FROM balance_alert WHERE org_id = $1", [org.id.into()])).await?;
-    if let Some(micros) = micros {
-        let micros = validate::range("low_balance_micros", micros, 0, MAX_AMOUNT_MICROS)?;
-        txn.execute_raw(sql("INSERT INTO balance_alert VALUES ($1, $2)", [org.id.into(), micros.into()])).await?;
-    }
+    alerts::set_threshold(txn, org.id, micros).await?;
     if patch.webhook_url.is_some() {
         detail["receiver"] = json!(endpoint.as_ref().map(|endpoint| endpoint.receiver()));
         match endpoint {

@@ -1,4 +1,4 @@
-//! Monthly statements. Spend comes from the daily totals, which `portico audit` checks against the ledger's charges.
+//! Monthly statements.
 
 use actix_web::get;
 use actix_web::web::{Data, Json};
@@ -14,6 +14,8 @@ use crate::base::error::{Error, Result};
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path};
 use crate::features::auth::permission::ReadBasics;
+use crate::features::billing::statements;
+use crate::features::billing::statements::Statement;
 use crate::features::usage::period::midnight;
 use crate::model::enums::Source;
 use crate::store::sql;
@@ -21,56 +23,6 @@ use crate::store::sql;
 pub fn configure(config: &mut ServiceConfig) {
     config.service(get_statement);
 }
-
-#[derive(Serialize, ToSchema)]
-struct Statement {
-    month: String,
-    /// Always `UTC`.
-    time_zone: &'static str,
-    from: DateTime<Utc>,
-    /// Not included.
-    to: DateTime<Utc>,
-    /// Whether the month is over.
-    r#final: bool,
-    #[serde(flatten)]
-    movements: Movements,
-    spend_micros: i64,
-    /// The opening balance, plus credits and corrections, less spend.
-    closing_balance_micros: i64,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-struct Movements {
-    opening_balance_micros: i64,
-    /// The starter credit too.
-    credits_micros: i64,
-    /// Negative where they took funds away.
-    corrections_micros: i64,
-    spend_by_source: Vec<SourceSpend>,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-struct SourceSpend {
-    source: Source,
-    runs: i64,
-    cost_micros: i64,
-}
-
-/// One statement, so one snapshot.
-const MOVEMENTS: &str = "
-    SELECT json_build_object(
-        'opening_balance_micros', coalesce(sum(amount_micros) FILTER (WHERE created_at < $2), 0)
-            - (SELECT coalesce(sum(cost_micros), 0) FROM usage_day WHERE org_id = $1 AND day < utc_day($2)),
-        'credits_micros', coalesce(sum(amount_micros) FILTER (WHERE created_at >= $2 AND kind <> 'correction'), 0),
-        'corrections_micros', coalesce(sum(amount_micros) FILTER (WHERE created_at >= $2 AND kind = 'correction'), 0),
-        'spend_by_source', (
-            SELECT coalesce(json_agg(spend ORDER BY source), '[]') FROM (
-                SELECT source, sum(runs) AS runs, sum(cost_micros) AS cost_micros FROM usage_day
-                WHERE org_id = $1 AND day >= utc_day($2) AND day < utc_day($3) GROUP BY source
-            ) spend
-        )
-    )::text
-    FROM ledger_entry WHERE org_id = $1 AND kind <> 'charge' AND created_at < $3";
 
 /// A month's statement
 #[utoipa::path(
@@ -80,15 +32,5 @@ const MOVEMENTS: &str = "
 )]
 #[get("/api/v1/orgs/{org}/statements/{month}")]
 async fn get_statement(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams) -> Result<Json<Statement>> {
-    let month = path.text("month").to_owned();
-    let first = format!("{month}-01").parse::<NaiveDate>().ok().filter(|day| day.format("%Y-%m").to_string() == month);
-    let first = first.filter(|_| ("0001-01".."9999-12").contains(&month.as_str()));
-    let first = first.ok_or_else(|| Error::invalid("month", "must be a month like 2026-01"))?;
-    let (from, to) = (midnight(first), midnight(first + Months::new(1)));
-    let movements: Movements = app.reports.row(org.id, sql(MOVEMENTS, [org.id.into(), from.into(), to.into()])).await?;
-    let spend_micros = movements.spend_by_source.iter().map(|spend| spend.cost_micros).sum();
-    let closing_balance_micros =
-        movements.opening_balance_micros + movements.credits_micros + movements.corrections_micros - spend_micros;
-    let r#final = to <= clock::now();
-    Ok(Json(Statement { month, time_zone: "UTC", from, to, r#final, movements, spend_micros, closing_balance_micros }))
+    Ok(Json(statements::of_month(&app.reports, org.id, path.text("month")).await?))
 }

@@ -18,7 +18,7 @@ use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::engine::revocation::jwt_callers;
 use crate::features::auth::permission::{ManageTrust, ReadSettings};
 use crate::features::channels::config::{Claim, check_claim};
-use crate::features::channels::identities::{audit_detail, exists, insert, member_with_email};
+use crate::features::channels::identities::{self, audit_detail};
 use crate::model::audit::AuditAction;
 use crate::model::ids::{IdentityId, UserId};
 use crate::store::entity::identity::{Column, Entity, Model};
@@ -71,15 +71,7 @@ async fn create_identity(app: Data<App>, org: InOrg<ManageTrust>, body: Body) ->
     check_claim("issuer", Some(&issuer))?;
     check_claim("subject", Some(&subject))?;
     let change = org.change(&app.db).await?;
-    let no_member = || Error::invalid("email", "is not a member's. Leave it out to provision a caller only");
-    let member = match email {
-        Some(email) => Some(member_with_email(&change.txn, org.id, &email).await?.ok_or_else(no_member)?),
-        None => None,
-    };
-    if exists(&change.txn, org.id, &issuer, &subject).await? {
-        return Err(Error::invalid("subject", "is already provisioned for this issuer").with_code(Code::Conflict));
-    }
-    let identity = insert(&change, AuditAction::IdentityCreated, org.id, &issuer, &subject, member).await?;
+    let identity = identities::create(&change, org.id, &issuer, &subject, email.as_deref()).await?;
     change.commit().await?;
     Ok(created(identity.into()))
 }

@@ -25,7 +25,7 @@ use crate::features::agents;
 use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, ReadSettings};
 use crate::features::channels::config::{Channel, ChannelUpdate};
 use crate::features::channels::file_state::FileState;
-use crate::features::channels::{StoredChannel, load};
+use crate::features::channels::{StoredChannel, load, trust};
 use crate::model::ids::ChannelId;
 use crate::store::change::Change;
 use crate::store::entity::user;
@@ -87,23 +87,10 @@ async fn set_platform_channel(app: Data<App>, admin: PlatformAdmin, body: Body) 
     let old = load(&change.txn, ChannelId::PLATFORM).await?.channel;
     let saved = save(&change, ChannelId::PLATFORM, update.applied_to(old.clone())?, true).await?;
     if let Some(slug) = saved.config.agent.filter(|slug| Some(slug) != old.config.agent.as_ref()) {
-        require_consent(&change, &admin.0, &slug).await?;
+        trust::require_consent(&change, &admin.0, &slug).await?;
     }
     change.commit().await?;
     Ok(Json(platform_channel(&app).await?))
-}
-
-/// `allow_jwt` is a tenant's consent to the platform's channel, unless it has issuers of its own to mean by it.
-async fn require_consent(change: &Change, admin: &user::Model, slug: &str) -> Result<()> {
-    let Some(agent) = agents::by_slug(&change.txn, slug).await? else { return Ok(()) };
-    let has_own_issuers =
-        !load(&change.txn, ChannelId::of_org(agent.org_id)).await?.channel.config.trusted_issuers.is_empty();
-    if has_own_issuers && !OrgRights::of(&change.txn, admin, agent.org_id).await?.has::<Manage>() {
-        let problem =
-            format!("the organization of {slug:?} has its own issuers, so this needs support access from its owner");
-        return Err(Error::invalid("config.agent", problem).with_code(Code::Forbidden));
-    }
-    Ok(())
 }
 
 /// The organization's own issuers and allowed agents
@@ -128,33 +115,21 @@ async fn set_org_channel(app: Data<App>, org: InOrg<ManageTrust>, body: Body) ->
     let update: ChannelUpdate = body.json().await?;
     let by_platform_admin = org.login.user.platform_admin;
     let (draft, by_operator) =
-        revise(load(&app.db, ChannelId::of_org(org.id)).await?, update.clone(), by_platform_admin)?;
-    let checks = draft.config.trusted_issuers.iter().filter(|_| update.config.is_some()).enumerate().map(
-        async |(index, issuer)| {
+        trust::revise(load(&app.db, ChannelId::of_org(org.id)).await?, update.clone(), by_platform_admin)?;
+    // Hosts are looked up before the organization is locked, and the channel is read again under the lock.
+    if update.config.is_some() {
+        let checks = draft.config.trusted_issuers.iter().enumerate().map(async |(index, issuer)| {
             let field = format!("config.trusted_issuers[{index}].jwks_url");
             app.outbound.check(&field, &issuer.jwks_url, UrlTrust::of(by_operator, Purpose::Jwks)).await
-        },
-    );
-    futures_util::future::try_join_all(checks).await?;
+        });
+        futures_util::future::try_join_all(checks).await?;
+    }
     let change = org.change(&app.db).await?;
     let (channel, by_operator) =
-        revise(load(&change.txn, ChannelId::of_org(org.id)).await?, update, by_platform_admin)?;
+        trust::revise(load(&change.txn, ChannelId::of_org(org.id)).await?, update, by_platform_admin)?;
     save(&change, ChannelId::of_org(org.id), channel.clone(), by_operator).await?;
     change.commit().await?;
     Ok(Json(channel))
-}
-
-/// The new channel, and whether its URLs are the operator's. A platform admin's edit does not lend that reach to a
-/// URL that the tenant wrote.
-fn revise(old: StoredChannel, update: ChannelUpdate, by_platform_admin: bool) -> Result<(Channel, bool)> {
-    if update.config.is_none() {
-        return Ok((update.applied_to(old.channel)?, old.set_by_operator));
-    }
-    let channel = update.applied_to(old.channel.clone())?;
-    let was_listed = |url: &String| old.channel.config.trusted_issuers.iter().any(|issuer| issuer.jwks_url == *url);
-    let keeps_tenants_url =
-        !old.set_by_operator && channel.config.trusted_issuers.iter().any(|issuer| was_listed(&issuer.jwks_url));
-    Ok((channel, by_platform_admin && !keeps_tenants_url))
 }
 
 #[derive(Deserialize, ToSchema)]

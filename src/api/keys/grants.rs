@@ -22,7 +22,7 @@ use crate::base::validate::{self, MAX_AMOUNT_MICROS};
 use crate::engine::revocation::{self, TaskScope};
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
-use crate::features::keys::grants::{GrantTerms, set};
+use crate::features::keys::grants::{self, GrantTerms};
 use crate::features::keys::{self, KeyStatus};
 use crate::model::audit::AuditAction;
 use crate::model::enums::Streaming;
@@ -72,12 +72,6 @@ impl Grant {
     }
 }
 
-async fn spent_by(db: &Db, agent_id: AgentId, key_ids: Vec<KeyId>) -> Result<HashMap<KeyId, i64>> {
-    let spent =
-        "SELECT json_build_array(key_id, spent_micros)::text FROM grant_spend WHERE agent_id = $1 AND key_id = ANY($2)";
-    Ok(json_rows::<(KeyId, i64)>(db, sql(spent, [agent_id.into(), key_ids.into()])).await?.into_iter().collect())
-}
-
 /// The keys with access to an agent
 #[utoipa::path(
     tag = "keys",
@@ -98,7 +92,7 @@ async fn list_grants(
         .filter(api_key::Column::OrgId.eq(org.id))
         .filter(api_key::Column::Id.is_in(page.items.iter().map(|grant| grant.key_id)));
     let keys: HashMap<KeyId, api_key::Model> = keys.all(&app.db).await?.into_iter().map(|key| (key.id, key)).collect();
-    let spent = spent_by(&app.db, agent.id, keys.keys().copied().collect()).await?;
+    let spent = grants::spent_by(&app.db, agent.id, keys.keys().copied().collect()).await?;
     Ok(Json(page.map(|grant| {
         let key = &keys[&grant.key_id];
         Grant::new(grant, key, &spent)
@@ -115,13 +109,13 @@ async fn list_grants(
 #[put("/api/v1/orgs/{org}/agents/{slug}/grants/{key}")]
 async fn put_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Grant>> {
     let terms: GrantTerms = body.json().await?;
-    validate::range("monthly_budget_micros", terms.monthly_budget_micros.flatten().unwrap_or(0), 0, MAX_AMOUNT_MICROS)?;
+    terms.check()?;
     let change = org.change(&app.db).await?;
     let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
     let key = keys::find(&change.txn, org.id, path.id("key", "key")?).await?;
-    let grant = set(&change, &agent, &key, terms).await?;
+    let grant = grants::set(&change, &agent, &key, terms).await?;
     change.commit().await?;
-    Ok(Json(Grant::new(grant, &key, &spent_by(&app.db, agent.id, vec![key.id]).await?)))
+    Ok(Json(Grant::new(grant, &key, &grants::spent_by(&app.db, agent.id, vec![key.id]).await?)))
 }
 
 /// Revoke a grant, and cancel the key's open tasks on the agent
@@ -131,13 +125,7 @@ async fn revoke_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> R
     let change = org.change(&app.db).await?;
     let (agent, key_id) =
         (agents::find(&change.txn, org.id, path.text("slug")).await?, path.id::<KeyId>("key", "grant")?);
-    let grant = Entity::delete_many().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key_id));
-    if grant.exec(&change.txn).await?.rows_affected == 0 {
-        return Err(Error::not_found("grant"));
-    }
-    let scope = TaskScope { agent_id: Some(agent.id), ..TaskScope::caller(CallerId::of_key(key_id)) };
-    revocation::cancel_tasks(&change.txn, org.id, scope).await?;
-    change.record(AuditAction::GrantRevoked, &agent.slug, json!({"key_id": key_id})).await?;
+    revocation::grants::revoke(&change, &agent, key_id).await?;
     change.commit().await?;
     Ok(no_content())
 }

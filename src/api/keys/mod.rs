@@ -23,7 +23,7 @@ use crate::base::validate;
 use crate::base::validate::Name;
 use crate::engine::revocation;
 use crate::features::auth::permission::{Manage, OrgRights, ReadBasics, ReadSettings};
-use crate::features::keys::{self, KeyStatus, NewKey};
+use crate::features::keys::{self, KeyPatch, KeyStatus, NewKey};
 use crate::model::audit::AuditAction;
 use crate::model::ids::KeyId;
 use crate::store::entity::api_key;
@@ -106,18 +106,6 @@ async fn get_key(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> 
     Ok(Json(Key::seen_by(org.rights, keys::find(&app.db, org.id, path.id("key", "key")?).await?)))
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct KeyPatch {
-    #[schema(value_type = Option<Name>)]
-    name: Option<String>,
-    /// An inactive key is refused, but keeps its grants and tasks.
-    active: Option<bool>,
-    /// Null is never.
-    #[serde(default, deserialize_with = "present")]
-    expires_at: Option<Option<DateTime<Utc>>>,
-}
-
 /// Rename, deactivate or reactivate a key, or move its expiry
 #[utoipa::path(
     tag = "keys",
@@ -129,24 +117,8 @@ struct KeyPatch {
 async fn update_key(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Key>> {
     let patch: KeyPatch = body.json().await?;
     let change = org.change(&app.db).await?;
-    let mut key = keys::find(&change.txn, org.id, path.id("key", "key")?).await?;
-    key.active = patch.active.unwrap_or(key.active);
-    if let Some(expires_at) = patch.expires_at {
-        if key.by_support {
-            return Err(Error::invalid(
-                "expires_at",
-                "cannot be moved: the key was made under support access, and ends with it",
-            ));
-        }
-        key.expires_at = keys::checked_expiry(expires_at)?;
-    }
-    if let Some(name) = patch.name {
-        key.name = validate::name("name", &name)?;
-        keys::name_in_reports(&change, &key).await?;
-    }
-    let key = key.into_active_model().reset_all().update(&change.txn).await?;
-    let detail = json!({"name": key.name, "active": key.active, "expires_at": key.expires_at});
-    change.record(AuditAction::KeyUpdated, key.id, detail).await?;
+    let key = keys::find(&change.txn, org.id, path.id("key", "key")?).await?;
+    let key = keys::update(&change, key, patch).await?;
     change.commit().await?;
     Ok(Json(Key::seen_by(org.rights, key)))
 }

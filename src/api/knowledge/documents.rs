@@ -24,7 +24,7 @@ use crate::base::{clock, schema, validate};
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::knowledge::extract::{self, Extracted};
 use crate::features::knowledge::slots::LONGEST_WAIT;
-use crate::features::knowledge::{self, terms};
+use crate::features::knowledge::{self, documents, terms};
 use crate::model::audit::AuditAction;
 use crate::model::ids::DocumentId;
 use crate::store::change::Change;
@@ -33,7 +33,7 @@ use crate::store::entity::knowledge_base;
 use crate::store::sql;
 
 const MAX_FILE_MIB: usize = 20;
-const BYTES_PER_STATEMENT: usize = 512 << 10;
+
 pub fn configure(config: &mut ServiceConfig) {
     config.service(upload_document).service(list_documents).service(get_document).service(delete_document);
 }
@@ -68,6 +68,7 @@ fn file_schema() -> ObjectBuilder {
 }
 
 /// Locks the base and not the organization, because indexing takes seconds and calls must go on meanwhile.
+/// `_worker` shows that the caller has its share of the connections that this takes.
 pub(super) async fn change_base(
     app: &App,
     org: &InOrg<Manage>,
@@ -75,47 +76,8 @@ pub(super) async fn change_base(
     _worker: &Slot,
 ) -> Result<(Change, knowledge_base::Model)> {
     let change = org.slow_change(&app.bulk).await?;
-    change.txn.execute_unprepared("SET LOCAL lock_timeout = '60s'").await?;
-    let base = knowledge::of_org(org.id, path.id("base", "knowledge base")?).lock_exclusive().one(&change.txn).await?;
-    Ok((change, base.ok_or_else(|| Error::not_found("knowledge base"))?))
-}
-
-async fn index(change: &Change, document: &Model, chunks: Vec<String>) -> Result<()> {
-    const INDEX: &str = "
-        INSERT INTO chunk (document_id, terms, text)
-        SELECT $1, to_tsvector('english', words) || array_to_tsvector(ARRAY[$2]), text FROM unnest($3::text[], $4::text[]) c (words, text)";
-    let mut chunks = chunks.into_iter().peekable();
-    while chunks.peek().is_some() {
-        let (mut texts, mut bytes) = (Vec::new(), 0);
-        while let Some(text) = chunks.next_if(|_| bytes < BYTES_PER_STATEMENT) {
-            bytes += text.len();
-            texts.push(text);
-        }
-        // Other requests share this thread.
-        let prepare = move || (texts.iter().map(|text| terms::searchable(text)).collect::<Vec<_>>(), texts);
-        let (words, texts) = tokio::task::spawn_blocking(prepare).await.or_internal()?;
-        let values = [document.id.into(), terms::base_marker(document.base_id).into(), words.into(), texts.into()];
-        change.txn.execute_raw(sql(INDEX, values)).await?;
-    }
-    Ok(())
-}
-
-/// Adds a document's chunks to its base's counts, or with a `sign` of -1, takes them away.
-async fn count(change: &Change, document: &Model, sign: i64) -> Result<()> {
-    const COUNT: &str = "
-        WITH total AS (UPDATE knowledge_base SET chunks = chunks + $3 * $4 WHERE id = $1)
-        MERGE INTO term t USING (
-            SELECT lexeme, $3 * count(*) AS chunks FROM chunk, unnest(tsvector_to_array(terms)) lexeme
-            WHERE document_id = $2 AND lexeme NOT LIKE '~%' GROUP BY 1
-        ) d ON t.base_id = $1 AND t.lexeme = d.lexeme
-        WHEN MATCHED AND t.chunks + d.chunks = 0 THEN DELETE
-        WHEN MATCHED THEN UPDATE SET chunks = t.chunks + d.chunks
-        WHEN NOT MATCHED THEN INSERT VALUES ($1, d.lexeme, d.chunks)";
-    change
-        .txn
-        .execute_raw(sql(COUNT, [document.base_id.into(), document.id.into(), sign.into(), document.chunks.into()]))
-        .await?;
-    Ok(())
+    let base = knowledge::lock(&change, org.id, path.id("base", "knowledge base")?).await?;
+    Ok((change, base))
 }
 
 /// Upload a document
@@ -142,26 +104,10 @@ async fn upload_document(
     let bytes = file.bytes.len() as i64;
     let format = extract::format_of(&name, file.media_type.as_deref())?;
     let worker = app.documents.worker(org.id).await?;
-    let Extracted { chunks, unread_pages } =
-        extract::from_file(format, file.bytes.into(), app.settings.document_memory_mib).await?;
+    let extracted = extract::from_file(format, file.bytes.into(), app.settings.document_memory_mib).await?;
 
     let (change, base) = change_base(&app, &org, &path, &worker).await?;
-    let document = Model {
-        id: DocumentId::generate(),
-        org_id: org.id,
-        base_id: base.id,
-        name,
-        bytes,
-        chunks: chunks.len() as i64,
-        unread_pages,
-        created_at: clock::now(),
-    };
-    let document = document.into_active_model().insert(&change.txn).await?;
-    index(&change, &document, chunks).await?;
-    count(&change, &document, 1).await?;
-    change
-        .record(AuditAction::DocumentUploaded, document.id, json!({"name": document.name, "knowledge_base": base.id}))
-        .await?;
+    let document = documents::add(&change, &base, name, bytes, extracted).await?;
     change.commit().await?;
     Ok(created(document.into()))
 }
@@ -183,14 +129,6 @@ async fn list_documents(
     Ok(Json(query.paging()?.newest_first::<DocumentId, _>(&app.db, documents, Column::Id).await?.map(Document::from)))
 }
 
-async fn named(db: &impl ConnectionTrait, base: &knowledge_base::Model, path: &PathParams) -> Result<Model> {
-    let found = Entity::find_by_id(path.id::<DocumentId>("document", "document")?)
-        .filter(Column::BaseId.eq(base.id))
-        .one(db)
-        .await?;
-    found.ok_or_else(|| Error::not_found("document"))
-}
-
 /// One document
 #[utoipa::path(
     tag = "knowledge",
@@ -199,7 +137,8 @@ async fn named(db: &impl ConnectionTrait, base: &knowledge_base::Model, path: &P
 )]
 #[get("/api/v1/orgs/{org}/knowledge-bases/{base}/documents/{document}")]
 async fn get_document(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Document>> {
-    Ok(Json(named(&app.db, &super::named(&app.db, org.id, &path).await?, &path).await?.into()))
+    let base = super::named(&app.db, org.id, &path).await?;
+    Ok(Json(documents::find(&app.db, &base, path.id("document", "document")?).await?.into()))
 }
 
 /// Delete a document, with effect from the next turn
@@ -212,12 +151,8 @@ async fn get_document(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams
 async fn delete_document(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let worker = app.documents.worker(org.id).await?;
     let (change, base) = change_base(&app, &org, &path, &worker).await?;
-    let document = named(&change.txn, &base, &path).await?;
-    count(&change, &document, -1).await?;
-    change
-        .record(AuditAction::DocumentDeleted, document.id, json!({"name": document.name, "knowledge_base": base.id}))
-        .await?;
-    document.delete(&change.txn).await?;
+    let document = documents::find(&change.txn, &base, path.id("document", "document")?).await?;
+    documents::delete(&change, document).await?;
     change.commit().await?;
     Ok(no_content())
 }

@@ -73,9 +73,7 @@ pub(super) async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathP
 async fn create_knowledge_base(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<KnowledgeBase>> {
     let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
     let change = org.change(&app.db).await?;
-    let base = Model { id: KnowledgeBaseId::generate(), org_id: org.id, name, chunks: 0, created_at: clock::now() };
-    let base = base.into_active_model().insert(&change.txn).await?;
-    change.record(AuditAction::KnowledgeBaseCreated, base.id, json!({"name": base.name})).await?;
+    let base = knowledge::create(&change, org.id, name).await?;
     change.commit().await?;
     Ok(created(base.into()))
 }
@@ -126,10 +124,7 @@ async fn rename_knowledge_base(
     let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
     let worker = app.documents.worker(org.id).await?;
     let (change, base) = documents::change_base(&app, &org, &path, &worker).await?;
-    let mut base = base.into_active_model();
-    base.name = Set(name);
-    let base = base.update(&change.txn).await?;
-    change.record(AuditAction::KnowledgeBaseRenamed, base.id, json!({"name": base.name})).await?;
+    let base = knowledge::rename(&change, base, name).await?;
     change.commit().await?;
     Ok(Json(base.into()))
 }
@@ -140,15 +135,7 @@ async fn rename_knowledge_base(
 async fn delete_knowledge_base(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let worker = app.documents.worker(org.id).await?;
     let (change, base) = documents::change_base(&app, &org, &path, &worker).await?;
-    agents::refuse_if_any(
-        &change.txn,
-        org.id,
-        |agent| agent.exposure.knowledge_base == Some(base.id),
-        "uses this base",
-    )
-    .await?;
-    change.record(AuditAction::KnowledgeBaseDeleted, base.id, json!({"name": base.name})).await?;
-    base.delete(&change.txn).await?;
+    knowledge::delete(&change, base).await?;
     change.commit().await?;
     Ok(no_content())
 }
@@ -174,7 +161,8 @@ async fn search_knowledge_base(
     path: PathParams,
     query: Query,
 ) -> Result<Json<Page<Passage>>> {
-    let (base, (_, Search { q })) = (named(&app.db, org.id, &path).await?, query.filtered()?);
+    let base = named(&app.db, org.id, &path).await?;
+    let (_, Search { q }) = query.filtered()?;
     let slot = app.services.searches.take_within(org.id, MAX_WAIT).await?;
     let items = search::best_passages(&app.db, slot, org.id, base.id, &q.unwrap_or_default()).await?;
     Ok(Json(Page { items, next_cursor: None }))

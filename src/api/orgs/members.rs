@@ -19,6 +19,7 @@ use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::members::{remove, set_role};
 use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, Own, ReadBasics, ReadSettings};
+use crate::features::orgs::members;
 use crate::model::enums::Role;
 use crate::model::ids::{OrgId, UserId};
 use crate::store::change::Change;
@@ -27,11 +28,6 @@ use crate::store::entity::user;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_members).service(change_role).service(remove_member);
-}
-
-/// Only an owner can make, demote or remove an owner.
-pub fn require_rank_over(rights: OrgRights, role: Role) -> Result<()> {
-    if role == Role::Owner { rights.require::<Own>() } else { rights.require::<Manage>() }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -85,9 +81,9 @@ struct RoleChange {
 async fn change_role(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams, body: Body) -> Result<Json<Member>> {
     let RoleChange { role } = body.json().await?;
     let change = org.change(&app.db).await?;
-    let member = find(&change, org.id, &path).await?;
-    require_rank_over(org.rights, member.role)?;
-    require_rank_over(org.rights, role)?;
+    let member = members::find(&change.txn, org.id, path.id("user", "member")?).await?;
+    members::require_rank_over(org.rights, member.role)?;
+    members::require_rank_over(org.rights, role)?;
     let member = set_role(&change, member, role).await?;
     change.commit().await?;
     Ok(Json(with_emails(&app, Page { items: vec![member], next_cursor: None }).await?.items.remove(0)))
@@ -104,16 +100,11 @@ async fn remove_member(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams)
         org.rights.require::<Manage>()?;
     }
     let change = org.change(&app.db).await?;
-    let member = find(&change, org.id, &path).await?;
+    let member = members::find(&change.txn, org.id, path.id("user", "member")?).await?;
     if !leaving {
-        require_rank_over(org.rights, member.role)?;
+        members::require_rank_over(org.rights, member.role)?;
     }
     remove(&change, member).await?;
     change.commit().await?;
     Ok(no_content())
-}
-
-async fn find(change: &Change, org_id: OrgId, path: &PathParams) -> Result<Model> {
-    let member = Entity::find_by_id((org_id, path.id::<UserId>("user", "member")?)).one(&change.txn).await?;
-    member.ok_or_else(|| Error::not_found("member"))
 }

@@ -105,12 +105,12 @@ async fn list_all_orgs(app: Data<App>, admin: PlatformAdmin, query: Query) -> Re
     orgs_seen_by(&app, admin.0.id, true, &query).await
 }
 
-async fn orgs_seen_by(app: &App, user_id: UserId, everyones: bool, query: &Query) -> Result<Json<Page<Org>>> {
+async fn orgs_seen_by(app: &App, user_id: UserId, of_everyone: bool, query: &Query) -> Result<Json<Page<Org>>> {
     let memberships = membership::Entity::find().filter(membership::Column::UserId.eq(user_id)).all(&app.db).await?;
     let roles: HashMap<OrgId, (Role, bool)> =
         memberships.into_iter().map(|member| (member.org_id, (member.role, member.by_support))).collect();
     let mut orgs = org::Entity::find().filter(org::Column::DeletedAt.is_null());
-    if !everyones {
+    if !of_everyone {
         orgs = orgs.filter(org::Column::Id.is_in(roles.keys().copied()));
     }
     let page = query.paging()?.newest_first::<OrgId, _>(&app.db, orgs, org::Column::Id).await?;
@@ -163,9 +163,7 @@ async fn update_org(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Js
         support::set(&change, org.id, until).await?;
     }
     if let Some(name) = patch.name {
-        let name = validate::name("name", &name)?;
-        change.record(AuditAction::OrgRenamed, org.id, json!({"name": name})).await?;
-        org::ActiveModel { id: Set(org.id), name: Set(name), ..Default::default() }.update(&change.txn).await?;
+        orgs::rename(&change, org.id, &name).await?;
     }
     let updated = describe(&change.txn, &org).await?;
     change.commit().await?;

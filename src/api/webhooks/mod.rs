@@ -1,7 +1,5 @@
 //! Webhook deliveries and their attempts.
 
-pub mod endpoints;
-
 use actix_web::web::{Data, Json};
 use actix_web::{get, post};
 use chrono::{DateTime, Utc};

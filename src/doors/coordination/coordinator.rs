@@ -7,7 +7,6 @@ use actix_web::HttpRequest;
 use sea_orm::ActiveEnum;
 
 use super::card::SKILLS;
-use crate::api::agents::coordination::{self, Coordination};
 use crate::api::app::App;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::credential;
@@ -17,6 +16,8 @@ use crate::engine::{Authorized, task_not_found};
 use crate::features::access::Access;
 use crate::features::access::gate::no_such_agent;
 use crate::features::access::key::{GrantedAgent, LiveKey};
+use crate::features::agents::coordination;
+use crate::features::agents::coordination::Coordination;
 use crate::features::conversations;
 use crate::model::enums::AgentRole;
 

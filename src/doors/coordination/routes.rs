@@ -7,7 +7,6 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::coordinator::Coordinator;
 use super::{card, events, rpc};
-use crate::api::agents::coordination;
 use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
@@ -28,7 +27,6 @@ use crate::protocol::{new_message_id, v03};
 pub fn configure(config: &mut ServiceConfig) {
     config.service(get_coordinator_card).service(call_coordinator).service(follow_session).service(list_sessions);
     config.service(send_coordinator_message).service(list_coordinator_tasks).service(get_coordinator_task);
-    config.configure(coordination::configure);
 }
 
 /// The coordinator's public card

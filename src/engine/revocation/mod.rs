@@ -1,6 +1,8 @@
 //! Cancels tasks inside an administrative change, such as one that takes their caller's access away.
 
+pub mod agents;
 pub mod channels;
+pub mod grants;
 pub mod jwt_callers;
 pub mod keys;
 pub mod members;

@@ -1,7 +1,9 @@
 //! Agents: their slugs, runtimes and A2A settings.
 
+pub mod coordination;
 pub mod known_tools;
 pub mod output_schema;
+pub mod patch;
 pub mod references;
 
 use std::collections::HashMap;
@@ -108,19 +110,6 @@ pub async fn slugs(
     Ok(slugs.into_tuple::<(AgentId, String)>().all(db).await?.into_iter().collect())
 }
 
-/// Keeps something that an agent relies on from being taken away under it.
-pub async fn refuse_if_any(
-    db: &impl ConnectionTrait,
-    org_id: OrgId,
-    relies: impl Fn(&Model) -> bool,
-    how: &str,
-) -> Result<()> {
-    match of_org(org_id).all(db).await?.iter().find(|agent| relies(agent)) {
-        Some(agent) => Err(Error::new(Code::Conflict, format!("The agent {} {how}. Change that first.", agent.slug))),
-        None => Ok(()),
-    }
-}
-
 /// `vetted` is `new`'s runtime.
 pub async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted: VettedRuntime) -> Result<Model> {
     let name = validate::name("name", &new.name)?;
@@ -180,16 +169,6 @@ pub fn callable_models(agent: &Model) -> Vec<&str> {
     let default = agent.exposure.model.as_deref().or(agent.runtime.model());
     let others = agent.exposure.allowed_models.iter().map(String::as_str).filter(|model| Some(*model) != default);
     default.into_iter().chain(others).collect()
-}
-
-/// Every replica remembers an agent's provider for as long as the agent's version stays the same.
-pub async fn note_provider_change(db: &impl ConnectionTrait, org_id: OrgId, provider_id: ProviderId) -> Result<()> {
-    let raise = "
-        UPDATE agent SET version = version + 1
-        WHERE org_id = $1
-          AND (provider_id = $2 OR runtime -> 'fallbacks' @> jsonb_build_array(jsonb_build_object('provider', $2)))";
-    db.execute_raw(sql(raise, [org_id.into(), provider_id.into()])).await?;
-    Ok(())
 }
 
 /// A runtime with its secrets sealed, ready to be stored.

@@ -5,9 +5,10 @@ use std::time::Duration;
 use sea_orm::{ConnectionTrait, DatabaseTransaction};
 use serde_json::Value;
 
-use crate::base::clock;
 use crate::base::error::Result;
 use crate::base::jobs::BackgroundJobs;
+use crate::base::validate::MAX_AMOUNT_MICROS;
+use crate::base::{clock, validate};
 use crate::features::webhooks::topics::LOW_BALANCE;
 use crate::model::ids::OrgId;
 use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
@@ -48,4 +49,14 @@ pub async fn review(txn: &DatabaseTransaction, org_id: OrgId) -> Result<()> {
 pub async fn threshold(db: &impl ConnectionTrait, org_id: OrgId) -> Result<Option<i64>> {
     let threshold = sql("SELECT threshold_micros::text FROM balance_alert WHERE org_id = $1", [org_id.into()]);
     Ok(json_rows(db, threshold).await?.pop())
+}
+
+/// `None` removes it. A new one starts as not yet crossed, so a balance that is low already is announced.
+pub async fn set_threshold(txn: &impl ConnectionTrait, org_id: OrgId, micros: Option<i64>) -> Result<()> {
+    txn.execute_raw(sql("DELETE FROM balance_alert WHERE org_id = $1", [org_id.into()])).await?;
+    if let Some(micros) = micros {
+        let micros = validate::range("low_balance_micros", micros, 0, MAX_AMOUNT_MICROS)?;
+        txn.execute_raw(sql("INSERT INTO balance_alert VALUES ($1, $2)", [org_id.into(), micros.into()])).await?;
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 use serde_json::{Value, json};
 
 use crate::base::clock;
-use crate::base::error::Result;
+use crate::base::error::{Code, Error, Result};
 use crate::features::auth::users;
 use crate::model::audit::AuditAction;
 use crate::model::ids::{IdentityId, OrgId};
@@ -21,6 +21,19 @@ pub async fn exists(db: &impl ConnectionTrait, org_id: OrgId, issuer: &str, subj
 pub async fn member_with_email(db: &impl ConnectionTrait, org_id: OrgId, email: &str) -> Result<Option<user::Model>> {
     let Some(user) = users::by_email(db, email).await? else { return Ok(None) };
     Ok(membership::Entity::find_by_id((org_id, user.id)).one(db).await?.map(|_| user))
+}
+
+/// `email` ties the identity to a member. `issuer` and `subject` must have been through `check_claim`.
+pub async fn create(change: &Change, org_id: OrgId, issuer: &str, subject: &str, email: Option<&str>) -> Result<Model> {
+    let no_member = || Error::invalid("email", "is not a member's. Leave it out to provision a caller only");
+    let member = match email {
+        Some(email) => Some(member_with_email(&change.txn, org_id, email).await?.ok_or_else(no_member)?),
+        None => None,
+    };
+    if exists(&change.txn, org_id, issuer, subject).await? {
+        return Err(Error::invalid("subject", "is already provisioned for this issuer").with_code(Code::Conflict));
+    }
+    insert(change, AuditAction::IdentityCreated, org_id, issuer, subject, member).await
 }
 
 /// Links a token's user to the member who has its verified email. Gives whether there is a link now.

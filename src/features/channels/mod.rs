@@ -4,6 +4,7 @@
 pub mod config;
 pub mod file_state;
 pub mod identities;
+pub mod trust;
 
 use sea_orm::ConnectionTrait;
 use serde::Deserialize;

@@ -1,6 +1,7 @@
 //! Connectors: MCP servers whose tools an organization's agents can call.
 
 pub mod arguments;
+pub mod changes;
 
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 

@@ -1,5 +1,7 @@
 //! Grants: a key reaches only the agents that it has been granted.
 
+use std::collections::HashMap;
+
 use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::sea_query::{Expr, OnConflict};
 use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
@@ -7,17 +9,17 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::base::clock;
 use crate::base::error::Result;
 use crate::base::http::present;
-use crate::base::validate::Micros;
+use crate::base::validate::{MAX_AMOUNT_MICROS, Micros};
+use crate::base::{clock, validate};
 use crate::model::audit::AuditAction;
 use crate::model::enums::Streaming;
-use crate::model::ids::{GrantId, OrgId};
-use crate::store::Db;
+use crate::model::ids::{AgentId, GrantId, KeyId, OrgId};
 use crate::store::change::Change;
 use crate::store::entity::key_grant::{Column, Entity, Model};
 use crate::store::entity::{agent, api_key};
+use crate::store::{Db, json_rows, sql};
 
 /// Last use is not written on every call, which would make a busy grant's row a bottleneck.
 const LAST_USE_PRECISION: TimeDelta = TimeDelta::seconds(5);
@@ -41,6 +43,11 @@ pub struct GrantTerms {
 }
 
 impl GrantTerms {
+    pub fn check(&self) -> Result<()> {
+        let budget_micros = self.monthly_budget_micros.flatten().unwrap_or(0);
+        validate::range("monthly_budget_micros", budget_micros, 0, MAX_AMOUNT_MICROS).map(drop)
+    }
+
     fn apply_to(self, grant: &mut Model) {
         if self == Self::default() {
             grant.monthly_budget_micros = None;
@@ -99,4 +106,11 @@ pub async fn note_use(db: &Db, org_id: OrgId, grant_id: GrantId, noted_at: Optio
         update.filter(Column::OrgId.eq(org_id)).filter(Column::Id.eq(grant_id)).exec(db).await?;
     }
     Ok(())
+}
+
+/// What each key has spent on the agent in this UTC month. One that has spent nothing may be missing.
+pub async fn spent_by(db: &Db, agent_id: AgentId, key_ids: Vec<KeyId>) -> Result<HashMap<KeyId, i64>> {
+    let spent =
+        "SELECT json_build_array(key_id, spent_micros)::text FROM grant_spend WHERE agent_id = $1 AND key_id = ANY($2)";
+    Ok(json_rows::<(KeyId, i64)>(db, sql(spent, [agent_id.into(), key_ids.into()])).await?.into_iter().collect())
 }

@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use super::agents;
 use super::callers::name_caller;
 use crate::base::error::{Error, Result};
+use crate::base::http::present;
 use crate::base::schema::{self, field_type};
 use crate::base::secrets::Secret;
 use crate::base::validate::Name;
@@ -45,6 +46,18 @@ pub struct NewKey {
     /// Set for a key that is made under support access.
     #[serde(skip)]
     pub support_until: Option<DateTime<Utc>>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KeyPatch {
+    #[schema(value_type = Option<Name>)]
+    name: Option<String>,
+    /// An inactive key is refused, but keeps its grants and tasks.
+    active: Option<bool>,
+    /// Null is never.
+    #[serde(default, deserialize_with = "present")]
+    expires_at: Option<Option<DateTime<Utc>>>,
 }
 
 #[derive(Clone, Copy, Serialize, ToSchema)]
@@ -103,6 +116,28 @@ pub async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: &Secret
     Ok(key)
 }
 
+pub async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> Result<Model> {
+    key.active = patch.active.unwrap_or(key.active);
+    if let Some(expires_at) = patch.expires_at {
+        if key.by_support {
+            return Err(Error::invalid(
+                "expires_at",
+                "cannot be moved: the key was made under support access, and ends with it",
+            ));
+        }
+        key.expires_at = checked_expiry(expires_at)?;
+    }
+    if let Some(name) = patch.name {
+        key.name = validate::name("name", &name)?;
+        name_in_reports(change, &key).await?;
+    }
+    let key = key.into_active_model().reset_all().update(&change.txn).await?;
+    let detail = json!({"name": key.name, "active": key.active, "expires_at": key.expires_at});
+    change.record(AuditAction::KeyUpdated, key.id, detail).await?;
+    Ok(key)
+}
+
+/// Usage reports show a key under its latest name.
 pub async fn name_in_reports(change: &Change, key: &Model) -> Result<()> {
     name_caller(&change.txn, caller::Model::named(key.org_id, CallerId::of_key(key.id), CallerKind::Key, &key.name))
         .await

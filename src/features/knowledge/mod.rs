@@ -3,6 +3,7 @@
 pub mod blocks;
 mod candidates;
 pub mod chunks;
+pub mod documents;
 pub mod extract;
 pub mod format;
 mod read;
@@ -10,10 +11,18 @@ pub mod search;
 pub mod slots;
 pub mod terms;
 
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Select};
+use sea_orm::{
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, QuerySelect,
+    Select, Set,
+};
+use serde_json::json;
 
+use crate::base::clock;
 use crate::base::error::{Error, Result};
+use crate::features::{agents, dependents};
+use crate::model::audit::AuditAction;
 use crate::model::ids::{KnowledgeBaseId, OrgId};
+use crate::store::change::Change;
 use crate::store::entity::knowledge_base::{Column, Entity, Model};
 
 pub fn of_org(org_id: OrgId, id: KnowledgeBaseId) -> Select<Entity> {
@@ -32,4 +41,41 @@ pub async fn check_choice(db: &impl ConnectionTrait, org_id: OrgId, id: Option<K
         }
         _ => Ok(()),
     }
+}
+
+/// Waits for the base's other changes, which may be indexing a large file.
+pub async fn lock(change: &Change, org_id: OrgId, id: KnowledgeBaseId) -> Result<Model> {
+    change.txn.execute_unprepared("SET LOCAL lock_timeout = '60s'").await?;
+    of_org(org_id, id).lock_exclusive().one(&change.txn).await?.ok_or_else(|| Error::not_found("knowledge base"))
+}
+
+/// `name` must have been through `validate::name`.
+pub async fn create(change: &Change, org_id: OrgId, name: String) -> Result<Model> {
+    let base = Model { id: KnowledgeBaseId::generate(), org_id, name, chunks: 0, created_at: clock::now() };
+    let base = base.into_active_model().insert(&change.txn).await?;
+    change.record(AuditAction::KnowledgeBaseCreated, base.id, json!({"name": base.name})).await?;
+    Ok(base)
+}
+
+/// `name` must have been through `validate::name`.
+pub async fn rename(change: &Change, base: Model, name: String) -> Result<Model> {
+    let mut base = base.into_active_model();
+    base.name = Set(name);
+    let base = base.update(&change.txn).await?;
+    change.record(AuditAction::KnowledgeBaseRenamed, base.id, json!({"name": base.name})).await?;
+    Ok(base)
+}
+
+/// Refuses while an agent answers from the base.
+pub async fn delete(change: &Change, base: Model) -> Result<()> {
+    dependents::refuse_if_any(
+        &change.txn,
+        base.org_id,
+        |agent| agent.exposure.knowledge_base == Some(base.id),
+        "uses this base",
+    )
+    .await?;
+    change.record(AuditAction::KnowledgeBaseDeleted, base.id, json!({"name": base.name})).await?;
+    base.delete(&change.txn).await?;
+    Ok(())
 }

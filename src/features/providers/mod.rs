@@ -1,6 +1,7 @@
 //! Model providers: where an organization's `llm` agents send their requests, and with which key.
 
 pub mod base_url;
+pub mod changes;
 pub mod endpoint;
 pub mod models;
 pub mod refusal;

@@ -1,6 +1,7 @@
 //! Webhooks: an outbox that is written with the change it tells of, and sent at least once, in order, and signed.
 
 pub mod credentials;
+pub mod endpoints;
 pub mod signature;
 pub mod topics;
 

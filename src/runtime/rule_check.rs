@@ -1,24 +1,16 @@
-//! Checks guardrails against an agent's tools as it is saved, and shows the owner which rules have lost theirs.
+//! Checks an agent's guardrails against its tools, as it is saved.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix_web::get;
-use actix_web::web::{Data, Json};
 use futures_util::future::join_all;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
-use serde::Serialize;
-use utoipa::ToSchema;
 
-use crate::api::app::App;
-use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
-use crate::base::http::problem::Problem;
-use crate::base::http::{PathParams, in_path};
 use crate::base::limits::blocking;
-use crate::features::agents::known_tools::{self, KnownTools};
-use crate::features::auth::permission::ReadSettings;
-use crate::features::{agents, connectors};
+use crate::features::agents::known_tools;
+use crate::features::agents::known_tools::KnownTools;
+use crate::features::connectors;
 use crate::model::agent::guardrails::{Action, Guardrail, Guardrails};
 use crate::model::agent::spec::{BuiltinTool, LlmSpec, RuntimeSpec};
 use crate::model::ids::{AgentId, ConnectorId, OrgId};
@@ -28,7 +20,7 @@ use crate::runtime::mcp::{Connection, ToolMemory};
 use crate::store::entity::{agent, connector};
 
 /// Someone is waiting, so a connector that takes longer counts as unreachable.
-const LIST_PATIENCE: Duration = Duration::from_secs(5);
+const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct CheckedRules {
@@ -50,8 +42,8 @@ impl CheckedRules {
     }
 }
 
-/// It asks the connectors, so it comes before any lock. A rule that `old` already has is never refused, since its
-/// loss must not stand in the way of other edits.
+/// Refuses a new rule that names a tool which the agent does not have. A rule that `old` already has only gets a
+/// warning, so that the agent can still be edited. It asks the connectors, so it runs before the organization is locked.
 pub async fn check(
     services: &Services,
     org_id: OrgId,
@@ -127,11 +119,11 @@ impl Review {
     fn problem_with_glob(&self, rule: &Guardrail) -> Option<String> {
         let prefix = format!("{}/", rule.restricted_connector()?);
         // Names of connectors and of tools can have slashes of their own.
-        let starts_so = |name: &str| format!("{name}/").to_ascii_lowercase().starts_with(&prefix);
+        let has_prefix = |name: &str| format!("{name}/").to_ascii_lowercase().starts_with(&prefix);
         let mut tools = self.inventory.connectors.iter().flat_map(ConnectorTools::listed);
         if !self.inventory.is_complete()
-            || self.connector_names.iter().any(|name| starts_so(name))
-            || tools.any(|tool| starts_so(&tool.name))
+            || self.connector_names.iter().any(|name| has_prefix(name))
+            || tools.any(|tool| has_prefix(&tool.name))
         {
             return None;
         }
@@ -141,7 +133,8 @@ impl Review {
     }
 }
 
-async fn list_afresh(services: &Services, org_id: OrgId, spec: &LlmSpec) -> Result<Inventory> {
+/// Asks the connectors for their tools, whatever is cached.
+pub async fn list_afresh(services: &Services, org_id: OrgId, spec: &LlmSpec) -> Result<Inventory> {
     spec.check_counts()?;
     let connectors = connectors::find_all(&services.db, org_id, &spec.connectors).await?;
     if connectors.len() != spec.connectors.len() {
@@ -150,7 +143,7 @@ async fn list_afresh(services: &Services, org_id: OrgId, spec: &LlmSpec) -> Resu
     let connections = Connection::prepare(connectors, &services.master_key, &services.outbound)?;
     let memory = ToolMemory::default();
     let listings = connections.iter().map(async |connection| {
-        let tools = tokio::time::timeout(LIST_PATIENCE, connection.tools()).await.ok().and_then(Result::ok);
+        let tools = tokio::time::timeout(LIST_TIMEOUT, connection.tools()).await.ok().and_then(Result::ok);
         if tools.is_some() {
             // The next run must not see an older list than the owner has.
             services.forget_tools(&connection.connector).await;
@@ -158,59 +151,4 @@ async fn list_afresh(services: &Services, org_id: OrgId, spec: &LlmSpec) -> Resu
         ConnectorTools::new(&connection.connector, tools.filter(|tools| memory.admit(tools)).map(Arc::new))
     });
     Ok(Inventory::new(spec, join_all(listings).await))
-}
-
-#[derive(Default, Serialize, ToSchema)]
-struct AgentTools {
-    /// As a guardrail names them: `connector/name`, a sub-agent's slug or a built-in tool's name.
-    tools: Vec<String>,
-    /// The names of the connectors whose tools could not be listed.
-    unreachable: Vec<String>,
-    lost_rules: Vec<LostRule>,
-}
-
-/// A deny or approval rule whose one tool is gone.
-#[derive(Serialize, ToSchema)]
-struct LostRule {
-    /// In the agent's `guardrails`.
-    index: usize,
-    tool: String,
-    /// The first 20 tools that may be it under a new name. They wait for the owner, unless another rule decides.
-    new_tools: Vec<String>,
-}
-
-const MAX_NEW_TOOLS_SHOWN: usize = 20;
-
-/// The tools that an agent's guardrails can name, and the rules that have lost theirs
-///
-/// It asks the agent's connectors. Only an `llm` agent's tools can be listed.
-#[utoipa::path(
-    tag = "agents",
-    params(in_path::Org, in_path::Slug),
-    responses((status = 200, body = AgentTools), Problem),
-)]
-#[get("/api/v1/orgs/{org}/agents/{slug}/tools")]
-pub async fn list_agent_tools(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<AgentTools>> {
-    let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
-    let RuntimeSpec::Llm(spec) = &agent.runtime else { return Ok(Json(AgentTools::default())) };
-    let inventory = list_afresh(&app.services, org.id, spec).await?;
-    let known = known_tools::load(&app.db, agent.id).await?;
-    Ok(Json(blocking::run(org.id, move || describe(&inventory, &agent.guardrails, &known)).await?))
-}
-
-fn describe(inventory: &Inventory, guardrails: &Guardrails, known: &KnownTools) -> AgentTools {
-    let describe_rule = |gap: &Gap| {
-        let held = inventory.connectors.iter().flat_map(|connector| {
-            let tools = connector.listed().iter().filter(|tool| gap.holds(connector.id, &tool.name, known));
-            tools.map(|tool| format!("{}/{}", connector.name, tool.name))
-        });
-        let tool = guardrails.0[gap.rule].tool.clone();
-        LostRule { index: gap.rule, tool, new_tools: held.take(MAX_NEW_TOOLS_SHOWN).collect() }
-    };
-    let unreachable = inventory.connectors.iter().filter(|connector| connector.tools.is_none());
-    AgentTools {
-        tools: inventory.rule_names(),
-        unreachable: unreachable.map(|connector| connector.name.clone()).collect(),
-        lost_rules: inventory.gaps(guardrails, known).iter().filter(|gap| gap.is_lost).map(describe_rule).collect(),
-    }
 }

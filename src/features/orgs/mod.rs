@@ -1,7 +1,10 @@
 //! Organizations, their members and invitations.
 
+pub mod invitations;
+pub mod members;
+
 use sea_orm::sea_query::Expr;
-use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
 use serde_json::json;
 
 use super::billing::accounts;
@@ -28,7 +31,7 @@ pub async fn create(change: &mut Change, founder: &user::Model, name: &str, star
     accounts::open(&change.txn, org.id).await?;
     change.enter(org.id).await?;
     change.record(AuditAction::OrgCreated, org.id, json!({"name": org.name})).await?;
-    add_member(change, org.id, founder, Role::Owner, false).await?;
+    members::add(change, org.id, founder, Role::Owner, false).await?;
 
     let first = user::Entity::update_many()
         .col_expr(user::Column::StarterCredited, Expr::value(true))
@@ -40,16 +43,9 @@ pub async fn create(change: &mut Change, founder: &user::Model, name: &str, star
     Ok(org)
 }
 
-pub async fn add_member(
-    change: &Change,
-    org_id: OrgId,
-    user: &user::Model,
-    role: Role,
-    by_support: bool,
-) -> Result<()> {
-    let member = Model { org_id, user_id: user.id, role, by_support, created_at: clock::now() };
-    member.into_active_model().insert(&change.txn).await?;
-    let caller = caller::Model::named(org_id, CallerId::of_member(user.id), CallerKind::Member, &user.email);
-    name_caller(&change.txn, caller).await?;
-    change.record(AuditAction::MemberJoined, user.id, json!({"email": user.email, "role": role})).await
+pub async fn rename(change: &Change, org_id: OrgId, name: &str) -> Result<()> {
+    let name = validate::name("name", name)?;
+    change.record(AuditAction::OrgRenamed, org_id, json!({"name": name})).await?;
+    org::ActiveModel { id: Set(org_id), name: Set(name), ..Default::default() }.update(&change.txn).await?;
+    Ok(())
 }

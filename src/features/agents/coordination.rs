@@ -1,0 +1,48 @@
+//! Which of an organization's agents answers by default, and which plays each role.
+
+use std::collections::BTreeMap;
+
+use sea_orm::ConnectionTrait;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::base::error::{Error, Result};
+use crate::base::json;
+use crate::features::agents;
+use crate::model::audit::AuditAction;
+use crate::model::enums::AgentRole;
+use crate::model::ids::OrgId;
+use crate::store::change::Change;
+use crate::store::{Db, json_param, json_rows, sql};
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Coordination {
+    /// A slug.
+    pub default_agent: Option<String>,
+    /// Slugs by role.
+    pub roles: BTreeMap<AgentRole, String>,
+}
+
+pub async fn load(db: &Db, org_id: OrgId) -> Result<Coordination> {
+    let rows: Vec<serde_json::Value> =
+        json_rows(db, sql("SELECT settings::text FROM coordination WHERE org_id = $1", [org_id.into()])).await?;
+    match rows.into_iter().next() {
+        Some(stored) => Ok(json::lenient(stored)?),
+        None => Ok(Coordination::default()),
+    }
+}
+
+pub async fn save(change: &Change, org_id: OrgId, settings: &Coordination) -> Result<()> {
+    let default = settings.default_agent.iter().map(|slug| ("default_agent", slug));
+    let by_role = settings.roles.values().map(|slug| ("roles", slug));
+    for (field, slug) in default.chain(by_role) {
+        let own = agents::try_find(&change.txn, org_id, slug).await?;
+        own.ok_or_else(|| Error::invalid(field, format!("there is no agent {slug:.100}")))?;
+    }
+    let save = "INSERT INTO coordination VALUES ($1, $2::jsonb) ON CONFLICT (org_id) DO UPDATE SET settings = excluded.settings";
+    change.txn.execute_raw(sql(save, [org_id.into(), json_param(settings)])).await?;
+    change.record(AuditAction::CoordinationSaved, "coordination", json!(settings)).await?;
+    Ok(())
+}

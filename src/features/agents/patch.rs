@@ -1,0 +1,87 @@
+//! Changing an agent, field by field.
+
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::VettedRuntime;
+use crate::base::error::Result;
+use crate::base::http::present;
+use crate::base::validate::Name;
+use crate::base::{schema, validate};
+use crate::features::agents;
+use crate::features::agents::references;
+use crate::model::agent::guardrails::Guardrails;
+use crate::model::agent::profile;
+use crate::model::agent::profile::{Description, Tags};
+use crate::model::agent::skills::{Skill, SkillList, Skills};
+use crate::model::agent::spec::RuntimeSpec;
+use crate::model::audit::AuditAction;
+use crate::store::change::Change;
+use crate::store::entity::agent;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentPatch {
+    #[schema(value_type = Option<Name>)]
+    name: Option<String>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Description>)]
+    description: Option<Option<String>>,
+    /// Replaces the whole runtime.
+    pub runtime: Option<RuntimeSpec>,
+    /// Replaces them all.
+    pub guardrails: Option<Guardrails>,
+    #[schema(value_type = Option<Tags>)]
+    tags: Option<Vec<String>>,
+    /// Replaces them all.
+    #[schema(value_type = Option<SkillList>)]
+    skills: Option<Vec<Skill>>,
+}
+
+impl AgentPatch {
+    /// `vetted` stands in for `self.runtime`, which is not read. `agent` must have been read in `change`.
+    pub async fn apply(
+        self,
+        change: &Change,
+        mut agent: agent::Model,
+        vetted: Option<VettedRuntime>,
+    ) -> Result<agent::Model> {
+        let mut changed = Vec::new();
+        if let Some(name) = self.name {
+            agent.name = validate::name("name", &name)?;
+            changed.push("name");
+        }
+        if let Some(description) = self.description {
+            agent.description = profile::checked_description(description)?;
+            changed.push("description");
+        }
+        if let Some(tags) = self.tags {
+            agent.tags = profile::checked_tags("tags", tags)?;
+            changed.push("tags");
+        }
+        if let Some(skills) = self.skills {
+            agent.skills = Skills::checked(skills)?;
+            changed.push("skills");
+        }
+        let (guardrails_before, was_enforced) =
+            (agent.guardrails.clone(), agent.guardrails.check_enforceable(&agent.runtime).is_ok());
+        if let Some(vetted) = vetted {
+            agent.sealed_secrets = vetted.sealed_secrets;
+            agent.set_by_operator = vetted.set_by_operator;
+            agent.runtime = references::checked_runtime(&change.txn, agent.org_id, agent.id, vetted.runtime).await?;
+            changed.push("runtime");
+        }
+        if let Some(guardrails) = self.guardrails {
+            agent.guardrails = guardrails.checked()?;
+            changed.push("guardrails");
+        }
+        // An agent that was stored with rules that cannot be enforced can still be edited, if they stay as they are.
+        if was_enforced || agent.guardrails != guardrails_before {
+            agent.guardrails.check_enforceable(&agent.runtime)?;
+        }
+        let detail = json!({"fields": changed, "guardrails": agent.guardrails});
+        agents::save(change, agent, AuditAction::AgentUpdated, detail).await
+    }
+}

@@ -1,0 +1,188 @@
+//! Adding, changing and deleting a connector.
+
+use std::collections::BTreeMap;
+
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::base::error::{Code, Error, Result};
+use crate::base::outbound::policy::Purpose;
+use crate::base::outbound::{HttpUrl, Outbound, UrlTrust};
+use crate::base::secrets::headers::{HeaderSecrets, SecretHeaders};
+use crate::base::secrets::urls::StoredUrl;
+use crate::base::secrets::{MasterKey, Secret};
+use crate::base::validate::Name;
+use crate::base::{clock, outbound, validate};
+use crate::features::{agents, connectors, dependents};
+use crate::model::audit::AuditAction;
+use crate::model::ids::{ConnectorId, OrgId};
+use crate::store::change::Change;
+use crate::store::entity::agent;
+use crate::store::entity::connector::{Column, Entity, Model};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewConnector {
+    #[schema(value_type = Name)]
+    name: String,
+    /// An MCP server's streamable HTTP endpoint.
+    #[schema(value_type = HttpUrl)]
+    url: String,
+    /// Sent with every request. The values are sealed, and never shown again.
+    #[schema(value_type = Option<HeaderSecrets>)]
+    headers: Option<BTreeMap<String, Secret>>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectorPatch {
+    /// It cannot change while a guardrail relies on it.
+    #[schema(value_type = Option<Name>)]
+    name: Option<String>,
+    /// The value that is shown keeps a sealed URL. Another origin drops the stored headers, unless `headers` comes with it.
+    #[schema(value_type = Option<HttpUrl>)]
+    url: Option<String>,
+    /// Replaces them all.
+    #[schema(value_type = Option<HeaderSecrets>)]
+    headers: Option<BTreeMap<String, Secret>>,
+}
+
+/// Builds the row. It looks the URL's host up, so it runs before the organization is locked.
+pub async fn prepare(
+    new: NewConnector,
+    org_id: OrgId,
+    by_operator: bool,
+    outbound: &Outbound,
+    key: &MasterKey,
+) -> Result<Model> {
+    let id = ConnectorId::generate();
+    let name = validate::name("name", &new.name)?;
+    let url = checked_url(&new.url, id, by_operator, outbound, key).await?;
+    let mut connector = Model {
+        id,
+        org_id,
+        name,
+        url: url.shown,
+        sealed_url: url.sealed,
+        set_by_operator: by_operator,
+        header_names: Vec::new(),
+        sealed_headers: None,
+        version: 1,
+        created_at: clock::now(),
+    };
+    set_headers(key, &mut connector, new.headers.unwrap_or_default())?;
+    Ok(connector)
+}
+
+pub async fn create(change: &Change, connector: Model) -> Result<Model> {
+    check_name_is_free(change, &connector).await?;
+    let connector = connector.into_active_model().insert(&change.txn).await?;
+    change.record(AuditAction::ConnectorCreated, connector.id, audit_detail(&connector)).await?;
+    Ok(connector)
+}
+
+/// A patch whose URL has been checked.
+pub struct Update {
+    name: Option<String>,
+    /// `None` if it stays as it is.
+    url: Option<StoredUrl>,
+    headers: Option<BTreeMap<String, Secret>>,
+    by_operator: bool,
+}
+
+impl ConnectorPatch {
+    /// Looks a new URL's host up, so it runs before the organization is locked.
+    pub async fn prepare(
+        self,
+        current: &Model,
+        by_operator: bool,
+        outbound: &Outbound,
+        key: &MasterKey,
+    ) -> Result<Update> {
+        let url = match self.url {
+            Some(url) if url.trim() != current.url => {
+                Some(checked_url(&url, current.id, by_operator, outbound, key).await?)
+            }
+            _ => None,
+        };
+        Ok(Update { name: self.name, url, headers: self.headers, by_operator })
+    }
+}
+
+impl Update {
+    /// `connector` must have been read in `change`.
+    pub async fn apply(self, change: &Change, mut connector: Model, key: &MasterKey) -> Result<Model> {
+        if let Some(name) = self.name.filter(|name| *name != connector.name) {
+            // A guardrail that stopped matching would let its tools run freely.
+            let relies = |agent: &agent::Model| {
+                agent.runtime.connectors().contains(&connector.id) && agent.guardrails.rely_on_name(&connector.name)
+            };
+            dependents::refuse_if_any(&change.txn, connector.org_id, relies, "has guardrails that name its connectors")
+                .await?;
+            connector.name = validate::name("name", &name)?;
+            check_name_is_free(change, &connector).await?;
+        }
+        if let Some(url) = self.url {
+            if !outbound::same_origin(&connector.url, &url.shown) {
+                set_headers(key, &mut connector, BTreeMap::new())?;
+            }
+            connector.url = url.shown;
+            connector.sealed_url = url.sealed;
+            connector.set_by_operator = self.by_operator;
+        }
+        if let Some(headers) = self.headers {
+            set_headers(key, &mut connector, headers)?;
+        }
+        connector.version += 1;
+        let connector = connector.into_active_model().reset_all().update(&change.txn).await?;
+        change.record(AuditAction::ConnectorUpdated, connector.id, audit_detail(&connector)).await?;
+        Ok(connector)
+    }
+}
+
+/// Refuses while an agent uses the connector.
+pub async fn delete(change: &Change, connector: Model) -> Result<()> {
+    dependents::refuse_if_any(
+        &change.txn,
+        connector.org_id,
+        |agent| agent.runtime.connectors().contains(&connector.id),
+        "uses this connector",
+    )
+    .await?;
+    change.record(AuditAction::ConnectorDeleted, connector.id, audit_detail(&connector)).await?;
+    connector.delete(&change.txn).await?;
+    Ok(())
+}
+
+async fn checked_url(
+    url: &str,
+    id: ConnectorId,
+    by_operator: bool,
+    outbound: &Outbound,
+    key: &MasterKey,
+) -> Result<StoredUrl> {
+    let url = outbound.check("url", url, UrlTrust::of(by_operator, Purpose::Connector)).await?;
+    Ok(StoredUrl::new(key, id, url.as_str()))
+}
+
+fn set_headers(key: &MasterKey, connector: &mut Model, headers: BTreeMap<String, Secret>) -> Result<()> {
+    let headers = SecretHeaders::checked(headers)?;
+    connector.header_names = headers.names();
+    connector.sealed_headers = headers.seal(key, connector.id);
+    Ok(())
+}
+
+/// Guardrails name a connector, so no two can share a name.
+async fn check_name_is_free(change: &Change, connector: &Model) -> Result<()> {
+    let others = Entity::find().filter(Column::OrgId.eq(connector.org_id)).filter(Column::Id.ne(connector.id));
+    match others.filter(Column::Name.eq(&connector.name)).one(&change.txn).await? {
+        Some(_) => Err(Error::invalid("name", "is another connector's").with_code(Code::Conflict)),
+        None => Ok(()),
+    }
+}
+
+fn audit_detail(connector: &Model) -> Value {
+    json!({"name": connector.name, "url": connector.url, "header_names": connector.header_names})
+}

@@ -1,0 +1,145 @@
+//! Invitations: to join an organization, or just to sign up. Portico sends no email; whoever invites passes the
+//! token on.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use sea_orm::sea_query::{Expr, SimpleExpr};
+use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Select};
+use serde_json::json;
+
+use super::members;
+use crate::base::error::{Code, Error, Result};
+use crate::base::secrets::Secret;
+use crate::base::{clock, validate};
+use crate::features::auth::permission::OrgRights;
+use crate::features::orgs;
+use crate::model::audit::AuditAction;
+use crate::model::enums::InvitationStatus::{Accepted, Pending, SignedUp};
+use crate::model::enums::{InvitationStatus, Role};
+use crate::model::ids::{InvitationId, OrgId, UserId};
+use crate::store::Db;
+use crate::store::change::Change;
+use crate::store::entity::invitation::{Column, Entity, Model};
+use crate::store::entity::{membership, user};
+
+const TOKEN_PREFIX: &str = "pti_";
+const LIFETIME: TimeDelta = TimeDelta::days(7);
+
+/// Invites someone into an organization. The token cannot be had again.
+pub async fn invite_member(
+    change: &Change,
+    org_id: OrgId,
+    inviter: &user::Model,
+    rights: OrgRights,
+    email: &str,
+    role: Role,
+) -> Result<(Model, Secret)> {
+    members::require_rank_over(rights, role)?;
+    if rights.role.is_none() && validate::normal_email(email) == inviter.email {
+        return Err(Error::new(Code::Forbidden, "A platform admin cannot invite themselves into an organization."));
+    }
+    issue(change, inviter.id, email, Some((org_id, role)), rights.support_until()).await
+}
+
+/// Lets someone sign up, without joining any organization.
+pub async fn invite_customer(change: &Change, invited_by: UserId, email: &str) -> Result<(Model, Secret)> {
+    issue(change, invited_by, email, None, None).await
+}
+
+async fn issue(
+    change: &Change,
+    invited_by: UserId,
+    email: &str,
+    membership: Option<(OrgId, Role)>,
+    support_until: Option<DateTime<Utc>>,
+) -> Result<(Model, Secret)> {
+    let token = Secret::token(TOKEN_PREFIX);
+    let now = clock::now();
+    let (org_id, role) = membership.unzip();
+    let invitation = Model {
+        id: InvitationId::generate(),
+        org_id,
+        role,
+        email: validate::email("email", email)?,
+        token_hash: token.hash().to_vec(),
+        invited_by,
+        status: Pending,
+        by_support: support_until.is_some(),
+        created_at: now,
+        expires_at: support_until.map_or(now + LIFETIME, |until| until.min(now + LIFETIME)),
+    };
+    let invitation = invitation.into_active_model().insert(&change.txn).await?;
+    let detail = json!({"email": invitation.email, "role": role});
+    change.record(AuditAction::InvitationCreated, invitation.id, detail).await?;
+    Ok((invitation, token))
+}
+
+/// The invitations that can still be used: an organization's or, for `None`, those to sign up.
+pub fn pending(org_id: Option<OrgId>) -> Select<Entity> {
+    let unused = Entity::find().filter(belongs_to(org_id)).filter(Column::Status.eq(Pending));
+    unused.filter(Column::ExpiresAt.gt(clock::now()))
+}
+
+pub async fn withdraw(change: &Change, org_id: Option<OrgId>, id: InvitationId) -> Result<()> {
+    let named = Entity::delete_many().filter(belongs_to(org_id)).filter(Column::Id.eq(id));
+    if named.filter(Column::Status.eq(Pending)).exec(&change.txn).await?.rows_affected == 0 {
+        return Err(Error::not_found("invitation"));
+    }
+    change.record(AuditAction::InvitationWithdrawn, id, json!({})).await
+}
+
+fn belongs_to(org_id: Option<OrgId>) -> SimpleExpr {
+    match org_id {
+        Some(org_id) => Column::OrgId.eq(org_id),
+        None => Column::OrgId.is_null(),
+    }
+}
+
+pub async fn find_for(db: &Db, token: &Secret, email: &str) -> Result<Model> {
+    let hash = Secret::new(token.expose().trim()).hash();
+    let found = Entity::find().filter(Column::TokenHash.eq(hash.to_vec())).one(db).await?;
+    found.filter(|invitation| invitation.email == email && invitation.expires_at > clock::now()).ok_or_else(unusable)
+}
+
+pub async fn redeem_at_sign_up(change: &mut Change, invitation: &Model, user: &user::Model) -> Result<()> {
+    let Some((org_id, role)) = invitation.org_id.zip(invitation.role) else {
+        return advance(change, invitation, Pending, Accepted).await;
+    };
+    change.enter(org_id).await?;
+    advance(change, invitation, Pending, SignedUp).await?;
+    members::add(change, org_id, user, role, invitation.by_support).await
+}
+
+/// Lets a user who has an account join. Gives the organization, and their role in it.
+pub async fn accept(db: &Db, token: &Secret, user: &user::Model) -> Result<(OrgId, Role)> {
+    let invitation = find_for(db, token, &user.email).await?;
+    let (org_id, role) = invitation.org_id.zip(invitation.role).ok_or_else(unusable)?;
+    let change = Change::in_org(db, user, org_id).await?;
+    let role = match membership::Entity::find_by_id((org_id, user.id)).one(&change.txn).await? {
+        // Signing up with the token has already joined; accepting it afterwards only confirms that.
+        Some(member) if invitation.status == SignedUp => {
+            advance(&change, &invitation, SignedUp, Accepted).await?;
+            member.role
+        }
+        Some(_) if invitation.status == Pending => {
+            return Err(Error::new(Code::Conflict, "You are already a member of this organization."));
+        }
+        _ => {
+            advance(&change, &invitation, Pending, Accepted).await?;
+            members::add(&change, org_id, user, role, invitation.by_support).await?;
+            role
+        }
+    };
+    change.commit().await?;
+    Ok((org_id, role))
+}
+
+/// Fails if the invitation was used or withdrawn meanwhile.
+async fn advance(change: &Change, invitation: &Model, from: InvitationStatus, to: InvitationStatus) -> Result<()> {
+    let update = Entity::update_many().col_expr(Column::Status, Expr::value(to));
+    let moved = update.filter(Column::Id.eq(invitation.id)).filter(Column::Status.eq(from)).exec(&change.txn).await?;
+    if moved.rows_affected == 1 { Ok(()) } else { Err(unusable()) }
+}
+
+fn unusable() -> Error {
+    Error::new(Code::InvalidInvitation, "The invitation is unknown, used, expired, or for another email.")
+}
