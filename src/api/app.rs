@@ -1,4 +1,4 @@
-//! The parts of a running server, as handlers reach them. Nothing below the handlers sees it.
+//! The parts of a running server, which every handler is given. Nothing below the handlers sees it.
 
 use std::sync::Arc;
 
@@ -26,7 +26,6 @@ use crate::store::Db;
 use crate::store::health::Health;
 use crate::store::spool::Spool;
 
-/// What every request handler is given.
 pub struct App {
     pub settings: Settings,
     /// Without a trailing slash.
@@ -35,6 +34,7 @@ pub struct App {
     pub grpc_address: Option<String>,
     pub db: Db,
     pub reports: ReportReader,
+    /// A small pool for long work, such as exports and indexing.
     pub bulk: Db,
     pub exports: Spool,
     pub documents: DocumentSlots,
@@ -66,7 +66,8 @@ pub fn app_of(request: &HttpRequest) -> Data<App> {
 
 /// Shares out the connections that the management routes use.
 pub struct ManagementLimits {
-    /// A request's first query. It queues behind the requests already let in, so a flood enters as fast as it leaves.
+    /// Bounds the lookups of one login token at a time. That is a request's first query, and it waits for a connection
+    /// behind the requests already let in, so a flood from one login is let in only as fast as it is served.
     pub logins: KeyedSemaphore<TokenHash>,
     /// An organization's changes take its lock one by one, and wait for it here without a connection.
     pub changes: KeyedSemaphore<OrgId>,

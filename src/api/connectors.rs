@@ -1,13 +1,10 @@
 //! Connectors, and the tools that they list.
 
-use std::collections::BTreeMap;
-
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch, post};
 use chrono::{DateTime, Utc};
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -18,22 +15,12 @@ use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{Created, PathParams, created, in_path, no_content};
-use crate::base::outbound::policy::Purpose;
-use crate::base::outbound::{self, HttpUrl, UrlTrust};
-use crate::base::secrets::Secret;
-use crate::base::secrets::headers::{HeaderSecrets, SecretHeaders};
-use crate::base::secrets::urls::StoredUrl;
-use crate::base::validate::Name;
-use crate::base::{clock, validate};
 use crate::features::auth::permission::{Manage, ReadSettings};
+use crate::features::connectors;
 use crate::features::connectors::changes;
 use crate::features::connectors::changes::{ConnectorPatch, NewConnector};
-use crate::features::{agents, connectors};
-use crate::model::audit::AuditAction;
 use crate::model::ids::{ConnectorId, OrgId};
 use crate::runtime::mcp::{Connection, Tool};
-use crate::store::change::Change;
-use crate::store::entity::agent;
 use crate::store::entity::connector::{Column, Entity, Model};
 
 pub fn configure(config: &mut ServiceConfig) {

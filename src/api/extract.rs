@@ -24,11 +24,12 @@ impl FromRequest for Login {
     type Future = LocalBoxFuture<'static, Result<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        let (app, token) = (app_of(request), credential(request));
+        let app = app_of(request);
+        let token = credential(request);
         Box::pin(async move {
             let token = token.ok_or_else(logins::login_required)?.hash();
             app.health.check()?;
-            let _turn = app.management_limits.logins.take(token).await?;
+            let _permit = app.management_limits.logins.take(token).await?;
             logins::find(&app.db, token).await
         })
     }
@@ -43,10 +44,12 @@ impl FromRequest for PlatformAdmin {
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         let login = Login::extract(request);
         Box::pin(async move {
-            let user = Some(login.await?.user).filter(|user| user.platform_admin);
-            user.inspect(|admin| memory::charge_to(admin.id))
-                .map(Self)
-                .ok_or_else(|| Error::new(Code::Forbidden, "This needs a platform admin."))
+            let user = login.await?.user;
+            if !user.platform_admin {
+                return Err(Error::new(Code::Forbidden, "This needs a platform admin."));
+            }
+            memory::charge_to(user.id);
+            Ok(Self(user))
         })
     }
 }
@@ -61,17 +64,18 @@ pub struct InOrg<P> {
 }
 
 impl<P> InOrg<P> {
+    /// Starts an audited transaction that holds the organization's lock.
     pub async fn change(&self, db: &Db) -> Result<Change> {
-        let _turn = self.changes.take(self.id).await?;
+        let _permit = self.changes.take(self.id).await?;
         self.confirmed(Change::in_org(db, &self.login.user, self.id).await?).await
     }
 
-    /// See [`Change::unlocked`].
+    /// Starts one without the lock. See [`Change::unlocked`].
     pub async fn slow_change(&self, db: &Db) -> Result<Change> {
         self.confirmed(Change::unlocked(db, &self.login.user, self.id).await?).await
     }
 
-    /// The role is read again, since a request can be held open past a removal.
+    /// Reads the role again, since a client can hold a request open until after it has been removed or demoted.
     async fn confirmed(&self, change: Change) -> Result<Change> {
         if OrgRights::of(&change.txn, &self.login.user, self.id).await? != self.rights {
             return Err(Error::new(Code::Forbidden, "Your role changed while this request was under way."));
@@ -87,7 +91,8 @@ impl<P: Permission> FromRequest for InOrg<P> {
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         let request = request.clone();
         Box::pin(async move {
-            let (app, login) = (app_of(&request), Login::extract(&request).await?);
+            let app = app_of(&request);
+            let login = Login::extract(&request).await?;
             let id = PathParams(request).id("org", "organization")?;
             let rights = OrgRights::of(&app.db, &login.user, id).await?;
             request_trace::note_org(id);

@@ -1,12 +1,11 @@
 //! Model providers, their models and their connection test.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch, post};
 use chrono::{DateTime, Utc};
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -18,20 +17,14 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
-use crate::base::http::{Created, PathParams, created, in_path, no_content, present};
-use crate::base::outbound::HttpUrl;
-use crate::base::secrets::Secret;
-use crate::base::secrets::headers::HeaderSecrets;
-use crate::base::secrets::urls::StoredUrl;
-use crate::base::validate::{HeaderSecret, Name};
-use crate::base::{outbound, validate};
-use crate::features::agents;
+use crate::base::http::{Created, PathParams, created, in_path, no_content};
+use crate::base::validate;
+use crate::base::validate::Name;
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::providers::changes::ProviderPatch;
 use crate::features::providers::endpoint::Endpoint;
-use crate::features::providers::{self, NewProvider, base_url, changes, models};
+use crate::features::providers::{self, NewProvider, changes, models};
 use crate::model::agent::spec::{self, ReasoningEffort, Temperature};
-use crate::model::audit::AuditAction;
 use crate::model::enums::{ProviderApi, ProviderKind};
 use crate::model::ids::{OrgId, ProviderId};
 use crate::runtime::llm::{Sampling, probe};

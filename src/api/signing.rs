@@ -2,9 +2,7 @@
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, delete, get, post};
-use chrono::{DateTime, TimeDelta, Utc};
-use sea_orm::sea_query::{Expr, ExprTrait};
-use sea_orm::{ColumnTrait, EntityTrait, ModelTrait, QueryFilter};
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -12,19 +10,17 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::PlatformAdmin;
-use crate::base::clock;
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{Created, PathParams, caching, created, in_path, no_content};
 use crate::features::signing;
-use crate::features::signing::{ensure_keys, jwk, published};
-use crate::model::audit::AuditAction;
+use crate::features::signing::{jwk, published};
 use crate::model::enums::KeyPurpose;
 use crate::model::ids::SigningKeyId;
 use crate::store::change::Change;
-use crate::store::entity::signing_key::{Column, Entity, Model};
+use crate::store::entity::signing_key::{Column, Model};
 
 const DEFAULT_PURPOSE: KeyPurpose = KeyPurpose::Card;
 

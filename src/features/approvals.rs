@@ -60,7 +60,7 @@ fn pending_under(root_task_id: TaskId) -> sea_orm::Condition {
     sea_orm::Condition::all().add(Column::RootTaskId.eq(root_task_id)).add(Expr::cust("status = 'pending'"))
 }
 
-/// The arguments stay out: they are conversation content.
+/// Tells the organization's webhook. The call's arguments are left out, since they are conversation content.
 async fn announce(db: &impl ConnectionTrait, request: &approval::Model) -> Result<()> {
     let agent = agents::slugs(db, request.org_id, [request.agent_id]).await?.remove(&request.agent_id);
     let data = json!({

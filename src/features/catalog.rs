@@ -15,7 +15,7 @@ use crate::model::agent::remote::{Dialect, Header, Identity, RemoteSpec, Service
 use crate::model::ids::OrgId;
 use crate::protocol::version::Version;
 
-const MOST_FORMER_CATALOGS: usize = 32;
+const MAX_FORMER_CATALOGS: usize = 32;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Catalog {
@@ -37,10 +37,10 @@ pub struct SharedBackend {
     #[serde(default)]
     pub identity: SharedIdentity,
     #[serde(alias = "allowed_organizations", alias = "allowed_orgs")]
-    organizations: Audience,
+    organizations: AllowedOrgs,
 }
 
-/// Without quotes, `1.0` and `0.3` are numbers.
+/// A version that may be written without quotes, in which case YAML reads `1.0` and `0.3` as numbers.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
 struct VersionInYaml(Version);
@@ -75,7 +75,7 @@ pub struct AcpCommand {
     #[serde(default)]
     pub read_only: Vec<PathBuf>,
     #[serde(alias = "allowed_organizations", alias = "allowed_orgs")]
-    organizations: Audience,
+    organizations: AllowedOrgs,
 }
 
 /// The names that one organization may use.
@@ -88,9 +88,9 @@ pub struct Offer {
 /// Organization ids, or `*` for all.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-struct Audience(Option<Vec<OrgId>>);
+struct AllowedOrgs(Option<Vec<OrgId>>);
 
-impl TryFrom<Vec<String>> for Audience {
+impl TryFrom<Vec<String>> for AllowedOrgs {
     type Error = String;
 
     fn try_from(entries: Vec<String>) -> Result<Self, String> {
@@ -101,7 +101,7 @@ impl TryFrom<Vec<String>> for Audience {
     }
 }
 
-impl Audience {
+impl AllowedOrgs {
     fn includes(&self, org_id: OrgId) -> bool {
         self.0.as_ref().is_none_or(|ids| ids.contains(&org_id))
     }
@@ -148,7 +148,7 @@ impl Catalog {
         self.backends.values().filter_map(|backend| backend.identity.token_file.as_deref())
     }
 
-    /// An organization that is not listed cannot tell that the name exists.
+    /// The error is the same whether the name does not exist or is not offered to this organization.
     pub fn backend(&self, name: &str, org_id: OrgId) -> Result<&SharedBackend> {
         let offered = self.backends.get(name).filter(|backend| backend.organizations.includes(org_id));
         offered.ok_or_else(|| {
@@ -190,6 +190,6 @@ impl LiveCatalog {
         let mut catalogs = self.0.write();
         let replaced = std::mem::replace(&mut catalogs.current, Arc::new(catalog));
         catalogs.former.push_front(replaced);
-        catalogs.former.truncate(MOST_FORMER_CATALOGS);
+        catalogs.former.truncate(MAX_FORMER_CATALOGS);
     }
 }

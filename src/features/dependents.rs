@@ -1,10 +1,9 @@
 //! The agents that rely on a provider, a connector, a knowledge base or another agent.
 
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 
 use crate::base::error::{Code, Error, Result};
 use crate::model::ids::{OrgId, ProviderId};
-use crate::store::change::Change;
 use crate::store::entity::agent::{Column, Entity, Model};
 use crate::store::sql;
 

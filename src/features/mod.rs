@@ -1,4 +1,4 @@
-//! The rules and queries of each thing that an organization configures. Nothing here knows HTTP or starts a task.
+//! The rules and queries of each thing that an organization configures. Nothing here is a route or starts a task.
 
 pub mod access;
 pub mod agent_copies;

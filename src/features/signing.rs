@@ -75,7 +75,8 @@ fn generate(purpose: KeyPurpose, master_key: &MasterKey) -> Result<Model> {
             Ed25519KeyPair::generate().and_then(|pair| Ok((pair.to_pkcs8()?, pair.public_key().as_ref().to_vec())))
         }
     };
-    let ((pkcs8, public_key), id) = (generated.or_internal()?, SigningKeyId::generate());
+    let (pkcs8, public_key) = generated.or_internal()?;
+    let id = SigningKeyId::generate();
     let sealed_private_key = master_key.seal(id, &Secret::new(BASE64_STANDARD.encode(pkcs8)));
     Ok(Model { id, purpose, sealed_private_key, public_key, created_at: clock::now(), published_until: None })
 }
@@ -110,7 +111,7 @@ impl WebhookKey {
 pub struct Keyring {
     db: Db,
     master_key: MasterKey,
-    /// ECDSA signatures differ every time. Keeping them keeps a card's bytes the same.
+    /// ECDSA gives a different signature every time, so each is cached to keep a card's bytes the same.
     card_signatures: Cache<Uuid, Arc<str>>,
 }
 

@@ -23,9 +23,9 @@ use crate::base::memory::{self, Scope};
 use crate::base::telemetry::request_trace::{self, RequestTrace};
 use crate::doors::{a2a, chat, coordination};
 
-/// What needs no database is answered by then, and a door has refused in its own format. Anything else is waiting
-/// for a connection that will not come.
-const PATIENCE_IN_OUTAGE: Duration = Duration::from_millis(500);
+/// How long a request may take while the database is down. That is enough for a route that needs no database, and for
+/// a door to refuse in its own format. Any other request is waiting for a connection that will not come.
+const TIMEOUT_IN_OUTAGE: Duration = Duration::from_millis(500);
 
 /// Routes are tried in order, so the A2A endpoint comes first.
 pub fn configure(config: &mut ServiceConfig) {
@@ -63,22 +63,24 @@ pub fn document() -> serde_json::Value {
     serde_json::json!(super::openapi::describe(configure))
 }
 
+/// Gives each request a trace and a share of the memory budget, and each response the common headers.
 pub async fn around_request(
     mut request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> Result<ServiceResponse<impl MessageBody>, actix_web::Error> {
-    forgive_trailing_slash(&mut request);
-    let visit = RequestTrace::begin(|name| request.headers().get(name)?.to_str().ok());
-    let request_id = HeaderValue::try_from(visit.id.to_string())?;
-    let (outage, method) = (app::app_of(request.request()).health.check().err(), request.method().clone());
+    strip_trailing_slash(&mut request);
+    let trace = RequestTrace::begin(|name| request.headers().get(name)?.to_str().ok());
+    let request_id = HeaderValue::try_from(trace.id.to_string())?;
+    let outage = app::app_of(request.request()).health.check().err();
+    let method = request.method().clone();
     let scope = Scope::of_request(&app::app_of(request.request()).memory);
-    let answering = allowance::with_headers(visit.run(scope.run(next.call(request))));
+    let answering = allowance::with_headers(trace.run(scope.run(next.call(request))));
     let (response, limit_headers) = match outage {
         None => answering.await,
-        Some(outage) => match tokio::time::timeout(PATIENCE_IN_OUTAGE, answering).await {
+        Some(outage) => match tokio::time::timeout(TIMEOUT_IN_OUTAGE, answering).await {
             Ok(answered) => answered,
             Err(_) => {
-                visit.end(method.as_str(), String::new(), outage.code.http_status());
+                trace.end(method.as_str(), String::new(), outage.code.http_status());
                 let mut refusal = outage.error_response();
                 add_common_headers(refusal.headers_mut(), request_id);
                 return Err(InternalError::from_response(outage, refusal).into());
@@ -86,14 +88,15 @@ pub async fn around_request(
         },
     };
     let mut response = response?.map_into_boxed_body().map_body(|_, body| Reply::new(body, scope.clone()));
-    // Any other method has had its effect, which the caller must be told.
+    // A reply that is too large for the memory budget is dropped, but only for a GET. Any other method has already had
+    // its effect, and the caller must learn of it.
     if method == Method::GET && !response.response().body().is_within_share() {
         response = response.error_response(memory::overloaded()).map_body(|_, body| Reply::new(body, scope));
     }
     for (name, value) in limit_headers {
         response.headers_mut().insert(HeaderName::from_static(name), value.into());
     }
-    visit.end(method.as_str(), response.request().match_pattern().unwrap_or_default(), response.status().as_u16());
+    trace.end(method.as_str(), response.request().match_pattern().unwrap_or_default(), response.status().as_u16());
     add_common_headers(response.headers_mut(), request_id);
     Ok(response)
 }
@@ -106,10 +109,12 @@ fn add_common_headers(headers: &mut HeaderMap, request_id: HeaderValue) {
     }
 }
 
-/// A client that joins an empty path to an agent's URL ends up with one.
-fn forgive_trailing_slash(request: &mut ServiceRequest) {
-    let is_a2a = |path: &&str| path.starts_with("/api/v1/a2a/") || path.starts_with("/api/a2a");
-    let Some(path) = request.path().strip_suffix('/').filter(is_a2a) else { return };
+/// Lets an A2A URL end in a slash, as it does when a client joins an empty path to it.
+fn strip_trailing_slash(request: &mut ServiceRequest) {
+    let Some(path) = request.path().strip_suffix('/') else { return };
+    if !path.starts_with("/api/v1/a2a/") && !path.starts_with("/api/a2a") {
+        return;
+    }
     if let Ok(uri) = format!("{path}?{}", request.query_string()).parse() {
         request.match_info_mut().get_mut().update(&uri);
         request.head_mut().uri = uri;

@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::model::audit::AuditAction;
 use crate::model::ids::{AuditEntryId, OrgId};
 
+/// A transaction, and who is making it.
 pub struct Change {
     pub txn: DatabaseTransaction,
     /// `None` is the operator, at the command line.
@@ -29,12 +30,14 @@ impl Change {
         Ok(change)
     }
 
-    /// For a change that no call's admission depends on, and that takes too long to hold calls up.
+    /// A change that does not take the organization's lock, so calls go on meanwhile. It is for slow work that no
+    /// call's admission depends on.
     pub async fn unlocked(db: &Db, actor: &user::Model, org_id: OrgId) -> Result<Self> {
         Ok(Self { org_id: Some(org_id), ..Self::platform(db, Some(actor)).await? })
     }
 
-    /// Takes the lock that admission takes, so every call is accepted wholly before this change or wholly after.
+    /// Moves the change into an organization and takes its lock. Admission takes the same lock, so every call is
+    /// accepted wholly before this change or wholly after.
     pub async fn enter(&mut self, org_id: OrgId) -> Result<()> {
         org_lock::lock(&self.txn, [org_id]).await?;
         self.org_id = Some(org_id);
@@ -45,12 +48,12 @@ impl Change {
         self.actor = Some(user.clone());
     }
 
-    /// `detail` must hold no secret.
+    /// Writes an audit row. `detail` must hold no secret.
     pub async fn record(&self, action: AuditAction, target: impl ToString, detail: Value) -> Result<()> {
         self.record_in(self.org_id, action, target, detail).await
     }
 
-    /// For a change of the platform's that an organization must know of.
+    /// Writes to an organization's audit log from a change of the platform's that affects it.
     pub async fn record_in(
         &self,
         org_id: Option<OrgId>,

@@ -9,7 +9,6 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
-use crate::base::http::listing::Page;
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path};
 use crate::features::agents;

@@ -1,29 +1,18 @@
 //! Reading and replacing an organization's default agent and roles.
 
-use std::collections::BTreeMap;
-
 use actix_web::web::{Data, Json};
 use actix_web::{get, put};
-use sea_orm::ConnectionTrait;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
-use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::in_path;
 use crate::base::http::problem::Problem;
-use crate::features::agents;
 use crate::features::agents::coordination;
 use crate::features::agents::coordination::Coordination;
 use crate::features::auth::permission::{Manage, ReadSettings};
-use crate::model::audit::AuditAction;
-use crate::model::enums::AgentRole;
-use crate::model::ids::OrgId;
-use crate::store::{Db, json_param, json_rows, sql};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(get_coordination).service(set_coordination);

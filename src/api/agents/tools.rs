@@ -1,32 +1,24 @@
 //! Shows the owner an agent's tools, and the guardrails that have lost theirs.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use actix_web::get;
 use actix_web::web::{Data, Json};
-use futures_util::future::join_all;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path};
 use crate::base::limits::blocking;
+use crate::features::agents;
 use crate::features::agents::known_tools::{self, KnownTools};
 use crate::features::auth::permission::ReadSettings;
-use crate::features::{agents, connectors};
-use crate::model::agent::guardrails::{Action, Guardrail, Guardrails};
-use crate::model::agent::spec::{BuiltinTool, LlmSpec, RuntimeSpec};
-use crate::model::ids::{AgentId, ConnectorId, OrgId};
-use crate::runtime::inventory::{ConnectorTools, Gap, Inventory};
-use crate::runtime::mcp::{Connection, ToolMemory};
-use crate::runtime::{Services, rule_check};
-use crate::store::entity::{agent, connector};
+use crate::model::agent::guardrails::Guardrails;
+use crate::model::agent::spec::RuntimeSpec;
+use crate::runtime::inventory::{Gap, Inventory};
+use crate::runtime::rule_check;
 
 const MAX_NEW_TOOLS_SHOWN: usize = 20;
 

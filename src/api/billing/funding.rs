@@ -3,28 +3,23 @@
 use actix_web::http::StatusCode;
 use actix_web::post;
 use actix_web::web::{Data, Json};
-use sea_orm::{ActiveEnum, ColumnTrait, EntityTrait, QueryFilter};
 use serde::Deserialize;
-use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::LedgerEntry;
 use crate::api::app::App;
 use crate::api::extract::PlatformAdmin;
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
 use crate::base::http::{Created, PathParams, created, in_path};
 use crate::base::schema::{self, field_type};
-use crate::base::validate::{self, MAX_AMOUNT_MICROS, Name};
+use crate::base::validate::{MAX_AMOUNT_MICROS, Name};
 use crate::features::auth::permission::OrgRights;
 use crate::features::billing::funding::{Funding, Posted};
-use crate::features::billing::{accounts, alerts};
-use crate::model::audit::AuditAction;
 use crate::model::enums::LedgerKind;
 use crate::store::change::Change;
-use crate::store::entity::ledger_entry::{Column, Entity};
 
 field_type!(SignedMicros = schema::int64(-MAX_AMOUNT_MICROS, MAX_AMOUNT_MICROS));
 

@@ -8,7 +8,7 @@ use actix_web::web::{Data, Json};
 use actix_web::{get, put};
 use chrono::{DateTime, Utc};
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryTrait};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
@@ -96,11 +96,14 @@ struct LedgerFilter {
 #[get("/api/v1/orgs/{org}/ledger")]
 async fn list_ledger(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<LedgerEntry>>> {
     let (paging, LedgerFilter { kind }) = query.filtered()?;
-    let entries = Entity::find()
-        .filter(Column::OrgId.eq(org.id))
-        .apply_if(kind, |all, kind| all.filter(Column::Kind.eq(kind)))
-        // Spelled out, so that the small index of everything but charges is used.
-        .apply_if(kind.filter(|kind| *kind != LedgerKind::Charge), |all, _| all.filter(Expr::cust("kind <> 'charge'")));
+    let mut entries = Entity::find().filter(Column::OrgId.eq(org.id));
+    if let Some(kind) = kind {
+        entries = entries.filter(Column::Kind.eq(kind));
+        if kind != LedgerKind::Charge {
+            // Redundant, but the planner uses the small index of everything but charges only if it sees this literal.
+            entries = entries.filter(Expr::cust("kind <> 'charge'"));
+        }
+    }
     Ok(Json(paging.newest_first::<i64, _>(&app.db, entries, Column::Id).await?.map(LedgerEntry::from)))
 }
 

@@ -2,7 +2,6 @@
 
 use actix_web::web::{Data, Json};
 use actix_web::{get, patch};
-use sea_orm::ConnectionTrait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -15,7 +14,7 @@ use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
 use crate::base::http::{in_path, present};
 use crate::base::outbound::HttpUrl;
-use crate::base::validate::{self, MAX_AMOUNT_MICROS, Micros};
+use crate::base::validate::Micros;
 use crate::features::auth::permission::{Manage, ManageTrust, ReadBasics};
 use crate::features::billing::alerts::{self, threshold};
 use crate::features::webhooks;
@@ -23,7 +22,6 @@ use crate::features::webhooks::endpoints::{self, NewEndpoint};
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::webhooks::topics::LOW_BALANCE;
 use crate::model::audit::AuditAction;
-use crate::store::sql;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(get_billing).service(update_billing);
@@ -98,9 +96,9 @@ async fn update_billing(app: Data<App>, org: InOrg<Manage>, body: Body) -> Resul
         None => None,
     };
     let change = org.change(&app.db).await?;
-    let (txn, mut detail) = (&change.txn, json!({}));
+    let txn = &change.txn;
     let micros = patch.low_balance_micros.unwrap_or(threshold(txn, org.id).await?);
-    detail["low_balance_micros"] = json!(micros);
+    let mut detail = json!({"low_balance_micros": micros});
     alerts::set_threshold(txn, org.id, micros).await?;
     if patch.webhook_url.is_some() {
         detail["receiver"] = json!(endpoint.as_ref().map(|endpoint| endpoint.receiver()));

@@ -2,23 +2,16 @@
 
 use actix_web::get;
 use actix_web::web::{Data, Json};
-use chrono::{DateTime, Months, NaiveDate, Utc};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::base::clock;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path};
 use crate::features::auth::permission::ReadBasics;
 use crate::features::billing::statements;
 use crate::features::billing::statements::Statement;
-use crate::features::usage::period::midnight;
-use crate::model::enums::Source;
-use crate::store::sql;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(get_statement);

@@ -21,14 +21,12 @@ use crate::base::schema;
 use crate::base::secrets::Secret;
 use crate::engine::revocation::channels::save;
 use crate::features::access::jwt::report::Report;
-use crate::features::agents;
-use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, ReadSettings};
+use crate::features::auth::permission::{Manage, ManageTrust, ReadSettings};
 use crate::features::channels::config::{Channel, ChannelUpdate};
 use crate::features::channels::file_state::FileState;
-use crate::features::channels::{StoredChannel, load, trust};
+use crate::features::channels::{load, trust};
 use crate::model::ids::ChannelId;
 use crate::store::change::Change;
-use crate::store::entity::user;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(get_platform_channel).service(set_platform_channel).service(check_platform_token);

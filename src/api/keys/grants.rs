@@ -7,29 +7,25 @@ use actix_web::{HttpResponse, delete, get, put};
 use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
-use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path, no_content};
-use crate::base::validate::{self, MAX_AMOUNT_MICROS};
-use crate::engine::revocation::{self, TaskScope};
+use crate::engine::revocation::{self};
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::keys::grants::{self, GrantTerms};
 use crate::features::keys::{self, KeyStatus};
-use crate::model::audit::AuditAction;
 use crate::model::enums::Streaming;
-use crate::model::ids::{AgentId, CallerId, KeyId};
+use crate::model::ids::KeyId;
 use crate::store::entity::api_key;
 use crate::store::entity::key_grant::{Column, Entity, Model};
-use crate::store::{Db, json_rows, sql};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(list_grants).service(put_grant).service(revoke_grant);
@@ -123,8 +119,8 @@ async fn put_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: B
 #[delete("/api/v1/orgs/{org}/agents/{slug}/grants/{key}")]
 async fn revoke_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
-    let (agent, key_id) =
-        (agents::find(&change.txn, org.id, path.text("slug")).await?, path.id::<KeyId>("key", "grant")?);
+    let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
+    let key_id = path.id::<KeyId>("key", "grant")?;
     revocation::grants::revoke(&change, &agent, key_id).await?;
     change.commit().await?;
     Ok(no_content())

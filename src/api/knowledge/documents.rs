@@ -3,34 +3,29 @@
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, post};
 use chrono::{DateTime, Utc};
-use sea_orm::{
-    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, QuerySelect,
-};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
-use serde_json::json;
 use utoipa::ToSchema;
 use utoipa::openapi::{KnownFormat, ObjectBuilder, SchemaFormat};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::base::error::{Error, OrInternal, Result};
+use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::limits::slots::Slot;
-use crate::base::{clock, schema, validate};
+use crate::base::{schema, validate};
 use crate::features::auth::permission::{Manage, ReadSettings};
-use crate::features::knowledge::extract::{self, Extracted};
-use crate::features::knowledge::slots::LONGEST_WAIT;
-use crate::features::knowledge::{self, documents, terms};
-use crate::model::audit::AuditAction;
+use crate::features::knowledge::extract::{self};
+use crate::features::knowledge::slots::MAX_SLOT_WAIT;
+use crate::features::knowledge::{self, documents};
 use crate::model::ids::DocumentId;
 use crate::store::change::Change;
 use crate::store::entity::document::{Column, Entity, Model};
 use crate::store::entity::knowledge_base;
-use crate::store::sql;
 
 const MAX_FILE_MIB: usize = 20;
 
@@ -97,7 +92,7 @@ async fn upload_document(
     body: Body,
 ) -> Result<Created<Document>> {
     super::named(&app.db, org.id, &path).await?;
-    let _upload = app.documents.uploads.take_within(org.id, LONGEST_WAIT).await?;
+    let _upload = app.documents.uploads.take_within(org.id, MAX_SLOT_WAIT).await?;
     let file = body.file(path.0.headers(), "file", MAX_FILE_MIB).await?;
     // Old browsers send the whole path.
     let name = validate::name("file", file.name.rsplit(['/', '\\']).next().unwrap_or_default())?;

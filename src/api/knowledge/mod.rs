@@ -5,11 +5,8 @@ pub mod documents;
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch, post};
 use chrono::{DateTime, Utc};
-use sea_orm::{
-    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, Set,
-};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -21,12 +18,11 @@ use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::limits::MAX_WAIT;
+use crate::base::validate;
 use crate::base::validate::Name;
-use crate::base::{clock, validate};
 use crate::features::auth::permission::{Converse, Manage, ReadSettings};
+use crate::features::knowledge;
 use crate::features::knowledge::search::{self, Passage};
-use crate::features::{agents, knowledge};
-use crate::model::audit::AuditAction;
 use crate::model::ids::{KnowledgeBaseId, OrgId};
 use crate::store::entity::knowledge_base::{Column, Entity, Model};
 

@@ -18,10 +18,6 @@ use crate::features::auth::permission::Export;
 use crate::model::audit::AuditAction;
 use crate::store::{sql, text_stream};
 
-pub fn configure(config: &mut ServiceConfig) {
-    config.service(export_org);
-}
-
 /// Each kind of record and its query. Columns are named, so that a new secret cannot slip in.
 const RECORDS: [(&str, &str); 20] = [
     ("organization", "id, name, created_at FROM org WHERE id = $1"),
@@ -53,6 +49,10 @@ const RECORDS: [(&str, &str); 20] = [
     ("ledger_entry", "id, kind, amount_micros, reference, task_id, turn, created_at FROM ledger_entry WHERE org_id = $1"),
     ("audit_entry", "id, actor, action, target, detail, created_at FROM audit_entry WHERE org_id = $1"),
 ];
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(export_org);
+}
 
 /// Export an organization's data
 ///

@@ -2,36 +2,27 @@
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, post};
-use chrono::{DateTime, TimeDelta, Utc};
-use sea_orm::sea_query::{Expr, SimpleExpr};
-use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::{InOrg, PlatformAdmin};
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::secrets::Secret;
 use crate::base::validate::Email;
-use crate::base::{clock, validate};
 use crate::features::auth::logins::Login;
 use crate::features::auth::permission::{Manage, ReadSettings};
-use crate::features::orgs;
 use crate::features::orgs::invitations;
-use crate::model::audit::AuditAction;
-use crate::model::enums::InvitationStatus::{self, Accepted, Pending, SignedUp};
 use crate::model::enums::Role;
-use crate::model::ids::{InvitationId, OrgId, UserId};
-use crate::store::Db;
+use crate::model::ids::{InvitationId, OrgId};
 use crate::store::change::Change;
-use crate::store::entity::invitation::{Column, Entity, Model};
-use crate::store::entity::{membership, user};
+use crate::store::entity::invitation::{Column, Model};
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(invite_member).service(list_invitations).service(withdraw_invitation).service(accept_invitation);

@@ -12,17 +12,16 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::members::{remove, set_role};
-use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, Own, ReadBasics, ReadSettings};
+use crate::features::auth::permission::{Manage, ManageTrust, ReadBasics, ReadSettings};
 use crate::features::orgs::members;
 use crate::model::enums::Role;
-use crate::model::ids::{OrgId, UserId};
-use crate::store::change::Change;
+use crate::model::ids::UserId;
 use crate::store::entity::membership::{Column, Entity, Model};
 use crate::store::entity::user;
 

@@ -105,10 +105,11 @@ async fn get_platform_usage(app: Data<App>, _: PlatformAdmin, query: Query) -> R
 }
 
 async fn report(app: &App, paging: Paging, filter: UsageFilter) -> Result<HttpResponse> {
-    let (format, asked) = (filter.format.unwrap_or(Format::Json), groups_named(&filter.group_by.unwrap_or_default())?);
+    let format = filter.format.unwrap_or(Format::Json);
+    let requested_groups = groups_named(&filter.group_by.unwrap_or_default())?;
     let report = Report {
         org_id: filter.org,
-        groups: if format == Format::Focus { groups_named(focus::GROUPS)? } else { asked },
+        groups: if format == Format::Focus { groups_named(focus::GROUPS)? } else { requested_groups },
         period: Period::read(filter.from.as_deref(), filter.to.as_deref())?,
         agent_id: agents::id_for_filter(&app.db, filter.org, filter.agent).await?,
         source: filter.source,
@@ -118,7 +119,8 @@ async fn report(app: &App, paging: Paging, filter: UsageFilter) -> Result<HttpRe
         Format::Csv => export::download(app, &report, export::plain_columns(&report), "usage.csv").await,
         Format::Focus => export::download(app, &report, focus::columns(), "usage-focus.csv").await,
         Format::Json => {
-            let (skipped, limit) = (i64::from(paging.cursor::<u32>()?.unwrap_or(0)), paging.limit() as i64);
+            let skipped = i64::from(paging.cursor::<u32>()?.unwrap_or(0));
+            let limit = paging.limit() as i64;
             let rows: Vec<UsageRow> =
                 app.reports.rows(report.org_id, report.statement(skipped, Some(limit + 1))).await?;
             Ok(HttpResponse::Ok().json(paging.cut(rows, |_| (skipped + limit).to_string())))

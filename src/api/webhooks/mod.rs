@@ -21,10 +21,6 @@ use crate::model::enums::DeliveryStatus;
 use crate::model::ids::{OrgId, TaskId, WebhookDeliveryId};
 use crate::store::{json_rows, sql};
 
-pub fn configure(config: &mut ServiceConfig) {
-    config.service(list_webhook_deliveries).service(get_webhook_delivery).service(redeliver_webhook);
-}
-
 const DELIVERIES: &str = r"
     SELECT json_build_object(
         'id', d.id, 'position', d.position, 'task_id', d.task_id, 'status', d.status, 'created_at', d.created_at,
@@ -33,6 +29,10 @@ const DELIVERIES: &str = r"
         'attempts', (SELECT coalesce(json_agg(a ORDER BY epoch), '[]') FROM webhook_attempt a WHERE delivery_id = d.id)
     )::text
     FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id WHERE d.org_id = $1";
+
+pub fn configure(config: &mut ServiceConfig) {
+    config.service(list_webhook_deliveries).service(get_webhook_delivery).service(redeliver_webhook);
+}
 
 #[derive(Serialize, Deserialize, ToSchema)]
 struct WebhookDelivery {
@@ -88,7 +88,8 @@ async fn list_webhook_deliveries(
         "{DELIVERIES} AND ($2 IS NULL OR e.task_id = $2) AND ($3 IS NULL OR d.status = $3) AND d.position < $4
          ORDER BY d.position DESC LIMIT $5"
     );
-    let (status, before) = (filter.status.map(|status| status.to_value()), paging.cursor()?.unwrap_or(i64::MAX));
+    let status = filter.status.map(|status| status.to_value());
+    let before = paging.cursor()?.unwrap_or(i64::MAX);
     let values =
         [org.id.into(), filter.task_id.into(), status.into(), before.into(), (paging.limit() as i64 + 1).into()];
     let deliveries: Vec<WebhookDelivery> = json_rows(&app.db, sql(&page, values)).await?;

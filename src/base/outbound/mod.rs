@@ -28,7 +28,10 @@ const SILENCE_TIMEOUT: Duration = Duration::from_secs(600);
 const SAVE_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_URL_CHARS: usize = 2048;
 
-field_type!(pub HttpUrl = schema::text(MAX_URL_CHARS).min_length(Some(1)).description(Some("An http or https URL, with no user name or password.")));
+field_type!(
+    pub HttpUrl = schema::text(MAX_URL_CHARS).min_length(Some(1))
+        .description(Some("An http or https URL, with no user name or password."))
+);
 
 /// Who chose a URL, which decides where it may lead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

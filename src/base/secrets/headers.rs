@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::{MasterKey, Secret};
 use crate::base::error::{Error, Result};
-use crate::base::schema::{self, field_type};
+use crate::base::schema::field_type;
 use crate::base::{json, validate};
 
 pub const MAX_HEADERS: usize = 20;

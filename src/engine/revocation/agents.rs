@@ -9,7 +9,6 @@ use crate::base::error::Result;
 use crate::engine::revocation::TaskScope;
 use crate::features::{agents, dependents};
 use crate::model::audit::AuditAction;
-use crate::model::ids::AgentId;
 use crate::store::change::Change;
 use crate::store::entity::{agent, key_grant};
 

@@ -7,10 +7,10 @@ use super::cancel_tasks;
 use crate::base::error::{Error, Result};
 use crate::engine::revocation::TaskScope;
 use crate::model::audit::AuditAction;
-use crate::model::ids::{AgentId, CallerId, KeyId};
+use crate::model::ids::{CallerId, KeyId};
 use crate::store::change::Change;
 use crate::store::entity::agent;
-use crate::store::entity::key_grant::{Column, Entity, Model};
+use crate::store::entity::key_grant::{Column, Entity};
 
 pub async fn revoke(change: &Change, agent: &agent::Model, key_id: KeyId) -> Result<()> {
     let grant = Entity::delete_many().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key_id));

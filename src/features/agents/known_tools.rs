@@ -1,4 +1,5 @@
-//! The tools that each of an agent's connectors had when its guardrails last fitted them.
+//! The tools that each of an agent's connectors had when every guardrail last found its tool. If a rule's tool
+//! disappears, a tool that is not listed here may be the same one under a new name.
 
 use std::collections::{HashMap, HashSet};
 

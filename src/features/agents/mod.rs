@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::validate::Name;
 use crate::base::{clock, validate};
 use crate::model::agent::exposure::Exposure;
@@ -24,11 +24,10 @@ use crate::model::agent::profile::{Description, Tags, checked_description, check
 use crate::model::agent::skills::{Skill, SkillList, Skills};
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::audit::AuditAction;
-use crate::model::ids::{AgentId, OrgId, ProviderId};
+use crate::model::ids::{AgentId, OrgId};
 use crate::store;
 use crate::store::change::Change;
 use crate::store::entity::agent::{Column, Entity, Model};
-use crate::store::sql;
 
 const MAX_SLUG_STEM: usize = 48;
 const SLUG_SUFFIX: usize = 4;
@@ -110,7 +109,7 @@ pub async fn slugs(
     Ok(slugs.into_tuple::<(AgentId, String)>().all(db).await?.into_iter().collect())
 }
 
-/// `vetted` is `new`'s runtime.
+/// `vetted` stands in for `new.runtime`, which is not read.
 pub async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted: VettedRuntime) -> Result<Model> {
     let name = validate::name("name", &new.name)?;
     let id = vetted.agent_id;
@@ -141,10 +140,11 @@ pub async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted: Vette
     Ok(agent)
 }
 
-/// Stores a changed agent under a new version, which ends every cached copy of it.
+/// Stores a changed agent under a new version, which makes every cached copy of it stale.
 pub async fn save(change: &Change, mut agent: Model, action: AuditAction, detail: Value) -> Result<Model> {
     agent.version += 1;
-    agent.provider_id = agent.runtime.provider().filter(|_| agent.deleted_at.is_none());
+    // A deleted agent lets go of its provider, so that the provider can be deleted too.
+    agent.provider_id = if agent.deleted_at.is_none() { agent.runtime.provider() } else { None };
     change.record(action, &agent.slug, detail).await?;
     Ok(agent.into_active_model().reset_all().update(&change.txn).await?)
 }
@@ -152,8 +152,11 @@ pub async fn save(change: &Change, mut agent: Model, action: AuditAction, detail
 /// Every slug gets a random suffix, so that one never tells whether another tenant has the name.
 async fn unused_slug(db: &impl ConnectionTrait, name: &str) -> Result<String> {
     let stem: String = slug::slugify(name).chars().take(MAX_SLUG_STEM).collect();
-    let stem = Some(stem.trim_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("agent");
-    // Reading a taken slug and inserting must not interleave across tenants.
+    let stem = match stem.trim_matches('-') {
+        "" => "agent",
+        stem => stem,
+    };
+    // Slugs are unique across tenants, so the organization's lock cannot keep two of them from picking the same one.
     db.execute_raw(store::sql("SELECT pg_advisory_xact_lock(hashtext('slug ' || $1))", [stem.into()])).await?;
     loop {
         let suffix: String = std::iter::repeat_with(|| fastrand::digit(36)).take(SLUG_SUFFIX).collect();

@@ -22,24 +22,25 @@ const MAX_SCHEMA_CHARS: usize = 32_000;
 const MAX_PROBLEM_CHARS: usize = 500;
 const PROCESSOR_SECONDS: u64 = 3;
 const MAX_MEMORY_MIB: u64 = 256;
-const LITTLE_MEMORY_MIB: u64 = 48;
+const SMALL_MEMORY_MIB: u64 = 48;
 
-/// Checks that share limits. Each is tried in the quick lane first, so a costly one holds up only other costly ones.
-struct Lane {
-    places: Semaphore,
+/// How many checks run at once, and for how long. Each check is tried in the quick tier first, and in the slow one only
+/// if it runs out there, so a costly check holds up only other costly ones.
+struct Tier {
+    permits: Semaphore,
     timeout: Duration,
 }
 
-static QUICK: Lane = Lane { places: Semaphore::const_new(4), timeout: Duration::from_millis(400) };
+static QUICK: Tier = Tier { permits: Semaphore::const_new(4), timeout: Duration::from_millis(400) };
 /// The limit on processor time ends a check long before this timeout, unless the machine is very busy.
-static SLOW: Lane = Lane { places: Semaphore::const_new(1), timeout: Duration::from_secs(30) };
-static TURNS: LazyLock<KeyedSemaphore<OrgId>> = LazyLock::new(|| KeyedSemaphore::new(2));
+static SLOW: Tier = Tier { permits: Semaphore::const_new(1), timeout: Duration::from_secs(30) };
+static PER_ORG: LazyLock<KeyedSemaphore<OrgId>> = LazyLock::new(|| KeyedSemaphore::new(2));
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Question {
     IsUsable,
     Fits,
-    /// Asked apart, since finding the reason can cost far more than finding that there is one.
+    /// Asked separately, since finding the reason can cost far more than finding that there is one.
     WhyNot,
 }
 
@@ -53,7 +54,7 @@ pub enum Outcome {
 /// Checks a schema as it is saved.
 pub async fn vet(org_id: OrgId, schema: &Value) -> Result<()> {
     validate::length(FIELD, &schema.to_string(), MAX_SCHEMA_CHARS)?;
-    let _turn = TURNS.take(org_id).await?;
+    let _permit = PER_ORG.take(org_id).await?;
     let problem = match ask(Question::IsUsable, schema, "").await? {
         Outcome::Passed => return Ok(()),
         Outcome::Failed(cause) => format!("is not a usable JSON Schema ({cause})"),
@@ -66,7 +67,7 @@ pub async fn vet(org_id: OrgId, schema: &Value) -> Result<()> {
 
 /// `answer` is the model's text, which may not be JSON.
 pub async fn check(org_id: OrgId, schema: &Value, answer: &str) -> Result<Outcome> {
-    let _turn = TURNS.wait(org_id).await?;
+    let _permit = PER_ORG.wait(org_id).await?;
     let outcome = ask(Question::Fits, schema, answer).await?;
     if matches!(outcome, Outcome::Failed(_))
         && let explained @ Outcome::Failed(_) = ask(Question::WhyNot, schema, answer).await?
@@ -83,20 +84,20 @@ pub fn limits() -> String {
 
 async fn ask(question: Question, schema: &Value, answer: &str) -> Result<Outcome> {
     let request = format!("{}\n{answer}", json::text(&(question, schema)));
-    match (QUICK.run(&request, LITTLE_MEMORY_MIB).await?, question) {
-        // A reason can be done without, and the machine may only have been busy.
-        (Outcome::TooCostly, Question::WhyNot) => SLOW.run(&request, LITTLE_MEMORY_MIB).await,
+    match (QUICK.run(&request, SMALL_MEMORY_MIB).await?, question) {
+        // A reason is not worth more memory, but it gets more time, since the machine may only have been busy.
+        (Outcome::TooCostly, Question::WhyNot) => SLOW.run(&request, SMALL_MEMORY_MIB).await,
         (Outcome::TooCostly, _) => SLOW.run(&request, MAX_MEMORY_MIB).await,
         (outcome, _) => Ok(outcome),
     }
 }
 
-impl Lane {
+impl Tier {
     async fn run(&self, request: &str, memory_mib: u64) -> Result<Outcome> {
         memory::be_patient();
         let mut held = Held::default();
         held.grow((memory_mib as usize) << 20).await?;
-        let _place = self.places.acquire().await.or_internal()?;
+        let _permit = self.permits.acquire().await.or_internal()?;
         let mut command = subprocess::portico()?;
         command.args(["check-schema", &memory_mib.to_string()]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -105,7 +106,7 @@ impl Lane {
         let feed = async move { input.write_all(request.as_bytes()).await };
         let exchange = async { tokio::join!(feed, checker.wait_with_output()) };
         let Ok((_, output)) = tokio::time::timeout(self.timeout, exchange).await else { return Ok(Outcome::TooCostly) };
-        // A checker that reaches a limit dies without a word.
+        // A checker that goes over a limit is killed, and prints nothing.
         Ok(serde_json::from_slice(&output.or_internal()?.stdout).unwrap_or(Outcome::TooCostly))
     }
 }

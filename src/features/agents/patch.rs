@@ -1,6 +1,5 @@
 //! Changing an agent, field by field.
 
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
@@ -8,8 +7,8 @@ use utoipa::ToSchema;
 use super::VettedRuntime;
 use crate::base::error::Result;
 use crate::base::http::present;
+use crate::base::validate;
 use crate::base::validate::Name;
-use crate::base::{schema, validate};
 use crate::features::agents;
 use crate::features::agents::references;
 use crate::model::agent::guardrails::Guardrails;
@@ -65,8 +64,8 @@ impl AgentPatch {
             agent.skills = Skills::checked(skills)?;
             changed.push("skills");
         }
-        let (guardrails_before, was_enforced) =
-            (agent.guardrails.clone(), agent.guardrails.check_enforceable(&agent.runtime).is_ok());
+        let guardrails_before = agent.guardrails.clone();
+        let was_enforced = agent.guardrails.check_enforceable(&agent.runtime).is_ok();
         if let Some(vetted) = vetted {
             agent.sealed_secrets = vetted.sealed_secrets;
             agent.set_by_operator = vetted.set_by_operator;

@@ -28,11 +28,12 @@ pub struct LoginToken {
     expires_at: DateTime<Utc>,
 }
 
-/// Fails if the password has changed since `user` was read, or this login would outlive the change.
+/// Fails if the password has changed since `user` was read. A change ends every login, and would have missed this one.
 pub async fn start(db: &DatabaseTransaction, user: &user::Model, client: Client) -> Result<LoginToken> {
     let unchanged = user::Entity::find_by_id(user.id).filter(user::Column::PasswordHash.eq(&user.password_hash));
     let user_id = unchanged.lock_shared().one(db).await?.ok_or_else(wrong_credentials)?.id;
-    let (token, now) = (Secret::token(TOKEN_PREFIX), clock::now());
+    let token = Secret::token(TOKEN_PREFIX);
+    let now = clock::now();
     Entity::delete_many().filter(Column::UserId.eq(user_id)).filter(Column::ExpiresAt.lt(now)).exec(db).await?;
     let expires_at = now + LIFETIME;
     let login =

@@ -1,4 +1,4 @@
-//! Who is calling: people with login tokens, and outside callers with API keys or JWTs.
+//! People: their accounts, passwords, logins and permissions. Outside callers are in `access`.
 
 pub mod logins;
 pub mod password;

@@ -43,7 +43,8 @@ async fn with_hasher<T: Send + 'static>(
     password: &Secret,
     work: impl FnOnce(&[u8]) -> T + Send + 'static,
 ) -> Result<T> {
-    let (permit, password) = (HASHERS.acquire().await.or_internal()?, password.clone());
+    let permit = HASHERS.acquire().await.or_internal()?;
+    let password = password.clone();
     let worker = tokio::task::spawn_blocking(move || {
         let _held_until_done = permit;
         work(password.expose().as_bytes())

@@ -15,7 +15,7 @@ use crate::base::secrets::Secret;
 use crate::store::Db;
 use crate::store::entity::user;
 
-/// That many hashes take about two seconds.
+/// A full queue takes about two seconds to clear.
 const MAX_WAITING_HASHES: usize = 64;
 const MAX_WAITING_LOOKUPS: usize = 2048;
 const MAX_CLIENTS: u64 = 50_000;
@@ -42,45 +42,49 @@ impl Default for PasswordCheck {
 
 impl PasswordCheck {
     pub async fn log_in(&self, db: &Db, client: Client, email: &str, given: &Secret) -> Result<user::Model> {
-        let _client_turn = self.client_turn(client).await?;
+        let _client_permit = self.client_permit(client).await?;
         let known = {
-            let _turn = self.lookups.enter().await?;
+            let _permit = self.lookups.enter().await?;
             throttle::is_known(db, email, client).await?
         };
         self.verify(db, client, known, email, given).await
     }
 
-    /// A login is a client of its own, wherever it is used from, so nobody else's guesses stand in its way.
+    /// Checks the password of someone who is logged in. Attempts are counted for the login and not for its address, so
+    /// other people's wrong guesses cannot throttle it.
     pub async fn confirm(&self, db: &Db, login: &Login, given: &Secret) -> Result<()> {
-        let _user_turn = self.client_turn(Client(login.user.id.into())).await?;
+        let _user_permit = self.client_permit(Client(login.user.id.into())).await?;
         self.verify(db, Client(login.id.into()), true, &login.user.email, given).await.map(drop)
     }
 
     pub async fn hash(&self, client: Client, field: &str, new: &Secret) -> Result<String> {
-        let _client_turn = self.client_turn(client).await?;
-        let _turn = self.new_clients.enter().await?;
+        let _client_permit = self.client_permit(client).await?;
+        let _permit = self.new_clients.enter().await?;
         password::hash(field, new).await
     }
 
     pub async fn hash_for(&self, login: &Login, field: &str, new: &Secret) -> Result<String> {
-        let _user_turn = self.client_turn(Client(login.user.id.into())).await?;
-        let _turn = self.known_clients.enter().await?;
+        let _user_permit = self.client_permit(Client(login.user.id.into())).await?;
+        let _permit = self.known_clients.enter().await?;
         password::hash(field, new).await
     }
 
-    async fn client_turn(&self, client: Client) -> Result<OwnedSemaphorePermit> {
+    async fn client_permit(&self, client: Client) -> Result<OwnedSemaphorePermit> {
         let queue = self.clients.get_with(client, || Arc::new(BoundedQueue::new(1, MAX_WAITING_HASHES)));
         queue.enter().await
     }
 
-    /// The attempt is counted only once its turn has come, so a request that is shed uses none up.
+    /// The attempt is counted only once it has left the queue, so a request that is shed uses none up.
     async fn verify(&self, db: &Db, client: Client, known: bool, email: &str, given: &Secret) -> Result<user::Model> {
         let queue = if known { &self.known_clients } else { &self.new_clients };
-        let _turn = queue.enter().await?;
+        let _permit = queue.enter().await?;
         throttle::admit(db, email, client, known).await?;
         let user = users::by_email(db, email).await?;
-        let right = password::verify(given, user.as_ref().map(|user| user.password_hash.clone())).await?;
-        let user = user.filter(|_| right).ok_or_else(wrong_credentials)?;
+        let is_right = password::verify(given, user.as_ref().map(|user| user.password_hash.clone())).await?;
+        let user = match user {
+            Some(user) if is_right => user,
+            _ => return Err(wrong_credentials()),
+        };
         throttle::clear(db, email, client).await?;
         Ok(user)
     }

@@ -39,7 +39,7 @@ permissions! {
     ReadBasics: [Owner, Admin, Member, Finance], platform_admin: Always;
     ReadSettings: [Owner, Admin, Member], platform_admin: Always;
     Manage: [Owner, Admin], platform_admin: WithSupportAccess;
-    /// Whom the organization trusts for good: roles, issuers, identities, and its own webhooks with their secrets.
+    /// Trust that would outlast support access: roles, issuers, identities, and its own webhooks with their secrets.
     ManageTrust: [Owner, Admin], platform_admin: Never;
     /// Making and removing owners, and granting support access.
     Own: [Owner], platform_admin: Never;
@@ -51,7 +51,7 @@ permissions! {
     Export: [Owner], platform_admin: Never;
 }
 
-/// A user's place in one organization.
+/// What one user may do in one organization.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct OrgRights {
     pub role: Option<Role>,
@@ -63,9 +63,9 @@ pub struct OrgRights {
 }
 
 impl OrgRights {
-    /// To an outsider, an organization is the same as one that does not exist.
+    /// It is a 404 for an outsider, who must not learn that the organization exists.
     pub async fn of(db: &impl ConnectionTrait, user: &user::Model, org_id: OrgId) -> Result<Self> {
-        const STANDING: &str = "
+        const ROLE_AND_SUPPORT: &str = "
             SELECT json_build_array(
                 m.role, m.by_support IS TRUE,
                 CASE WHEN o.support_access_until > statement_timestamp() THEN o.support_access_until END
@@ -73,8 +73,9 @@ impl OrgRights {
             FROM org o LEFT JOIN membership m ON m.org_id = o.id AND m.user_id = $2
                 AND (NOT m.by_support OR o.support_access_until > statement_timestamp())
             WHERE o.id = $1 AND o.deleted_at IS NULL";
-        let found =
-            json_rows::<(Option<Role>, bool, _)>(db, sql(STANDING, [org_id.into(), user.id.into()])).await?.pop();
+        let found = json_rows::<(Option<Role>, bool, _)>(db, sql(ROLE_AND_SUPPORT, [org_id.into(), user.id.into()]))
+            .await?
+            .pop();
         let platform_admin = user.platform_admin;
         match found {
             Some((role, role_by_support, until)) if role.is_some() || platform_admin => {

@@ -1,6 +1,6 @@
 //! Counts password attempts. The counts are in Postgres, so every replica, restart and command sees the same.
 //!
-//! Nothing here asks whether an email has an account, so no answer can tell.
+//! Nothing here asks whether an email has an account, so being throttled does not reveal that.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ struct Limit {
 }
 
 const ONE_CLIENT: Limit = Limit { attempts: 10, minutes: 5 };
-/// For all the clients that have never logged in with the email. One alone cannot reach it.
+/// Shared by all the clients that have never logged in with the email. It is more than one client can use up.
 const NEW_CLIENTS: Limit = Limit { attempts: 50, minutes: 15 };
 const KNOWN_FOR_DAYS: i32 = 365;
 const PRUNE_EVERY: Duration = Duration::from_secs(300);
@@ -66,13 +66,14 @@ pub async fn admit(db: &Db, email: &str, client: Client, known: bool) -> Result<
     Err(Error::new(Code::RateLimited, message).retry_after(Duration::from_secs(wait_seconds)))
 }
 
-/// After the right password. Other clients' attempts still count.
+/// Forgets a client's attempts once it has given the right password. Other clients' attempts still count.
 pub async fn clear(db: &impl ConnectionTrait, email: &str, client: Client) -> Result<()> {
     const CLEAR: &str = "DELETE FROM password_attempt WHERE email = $1 AND client = $2";
     db.execute_raw(sql(CLEAR, [digest(email).into(), client.0.into()])).await?;
     Ok(())
 }
 
+/// Notes a login, which makes the client a known one for this email.
 pub async fn remember(db: &impl ConnectionTrait, email: &str, client: Client) -> Result<()> {
     const REMEMBER: &str = "
         INSERT INTO known_client (email, client) VALUES ($1, $2)
@@ -81,7 +82,7 @@ pub async fn remember(db: &impl ConnectionTrait, email: &str, client: Client) ->
     Ok(())
 }
 
-/// After a new password, which no earlier attempt was a guess at.
+/// Forgets every client's attempts when the password changes, since none of them was a guess at the new one.
 pub async fn lift(db: &impl ConnectionTrait, email: &str) -> Result<()> {
     db.execute_raw(sql("DELETE FROM password_attempt WHERE email = $1", [digest(email).into()])).await?;
     Ok(())

@@ -57,7 +57,7 @@ pub async fn set_password(
     change.record(AuditAction::UserPasswordChanged, user.id, json!({"email": user.email})).await
 }
 
-/// The operator's reset. Whoever holds the new password is let into the user's organizations, so each is told.
+/// The operator's reset. The new password opens the user's organizations, so it goes in each one's audit log.
 pub async fn reset_password(db: &Db, user: &Model) -> Result<Secret> {
     let new = generate_password();
     let password_hash = password::hash("password", &new).await?;

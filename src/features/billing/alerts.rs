@@ -15,7 +15,7 @@ use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
 
 const WATCH_EVERY: Duration = Duration::from_secs(2);
 
-/// Balances are watched from here, so that a call's commit has nothing to check.
+/// A background job compares balances with their thresholds, which keeps that work out of each call's commit.
 pub fn watch(jobs: &BackgroundJobs, db: Db) {
     const DUE: &str = "
         SELECT to_json(org_id)::text FROM balance_alert JOIN account USING (org_id)

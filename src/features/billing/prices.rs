@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::base::error::Result;
 use crate::base::json;
-use crate::base::schema::{self, field_type};
+use crate::base::schema::field_type;
 use crate::base::validate::{self, MAX_AMOUNT_MICROS, Micros};
 use crate::model::tariff::Tariff;
 use crate::store::{json_param, json_row, sql};

@@ -65,7 +65,8 @@ struct SourceSpend {
 /// `month` is written like `2026-01`.
 pub async fn of_month(reports: &ReportReader, org_id: OrgId, month: &str) -> Result<Statement> {
     let first = first_day(month).ok_or_else(|| Error::invalid("month", "must be a month like 2026-01"))?;
-    let (from, to) = (midnight(first), midnight(first + Months::new(1)));
+    let from = midnight(first);
+    let to = midnight(first + Months::new(1));
     let movements: Movements = reports.row(org_id, sql(MOVEMENTS, [org_id.into(), from.into(), to.into()])).await?;
     let spend_micros = movements.spend_by_source.iter().map(|spend| spend.cost_micros).sum();
     let closing_balance_micros =

@@ -179,7 +179,8 @@ impl ChannelSettings {
 
     fn check_issuers(&self, list: &str) -> Result<()> {
         validate::count(list, self.trusted_issuers.len(), MAX_ISSUERS)?;
-        let (mut names, mut audiences) = (HashSet::new(), HashSet::new());
+        let mut names = HashSet::new();
+        let mut audiences = HashSet::new();
         for (index, issuer) in self.trusted_issuers.iter().enumerate() {
             let field = |name: &str| format!("{list}[{index}].{name}");
             validate::name(&field("name"), &issuer.name)?;
@@ -206,7 +207,8 @@ impl ChannelSettings {
 
     fn check_allowed_agents(&self, list: &str) -> Result<()> {
         validate::count(list, self.allowed_agents.len(), MAX_ALLOWED_AGENTS)?;
-        let (mut names, mut actors) = (HashSet::new(), HashSet::new());
+        let mut names = HashSet::new();
+        let mut actors = HashSet::new();
         for (index, allowed) in self.allowed_agents.iter().enumerate() {
             let field = |name: &str| format!("{list}[{index}].{name}");
             validate::name(&field("name"), &allowed.name)?;
@@ -228,7 +230,7 @@ impl ChannelSettings {
     }
 }
 
-/// These are compared letter for letter, so stray white space would silently match nothing.
+/// Checks a claim's name or value. Those are compared letter for letter, so stray white space would match nothing.
 pub fn check_claim(field: &str, text: Option<&String>) -> Result<()> {
     let Some(text) = text else { return Ok(()) };
     if text.is_empty() || text.trim() != text || text.len() > MAX_CLAIM_BYTES {

@@ -58,7 +58,8 @@ pub async fn insert(
     member: Option<user::Model>,
 ) -> Result<Model> {
     let (user_id, email) = member.map(|member| (member.id, member.email)).unzip();
-    let (issuer, subject) = (issuer.to_owned(), subject.to_owned());
+    let issuer = issuer.to_owned();
+    let subject = subject.to_owned();
     let identity =
         Model { id: IdentityId::generate(), org_id, issuer, subject, user_id, email, created_at: clock::now() };
     change.record(action, identity.id, audit_detail(&identity)).await?;

@@ -40,7 +40,7 @@ pub async fn load(db: &impl ConnectionTrait, id: ChannelId) -> Result<StoredChan
     Ok(found.unwrap_or(StoredChannel { id, ..StoredChannel::default() }))
 }
 
-/// A few of the organizations' channels that trust an issuer, with `first` among them if it does.
+/// Up to three enabled channels of organizations that trust the issuer. `first` comes first, if it is one of them.
 pub async fn trusting(db: &Db, iss: &str, first: Option<ChannelId>) -> Result<Vec<StoredChannel>> {
     let query = format!(
         "SELECT {COLUMNS} FROM channel

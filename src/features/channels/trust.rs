@@ -1,7 +1,5 @@
 //! Keeps an edit of a channel from lending the operator's trust to a tenant, or taking a tenant's for granted.
 
-use sea_orm::ConnectionTrait;
-
 use crate::base::error::{Code, Error, Result};
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, OrgRights};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter};
+use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -15,7 +15,7 @@ use crate::base::secrets::urls::StoredUrl;
 use crate::base::secrets::{MasterKey, Secret};
 use crate::base::validate::Name;
 use crate::base::{clock, outbound, validate};
-use crate::features::{agents, connectors, dependents};
+use crate::features::dependents;
 use crate::model::audit::AuditAction;
 use crate::model::ids::{ConnectorId, OrgId};
 use crate::store::change::Change;

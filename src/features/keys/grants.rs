@@ -49,6 +49,7 @@ impl GrantTerms {
     }
 
     fn apply_to(self, grant: &mut Model) {
+        // An empty body.
         if self == Self::default() {
             grant.monthly_budget_micros = None;
         }
@@ -67,7 +68,7 @@ impl GrantTerms {
     }
 }
 
-/// Grants the key, or changes its grant. The new version ends every cached copy of it.
+/// Grants the key, or changes its grant. The new version makes every cached copy of it stale.
 pub async fn set(change: &Change, agent: &agent::Model, key: &api_key::Model, terms: GrantTerms) -> Result<Model> {
     let stored = Entity::find().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key.id));
     let mut grant = stored.one(&change.txn).await?.unwrap_or_else(|| Model {

@@ -87,7 +87,8 @@ pub async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: KeyId) -> Result
 }
 
 pub async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: &Secret) -> Result<Model> {
-    let (scopes, slugs) = (new.scopes.unwrap_or_default(), new.agents.unwrap_or_default());
+    let scopes = new.scopes.unwrap_or_default();
+    let slugs = new.agents.unwrap_or_default();
     if let Some(unknown) = scopes.iter().find(|scope| !SCOPES.contains(&scope.as_str())) {
         return Err(Error::invalid("scopes", format!("{unknown:?} is not one of: {}", SCOPES.join(", "))));
     }

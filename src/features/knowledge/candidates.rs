@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 /// Every chunk that holds one of the rarest terms is ranked, up to this many.
-pub const MOST_RARE: i64 = 500;
+pub const MAX_RARE_CHUNKS: i64 = 500;
 /// And up to this many that hold several of the others.
-pub const MOST_COMMON: i64 = 300;
+pub const MAX_COMMON_CHUNKS: i64 = 300;
 const MAX_TERMS_TO_LEAVE_OUT: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 pub struct Term {
-    /// Quoted.
+    /// The lexeme, quoted for a `tsquery`.
     pub query: String,
     /// How many of the base's chunks hold it, and what share of them that is.
     pub chunks: i64,
@@ -18,9 +18,16 @@ pub struct Term {
     pub weight: f64,
 }
 
+/// The rare terms, all of whose chunks can be ranked, and the common ones.
 pub fn split_by_rarity(terms: &[Term]) -> (&[Term], &[Term]) {
-    let totals = terms.iter().scan(0, |total, term| Some(*total + term.chunks).inspect(|sum| *total = *sum));
-    terms.split_at(totals.take_while(|total| *total <= MOST_RARE).count())
+    let mut total_chunks = 0;
+    for (index, term) in terms.iter().enumerate() {
+        total_chunks += term.chunks;
+        if total_chunks > MAX_RARE_CHUNKS {
+            return terms.split_at(index);
+        }
+    }
+    (terms, &[])
 }
 
 pub fn any_of(terms: &[Term]) -> String {
@@ -36,15 +43,23 @@ pub struct Step {
     pub narrower: Option<String>,
 }
 
-/// From all of the terms down to the rarest alone.
-pub fn widening(terms: &[Term]) -> Vec<Step> {
+/// Ever wider searches: for all of the terms, for all but one, for the two rarest, and for the rarest alone.
+pub fn widening_steps(terms: &[Term]) -> Vec<Step> {
     let step =
         |query, sought: &[Term]| Step { query, weight: sought.iter().map(|term| term.weight).sum(), narrower: None };
     let mut steps = Vec::new();
-    let mut whole = (!terms.is_empty()).then(|| all_of(terms));
-    steps.extend(whole.take_if(|_| terms.len() <= 2 || likely_with_all(terms) >= 1.0).map(|query| step(query, terms)));
+    if terms.is_empty() {
+        return steps;
+    }
+    // A search for all of many terms usually finds nothing, so it is put off unless chance alone would give a match.
+    let mut narrower = None;
+    if terms.len() <= 2 || likely_with_all(terms) >= 1.0 {
+        steps.push(step(all_of(terms), terms));
+    } else {
+        narrower = Some(all_of(terms));
+    }
     if terms.len() > 2 {
-        steps.push(Step { narrower: whole, ..step(all_but_one(telling_few(terms)), terms) });
+        steps.push(Step { narrower, ..step(all_but_one(enough_to_narrow(terms)), terms) });
     }
     let rarest = [2, 1].into_iter().filter(|count| *count < terms.len()).map(|count| &terms[..count]);
     steps.extend(rarest.map(|rarest| step(all_of(rarest), rarest)));
@@ -57,11 +72,11 @@ fn likely_with_all(terms: &[Term]) -> f64 {
 }
 
 /// Each term costs the index a long read, so this takes only as many as should leave few enough candidates.
-fn telling_few(terms: &[Term]) -> &[Term] {
+fn enough_to_narrow(terms: &[Term]) -> &[Term] {
     let likely_matches =
         |some: &[Term]| some.iter().map(|left_out| likely_with_all(some) / left_out.share).sum::<f64>();
     let most = terms.len().min(MAX_TERMS_TO_LEAVE_OUT);
-    &terms[..(3..most).find(|count| likely_matches(&terms[..*count]) * 2.0 <= MOST_COMMON as f64).unwrap_or(most)]
+    &terms[..(3..most).find(|count| likely_matches(&terms[..*count]) * 2.0 <= MAX_COMMON_CHUNKS as f64).unwrap_or(most)]
 }
 
 /// Finds a passage that lacks one stray word of the question. Halving keeps the query short.

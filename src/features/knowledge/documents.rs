@@ -1,8 +1,6 @@
 //! A knowledge base's documents, and their chunks in its index.
 
-use sea_orm::{
-    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, QuerySelect,
-};
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter};
 use serde_json::json;
 
 use crate::base::clock;
@@ -71,7 +69,8 @@ async fn index(change: &Change, document: &Model, chunks: Vec<String>) -> Result
         SELECT $1, to_tsvector('english', words) || array_to_tsvector(ARRAY[$2]), text FROM unnest($3::text[], $4::text[]) c (words, text)";
     let mut chunks = chunks.into_iter().peekable();
     while chunks.peek().is_some() {
-        let (mut texts, mut bytes) = (Vec::new(), 0);
+        let mut texts = Vec::new();
+        let mut bytes = 0;
         while let Some(text) = chunks.next_if(|_| bytes < BYTES_PER_STATEMENT) {
             bytes += text.len();
             texts.push(text);

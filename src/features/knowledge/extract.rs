@@ -16,12 +16,12 @@ use crate::base::memory::{self, Held};
 use crate::base::{json, subprocess};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-const LITTLE_MEMORY_MIB: u32 = 64;
-/// As JSON. Each passage repeats its headings, so they can be far larger than the text.
+const SMALL_MEMORY_MIB: u32 = 64;
+/// The most that a file's passages may take as JSON. Each passage repeats its headings, so they can be far larger than the text.
 const MAX_PASSAGES_MIB: usize = 64;
 /// With room for what parsers print.
 const MAX_OUTPUT_BYTES: u64 = (MAX_PASSAGES_MIB as u64 + 8) << 20;
-/// Calls go first. Any lower, and a busy server would starve a reader past its time limit.
+/// A reader runs at a lower priority than calls. Any lower still, and a busy server would starve it past its time limit.
 const NICENESS: i32 = 5;
 
 #[derive(Serialize, Deserialize)]
@@ -44,11 +44,11 @@ pub async fn from_file(format: Format, bytes: Bytes, memory_mib: u32) -> Result<
     if held.try_grow((memory_mib as usize) << 20).is_err() {
         // Memory is short, and most files need far less than the limit.
         memory::be_patient();
-        let little_mib = memory_mib.min(LITTLE_MEMORY_MIB);
-        held.grow((little_mib as usize) << 20).await?;
-        match read_within(format, bytes.clone(), little_mib).await {
+        let small_mib = memory_mib.min(SMALL_MEMORY_MIB);
+        held.grow((small_mib as usize) << 20).await?;
+        match read_within(format, bytes.clone(), small_mib).await {
             Ok(extracted) if extracted.unread_pages.is_empty() => return Ok(extracted),
-            _ => held.grow(((memory_mib - little_mib) as usize) << 20).await?,
+            _ => held.grow(((memory_mib - small_mib) as usize) << 20).await?,
         }
     }
     read_within(format, bytes, memory_mib).await
@@ -75,7 +75,7 @@ async fn read_within(format: Format, bytes: Bytes, memory_mib: u32) -> Result<Ex
     outcome.unwrap_or_else(died).map_err(unreadable)
 }
 
-/// Parsers print warnings, so it is the last line.
+/// The outcome is the last line, since parsers may print warnings before it.
 fn outcome_in(output: &[u8]) -> Option<Result<Extracted, String>> {
     serde_json::from_slice(output.rsplit(|byte| *byte == b'\n').next()?).ok()
 }

@@ -19,7 +19,7 @@ use serde_json::json;
 
 use crate::base::clock;
 use crate::base::error::{Error, Result};
-use crate::features::{agents, dependents};
+use crate::features::dependents;
 use crate::model::audit::AuditAction;
 use crate::model::ids::{KnowledgeBaseId, OrgId};
 use crate::store::change::Change;

@@ -17,7 +17,7 @@ const PASSAGES: usize = 5;
 const MAX_QUESTION_CHARS: usize = 4000;
 const MAX_TERMS: i64 = 16;
 /// Saying a term often raises its weight by half at most, as `ts_rank` gives one term no more than 0.1.
-const MOST_FOR_REPEATS: f64 = 1.5;
+const MAX_REPEAT_FACTOR: f64 = 1.5;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Passage {
@@ -66,7 +66,8 @@ pub async fn best_passages(
         FROM knowledge_base b JOIN term t ON t.base_id = b.id
         WHERE b.id = $1 AND b.org_id = $2 AND lexeme = ANY(tsvector_to_array(to_tsvector('english', $3)))
         ORDER BY t.chunks, lexeme LIMIT $4";
-    // With a LIMIT, the planner would rather read the table and hope. Workers take longer to start than to help.
+    // With a LIMIT, the planner prefers to scan the table, expecting early matches that may not come. JIT and parallel
+    // workers take longer to start than these queries take to run.
     const BY_INDEX: &str = "
         SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;
         SET LOCAL statement_timeout = '10s'";
@@ -78,15 +79,17 @@ pub async fn best_passages(
     let (rare, common) = candidates::split_by_rarity(&terms);
     let mut ranking = Ranking { txn: &txn, base_id, terms: &terms, best: Vec::new() };
     if !rare.is_empty() {
-        ranking.consider(&candidates::any_of(rare), candidates::MOST_RARE).await?;
+        ranking.consider(&candidates::any_of(rare), candidates::MAX_RARE_CHUNKS).await?;
     }
-    for step in candidates::widening(common) {
-        if step.weight * MOST_FOR_REPEATS <= ranking.score_to_beat() {
+    for step in candidates::widening_steps(common) {
+        if step.weight * MAX_REPEAT_FACTOR <= ranking.score_to_beat() {
             break;
         }
-        let ranked = ranking.consider(&step.query, candidates::MOST_COMMON).await?;
-        if let Some(narrower) = step.narrower.filter(|_| ranked == candidates::MOST_COMMON) {
-            ranking.consider(&narrower, candidates::MOST_COMMON).await?;
+        let ranked = ranking.consider(&step.query, candidates::MAX_COMMON_CHUNKS).await?;
+        if let Some(narrower) = step.narrower
+            && ranked == candidates::MAX_COMMON_CHUNKS
+        {
+            ranking.consider(&narrower, candidates::MAX_COMMON_CHUNKS).await?;
         }
         if ranked >= PASSAGES as i64 {
             break;
@@ -103,7 +106,7 @@ struct Ranked {
     score: f64,
     passage: Passage,
     /// How many chunks it was ranked with.
-    among: i64,
+    candidates_ranked: i64,
 }
 
 struct Ranking<'a> {
@@ -127,7 +130,7 @@ impl Ranking<'_> {
                 SELECT * FROM candidates ORDER BY score DESC, id LIMIT $4
             )
             SELECT json_build_object(
-                'id', c.id, 'score', score, 'among', (SELECT count(*) FROM candidates),
+                'id', c.id, 'score', score, 'candidates_ranked', (SELECT count(*) FROM candidates),
                 'passage', json_build_object('document_id', d.id, 'document', d.name, 'text', c.text)
             )::text
             FROM scored JOIN chunk c USING (id) JOIN document d ON d.id = c.document_id WHERE d.base_id = $5";
@@ -135,7 +138,7 @@ impl Ranking<'_> {
         let values =
             [json_param(&self.terms), in_base.into(), most.into(), (PASSAGES as i64).into(), self.base_id.into()];
         let found: Vec<Ranked> = json_rows(self.txn, sql(RANK, values)).await?;
-        let count = found.first().map_or(0, |ranked| ranked.among);
+        let count = found.first().map_or(0, |ranked| ranked.candidates_ranked);
         self.best.extend(found);
         self.best.sort_by(|one, other| other.score.total_cmp(&one.score).then(one.id.cmp(&other.id)));
         self.best.dedup_by_key(|ranked| ranked.id);

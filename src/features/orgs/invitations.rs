@@ -11,7 +11,6 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::secrets::Secret;
 use crate::base::{clock, validate};
 use crate::features::auth::permission::OrgRights;
-use crate::features::orgs;
 use crate::model::audit::AuditAction;
 use crate::model::enums::InvitationStatus::{Accepted, Pending, SignedUp};
 use crate::model::enums::{InvitationStatus, Role};

@@ -4,19 +4,17 @@ pub mod invitations;
 pub mod members;
 
 use sea_orm::sea_query::Expr;
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
+use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
 use serde_json::json;
 
 use super::billing::accounts;
-use super::callers::name_caller;
 use crate::base::error::Result;
 use crate::base::{clock, validate};
 use crate::model::audit::AuditAction;
-use crate::model::enums::{CallerKind, LedgerKind, Role};
-use crate::model::ids::{CallerId, OrgId};
+use crate::model::enums::{LedgerKind, Role};
+use crate::model::ids::OrgId;
 use crate::store::change::Change;
-use crate::store::entity::membership::Model;
-use crate::store::entity::{caller, org, user};
+use crate::store::entity::{org, user};
 
 /// Makes an organization owned by `founder`, and moves the change into it.
 pub async fn create(change: &mut Change, founder: &user::Model, name: &str, starter_micros: i64) -> Result<org::Model> {

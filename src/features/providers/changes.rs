@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter};
+use sea_orm::{ActiveModelTrait, IntoActiveModel, ModelTrait};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -15,7 +15,7 @@ use crate::base::secrets::{MasterKey, Secret};
 use crate::base::validate::{HeaderSecret, Name};
 use crate::base::{outbound, validate};
 use crate::features::providers::base_url;
-use crate::features::{agents, dependents, providers};
+use crate::features::{dependents, providers};
 use crate::model::audit::AuditAction;
 use crate::model::enums::ProviderApi;
 use crate::store::change::Change;

@@ -31,7 +31,7 @@ impl Period {
     }
 }
 
-/// A date stands for midnight UTC, `date_offset` later.
+/// Reads a time or a date. A date stands for the midnight UTC that is `date_offset` after its start.
 fn bound(field: &str, text: &str, date_offset: Days) -> Result<DateTime<Utc>> {
     if let Ok(date) = text.parse() {
         return Ok(validate::time(field, midnight(date))? + date_offset);

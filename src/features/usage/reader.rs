@@ -10,22 +10,22 @@ use crate::store::{Db, json_row, json_rows};
 
 pub struct ReportReader {
     db: Db,
-    turns: KeyedSemaphore<OrgId>,
+    per_org: KeyedSemaphore<OrgId>,
 }
 
 impl ReportReader {
     pub fn new(db: Db) -> Self {
-        Self { db, turns: KeyedSemaphore::new(1) }
+        Self { db, per_org: KeyedSemaphore::new(1) }
     }
 
     /// `org_id` is `None` for a report across organizations.
     pub async fn rows<T: DeserializeOwned>(&self, org_id: Option<OrgId>, report: Statement) -> Result<Vec<T>> {
-        let _turn = self.turns.take(org_id.unwrap_or_default()).await?;
+        let _permit = self.per_org.take(org_id.unwrap_or_default()).await?;
         json_rows(&self.db, report).await
     }
 
     pub async fn row<T: DeserializeOwned>(&self, org_id: OrgId, report: Statement) -> Result<T> {
-        let _turn = self.turns.take(org_id).await?;
+        let _permit = self.per_org.take(org_id).await?;
         json_row(&self.db, report).await
     }
 }

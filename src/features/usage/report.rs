@@ -100,6 +100,7 @@ impl Report {
         let named = self.groups.iter().flat_map(|group| group.fields).map(|(name, value)| format!("'{name}', {value}"));
         let fields = named.chain(TOTALS.map(|total| format!("'{total}', g.{total}"))).collect::<Vec<_>>().join(", ");
         let joins = self.groups.iter().map(|group| group.join).collect::<Vec<_>>().join(" ");
+        // The indexes start with `org_id`, so a report across organizations lists them all, and can still use those.
         let in_org = if self.org_id.is_some() {
             "org_id = $1"
         } else {
@@ -127,7 +128,8 @@ impl Report {
             by("ORDER BY", ""),
             by("ORDER BY", "g."),
         );
-        let (period, days) = (self.period, self.period.whole_days());
+        let period = self.period;
+        let days = self.period.whole_days();
         let bounds = [period.from, days.from, days.to, period.to].map(Into::into);
         let source = self.source.map(|source| source.to_value());
         let rest = [self.agent_id.into(), source.into(), self.caller_id.into(), skipped.into(), limit.into()];

@@ -5,7 +5,6 @@ use crate::base::error::Result;
 use crate::base::outbound::policy::Purpose;
 use crate::base::outbound::{Outbound, UrlTrust};
 use crate::base::secrets::{MasterKey, Secret, urls};
-use crate::features::auth::permission::Permission;
 use crate::features::webhooks::credentials::Credentials;
 use crate::features::webhooks::topics::Topic;
 use crate::model::ids::OrgId;

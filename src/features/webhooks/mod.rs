@@ -40,7 +40,8 @@ pub async fn save_endpoints(db: &impl ConnectionTrait, endpoints: Vec<Model>) ->
         .on_conflict(OnConflict::column(Column::Id).update_columns(replaced).to_owned())
         .exec_without_returning(db)
         .await?;
-    // A correction should not wait out the back-off of what it corrects. An attempt in flight is due sooner than this.
+    // The new URL may mend what was failing, so deliveries that are backing off are retried now. One that is in flight
+    // is due within a lease, and is left alone.
     let hasten = "UPDATE webhook_delivery SET due_at = now(), failures = 0
                   WHERE endpoint_id = ANY($1) AND status = 'pending' AND due_at > now() + make_interval(secs => $2)";
     db.execute_raw(sql(hasten, [ids.into(), LEASE.as_secs_f64().into()])).await?;

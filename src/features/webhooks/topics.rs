@@ -1,4 +1,4 @@
-//! An organization's own webhooks: one URL for each kind of news.
+//! An organization's own webhooks: one URL for each kind of event.
 
 use chrono::{DateTime, Utc};
 use sea_orm::{ConnectionTrait, EntityTrait};

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::base::duration::TimeLimit;
 use crate::base::error::Result;
-use crate::base::schema::{self, field_type};
+use crate::base::schema::field_type;
 use crate::base::validate::Name;
 use crate::base::{json, validate};
 use crate::model::ids::KnowledgeBaseId;
@@ -68,7 +68,8 @@ impl Default for Exposure {
 impl Exposure {
     /// A JSON merge patch: a field that is left out stays, and null brings back its default.
     pub fn patched(&self, patch: &Map<String, Value>) -> Result<Self> {
-        let (mut merged, defaults) = (json!(self), json!(Self::default()));
+        let mut merged = json!(self);
+        let defaults = json!(Self::default());
         for (field, value) in patch {
             merged[field] = if value.is_null() { defaults[field].clone() } else { value.clone() };
         }

@@ -65,13 +65,15 @@ pub enum Verdict {
     Deny,
 }
 
+/// An agent's guardrails, compiled for matching.
 pub struct Rules {
-    /// One automaton for them all, so that they share one limit on memory.
+    /// All of the globs are in one automaton, so that they share one limit on memory.
     globs: GlobSet,
     rules: Vec<Rule>,
 }
 
 pub struct Rule {
+    /// In the agent's guardrails.
     pub index: usize,
     pub verdict: Verdict,
     /// Whether it can match more than one name.
@@ -84,12 +86,12 @@ fn is_glob(text: &str) -> bool {
 }
 
 impl Guardrail {
-    /// The one tool that it holds back, in lower case.
+    /// The tool that it denies or gates, in lower case. `None` if it allows, or is a glob.
     pub fn restricted_name(&self) -> Option<String> {
         (self.action != Action::Allow && !is_glob(&self.tool)).then(|| self.tool.to_ascii_lowercase())
     }
 
-    /// The one connector whose tools it holds back, in lower case.
+    /// The same for the connector in a rule written `connector/name`.
     pub fn restricted_connector(&self) -> Option<String> {
         let (connector, _) = self.tool.split_once('/')?;
         (self.action != Action::Allow && !is_glob(connector)).then(|| connector.to_ascii_lowercase())
@@ -110,6 +112,7 @@ impl Guardrails {
         self.rules().map(|_| self)
     }
 
+    /// Whether any rule denies or gates one tool by its exact name.
     pub fn names_tools(&self) -> bool {
         self.0.iter().any(|rule| rule.restricted_name().is_some())
     }
@@ -118,7 +121,7 @@ impl Guardrails {
     pub fn rely_on_name(&self, connector: &str) -> bool {
         let connector = connector.to_ascii_lowercase();
         self.0.iter().any(|rule| {
-            // `shop*` holds back every tool of `shop`.
+            // `shop*` has no slash, but still denies or gates every tool of the connector `shop`.
             let start = rule.tool.split_once('*').map_or("", |(start, _)| start).to_ascii_lowercase();
             rule.tool.contains('/')
                 || rule.action != Action::Allow && !start.is_empty() && connector.starts_with(&start)
@@ -154,7 +157,8 @@ impl Guardrails {
 }
 
 impl Rules {
-    /// A call's `title` is free text, so it can hold the call back and never allow it.
+    /// The rule that decides a call. A coding agent writes a call's `title` freely, so a rule that matches only the
+    /// title can deny or gate the call, but never allow it.
     pub fn first_match(&self, connector: Option<&str>, names: &[&str], title: Option<&str>) -> Option<&Rule> {
         let restricts = |rule: &&Rule| rule.verdict != Verdict::Allow;
         let matching = |text: &str| self.globs.matches(text).into_iter().map(|index| &self.rules[index]);

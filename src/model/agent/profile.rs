@@ -1,4 +1,4 @@
-//! Checks what an agent says about itself on its card.
+//! The rules for what an agent says about itself on its card.
 
 use crate::base::error::Result;
 use crate::base::schema::{self, field_type};

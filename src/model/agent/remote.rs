@@ -126,7 +126,7 @@ pub struct Identity {
     pub user_id: Option<String>,
 }
 
-// `skip_serializing` would also leave the field out of the OpenAPI document.
+// These two keep the token from being written. `skip_serializing` would also leave it out of the OpenAPI document.
 fn always<T>(_: &T) -> bool {
     true
 }
@@ -135,7 +135,7 @@ fn never<T, S: serde::Serializer>(_: &T, serializer: S) -> Result<S::Ok, S::Erro
     serializer.serialize_none()
 }
 
-/// What is taken out of a spec before it is stored.
+/// The secrets that are taken out of a [`RemoteSpec`] before it is stored, and sealed.
 #[derive(Default, Serialize, Deserialize)]
 pub struct RemoteSecrets {
     /// By lower-case name.
@@ -161,12 +161,8 @@ impl RemoteSecrets {
 
 impl RemoteSpec {
     pub fn check_shape(&self, root: &str) -> Result<()> {
-        if [self.url.is_some(), self.service.is_some(), self.backend.is_some()]
-            .into_iter()
-            .filter(|given| *given)
-            .count()
-            != 1
-        {
+        let addresses = [self.url.is_some(), self.service.is_some(), self.backend.is_some()];
+        if addresses.into_iter().filter(|is_given| *is_given).count() != 1 {
             return Err(Error::invalid(root, "must have exactly one of `url`, `service` and `backend`"));
         }
         let has_a2a_settings = self.card_url.is_some() || self.protocol_version.is_some();
@@ -178,9 +174,16 @@ impl RemoteSpec {
         if self.dialect == Some(Dialect::Task) && has_a2a_settings {
             return Err(Error::invalid(format!("{root}.dialect"), "`task` has no `card_url` or `protocol_version`"));
         }
+        self.check_headers(root)?;
+        self.check_identity(root)?;
+        self.service.as_ref().map_or(Ok(()), |service| service.check(root))
+    }
+
+    fn check_headers(&self, root: &str) -> Result<()> {
         let mut by_name = BTreeMap::new();
         for (index, header) in self.headers.iter().enumerate() {
-            let (field, name) = (format!("{root}.headers[{index}]"), header.name.trim().to_ascii_lowercase());
+            let field = format!("{root}.headers[{index}]");
+            let name = header.name.trim().to_ascii_lowercase();
             if REFUSED_HEADERS.split_whitespace().any(|refused| refused == name) {
                 return Err(Error::invalid(
                     field,
@@ -202,17 +205,20 @@ impl RemoteSpec {
                 return Err(Error::invalid(format!("{root}.session_header"), problem));
             }
         }
-        SecretHeaders::checked(by_name)?;
+        SecretHeaders::checked(by_name).map(drop)
+    }
+
+    fn check_identity(&self, root: &str) -> Result<()> {
         let identity = self.identity.clone().unwrap_or_default();
-        for (name, text) in
-            [("token", identity.token.as_ref().map(Secret::expose)), ("user_id", identity.user_id.as_deref())]
-        {
+        let token = identity.token.as_ref().map(Secret::expose);
+        for (name, text) in [("token", token), ("user_id", identity.user_id.as_deref())] {
+            let Some(text) = text else { continue };
             let field = format!("{root}.identity.{name}");
-            if text.map(|text| validate::header_secret(&field, text)).transpose()?.is_some_and(|text| text.is_empty()) {
+            if validate::header_secret(&field, text)?.is_empty() {
                 return Err(Error::invalid(field, "must not be empty"));
             }
         }
-        self.service.as_ref().map_or(Ok(()), |service| service.check(root))
+        Ok(())
     }
 
     /// `card_url` in full, for an agent at `url`. The credentials go with the request, so the origin must be the same.
@@ -238,11 +244,13 @@ impl RemoteSpec {
 
     /// Moves each URL that may hold a credential into `secrets`.
     pub fn hide_urls(&mut self, secrets: &mut RemoteSecrets) {
-        if let Some(shown) = self.url.as_deref().map(urls::shown).filter(|shown| Some(shown) != self.url.as_ref()) {
+        if let Some(shown) = self.url.as_deref().map(urls::shown)
+            && Some(&shown) != self.url.as_ref()
+        {
             secrets.url = self.url.replace(shown);
             self.url_sealed = true;
         }
-        // It can be a path, and any origin will do to read one.
+        // `card_url` can be a bare path, so it is joined to a made-up origin to be parsed.
         let in_full = |card_url: &String| Url::parse("http://agent").and_then(|base| base.join(card_url.trim())).ok();
         let card_url = self.card_url.as_ref().filter(|card_url| *card_url != SEALED_CARD_URL).and_then(in_full);
         if card_url.is_some_and(|card_url| !urls::is_plain(&card_url)) {
@@ -250,7 +258,7 @@ impl RemoteSpec {
         }
     }
 
-    /// Puts the URLs from `secrets` back, where what is shown of them has not been changed.
+    /// Undoes [`Self::hide_urls`], for each URL that still has the value that was shown in its stead.
     pub fn restore_urls(&mut self, secrets: &RemoteSecrets) {
         if let Some(whole) = &secrets.url
             && self.url.as_deref().map(str::trim) == Some(&urls::shown(whole))
@@ -263,7 +271,8 @@ impl RemoteSpec {
         }
     }
 
-    /// Refuses settings that were copied from another agent, less its sealed URL. Call it after [`Self::restore_urls`].
+    /// Refuses settings that were copied from another agent with a sealed URL, and so have only that URL's origin.
+    /// Call it after [`Self::restore_urls`].
     pub fn check_url_is_whole(&mut self) -> Result<()> {
         let is_origin = |url: &str| Url::parse(url).is_ok_and(|parsed| parsed.origin().ascii_serialization() == url);
         if std::mem::take(&mut self.url_sealed) && self.url.as_deref().is_some_and(is_origin) {
@@ -286,9 +295,11 @@ impl RemoteSpec {
         });
         if let Some(identity) = &mut self.identity {
             let given = identity.token.take().map(|token| token.expose().trim().to_owned());
-            secrets.token = given.or(kept.token.filter(|_| identity.has_token));
-            // Losing a token must not quietly make the user id the identity.
-            identity.user_id.take_if(|_| identity.has_token && secrets.token.is_none());
+            secrets.token = if identity.has_token { given.or(kept.token) } else { given };
+            if identity.has_token && secrets.token.is_none() {
+                // The stored token was dropped. `user_id` is sent when there is no token, and must not take over unasked.
+                identity.user_id = None;
+            }
             identity.has_token = secrets.token.is_some();
         }
         secrets
@@ -311,7 +322,9 @@ impl Service {
     pub fn url(&self, variable: impl Fn(&str) -> Option<String>) -> Result<String> {
         let mut name = String::new();
         for (before, character) in std::iter::once('-').chain(self.name.chars()).zip(self.name.chars()) {
-            name.extend((before.is_ascii_lowercase() && character.is_ascii_uppercase()).then_some('-'));
+            if before.is_ascii_lowercase() && character.is_ascii_uppercase() {
+                name.push('-');
+            }
             name.push(if character == '_' { '-' } else { character.to_ascii_lowercase() });
         }
         let own_host = variable(&format!("A2A_{}_HOST", name.replace('-', "_").to_ascii_uppercase()));

@@ -12,7 +12,7 @@ use crate::base::validate::Name;
 use crate::base::{json, validate};
 use crate::model::ids::{AgentId, ConnectorId, ProviderId};
 
-/// Thinking counts toward it.
+/// A model's thinking counts toward this too.
 pub const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 32_000;
 pub const DEFAULT_TOOL_BUDGET: u32 = 50;
 const MAX_LISTED: usize = 32;
@@ -193,7 +193,7 @@ impl RuntimeSpec {
         if let Self::Llm(llm) = self { &llm.sub_agents } else { &[] }
     }
 
-    /// With a remote agent's whole URLs, so it must not be stored or shown.
+    /// A copy with a remote agent's sealed URLs put back. It must not be stored or shown.
     pub fn unsealed(&self, master_key: &MasterKey, agent_id: AgentId, sealed_secrets: Option<&[u8]>) -> Self {
         let mut runtime = self.clone();
         if let Self::Remote(spec) = &mut runtime {

@@ -1,8 +1,9 @@
+//! An organization's money. Its row is also the lock that orders everything done to the organization.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::OrgId;
 
-/// An organization's money. Its row is also the lock that orders everything done to the organization.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "account")]
 pub struct Model {

@@ -1,3 +1,5 @@
+//! An agent. `version` rises with every change, which is how a cached copy is found to be stale.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::agent::exposure::Exposure;
@@ -6,7 +8,6 @@ use crate::model::agent::skills::Skills;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::ids::{AgentId, OrgId, ProviderId};
 
-/// An agent. `version` rises with every change, which is how a cached copy is found to be stale.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "agent")]
 pub struct Model {
@@ -26,8 +27,9 @@ pub struct Model {
     pub tags: Vec<String>,
     #[sea_orm(column_type = "JsonBinary")]
     pub skills: Skills,
-    /// A remote runtime's.
+    /// A remote runtime's `RemoteSecrets`.
     pub sealed_secrets: Option<Vec<u8>>,
+    /// Whether a platform admin set the remote runtime's address, which may then be a private one.
     pub set_by_operator: bool,
     pub version: i32,
     pub created_at: DateTimeUtc,

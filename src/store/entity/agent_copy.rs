@@ -1,9 +1,10 @@
+//! One key's private copy of an agent.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::AgentRole;
 use crate::model::ids::{AgentCopyId, AgentId, KeyId};
 
-/// One key's private copy of an agent.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "agent_copy")]
 pub struct Model {

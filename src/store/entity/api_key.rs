@@ -1,8 +1,9 @@
+//! An API key, stored as its hash.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::{KeyId, OrgId};
 
-/// An API key, stored as its hash.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "api_key")]
 pub struct Model {

@@ -1,9 +1,10 @@
+//! A request that an owner let one tool call run.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::{ApprovalStatus, Source};
 use crate::model::ids::{AgentId, ApprovalId, CallerId, ConversationId, OrgId, TaskId};
 
-/// A request that an owner let one tool call run.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "approval")]
 pub struct Model {

@@ -1,8 +1,9 @@
+//! One administrative change. The platform's own have no organization.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::{AuditEntryId, OrgId, UserId};
 
-/// One administrative change. The platform's own have no organization.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "audit_entry")]
 pub struct Model {

@@ -1,9 +1,10 @@
+//! The owner of tasks, conversations and usage, under the name that reports show.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::CallerKind;
 use crate::model::ids::{CallerId, ChannelId, OrgId};
 
-/// The owner of tasks, conversations and usage, under the name that reports show.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "caller")]
 pub struct Model {
@@ -43,25 +44,17 @@ pub struct Details {
     pub actor: Option<String>,
 }
 
+impl From<Model> for Details {
+    fn from(row: Model) -> Self {
+        Self { caller_kind: row.kind, caller_name: row.name, issuer: row.issuer, user: row.subject, actor: row.actor }
+    }
+}
+
 pub async fn details(
     db: &impl ConnectionTrait,
     org_id: OrgId,
     ids: impl IntoIterator<Item = CallerId>,
 ) -> Result<std::collections::HashMap<CallerId, Details>, DbErr> {
     let callers = Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::Id.is_in(ids)).all(db).await?;
-    Ok(callers
-        .into_iter()
-        .map(|row| {
-            (
-                row.id,
-                Details {
-                    caller_kind: row.kind,
-                    caller_name: row.name,
-                    issuer: row.issuer,
-                    user: row.subject,
-                    actor: row.actor,
-                },
-            )
-        })
-        .collect())
+    Ok(callers.into_iter().map(|row| (row.id, row.into())).collect())
 }

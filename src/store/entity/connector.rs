@@ -1,8 +1,9 @@
+//! An MCP server, and the headers that open it.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::{ConnectorId, OrgId};
 
-/// An MCP server, and the headers that open it.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "connector")]
 pub struct Model {

@@ -1,9 +1,10 @@
+//! One caller's context on one agent.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::Source;
 use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId};
 
-/// One caller's context on one agent.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "conversation")]
 pub struct Model {

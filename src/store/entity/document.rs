@@ -1,8 +1,9 @@
+//! An uploaded file. Only its text is kept, as chunks.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::{DocumentId, KnowledgeBaseId, OrgId};
 
-/// An uploaded file. Only its text is kept, as chunks.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "document")]
 pub struct Model {

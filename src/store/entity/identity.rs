@@ -1,8 +1,9 @@
+//! Provisions one user of one issuer, as a member or as a caller only.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::{IdentityId, OrgId, UserId};
 
-/// Provisions one user of one issuer, as a member or as a caller only.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "identity")]
 pub struct Model {

@@ -1,9 +1,10 @@
+//! An invitation to an organization or, without one, to sign up.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::{InvitationStatus, Role};
 use crate::model::ids::{InvitationId, OrgId, UserId};
 
-/// An invitation to an organization or, without one, to sign up.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "invitation")]
 pub struct Model {

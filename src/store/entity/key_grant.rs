@@ -1,9 +1,10 @@
+//! Lets one key call one agent. `version` rises with every change, which is how a cached copy is found to be stale.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::Streaming;
 use crate::model::ids::{AgentId, GrantId, KeyId, OrgId};
 
-/// Lets one key call one agent. `version` rises with every change, which is how a cached copy is found to be stale.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "key_grant")]
 pub struct Model {

@@ -1,8 +1,9 @@
+//! A set of documents that an agent can answer from.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::{KnowledgeBaseId, OrgId};
 
-/// A set of documents that an agent can answer from.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "knowledge_base")]
 pub struct Model {

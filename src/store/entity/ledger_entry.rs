@@ -1,9 +1,10 @@
+//! One movement of money. Charges are negative.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::LedgerKind;
 use crate::model::ids::{OrgId, TaskId};
 
-/// One movement of money. Charges are negative.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "ledger_entry")]
 pub struct Model {

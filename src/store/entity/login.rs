@@ -1,8 +1,9 @@
+//! A login token, stored as its hash.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::{LoginId, UserId};
 
-/// A login token, stored as its hash.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "login")]
 pub struct Model {

@@ -1,9 +1,10 @@
+//! A user's role in an organization.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::Role;
 use crate::model::ids::{OrgId, UserId};
 
-/// A user's role in an organization.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "membership")]
 pub struct Model {

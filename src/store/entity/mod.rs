@@ -1,5 +1,5 @@
 //! sea-orm entities, one for each table that is read or written row by row. The engine's tables are written in
-//! sets, with the SQL in `tasks`.
+//! sets, with the SQL in `engine`.
 
 pub mod account;
 pub mod agent;

@@ -1,8 +1,9 @@
+//! A tenant.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::OrgId;
 
-/// A tenant.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "org")]
 pub struct Model {

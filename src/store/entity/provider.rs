@@ -1,9 +1,10 @@
+//! A model API, and the organization's key for it.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::{ProviderApi, ProviderKind};
 use crate::model::ids::{OrgId, ProviderId};
 
-/// A model API, and the organization's key for it.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "provider")]
 pub struct Model {

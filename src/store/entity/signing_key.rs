@@ -1,9 +1,10 @@
+//! A key pair that signs cards or webhooks.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::KeyPurpose;
 use crate::model::ids::SigningKeyId;
 
-/// A key pair that signs cards or webhooks.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "signing_key")]
 pub struct Model {

@@ -1,8 +1,9 @@
+//! A person who can log in.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::UserId;
 
-/// A person who can log in.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "user_account")]
 pub struct Model {

@@ -1,9 +1,10 @@
+//! Where webhooks go: a task's push config, or one of the organization's own.
+
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::{AgentId, CallerId, OrgId, TaskId, WebhookEndpointId};
 use crate::protocol::version::Version;
 
-/// Where webhooks go: a task's push config, or one of the organization's own.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "webhook_endpoint")]
 pub struct Model {
@@ -22,7 +23,8 @@ pub struct Model {
     pub audience: Uuid,
     pub scheme: Option<String>,
     pub sealed_credentials: Option<Vec<u8>>,
-    /// What the credentials are sealed to. They are sealed before the task, and so the id, is known.
+    /// The id that the credentials' encryption is bound to. It cannot be the row's own, which depends on the task and
+    /// is not known yet when they are sealed.
     pub sealed_for: Uuid,
     pub created_at: DateTimeUtc,
 }

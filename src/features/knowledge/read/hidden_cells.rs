@@ -18,8 +18,8 @@ pub struct Lines(Vec<usize>);
 impl Lines {
     /// Where these lines are once the hidden ones are taken out. It is empty if all of them are hidden.
     pub fn visible(&self, lines: Range<usize>) -> Range<usize> {
-        let place = |line: usize| line - self.0.partition_point(|hidden| *hidden < line);
-        place(lines.start)..place(lines.end)
+        let shown_at = |line: usize| line - self.0.partition_point(|hidden| *hidden < line);
+        shown_at(lines.start)..shown_at(lines.end)
     }
 }
 

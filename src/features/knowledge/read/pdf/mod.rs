@@ -45,7 +45,7 @@ pub fn content(bytes: Vec<u8>) -> Result<Content> {
             pages.push(layout::Page::of(drawing));
             Some(is_whole)
         };
-        // A fault in one page must not lose the others.
+        // A panic in one page must not lose the others.
         if !matches!(catch_unwind(AssertUnwindSafe(read)), Ok(Some(true))) {
             unread_pages.push(number);
         }

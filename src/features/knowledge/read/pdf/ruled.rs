@@ -30,9 +30,9 @@ pub fn grids(rules: &[Rect]) -> Vec<Grid> {
         if rules.len() > MAX_RULES || groups.len() > MAX_GRIDS {
             return Vec::new();
         }
-        let reach = rule.inflate(TOLERANCE, TOLERANCE);
+        let padded = rule.inflate(TOLERANCE, TOLERANCE);
         let touches = |(area, members): &mut (Rect, Vec<Rect>)| {
-            area.overlaps(reach) && members.iter().rev().any(|member| member.overlaps(reach))
+            area.overlaps(padded) && members.iter().rev().any(|member| member.overlaps(padded))
         };
         let touching: Vec<_> = groups.extract_if(.., touches).collect();
         let joined = touching.into_iter().chain([(*rule, vec![*rule])]).reduce(|(area, mut members), (other, more)| {
