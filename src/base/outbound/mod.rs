@@ -29,7 +29,7 @@ const SAVE_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_URL_CHARS: usize = 2048;
 
 field_type!(
-    pub HttpUrl = schema::text(MAX_URL_CHARS).min_length(Some(1))
+    pub HttpUrl = schema::text(MAX_URL_CHARS)
         .description(Some("An http or https URL, with no user name or password."))
 );
 

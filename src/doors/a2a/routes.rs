@@ -56,7 +56,8 @@ pub struct RpcResponse {
     ),
     request_body = RpcRequest,
     responses(
-        (status = 200, description = "A result or a protocol error.", content((RpcResponse = "application/json"), (RpcResponse = "text/event-stream"))),
+        (status = 200, description = "A result or a protocol error.",
+         content((RpcResponse = "application/json"), (RpcResponse = "text/event-stream"))),
         (status = "default", body = RpcResponse, description = "A refusal: code -32000, with an ErrorInfo `reason`."),
     ),
 )]

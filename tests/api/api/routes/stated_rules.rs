@@ -1,5 +1,7 @@
 //! The rules that the document states are the server's own.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::scene::{Cast, send};
@@ -20,7 +22,8 @@ const FULL_BODIES: &[(&str, &str)] = &[
         r#"{"name": "Analyst", "tags": ["sums"], "guardrails": [{"tool": "*", "action": "allow"}],
             "skills": [{"id": "sums", "name": "Sums", "description": "Adds.", "tags": ["sums"], "examples": ["1+1"]}],
             "runtime": {"kind": "llm", "provider": "$provider", "model": "small", "connectors": ["$connector"],
-                "builtin_tools": ["ask_user"], "fallbacks": [{"provider": "$provider", "model": "large"}]}}"#,
+                "sub_agents": ["$slug"], "builtin_tools": ["ask_user"],
+                "fallbacks": [{"provider": "$provider", "model": "large"}]}}"#,
     ),
     (
         "create_agent",
@@ -117,7 +120,7 @@ impl Field<'_> {
     }
 
     fn item(&self, index: i64) -> Value {
-        let mut item = self.sample.get(0).cloned().unwrap_or("a".into());
+        let mut item = self.sample[0].clone();
         if let Some(name) = item.get_mut("name") {
             *name = format!("{}{index}", text(name)).into();
         }
@@ -146,6 +149,7 @@ async fn a_body_is_refused_for_breaking_a_stated_rule_and_not_for_reaching_a_lim
     let mut tried = Vec::new();
     for mut operation in operations {
         let full_bodies = FULL_BODIES.iter().filter(|(id, _)| *id == operation.id).map(|(_, body)| *body);
+        let mut seen = HashSet::new();
         for template in Vec::from_iter(full_bodies.chain([operation.body])) {
             operation.body = template;
             let (path, body) = cast.scene(&cast.ours, &operation).request().await;
@@ -154,6 +158,9 @@ async fn a_body_is_refused_for_breaking_a_stated_rule_and_not_for_reaching_a_lim
             assert!(conforms(&document, schema, &body), "the document refuses {body}");
             let mut fields = Vec::new();
             find_fields(&document, schema, "", &body, &mut fields);
+            // A long list is made of copies of its first item, so one without any is left to another body.
+            fields.retain(|field| field.schema["type"] != "array" || !field.sample[0].is_null());
+            fields.retain(|field| seen.insert(field.pointer.clone()));
             for field in fields {
                 let case = format!("{} at {}", operation.id, field.pointer);
                 let client = cast.entitled_to(&operation);
