@@ -8,14 +8,14 @@ import {
   RestTransportFactory,
 } from '@a2a-js/sdk/client';
 
-const transport = await {
+const TRANSPORTS = {
   JSONRPC: () => new JsonRpcTransportFactory(),
   'HTTP+JSON': () => new RestTransportFactory(),
   GRPC: async () => new (await import('@a2a-js/sdk/client/grpc')).GrpcTransportFactory(),
-}[process.env.A2A_BINDING]();
-const client = await new ClientFactory({ transports: [transport] }).createFromUrl(process.env.A2A_CARD_URL, '');
-const options = { serviceParameters: { Authorization: `Bearer ${process.env.A2A_KEY}` } };
-if (process.env.A2A_EXTENSION) options.serviceParameters[a2a.HTTP_EXTENSION_HEADER] = process.env.A2A_EXTENSION;
+};
+
+// Set by the latest `connect`.
+let cardUrl, client, options;
 
 const write = (line) => console.log(JSON.stringify(line));
 // The SDK logs a failed signature at this level, and standard output is the protocol's.
@@ -36,14 +36,23 @@ const verifier = (jwks) => a2a.verifyAgentCardSignature(async (kid) => jwks.keys
 const verifiedCard = async ({ jwks, extended }) => {
   // Given a card that it has parsed, the SDK's verifier loses `securitySchemes` and so rejects a good signature.
   if (extended) return client.getAgentCard(options, (card) => verifier(jwks)(a2a.AgentCard.toJSON(card)));
-  const card = await new DefaultAgentCardResolver().resolve(process.env.A2A_CARD_URL, '');
+  const card = await new DefaultAgentCardResolver().resolve(cardUrl, '');
   await verifier(jwks)(card);
   return card;
+};
+
+const connect = async ({ card_url, key, extension, binding }) => {
+  cardUrl = card_url;
+  client = await new ClientFactory({ transports: [await TRANSPORTS[binding]()] }).createFromUrl(cardUrl, '');
+  options = { serviceParameters: { Authorization: `Bearer ${key}` } };
+  if (extension) options.serviceParameters[a2a.HTTP_EXTENSION_HEADER] = extension;
+  write({ result: null });
 };
 
 const PushConfig = a2a.TaskPushNotificationConfig;
 
 const operations = {
+  connect,
   send: unary('sendMessage', a2a.SendMessageRequest, a2a.Task),
   stream: streaming('sendMessageStream', a2a.SendMessageRequest),
   subscribe: streaming('resubscribeTask', a2a.SubscribeToTaskRequest),

@@ -1,11 +1,9 @@
 """The 0.3 release of the official Python SDK's client, behind the protocol of bridge.py."""
 
 import asyncio
-import os
 
-import httpx
 from a2a import types
-from a2a.client import A2ACardResolver, AuthInterceptor, ClientConfig, ClientFactory, CredentialService
+from a2a.client import AuthInterceptor, ClientConfig, ClientFactory
 from a2a.client.errors import A2AClientJSONRPCError
 
 import bridge
@@ -14,21 +12,16 @@ from shapes_0_3 import read_event, read_push_config, read_task, write_message, w
 ERRORS = {error().code: error.__name__ for error in (types.TaskNotFoundError, types.TaskNotCancelableError)}
 
 
-class Key(CredentialService):
-    """Leaves it to the SDK to learn from the card how the key is sent."""
-
-    async def get_credentials(self, security_scheme_name, context):
-        return os.environ["A2A_KEY"]
-
-
 class Operations:
-    def __init__(self, http, card):
+    def __init__(self, http, card, connection):
         def client(streaming):
             config = ClientConfig(httpx_client=http, streaming=streaming)
-            return ClientFactory(config).create(card, interceptors=[AuthInterceptor(Key())])
+            return ClientFactory(config).create(card, interceptors=[AuthInterceptor(bridge.Key(connection.key))])
 
         self.unary, self.streaming = client(False), client(True)
-        self.http, self.url = http, card.url
+        self.http = http
+        self.url = card.url
+        self.key = connection.key
 
     async def send(self, params):
         given = params["configuration"]
@@ -79,7 +72,7 @@ class Operations:
 
     async def _post(self, request, response_type):
         """For the methods that this release has types for, but no client call."""
-        headers = {"Authorization": f"Bearer {os.environ['A2A_KEY']}"}
+        headers = {"Authorization": f"Bearer {self.key}"}
         reply = await self.http.post(self.url, json=request.model_dump(mode="json", exclude_none=True), headers=headers)
         return response_type.model_validate_json(reply.content).result
 
@@ -94,10 +87,4 @@ def error_name(error):
     return ERRORS.get(code, type(error).__name__)
 
 
-async def main():
-    async with httpx.AsyncClient(timeout=None, trust_env=False) as http:
-        card = await A2ACardResolver(http, *bridge.card_location()).get_agent_card()
-        await bridge.serve(Operations(http, card), error_name)
-
-
-asyncio.run(main())
+asyncio.run(bridge.serve(Operations, error_name))

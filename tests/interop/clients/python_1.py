@@ -1,13 +1,11 @@
 """The official Python SDK's client, behind the protocol of bridge.py."""
 
 import asyncio
-import os
 
 import grpc
-import httpx
 import jwt
 from a2a import types
-from a2a.client import A2ACardResolver, AuthInterceptor, ClientConfig, ClientFactory, CredentialService
+from a2a.client import AuthInterceptor, ClientConfig, ClientFactory
 from a2a.client.card_resolver import parse_agent_card
 from a2a.client.client import ClientCallContext
 from a2a.client.service_parameters import ServiceParametersFactory, with_a2a_extensions
@@ -15,13 +13,6 @@ from a2a.utils.signing import create_signature_verifier
 from google.protobuf.json_format import MessageToDict, Parse, ParseDict
 
 import bridge
-
-
-class Key(CredentialService):
-    """Leaves it to the SDK to learn from the card how the key is sent."""
-
-    async def get_credentials(self, security_scheme_name, context):
-        return os.environ["A2A_KEY"]
 
 
 def verifier(jwks):
@@ -34,33 +25,33 @@ def verifier(jwks):
     return create_signature_verifier(key_named, ["ES256"])
 
 
-def call_context():
-    updates = [with_a2a_extensions([uri])] if (uri := os.environ["A2A_EXTENSION"]) else []
-    return ClientCallContext(service_parameters=ServiceParametersFactory.create(updates))
-
-
 class Operations:
-    def __init__(self, http, card):
+    def __init__(self, http, card, connection):
         def client(streaming):
             config = ClientConfig(
                 httpx_client=http,
                 streaming=streaming,
-                supported_protocol_bindings=[os.environ["A2A_BINDING"]],
+                supported_protocol_bindings=[connection.binding],
                 grpc_channel_factory=grpc.aio.insecure_channel,
             )
-            return ClientFactory(config).create(card, [AuthInterceptor(Key())])
+            return ClientFactory(config).create(card, [AuthInterceptor(bridge.Key(connection.key))])
 
         self.unary, self.streaming = client(False), client(True)
-        self.resolver = A2ACardResolver(http, *bridge.card_location())
+        self.resolver = connection.card_resolver(http)
+        self.extension = connection.extension
+
+    def call_context(self):
+        updates = [with_a2a_extensions([self.extension])] if self.extension else []
+        return ClientCallContext(service_parameters=ServiceParametersFactory.create(updates))
 
     async def send(self, params):
         request = ParseDict(params, types.SendMessageRequest())
-        async for response in self.unary.send_message(request, context=call_context()):
+        async for response in self.unary.send_message(request, context=self.call_context()):
             yield MessageToDict(response.task)
 
     async def stream(self, params):
         request = ParseDict(params, types.SendMessageRequest())
-        async for event in self.streaming.send_message(request, context=call_context()):
+        async for event in self.streaming.send_message(request, context=self.call_context()):
             yield MessageToDict(event)
 
     async def subscribe(self, params):
@@ -112,10 +103,4 @@ class Operations:
         yield MessageToDict(card)
 
 
-async def main():
-    async with httpx.AsyncClient(timeout=None, trust_env=False) as http:
-        card = await A2ACardResolver(http, *bridge.card_location()).get_agent_card()
-        await bridge.serve(Operations(http, card))
-
-
-asyncio.run(main())
+asyncio.run(bridge.serve(Operations))

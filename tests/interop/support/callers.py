@@ -1,5 +1,6 @@
 """Outside callers. Each is an official SDK in a process of its own, as the Python releases cannot share one."""
 
+import atexit
 import json
 import os
 import queue
@@ -29,20 +30,72 @@ def message(content, **fields):
     return {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": parts, **fields}
 
 
+class SdkProcess:
+    """A program in clients/. It takes about a second to start, so one that is left idle serves the next caller."""
+
+    def __init__(self, sdk):
+        env = {**os.environ, "no_grpc_proxy": "127.0.0.1"}
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(SDKS[sdk], env=env, stdin=pipe, stdout=pipe, encoding="utf-8")
+        self._lines = queue.Queue()
+        self.unanswered = 0
+        threading.Thread(target=self._read_lines, daemon=True).start()
+        atexit.register(self.stop)
+
+    def stop(self):
+        stop(self._process)
+        self._process.stdin.close()
+
+    def start(self, operation, params):
+        """Send the request now, and give an iterator of its results."""
+        self.unanswered += 1
+        print(json.dumps({"operation": operation, "params": params}), file=self._process.stdin, flush=True)
+        return self._results()
+
+    def _results(self):
+        while "result" in (line := self._next_line()):
+            yield line["result"]
+        self.unanswered -= 1
+        if "error" in line:
+            raise SdkError("{name}: {message}".format(**line["error"]))
+
+    def _next_line(self):
+        try:
+            line = self._lines.get(timeout=PATIENCE_SECONDS)
+        except queue.Empty:
+            raise TimeoutError("the SDK is still waiting for an answer") from None
+        assert line is not None, "the SDK's process exited: see its standard error"
+        return json.loads(line)
+
+    def _read_lines(self):
+        with self._process.stdout as lines:
+            for line in lines:
+                self._lines.put(line)
+        self._lines.put(None)
+
+
+_idle = {sdk: [] for sdk in SDKS}
+
+
 class Caller:
     """Does one thing at a time: read a stream to its end before the next call, or use a second caller."""
 
     def __init__(self, sdk, card_url, key, extension="", binding="JSONRPC"):
-        env = {**os.environ, "A2A_CARD_URL": card_url, "A2A_KEY": key, "A2A_EXTENSION": extension}
-        env |= {"A2A_BINDING": binding, "no_grpc_proxy": "127.0.0.1"}
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen(SDKS[sdk], env=env, stdin=pipe, stdout=pipe, encoding="utf-8")
-        self._lines = queue.Queue()
-        threading.Thread(target=self._read_lines, daemon=True).start()
+        self._sdk = sdk
+        self._binding = binding
+        self._process = _idle[sdk].pop() if _idle[sdk] else SdkProcess(sdk)
+        self._call("connect", card_url=card_url, key=key, extension=extension, binding=binding)
 
     def close(self):
-        stop(self._process)
-        self._process.stdin.close()
+        """A stream that is still open is cut, as when a caller dies."""
+        process, self._process = self._process, None
+        if process is None:
+            return
+        # A gRPC channel would stay open, and keep trying a server that has gone.
+        if process.unanswered or self._binding == "GRPC":
+            process.stop()
+        else:
+            _idle[self._sdk].append(process)
 
     def send(self, content, *, immediately=False, push=None, **fields):
         configuration = {"returnImmediately": immediately} | ({"taskPushNotificationConfig": push} if push else {})
@@ -94,25 +147,4 @@ class Caller:
         return result
 
     def _start(self, operation, **params):
-        print(json.dumps({"operation": operation, "params": params}), file=self._process.stdin, flush=True)
-        return self._results()
-
-    def _results(self):
-        while "result" in (line := self._next_line()):
-            yield line["result"]
-        if "error" in line:
-            raise SdkError("{name}: {message}".format(**line["error"]))
-
-    def _next_line(self):
-        try:
-            line = self._lines.get(timeout=PATIENCE_SECONDS)
-        except queue.Empty:
-            raise TimeoutError("the SDK is still waiting for an answer") from None
-        assert line is not None, "the SDK's process exited: see its standard error"
-        return json.loads(line)
-
-    def _read_lines(self):
-        with self._process.stdout as lines:
-            for line in lines:
-                self._lines.put(line)
-        self._lines.put(None)
+        return self._process.start(operation, params)
