@@ -17,6 +17,11 @@ from harness.receiver import running_receiver  # noqa: E402
 from support.callers import SDKS, Caller  # noqa: E402
 
 
+def pytest_collection_modifyitems(items):
+    """Modules that wait go first, so that the run does not end with the processor idle."""
+    items.sort(key=lambda item: item.get_closest_marker("waits") is None)
+
+
 @pytest.fixture(scope="module")
 def portico_settings():
     """Further variables for the server. A module that needs some overrides this fixture."""

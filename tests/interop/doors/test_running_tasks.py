@@ -9,6 +9,8 @@ from harness.processes import PATIENCE_SECONDS, wait_until
 from support.callers import SDKS
 from support.tasks import CANCELED, COMPLETED, WORKING, Stream, answer, state, token_counts
 
+pytestmark = pytest.mark.waits
+
 KEEP_ALIVE_SECONDS = 15
 
 

@@ -22,6 +22,8 @@ from support.scripted_backend import (
 )
 from support.tasks import answer, state
 
+pytestmark = pytest.mark.waits
+
 FAILURES_TO_OPEN = 5
 
 

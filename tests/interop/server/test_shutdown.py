@@ -14,6 +14,8 @@ from support.scripted_backend import FAILED, SEND, answers, responds
 from support.slow_work import TOOL, crashes, running_bank, via
 from support.tasks import COMPLETED, INPUT_REQUIRED, answer, state
 
+pytestmark = pytest.mark.waits
+
 # What a run that can move gets, and what a lease lasts, each with some to spare.
 PAST_THE_GRACE_SECONDS = 7
 PAST_A_LEASE_SECONDS = 18

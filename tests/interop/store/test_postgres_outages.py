@@ -18,6 +18,8 @@ from support.scripted_backend import SEND, answers, in_turn, pauses
 from support.slow_work import crashes, running_bank, via
 from support.tasks import COMPLETED, answer, state
 
+pytestmark = pytest.mark.waits
+
 ECHO = {"kind": "echo"}
 RECOVERY_SECONDS = 30
 # As /proc/net/tcp writes them.
