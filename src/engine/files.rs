@@ -11,7 +11,7 @@ use crate::base::secrets::Secret;
 use crate::features::access::task_reader::{TaskOwner, TaskReader};
 use crate::features::agents;
 use crate::model::ids::{AgentId, ConversationId, TaskId};
-use crate::runtime::remote::files::{self, Source};
+use crate::runtime::remote::files::{self, FileSource};
 use crate::store::entity::agent;
 use crate::store::{Db, json_stream, sql};
 
@@ -40,7 +40,7 @@ impl Engine {
         }
         let agent = agents::of_org(task.owner.org_id).filter(agent::Column::Id.eq(task.agent_id)).one(db).await?;
         let agent = agent.ok_or_else(missing)?;
-        let source = Source { agent: &agent, task_id, conversation_id: task.conversation_id };
+        let source = FileSource { agent: &agent, task_id, conversation_id: task.conversation_id };
         files::fetch(source, file, requests_in(db.clone(), task.conversation_id), &self.services).await
     }
 

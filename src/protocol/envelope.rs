@@ -109,11 +109,15 @@ pub fn read_request(body: &[u8]) -> (Value, Result<Request>) {
 }
 
 pub fn method_named(name: &str) -> Result<(Method, Version)> {
-    let found = METHODS.iter().find_map(|(method, v1, v03)| {
-        let version = (name == *v1).then_some(Version::V1).or(v03.contains(&name).then_some(Version::V03))?;
-        Some((*method, version))
-    });
-    found.ok_or_else(|| Error::new(Code::MethodNotFound, format!("There is no method {name:.100}.")))
+    for (method, v1, v03) in METHODS {
+        if name == v1 {
+            return Ok((method, Version::V1));
+        }
+        if v03.contains(&name) {
+            return Ok((method, Version::V03));
+        }
+    }
+    Err(Error::new(Code::MethodNotFound, format!("There is no method {name:.100}.")))
 }
 
 /// Checks an `A2A-Version`. A patch number does not change the protocol.

@@ -91,12 +91,13 @@ pub fn payload(message: &Message) -> Option<Value> {
     raw_payload(message).as_ref().map(tree_of)
 }
 
-/// A pause may have a call to approve, whose numbers must not be rounded as it is parsed.
+/// Parses a pause's JSON. It may hold a call to approve, so a long number in its arguments becomes a string and is not
+/// rounded.
 pub fn tree_of(pause: &RawJson) -> Value {
     json::parse(numbers::quote_long(pause.text(), &["args", "arguments", "reason"]).as_bytes()).unwrap_or_default()
 }
 
-/// Unlike the rest of a caller's metadata, the payload is parsed.
+/// The payload is parsed, unlike the rest of a caller's metadata, so its size as a tree is bounded.
 pub fn check_size(reply: &Message) -> Result<()> {
     if raw_payload(reply).is_some_and(|payload| payload.tree_bytes() > MAX_REPLY_TREE_BYTES) {
         return Err(Error::invalid(format!("message.metadata[{URI}]"), "has far more values than a reply can need"));
@@ -104,16 +105,17 @@ pub fn check_size(reply: &Message) -> Result<()> {
     Ok(())
 }
 
+/// The message with `payload` as its metadata, under this extension.
 pub fn carrying(message: Message, payload: impl Into<RawJson>) -> Message {
     Message { extensions: Some(vec![URI.to_owned()]), metadata: Some([(URI, payload)].into()), ..message }
 }
 
-fn approval_in_words(tools: &[ToolCall]) -> String {
+fn approval_text(tools: &[ToolCall]) -> String {
     format!("Approve or reject: {}.", tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", "))
 }
 
 impl Question {
-    pub fn in_words(&self) -> String {
+    pub fn to_text(&self) -> String {
         let Self { question, choices, multiple } = self;
         match choices.as_slice() {
             [] => question.clone(),
@@ -132,17 +134,15 @@ impl Request {
     }
 
     pub fn approval_message(tools: Vec<ToolCall>) -> Message {
-        let hint = approval_in_words(&tools);
+        let hint = approval_text(&tools);
         Self::Approval { hint: Some(hint.clone()), tools, nested: None }.message(hint)
     }
 
     /// For a caller who reads only text.
-    pub fn in_words(&self) -> String {
+    pub fn to_text(&self) -> String {
         match self {
-            Self::Approval { tools, .. } => approval_in_words(tools),
-            Self::Questions { questions, .. } => {
-                questions.iter().map(Question::in_words).collect::<Vec<_>>().join("\n")
-            }
+            Self::Approval { tools, .. } => approval_text(tools),
+            Self::Questions { questions, .. } => questions.iter().map(Question::to_text).collect::<Vec<_>>().join("\n"),
         }
     }
 

@@ -97,7 +97,8 @@ impl TryFrom<PartFields> for AnyPart {
     type Error = String;
 
     fn try_from(fields: PartFields) -> Result<Self, String> {
-        let (file, mut metadata) = (fields.file.unwrap_or_default(), fields.metadata);
+        let file = fields.file.unwrap_or_default();
+        let mut metadata = fields.metadata;
         let mut contents: Vec<(&str, PartContent)> = Vec::new();
         contents.extend(fields.text.map(|text| ("text", PartContent::Text(text))));
         for encoded in fields.raw.into_iter().chain(file.bytes) {
@@ -114,8 +115,8 @@ impl TryFrom<PartFields> for AnyPart {
         if let Some(tag) = fields.kind.or(fields.r#type).filter(|tag| tag != kind) {
             return Err(format!("the part is tagged {tag:.20}, but holds {kind}"));
         }
-        let (filename, media_type) =
-            (given(fields.filename.or(file.name)), given(fields.media_type.or(file.mime_type)));
+        let filename = given(fields.filename.or(file.name));
+        let media_type = given(fields.media_type.or(file.mime_type));
         Ok(Self(Part { content, filename, media_type, metadata: metadata.filter(|metadata| !metadata.is_empty()) }))
     }
 }

@@ -10,6 +10,7 @@ pub mod status;
 pub mod steps;
 pub mod v03;
 pub mod version;
+mod weight;
 
 pub use a2a::{Role, TaskState, new_message_id};
 use base64::Engine;
@@ -20,7 +21,8 @@ use chrono::{DateTime, Utc};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::base::json::{RawJson, RawObject};
+pub use self::weight::{weight_of, weight_of_chunk};
+use super::base::json::{RawJson, RawObject};
 
 pub type Metadata = Option<RawObject>;
 
@@ -61,49 +63,9 @@ impl Part {
     pub fn as_data(&self) -> Option<&RawJson> {
         if let PartContent::Data(data) = &self.content { Some(data) } else { None }
     }
-
-    /// About the bytes that it takes, in memory or as JSON, whichever is more.
-    pub fn weight(&self) -> usize {
-        let content = match &self.content {
-            PartContent::Text(text) | PartContent::Url(text) => weight_of_text(text),
-            PartContent::Raw(bytes) => bytes.len().div_ceil(3) * 4,
-            PartContent::Data(data) => data.text().len(),
-        };
-        let labels = weight_of_texts(self.filename.iter().chain(&self.media_type));
-        size_of::<Self>() + content + labels + weight_of_metadata(&self.metadata)
-    }
 }
 
-pub fn weight_of(parts: &[Part]) -> usize {
-    parts.iter().map(Part::weight).sum()
-}
-
-/// What a chunk adds to an artifact. Its first text joins the text before it, and so needs no part of its own.
-pub fn weight_of_chunk(parts: &[Part]) -> usize {
-    let joins = parts.first().is_some_and(|part| part.as_text().is_some());
-    weight_of(parts) - if joins { size_of::<Part>() } else { 0 }
-}
-
-/// JSON takes up to six bytes for a control character.
-fn weight_of_text(text: &str) -> usize {
-    let mut weight = text.len();
-    for byte in text.as_bytes() {
-        if *byte < b' ' && !byte.is_ascii_whitespace() {
-            weight += 5;
-        }
-    }
-    weight
-}
-
-fn weight_of_texts<'a>(texts: impl Iterator<Item = &'a String>) -> usize {
-    texts.map(|text| size_of::<String>() + weight_of_text(text)).sum()
-}
-
-fn weight_of_metadata(metadata: &Metadata) -> usize {
-    metadata.as_ref().map_or(0, |metadata| metadata.text().len())
-}
-
-/// Bytes as JSON has them.
+/// Serializes bytes as base64.
 pub struct Base64<'a>(pub &'a [u8]);
 
 impl Serialize for Base64<'_> {
@@ -134,7 +96,7 @@ impl Serialize for Part {
     }
 }
 
-/// As Portico wrote it. `a2a::incoming` reads what others write.
+/// As Portico wrote it. [`incoming`] reads what others write.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct StoredPart {
@@ -193,11 +155,6 @@ impl Message {
             reference_task_ids: None,
         }
     }
-
-    pub fn weight(&self) -> usize {
-        let lists = self.extensions.iter().chain(&self.reference_task_ids).flatten();
-        weight_of(&self.parts) + weight_of_metadata(&self.metadata) + weight_of_texts(lists.chain([&self.message_id]))
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -213,13 +170,6 @@ pub struct Artifact {
     pub metadata: Metadata,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extensions: Option<Vec<String>>,
-}
-
-impl Artifact {
-    pub fn weight(&self) -> usize {
-        let labels = self.name.iter().chain(&self.description).chain([&self.artifact_id]);
-        weight_of(&self.parts) + weight_of_metadata(&self.metadata) + weight_of_texts(labels)
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]

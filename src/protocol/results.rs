@@ -74,11 +74,11 @@ pub fn task(task: RawJson) -> Option<Task> {
 }
 
 fn status(status: RawJson) -> Option<TaskStatus> {
-    let [name, said] = status.pick(["state", "message"]);
+    let [name, its_message] = status.pick(["state", "message"]);
     let is_unknown = name == "unknown" || name.is_null() && status.is_object();
     let state = json::typed::<TaskState>(name.clone(), "state").ok();
     let state = state.or_else(|| v03::state_named(&name)).or(is_unknown.then_some(TaskState::Unspecified))?;
-    let message = if said.is_null() { None } else { Some(message(said)?) };
+    let message = if its_message.is_null() { None } else { Some(message(its_message)?) };
     Some(TaskStatus { state, message, timestamp: None })
 }
 

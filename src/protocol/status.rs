@@ -46,7 +46,8 @@ pub fn details(error: &Error) -> Value {
 }
 
 pub fn as_json(error: &Error) -> Value {
-    let (code, status) = (error.code.http_status(), canonical(error.code).1);
+    let code = error.code.http_status();
+    let (_, status) = canonical(error.code);
     json!({"error": {"code": code, "status": status, "message": error.message, "details": details(error)}})
 }
 

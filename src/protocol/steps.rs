@@ -38,7 +38,8 @@ pub fn marker_of(part: &Part) -> Option<&'static str> {
     [CALL, RESPONSE].into_iter().find(|marker| given.iter().any(|given| given == marker))
 }
 
-/// Another agent's part. `None` if it is a tool call, and those are not to be shown.
+/// Gives another agent's part the one marker key that Portico writes. `None` if it is a tool call, and those are not to
+/// be shown.
 pub fn in_our_spelling(mut part: Part, show_tool_calls: bool) -> Option<Part> {
     let Some(marker) = marker_of(&part) else { return Some(part) };
     let metadata = part.metadata.get_or_insert_default();

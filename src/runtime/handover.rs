@@ -1,4 +1,4 @@
-//! When a run can move to another replica without losing anything. It cannot until its runtime says so.
+//! Says when a run may move to another replica, as at shutdown. It may not until its runtime allows it.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 const TIME_TO_FINISH: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum HandoverState {
     Forbidden,
     Allowed,
     Requested,
@@ -17,25 +17,25 @@ enum Stage {
 
 pub struct Handover<'a> {
     draining: &'a CancellationToken,
-    stage: watch::Sender<Stage>,
+    state: watch::Sender<HandoverState>,
 }
 
 impl<'a> Handover<'a> {
     pub fn new(draining: &'a CancellationToken) -> Self {
-        Self { draining, stage: watch::Sender::new(Stage::Forbidden) }
+        Self { draining, state: watch::Sender::new(HandoverState::Forbidden) }
     }
 
     /// Whatever the run does from here can be done again, from its last checkpoint.
     pub fn allow(&self) {
-        self.stage.send_replace(Stage::Allowed);
+        self.state.send_replace(HandoverState::Allowed);
     }
 
     pub fn forbid(&self) {
-        self.stage.send_replace(Stage::Forbidden);
+        self.state.send_replace(HandoverState::Forbidden);
     }
 
-    /// Comes before work that cannot be repeated. A replica that is shutting down might not see its end, so there
-    /// this never returns, and the run moves on.
+    /// Call it before work that cannot be repeated. A replica that is shutting down might not see that work's end, so
+    /// there this never returns, and another replica resumes the run.
     pub async fn begin_unrepeatable(&self) {
         if self.draining.is_cancelled() {
             self.request().await;
@@ -43,22 +43,23 @@ impl<'a> Handover<'a> {
         self.forbid();
     }
 
-    /// It never returns, since the run is dropped.
+    /// Asks for the run to move now. It never returns, since the engine drops the run.
     pub async fn request(&self) {
-        self.stage.send_replace(Stage::Requested);
+        self.state.send_replace(HandoverState::Requested);
         std::future::pending().await
     }
 
     /// Returns when the run should be dropped, and its task left for any replica to resume.
     pub async fn due(&self) {
-        let reached = async |wanted: Stage| drop(self.stage.subscribe().wait_for(|stage| *stage == wanted).await);
+        let reached =
+            async |wanted: HandoverState| drop(self.state.subscribe().wait_for(|state| *state == wanted).await);
         let at_shutdown = async {
             self.draining.cancelled().await;
             tokio::time::sleep(TIME_TO_FINISH).await;
-            reached(Stage::Allowed).await;
+            reached(HandoverState::Allowed).await;
         };
         tokio::select! {
-            () = reached(Stage::Requested) => {}
+            () = reached(HandoverState::Requested) => {}
             () = at_shutdown => {}
         }
     }

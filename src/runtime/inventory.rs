@@ -25,13 +25,13 @@ pub struct ConnectorTools {
     names: HashSet<String>,
 }
 
-/// A rule whose tool is not where it should be.
+/// A guardrail that names a tool which the agent does not seem to have.
 pub struct Gap {
     /// The rule's index.
     pub rule: usize,
-    /// Those that may have the tool under another name.
+    /// The connectors that may have the tool under another name.
     pub connectors: Vec<ConnectorId>,
-    /// If not, the tool may be on a connector that cannot be listed.
+    /// Whether the tool is certainly gone. If not, it may be on a connector that cannot be listed.
     pub is_lost: bool,
     /// Whether a connector that cannot be listed is known to have had it.
     is_on_unlisted: bool,
@@ -126,7 +126,7 @@ impl Inventory {
         gap(suspects, is_lost)
     }
 
-    /// The tools of the connectors that no rule has a doubt about.
+    /// The tools of the connectors that are in no gap.
     pub fn settled(&self, gaps: &[Gap]) -> KnownTools {
         let is_settled = |connector: &&ConnectorTools| {
             connector.tools.is_some() && gaps.iter().all(|gap| !gap.connectors.contains(&connector.id))
@@ -134,7 +134,7 @@ impl Inventory {
         self.connectors.iter().filter(is_settled).map(|connector| (connector.id, connector.names.clone())).collect()
     }
 
-    /// The name that `wanted` is most likely a slip for.
+    /// The name that `wanted` is most likely a misspelling of.
     pub fn nearest(&self, wanted: &str) -> String {
         let distance = |name: &String| {
             let name = name.to_ascii_lowercase();

@@ -1,4 +1,4 @@
-//! How a runtime speaks to the engine.
+//! The channel on which a runtime gives the engine its answer, progress, usage and checkpoints.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -15,9 +15,10 @@ use crate::model::failure::Failure;
 use crate::model::tariff::Usage;
 use crate::protocol::{Artifact, Message, Part, weight_of_chunk};
 
-/// Starts the checkpoint of a turn that another replica may take.
+/// The prefix of a checkpoint whose turn another replica may take over.
 pub const OFFERED: &str = "offered:";
 
+/// Each is sent by the method of [`Output`] that describes it.
 pub enum Signal {
     Answer { parts: Vec<Part>, replace: bool },
     KeepAnswer,
@@ -33,7 +34,7 @@ pub enum Signal {
 }
 
 impl Signal {
-    /// About what it adds to the task.
+    /// About how many bytes it adds to the task.
     pub fn weight(&self) -> usize {
         match self {
             Self::Answer { parts, .. } => weight_of_chunk(parts),
@@ -129,8 +130,8 @@ impl Output {
     }
 
     /// The request that was last noted has failed. It does not count if it never left.
-    pub fn note_fault(&self, fault: &HttpError) {
-        if matches!(fault, HttpError::AddressRefused | HttpError::Unreachable) {
+    pub fn note_request_failed(&self, error: &HttpError) {
+        if matches!(error, HttpError::AddressRefused | HttpError::Unreachable) {
             self.requests.fetch_sub(1, Ordering::Relaxed);
         }
     }

@@ -37,9 +37,9 @@ pub struct Services {
     pub(super) providers: Cache<(AgentId, i32, ProviderId), Arc<provider::Model>>,
     pub(super) quirks: Cache<llm::quirks::Key, llm::quirks::Quirks>,
     /// By agent, version and the backend's settings.
-    pub(super) remote_cards: Cache<(AgentId, i32, Uuid), remote::card::Card>,
+    pub(super) remote_interfaces: Cache<(AgentId, i32, Uuid), remote::card::Interface>,
     /// By agent and version.
-    pub(super) remote_findings: Cache<(AgentId, i32), remote::probe::ProbeResult>,
+    pub(super) probe_results: Cache<(AgentId, i32), remote::probe::ProbeResult>,
     pub(super) breakers: Breakers,
     pub(super) acp: Arc<acp::pool::Pool>,
 }
@@ -60,8 +60,8 @@ impl Services {
                 .build(),
             providers: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
             quirks: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
-            remote_cards: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(300)).build(),
-            remote_findings: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(2)).build(),
+            remote_interfaces: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(300)).build(),
+            probe_results: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(2)).build(),
             breakers: Breakers::default(),
             acp,
         }

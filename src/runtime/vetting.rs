@@ -1,7 +1,7 @@
 //! Checks a runtime against the world outside as it is saved. That takes time, so it comes before any lock.
 
 use super::Services;
-use super::remote::backend::{Backend, Owner};
+use super::remote::backend::{AgentRef, Backend};
 use super::remote::probe::{self, Depth, ProbeResult};
 use crate::base::error::{Code, Error, Result};
 use crate::base::outbound::policy::Purpose;
@@ -31,7 +31,8 @@ pub async fn vet(
     let spec = match &mut vetted.runtime {
         RuntimeSpec::Remote(spec) => spec,
         RuntimeSpec::Acp(spec) => {
-            return services.catalog.current().command(&spec.command, org_id).map(drop).map(|()| vetted);
+            services.catalog.current().command(&spec.command, org_id)?;
+            return Ok(vetted);
         }
         RuntimeSpec::Echo {} | RuntimeSpec::Llm(_) => return Ok(vetted),
     };
@@ -52,7 +53,7 @@ pub async fn vet(
     if let Some(url) = &spec.url {
         services.outbound.check("runtime.url", url, UrlTrust::of(vetted.set_by_operator, Purpose::Remote)).await?;
     }
-    let stays = old.is_some_and(|(_, was)| same_place(was, spec));
+    let stays = old.is_some_and(|(_, was)| same_origin(was, spec));
     if !stays && spec.card_url != given_card_url {
         return Err(Error::invalid(
             "runtime.card_url",
@@ -63,14 +64,14 @@ pub async fn vet(
     spec.hide_urls(&mut secrets);
     vetted.sealed_secrets = secrets.seal(&services.master_key, agent_id);
 
-    let owner = Owner {
+    let agent_ref = AgentRef {
         org_id,
         agent_id,
         version,
         set_by_operator: vetted.set_by_operator,
         sealed_secrets: vetted.sealed_secrets.as_deref(),
     };
-    match probe::examine(&Backend::of(spec, &owner, services)?, Depth::Routine).await {
+    match probe::examine(&Backend::of(spec, &agent_ref, services)?, Depth::Routine).await {
         ProbeResult::Usable(_) => {}
         ProbeResult::Doubtful(cause) => vetted.warnings.push(format!("The remote agent failed its check: {cause}.")),
         ProbeResult::Down(cause) => vetted.warnings.push(format!("The remote agent could not be checked: {cause}.")),
@@ -79,7 +80,7 @@ pub async fn vet(
     Ok(vetted)
 }
 
-fn same_place(was: &RemoteSpec, now: &RemoteSpec) -> bool {
+fn same_origin(was: &RemoteSpec, now: &RemoteSpec) -> bool {
     match (&was.url, &now.url) {
         (Some(was), Some(now)) => outbound::same_origin(was, now),
         _ => was.service.is_some() && was.service == now.service,

@@ -61,7 +61,7 @@ impl From<Map<String, Value>> for Arguments {
     }
 }
 
-/// As parsing and writing it would leave it, but with each number as it was written.
+/// The value without white space or repeated keys, and with each number exactly as it was written.
 fn normal_form(value: &RawValue) -> serde_json::Result<Box<RawValue>> {
     let text = value.get();
     match text.as_bytes().first() {

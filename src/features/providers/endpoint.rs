@@ -47,16 +47,16 @@ impl Endpoint {
     }
 
     pub fn request(&self, route: Route) -> Result<RequestBuilder, HttpError> {
-        let reach = UrlTrust::of(self.provider.set_by_operator, Purpose::Provider);
+        let trust = UrlTrust::of(self.provider.set_by_operator, Purpose::Provider);
         let method = if matches!(route, Route::Models) { Method::GET } else { Method::POST };
-        Ok(self.outbound.request(reach, method, &self.url(route))?.headers(self.headers()))
+        Ok(self.outbound.request(trust, method, &self.url(route))?.headers(self.headers()))
     }
 
-    /// The provider's words, less its secrets.
-    pub fn redact(&self, words: &str) -> String {
+    /// Takes the provider's secrets out of a message from it.
+    pub fn redact(&self, detail: &str) -> String {
         let keys = urls::keys_in(&self.base);
         let secrets = self.api_key.iter().map(Secret::expose).chain(self.headers.secrets());
-        Redactor::new(secrets.chain(keys.iter().map(String::as_str))).text(words)
+        Redactor::new(secrets.chain(keys.iter().map(String::as_str))).text(detail)
     }
 
     pub fn is_openai(&self) -> bool {
@@ -116,7 +116,9 @@ impl Endpoint {
         match (self.provider.kind, key) {
             (ProviderKind::Anthropic, _) => {
                 set("anthropic-version", "2023-06-01");
-                key.into_iter().for_each(|key| set("x-api-key", key));
+                if let Some(key) = key {
+                    set("x-api-key", key);
+                }
             }
             (ProviderKind::OpenAi, Some(key)) => {
                 set("authorization", &format!("Bearer {key}"));

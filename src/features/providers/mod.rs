@@ -92,10 +92,10 @@ pub fn audit_detail(provider: &Model) -> Value {
     })
 }
 
-/// For an owner. `words` are the provider's own, and have been redacted.
-pub fn failure_in_words(cause: &str, words: &str) -> String {
+/// For an owner. `detail` are the provider's own, and have been redacted.
+pub fn describe_failure(cause: &str, detail: &str) -> String {
     let failure = format!("The provider cannot be used: {cause}.");
-    if words.is_empty() { failure } else { format!("{failure} It said: {words:.1000}") }
+    if detail.is_empty() { failure } else { format!("{failure} It said: {detail:.1000}") }
 }
 
 pub fn checked_api(kind: ProviderKind, api: Option<ProviderApi>) -> Result<ProviderApi> {

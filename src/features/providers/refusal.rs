@@ -1,5 +1,5 @@
-//! A provider's refusal: its own words, and the kind of cause that they name. Vendors agree on neither the status
-//! nor the shape, so both are read loosely.
+//! A provider's refusal: its own message, and the kind of cause that it names. Vendors agree on neither the status nor
+//! the shape, so both are read loosely.
 
 use std::time::Duration;
 
@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::base::{json, outbound};
 
-/// Where vendors put their words. Other fields can echo the prompt or the model's output, which must decide nothing.
-const TELLING_FIELDS: [&str; 17] = [
+/// Where vendors put their message. Other fields can echo the prompt or the model's output, so they are not read.
+const MESSAGE_FIELDS: [&str; 17] = [
     "error",
     "errors",
     "error_description",
@@ -46,9 +46,9 @@ const NO_QUOTA: [&str; 14] = [
     // A quota that is renewed, but not while a caller waits.
     "perday",
 ];
-/// These say "no quota" too, unless the words or headers say when to come back.
+/// These mean "no quota" too, unless the message or the headers say when to come back.
 const MAYBE_NO_QUOTA: [&str; 5] = ["quota", "credits", "per-day", "per day", "balance"];
-const PASSING_LIMIT: [&str; 5] = ["minute", "per min", "second", "resource has been exhausted", "try again"];
+const SHORT_LIVED_LIMIT: [&str; 5] = ["minute", "per min", "second", "resource has been exhausted", "try again"];
 const TOO_LONG: [&str; 11] = [
     "context_length",
     "context length",
@@ -62,7 +62,7 @@ const TOO_LONG: [&str; 11] = [
     "request_too_large",
     "tokens_limit_reached",
 ];
-/// Other overflows are known by one of each of these.
+/// A message also means "too long" if it has one of these and one of `OVERFLOWING`.
 const WHAT_OVERFLOWS: [&str; 7] =
     ["prompt", "input", "context limit", "conversation", "history", "token limit", "too many tokens"];
 const OVERFLOWING: [&str; 10] = [
@@ -82,9 +82,9 @@ const OVERFLOWING: [&str; 10] = [
 pub struct Refusal {
     /// `None` for an error in mid-stream that gives no status.
     pub status: Option<u16>,
-    /// They can quote a secret.
-    pub words: String,
-    /// The words in lower case.
+    /// In the provider's words. It can quote a secret, so redact it before it is shown.
+    pub message: String,
+    /// The message in lower case.
     lower: String,
     pub retry_after: Option<Duration>,
     /// From `x-should-retry: false`, which OpenAI and Anthropic send.
@@ -118,41 +118,41 @@ impl Refusal {
 
     pub fn of_body(body: &str) -> Self {
         match json::parse(body.as_bytes()).map(|error| Self::of_event(&error)) {
-            Ok(refusal) if !refusal.words.is_empty() => refusal,
-            _ => Self::saying(body.trim().to_owned()),
+            Ok(refusal) if !refusal.message.is_empty() => refusal,
+            _ => Self::with_message(body.trim().to_owned()),
         }
     }
 
     pub fn of_event(error: &Value) -> Self {
-        let mut words = Vec::new();
-        collect_words(error, &mut words);
+        let mut texts = Vec::new();
+        collect_texts(error, &mut texts);
         let status = error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16);
-        Self { status, ..Self::saying(words.join(" | ")) }
+        Self { status, ..Self::with_message(texts.join(" | ")) }
     }
 
-    fn saying(words: String) -> Self {
-        let lower = words.to_lowercase();
+    fn with_message(message: String) -> Self {
+        let lower = message.to_lowercase();
         // Gemini gives the wait in its message, as "Please retry in 46.8s."
         let wait = lower.split_once("retry in ").and_then(|(_, rest)| rest.split_once('s')?.0.parse().ok());
         let retry_after = wait.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        Self { status: None, words, lower, retry_after, is_final: false }
+        Self { status: None, message, lower, retry_after, is_final: false }
     }
 
-    /// Whether the words hold any of these, which are in lower case.
-    pub fn says(&self, phrases: &[&str]) -> bool {
+    /// Whether the message has any of these phrases, which are in lower case.
+    pub fn mentions(&self, phrases: &[&str]) -> bool {
         phrases.iter().any(|phrase| self.lower.contains(phrase))
     }
 
     /// The numbers that stand as words, so not those in a model's name or an id.
     pub fn numbers(&self) -> impl Iterator<Item = i64> {
-        let words = self.lower.split(|character: char| !character.is_alphanumeric() && !",.-_".contains(character));
-        words.filter_map(|word| word.trim_matches([',', '.']).replace(',', "").parse().ok())
+        let tokens = self.lower.split(|character: char| !character.is_alphanumeric() && !",.-_".contains(character));
+        tokens.filter_map(|word| word.trim_matches([',', '.']).replace(',', "").parse().ok())
     }
 
     /// The first number after the first of these phrases that is there.
     pub fn number_after(&self, phrases: &[&str]) -> Option<i64> {
         let (_, rest) = phrases.iter().find_map(|phrase| self.lower.split_once(phrase))?;
-        Self::saying(rest.to_owned()).numbers().next()
+        Self::with_message(rest.to_owned()).numbers().next()
     }
 
     pub fn cause(&self) -> Cause {
@@ -160,46 +160,48 @@ impl Refusal {
             300..=399 => Cause::Redirect,
             402 if self.retry_after.is_some() => Cause::RateLimit,
             402 => Cause::NoQuota,
-            _ if self.says(&NO_QUOTA) || self.says(&["limit: 0"]) => Cause::NoQuota,
+            _ if self.mentions(&NO_QUOTA) || self.mentions(&["limit: 0"]) => Cause::NoQuota,
             401 => Cause::Credentials,
-            _ if self.says(&["api key not valid", "valid api key", "incorrect api key"]) => Cause::Credentials,
+            _ if self.mentions(&["api key not valid", "valid api key", "incorrect api key"]) => Cause::Credentials,
             413 => Cause::TooLong,
             429 if self.is_out_of_quota() => Cause::NoQuota,
-            // A rate limit that one request passes by itself is a limit on its size.
-            429 if !self.says(&["request too large"]) => Cause::RateLimit,
+            // A request that is over a rate limit all by itself will never fit, so it counts as too long.
+            429 if !self.mentions(&["request too large"]) => Cause::RateLimit,
             _ if self.is_too_long() => Cause::TooLong,
-            _ if self.says(&["content_filter", "content_policy", "moderation"]) => Cause::Filtered,
+            _ if self.mentions(&["content_filter", "content_policy", "moderation"]) => Cause::Filtered,
             403 => Cause::Credentials,
             404 | 405 => Cause::NotFound,
-            _ if self.says(&["model_not_found", "invalid model", "not a valid model"]) => Cause::NotFound,
-            _ if self.says(&["tool_use_failed", "json_validate_failed", "output_parse_failed"]) => Cause::BadGeneration,
-            _ if self.says(&["rate_limit"]) => Cause::RateLimit,
-            _ if self.says(&["overloaded"]) => Cause::Overloaded,
+            _ if self.mentions(&["model_not_found", "invalid model", "not a valid model"]) => Cause::NotFound,
+            _ if self.mentions(&["tool_use_failed", "json_validate_failed", "output_parse_failed"]) => {
+                Cause::BadGeneration
+            }
+            _ if self.mentions(&["rate_limit"]) => Cause::RateLimit,
+            _ if self.mentions(&["overloaded"]) => Cause::Overloaded,
             // llama.cpp and Ollama answer 500 to what they will never take.
-            _ if self.says(&["not supported", "unsupported", "requires --", "image input"]) => Cause::Rejected,
-            0 if self.says(&["invalid_"]) => Cause::Rejected,
+            _ if self.mentions(&["not supported", "unsupported", "requires --", "image input"]) => Cause::Rejected,
+            0 if self.mentions(&["invalid_"]) => Cause::Rejected,
             0 | 408 | 500 | 502.. => Cause::ServerError,
             _ => Cause::Rejected,
         }
     }
 
     fn is_out_of_quota(&self) -> bool {
-        self.says(&MAYBE_NO_QUOTA)
+        self.mentions(&MAYBE_NO_QUOTA)
             && self.retry_after.is_none()
-            && !self.says(&PASSING_LIMIT)
-            && !self.says(&["request too large"])
+            && !self.mentions(&SHORT_LIVED_LIMIT)
+            && !self.mentions(&["request too large"])
     }
 
     fn is_too_long(&self) -> bool {
         let is_one_field =
-            self.says(&["tools", "image", "_id", ".id", "'input[", "input should be", "output token limit"]);
-        self.says(&TOO_LONG) || self.says(&WHAT_OVERFLOWS) && self.says(&OVERFLOWING) && !is_one_field
+            self.mentions(&["tools", "image", "_id", ".id", "'input[", "input should be", "output token limit"]);
+        self.mentions(&TOO_LONG) || self.mentions(&WHAT_OVERFLOWS) && self.mentions(&OVERFLOWING) && !is_one_field
     }
 
     /// Whether the same request may go through later.
-    pub fn is_passing(&self) -> bool {
-        let passing = [Cause::RateLimit, Cause::BadGeneration, Cause::Overloaded, Cause::ServerError];
-        passing.contains(&self.cause()) && !self.is_final
+    pub fn is_transient(&self) -> bool {
+        let transient = [Cause::RateLimit, Cause::BadGeneration, Cause::Overloaded, Cause::ServerError];
+        transient.contains(&self.cause()) && !self.is_final
     }
 
     /// The cause in our own words, which a caller may read.
@@ -224,14 +226,14 @@ impl Refusal {
     }
 }
 
-fn collect_words(value: &Value, words: &mut Vec<String>) {
+fn collect_texts(value: &Value, texts: &mut Vec<String>) {
     match value {
         // A code in digits could be taken for a limit.
         Value::String(text) if text.trim().bytes().all(|byte| byte.is_ascii_digit()) => {}
-        Value::String(text) if !["error", "about:blank"].contains(&text.as_str()) => words.push(text.trim().to_owned()),
-        Value::Array(items) => items.iter().for_each(|item| collect_words(item, words)),
+        Value::String(text) if !["error", "about:blank"].contains(&text.as_str()) => texts.push(text.trim().to_owned()),
+        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
         Value::Object(fields) => {
-            TELLING_FIELDS.iter().filter_map(|name| fields.get(*name)).for_each(|field| collect_words(field, words));
+            MESSAGE_FIELDS.iter().filter_map(|name| fields.get(*name)).for_each(|field| collect_texts(field, texts));
         }
         _ => {}
     }

@@ -6,6 +6,7 @@ pub mod pool;
 mod process;
 mod sandbox;
 mod strays;
+mod tool_calls;
 mod updates;
 
 use std::path::Path;
@@ -14,12 +15,14 @@ use std::time::Duration;
 use agent_client_protocol::v1::schema::{ContentBlock, StopReason};
 use async_trait::async_trait;
 
-use self::permission::Asked;
+use self::permission::PendingPermission;
 use self::pool::Parked;
 use self::process::{Event, Process};
-use self::updates::{ToolCalls, Updates};
+use self::tool_calls::ToolCalls;
+use self::updates::Updates;
 use super::{Ending, Host, Runtime, Turn};
 use crate::base::error::{Error, Result};
+use crate::base::json;
 use crate::base::redact::Redactor;
 use crate::base::secrets::fingerprint;
 use crate::features::catalog::AcpCommand;
@@ -31,8 +34,8 @@ use crate::protocol::{Message, Part, PartContent, Role, media};
 use crate::store::retry_in_outage;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
-/// How long the replica that has a turn's process gets to take the turn. A paused task fails without its process,
-/// and a new one only has to start another.
+/// How long the replica that has a turn's process gets to take the turn over. The wait is longer for a paused task,
+/// which fails without its process, than for a new one, which can start another.
 const WAIT_FOR_PARKED: Duration = Duration::from_secs(5);
 const WAIT_FOR_IDLE: Duration = Duration::from_secs(2);
 const MAX_TURN_BYTES: usize = 32 << 20;
@@ -56,7 +59,8 @@ impl Runtime for AcpSpec {
     }
 
     async fn run(&self, turn: &Turn, host: &Host<'_>) -> Result<Ending, Failure> {
-        let (catalog, pool) = (host.services.catalog.current(), &host.services.acp);
+        let catalog = host.services.catalog.current();
+        let pool = &host.services.acp;
         let command = catalog.command(&self.command, turn.agent.org_id).map_err(|_| failed("is no longer offered"))?;
         let lost = || {
             Failure::new(
@@ -67,17 +71,17 @@ impl Runtime for AcpSpec {
         if turn.recovered {
             return Err(lost());
         }
-        let asked = turn.checkpoint.as_deref().map(serde_json::from_str::<Option<Asked>>).transpose();
-        let (process, calls) = match asked.map_err(Error::from)?.flatten() {
-            Some(asked) => {
+        let pending = turn.checkpoint.as_deref().map(serde_json::from_str::<Option<PendingPermission>>).transpose();
+        let (process, calls) = match pending.map_err(Error::from)?.flatten() {
+            Some(pending) => {
                 let Some(Parked { process, permission, calls, .. }) = pool.take_parked(turn.task_id) else {
-                    host.output.offer_turn(&asked, WAIT_FOR_PARKED).await;
+                    host.output.offer_turn(&pending, WAIT_FOR_PARKED).await;
                     return Err(lost());
                 };
                 host.output.keep_answer();
-                let allowed = retry_in_outage(|| asked.is_approved(turn, &host.services.db)).await?;
+                let allowed = retry_in_outage(|| pending.is_approved(turn, &host.services.db)).await?;
                 // The commit proves that the task has not been cancelled meanwhile.
-                host.output.checkpoint(&asked).await;
+                host.output.checkpoint(&pending).await;
                 permission.answer(allowed);
                 (process, calls)
             }
@@ -100,16 +104,19 @@ impl Runtime for AcpSpec {
 
 impl AcpSpec {
     async fn process(&self, command: &AcpCommand, turn: &Turn, host: &Host<'_>) -> Result<Process, Failure> {
-        let (db, pool, backend) = (&host.services.db, &host.services.acp, fingerprint(&[self.command.as_bytes()]));
+        let db = &host.services.db;
+        let pool = &host.services.acp;
+        let backend = fingerprint(&[self.command.as_bytes()]);
         if let Some(mut process) = pool.take_idle(turn.conversation_id, &self.command) {
             while process.events.try_recv().is_ok() {}
             return Ok(process);
         }
-        // Only a turn that ends well leaves a process behind.
+        // If the conversation's last turn ended well and lately, another replica may still have its process. That
+        // replica is offered this turn before a new process is started.
         let was_offered = turn.checkpoint.is_some();
         let answered_lately = || conversations::answered_within(db, turn.conversation_id, pool::KEEP_IDLE_FOR);
         if !was_offered && retry_in_outage(answered_lately).await? {
-            host.output.offer_turn(&None::<Asked>, WAIT_FOR_IDLE).await;
+            host.output.offer_turn(&None::<PendingPermission>, WAIT_FOR_IDLE).await;
         }
         let earlier_session = retry_in_outage(|| aliases::get(db, turn.conversation_id, backend)).await?;
         let slot = pool
@@ -152,28 +159,31 @@ impl AcpSpec {
         turn: &Turn,
         host: &Host<'_>,
     ) -> Result<Ending, Failure> {
-        let (pool, rules) = (&host.services.acp, turn.agent.guardrails.rules()?);
+        let pool = &host.services.acp;
+        let rules = turn.agent.guardrails.rules()?;
         let mut bytes = 0;
         let stop_reason = loop {
             match process.events.recv().await.ok_or_else(|| failed("stopped before it had answered"))? {
                 Event::Update(update) => {
-                    bytes += update.to_string().len();
+                    bytes += json::text(&update).len();
                     if bytes > MAX_TURN_BYTES {
                         return Err(failed("wrote more than the limit of 32 MiB in one turn"));
                     }
-                    updates.relay(update);
+                    updates.relay(*update);
                 }
                 Event::Permission(permission) => {
-                    let call = updates.merge_call(permission.tool_call.clone());
-                    match permission::judge(call, &self.command, &rules, turn) {
+                    let call = updates.merge_call((*permission.tool_call).clone());
+                    match permission::decide(call, &self.command, &rules, turn) {
                         Ok(allowed) => permission.answer(allowed),
                         Err(pause) => {
                             let calls = std::mem::take(&mut updates.calls);
                             let parked = Parked { conversation_id: turn.conversation_id, process, permission, calls };
-                            let has_room = pool.park(turn.task_id, parked);
-                            return has_room.then_some(Ending::InputRequired(pause)).ok_or_else(|| {
-                                failed("needs an approval, and too many of its organization's are waiting already")
-                            });
+                            if !pool.park(turn.task_id, parked) {
+                                return Err(failed(
+                                    "needs an approval, and too many of its organization's are waiting already",
+                                ));
+                            }
+                            return Ok(Ending::InputRequired(pause));
                         }
                     }
                 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::process::{Permission, Process};
-use super::updates::ToolCalls;
+use super::tool_calls::ToolCalls;
 use super::{sandbox, strays};
 use crate::base::config::Settings;
 use crate::base::jobs::BackgroundJobs;
@@ -111,7 +111,9 @@ impl Pool {
         let mut parked = self.parked.lock();
         let room =
             parked.values().filter(|other| other.process.org_id == waiting.process.org_id).count() < MAX_PARKED_PER_ORG;
-        parked.extend(room.then_some((task_id, waiting)));
+        if room {
+            parked.insert(task_id, waiting);
+        }
         room
     }
 
@@ -126,14 +128,17 @@ impl Pool {
         tokio::time::timeout(WAIT_FOR_SLOT, both).await.ok().map(|_permits| Slot { org_id, _permits })
     }
 
-    /// The process that has been idle longest makes way, among an organization's or among all.
+    /// Waits for one of `slots`. While there is none, it ends the process that has been idle longest, of `org_id`'s if
+    /// that is given.
     async fn permit(&self, slots: &Arc<Semaphore>, org_id: Option<OrgId>) -> OwnedSemaphorePermit {
         loop {
             if slots.available_permits() == 0 {
                 let mut idle = self.idle.lock();
                 let eligible = idle.iter().filter(|(_, process)| org_id.is_none_or(|org_id| process.org_id == org_id));
                 let oldest = eligible.min_by_key(|(_, process)| process.last_used).map(|(key, _)| key.clone());
-                oldest.map(|key| idle.remove(&key));
+                if let Some(key) = oldest {
+                    idle.remove(&key);
+                }
             }
             if let Ok(Ok(permit)) = tokio::time::timeout(Duration::from_secs(1), slots.clone().acquire_owned()).await {
                 return permit;

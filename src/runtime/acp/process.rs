@@ -9,13 +9,12 @@ use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
     CancelNotification, ContentBlock, InitializeRequest, LoadSessionRequest, NewSessionRequest, PermissionOptionKind,
     PromptRequest, RequestPermissionOutcome, RequestPermissionRequest, RequestPermissionResponse,
-    SelectedPermissionOutcome, SessionNotification, StopReason,
+    SelectedPermissionOutcome, SessionNotification, SessionUpdate, StopReason, ToolCallUpdate,
 };
 use agent_client_protocol::{Agent, Client, Lines, on_receive_notification, on_receive_request};
 use futures_util::{SinkExt, TryStreamExt};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::sync::mpsc;
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
@@ -34,28 +33,31 @@ const GRACE: Duration = Duration::from_secs(2);
 pub enum Event {
     /// The session's id. Updates before it are the replay of a loaded session.
     Opened(String),
-    /// A `session/update`'s `update`.
-    Update(Value),
+    Update(Box<SessionUpdate>),
     Permission(Permission),
     /// The prompt's `stopReason`, or `None` if the agent answered with an error or died.
     Stopped(Option<StopReason>),
 }
 
 pub struct Permission {
-    pub tool_call: Value,
+    pub tool_call: Box<ToolCallUpdate>,
     reply: Option<Box<dyn FnOnce(Option<bool>) + Send>>,
 }
 
 impl Permission {
     pub fn answer(mut self, allowed: bool) {
-        self.reply.take().into_iter().for_each(|reply| reply(Some(allowed)));
+        if let Some(reply) = self.reply.take() {
+            reply(Some(allowed));
+        }
     }
 }
 
 /// The protocol wants a request that is given up answered as cancelled.
 impl Drop for Permission {
     fn drop(&mut self) {
-        self.reply.take().into_iter().for_each(|reply| reply(None));
+        if let Some(reply) = self.reply.take() {
+            reply(None);
+        }
     }
 }
 
@@ -75,12 +77,14 @@ impl Process {
         earlier_session: Option<String>,
         slot: Slot,
     ) -> std::io::Result<Self> {
-        let (in_use, org_id) = (InUse::mark(&home)?, slot.org_id);
+        let in_use = InUse::mark(&home)?;
+        let org_id = slot.org_id;
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn()?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(std::io::ErrorKind::BrokenPipe)?;
         let group = Group(child.id().map(|id| Pid::from_raw(id as i32)));
-        let (ended, mut read_bytes) = (CancellationToken::new(), 0);
+        let ended = CancellationToken::new();
+        let mut read_bytes = 0;
         let at_end_of_output = ended.clone().drop_guard();
         let lines =
             FramedRead::new(output, LinesCodec::new_with_max_length(MAX_LINE_BYTES)).map_err(std::io::Error::other);
@@ -90,6 +94,7 @@ impl Process {
             std::future::ready(if read_bytes > MAX_OUTPUT_BYTES {
                 Err(std::io::ErrorKind::QuotaExceeded.into())
             } else {
+                // The library would round a long number in a tool's arguments, so it gets its digits as a string.
                 Ok(numbers::quote_long(&line, &["rawInput"]).into_owned())
             })
         });
@@ -98,23 +103,26 @@ impl Process {
             lines,
         );
 
-        let ((sender, events), (prompts, to_send), stop) =
-            (mpsc::channel(256), mpsc::channel(1), CancellationToken::new());
+        let (sender, events) = mpsc::channel(256);
+        let (prompts, to_send) = mpsc::channel(1);
+        let stop = CancellationToken::new();
         let session =
             Session { home, earlier: earlier_session, events: sender.clone(), prompts: to_send, stop: stop.clone() };
-        let (updates, requests, stopped) = (sender.clone(), sender, stop.clone());
+        let updates = sender.clone();
+        let requests = sender;
+        let stopped = stop.clone();
         let client = Client
             .v1()
             .on_receive_notification(
                 async move |notification: SessionNotification, _| {
-                    updates.send(Event::Update(json!(notification.update))).await.ok();
+                    updates.send(Event::Update(Box::new(notification.update))).await.ok();
                     Ok(())
                 },
                 on_receive_notification!(),
             )
             .on_receive_request(
                 async move |request: RequestPermissionRequest, responder, _| {
-                    let tool_call = json!(request.tool_call);
+                    let tool_call = Box::new(request.tool_call.clone());
                     let reply = Box::new(move |allowed| drop(responder.respond(choose(&request, allowed))));
                     requests.send(Event::Permission(Permission { tool_call, reply: Some(reply) })).await.ok();
                     Ok(())
@@ -147,16 +155,20 @@ impl Process {
     }
 }
 
-/// Killed before its leader is reaped, so the id cannot have been reused.
+/// Kills the agent's process group when dropped. That happens before its leader is reaped, so the id cannot have been
+/// reused.
 struct Group(Option<Pid>);
 
 impl Drop for Group {
     fn drop(&mut self) {
-        self.0.map(|group| killpg(group, Signal::SIGKILL));
+        if let Some(group) = self.0 {
+            killpg(group, Signal::SIGKILL).ok();
+        }
     }
 }
 
-/// Never "always": an approval covers one call.
+/// Picks the option that answers a permission request. It is never an "always" option, since an approval covers one
+/// call.
 fn choose(request: &RequestPermissionRequest, allowed: Option<bool>) -> RequestPermissionResponse {
     let wanted =
         allowed.map(|allowed| if allowed { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce });

@@ -75,8 +75,8 @@ fn as_own_user(spec: &AcpCommand, home: &Path, private: &[&Path]) -> anyhow::Res
             .with_context(|| format!("every user can read {}; give it mode 600", path.display()))?;
     }
     // The directory's owner is the record of the id. Only root can change it.
-    let user_id =
-        Some(fs::metadata(home)?.uid()).filter(|id| USER_IDS.contains(id)).unwrap_or_else(|| fastrand::u32(USER_IDS));
+    let owner = fs::metadata(home)?.uid();
+    let user_id = if USER_IDS.contains(&owner) { owner } else { fastrand::u32(USER_IDS) };
     std::os::unix::fs::chown(home, Some(user_id), Some(user_id))?;
     fs::set_permissions(home, Permissions::from_mode(0o700))?;
     let mut command = Command::new(&spec.command);
@@ -131,7 +131,8 @@ fn in_bubblewrap(spec: &AcpCommand, home: &Path, private: &[&Path]) -> Command {
     command
 }
 
-/// The sandbox has Portico's user id, so a file's mode hides nothing that lies under a path that is shown.
+/// Mounts something empty over each private path that lies under `shown`. The sandbox has Portico's user id, so a
+/// file's mode would not hide it.
 fn cover(bubblewrap: &mut Command, shown: &Path, private: &[PathBuf]) {
     let Ok(real) = shown.canonicalize() else { return };
     for path in private {

@@ -36,7 +36,7 @@ impl InUse {
     }
 }
 
-/// After a Portico that was killed.
+/// Ends the strays of every conversation that has no process, such as those that a killed Portico left.
 pub fn end_all_strays(root: &Path) {
     let users: Vec<u32> = processes().map(|(_, user_id)| user_id).collect();
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {

@@ -1,4 +1,4 @@
-//! One request to a model: its stream, and its meter.
+//! One request to a model: sends it, reads its stream, and passes on its text and usage as they come.
 
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::Response;
@@ -26,25 +26,25 @@ pub enum AttemptError {
     Refused(Refusal),
     /// The stream ended before the model had stopped, or the model stopped for a reason of the provider's own.
     Unfinished {
-        words: String,
+        detail: String,
     },
     Filtered,
-    /// Not what the API says that a server sends.
+    /// The response is not in the API's format.
     Unreadable {
         cause: String,
-        words: String,
+        detail: String,
     },
 }
 
 impl From<HttpError> for AttemptError {
-    fn from(fault: HttpError) -> Self {
-        Self::Transport(fault)
+    fn from(error: HttpError) -> Self {
+        Self::Transport(error)
     }
 }
 
 impl AttemptError {
     fn unreadable(cause: &str) -> Self {
-        Self::Unreadable { cause: cause.to_owned(), words: String::new() }
+        Self::Unreadable { cause: cause.to_owned(), detail: String::new() }
     }
 }
 
@@ -71,11 +71,10 @@ pub struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     pub fn new(model: &Model, request: &Request, sink: Sink<'a>) -> Self {
-        let (likely_input, reader) = (request.likely_input, request.api.reader());
         Self {
             sink,
-            likely_input,
-            reader,
+            likely_input: request.likely_input,
+            reader: request.api.reader(),
             tags: ThinkTags::new(model.has(Quirk::TemplateOpensThinking)),
             reply: Reply::default(),
             shown: 0,
@@ -93,12 +92,13 @@ impl<'a> Attempt<'a> {
     }
 
     pub async fn run(&mut self, model: &Model, request: &Request<'_>) -> Result<(), AttemptError> {
-        // A reasoning model can be silent for minutes, and a cancel in that time has still used the prompt.
+        // The prompt is metered before anything comes back: a reasoning model can be silent for minutes, and a cancel
+        // in that time must still pay for it.
         self.publish();
         self.sink.output.note_request();
         let outcome = self.exchange(model, request).await;
-        if let Err(AttemptError::Transport(fault)) = &outcome {
-            self.sink.output.note_fault(fault);
+        if let Err(AttemptError::Transport(error)) = &outcome {
+            self.sink.output.note_request_failed(error);
         }
         let was_started = self.reply.bytes() > 0 || self.reply.tokens.input.is_some();
         if outcome.is_err() && !was_started {
@@ -119,7 +119,7 @@ impl<'a> Attempt<'a> {
         if !response.status().is_success() {
             let refusal = Box::pin(Refusal::of_response(response)).await;
             // OpenAI answers this way when thinking has used up a small cap.
-            if refusal.says(&["output limit was reached"]) {
+            if refusal.mentions(&["output limit was reached"]) {
                 self.reply.stop_with(StopReason::OutputLimit);
                 return Ok(());
             }
@@ -138,21 +138,22 @@ impl<'a> Attempt<'a> {
         if self.reply.reasoning.as_ref().is_some_and(|reasoning| json::text(reasoning).len() > MAX_REPLY_BYTES) {
             return Err(HttpError::TooLarge(MAX_REPLY_BYTES).into());
         }
-        if self.was_cut_off_unsaid(request) {
+        if self.was_silently_cut_off(request) {
             self.reply.stop_with(StopReason::OutputLimit);
         }
         self.publish();
         match &self.reply.stop {
-            None => Err(AttemptError::Unfinished { words: String::new() }),
+            None => Err(AttemptError::Unfinished { detail: String::new() }),
             Some(StopReason::Other(reason)) => {
-                Err(AttemptError::Unfinished { words: format!("Stop reason: {reason}") })
+                Err(AttemptError::Unfinished { detail: format!("Stop reason: {reason}") })
             }
             Some(StopReason::Filtered) => Err(AttemptError::Filtered),
             Some(StopReason::Natural | StopReason::OutputLimit | StopReason::ContextFull) => Ok(()),
         }
     }
 
-    /// Nothing marks unopened reasoning until it is over, so the first time that a model writes it, it has been shown.
+    /// Some models write reasoning with a closing `</think>` and no opening tag. Until that tag comes it looks like the
+    /// answer, so the first time, it has been shown already. This takes it out of the answer again.
     fn take_back_reasoning(&mut self, request: &Request) {
         // A model that was given the tag may only be repeating it.
         let was_given_the_tag = || json::text(&request.api.body(request)).contains(think_tags::CLOSE);
@@ -180,8 +181,8 @@ impl<'a> Attempt<'a> {
                 Ok(event) => event.data.unwrap_or_default(),
                 Err(_) if self.reply.stop.is_some() => break,
                 Err(error) => {
-                    let fault = HttpError::of_stream(&error);
-                    return Err(fault.map_or_else(|| AttemptError::unreadable("its stream is not UTF-8"), Into::into));
+                    let error = HttpError::of_stream(&error);
+                    return Err(error.map_or_else(|| AttemptError::unreadable("its stream is not UTF-8"), Into::into));
                 }
             };
             start = None;
@@ -192,14 +193,17 @@ impl<'a> Attempt<'a> {
         }
         let Some(start) = start else { return Ok(()) };
         let start: Vec<u8> = start.try_iter().flatten().collect();
-        let words = Refusal::of_body(&String::from_utf8_lossy(&start)).words;
-        Err(AttemptError::Unreadable { cause: "its answer is not an event stream".into(), words })
+        let detail = Refusal::of_body(&String::from_utf8_lossy(&start)).message;
+        Err(AttemptError::Unreadable { cause: "its answer is not an event stream".into(), detail })
     }
 
     /// Gives whether that was the last event.
     fn read_event(&mut self, data: &str) -> Result<bool, AttemptError> {
-        if data.is_empty() || data == "[DONE]" {
-            return Ok(!data.is_empty());
+        if data.is_empty() {
+            return Ok(false);
+        }
+        if data == "[DONE]" {
+            return Ok(true);
         }
         let mut event = json::parse(data.as_bytes()).map_err(|_| AttemptError::unreadable("its stream is not JSON"))?;
         if let Some(error) = api::error_in(&event) {
@@ -218,23 +222,24 @@ impl<'a> Attempt<'a> {
         Ok(is_last)
     }
 
-    /// Usage goes first, so that no text is committed without it.
+    /// Emits the usage and the text that are new. Usage goes first, so that no text is committed without its charge.
     fn publish(&mut self) {
         let usage = self.reply.usage(self.likely_input, self.sink.allowed);
-        if std::mem::replace(&mut self.metered, usage) != usage {
+        if usage != self.metered {
+            self.metered = usage;
             self.sink.output.meter(usage);
         }
         let fresh = &self.reply.text[self.shown..];
         if !fresh.is_empty() {
-            let lead = if !self.sink.earlier_text.is_empty() && self.shown == 0 { BETWEEN_MESSAGES } else { "" };
-            self.sink.output.answer(vec![Part::text(format!("{lead}{fresh}"))]);
+            let separator = if !self.sink.earlier_text.is_empty() && self.shown == 0 { BETWEEN_MESSAGES } else { "" };
+            self.sink.output.answer(vec![Part::text(format!("{separator}{fresh}"))]);
             self.shown = self.reply.text.len();
         }
     }
 
-    /// vLLM reports a step that was cut off in a call as a natural stop, and llama.cpp's Responses API reports any
-    /// that way. Their counts give it away.
-    fn was_cut_off_unsaid(&self, request: &Request) -> bool {
+    /// vLLM reports a natural stop for a step that was cut off in a tool call, and llama.cpp's Responses API does for
+    /// any step that was cut off. An output count that equals the cap shows what happened.
+    fn was_silently_cut_off(&self, request: &Request) -> bool {
         self.reply.tokens.output == Some(request.output_cap)
             && (self.reply.has_broken_call() || request.api == Api::Responses)
     }

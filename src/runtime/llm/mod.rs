@@ -2,7 +2,7 @@
 
 mod api;
 mod attempt;
-mod mend;
+mod message;
 mod model;
 pub mod probe;
 mod progress;
@@ -14,15 +14,17 @@ mod schema;
 mod step;
 mod think_tags;
 mod tools;
+mod workaround;
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use serde_json::json;
 
 use self::attempt::Sink;
+use self::message::{ChatMessage, Content, Speaker};
 use self::model::Model;
 use self::progress::Progress;
-use self::prompt::{ChatMessage, Content, Prompt, Speaker};
+use self::prompt::Prompt;
 use self::reply::StopReason;
 pub use self::request::Sampling;
 use self::schema::SchemaCheck;
@@ -56,7 +58,7 @@ impl Runtime for LlmSpec {
         // An untrusted caller's prompt is the longer one, so the estimate holds at every door.
         let trusts_caller = false;
         let mut prompt = Prompt::new(self, trusts_caller, builtins.map(|(_, tool)| tool).collect());
-        prompt.say(Speaker::User, &message.parts)?;
+        prompt.add_message(Speaker::User, &message.parts)?;
         if prompt.messages.is_empty() && message.task_id.is_none() {
             return Err(Error::invalid("message.parts", "must hold something other than white space"));
         }
@@ -64,20 +66,20 @@ impl Runtime for LlmSpec {
     }
 
     async fn run(&self, turn: &Turn, host: &Host<'_>) -> Result<Ending, Failure> {
-        let (services, output) = (host.services, host.output);
+        let Host { services, output, .. } = *host;
         host.handover.allow();
-        // What is boxed here takes no room while the model streams, which is most of a run.
+        // These futures are large. Boxed, they take no room in the run's own future while the model streams.
         let (mut models, toolbox, mut progress) = Box::pin(self.set_up(turn, services)).await?;
-        let mut prompt = Box::pin(self.frame(turn, host, &toolbox, &progress)).await?;
+        let mut prompt = Box::pin(self.build_prompt(turn, host, &toolbox, &progress)).await?;
         let mut has_made_room = false;
         if !progress.answer.is_empty() {
             output.answer(vec![Part::text(&progress.answer)]);
         }
         loop {
-            if let Some(pause) = Box::pin(tools::work(&toolbox, &mut progress, turn, host)).await? {
+            if let Some(pause) = Box::pin(tools::run_calls(&toolbox, &mut progress, turn, host)).await? {
                 return Ok(Ending::InputRequired(Box::new(pause)));
             }
-            prompt.messages.truncate(prompt.recalled);
+            prompt.messages.truncate(prompt.history_len);
             prompt.messages.extend(progress.transcript.iter().cloned());
             prompt.wants_final_answer = progress.is_asking_again();
             let worst = self.worst_step(&prompt);
@@ -86,13 +88,15 @@ impl Runtime for LlmSpec {
             let mut step = step::take(&mut models, &prompt, sink, services).await?;
 
             if step.reply.stop != Some(StopReason::Natural) {
-                // Otherwise a conversation that just fits the model would leave no room for any answer, ever again.
-                let forgotten = &mut models[0].for_run.forgotten;
-                let Some(more) = prompt.forget_more(*forgotten).filter(|_| step.filled_context() && !has_made_room)
-                else {
+                // If the answer ran out of context, the oldest exchanges are dropped and the step is taken again, once.
+                // Otherwise a conversation that only just fits would never have room for an answer again.
+                let dropped_messages = &mut models[0].for_run.dropped_messages;
+                let can_make_room = step.filled_context() && !has_made_room;
+                let more = if can_make_room { prompt.drop_more(*dropped_messages) } else { None };
+                let Some(more) = more else {
                     return Err(cut_off(&step, allowed.output_tokens < worst.output_tokens));
                 };
-                *forgotten = prompt.forget_more(more).unwrap_or(more);
+                *dropped_messages = prompt.drop_more(more).unwrap_or(more);
                 has_made_room = true;
                 output.replace_answer(vec![Part::text(&progress.answer)]);
                 output.checkpoint(&progress).await;
@@ -145,7 +149,7 @@ fn cut_off(step: &Step, funds_were_short: bool) -> Failure {
 }
 
 impl LlmSpec {
-    /// The models are in the order to try them.
+    /// Loads the models, in the order to try them, with the tools and the last checkpoint.
     async fn set_up(&self, turn: &Turn, services: &Services) -> Result<(Vec<Model>, Toolbox, Progress)> {
         let own = (self.provider, turn.model.as_ref().unwrap_or(&self.model));
         let fallbacks = self.fallbacks.iter().map(|fallback| (fallback.provider, &fallback.model));
@@ -156,26 +160,32 @@ impl LlmSpec {
 
     fn worst_step(&self, prompt: &Prompt) -> Usage {
         let output_tokens = self.max_output_tokens.unwrap_or(DEFAULT_MAX_OUTPUT_TOKENS).into();
-        Usage { input_tokens: prompt.most_tokens(), output_tokens, ..Usage::default() }
+        Usage { input_tokens: prompt.max_input_tokens(), output_tokens, ..Usage::default() }
     }
 
     /// Everything that comes before this task's own messages. It is built afresh for each run, so a document that
     /// was deleted during a pause is gone from it.
-    async fn frame(&self, turn: &Turn, host: &Host<'_>, toolbox: &Toolbox, progress: &Progress) -> Result<Prompt> {
+    async fn build_prompt(
+        &self,
+        turn: &Turn,
+        host: &Host<'_>,
+        toolbox: &Toolbox,
+        progress: &Progress,
+    ) -> Result<Prompt> {
         let db = &host.services.db;
         let mut prompt = Prompt::new(self, turn.policy.trusts_caller, toolbox.definitions());
         // Built-in tools that the owner has listed are the agent's own too.
         prompt.needed_tools = if self.builtin_tools.is_some() { prompt.tools.len() } else { toolbox.own_count() };
-        prompt.instruct(toolbox.outage_notice());
+        prompt.add_instructions(toolbox.outage_notice());
         if let Some(base_id) = turn.knowledge_base {
             let slot = host.services.searches.take(turn.agent.org_id).await?;
             let passages = search::best_passages(db, slot, turn.agent.org_id, base_id, &progress.question()).await?;
             host.output.set_metadata(DOCUMENTS_KEY, json!(search::documents_of(&passages)));
-            prompt.instruct(prompt::passages_notice(&passages));
+            prompt.add_instructions(prompt::passages_notice(&passages));
         }
         if !turn.opens_conversation {
             for exchange in conversations::recent_exchanges(db, turn.conversation_id, Some(turn.task_id)).await? {
-                prompt.recall(&exchange);
+                prompt.add_exchange(&exchange);
             }
         }
         Ok(prompt)

@@ -30,8 +30,8 @@ pub struct Model {
 pub struct RunAdjustments {
     pub flags: BTreeSet<Quirk>,
     pub output_cap: Option<i64>,
-    /// How many of the prompt's first messages are left out.
-    pub forgotten: usize,
+    /// How many of the prompt's oldest messages are left out, to make it fit.
+    pub dropped_messages: usize,
     /// How many of the prompt's first messages go without their reasoning.
     pub stale_reasoning: usize,
 }
@@ -55,7 +55,8 @@ impl Model {
         Ok(Self { stored_quirks: Some(quirks.clone()), quirks, ..Self::new(endpoint, name) })
     }
 
-    /// Marks this model's steps in a transcript. Its reasoning and its call ids mean nothing to another.
+    /// Marks this model's steps in a transcript, because its reasoning and its call ids cannot be sent to another
+    /// model.
     pub fn id(&self) -> Uuid {
         fingerprint(&[self.endpoint.provider.id.as_bytes(), self.name.as_bytes()])
     }

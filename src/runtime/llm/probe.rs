@@ -1,13 +1,14 @@
-//! The connection test: one short step, sent and mended as a call's would be.
+//! The connection test: one short step, sent with the same workarounds as a real call.
 
 use std::time::Duration;
 
 use super::attempt::Sink;
+use super::message::{ChatMessage, Content, Speaker};
 use super::model::Model;
-use super::prompt::{ChatMessage, Content, Prompt, Speaker};
+use super::prompt::Prompt;
 use super::quirks::Quirk;
 use super::request::Sampling;
-use super::step::{self, Patience};
+use super::step::{self, RetryPolicy};
 use super::tools::builtin;
 use crate::base::error::Result;
 use crate::base::outbound::HttpError;
@@ -41,7 +42,8 @@ pub async fn test_agent(spec: &LlmSpec, agent: &agent::Model, services: &Service
     }))
 }
 
-/// It starts from nothing, and what it learns replaces what was known. Either way it gives a sentence for the owner.
+/// It ignores the quirks that are stored, and replaces them with what it learns. Success and failure are each a
+/// sentence for the owner.
 pub async fn test(endpoint: Endpoint, model: &str, sampling: Sampling, services: &Services) -> Result<String, String> {
     let mut model = Model::new(endpoint, model);
     let prompt = Prompt {
@@ -54,13 +56,13 @@ pub async fn test(endpoint: Endpoint, model: &str, sampling: Sampling, services:
     let (output, _) = Output::channel();
     let sink =
         Sink { output: &output, allowed: Usage { output_tokens: OUTPUT_CAP, ..Usage::default() }, earlier_text: "" };
-    let step = step::take_with(&mut model, &prompt, sink, Patience::NONE, services);
+    let step = step::take_with(&mut model, &prompt, sink, RetryPolicy::NONE, services);
     match tokio::time::timeout(TIME_LIMIT, step).await {
         Ok(Ok(_)) => {
             let tools = if model.has(Quirk::NoTools) { TAKES_NO_TOOLS } else { "" };
             Ok(format!("The model answered, over {}.{tools}", model.api().name()))
         }
-        Ok(Err(error)) => Err(providers::failure_in_words(&error.cause, &error.words)),
-        Err(_) => Err(providers::failure_in_words(&HttpError::TimedOut.to_string(), "")),
+        Ok(Err(error)) => Err(providers::describe_failure(&error.cause, &error.detail)),
+        Err(_) => Err(providers::describe_failure(&HttpError::TimedOut.to_string(), "")),
     }
 }

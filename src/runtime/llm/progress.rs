@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::attempt::BETWEEN_MESSAGES;
-use super::prompt::{self, ChatMessage, Content, Speaker};
+use super::message::{self, ChatMessage, Content, Speaker};
 use super::step::Step;
 use super::tools::call::Call;
 use super::tools::{Toolbox, pauses};
@@ -27,9 +27,11 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// A first run starts from the message, a recovered one from the checkpoint, and a later turn applies its reply to
+    /// the calls that the task was paused for.
     pub async fn of(turn: &Turn, services: &Services) -> Result<Self> {
         let Some(checkpoint) = &turn.checkpoint else {
-            prompt::check_links(&turn.message.parts, &services.outbound).await?;
+            message::check_links(&turn.message.parts, &services.outbound).await?;
             let transcript = ChatMessage::of(Speaker::User, &turn.message.parts)?.into_iter().collect();
             return Ok(Self { turn: turn.number, transcript, ..Self::default() });
         };
@@ -44,29 +46,39 @@ impl Progress {
 
     /// The text that the caller began with.
     pub fn question(&self) -> String {
-        let content = self.transcript.first().into_iter().flat_map(|said| &said.content);
+        let content = self.transcript.first().into_iter().flat_map(|message| &message.content);
         content.filter_map(Content::as_text).collect::<Vec<_>>().join("\n")
     }
 
     /// Whether the last message asks again for an answer that fits the schema.
     pub fn is_asking_again(&self) -> bool {
-        let last = self.transcript.last().and_then(|said| said.content.first());
+        let last = self.transcript.last().and_then(|message| message.content.first());
         self.schema_retries > 0 && matches!(last, Some(Content::Text(_)))
     }
 
+    /// Adds a finished step to the answer and the transcript, and plans its tool calls.
     pub fn note_step(&mut self, step: &mut Step, toolbox: &Toolbox, turn: &Turn, output: &Output) {
         let reply = &mut step.reply;
         self.steps += 1;
         if !reply.text.is_empty() {
-            self.answer.extend([if self.answer.is_empty() { "" } else { BETWEEN_MESSAGES }, &reply.text]);
+            if !self.answer.is_empty() {
+                self.answer += BETWEEN_MESSAGES;
+            }
+            self.answer += &reply.text;
         }
-        let requests: Vec<Content>;
-        (self.calls, requests) = toolbox.plan(&reply.calls, &self.transcript, self.tool_calls, turn);
-        self.calls.iter().for_each(|call| call.announce(turn, output));
-        let text = Some(reply.text.clone()).filter(|text| !text.trim().is_empty()).map(Content::Text);
-        let content: Vec<Content> = text.into_iter().chain(requests).collect();
+        let (calls, requests) = toolbox.plan(&reply.calls, &self.transcript, self.tool_calls, turn);
+        self.calls = calls;
+        for call in &self.calls {
+            call.announce(turn, output);
+        }
+        let mut content = Vec::new();
+        if !reply.text.trim().is_empty() {
+            content.push(Content::Text(reply.text.clone()));
+        }
+        content.extend(requests);
         if !content.is_empty() {
-            let (author, reasoning) = (Some(step.author), reply.reasoning.take());
+            let author = Some(step.author);
+            let reasoning = reply.reasoning.take();
             self.transcript.push(ChatMessage { speaker: Speaker::Assistant, content, author, reasoning });
         }
     }

@@ -1,4 +1,5 @@
-//! What a model's server has been found not to take. It is kept in the database, so that every replica knows.
+//! What has been learned about a model's server from its refusals. It is kept in the database, so that every replica
+//! knows.
 
 use std::collections::BTreeSet;
 
@@ -33,8 +34,9 @@ pub enum Quirk {
     NoEncryptedReasoning,
     /// It refuses the reasoning that it sent.
     NoReasoningBack,
-    /// It wants these even on a step that had none, such as another model's.
+    /// It wants `reasoning_content` even on a step that had none, such as another model's.
     WantsReasoningContent,
+    /// The same for Gemini's thought signature.
     WantsThoughtSignature,
     /// Its text starts as reasoning, with no opening tag.
     TemplateOpensThinking,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::prompt::TYPICAL_BYTES_PER_TOKEN;
+use super::message::TYPICAL_BYTES_PER_TOKEN;
 use crate::base::json;
 use crate::model::tariff::Usage;
 
@@ -18,7 +18,7 @@ pub struct Reply {
     /// How much reasoning has streamed, for when the provider does not get to count it.
     pub reasoning_bytes: usize,
     pub calls: Vec<RequestedCall>,
-    pub tokens: Tokens,
+    pub tokens: ReportedTokens,
     /// `None` until the provider says why the model stopped.
     pub stop: Option<StopReason>,
 }
@@ -47,7 +47,7 @@ pub struct RequestedCall {
 
 /// By the provider's count. Input includes cached tokens, and output includes thinking.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Tokens {
+pub struct ReportedTokens {
     pub input: Option<i64>,
     pub output: Option<i64>,
 }
@@ -76,7 +76,7 @@ pub struct ChatReasoning {
     pub tagged: String,
 }
 
-impl Tokens {
+impl ReportedTokens {
     /// Gemini and xAI leave thinking out of the output, and count it apart or only in the total.
     pub fn of(input: &Value, output: &Value, thinking: &Value, total: &Value) -> Self {
         let input = input.as_i64();

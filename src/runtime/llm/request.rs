@@ -1,4 +1,4 @@
-//! A prompt as one model is to get it: less what that model refuses, or could not read.
+//! A prompt adjusted for one model: without what that model refuses or could not read.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -6,8 +6,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::api::Api;
+use super::message::{self, ChatMessage, Content, Speaker};
 use super::model::Model;
-use super::prompt::{self, ChatMessage, Content, Prompt, Speaker};
+use super::prompt::{self, Prompt};
 use super::quirks::Quirk;
 use super::reply::Reasoning;
 use crate::model::agent::spec::{LlmSpec, ReasoningEffort};
@@ -111,7 +112,7 @@ fn format_for<'a>(model: &Model, prompt: &'a Prompt, tools: &[Tool]) -> Option<F
     }
 }
 
-/// The cap that is not lowered while older exchanges can be dropped instead.
+/// The output cap is lowered this far to make a request fit. Below it, older exchanges are dropped first.
 pub fn output_worth_keeping(model: &Model) -> i64 {
     model.quirks.context_tokens.map_or(OUTPUT_IN_UNKNOWN_CONTEXT, |context| context / OUTPUT_SHARE_OF_CONTEXT)
 }
@@ -125,28 +126,29 @@ fn output_cap_for(model: &Model, allowed_output: i64, likely_input: i64) -> i64 
 }
 
 fn messages_for<'a>(model: &Model, prompt: &'a Prompt) -> Vec<Cow<'a, ChatMessage>> {
-    let (own_id, api) = (model.id(), model.api());
-    let is_foreign = |said: &ChatMessage| said.author.is_some_and(|author| author != own_id);
-    let foreign_steps = prompt.messages.iter().filter(|said| is_foreign(said));
+    let own_id = model.id();
+    let api = model.api();
+    let is_foreign = |message: &ChatMessage| message.author.is_some_and(|author| author != own_id);
+    let foreign_steps = prompt.messages.iter().filter(|message| is_foreign(message));
     let foreign_calls: HashSet<String> =
-        foreign_steps.flat_map(|said| &said.content).filter_map(Content::call_id).collect();
+        foreign_steps.flat_map(|message| &message.content).filter_map(Content::call_id).collect();
 
     let mut messages = Vec::new();
-    for (index, original) in prompt.messages.iter().enumerate().skip(model.for_run.forgotten) {
-        let mut said = Cow::Borrowed(original);
+    for (index, original) in prompt.messages.iter().enumerate().skip(model.for_run.dropped_messages) {
+        let mut message = Cow::Borrowed(original);
         if let Some(reasoning) = &original.reasoning {
             let is_refused = index < model.for_run.stale_reasoning || model.has(Quirk::NoReasoningBack);
             if is_foreign(original) || api_of(reasoning) != api || is_refused {
-                said.to_mut().reasoning = None;
+                message.to_mut().reasoning = None;
             }
         }
         if !foreign_calls.is_empty() {
-            rename_calls(said.to_mut(), &foreign_calls);
+            rename_calls(message.to_mut(), &foreign_calls);
         }
         if model.has(Quirk::NoImages) && original.speaker == Speaker::User && original.has_tool_images() {
-            leave_out_tool_images(said.to_mut());
+            leave_out_tool_images(message.to_mut());
         }
-        messages.push(said);
+        messages.push(message);
     }
     messages
 }
@@ -159,18 +161,18 @@ fn api_of(reasoning: &Reasoning) -> Api {
     }
 }
 
-fn rename_calls(said: &mut ChatMessage, ids: &HashSet<String>) {
-    for content in &mut said.content {
+fn rename_calls(message: &mut ChatMessage, ids: &HashSet<String>) {
+    for content in &mut message.content {
         if let Content::ToolCall { id, .. } | Content::ToolResult { id, .. } = content
             && ids.contains(id)
         {
-            *id = prompt::portable_call_id(id.as_bytes());
+            *id = message::portable_call_id(id.as_bytes());
         }
     }
 }
 
-fn leave_out_tool_images(said: &mut ChatMessage) {
-    for content in &mut said.content {
+fn leave_out_tool_images(message: &mut ChatMessage) {
+    for content in &mut message.content {
         if let Content::ToolResult { result, .. } = content
             && !result.images.is_empty()
         {

@@ -1,17 +1,19 @@
-//! One model step: a request, mended or retried until it goes through, on the agent's model or else a fallback.
+//! One model step: a request that is adjusted or retried until it goes through, on the agent's model or else a
+//! fallback.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use uuid::Uuid;
 
 use super::attempt::{Attempt, AttemptError, Sink};
-use super::mend::{Mend, Refused};
 use super::model::Model;
 use super::prompt::Prompt;
 use super::quirks::Quirk;
 use super::reply::{Reply, StopReason};
 use super::request::Request;
+use super::workaround::{RefusedRequest, Workaround};
 use crate::base::outbound::HttpError;
 use crate::base::telemetry::traces;
 use crate::features::providers::refusal::Cause;
@@ -19,31 +21,39 @@ use crate::model::failure::{Failure, Reason};
 use crate::runtime::Services;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-/// Each mend is a step toward a request that cannot be mended, so this only stops a server that keeps changing its mind.
-const MAX_MENDS: u32 = 24;
+/// Workarounds run out by themselves, so this only stops a server that keeps asking for different things.
+const MAX_WORKAROUNDS: u32 = 24;
 
-/// How long a model is given to get over a passing failure.
+/// How often a request is sent again after a transient failure.
 #[derive(Clone, Copy)]
-pub struct Patience {
-    retries: u32,
+pub struct RetryPolicy {
+    retries: usize,
+    /// A provider that asks for a longer wait is not tried again.
     longest_wait: Duration,
 }
 
-impl Patience {
+impl RetryPolicy {
     pub const NONE: Self = Self { retries: 0, longest_wait: Duration::ZERO };
     const BEFORE_A_FALLBACK: Self = Self { retries: 1, longest_wait: Duration::from_secs(2) };
     const FULL: Self = Self { retries: 3, longest_wait: Duration::from_secs(60) };
+
+    /// The waits double. Each is up to a quarter longer at random, where backon's own jitter could double it.
+    fn backoff(self) -> impl Iterator<Item = Duration> {
+        let waits = ExponentialBuilder::new().with_min_delay(FIRST_BACKOFF).with_max_times(self.retries).build();
+        waits.map(|wait| wait.mul_f64(1.0 + fastrand::f64() / 4.0))
+    }
 }
 
 pub struct Step {
     pub reply: Reply,
-    /// The model that took it.
+    /// The id of the model that answered.
     pub author: Uuid,
     pub output_cap: i64,
 }
 
 impl Step {
-    /// Whether it was the context that ran out, and not the cap. Most servers have one word for both.
+    /// Whether the model stopped because its context was full, and not at the output cap. Most servers give one stop
+    /// reason for both, so the token counts have to tell.
     pub fn filled_context(&self) -> bool {
         let counts = self.reply.tokens.input.zip(self.reply.tokens.output);
         // Contexts come in multiples of 256 tokens, and the last token may or may not be counted.
@@ -56,10 +66,10 @@ impl Step {
 }
 
 pub struct StepError {
-    /// In our own words. A provider's can quote the prompt or the owner's set-up.
+    /// In Portico's words, for the caller. The provider's own can quote the prompt or the owner's set-up.
     pub cause: String,
-    /// The provider's words, less its secrets.
-    pub words: String,
+    /// The provider's own message, less its secrets. Only the owner reads it.
+    pub detail: String,
     may_fall_back: bool,
 }
 
@@ -67,9 +77,9 @@ pub struct StepError {
 pub async fn take(models: &mut [Model], prompt: &Prompt, sink: Sink<'_>, services: &Services) -> Result<Step, Failure> {
     let mut failures = Vec::new();
     for index in 0..models.len() {
-        let patience = if index + 1 == models.len() { Patience::FULL } else { Patience::BEFORE_A_FALLBACK };
+        let retries = if index + 1 == models.len() { RetryPolicy::FULL } else { RetryPolicy::BEFORE_A_FALLBACK };
         let model = &mut models[index];
-        match take_with(model, prompt, sink, patience, services).await {
+        match take_with(model, prompt, sink, retries, services).await {
             Ok(step) => {
                 models[..=index].rotate_right(1);
                 return Ok(step);
@@ -87,26 +97,28 @@ pub async fn take(models: &mut [Model], prompt: &Prompt, sink: Sink<'_>, service
     let cause = failures.last().map_or("", |(_, error)| &error.cause);
     let failure = Failure::new(Reason::ProviderError, format!("The model provider failed: {cause}."));
     Err(match failures.as_slice() {
-        [(_, only)] => failure.with_detail(&only.words),
+        [(_, only)] => failure.with_detail(&only.detail),
         several => {
-            let lines = several.iter().map(|(name, error)| format!("{name}: {}. {:.600}", error.cause, error.words));
+            let lines = several.iter().map(|(name, error)| format!("{name}: {}. {:.600}", error.cause, error.detail));
             failure.with_detail(&lines.collect::<Vec<_>>().join("\n"))
         }
     })
 }
 
+/// Takes the step on one model. A refusal that has a workaround is sent again at once, and a transient failure after a
+/// wait.
 pub async fn take_with(
     model: &mut Model,
     prompt: &Prompt,
     sink: Sink<'_>,
-    patience: Patience,
+    retries: RetryPolicy,
     services: &Services,
 ) -> Result<Step, StepError> {
-    let mut retries = 0;
-    let mut mends = 0;
+    let mut backoff = retries.backoff();
+    let mut workarounds = 0;
     let mut switched = BTreeSet::new();
-    // The refusal that made it try the other API. If that is refused too, this is the one that explains.
-    let mut first_words = String::new();
+    // The refusal that caused a switch to the other API. If the other API refuses too, the owner needs both messages.
+    let mut first_detail = String::new();
     loop {
         let request = Request::new(model, prompt, sink.allowed.output_tokens);
         let mut attempt = Attempt::new(model, &request, sink);
@@ -122,77 +134,81 @@ pub async fn take_with(
             return Ok(step);
         };
         let may_repeat = !attempt.has_shown_text();
-        let Verdict { cause, words, mend, wait, is_filtered } =
-            judge(error, model, prompt, &request, &switched, retries);
-
-        if let Some(mend) = mend.filter(|_| may_repeat && mends < MAX_MENDS)
-            && mend.apply(model, prompt, &mut switched)
+        let Diagnosis { cause, detail, workaround, is_transient, retry_after, is_filtered } =
+            diagnose(error, model, prompt, &request, &switched);
+        if may_repeat
+            && workarounds < MAX_WORKAROUNDS
+            && let Some(workaround) = workaround
+            && workaround.apply(model, prompt, &mut switched)
         {
-            mends += 1;
-            if mend == Mend::Switch(Quirk::OtherApi) {
-                first_words = words;
+            workarounds += 1;
+            if workaround == Workaround::Switch(Quirk::OtherApi) {
+                first_detail = detail;
             }
-        } else if let Some(wait) = wait.filter(|wait| *wait <= patience.longest_wait)
-            && may_repeat
-            && retries < patience.retries
+        } else if may_repeat
+            && is_transient
+            && let Some(wait) = backoff.next().map(|wait| retry_after.unwrap_or(wait))
+            && wait <= retries.longest_wait
         {
-            retries += 1;
             tokio::time::sleep(wait).await;
         } else {
-            let words = if first_words.is_empty() || first_words == words {
-                words
+            let detail = if first_detail.is_empty() || first_detail == detail {
+                detail
             } else {
-                format!("{first_words}\nThen, on {}: {words}", model.api().name())
+                format!("{first_detail}\nThen, on {}: {detail}", model.api().name())
             };
             // Another model is no way around a content filter.
             let may_fall_back = may_repeat && !is_filtered;
-            return Err(StepError { cause, words: model.endpoint.redact(&words), may_fall_back });
+            return Err(StepError { cause, detail: model.endpoint.redact(&detail), may_fall_back });
         }
     }
 }
 
-/// What to make of a failed attempt.
+/// Why an attempt failed, and what could be tried next.
 #[derive(Default)]
-struct Verdict {
+struct Diagnosis {
     cause: String,
-    words: String,
-    mend: Option<Mend>,
-    /// When to send the same request again, if that could help.
-    wait: Option<Duration>,
+    detail: String,
+    workaround: Option<Workaround>,
+    /// Whether the same request could go through later.
+    is_transient: bool,
+    /// The wait that the provider asked for, which replaces the backoff.
+    retry_after: Option<Duration>,
     is_filtered: bool,
 }
 
-fn judge(
+fn diagnose(
     error: AttemptError,
     model: &Model,
     prompt: &Prompt,
     request: &Request,
     switched: &BTreeSet<Quirk>,
-    retries: u32,
-) -> Verdict {
-    let backoff = (FIRST_BACKOFF * 2u32.pow(retries)).mul_f64(1.0 + fastrand::f64() / 4.0);
+) -> Diagnosis {
     match error {
-        AttemptError::Transport(fault) => {
-            let wait = matches!(fault, HttpError::Unreachable | HttpError::Broken).then_some(backoff);
-            Verdict { cause: fault.to_string(), wait, ..Verdict::default() }
+        AttemptError::Transport(error) => {
+            let is_transient = matches!(error, HttpError::Unreachable | HttpError::Broken);
+            Diagnosis { cause: error.to_string(), is_transient, ..Diagnosis::default() }
         }
         AttemptError::Refused(refusal) => {
-            let refused = Refused { model, prompt, request, refusal: &refusal, switched };
-            Verdict {
+            let refused = RefusedRequest { model, prompt, request, refusal: &refusal, switched };
+            Diagnosis {
                 cause: refused.summary(),
-                mend: refused.mend(),
-                wait: refusal.is_passing().then(|| refusal.retry_after.unwrap_or(backoff)),
+                workaround: refused.workaround(),
+                is_transient: refusal.is_transient(),
+                retry_after: refusal.retry_after,
                 is_filtered: refusal.cause() == Cause::Filtered,
-                words: refusal.words,
+                detail: refusal.message,
             }
         }
-        AttemptError::Unfinished { words } => {
+        AttemptError::Unfinished { detail } => {
             let cause = "its stream ended before the answer did".into();
-            Verdict { cause, words, wait: Some(backoff), ..Verdict::default() }
+            Diagnosis { cause, detail, is_transient: true, ..Diagnosis::default() }
         }
-        AttemptError::Filtered => {
-            Verdict { cause: "its content filter stopped the answer".into(), is_filtered: true, ..Verdict::default() }
-        }
-        AttemptError::Unreadable { cause, words } => Verdict { cause, words, ..Verdict::default() },
+        AttemptError::Filtered => Diagnosis {
+            cause: "its content filter stopped the answer".into(),
+            is_filtered: true,
+            ..Diagnosis::default()
+        },
+        AttemptError::Unreadable { cause, detail } => Diagnosis { cause, detail, ..Diagnosis::default() },
     }
 }

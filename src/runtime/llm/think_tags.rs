@@ -8,7 +8,7 @@ pub const CLOSE: &str = "</think>";
 
 #[derive(Default)]
 pub struct ThinkTags {
-    stage: Stage,
+    state: ParseState,
     /// Everything that has been kept out of the answer.
     held: String,
     /// Whether the text is taken for reasoning from its start, with no opening tag.
@@ -16,7 +16,7 @@ pub struct ThinkTags {
 }
 
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum ParseState {
     /// The text so far could still become an opening tag.
     #[default]
     Undecided,
@@ -37,7 +37,7 @@ impl ThinkTags {
 
     /// Takes any reasoning out of the text that follows the first `shown` bytes.
     pub fn filter(&mut self, shown: usize, reply: &mut Reply) {
-        if self.stage != Stage::Answering {
+        if self.state != ParseState::Answering {
             let piece = reply.text.split_off(shown);
             self.read(&piece, reply);
             if reply.text[shown..] != piece {
@@ -47,9 +47,9 @@ impl ThinkTags {
     }
 
     fn read(&mut self, piece: &str, reply: &mut Reply) {
-        match self.stage {
-            Stage::Answering => reply.text += piece,
-            Stage::Undecided => {
+        match self.state {
+            ParseState::Answering => reply.text += piece,
+            ParseState::Undecided => {
                 self.held += piece;
                 // This keeps a long run of white space from being read again for each piece of it.
                 if piece.trim().is_empty() {
@@ -59,34 +59,35 @@ impl ThinkTags {
                 if start.starts_with(OPEN) || !OPEN.starts_with(start) {
                     self.template_opens &= !start.starts_with(OPEN);
                     let is_thinking = self.template_opens || start.starts_with(OPEN);
-                    self.stage = if is_thinking { Stage::Thinking } else { Stage::Answering };
+                    self.state = if is_thinking { ParseState::Thinking } else { ParseState::Answering };
                     let text = std::mem::take(&mut self.held);
                     self.read(&text, reply);
                 }
             }
-            Stage::Thinking => {
+            ParseState::Thinking => {
                 let from = self.held.floor_char_boundary(self.held.len().saturating_sub(CLOSE.len()));
                 self.held += piece;
                 reply.reasoning_bytes += piece.len();
                 if let Some(found) = self.held[from..].find(CLOSE) {
                     let rest = self.held.split_off(from + found + CLOSE.len());
                     reply.reasoning_bytes -= rest.len();
-                    self.stage = Stage::Closed;
+                    self.state = ParseState::Closed;
                     self.read(&rest, reply);
                 }
             }
-            Stage::Closed => {
+            ParseState::Closed => {
                 let answer = piece.trim_start();
                 self.held += &piece[..piece.len() - answer.len()];
                 if !answer.is_empty() {
-                    self.stage = Stage::Answering;
+                    self.state = ParseState::Answering;
                     reply.text += answer;
                 }
             }
         }
     }
 
-    /// Whether the whole text closes a tag that it never opened. One in code or in a sentence is only being named.
+    /// Whether the text has a closing tag with no opening one, so that all before it was reasoning. A tag inside code
+    /// or a sentence is only being mentioned, and does not count.
     pub fn ends_unopened_reasoning(&self, reply: &Reply) -> bool {
         let Some((before, _)) = reply.text.split_once(CLOSE) else { return false };
         let is_named = before.matches('`').count() % 2 == 1 || before.ends_with([' ', '"', '\'']);
@@ -101,12 +102,12 @@ impl ThinkTags {
 
     /// Gives the reasoning with its tags.
     pub fn finish(&mut self, reply: &mut Reply) -> String {
-        if self.template_opens && self.stage == Stage::Thinking && reply.stop == Some(StopReason::Natural) {
+        if self.template_opens && self.state == ParseState::Thinking && reply.stop == Some(StopReason::Natural) {
             // It came to its end with no closing tag, so it was the answer after all.
             self.template_opens = false;
             reply.reasoning_bytes -= self.held.len();
             reply.text += &std::mem::take(&mut self.held);
-        } else if self.stage == Stage::Undecided {
+        } else if self.state == ParseState::Undecided {
             reply.text += &std::mem::take(&mut self.held);
         }
         std::mem::take(&mut self.held)

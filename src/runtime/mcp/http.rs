@@ -37,7 +37,8 @@ pub struct Endpoint {
     pub client: Client,
     pub url: Url,
     pub headers: HeaderMap,
-    /// Of the run that the session is for. rmcp makes its requests from a task of its own.
+    /// The memory budget of the run that the session is for. It is carried here because rmcp makes its requests from a
+    /// task of its own.
     pub memory: Carried,
 }
 
@@ -79,7 +80,8 @@ impl Endpoint {
         if is_event_stream(&response) {
             let events = events(response, max_bytes).map(move |event| match event {
                 Ok(event) => Ok(for_rmcp(event, is_handshake)),
-                // As a mere broken stream, it would lose its cause and be fetched again.
+                // An event that is too large becomes an error response. As a broken stream it would lose its cause, and
+                // rmcp would fetch it again.
                 Err(SseError::Body(cause)) if matches!(cause.downcast_ref(), Some(HttpError::TooLarge(_))) => {
                     Ok(Sse::default().data(wire::Response::failure(id.clone(), cause.to_string()).for_rmcp(false)))
                 }
@@ -161,10 +163,10 @@ pub async fn send(request: RequestBuilder, has_session: bool) -> Result<Response
     let error = wire::Response::read(&String::from_utf8_lossy(&body)).and_then(|response| response.error);
     // A server that says one of these has looked at the request itself, so it knew the session.
     let answers = [ErrorCode::METHOD_NOT_FOUND, ErrorCode::INVALID_PARAMS, ErrorCode::INTERNAL_ERROR];
-    let doubts_session = has_session && !error.as_ref().is_some_and(|error| answers.contains(&error.code));
+    let may_have_lost_session = has_session && !error.as_ref().is_some_and(|error| answers.contains(&error.code));
     Err(match (status, error) {
-        (StatusCode::NOT_FOUND, _) if doubts_session => McpError::SessionLost,
-        (StatusCode::BAD_REQUEST, _) if doubts_session => McpError::BadRequestInSession,
+        (StatusCode::NOT_FOUND, _) if may_have_lost_session => McpError::SessionLost,
+        (StatusCode::BAD_REQUEST, _) if may_have_lost_session => McpError::BadRequestInSession,
         (StatusCode::BAD_REQUEST, Some(error)) if error.code == ErrorCode::HEADER_MISMATCH => McpError::HeaderMismatch,
         (_, Some(error)) if status.is_server_error() => McpError::refused(ErrorCode::INTERNAL_ERROR, error.message),
         (_, Some(error)) => McpError::refused(error.code, error.message),

@@ -1,4 +1,5 @@
-//! Gathers a server's tools page by page. Each is read by itself, so an odd one costs no other.
+//! Gathers a server's tools page by page. Each is parsed by itself, and not as rmcp's strict `Tool`, so that a
+//! malformed one costs no other.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

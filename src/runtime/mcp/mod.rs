@@ -1,6 +1,7 @@
 //! Speaks MCP to one connector. Nothing leaves here unredacted, unbounded or without a time limit.
 
 mod arguments;
+mod content;
 mod error;
 mod http;
 mod http_sse;
@@ -22,11 +23,12 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use self::arguments::ArgumentRules;
+pub use self::content::Image;
 use self::error::McpError;
 use self::http::Endpoint;
 use self::listing::{LIST_TIMEOUT, Listing};
 pub use self::listing::{Tool, ToolMemory};
-pub use self::result::{Image, ToolResult};
+pub use self::result::ToolResult;
 use self::session::{Protocol, Session};
 use crate::base::cache::sync::Cache;
 use crate::base::error::Result;
@@ -44,19 +46,20 @@ use crate::store::entity::connector;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_CAUSE_BYTES: usize = 16 << 10;
-const MEMORY_TIME: Duration = Duration::from_secs(600);
+const CACHE_TIME: Duration = Duration::from_secs(600);
 
 /// A connector's id and version.
 type Key = (ConnectorId, i32);
 type RulesByTool = Arc<HashMap<String, ArgumentRules>>;
 
-/// What each server spoke last, which saves a run the search.
+/// The protocol that each server spoke last, so that a run need not probe for it again.
 static PROTOCOLS: LazyLock<Cache<Key, Protocol>> =
-    LazyLock::new(|| Cache::builder().max_capacity(10_000).time_to_live(MEMORY_TIME).build());
-/// From each server's latest listing, since most runs take their tools from a cache and list nothing themselves.
+    LazyLock::new(|| Cache::builder().max_capacity(10_000).time_to_live(CACHE_TIME).build());
+/// Each tool's argument rules, from its server's latest listing. Most runs take their tools from a cache and list
+/// nothing themselves.
 static RULES: LazyLock<Cache<Key, RulesByTool>> = LazyLock::new(|| {
     let weigh = |rules: &RulesByTool| 256 + rules.values().map(ArgumentRules::bytes).sum::<usize>() as u32;
-    Cache::builder().max_capacity(64 << 20).weigher(weigh).time_to_idle(MEMORY_TIME).build()
+    Cache::builder().max_capacity(64 << 20).weigher(weigh).time_to_idle(CACHE_TIME).build()
 });
 
 /// The session is opened when it is first needed, and closed when this is dropped.
@@ -134,8 +137,8 @@ impl Connection {
             Ok(Err(RequestError::NotSent(error))) => unreachable(&self.explain(&error)),
             Ok(Err(RequestError::Failed(error))) => {
                 let is_refusal = matches!(error, McpError::Refused { code, .. } if code != ErrorCode::INTERNAL_ERROR);
-                let doubt = if is_refusal { "" } else { " It may or may not have taken effect." };
-                ToolResult::failure(format!("The call failed: {}.{doubt}", self.explain(&error)))
+                let warning = if is_refusal { "" } else { " It may or may not have taken effect." };
+                ToolResult::failure(format!("The call failed: {}.{warning}", self.explain(&error)))
             }
             Err(_) => ToolResult::failure("The call timed out after 60 seconds. It may or may not have taken effect."),
         }

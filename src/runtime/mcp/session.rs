@@ -113,7 +113,7 @@ impl Session {
     pub async fn was_lost(self: &Arc<Self>, error: &McpError) -> bool {
         match error {
             McpError::SessionLost => true,
-            // If a ping is turned away too, the fault was not the request's.
+            // If a ping is refused too, it is the session that the server objects to, and not the request.
             McpError::BadRequestInSession => {
                 let ping = self.request(ClientRequest::PingRequest(PingRequest::default()));
                 matches!(within(PROBE_TIMEOUT, ping).await, Err(McpError::SessionLost | McpError::BadRequestInSession))

@@ -76,7 +76,7 @@ pub fn is_handshake(message: &ClientJsonRpcMessage) -> bool {
 
 /// JavaScript writes half of a surrogate pair when it cuts a text inside an emoji, and serde_json refuses that.
 fn without_lone_surrogates(mut json: &str) -> String {
-    let mut mended = String::with_capacity(json.len());
+    let mut repaired = String::with_capacity(json.len());
     while let Some(start) = json.find('\\') {
         let (before, escape) = json.split_at(start);
         let unit_at = |at: usize| u16::from_str_radix(escape.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
@@ -86,8 +86,8 @@ fn without_lone_surrogates(mut json: &str) -> String {
             _ if escape.starts_with("\\\\") => "\\\\",
             _ => "\\",
         };
-        mended.extend([before, kept]);
+        repaired.extend([before, kept]);
         json = &escape[kept.len()..];
     }
-    mended + json
+    repaired + json
 }

@@ -10,13 +10,14 @@ use url::Url;
 use uuid::Uuid;
 
 use super::breaker::Breaker;
-use super::files::Links;
+use super::files::FileLinks;
+use super::privacy::{Privacy, address_texts};
 use crate::base::error::Result;
 use crate::base::json;
 use crate::base::outbound::policy::Purpose;
 use crate::base::outbound::{self, HttpError, Outbound, UrlTrust};
 use crate::base::redact::Kind;
-use crate::base::secrets::headers::{must_mask, names_a_credential};
+use crate::base::secrets::headers::must_mask;
 use crate::base::secrets::{fingerprint, urls};
 use crate::features::catalog::Catalog;
 use crate::model::agent::remote::{Dialect, RemoteSecrets, RemoteSpec};
@@ -25,11 +26,8 @@ use crate::protocol::version::Version;
 use crate::runtime::Services;
 use crate::store::entity::agent;
 
-/// A value of a URL's query that is this long is taken for a key, whatever its name.
-const SHORTEST_UNNAMED_KEY: usize = 20;
-
 /// What a backend needs of its agent, which may not be stored yet.
-pub struct Owner<'a> {
+pub struct AgentRef<'a> {
     pub org_id: OrgId,
     pub agent_id: AgentId,
     pub version: i32,
@@ -37,7 +35,7 @@ pub struct Owner<'a> {
     pub sealed_secrets: Option<&'a [u8]>,
 }
 
-impl<'a> From<&'a agent::Model> for Owner<'a> {
+impl<'a> From<&'a agent::Model> for AgentRef<'a> {
     fn from(agent: &'a agent::Model) -> Self {
         Self {
             org_id: agent.org_id,
@@ -58,52 +56,49 @@ pub struct Backend {
     pub settings_id: Uuid,
     pub dialect: Dialect,
     pub breaker: Arc<Mutex<Breaker>>,
-    reach: UrlTrust,
+    trust: UrlTrust,
     spec: RemoteSpec,
-    /// `None` if they do not open.
+    /// `None` if they cannot be decrypted.
     secrets: Option<RemoteSecrets>,
     token_file: Option<PathBuf>,
     outbound: Outbound,
 }
 
 /// A backend whose credentials have been read.
-pub struct Link<'a> {
+pub struct Connection<'a> {
     pub backend: &'a Backend,
     headers: Vec<(String, String)>,
     secrets: Vec<String>,
 }
 
-/// How what an agent says is kept from telling where it came from.
-pub struct Privacy {
-    pub words: Vec<(String, Kind)>,
-    pub files: Option<Links>,
-}
-
 impl Backend {
-    pub fn of(spec: &RemoteSpec, owner: &Owner, services: &Services) -> Result<Self> {
-        Self::in_catalog(&services.catalog.current(), spec, owner, services)
+    pub fn of(spec: &RemoteSpec, agent_ref: &AgentRef, services: &Services) -> Result<Self> {
+        Self::in_catalog(&services.catalog.current(), spec, agent_ref, services)
     }
 
     /// The backend as it last was with this [`Self::id`], which the operator's file may no longer give it.
-    pub fn as_it_was(id: Uuid, spec: &RemoteSpec, owner: &Owner, services: &Services) -> Option<Self> {
+    pub fn as_it_was(id: Uuid, spec: &RemoteSpec, agent_ref: &AgentRef, services: &Services) -> Option<Self> {
         let history = services.catalog.history().into_iter();
-        let mut backends = history.filter_map(|catalog| Self::in_catalog(&catalog, spec, owner, services).ok());
+        let mut backends = history.filter_map(|catalog| Self::in_catalog(&catalog, spec, agent_ref, services).ok());
         backends.find(|backend| backend.id() == id)
     }
 
-    fn in_catalog(catalog: &Catalog, spec: &RemoteSpec, owner: &Owner, services: &Services) -> Result<Self> {
+    fn in_catalog(catalog: &Catalog, spec: &RemoteSpec, agent_ref: &AgentRef, services: &Services) -> Result<Self> {
         let (spec, secrets, token_file, set_by_operator) = match &spec.backend {
             Some(name) => {
-                let shared = catalog.backend(name, owner.org_id)?;
+                let shared = catalog.backend(name, agent_ref.org_id)?;
                 let mut spec = shared.spec();
                 let secrets = spec.take_secrets(RemoteSecrets::default());
                 (spec, Some(secrets), shared.identity.token_file.clone(), true)
             }
             None => {
-                let secrets = RemoteSecrets::open(&services.master_key, owner.agent_id, owner.sealed_secrets).ok();
+                let secrets =
+                    RemoteSecrets::open(&services.master_key, agent_ref.agent_id, agent_ref.sealed_secrets).ok();
                 let mut spec = spec.clone();
-                secrets.iter().for_each(|secrets| spec.restore_urls(secrets));
-                (spec, secrets, None, owner.set_by_operator)
+                if let Some(secrets) = &secrets {
+                    spec.restore_urls(secrets);
+                }
+                (spec, secrets, None, agent_ref.set_by_operator)
             }
         };
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
@@ -111,14 +106,14 @@ impl Backend {
         let url = outbound::parse_url("runtime.url", &url.unwrap_or_default())?;
         let settings_id = fingerprint(&[json::text(&(&url, &spec, &secrets, &token_file)).as_bytes()]);
         Ok(Self {
-            agent_id: owner.agent_id,
-            agent_version: owner.version,
-            breaker: services.breakers.of(owner, settings_id),
+            agent_id: agent_ref.agent_id,
+            agent_version: agent_ref.version,
+            breaker: services.breakers.of(agent_ref, settings_id),
             card_url: spec.card_url_from("runtime", &url)?,
             settings_id,
             url,
             dialect: spec.dialect.unwrap_or_default(),
-            reach: UrlTrust::of(set_by_operator, Purpose::Remote),
+            trust: UrlTrust::of(set_by_operator, Purpose::Remote),
             spec,
             secrets,
             token_file,
@@ -135,6 +130,7 @@ impl Backend {
         self.spec.protocol_version
     }
 
+    /// Tells the circuit breaker how a call ended.
     pub fn note(&self, answered: bool) {
         let mut breaker = self.breaker.lock();
         breaker.note(answered, Instant::now());
@@ -150,8 +146,9 @@ impl Backend {
         url
     }
 
-    /// `None` while a token cannot be read. The user id never stands in for it. `session` goes in the session header.
-    pub async fn link(&self, session: impl Into<Uuid>) -> Option<Link<'_>> {
+    /// Reads the credentials, and makes no request. `None` while a token cannot be read: the user id never stands in
+    /// for it. `session` goes in the session header.
+    pub async fn connect(&self, session: impl Into<Uuid>) -> Option<Connection<'_>> {
         let session: Uuid = session.into();
         let stored = self.secrets.as_ref()?;
         let token = match &self.token_file {
@@ -172,52 +169,30 @@ impl Backend {
         let session = self.spec.session_header.clone().map(|name| (name, session.to_string()));
         let headers = plain.chain(stored.headers.clone()).chain(identity).chain(session).collect();
         let masked = stored.headers.iter().filter(|(name, value)| must_mask(name, value));
-        Some(Link { backend: self, headers, secrets: masked.map(|(_, value)| value.clone()).chain(token).collect() })
+        Some(Connection {
+            backend: self,
+            headers,
+            secrets: masked.map(|(_, value)| value.clone()).chain(token).collect(),
+        })
     }
 }
 
-impl Link<'_> {
+impl Connection<'_> {
     /// `url` must have the backend's origin.
     pub fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, HttpError> {
-        let request = self.backend.outbound.request(self.backend.reach, method, url)?;
+        let request = self.backend.outbound.request(self.backend.trust, method, url)?;
         Ok(self.headers.iter().fold(request, |request, (name, value)| request.header(name.trim(), value.trim())))
     }
 
     /// What must not show in anything that is relayed: the credentials, and where the backend is.
-    pub fn privacy(&self, endpoint: &Url, files: Option<Links>) -> Privacy {
-        let mut words = Vec::from_iter(self.secrets.iter().map(|secret| (secret.clone(), Kind::Secret)));
-        let set_by_operator = self.backend.reach == UrlTrust::Operator;
-        words.extend(words_of_address(&self.backend.url, set_by_operator));
+    pub fn privacy(&self, endpoint: &Url, files: Option<FileLinks>) -> Privacy {
+        let mut hidden = Vec::from_iter(self.secrets.iter().map(|secret| (secret.clone(), Kind::Secret)));
+        let set_by_operator = self.backend.trust == UrlTrust::Operator;
+        hidden.extend(address_texts(&self.backend.url, set_by_operator));
         if *endpoint != self.backend.url {
-            words.extend(words_of_address(endpoint, set_by_operator));
+            hidden.extend(address_texts(endpoint, set_by_operator));
         }
-        words.extend(self.backend.card_url.iter().flat_map(urls::keys_in).map(|key| (key, Kind::Secret)));
-        Privacy { words, files }
+        hidden.extend(self.backend.card_url.iter().flat_map(urls::keys_in).map(|key| (key, Kind::Secret)));
+        Privacy { hidden, files }
     }
-}
-
-/// What gives away that an agent is at `url`.
-///
-/// An agent at `https://example.com/a2a` shares its origin with a website, and its answers link to that site's pages.
-/// Such an origin tells no more than the host's name, which is never masked.
-pub fn words_of_address(url: &Url, set_by_operator: bool) -> Vec<(String, Kind)> {
-    let is_a_key = |name: &str, value: &str| names_a_credential(name) || value.len() >= SHORTEST_UNNAMED_KEY;
-    let keys = url.query_pairs().filter(|(name, value)| is_a_key(name, value));
-    let mut words = Vec::from_iter(keys.map(|(_, value)| (value.into_owned(), Kind::Secret)));
-    words.extend(urls::keys_in(url).into_iter().map(|key| (key, Kind::Secret)));
-    let origin = url.origin().ascii_serialization();
-    let path = url.path().trim_end_matches('/');
-    if !set_by_operator && url.scheme() == "https" && url.port().is_none() && url.domain().is_some() && !path.is_empty()
-    {
-        words.push((format!("{origin}{path}"), Kind::Name));
-        return words;
-    }
-    if !path.is_empty() {
-        words.push((format!("{origin}{path}"), Kind::Address));
-    }
-    if let Some(port) = url.port() {
-        words.push((format!("{}:{port}", url.host_str().unwrap_or_default()), Kind::Name));
-    }
-    words.push((origin, Kind::Name));
-    words
 }

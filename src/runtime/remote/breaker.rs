@@ -9,7 +9,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::backend::Owner;
+use super::backend::AgentRef;
 use crate::base::cache::sync::Cache;
 use crate::model::ids::{AgentId, OrgId};
 
@@ -18,10 +18,10 @@ const PROBE_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Breaker {
-    /// In a row. `None` until the first outcome.
+    /// Failures in a row. `None` until the first call has ended.
     failures: Option<u32>,
     open_until: Option<Instant>,
-    /// The version that each agent had at its latest failure of those.
+    /// Each agent's version when it last failed, since the last success.
     failed_versions: HashMap<AgentId, i32>,
 }
 
@@ -54,7 +54,7 @@ impl Breaker {
         Ok(())
     }
 
-    /// Undoes the probe that was admitted at `then`, unless there has been news since.
+    /// Undoes the probe that was admitted at `then`, unless a call has ended since.
     pub fn give_back(&mut self, then: Instant) {
         if self.open_until == Some(then + PROBE_AFTER) {
             self.open_until = Some(then);
@@ -66,8 +66,8 @@ impl Breaker {
             self.failed_versions.clear();
         }
         let failures = if answered { 0 } else { self.failures.unwrap_or(0).saturating_add(1) };
-        (self.failures, self.open_until) =
-            (Some(failures), (failures >= OPEN_AFTER_FAILURES).then(|| now + PROBE_AFTER));
+        self.failures = Some(failures);
+        self.open_until = if failures >= OPEN_AFTER_FAILURES { Some(now + PROBE_AFTER) } else { None };
     }
 
     pub fn note_failed_version(&mut self, agent_id: AgentId, version: i32) {
@@ -94,7 +94,8 @@ impl Breaker {
     }
 }
 
-/// A call's leave to try the backend. If it is dropped unspent, the next call can be the probe.
+/// A call's permission to try the backend. If it is dropped unspent, as when the call is refused later in admission,
+/// the next call can be the probe.
 pub struct ProbePermit {
     breaker: Option<Arc<Mutex<Breaker>>>,
     admitted_at: Instant,
@@ -115,7 +116,9 @@ impl ProbePermit {
 
 impl Drop for ProbePermit {
     fn drop(&mut self) {
-        self.breaker.iter().for_each(|breaker| breaker.lock().give_back(self.admitted_at));
+        if let Some(breaker) = &self.breaker {
+            breaker.lock().give_back(self.admitted_at);
+        }
     }
 }
 
@@ -130,9 +133,9 @@ impl Default for Breakers {
 
 impl Breakers {
     /// An organization's agents share one if their settings are the same.
-    pub fn of(&self, owner: &Owner, settings_id: Uuid) -> Arc<Mutex<Breaker>> {
-        let breaker = self.0.get_with((owner.org_id, settings_id), Arc::<Mutex<Breaker>>::default);
-        breaker.lock().reset_if_saved(owner.agent_id, owner.version);
+    pub fn of(&self, agent_ref: &AgentRef, settings_id: Uuid) -> Arc<Mutex<Breaker>> {
+        let breaker = self.0.get_with((agent_ref.org_id, settings_id), Arc::<Mutex<Breaker>>::default);
+        breaker.lock().reset_if_saved(agent_ref.agent_id, agent_ref.version);
         breaker
     }
 }

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::Value;
 use url::Url;
 
-use super::backend::{Backend, Link};
+use super::backend::{Backend, Connection};
 use super::probe::{self, ProbeResult};
 use super::wire::{Binding, Wire};
 use crate::base::json::items;
@@ -17,9 +17,9 @@ const OLD_CARD_PATH: &str = "/.well-known/agent.json";
 /// Each may cost a request to try.
 const MAX_INTERFACES: usize = 6;
 
-/// One way to call an agent, with what else matters of its card.
+/// One way to call an agent, from its card, with the capabilities that the card states.
 #[derive(Debug, Clone)]
-pub struct Card {
+pub struct Interface {
     pub url: Url,
     pub wire: Wire,
     pub tenant: Option<String>,
@@ -31,21 +31,21 @@ pub struct Card {
 
 pub struct Fetched {
     /// The preferred one first. There is at least one.
-    pub offers: Vec<Card>,
+    pub offers: Vec<Interface>,
     /// It was found at the origin of a URL with a path, so it may describe another agent of the same host.
-    pub is_the_hosts: bool,
-    /// As the agent wrote them.
+    pub is_host_wide: bool,
+    /// The card's skills, as the agent wrote them.
     pub skills: Value,
 }
 
-pub async fn fetch(link: &Link<'_>) -> Result<Fetched, ProbeResult> {
+pub async fn fetch(connection: &Connection<'_>) -> Result<Fetched, ProbeResult> {
     let mut statuses = Vec::new();
-    for (url, is_the_hosts) in places(link.backend) {
-        let request = link.request(Method::GET, &url).map(|request| request.header("a2a-version", "1.0"));
-        let (status, card) = probe::ask(request).await?;
+    for (url, is_host_wide) in card_urls(connection.backend) {
+        let request = connection.request(Method::GET, &url).map(|request| request.header("a2a-version", "1.0"));
+        let (status, card) = probe::fetch_json(request).await?;
         if status == 200 && ["name", "capabilities"].iter().any(|field| card.get(field).is_some()) {
             let offers = read(&card, &url).map_err(ProbeResult::Unsuitable)?;
-            return Ok(Fetched { offers, is_the_hosts, skills: card["skills"].clone() });
+            return Ok(Fetched { offers, is_host_wide, skills: card["skills"].clone() });
         }
         statuses.push(status);
     }
@@ -56,7 +56,7 @@ pub async fn fetch(link: &Link<'_>) -> Result<Fetched, ProbeResult> {
 }
 
 /// Where to look, in order, and whether a card there is the host's.
-fn places(backend: &Backend) -> Vec<(Url, bool)> {
+fn card_urls(backend: &Backend) -> Vec<(Url, bool)> {
     if let Some(url) = &backend.card_url {
         return vec![(url.clone(), false)];
     }
@@ -64,17 +64,17 @@ fn places(backend: &Backend) -> Vec<(Url, bool)> {
     if path.ends_with(CARD_PATH) || path.ends_with(OLD_CARD_PATH) {
         return vec![(backend.url.clone(), false)];
     }
-    let mut places = Vec::from([CARD_PATH, OLD_CARD_PATH].map(|path| (backend.below(path), false)));
+    let mut urls = Vec::from([CARD_PATH, OLD_CARD_PATH].map(|path| (backend.below(path), false)));
     for at_origin in [CARD_PATH, OLD_CARD_PATH].into_iter().flat_map(|path| backend.url.join(path)) {
-        if places.iter().all(|(url, _)| *url != at_origin) {
-            places.push((at_origin, path != "/"));
+        if urls.iter().all(|(url, _)| *url != at_origin) {
+            urls.push((at_origin, path != "/"));
         }
     }
-    places
+    urls
 }
 
 /// JSON-RPC comes before HTTP+JSON, and 1.0 before 0.3. A relative URL is taken from `found_at`.
-pub fn read(card: &Value, found_at: &Url) -> Result<Vec<Card>, String> {
+pub fn read(card: &Value, found_at: &Url) -> Result<Vec<Interface>, String> {
     let extensions = items(&card["capabilities"]["extensions"]);
     if let Some(needed) =
         extensions.iter().find(|extension| extension["required"] == true && extension["uri"] != hitl::URI)
@@ -87,7 +87,7 @@ pub fn read(card: &Value, found_at: &Url) -> Result<Vec<Card>, String> {
     let offer = |interface: &Value, binding: Option<&str>, version: Option<Version>| {
         let tenant = interface["tenant"].as_str().filter(|tenant| !tenant.is_empty());
         let url = interface["url"].as_str().and_then(|url| found_at.join(url).ok());
-        Some(Card {
+        Some(Interface {
             url: url.unwrap_or_else(|| found_at.clone()),
             wire: Wire { binding: Binding::named(binding?)?, version: version? },
             tenant: tenant.map(String::from),

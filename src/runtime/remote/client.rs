@@ -8,8 +8,8 @@ use futures_util::stream::BoxStream;
 use reqwest::Response;
 use serde_json::json;
 
-use super::backend::Link;
-use super::card::Card;
+use super::backend::Connection;
+use super::card::Interface;
 use super::wire::{Binding, Wire};
 use crate::base::json::{self, RawJson, RawObject};
 use crate::base::outbound::{self, HttpError};
@@ -25,9 +25,9 @@ pub enum RpcError {
     #[error(transparent)]
     Transport(#[from] HttpError),
     #[error("it answered HTTP {status}")]
-    Status { status: u16, words: String },
+    Status { status: u16, body: String },
     #[error("its answer is not valid A2A")]
-    Rubbish,
+    Malformed,
     /// An error of the protocol, by its JSON-RPC code. The message is the agent's own.
     #[error("{message:.500} (code {code})")]
     Rpc { code: i64, message: String },
@@ -35,7 +35,7 @@ pub enum RpcError {
 
 pub type Events = BoxStream<'static, Result<StreamResponse, RpcError>>;
 
-impl Card {
+impl Interface {
     pub fn send_params(&self, message: &Message) -> RawObject {
         [("message", if self.wire.version == Version::V1 { RawJson::of(message) } else { v03::message(message) })]
             .into()
@@ -52,45 +52,45 @@ impl Card {
     }
 }
 
-fn about(task_id: &str) -> RawObject {
+fn task_params(task_id: &str) -> RawObject {
     [("id", json!(task_id))].into()
 }
 
 pub struct Client<'a> {
-    pub link: &'a Link<'a>,
-    pub card: Card,
+    pub connection: &'a Connection<'a>,
+    pub interface: Interface,
     pub asks_for_hitl: bool,
 }
 
 impl Client<'_> {
     pub async fn send(&self, message: &Message, metadata: RawObject) -> Result<Events, RpcError> {
-        let mut params = self.card.send_params(message);
+        let mut params = self.interface.send_params(message);
         if !metadata.is_empty() {
             params.insert("metadata", metadata);
         }
-        if self.card.streams {
+        if self.interface.streams {
             return self.stream(Method::Stream, params).await;
         }
         // Until a new task is named, it can be neither cancelled nor found again.
-        let params = self.card.blocking(params, !self.card.can_poll || message.task_id.is_some());
-        events_of(self.post(Method::Send, params, "application/json").await?, self.card.wire).await
+        let params = self.interface.blocking(params, !self.interface.can_poll || message.task_id.is_some());
+        events_of(self.post(Method::Send, params, "application/json").await?, self.interface.wire).await
     }
 
     pub async fn subscribe(&self, task_id: &str) -> Result<Events, RpcError> {
-        self.stream(Method::Subscribe, about(task_id)).await
+        self.stream(Method::Subscribe, task_params(task_id)).await
     }
 
     pub async fn get(&self, task_id: &str) -> Result<Task, RpcError> {
-        self.call(Method::Get, about(task_id), results::task).await?.ok_or(RpcError::Rubbish)
+        self.call(Method::Get, task_params(task_id), results::task).await?.ok_or(RpcError::Malformed)
     }
 
     pub async fn cancel(&self, task_id: &str) -> Result<(), RpcError> {
-        self.call(Method::Cancel, about(task_id), drop).await
+        self.call(Method::Cancel, task_params(task_id), drop).await
     }
 
     /// The id of the task that a message made. 0.3 has no list to look in.
     pub async fn find(&self, context_id: &str, message_id: &str) -> Result<Option<String>, RpcError> {
-        if self.card.wire.version == Version::V03 {
+        if self.interface.wire.version == Version::V03 {
             return Ok(None);
         }
         let params = [("contextId", json!(context_id)), ("pageSize", json!(20)), ("historyLength", json!(1000))];
@@ -111,17 +111,17 @@ impl Client<'_> {
     ) -> Result<T, RpcError> {
         let call = async { Ok::<_, RpcError>(whole_body(self.post(method, params, "application/json").await?).await?) };
         let body = tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| HttpError::TimedOut)??;
-        let wire = self.card.wire;
+        let wire = self.interface.wire;
         json::off_thread(body.len(), move || wire.result_of(&body).map(read)).await
     }
 
     async fn stream(&self, method: Method, params: RawObject) -> Result<Events, RpcError> {
-        events_of(self.post(method, params, "text/event-stream, application/json").await?, self.card.wire).await
+        events_of(self.post(method, params, "text/event-stream, application/json").await?, self.interface.wire).await
     }
 
     async fn post(&self, method: Method, params: RawObject, accept: &str) -> Result<Response, RpcError> {
-        let extensions = if self.card.wire.version == Version::V1 { "a2a-extensions" } else { "x-a2a-extensions" };
-        let request = self.card.call(method, params, |method, url| self.link.request(method, url))?;
+        let extensions = if self.interface.wire.version == Version::V1 { "a2a-extensions" } else { "x-a2a-extensions" };
+        let request = self.interface.call(method, params, |method, url| self.connection.request(method, url))?;
         let mut request = request.header("accept", accept);
         if self.asks_for_hitl {
             request = request.header(extensions, hitl::URI);
@@ -131,14 +131,14 @@ impl Client<'_> {
             return Ok(response);
         }
         let status = response.status().as_u16();
-        let words = outbound::error_text(response).await;
-        if self.card.wire.binding == Binding::HttpJson && matches!(status, 400 | 404 | 409 | 415) {
-            let reply = json::parse(words.as_bytes()).unwrap_or_default();
-            if let Some(refusal) = self.card.wire.refusal_in(status, &reply) {
+        let body = outbound::error_text(response).await;
+        if self.interface.wire.binding == Binding::HttpJson && matches!(status, 400 | 404 | 409 | 415) {
+            let reply = json::parse(body.as_bytes()).unwrap_or_default();
+            if let Some(refusal) = self.interface.wire.refusal_in(status, &reply) {
                 return Err(refusal);
             }
         }
-        Err(RpcError::Status { status, words })
+        Err(RpcError::Status { status, body })
     }
 }
 
@@ -153,14 +153,15 @@ pub async fn events_of(response: Response, wire: Wire) -> Result<Events, RpcErro
     let events = events.filter_map(move |event| async move {
         match event {
             Ok(event) => Some(read_event(event.data.filter(|data| !data.trim().is_empty())?.into_bytes(), wire).await),
-            Err(error) => Some(Err(HttpError::of_stream(&error).map_or(RpcError::Rubbish, RpcError::from))),
+            Err(error) => Some(Err(HttpError::of_stream(&error).map_or(RpcError::Malformed, RpcError::from))),
         }
     });
     Ok(events.boxed())
 }
 
 async fn read_event(bytes: impl Deref<Target = [u8]> + Send + 'static, wire: Wire) -> Result<StreamResponse, RpcError> {
-    json::off_thread(bytes.len(), move || results::stream_item(wire.result_of(&bytes)?).ok_or(RpcError::Rubbish)).await
+    json::off_thread(bytes.len(), move || results::stream_item(wire.result_of(&bytes)?).ok_or(RpcError::Malformed))
+        .await
 }
 
 async fn whole_body(response: Response) -> Result<outbound::Body, HttpError> {

@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::{Method, Response};
 use url::{Position, Url};
 
-use super::backend::{Backend, Link};
+use super::backend::{Backend, Connection};
 use crate::base::error::{Code, Error, Result};
 use crate::base::json::{RawJson, RawObject};
 use crate::base::outbound::HttpError;
@@ -27,7 +27,7 @@ pub const MAX_FILE_BYTES: usize = 64 << 20;
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Makes the links of one turn.
-pub struct Links {
+pub struct FileLinks {
     agent_url: Url,
     task_id: TaskId,
     base_url: Arc<str>,
@@ -38,10 +38,10 @@ pub struct Links {
     mentions: OnceLock<Mentions>,
 }
 
-impl Links {
-    pub fn new(link: &Link, turn: &Turn, services: &Services) -> Self {
+impl FileLinks {
+    pub fn new(connection: &Connection, turn: &Turn, services: &Services) -> Self {
         Self {
-            agent_url: link.backend.url.clone(),
+            agent_url: connection.backend.url.clone(),
             task_id: turn.task_id,
             base_url: services.base_url.clone(),
             master_key: services.master_key.clone(),
@@ -68,7 +68,8 @@ fn is_on_origin(url: &Url, agent_url: &Url) -> bool {
     url.scheme() == agent_url.scheme() && url.origin() == agent_url.origin()
 }
 
-/// The places that a caller's words name. An agent that repeats one must not make Portico fetch it for that caller.
+/// The URLs and paths that a caller's message mentions. If the agent repeats one, Portico must not fetch it with the
+/// agent's credentials, or a caller could read any file on the agent's origin.
 #[derive(Default)]
 struct Mentions {
     text: String,
@@ -76,9 +77,9 @@ struct Mentions {
 }
 
 impl Mentions {
-    fn of(said: &RawJson, agent_url: &Url) -> Self {
+    fn of(request: &RawJson, agent_url: &Url) -> Self {
         let mut mentions = Self::default();
-        said.strings().for_each(|text| mentions.add_text(&text, agent_url));
+        request.strings().for_each(|text| mentions.add_text(&text, agent_url));
         mentions
     }
 
@@ -108,8 +109,8 @@ fn plain(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().to_lowercase()
 }
 
-/// Whose file it is.
-pub struct Source<'a> {
+/// The agent and task that a file came from.
+pub struct FileSource<'a> {
     pub agent: &'a agent::Model,
     pub task_id: TaskId,
     pub conversation_id: ConversationId,
@@ -119,7 +120,7 @@ pub struct Source<'a> {
 ///
 /// `requests` is everything that the caller has sent in the conversation.
 pub async fn fetch(
-    source: Source<'_>,
+    source: FileSource<'_>,
     file: &str,
     requests: impl Stream<Item = Result<RawJson>>,
     services: &Services,
@@ -134,9 +135,9 @@ pub async fn fetch(
     if was_named_in(requests, &url).await? {
         return Err(missing());
     }
-    let link = backend.link(source.conversation_id).await.ok_or_else(|| failed("its token cannot be read"))?;
+    let connection = backend.connect(source.conversation_id).await.ok_or_else(|| failed("its token cannot be read"))?;
     // A kept connection would stay with this web worker's thread.
-    let request = link.request(Method::GET, &url).map_err(failed)?.header("connection", "close");
+    let request = connection.request(Method::GET, &url).map_err(failed)?.header("connection", "close");
     let response = tokio::time::timeout(FIRST_BYTE_TIMEOUT, request.send()).await;
     let response =
         response.map_err(|_| failed(HttpError::TimedOut))?.map_err(|error| failed(HttpError::from(error)))?;

@@ -1,16 +1,20 @@
 //! Sends a turn to a remote A2A agent once, and follows its task to the end through dropped streams and restarts.
 
+use std::iter::{Chain, Once};
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder, Retryable};
 use futures_util::StreamExt;
 use uuid::Uuid;
 
-use super::backend::Link;
-use super::card::Card;
+use super::backend::Connection;
+use super::card::Interface;
 use super::client::{Client, Events, RpcError};
-use super::relay::{Checkpoint, Relay};
+use super::error::{CALLER_ERRORS, RemoteError, outcome_unknown};
+use super::relay::Relay;
+use super::relay::checkpoint::Checkpoint;
 use super::wire::{INTERNAL_ERROR, TASK_NOT_FOUND, UNAVAILABLE};
-use super::{CALLERS_FAULT, RemoteError, endpoint, files, outcome_unknown};
+use super::{endpoint, files};
 use crate::base::error::Result;
 use crate::base::outbound::{self, HttpError};
 use crate::base::secrets::fingerprint;
@@ -24,8 +28,6 @@ use crate::runtime::{AbandonedTask, Ending, Host, Services, Turn};
 use crate::store::entity::agent;
 use crate::store::retry_in_outage;
 
-/// The waits before each try to find the task again, in milliseconds. They start over whenever it is found.
-const BACKOFF_MS: [u64; 7] = [100, 250, 500, 1000, 2000, 4000, 8000];
 /// For an agent whose subscriptions end early, this is how often it is polled.
 const RESUBSCRIBE_AFTER: Duration = Duration::from_millis(500);
 /// For an agent that may send its task after the final status.
@@ -33,55 +35,66 @@ const WAIT_FOR_LAST_EVENT: Duration = Duration::from_secs(1);
 /// An agent that does not stream is polled after a tenth of the time so far, up to this.
 const LONGEST_POLL_WAIT: Duration = Duration::from_secs(2);
 
-/// The same for a turn in every run of it, which is how its task is found again.
+/// The waits before each try to reach the agent again: 100 ms, and then from 250 ms doubling to 8 s.
+fn reconnect_backoff() -> Chain<Once<Duration>, ExponentialBackoff> {
+    let doubling = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(6);
+    std::iter::once(Duration::from_millis(100)).chain(doubling.build())
+}
+
+/// Every run of a turn gives its message the same id, by which a recovered run finds the remote task.
 fn message_id(task_id: TaskId, turn: i32) -> String {
     fingerprint(&[task_id.as_bytes(), &turn.to_be_bytes()]).to_string()
 }
 
-async fn card(link: &Link<'_>, agent: &agent::Model, services: &Services) -> Result<Card, String> {
-    let find = async { Box::pin(endpoint::find(link, link.backend.protocol_version())).await.map(|found| found.card) };
-    let card = services.remote_cards.try_get_with(card_key(link, agent), find).await;
-    card.map_err(|finding| finding.problem().unwrap_or_default().to_owned())
+async fn cached_interface(
+    connection: &Connection<'_>,
+    agent: &agent::Model,
+    services: &Services,
+) -> Result<Interface, String> {
+    let find = async {
+        Box::pin(endpoint::find(connection, connection.backend.protocol_version())).await.map(|found| found.interface)
+    };
+    let interface = services.remote_interfaces.try_get_with(interface_key(connection, agent), find).await;
+    interface.map_err(|result| result.problem().unwrap_or_default().to_owned())
 }
 
-fn card_key(link: &Link<'_>, agent: &agent::Model) -> (AgentId, i32, Uuid) {
-    (agent.id, agent.version, link.backend.settings_id)
+fn interface_key(connection: &Connection<'_>, agent: &agent::Model) -> (AgentId, i32, Uuid) {
+    (agent.id, agent.version, connection.backend.settings_id)
 }
 
-/// Our id for the conversation, unless the agent has answered with one of its own.
+/// The `contextId` to send: the conversation's id, unless the agent has answered with one of its own.
 async fn context_id(
-    link: &Link<'_>,
+    connection: &Connection<'_>,
     conversation_id: ConversationId,
     is_new: bool,
     services: &Services,
 ) -> Result<String> {
-    let alias = if is_new { None } else { aliases::get(&services.db, conversation_id, link.backend.id()).await? };
+    let alias =
+        if is_new { None } else { aliases::get(&services.db, conversation_id, connection.backend.id()).await? };
     Ok(alias.unwrap_or_else(|| conversation_id.to_string()))
 }
 
 pub(super) async fn run(
     spec: &RemoteSpec,
-    link: &Link<'_>,
+    connection: &Connection<'_>,
     turn: &Turn,
     host: &Host<'_>,
 ) -> Result<Ending, RemoteError> {
     let services = host.services;
-    // What interrupted a run may have interrupted its agent too.
-    let mut backoff = BACKOFF_MS.into_iter().filter(|_| turn.recovered);
-    let card = loop {
-        match (card(link, &turn.agent, services).await, backoff.next()) {
-            (Ok(card), _) => break card,
-            (Err(_), Some(wait)) => tokio::time::sleep(Duration::from_millis(wait)).await,
-            (Err(cause), None) if turn.recovered => return Err(RemoteError::Backend(outcome_unknown(cause))),
-            (Err(cause), None) => return Err(RemoteError::backend(cause)),
-        }
+    // What interrupted a run may have interrupted its agent too, so a recovered run waits for it to come back.
+    let find_interface = || cached_interface(connection, &turn.agent, services);
+    let is_recovered = turn.recovered;
+    let interface = match find_interface.retry(reconnect_backoff()).when(move |_| is_recovered).await {
+        Ok(interface) => interface,
+        Err(cause) if is_recovered => return Err(RemoteError::Backend(outcome_unknown(cause))),
+        Err(cause) => return Err(RemoteError::backend(cause)),
     };
-    let client = Client { link, asks_for_hitl: card.has_hitl, card };
+    let client = Client { connection, asks_for_hitl: interface.has_hitl, interface };
     let context_id =
-        retry_in_outage(|| context_id(link, turn.conversation_id, turn.opens_conversation, services)).await?;
-    let privacy = link.privacy(&client.card.url, Some(files::Links::new(link, turn, services)));
-    let mut relay = Relay::new(spec, turn, host.output, privacy, client.card.has_hitl)?;
-    relay.place.backend_id.get_or_insert(link.backend.id());
+        retry_in_outage(|| context_id(connection, turn.conversation_id, turn.opens_conversation, services)).await?;
+    let privacy = connection.privacy(&client.interface.url, Some(files::FileLinks::new(connection, turn, services)));
+    let mut relay = Relay::new(spec, turn, host.output, privacy, client.interface.has_hitl)?;
+    relay.checkpoint.backend_id.get_or_insert(connection.backend.id());
     let message_id = message_id(turn.task_id, turn.number);
 
     let mut cause = "the run was interrupted".to_owned();
@@ -90,26 +103,26 @@ pub(super) async fn run(
         let message = outgoing(turn, &relay, message_id.clone(), context_id.clone(), services).await?;
         host.output.note_request();
         let events = client.send(&message, turn.request_metadata_to_pass_on()).await;
-        if let Err(RpcError::Transport(fault)) = &events {
-            host.output.note_fault(fault);
+        if let Err(RpcError::Transport(error)) = &events {
+            host.output.note_request_failed(error);
         }
-        let sent = if client.card.streams {
+        let sent = if client.interface.streams {
             relay_stream(events, &mut relay, true).await.map(Some)
         } else {
             relay_reply(events, &mut relay, turn).await
         };
         if sent.is_err() {
-            services.remote_cards.invalidate(&card_key(link, &turn.agent)).await;
+            services.remote_interfaces.invalidate(&interface_key(connection, &turn.agent)).await;
         }
         match sent {
             Ok(Some(ended)) => ending = Some(ended),
             Ok(None) => cause = "its task could not be read".to_owned(),
-            Err(RpcError::Transport(fault @ (HttpError::Broken | HttpError::TimedOut))) => cause = fault.to_string(),
+            Err(RpcError::Transport(error @ (HttpError::Broken | HttpError::TimedOut))) => cause = error.to_string(),
             // A proxy's timeout, or a fronted Portico that is shutting down, says nothing of the task.
-            Err(trouble @ (RpcError::Status { status: 502 | 504, .. } | RpcError::Rpc { code: UNAVAILABLE, .. })) => {
-                cause = in_words(&trouble, &relay)
+            Err(error @ (RpcError::Status { status: 502 | 504, .. } | RpcError::Rpc { code: UNAVAILABLE, .. })) => {
+                cause = describe_error(&error, &relay)
             }
-            Err(trouble) => return Err(mishap(&trouble, &relay)),
+            Err(error) => return Err(to_remote_error(&error, &relay)),
         }
     }
     let ending = match ending {
@@ -117,7 +130,8 @@ pub(super) async fn run(
         None => find_again(&client, &mut relay, &context_id, &message_id, &cause, host.output).await?,
     };
     if let Some(theirs) = relay.context_for_next_task(&ending).filter(|theirs| *theirs != context_id) {
-        let set = || aliases::set(&services.db, turn.agent.org_id, turn.conversation_id, link.backend.id(), &theirs);
+        let set =
+            || aliases::set(&services.db, turn.agent.org_id, turn.conversation_id, connection.backend.id(), &theirs);
         retry_in_outage(set).await?;
     }
     Ok(ending)
@@ -138,34 +152,35 @@ async fn outgoing(
     }
     Ok(Message {
         message_id,
-        context_id: Some(relay.place.context_id.clone().unwrap_or(context_id)),
-        task_id: relay.place.task_id.clone(),
-        metadata: Some(metadata).filter(|metadata| !metadata.is_empty()),
+        context_id: Some(relay.checkpoint.context_id.clone().unwrap_or(context_id)),
+        task_id: relay.checkpoint.task_id.clone(),
+        metadata: if metadata.is_empty() { None } else { Some(metadata) },
         extensions,
         ..Message::new(Role::User, reply.parts)
     })
 }
 
-/// The agent's message is scrubbed before it is cut short, which would leave the start of a secret.
-fn in_words(trouble: &RpcError, relay: &Relay) -> String {
-    match trouble {
+/// The error as a cause for the caller. The agent's message is scrubbed before it is shortened, since a cut could leave
+/// the start of a secret.
+fn describe_error(error: &RpcError, relay: &Relay) -> String {
+    match error {
         RpcError::Rpc { code, message } => RpcError::Rpc { code: *code, message: relay.scrub(message) }.to_string(),
-        ours => ours.to_string(),
+        other => other.to_string(),
     }
 }
 
-fn mishap(trouble: &RpcError, relay: &Relay) -> RemoteError {
-    let cause = in_words(trouble, relay);
-    let mishap = match trouble {
+fn to_remote_error(error: &RpcError, relay: &Relay) -> RemoteError {
+    let cause = describe_error(error, relay);
+    let remote_error = match error {
         RpcError::Rpc { code, .. } if *code != INTERNAL_ERROR => RemoteError::refused(cause),
-        RpcError::Status { status, .. } if CALLERS_FAULT.contains(status) => RemoteError::refused(cause),
+        RpcError::Status { status, .. } if CALLER_ERRORS.contains(status) => RemoteError::refused(cause),
         _ => RemoteError::backend(cause),
     };
-    match trouble {
-        RpcError::Rpc { message: words, .. } | RpcError::Status { words, .. } => {
-            mishap.with_detail(&relay.scrub(words))
+    match error {
+        RpcError::Rpc { message: detail, .. } | RpcError::Status { body: detail, .. } => {
+            remote_error.with_detail(&relay.scrub(detail))
         }
-        RpcError::Transport(_) | RpcError::Rubbish => mishap,
+        RpcError::Transport(_) | RpcError::Malformed => remote_error,
     }
 }
 
@@ -199,7 +214,8 @@ async fn relay_reply(
 ) -> Result<Option<Ending>, RpcError> {
     let mut events = events?;
     while let Some(item) = events.next().await {
-        // The answer to a pause is sent blocking, so a pause in its reply is a new one, as in a lookup.
+        // A later turn's message is sent blocking, so a pause in its reply is a new one and not the one that was just
+        // answered. It is therefore read like a task that was looked up.
         if let Some(ending) = relay.absorb(item?, turn.number == 1) {
             return Ok(Some(ending));
         }
@@ -207,6 +223,8 @@ async fn relay_reply(
     Ok(relay.absorb_end_of_stream())
 }
 
+/// Follows a task whose stream was lost: looks it up, then subscribes or polls. The backoff starts over each time that
+/// the task is found.
 async fn find_again(
     client: &Client<'_>,
     relay: &mut Relay<'_>,
@@ -216,12 +234,14 @@ async fn find_again(
     output: &Output,
 ) -> Result<Ending, RemoteError> {
     let began = Instant::now();
-    let mut backoff = BACKOFF_MS.into_iter();
-    while let Some(wait) =
-        backoff.next().filter(|_| relay.place.task_id.is_some() || client.card.wire.version == Version::V1)
-    {
-        tokio::time::sleep(Duration::from_millis(wait)).await;
-        let task_id = match relay.place.task_id.clone() {
+    let mut backoff = reconnect_backoff();
+    while let Some(wait) = backoff.next() {
+        // Without its id the task has to be looked for in a list, which 0.3 does not have.
+        if relay.checkpoint.task_id.is_none() && client.interface.wire.version == Version::V03 {
+            break;
+        }
+        tokio::time::sleep(wait).await;
+        let task_id = match relay.checkpoint.task_id.clone() {
             Some(task_id) => task_id,
             None => match client.find(context_id, message_id).await {
                 Ok(Some(task_id)) => task_id,
@@ -232,7 +252,7 @@ async fn find_again(
         let task = match client.get(&task_id).await {
             Ok(task) if relay.is_old_pause(&task.status) => continue,
             Ok(task) => task,
-            Err(RpcError::Rpc { code: TASK_NOT_FOUND, .. } | RpcError::Rubbish) => break,
+            Err(RpcError::Rpc { code: TASK_NOT_FOUND, .. } | RpcError::Malformed) => break,
             Err(_) => continue,
         };
         // An earlier run's request did reach the agent.
@@ -240,15 +260,15 @@ async fn find_again(
         if let Some(ending) = relay.absorb(StreamResponse::Task(task), false) {
             return Ok(ending);
         }
-        backoff = BACKOFF_MS.into_iter();
-        if !client.card.streams {
+        backoff = reconnect_backoff();
+        if !client.interface.streams {
             tokio::time::sleep((began.elapsed() / 10).min(LONGEST_POLL_WAIT)).await;
             continue;
         }
         match relay_stream(client.subscribe(&task_id).await, relay, false).await {
             // 0.3 does not start a subscription with the task, so chunks may have slipped between the two calls.
             Ok(ending)
-                if client.card.wire.version == Version::V03
+                if client.interface.wire.version == Version::V03
                     && let Ok(task) = client.get(&task_id).await =>
             {
                 return Ok(relay.absorb(StreamResponse::Task(task), false).unwrap_or(ending));
@@ -260,14 +280,19 @@ async fn find_again(
     Err(RemoteError::Backend(outcome_unknown(cause)))
 }
 
-/// Cancels the remote task of one that was cut short. Gives whether that is settled.
-pub(super) async fn cancel(link: &Link<'_>, task: &AbandonedTask, place: Checkpoint, services: &Services) -> bool {
-    if place.over {
+/// Cancels the remote task of a task that was cancelled or failed here. Gives false if it should be tried again later.
+pub(super) async fn cancel(
+    connection: &Connection<'_>,
+    task: &AbandonedTask,
+    checkpoint: Checkpoint,
+    services: &Services,
+) -> bool {
+    if checkpoint.over {
         return true;
     }
-    let Ok(card) = card(link, &task.agent, services).await else { return false };
-    let client = Client { link, card, asks_for_hitl: false };
-    let found = match (place.task_id, context_id(link, task.conversation_id, false, services).await) {
+    let Ok(interface) = cached_interface(connection, &task.agent, services).await else { return false };
+    let client = Client { connection, interface, asks_for_hitl: false };
+    let found = match (checkpoint.task_id, context_id(connection, task.conversation_id, false, services).await) {
         (None, Ok(context_id)) => client.find(&context_id, &message_id(task.task_id, task.turn)).await.ok().flatten(),
         (known, _) => known,
     };
@@ -275,6 +300,6 @@ pub(super) async fn cancel(link: &Link<'_>, task: &AbandonedTask, place: Checkpo
         Some(task_id) => {
             matches!(client.cancel(&task_id).await, Ok(()) | Err(RpcError::Rpc { code: -32099..=-32001, .. }))
         }
-        None => client.card.wire.version == Version::V03,
+        None => client.interface.wire.version == Version::V03,
     }
 }

@@ -13,13 +13,16 @@ const CREDENTIAL_REQUEST: &str = "adk_request_credential";
 /// In the id of an interrupt that a hook raised before a tool could run.
 const BEFORE_A_TOOL: &str = ":before_tool_call:";
 
+/// One thing that a paused agent asks for.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Interrupt {
     form: Form,
     id: String,
-    pub asks: Asks,
+    #[serde(rename = "asks")]
+    pub kind: InterruptKind,
 }
 
+/// How the framework wrote the interrupt, which decides how it must be answered.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Form {
@@ -35,7 +38,7 @@ enum Form {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Asks {
+pub enum InterruptKind {
     Question { text: String, choices: Vec<String> },
     Confirmation { tool: String, arguments: Map<String, Value> },
     Credential,
@@ -68,24 +71,25 @@ pub fn read(parts: Vec<Part>) -> (Vec<Interrupt>, Vec<Part>) {
 }
 
 fn open_call(call: &Value) -> Interrupt {
-    let (name, arguments) = (string(&call["name"]), &call["args"]);
-    let asks = match name.as_str() {
+    let name = string(&call["name"]);
+    let arguments = &call["args"];
+    let kind = match name.as_str() {
         steps::CONFIRMATION => confirmation(&arguments["originalFunctionCall"]),
-        CREDENTIAL_REQUEST => Asks::Credential,
-        _ if words_in(arguments).is_none() => question(&json!(format!("{name} {arguments}"))),
+        CREDENTIAL_REQUEST => InterruptKind::Credential,
+        _ if question_text(arguments).is_none() => question(&json!(format!("{name} {arguments}"))),
         _ => question(arguments),
     };
-    Interrupt { form: Form::Call { name }, id: string(&call["id"]), asks }
+    Interrupt { form: Form::Call { name }, id: string(&call["id"]), kind }
 }
 
 fn listed_interrupt(item: &Value) -> Interrupt {
     let id = string(&item["interruptId"]);
-    let asks = if id.contains(BEFORE_A_TOOL) {
+    let kind = if id.contains(BEFORE_A_TOOL) {
         confirmation(&json!({"name": item["name"], "args": {"reason": item["reason"]}}))
     } else {
         question(if item["reason"].is_null() { &item["name"] } else { &item["reason"] })
     };
-    Interrupt { form: Form::Listed, id, asks }
+    Interrupt { form: Form::Listed, id, kind }
 }
 
 pub fn is_valued(part: &Part) -> bool {
@@ -95,38 +99,38 @@ pub fn is_valued(part: &Part) -> bool {
 fn valued(data: &Value) -> Vec<Interrupt> {
     let value = &data["value"];
     let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    let (form, asks): (Form, Vec<Asks>) = match value["action_requests"].as_array() {
+    let (form, kinds): (Form, Vec<InterruptKind>) = match value["action_requests"].as_array() {
         Some(actions) if !actions.is_empty() => (Form::Value, actions.iter().map(confirmation).collect()),
         _ if !listed.is_empty() && listed.iter().all(|item| item["action_request"].is_object()) => {
             (Form::Actions, listed.iter().map(|item| confirmation(&item["action_request"])).collect())
         }
         _ => (Form::Value, vec![question(value)]),
     };
-    asks.into_iter().map(|asks| Interrupt { form: form.clone(), id: string(&data["id"]), asks }).collect()
+    kinds.into_iter().map(|kind| Interrupt { form: form.clone(), id: string(&data["id"]), kind }).collect()
 }
 
-fn confirmation(call: &Value) -> Asks {
+fn confirmation(call: &Value) -> InterruptKind {
     let arguments = call.get("args").unwrap_or(&call["arguments"]).as_object().cloned().unwrap_or_default();
-    Asks::Confirmation { tool: string(call.get("name").unwrap_or(&call["action"])), arguments }
+    InterruptKind::Confirmation { tool: string(call.get("name").unwrap_or(&call["action"])), arguments }
 }
 
-fn question(asked: &Value) -> Asks {
+fn question(asked: &Value) -> InterruptKind {
     let choices = CHOICE_FIELDS.iter().find_map(|field| Vec::deserialize(&asked[field]).ok()).unwrap_or_default();
-    Asks::Question { text: in_words(asked), choices }
+    InterruptKind::Question { text: to_text(asked), choices }
 }
 
-/// A question's own words, and then whatever else came with it, which the answer may depend on.
-pub fn in_words(asked: &Value) -> String {
-    let Some(words) = words_in(asked) else { return asked.to_string() };
+/// A question's text, and then whatever else came with it, which the answer may depend on.
+pub fn to_text(asked: &Value) -> String {
+    let Some(text) = question_text(asked) else { return asked.to_string() };
     let mut rest = asked.as_object().cloned().unwrap_or_default();
     rest.retain(|name, value| {
         let is_choices = CHOICE_FIELDS.contains(&name.as_str()) && Vec::<String>::deserialize(&*value).is_ok();
-        value != words && !is_choices
+        value != text && !is_choices
     });
-    if rest.is_empty() { words.to_owned() } else { format!("{words}\n{}", Value::Object(rest)) }
+    if rest.is_empty() { text.to_owned() } else { format!("{text}\n{}", Value::Object(rest)) }
 }
 
-fn words_in(asked: &Value) -> Option<&str> {
+fn question_text(asked: &Value) -> Option<&str> {
     asked.as_str().or_else(|| QUESTION_FIELDS.iter().find_map(|field| asked[field].as_str()))
 }
 
@@ -134,34 +138,36 @@ fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-pub enum Given {
-    Words(String),
+/// What a person answered to one interrupt.
+pub enum InterruptAnswer {
+    Text(String),
     Data(RawJson),
     Decision { approved: bool, reason: Option<String> },
 }
 
-impl Given {
-    /// A reply with no words is its data.
+impl InterruptAnswer {
+    /// A reply's text, or its data if it has no text.
     pub fn of(parts: &[Part]) -> Self {
-        let words = text_of(parts);
+        let text = text_of(parts);
         let data = parts.iter().find_map(Part::as_data);
         match data {
-            Some(data) if words.trim().is_empty() => Self::Data(data.clone()),
-            _ => Self::Words(words),
+            Some(data) if text.trim().is_empty() => Self::Data(data.clone()),
+            _ => Self::Text(text),
         }
     }
 }
 
 impl Interrupt {
-    /// A `resume` goes to whatever its context last paused for, so nothing else may pause there before a decision.
+    /// Whether no other task may use the remote context until this is answered. A `resume` goes to whatever its context
+    /// last paused for, so a decision could otherwise reach another task's call.
     pub fn blocks_its_context(&self) -> bool {
-        let is_confirmation = matches!(self.asks, Asks::Confirmation { .. });
+        let is_confirmation = matches!(self.kind, InterruptKind::Confirmation { .. });
         self.form == Form::Listed || is_confirmation && !matches!(self.form, Form::Call { .. })
     }
 }
 
 /// The parts that answer each interrupt with what was given for it.
-pub fn answer(answers: Vec<(&Interrupt, Given)>) -> Vec<Part> {
+pub fn answer(answers: Vec<(&Interrupt, InterruptAnswer)>) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut decided = Map::new();
     let mut resumed: IndexMap<String, RawJson> = IndexMap::new();
@@ -169,10 +175,10 @@ pub fn answer(answers: Vec<(&Interrupt, Given)>) -> Vec<Part> {
         match form {
             Form::Call { name } => {
                 let response = match given {
-                    Given::Decision { approved, .. } => json!({"confirmed": approved}).into(),
-                    Given::Data(fields) if fields.is_object() => fields,
-                    Given::Data(other) => RawJson::object([("result", other)]),
-                    Given::Words(words) => json!({"result": words}).into(),
+                    InterruptAnswer::Decision { approved, .. } => json!({"confirmed": approved}).into(),
+                    InterruptAnswer::Data(fields) if fields.is_object() => fields,
+                    InterruptAnswer::Data(other) => RawJson::object([("result", other)]),
+                    InterruptAnswer::Text(text) => json!({"result": text}).into(),
                 };
                 let data =
                     RawJson::object([("id", RawJson::of(id)), ("name", RawJson::of(name)), ("response", response)]);
@@ -181,33 +187,43 @@ pub fn answer(answers: Vec<(&Interrupt, Given)>) -> Vec<Part> {
             Form::Listed => {
                 let response = match given {
                     // Some hooks look for "y", and some go ahead on anything that is not false.
-                    Given::Decision { approved: true, .. } => RawJson::of(&"y"),
-                    Given::Decision { approved: false, .. } => RawJson::of(&false),
-                    Given::Data(data) => data,
-                    Given::Words(words) => RawJson::of(&words),
+                    InterruptAnswer::Decision { approved: true, .. } => RawJson::of(&"y"),
+                    InterruptAnswer::Decision { approved: false, .. } => RawJson::of(&false),
+                    InterruptAnswer::Data(data) => data,
+                    InterruptAnswer::Text(text) => RawJson::of(&text),
                 };
                 let response = RawJson::object([("interruptId", RawJson::of(id)), ("response", response)]);
                 parts.push(Part::data(RawJson::object([("interruptResponse", response)])));
             }
             Form::Actions => {
-                let kind = if matches!(given, Given::Decision { approved: true, .. }) { "accept" } else { "ignore" };
+                let kind =
+                    if matches!(given, InterruptAnswer::Decision { approved: true, .. }) { "accept" } else { "ignore" };
                 let responses = decided.entry(id).or_insert_with(|| json!([])).as_array_mut();
-                responses.into_iter().for_each(|responses| responses.push(json!({"type": kind, "args": null})));
+                if let Some(responses) = responses {
+                    responses.push(json!({"type": kind, "args": null}));
+                }
             }
             Form::Value => match given {
-                Given::Decision { approved, reason } => {
+                InterruptAnswer::Decision { approved, reason } => {
                     let mut decision = json!({"type": if approved { "approve" } else { "reject" }});
                     if let Some(reason) = reason.filter(|_| !approved) {
                         decision["message"] = reason.into();
                     }
                     let decisions = &mut decided.entry(id).or_insert_with(|| json!({"decisions": []}))["decisions"];
-                    decisions.as_array_mut().into_iter().for_each(|decisions| decisions.push(decision.clone()));
+                    if let Some(decisions) = decisions.as_array_mut() {
+                        decisions.push(decision);
+                    }
                 }
-                Given::Data(data) if lists_decisions(&data) => {
-                    drop(resumed.insert(id.clone(), RawJson::of(&data.text())))
+                // Data that could pass for a decision goes as text, so that a question's answer cannot approve a call.
+                InterruptAnswer::Data(data) if lists_decisions(&data) => {
+                    resumed.insert(id.clone(), RawJson::of(&data.text()));
                 }
-                Given::Data(data) => drop(resumed.insert(id.clone(), data)),
-                Given::Words(words) => drop(resumed.insert(id.clone(), RawJson::of(&words))),
+                InterruptAnswer::Data(data) => {
+                    resumed.insert(id.clone(), data);
+                }
+                InterruptAnswer::Text(text) => {
+                    resumed.insert(id.clone(), RawJson::of(&text));
+                }
             },
         }
     }
@@ -215,14 +231,15 @@ pub fn answer(answers: Vec<(&Interrupt, Given)>) -> Vec<Part> {
     let mut values = resumed.values();
     match (values.next(), values.next()) {
         (None, _) => {}
-        (Some(only), None) if let Some(words) = only.as_string() => parts.push(Part::text(words)),
+        (Some(only), None) if let Some(text) = only.as_string() => parts.push(Part::text(text)),
         (Some(only), None) => parts.push(Part::data(RawJson::object([("resume", only.clone())]))),
         _ => parts.push(Part::data(RawJson::object([("resume", RawJson::object(resumed))]))),
     }
     parts
 }
 
-/// A caller's part that would decide a confirmation, which is not theirs to decide that way.
+/// Whether a caller's part would decide a confirmation in a framework's own form. Such a part is never passed on, since
+/// it would get around the approval.
 pub fn is_a_decision(part: &Part) -> bool {
     let Some(data) = part.as_data() else { return false };
     let [response, resume] = data.pick(["interruptResponse", "resume"]);
@@ -231,7 +248,7 @@ pub fn is_a_decision(part: &Part) -> bool {
         || lists_decisions(&resume)
 }
 
-/// In any wrapping, such as `resume` or an interrupt's id.
+/// Whether the data has a list of approvals at any depth, as under `resume` or an interrupt's id.
 fn lists_decisions(data: &RawJson) -> bool {
     let is_a_decision = |item: RawJson| ["approve", "accept", "edit"].iter().any(|kind| item.get("type") == *kind);
     data.items().any(is_a_decision) || data.fields().any(|(_, field)| lists_decisions(&field))

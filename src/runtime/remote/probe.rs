@@ -9,9 +9,9 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde_json::Value;
 use url::Url;
 
-use super::backend::{Backend, Link};
+use super::backend::{Backend, Connection};
 use super::card::MAX_CARD_BYTES;
-use super::endpoint::{self, Found, Outcome};
+use super::endpoint::{self, Found, Reachability};
 use super::simple;
 use crate::base::error::Result;
 use crate::base::json;
@@ -44,8 +44,8 @@ impl ProbeResult {
 }
 
 impl From<HttpError> for ProbeResult {
-    fn from(fault: HttpError) -> Self {
-        Self::Down(fault.to_string())
+    fn from(error: HttpError) -> Self {
+        Self::Down(error.to_string())
     }
 }
 
@@ -57,14 +57,14 @@ pub enum Depth {
 }
 
 pub async fn examine(backend: &Backend, depth: Depth) -> ProbeResult {
-    let Some(link) = backend.link(backend.agent_id).await else {
+    let Some(connection) = backend.connect(backend.agent_id).await else {
         return ProbeResult::Down("its token cannot be read".into());
     };
     let examined = match backend.dialect {
-        Dialect::A2a => examine_a2a(&link).await,
-        Dialect::Task => examine_simple(&link, depth).await,
+        Dialect::A2a => examine_a2a(&connection).await,
+        Dialect::Task => examine_simple(&connection, depth).await,
     };
-    examined.unwrap_or_else(|finding| finding)
+    examined.unwrap_or_else(|result| result)
 }
 
 pub async fn examine_saved(agent: &agent::Model, services: &Services, depth: Depth) -> ProbeResult {
@@ -78,52 +78,55 @@ pub async fn examine_saved(agent: &agent::Model, services: &Services, depth: Dep
 /// As [`examine_saved`], but from the last few seconds, so that callers cannot flood the agent through it.
 pub async fn examine_cached(agent: &agent::Model, services: &Services) -> ProbeResult {
     let examine = Box::pin(examine_saved(agent, services, Depth::Routine));
-    services.remote_findings.get_with((agent.id, agent.version), examine).await
+    services.probe_results.get_with((agent.id, agent.version), examine).await
 }
 
-async fn examine_a2a(link: &Link<'_>) -> Result<ProbeResult, ProbeResult> {
-    let version = link.backend.protocol_version();
-    let Found { card, outcome } = endpoint::find(link, version).await?;
-    if let Some(version) = version.filter(|_| outcome != Outcome::Confirmed) {
-        let other = endpoint::find(link, Some(endpoint::other_than(version))).await?;
-        if other.outcome == Outcome::Confirmed {
+async fn examine_a2a(connection: &Connection<'_>) -> Result<ProbeResult, ProbeResult> {
+    let version = connection.backend.protocol_version();
+    let Found { interface, reachability } = endpoint::find(connection, version).await?;
+    if let Some(version) = version.filter(|_| reachability != Reachability::Confirmed) {
+        let other = endpoint::find(connection, Some(endpoint::other_than(version))).await?;
+        if other.reachability == Reachability::Confirmed {
             return Ok(ProbeResult::Doubtful(format!(
                 "it speaks {}, which is not its `protocol_version`",
-                other.card.wire
+                other.interface.wire
             )));
         }
     }
-    let place = if card.url == link.backend.url { "" } else { ", at the endpoint that its card names" };
-    Ok(match outcome {
-        Outcome::Confirmed => ProbeResult::Usable(format!("It speaks {}{place}.", card.wire)),
-        Outcome::Present | Outcome::Answered => ProbeResult::Usable(format!(
-            "It will be called in {}{place}. It does not answer a request for a task, so that is not confirmed, and \
+    let at_endpoint =
+        if interface.url == connection.backend.url { "" } else { ", at the endpoint that its card names" };
+    Ok(match reachability {
+        Reachability::Confirmed => ProbeResult::Usable(format!("It speaks {}{at_endpoint}.", interface.wire)),
+        Reachability::Present | Reachability::Answered => ProbeResult::Usable(format!(
+            "It will be called in {}{at_endpoint}. It does not answer a request for a task, so that is not confirmed, and \
              a lost call cannot be picked up again.",
-            card.wire
+            interface.wire
         )),
-        Outcome::Denied => ProbeResult::Doubtful(DENIED.into()),
-        Outcome::WrongVersion => ProbeResult::Doubtful(format!("it refuses {}", card.wire)),
-        Outcome::Failed(Some(status @ 502..=504)) => ProbeResult::Down(format!("its endpoint answered HTTP {status}")),
-        Outcome::Failed(Some(status)) => ProbeResult::Doubtful(format!("its endpoint answered HTTP {status}")),
-        Outcome::Failed(None) => ProbeResult::Doubtful("its endpoint did not answer".into()),
-        Outcome::Absent(status) => ProbeResult::Doubtful(format!(
+        Reachability::Denied => ProbeResult::Doubtful(DENIED.into()),
+        Reachability::WrongVersion => ProbeResult::Doubtful(format!("it refuses {}", interface.wire)),
+        Reachability::Failed(Some(status @ 502..=504)) => {
+            ProbeResult::Down(format!("its endpoint answered HTTP {status}"))
+        }
+        Reachability::Failed(Some(status)) => ProbeResult::Doubtful(format!("its endpoint answered HTTP {status}")),
+        Reachability::Failed(None) => ProbeResult::Doubtful("its endpoint did not answer".into()),
+        Reachability::Absent(status) => ProbeResult::Doubtful(format!(
             "it has a card, but nothing speaks A2A at its URL (HTTP {status}), or at one that the card names on the \
              same origin"
         )),
     })
 }
 
-async fn examine_simple(link: &Link<'_>, depth: Depth) -> Result<ProbeResult, ProbeResult> {
-    if let (500.., _) = ask(link.request(Method::GET, &simple::url(link.backend, "health"))).await? {
+async fn examine_simple(connection: &Connection<'_>, depth: Depth) -> Result<ProbeResult, ProbeResult> {
+    if let (500.., _) = fetch_json(connection.request(Method::GET, &simple::url(connection.backend, "health"))).await? {
         return Ok(ProbeResult::Down("its health check fails".into()));
     }
     if depth == Depth::Thorough {
-        match knock(link, &simple::url(link.backend, "task")).await {
+        match post_empty_body(connection, &simple::url(connection.backend, "task")).await {
             Ok(401 | 403) => return Ok(ProbeResult::Doubtful(DENIED.into())),
             Ok(status @ (300..=399 | 404 | 405 | 410)) => {
                 return Ok(ProbeResult::Doubtful(format!("it has no task route (HTTP {status})")));
             }
-            // A server may well choke on an empty body.
+            // Any other failure proves nothing, since the body was empty.
             _ => {}
         }
     }
@@ -131,14 +134,15 @@ async fn examine_simple(link: &Link<'_>, depth: Depth) -> Result<ProbeResult, Pr
 }
 
 /// Posts an empty body, which is not JSON and so starts nothing, to see whether a route is there.
-pub(super) async fn knock(link: &Link<'_>, url: &Url) -> Result<u16, HttpError> {
-    let request = link.request(Method::POST, url)?.header("content-type", "application/json");
-    Ok(ask(Ok(request.header("content-length", "0"))).await?.0)
+pub(super) async fn post_empty_body(connection: &Connection<'_>, url: &Url) -> Result<u16, HttpError> {
+    let request = connection.request(Method::POST, url)?.header("content-type", "application/json");
+    Ok(fetch_json(Ok(request.header("content-length", "0"))).await?.0)
 }
 
 /// The status and the body, which is null unless it is JSON.
-pub(super) async fn ask(request: Result<RequestBuilder, HttpError>) -> Result<(u16, Value), HttpError> {
-    // A kept connection stays with the thread that opened it. On a web worker's, it would slow every later run.
+pub(super) async fn fetch_json(request: Result<RequestBuilder, HttpError>) -> Result<(u16, Value), HttpError> {
+    // The connection is not kept, because it would stay on the thread that opened it. On a web worker's thread it would
+    // slow every later run.
     let response = request?.header("connection", "close").timeout(TIMEOUT).send().await?;
     let status = response.status().as_u16();
     Ok((status, json::parse(&outbound::bounded_body(response, MAX_CARD_BYTES).await?).unwrap_or_default()))

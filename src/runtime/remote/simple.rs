@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use reqwest::Method;
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Method, Response};
 use url::Url;
 
-use super::backend::{Backend, Link};
-use super::{CALLERS_FAULT, RemoteError, outcome_unknown};
+use super::backend::{Backend, Connection};
+use super::error::{CALLER_ERRORS, RemoteError, outcome_unknown};
 use crate::base::json::{RawJson, RawObject};
 use crate::base::outbound::{self, HttpError};
 use crate::base::redact::Redactor;
@@ -17,8 +18,9 @@ use crate::runtime::{Ending, Turn};
 
 pub const MODES: &[&str] = &["text/plain", "application/json"];
 const MAX_ANSWER_BYTES: usize = 8 << 20;
-/// After a 500 or a 503, which say that the task was not done.
-const BACKOFF: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
+/// Half a second, and then two.
+const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_factor(4.0).with_max_times(2);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// People give the agent's address with and without `/task`.
@@ -31,37 +33,68 @@ pub fn url(backend: &Backend, route: &str) -> Url {
     url
 }
 
-pub(super) async fn run(link: &Link<'_>, turn: &Turn, output: &Output) -> Result<Ending, RemoteError> {
+pub(super) async fn run(connection: &Connection<'_>, turn: &Turn, output: &Output) -> Result<Ending, RemoteError> {
     if turn.recovered {
-        return Err(RemoteError::Ours(outcome_unknown("the run was interrupted")));
+        return Err(RemoteError::Internal(outcome_unknown("the run was interrupted")));
     }
-    let (body, mut backoff) = (request_body(turn), BACKOFF.into_iter());
-    let redactor = Redactor::of(&link.privacy(&link.backend.url, None).words);
-    let response = loop {
-        let request = link.request(Method::POST, &url(link.backend, "task")).map_err(RemoteError::backend)?;
-        output.note_request();
-        let sent = request.json(&body).send().await.map_err(HttpError::from);
-        let response = sent.inspect_err(|fault| output.note_fault(fault)).map_err(lost)?;
-        match (response.status().as_u16(), backoff.next()) {
-            (200..=299, _) => break response,
-            (500 | 503, Some(wait)) => {
-                tokio::time::sleep(outbound::retry_after(&response).unwrap_or(wait).min(LONGEST_RETRY_AFTER)).await
-            }
-            (status, _) => {
-                return Err(refusal(status).with_detail(&redactor.text(&outbound::error_text(response).await)));
-            }
+    let body = request_body(turn);
+    let redactor = Redactor::of(&connection.privacy(&connection.backend.url, None).hidden);
+    let attempt = || post(connection, &body, output);
+    let sent = attempt.retry(BACKOFF).when(PostError::is_retryable).adjust(PostError::wait).await;
+    let response = match sent {
+        Ok(response) => response,
+        Err(PostError::Transport(error)) => return Err(error),
+        Err(PostError::Status(response)) => {
+            let error = refusal(response.status().as_u16());
+            return Err(error.with_detail(&redactor.text(&outbound::error_text(*response).await)));
         }
     };
-    let body = outbound::bounded_body(response, MAX_ANSWER_BYTES).await.map_err(lost)?;
+    let body = outbound::bounded_body(response, MAX_ANSWER_BYTES).await.map_err(transport_error)?;
     let Some(mut fields) = redactor.json(&RawJson::parse(&body).unwrap_or_default()).as_object() else {
         return Err(RemoteError::backend("its answer is not a JSON object"));
     };
     let result = fields.remove("result").filter(|result| !result.is_null());
     let result = result.ok_or_else(|| RemoteError::backend("its answer has no `result`"))?;
     fields.remove("thread_id");
-    let text = Part::text(result_as_text(&result));
-    output.answer([text].into_iter().chain((!fields.is_empty()).then(|| Part::data(fields))).collect());
+    let mut parts = vec![Part::text(result_as_text(&result))];
+    if !fields.is_empty() {
+        parts.push(Part::data(fields));
+    }
+    output.answer(parts);
     Ok(Ending::Completed)
+}
+
+enum PostError {
+    Transport(RemoteError),
+    /// The agent answered, with a status other than a success.
+    Status(Box<Response>),
+}
+
+impl PostError {
+    /// Only a 500 or a 503 says that the task was not done, so that it is safe to send again.
+    fn is_retryable(&self) -> bool {
+        matches!(self, Self::Status(response) if matches!(response.status().as_u16(), 500 | 503))
+    }
+
+    /// The agent's `Retry-After` replaces the backoff's wait, but adds no tries.
+    fn wait(&self, backoff: Option<Duration>) -> Option<Duration> {
+        let Self::Status(response) = self else { return backoff };
+        backoff.map(|wait| outbound::retry_after(response).unwrap_or(wait).min(LONGEST_RETRY_AFTER))
+    }
+}
+
+async fn post(connection: &Connection<'_>, body: &RawJson, output: &Output) -> Result<Response, PostError> {
+    let request = connection.request(Method::POST, &url(connection.backend, "task"));
+    let request = request.map_err(|error| PostError::Transport(RemoteError::backend(error)))?;
+    output.note_request();
+    match request.json(body).send().await.map_err(HttpError::from) {
+        Ok(response) if response.status().is_success() => Ok(response),
+        Ok(response) => Err(PostError::Status(Box::new(response))),
+        Err(error) => {
+            output.note_request_failed(&error);
+            Err(PostError::Transport(transport_error(error)))
+        }
+    }
 }
 
 pub fn result_as_text(result: &RawJson) -> String {
@@ -76,16 +109,16 @@ fn refusal(status: u16) -> RemoteError {
             "The remote agent timed out (HTTP 408). Try a simpler task.",
         )),
         503 => RemoteError::backend("it is overloaded (HTTP 503)"),
-        _ if CALLERS_FAULT.contains(&status) => RemoteError::refused(format_args!("it answered HTTP {status}")),
+        _ if CALLER_ERRORS.contains(&status) => RemoteError::refused(format_args!("it answered HTTP {status}")),
         _ => RemoteError::backend(format_args!("it answered HTTP {status}")),
     }
 }
 
-fn lost(fault: HttpError) -> RemoteError {
-    if matches!(fault, HttpError::Broken | HttpError::TimedOut) {
-        RemoteError::Backend(outcome_unknown(fault))
+fn transport_error(error: HttpError) -> RemoteError {
+    if matches!(error, HttpError::Broken | HttpError::TimedOut) {
+        RemoteError::Backend(outcome_unknown(error))
     } else {
-        RemoteError::backend(fault)
+        RemoteError::backend(error)
     }
 }
 

@@ -20,10 +20,10 @@ pub async fn read(agent: &agent::Model, services: &Services) -> Result<Vec<Skill
         return Ok(Vec::new());
     }
     let unread = |problem: &str| Error::new(Code::BackendUnavailable, format!("The card cannot be read: {problem}."));
-    let link = backend.link(agent.id).await.ok_or_else(|| unread("its token cannot be read"))?;
-    let card = card::fetch(&link).await.map_err(|finding| unread(finding.problem().unwrap_or_default()))?;
+    let connection = backend.connect(agent.id).await.ok_or_else(|| unread("its token cannot be read"))?;
+    let card = card::fetch(&connection).await.map_err(|result| unread(result.problem().unwrap_or_default()))?;
     // They are bound for a public card.
-    let skills = Redactor::of(&link.privacy(&backend.url, None).words).value(card.skills);
+    let skills = Redactor::of(&connection.privacy(&backend.url, None).hidden).value(card.skills);
     Ok(skills.as_array().into_iter().flatten().filter_map(skill).collect())
 }
 

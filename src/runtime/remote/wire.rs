@@ -5,7 +5,7 @@ use sea_orm::ActiveEnum;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::card::Card;
+use super::card::Interface;
 use super::client::RpcError;
 use super::rest_v03;
 use crate::base::error::Code;
@@ -63,7 +63,7 @@ impl std::fmt::Display for Wire {
     }
 }
 
-impl Card {
+impl Interface {
     /// Writes a call. `params` are as JSON-RPC has them, and `start` begins a request with its credentials.
     pub fn call(
         &self,
@@ -131,20 +131,20 @@ impl Card {
 impl Wire {
     /// What a successful response, or one event of a stream, holds.
     pub fn result_of(self, bytes: &[u8]) -> Result<RawJson, RpcError> {
-        let reply = RawJson::parse(bytes).map_err(|_| RpcError::Rubbish)?;
+        let reply = RawJson::parse(bytes).map_err(|_| RpcError::Malformed)?;
         let [error, result] = reply.pick(["error", "result"]);
-        if let Some(error) = self.trouble_of(&error) {
+        if let Some(error) = self.error_of(&error) {
             return Err(error);
         }
         match (self.binding, self.version) {
-            (Binding::JsonRpc, _) if result.is_null() && reply.find("result").is_none() => Err(RpcError::Rubbish),
+            (Binding::JsonRpc, _) if result.is_null() && reply.find("result").is_none() => Err(RpcError::Malformed),
             (Binding::JsonRpc, _) => Ok(result),
             (Binding::HttpJson, Version::V1) => Ok(reply),
             (Binding::HttpJson, Version::V03) => Ok(rest_v03::read(reply)),
         }
     }
 
-    fn trouble_of(self, error: &RawJson) -> Option<RpcError> {
+    fn error_of(self, error: &RawJson) -> Option<RpcError> {
         let code = match (self.binding, error.get("code").as_i64()?) {
             (Binding::HttpJson, 503) => UNAVAILABLE,
             (Binding::HttpJson, 500..) => INTERNAL_ERROR,

@@ -17,7 +17,7 @@ use crate::base::outbound::{self, HttpError, Outbound, UrlTrust};
 use crate::base::{json, validate};
 use crate::protocol::envelope::Method;
 use crate::protocol::{Message, Part, Role};
-use crate::runtime::remote::card::{self, CARD_PATH, Card, MAX_CARD_BYTES};
+use crate::runtime::remote::card::{self, CARD_PATH, Interface, MAX_CARD_BYTES};
 use crate::runtime::remote::client::{RpcError, events_of};
 
 const KEY_VARIABLE: &str = "PORTICO_KEY";
@@ -45,7 +45,7 @@ pub async fn run(url: &str, text: Option<String>) -> anyhow::Result<ExitCode> {
 struct Conversation {
     outbound: Outbound,
     key: Option<String>,
-    card: Card,
+    card: Interface,
     context_id: Option<String>,
     /// A task that waits for the next line.
     paused_task_id: Option<String>,

@@ -1,6 +1,6 @@
 //! The reducer that makes one answer of a remote agent's events.
 
-use portico::runtime::remote::reducer::{Earlier, Effect, Outcome, Reducer, Tokens, Via};
+use portico::runtime::remote::reducer::{Earlier, Effect, EventOrigin, Outcome, Reducer, Tokens};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -23,13 +23,13 @@ struct Shown {
 }
 
 fn reduce(events: &[Value]) -> Shown {
-    reduce_via(events.iter().map(|event| (event, Via::Send)))
+    reduce_via(events.iter().map(|event| (event, EventOrigin::Send)))
 }
 
-fn reduce_via<'a>(events: impl IntoIterator<Item = (&'a Value, Via)>) -> Shown {
+fn reduce_via<'a>(events: impl IntoIterator<Item = (&'a Value, EventOrigin)>) -> Shown {
     let mut reducer = Reducer::new(Earlier::default(), false);
     let read = |event: &Value| portico::protocol::results::stream_item(event.clone().into()).unwrap();
-    let outcome = events.into_iter().find_map(|(event, via)| reducer.absorb(read(event), via));
+    let outcome = events.into_iter().find_map(|(event, origin)| reducer.absorb(read(event), origin));
     let mut shown = Shown { outcome: outcome.or_else(|| reducer.end_of_stream()), ..Shown::default() };
     let text = |parts: &[portico::protocol::Part]| {
         parts.iter().filter_map(portico::protocol::Part::as_text).collect::<String>()
@@ -377,7 +377,13 @@ fn pieces_that_a_lost_stream_missed_come_from_the_history_or_the_answer_is_not_c
         json!({"history": [with(said("Hi"), json!({"role": "user"})), said("one"), said(" two"), said(" three")]});
     let after_lookup = |snapshot: Value| {
         let events = [task("working"), working("one"), snapshot, working(" four"), completed()];
-        reduce_via(events.iter().zip([Via::Send, Via::Send, Via::Lookup, Via::Lookup, Via::Lookup]))
+        reduce_via(events.iter().zip([
+            EventOrigin::Send,
+            EventOrigin::Send,
+            EventOrigin::Lookup,
+            EventOrigin::Lookup,
+            EventOrigin::Lookup,
+        ]))
     };
     let shown = after_lookup(with(task("working"), history));
     assert_eq!((shown.answer.as_str(), shown.outcome), ("one two three four", Some(Outcome::Completed)));
@@ -403,5 +409,5 @@ fn an_answer_past_the_limit_is_refused() {
     let events = in_a_task((0..33).map(|index| chunk("a", "x".repeat(1 << 20), index > 0)));
     let mut reducer = Reducer::new(Earlier::default(), false);
     let mut read = events.into_iter().map(|event| portico::protocol::results::stream_item(event.into()).unwrap());
-    assert_eq!(read.find_map(|event| reducer.absorb(event, Via::Send)), Some(Outcome::TooLarge));
+    assert_eq!(read.find_map(|event| reducer.absorb(event, EventOrigin::Send)), Some(Outcome::TooLarge));
 }

@@ -3,7 +3,7 @@
 use portico::base::redact::{Kind, MASK, RedactBuffer, Redactor};
 use portico::base::secrets::Secret;
 use portico::base::secrets::headers::SecretHeaders;
-use portico::runtime::remote::backend::words_of_address;
+use portico::runtime::remote::privacy::address_texts;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -56,7 +56,7 @@ fn a_text_that_ends_deep_in_a_secret_does_not_show_it() {
 }
 
 fn for_agent_at(url: &str, set_by_operator: bool) -> Redactor {
-    let mut words = words_of_address(&url.parse().unwrap(), set_by_operator);
+    let mut words = address_texts(&url.parse().unwrap(), set_by_operator);
     words.push(("task-7f3a91c2e2b0".to_owned(), Kind::Id));
     Redactor::of(&words)
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{data_url, planned_calls, result_text};
 use crate::base::json;
-use crate::runtime::llm::prompt::{ChatMessage, Content, PDF, Speaker};
+use crate::runtime::llm::message::{ChatMessage, Content, PDF, Speaker};
 use crate::runtime::llm::quirks::Quirk;
 use crate::runtime::llm::reply::{ChatReasoning, Reasoning};
 use crate::runtime::llm::request::{Format, Request};
@@ -18,18 +18,18 @@ pub fn body(request: &Request) -> Value {
     if !request.system.is_empty() {
         messages.push(json!({"role": "system", "content": request.system}));
     }
-    for said in &request.messages {
-        match said.speaker {
+    for message in &request.messages {
+        match message.speaker {
             Speaker::User => {
-                for message in user_messages(said) {
+                for written in user_messages(message) {
                     let follows_tool = messages.last().is_some_and(|last: &Value| last["role"] == "tool");
-                    if follows_tool && message["role"] == "user" && request.has(Quirk::NoUserAfterTool) {
+                    if follows_tool && written["role"] == "user" && request.has(Quirk::NoUserAfterTool) {
                         messages.push(json!({"role": "assistant", "content": "OK"}));
                     }
-                    messages.push(message);
+                    messages.push(written);
                 }
             }
-            Speaker::Assistant => messages.push(assistant_message(said, request)),
+            Speaker::Assistant => messages.push(assistant_message(message, request)),
         }
     }
     let mut body = json!({"model": request.model, "stream": true, request.cap_field: request.output_cap});
@@ -63,10 +63,10 @@ fn tool(tool: &Tool) -> Value {
 }
 
 /// Each tool result is a message of its own. OpenAI takes only text in one, so images follow in a user's message.
-fn user_messages(said: &ChatMessage) -> Vec<Value> {
+fn user_messages(message: &ChatMessage) -> Vec<Value> {
     let mut messages = Vec::new();
     let mut parts = Vec::new();
-    for content in &said.content {
+    for content in &message.content {
         match content {
             Content::Text(text) => parts.push(text_part(text)),
             Content::ImageLink(url) => parts.push(image_part(url)),
@@ -92,27 +92,28 @@ fn user_messages(said: &ChatMessage) -> Vec<Value> {
     messages
 }
 
-fn assistant_message(said: &ChatMessage, request: &Request) -> Value {
-    let reasoning = match &said.reasoning {
+fn assistant_message(message: &ChatMessage, request: &Request) -> Value {
+    let reasoning = match &message.reasoning {
         Some(Reasoning::Chat(reasoning)) => reasoning.clone(),
         _ => ChatReasoning::default(),
     };
-    let ChatReasoning { fields, call_fields, mut parts, tagged: mut text } = reasoning;
-    text.extend(said.content.iter().filter_map(Content::as_text));
+    let ChatReasoning { fields, call_fields, mut parts, tagged } = reasoning;
+    let mut text = tagged;
+    text.extend(message.content.iter().filter_map(Content::as_text));
     if !text.is_empty() {
         parts.push(text_part(&text));
     }
-    let mut message = json!({"role": "assistant", "content": content_of(parts)});
+    let mut written = json!({"role": "assistant", "content": content_of(parts)});
     for (name, value) in fields {
-        message[name] = value;
+        written[name] = value;
     }
-    if request.has(Quirk::WantsReasoningContent) && message.get("reasoning_content").is_none() {
-        message["reasoning_content"] = json!("");
+    if request.has(Quirk::WantsReasoningContent) && written.get("reasoning_content").is_none() {
+        written["reasoning_content"] = json!("");
     }
 
     let mut calls = Vec::new();
     let mut call_fields = call_fields.into_iter();
-    for (id, name, arguments) in planned_calls(said) {
+    for (id, name, arguments) in planned_calls(message) {
         let function = json!({"name": name, "arguments": json::text(arguments)});
         let mut call = json!({"id": id, "type": "function", "function": function});
         for (name, value) in call_fields.next().unwrap_or_default() {
@@ -125,9 +126,9 @@ fn assistant_message(said: &ChatMessage, request: &Request) -> Value {
         calls.push(call);
     }
     if !calls.is_empty() {
-        message["tool_calls"] = calls.into();
+        written["tool_calls"] = calls.into();
     }
-    message
+    written
 }
 
 /// Text alone goes as a string, which every server takes.

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::{Reader, append, items, text};
-use crate::runtime::llm::reply::{ChatReasoning, Reasoning, Reply, RequestedCall, StopReason, Tokens};
+use crate::runtime::llm::reply::{ChatReasoning, Reasoning, Reply, ReportedTokens, RequestedCall, StopReason};
 
-/// Reasoning in words. A server may send the same words under two of these names.
+/// The fields that carry reasoning as text. A server may send the same text under two of them.
 const REASONING_TEXTS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];
 const OPAQUE_FIELDS: [&str; 3] = ["extra_content", "encrypted_content", "reasoning_opaque"];
 const STANDARD_CALL_FIELDS: [&str; 4] = ["index", "id", "type", "function"];
@@ -86,7 +86,9 @@ impl Stream {
         }
         for piece in items(&delta["reasoning_details"]) {
             bytes = bytes.max(text(&piece["text"]).len() + text(&piece["summary"]).len());
-            piece.as_object().into_iter().for_each(|piece| add_detail(&mut self.details, piece));
+            if let Some(piece) = piece.as_object() {
+                add_detail(&mut self.details, piece);
+            }
         }
         for piece in items(&delta["thinking_blocks"]).iter().filter_map(Value::as_object) {
             add_detail(&mut self.blocks, piece);
@@ -99,12 +101,12 @@ impl Stream {
         match text(&part["type"]) {
             "text" => reply.text += text(&part["text"]),
             "thinking" => {
-                let words: String = items(&part["thinking"]).iter().map(|piece| text(&piece["text"])).collect();
-                reply.reasoning_bytes += words.len();
+                let more_text: String = items(&part["thinking"]).iter().map(|piece| text(&piece["text"])).collect();
+                reply.reasoning_bytes += more_text.len();
                 let unsigned = self.reasoning.parts.last_mut().filter(|last| last["signature"].is_null());
                 let Some(last) = unsigned else { return self.reasoning.parts.push(part.clone()) };
                 match last.pointer_mut("/thinking/0/text") {
-                    Some(Value::String(so_far)) => so_far.push_str(&words),
+                    Some(Value::String(so_far)) => so_far.push_str(&more_text),
                     _ => last["thinking"] = part["thinking"].clone(),
                 }
                 for name in ["signature", "closed"].into_iter().filter(|name| !part[name].is_null()) {
@@ -123,9 +125,9 @@ impl Stream {
             arguments: text(&piece["function"]["arguments"]).to_owned(),
         };
         let latest = reply.calls.iter().rposition(|call| call.index == piece_of_call.index);
-        let place = match latest.filter(|place| continues(&reply.calls[*place], &piece_of_call)) {
-            Some(place) => {
-                let call = &mut reply.calls[place];
+        let position = match latest.filter(|position| continues(&reply.calls[*position], &piece_of_call)) {
+            Some(position) => {
+                let call = &mut reply.calls[position];
                 call.arguments += &piece_of_call.arguments;
                 if call.name.is_empty() {
                     call.name = piece_of_call.name;
@@ -133,7 +135,7 @@ impl Stream {
                 if call.id.is_empty() {
                     call.id = piece_of_call.id;
                 }
-                place
+                position
             }
             None => {
                 reply.calls.push(piece_of_call);
@@ -143,13 +145,14 @@ impl Stream {
         };
         for (name, value) in piece.as_object().into_iter().flatten() {
             if !value.is_null() && !STANDARD_CALL_FIELDS.contains(&name.as_str()) {
-                self.reasoning.call_fields[place].insert(name.clone(), value.clone());
+                self.reasoning.call_fields[position].insert(name.clone(), value.clone());
             }
         }
     }
 }
 
-/// A detail's words come in pieces, and its signature in the last. The signature is of the whole.
+/// Adds a piece to a list of reasoning details. A detail's text comes in pieces and its signature with the last. They
+/// must be joined, because the signature covers the whole text.
 fn add_detail(details: &mut Vec<Map<String, Value>>, piece: &Map<String, Value>) {
     let is_continued = |last: &&mut Map<String, Value>| {
         let is_signed = last.get("signature").is_some_and(|signature| !text(signature).is_empty());
@@ -161,14 +164,17 @@ fn add_detail(details: &mut Vec<Map<String, Value>>, piece: &Map<String, Value>)
     };
     for (name, value) in piece {
         match (name.as_str(), value) {
-            ("text" | "summary" | "thinking", Value::String(words)) => append(last, name, words),
+            ("text" | "summary" | "thinking", Value::String(more_text)) => append(last, name, more_text),
             (_, Value::Null) => {}
-            _ => drop(last.insert(name.clone(), value.clone())),
+            _ => {
+                last.insert(name.clone(), value.clone());
+            }
         }
     }
 }
 
-/// Some servers give every call the index 0, and some of those give no ids either.
+/// Whether `piece` is more of `call`, and not the start of another. Some servers give every call the index 0, and some
+/// of those give no ids either.
 fn continues(call: &RequestedCall, piece: &RequestedCall) -> bool {
     if piece.name.is_empty() || call.name.is_empty() {
         return true;
@@ -178,9 +184,9 @@ fn continues(call: &RequestedCall, piece: &RequestedCall) -> bool {
     !has_other_id && !starts_over && piece.name == call.name
 }
 
-fn tokens(usage: &Value) -> Tokens {
+fn tokens(usage: &Value) -> ReportedTokens {
     let thinking = &usage["completion_tokens_details"]["reasoning_tokens"];
-    Tokens::of(&usage["prompt_tokens"], &usage["completion_tokens"], thinking, &usage["total_tokens"])
+    ReportedTokens::of(&usage["prompt_tokens"], &usage["completion_tokens"], thinking, &usage["total_tokens"])
 }
 
 fn stop_reason(given: &Value) -> Option<StopReason> {

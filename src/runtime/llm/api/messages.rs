@@ -6,15 +6,15 @@ use serde_json::{Map, Value, json};
 
 use super::{Reader, append, planned_calls, text};
 use crate::model::agent::spec::ReasoningEffort;
-use crate::runtime::llm::prompt::{ChatMessage, Content, PDF};
+use crate::runtime::llm::message::{ChatMessage, Content, PDF};
 use crate::runtime::llm::quirks::Quirk;
-use crate::runtime::llm::reply::{Reasoning, Reply, RequestedCall, StopReason, Tokens};
+use crate::runtime::llm::reply::{Reasoning, Reply, ReportedTokens, RequestedCall, StopReason};
 use crate::runtime::llm::request::Request;
 use crate::runtime::mcp::{Tool, ToolResult};
 
 pub fn body(request: &Request) -> Value {
     let mut body = json!({"model": request.model, "stream": true, "max_tokens": request.output_cap});
-    body["messages"] = request.messages.iter().map(|said| message(said)).collect();
+    body["messages"] = request.messages.iter().map(|message| write_message(message)).collect();
     if !request.system.is_empty() {
         body["system"] = json!([{"type": "text", "text": request.system}]);
     }
@@ -54,19 +54,19 @@ fn tool(tool: &Tool) -> Value {
     json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema})
 }
 
-fn message(said: &ChatMessage) -> Value {
-    let content = match &said.reasoning {
-        Some(Reasoning::Messages(blocks)) => own_blocks(said, blocks),
-        _ => said.content.iter().map(block).collect(),
+fn write_message(message: &ChatMessage) -> Value {
+    let content = match &message.reasoning {
+        Some(Reasoning::Messages(blocks)) => own_blocks(message, blocks),
+        _ => message.content.iter().map(block).collect(),
     };
-    json!({"role": said.speaker, "content": content})
+    json!({"role": message.speaker, "content": content})
 }
 
-/// The step's content as it came, with each call as it was planned.
-fn own_blocks(said: &ChatMessage, blocks: &[Value]) -> Vec<Value> {
+/// The step's content blocks as the model gave them, with each call's id and arguments as the transcript has them.
+fn own_blocks(message: &ChatMessage, blocks: &[Value]) -> Vec<Value> {
     let mut blocks = blocks.to_vec();
     let calls = blocks.iter_mut().filter(|block| block["type"] == "tool_use");
-    for (block, (id, _, arguments)) in calls.zip(planned_calls(said)) {
+    for (block, (id, _, arguments)) in calls.zip(planned_calls(message)) {
         block["id"] = json!(id);
         block["input"] = arguments.to_map().into();
     }
@@ -123,7 +123,7 @@ impl Reader for Stream {
             "content_block_delta" => self.add_to_block(index, &event["delta"], reply),
             "message_delta" => {
                 let input = self.input_tokens(&event["usage"]);
-                reply.tokens.update(Tokens { input, output: event["usage"]["output_tokens"].as_i64() });
+                reply.tokens.update(ReportedTokens { input, output: event["usage"]["output_tokens"].as_i64() });
                 if let Some(reason) = event["delta"]["stop_reason"].as_str() {
                     reply.stop_with(stop_reason(reason));
                 }
@@ -157,7 +157,8 @@ impl Stream {
             "text" => reply.text += text(&block["text"]),
             "thinking" => reply.reasoning_bytes += text(&block["thinking"]).len(),
             "tool_use" => {
-                let (id, name) = (text(&block["id"]).to_owned(), text(&block["name"]).to_owned());
+                let id = text(&block["id"]).to_owned();
+                let name = text(&block["name"]).to_owned();
                 reply.calls.push(RequestedCall { index, id, name, arguments: String::new() });
             }
             _ => {}

@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::prompt::{ChatMessage, Content};
+use super::message::{ChatMessage, Content};
 use super::reply::Reply;
 use super::request::Request;
 use crate::base::json::items;
@@ -53,6 +53,7 @@ impl Api {
     }
 }
 
+/// Reads the events of one stream, in order.
 pub trait Reader: Send {
     /// Adds an event to the reply. Gives whether it was the stream's last.
     fn read(&mut self, event: &Value, reply: &mut Reply) -> bool;
@@ -63,11 +64,11 @@ pub trait Reader: Send {
 
 /// The error that an event of any of the APIs reports in place of an answer.
 pub fn error_in(event: &Value) -> Option<&Value> {
-    let places =
+    let candidates =
         [&event["error"], &event["response"]["error"], &event["choices"][0]["error"], &event["x_groq"]["error"]];
-    let nested = places.into_iter().find(|error| error.is_object() || !text(error).is_empty());
+    let nested = candidates.into_iter().find(|error| error.is_object() || !text(error).is_empty());
     let is_error = event["type"] == "error" || event["object"] == "error";
-    nested.or(is_error.then_some(event))
+    if nested.is_none() && is_error { Some(event) } else { nested }
 }
 
 /// Some servers give a call's arguments as an object, whose long numbers have been rounded in `event`. This puts their
@@ -105,7 +106,9 @@ fn text(value: &Value) -> &str {
 fn append(fields: &mut Map<String, Value>, name: &str, piece: &str) {
     match fields.get_mut(name) {
         Some(Value::String(text)) => text.push_str(piece),
-        _ => drop(fields.insert(name.to_owned(), piece.into())),
+        _ => {
+            fields.insert(name.to_owned(), piece.into());
+        }
     }
 }
 
@@ -119,8 +122,8 @@ fn result_text(result: &ToolResult) -> String {
 }
 
 /// A step's calls as they were planned: id, name and arguments. An id that was missing or repeated has been replaced.
-fn planned_calls(said: &ChatMessage) -> impl Iterator<Item = (&str, &str, &Arguments)> {
-    said.content.iter().filter_map(|content| match content {
+fn planned_calls(message: &ChatMessage) -> impl Iterator<Item = (&str, &str, &Arguments)> {
+    message.content.iter().filter_map(|content| match content {
         Content::ToolCall { id, name, arguments } => Some((id.as_str(), name.as_str(), arguments)),
         _ => None,
     })

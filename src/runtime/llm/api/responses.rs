@@ -7,19 +7,19 @@ use serde_json::{Value, json};
 use super::{Reader, data_url, items, planned_calls, result_text, text};
 use crate::base::json;
 use crate::runtime::llm::attempt::BETWEEN_MESSAGES;
-use crate::runtime::llm::prompt::{ChatMessage, Content, PDF, Speaker};
+use crate::runtime::llm::message::{ChatMessage, Content, PDF, Speaker};
 use crate::runtime::llm::quirks::Quirk;
-use crate::runtime::llm::reply::{Reasoning, Reply, RequestedCall, StopReason, Tokens};
+use crate::runtime::llm::reply::{Reasoning, Reply, ReportedTokens, RequestedCall, StopReason};
 use crate::runtime::llm::request::{Format, Request};
 use crate::runtime::mcp::Tool;
 
 pub fn body(request: &Request) -> Value {
     let mut input = Vec::new();
-    for said in &request.messages {
-        match (said.speaker, &said.reasoning) {
-            (Speaker::User, _) => input.extend(user_items(said)),
-            (Speaker::Assistant, Some(Reasoning::Responses(output))) => input.extend(own_items(said, output)),
-            (Speaker::Assistant, _) => input.extend(assistant_items(said)),
+    for message in &request.messages {
+        match (message.speaker, &message.reasoning) {
+            (Speaker::User, _) => input.extend(user_items(message)),
+            (Speaker::Assistant, Some(Reasoning::Responses(output))) => input.extend(own_items(message, output)),
+            (Speaker::Assistant, _) => input.extend(assistant_items(message)),
         }
     }
     let mut body =
@@ -56,12 +56,12 @@ fn tool(Tool { name, description, input_schema, .. }: &Tool) -> Value {
     json!({"type": "function", "name": name, "description": description, "parameters": input_schema, "strict": false})
 }
 
-fn user_items(said: &ChatMessage) -> Vec<Value> {
+fn user_items(message: &ChatMessage) -> Vec<Value> {
     let text_part = |text: &str| json!({"type": "input_text", "text": text});
     let image_part = |url: &str| json!({"type": "input_image", "image_url": url, "detail": "auto"});
     let mut items = Vec::new();
     let mut parts = Vec::new();
-    for content in &said.content {
+    for content in &message.content {
         match content {
             Content::Text(text) => parts.push(text_part(text)),
             Content::ImageLink(url) => parts.push(image_part(url)),
@@ -87,20 +87,21 @@ fn user_items(said: &ChatMessage) -> Vec<Value> {
     items
 }
 
-fn assistant_items(said: &ChatMessage) -> Vec<Value> {
-    let texts = said.content.iter().filter_map(Content::as_text);
+fn assistant_items(message: &ChatMessage) -> Vec<Value> {
+    let texts = message.content.iter().filter_map(Content::as_text);
     let messages = texts.map(|text| json!({"type": "message", "role": "assistant", "content": text}));
-    let calls = planned_calls(said).map(|(id, name, arguments)| {
+    let calls = planned_calls(message).map(|(id, name, arguments)| {
         json!({"type": "function_call", "call_id": id, "name": name, "arguments": json::text(arguments)})
     });
     messages.chain(calls).collect()
 }
 
-/// The step's output as it came, with each call as it was planned.
-fn own_items(said: &ChatMessage, output: &[Value]) -> Vec<Value> {
+/// The step's output items as the model gave them, with each call's id, and any arguments that were not JSON, as the
+/// transcript has them.
+fn own_items(message: &ChatMessage, output: &[Value]) -> Vec<Value> {
     let mut output = output.to_vec();
     let calls = output.iter_mut().filter(|item| item["type"] == "function_call");
-    for (item, (id, _, arguments)) in calls.zip(planned_calls(said)) {
+    for (item, (id, _, arguments)) in calls.zip(planned_calls(message)) {
         item["call_id"] = json!(id);
         if !json::parse(text(&item["arguments"]).as_bytes()).is_ok_and(|given| given.is_object()) {
             item["arguments"] = json::text(arguments).into();
@@ -116,16 +117,17 @@ pub struct Stream {
     /// The output index of each item that has begun, by its id. Some servers name an item only by id.
     indexes: BTreeMap<String, i64>,
     /// The item that text last came from.
-    speaking: Option<i64>,
+    text_item: Option<i64>,
 }
 
 impl Reader for Stream {
     fn read(&mut self, event: &Value, reply: &mut Reply) -> bool {
-        let (delta, item) = (text(&event["delta"]), &event["item"]);
+        let delta = text(&event["delta"]);
+        let item = &event["item"];
         match text(&event["type"]) {
             "response.output_text.delta" | "response.refusal.delta" => {
                 let index = self.index_of(event);
-                self.say(index, delta, reply);
+                self.add_text(index, delta, reply);
             }
             "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
                 reply.reasoning_bytes += delta.len();
@@ -172,11 +174,11 @@ impl Stream {
         index
     }
 
-    fn say(&mut self, index: i64, text: &str, reply: &mut Reply) {
+    fn add_text(&mut self, index: i64, text: &str, reply: &mut Reply) {
         if text.is_empty() {
             return;
         }
-        if self.speaking.replace(index).is_some_and(|before| before != index) {
+        if self.text_item.replace(index).is_some_and(|before| before != index) {
             reply.text += BETWEEN_MESSAGES;
             reply.last_message_at = reply.text.len();
         }
@@ -187,9 +189,9 @@ impl Stream {
     fn finish_item(&mut self, index: i64, item: &Value, reply: &mut Reply) {
         match text(&item["type"]) {
             "function_call" => note_call(item, call_at(index, reply)),
-            "message" if self.speaking.is_none_or(|speaking| speaking < index) => {
-                let words = items(&item["content"]).iter().flat_map(|part| [&part["text"], &part["refusal"]]);
-                self.say(index, &words.map(text).collect::<String>(), reply);
+            "message" if self.text_item.is_none_or(|text_item| text_item < index) => {
+                let texts = items(&item["content"]).iter().flat_map(|part| [&part["text"], &part["refusal"]]);
+                self.add_text(index, &texts.map(text).collect::<String>(), reply);
             }
             "message" | "reasoning" => {}
             _ => return,
@@ -216,7 +218,7 @@ impl Stream {
         }
         let usage = &response["usage"];
         let thinking = &usage["output_tokens_details"]["reasoning_tokens"];
-        reply.tokens.update(Tokens::of(
+        reply.tokens.update(ReportedTokens::of(
             &usage["input_tokens"],
             &usage["output_tokens"],
             thinking,
@@ -234,11 +236,11 @@ impl Stream {
 }
 
 fn call_at(index: i64, reply: &mut Reply) -> &mut RequestedCall {
-    let place = reply.calls.iter().position(|call| call.index == index).unwrap_or_else(|| {
+    let position = reply.calls.iter().position(|call| call.index == index).unwrap_or_else(|| {
         reply.calls.push(RequestedCall { index, ..RequestedCall::default() });
         reply.calls.len() - 1
     });
-    &mut reply.calls[place]
+    &mut reply.calls[position]
 }
 
 fn note_call(item: &Value, call: &mut RequestedCall) {

@@ -12,7 +12,7 @@ use crate::runtime::output::Output;
 
 #[derive(Serialize, Deserialize)]
 pub struct Call {
-    /// Ours. It is the id of the call's approval, question or report.
+    /// Portico's own id for the call. Its approval, question or report has the same one.
     pub key: ToolCallId,
     /// The model's id and name for it.
     pub id: String,
@@ -49,9 +49,10 @@ pub enum Stage {
     CallerApproved,
     /// Allowed or approved.
     Ready,
-    /// Committed before the call goes out. A run that finds this does not know what happened.
+    /// Committed before the call goes out. A recovered run that finds this cannot know whether the tool ran.
     Started,
-    /// Sending this again only finds the same child, so it is safe after a crash.
+    /// A sub-agent is being called. Sending this message again only finds the same child task, so it is safe after a
+    /// crash.
     Delegating {
         message: Box<Message>,
     },

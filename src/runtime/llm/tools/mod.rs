@@ -3,6 +3,7 @@
 pub mod builtin;
 pub mod call;
 mod fan_out;
+mod names;
 pub mod pauses;
 mod toolbox;
 mod verdicts;
@@ -17,8 +18,8 @@ use serde_json::Value;
 use self::call::{Call, Stage, Target};
 use self::fan_out::FanOut;
 pub use self::toolbox::Toolbox;
+use super::message::{ChatMessage, Content, Speaker};
 use super::progress::Progress;
-use super::prompt::{ChatMessage, Content, Speaker};
 use crate::base::error::Code;
 use crate::features::connectors::arguments::Arguments;
 use crate::model::agent::guardrails::{Approver, Verdict};
@@ -32,7 +33,7 @@ use crate::runtime::{Host, Turn};
 const DENIED: &str = "The agent's guardrails deny this tool. Nothing was done.";
 
 /// Goes on until every call has its result in the transcript, or some wait for a person.
-pub async fn work(
+pub async fn run_calls(
     toolbox: &Toolbox,
     progress: &mut Progress,
     turn: &Turn,
@@ -61,7 +62,8 @@ pub async fn work(
     Ok(None)
 }
 
-/// Settles what needs no outside call. Sessions are opened here, so that a server that is down costs nothing.
+/// Finishes the calls that need no request, such as refused ones and reports. MCP sessions are opened here, before any
+/// fee is held, so that a server that is down costs nothing.
 async fn prepare(toolbox: &Toolbox, calls: &mut [Call], turn: &Turn, host: &Host<'_>) {
     join_all(calls.iter_mut().map(async |call| {
         if matches!(call.stage, Stage::CallerApproved) {
@@ -108,7 +110,7 @@ async fn start(progress: &mut Progress, fan_out: FanOut, host: &Host<'_>) -> Res
     progress.tool_calls += ready.len() as u32;
     for call in ready {
         call.stage = match call.target {
-            Target::Agent { .. } => Stage::Delegating { message: Box::new(brief(&call.arguments)) },
+            Target::Agent { .. } => Stage::Delegating { message: Box::new(message_for_sub_agent(&call.arguments)) },
             _ => Stage::Started,
         };
     }
@@ -127,10 +129,13 @@ async fn run_ready(toolbox: &Toolbox, progress: &mut Progress, turn: &Turn, host
         if failure.is_none() {
             failure = start(progress, fan_out, host).await.err();
         }
-        // A sub-agent is found again by any run. Any other call must not be dropped before its result is committed.
+        // The run may fail or move only while no MCP call is under way, since its result would be lost. A sub-agent's
+        // task does not hold it up: any later run finds that again.
         if !progress.calls.iter().any(|call| matches!(call.stage, Stage::Started)) {
             host.handover.allow();
-            failure.take().map_or(Ok(()), Err)?;
+            if let Some(failure) = failure {
+                return Err(failure);
+            }
         }
         for index in fan_out.under_way(&progress.calls).filter(|index| sent.insert(*index)) {
             let call = &progress.calls[index];
@@ -138,7 +143,8 @@ async fn run_ready(toolbox: &Toolbox, progress: &mut Progress, turn: &Turn, host
                 Stage::Delegating { message } => Some(Message::clone(message)),
                 _ => None,
             };
-            let (target, arguments) = (call.target.clone(), call.arguments.clone());
+            let target = call.target.clone();
+            let arguments = call.arguments.clone();
             under_way.push(async move { (index, perform(toolbox, host, target, arguments, message, fan_out).await) });
         }
         let Some(outcomes) = under_way.by_ref().ready_chunks(progress.calls.len()).next().await else { return Ok(()) };
@@ -180,15 +186,16 @@ async fn perform(
     Ok(Stage::Done(result))
 }
 
-/// A model that ignores the schema still gets its meaning across.
-fn brief(arguments: &Arguments) -> Message {
+/// The sub-agent gets the one string argument. If the model ignored the tool's schema, it gets all the arguments as
+/// JSON.
+fn message_for_sub_agent(arguments: &Arguments) -> Message {
     let fields = arguments.to_map();
     let only_text = fields.values().next().filter(|_| fields.len() == 1).and_then(Value::as_str);
     Message::new(Role::User, vec![Part::text(only_text.unwrap_or(arguments.text()))])
 }
 
 fn child_stage(child: Task, slug: &str) -> Stage {
-    let said = child.status.message.as_ref().map(|message| text_of(&message.parts)).unwrap_or_default();
+    let status_text = child.status.message.as_ref().map(|message| text_of(&message.parts)).unwrap_or_default();
     match child.status.state {
         TaskState::Completed => {
             let texts: Vec<String> =
@@ -196,10 +203,10 @@ fn child_stage(child: Task, slug: &str) -> Stage {
             Stage::Done(ToolResult::success(texts.join("\n\n")))
         }
         TaskState::InputRequired if let Some(request) = &child.status.message => Stage::ChildPaused {
-            request: Box::new(pauses::surfaced(request, &child, slug)),
+            request: Box::new(pauses::as_parents_request(request, &child, slug)),
             task_id: child.id,
             asked: false,
         },
-        _ => Stage::Done(ToolResult::failure(format!("The agent did not finish. {said}"))),
+        _ => Stage::Done(ToolResult::failure(format!("The agent did not finish. {status_text}"))),
     }
 }

@@ -1,5 +1,5 @@
-//! Calls that wait for a person: what the pause says, and what its answer does. One pause asks one thing, the
-//! caller's matters first.
+//! Calls that wait for a person: what the pause says, and what its answer does. A pause asks for one kind of thing, and
+//! the caller is asked before the owner.
 
 use super::call::{Call, Stage};
 use super::fan_out::is_delegating;
@@ -9,12 +9,11 @@ use crate::base::secrets::fingerprint;
 use crate::features::approvals;
 use crate::model::enums::ApprovalStatus;
 use crate::model::ids::ApprovalId;
-use crate::protocol;
 use crate::protocol::hitl::{self, Nested, Question, Request, Response, ToolCall};
-use crate::protocol::{Message, Part, Role, Task};
+use crate::protocol::{self, Message, Part, Role, Task};
 use crate::runtime::Turn;
+use crate::runtime::llm::message::{ChatMessage, Content, Speaker};
 use crate::runtime::llm::progress::Progress;
-use crate::runtime::llm::prompt::{ChatMessage, Content, Speaker};
 use crate::runtime::mcp::ToolResult;
 use crate::runtime::pause::{self, ApprovalRequest, Pause};
 use crate::store::Db;
@@ -45,7 +44,7 @@ fn ask_about(call: &mut Call, turn: &Turn) -> Option<Message> {
         Stage::NeedsAnswer { questions, asked } => {
             *asked = true;
             let request = Request::Questions { id: call.key.to_string(), questions: questions.clone(), nested: None };
-            let text = request.in_words();
+            let text = request.to_text();
             Some(if turn.takes_hitl {
                 request.message(text)
             } else {
@@ -65,7 +64,8 @@ fn ask_caller_to_approve(calls: &mut [Call]) -> Option<Message> {
     for call in calls {
         if let Stage::NeedsCaller { asked } = &mut call.stage {
             *asked = true;
-            let (id, call_id) = (call.key.to_string(), call.id.clone());
+            let id = call.key.to_string();
+            let call_id = call.id.clone();
             tools.push(ToolCall { id, call_id, name: call.name.clone(), args: call.arguments.to_map() });
         }
     }
@@ -83,7 +83,7 @@ fn approval_request(call: &Call) -> ApprovalRequest {
 }
 
 /// A child's request as its parent's caller gets it.
-pub fn surfaced(request: &Message, child: &Task, slug: &str) -> Message {
+pub fn as_parents_request(request: &Message, child: &Task, slug: &str) -> Message {
     let Some(mut structured) = Request::of(request) else {
         return Message { metadata: request.metadata.clone(), ..Message::new(Role::Agent, request.parts.clone()) };
     };
@@ -146,7 +146,7 @@ fn answer(questions: &[Question], response: Option<&Response>, reply: &Message) 
             let content = ChatMessage::of(Speaker::User, &reply.parts)
                 .ok()
                 .flatten()
-                .map(|said| said.content)
+                .map(|message| message.content)
                 .unwrap_or_default();
             content.iter().filter_map(Content::as_text).map(String::from).collect()
         }
@@ -172,7 +172,8 @@ pub async fn take_decisions(calls: &mut [Call], turn: &Turn, db: &Db) -> Result<
     let requests =
         approvals::find_all(db, turn.agent.org_id, calls.iter().map(|call| ApprovalId::of_call(call.key))).await?;
     let all_decided = !approvals::any_undecided(db, turn.root_task_id).await?;
-    // Children that were running before a crash keep their places, so others are resumed after them.
+    // A recovered run first finds the children that were running. Paused ones are resumed after those, so that the
+    // limit on children holds.
     let may_resume = all_decided && !(turn.recovered && calls.iter().any(is_delegating));
     for call in calls {
         let request = requests.iter().find(|request| request.id == ApprovalId::of_call(call.key));

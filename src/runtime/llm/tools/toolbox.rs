@@ -1,6 +1,6 @@
 //! The tools that an agent has, under the names that its model sees, and what may happen to a call of each.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::builtin;
 use super::call::{Call, Stage, Target};
+use super::names::NamedTools;
 use super::verdicts::Verdicts;
 use crate::base::error::Result;
 use crate::features::connectors::arguments::Arguments;
@@ -16,13 +17,10 @@ use crate::model::agent::guardrails::{Approver, Verdict};
 use crate::model::agent::spec::{BuiltinTool, DEFAULT_TOOL_BUDGET, LlmSpec};
 use crate::model::ids::{ConnectorId, ToolCallId};
 use crate::runtime::inventory::{ConnectorTools, Inventory};
-use crate::runtime::llm::prompt::{self, ChatMessage, Content};
+use crate::runtime::llm::message::{self, ChatMessage, Content};
 use crate::runtime::llm::reply::RequestedCall;
 use crate::runtime::mcp::{Connection, Tool, ToolMemory, ToolResult};
 use crate::runtime::{Services, Turn};
-
-/// Every API wants names of letters, digits, `_` and `-`, and no longer than this. Gemini also wants a letter or `_` first.
-const MAX_NAME_CHARS: usize = 64;
 
 pub struct Toolbox {
     /// Each definition has the model's name for the tool.
@@ -31,50 +29,6 @@ pub struct Toolbox {
     verdicts: Verdicts,
     budget: u32,
     has_outage: bool,
-}
-
-/// Gives each tool a name of its own that every model API takes.
-#[derive(Default)]
-struct NamedTools {
-    tools: Vec<(Tool, Target)>,
-    /// The names in use, each with how many tools have wanted it.
-    names: HashMap<String, u32>,
-}
-
-impl NamedTools {
-    fn add_connectors(&mut self, connectors: &[ConnectorTools]) {
-        let mut listings_of_name: HashMap<&str, usize> = HashMap::new();
-        for tool in connectors.iter().flat_map(ConnectorTools::listed) {
-            *listings_of_name.entry(&tool.name).or_default() += 1;
-        }
-        for connector in connectors {
-            for tool in connector.listed() {
-                let shared = listings_of_name[tool.name.as_str()] > 1;
-                let name = if shared { format!("{}__{}", connector.name, tool.name) } else { tool.name.clone() };
-                let target = Target::Mcp {
-                    connector_id: connector.id,
-                    connector: connector.name.clone(),
-                    tool: tool.name.clone(),
-                };
-                self.add(Tool { name, ..tool.clone() }, target);
-            }
-        }
-    }
-
-    fn add(&mut self, mut tool: Tool, target: Target) {
-        let safe =
-            |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
-        let starts_well = tool.name.starts_with(|first: char| !first.is_ascii_digit() && first != '-');
-        let lead = if starts_well { "" } else { "_" };
-        let stem: String = lead.chars().chain(tool.name.chars().map(safe)).take(MAX_NAME_CHARS).collect();
-        tool.name = stem.clone();
-        while self.names.contains_key(&tool.name) {
-            let wanted = self.names.entry(stem.clone()).and_modify(|count| *count += 1).or_default();
-            tool.name = format!("{stem:.58}_{wanted}");
-        }
-        self.names.insert(tool.name.clone(), 1);
-        self.tools.push((tool, target));
-    }
 }
 
 impl Toolbox {
@@ -156,12 +110,12 @@ impl Toolbox {
         turn: &Turn,
     ) -> (Vec<Call>, Vec<Content>) {
         let mut used_ids: HashSet<String> =
-            transcript.iter().flat_map(|said| &said.content).filter_map(Content::call_id).collect();
+            transcript.iter().flat_map(|message| &message.content).filter_map(Content::call_id).collect();
         let mut left = self.budget.saturating_sub(spent);
         let plan_one = |request: &RequestedCall| {
             let key = ToolCallId::generate();
-            let id = Some(request.id.clone()).filter(|id| !id.is_empty() && used_ids.insert(id.clone()));
-            let id = id.unwrap_or_else(|| prompt::portable_call_id(key.as_bytes()));
+            let is_usable = !request.id.is_empty() && used_ids.insert(request.id.clone());
+            let id = if is_usable { request.id.clone() } else { message::portable_call_id(key.as_bytes()) };
             let tool = self.tools.iter().find(|(tool, _)| tool.name == request.name);
             let target = tool.map_or(Target::Unknown, |(_, target)| target.clone());
             let given = Arguments::parse(&request.arguments);

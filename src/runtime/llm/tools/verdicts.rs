@@ -28,7 +28,8 @@ impl Verdicts {
         turn: &Turn,
         services: &Services,
     ) -> Result<Self> {
-        let (agent, is_outsider) = (turn.agent.clone(), !turn.policy.trusts_caller);
+        let agent = turn.agent.clone();
+        let is_outsider = !turn.policy.trusts_caller;
         if agent.guardrails.0.is_empty() {
             return Self::new(&agent.guardrails, Vec::new(), KnownTools::new())?.with(targets, is_outsider);
         }
@@ -36,7 +37,8 @@ impl Verdicts {
         let known = if tracks_tools { known_tools::load(&services.db, agent.id).await? } else { KnownTools::new() };
         let judging = blocking::run(agent.org_id, move || {
             let gaps = inventory.gaps(&agent.guardrails, &known);
-            // The connector was down when the agent was saved.
+            // A connector that was down when the agent was saved has no known tools yet, so those it lists now are
+            // recorded.
             let mut first_seen = inventory.settled(&gaps);
             first_seen.retain(|connector_id, _| tracks_tools && !known.contains_key(connector_id));
             Ok::<_, Error>((Self::new(&agent.guardrails, gaps, known)?.with(targets, is_outsider)?, first_seen))
@@ -78,7 +80,8 @@ impl Verdicts {
             _ => None,
         };
         match (rule, lost) {
-            // The lost rule would have come before a later glob, so that must not let its tool through.
+            // The tool may be a renamed one that an earlier rule held back by name. A later glob must not let it
+            // through.
             (Some(rule), Some(lost)) if rule.index > lost.rule && rule.is_glob && rule.verdict != Verdict::Deny => {
                 Some(Verdict::Ask(Approver::Owner))
             }

@@ -59,7 +59,7 @@ impl<'a> Merged<'a> {
         if self.parts > MAX_PARTS {
             return;
         }
-        // `"name": "string"` is a common slip.
+        // A common mistake is to write `"name": "string"` for `"name": {"type": "string"}`.
         if schema.is_string() {
             self.keywords.entry("type").or_insert(schema);
         }

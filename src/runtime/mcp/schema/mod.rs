@@ -29,7 +29,7 @@ const BASE_WORK_BYTES: usize = MAX_SCHEMA_BYTES;
 const NODE_WORK_BYTES: usize = 32;
 /// Each try may make this many nodes, which is more than fit in a schema. A node takes far more memory than text.
 const MAX_NODES: usize = 20_000;
-/// How many it takes to spell out "anything".
+/// How many nodes the schema for "any value" has.
 const ANY_VALUE_NODES: usize = 14;
 
 pub struct Reshaped {
@@ -81,7 +81,7 @@ impl<'a> Reshaper<'a> {
         let mut merged = Merged::of(schemas, &self.scope);
         self.spend(NODE_WORK_BYTES + merged.work)?;
         for (keyword, value) in merged.keywords.iter().map(|(keyword, value)| (*keyword, *value)) {
-            // Those two are paid for when they become nodes.
+            // `items` and `additionalProperties` count against the budget later, when they become nodes.
             if !(matches!(keyword, "items" | "additionalProperties") && value.is_object()) {
                 self.spend(json::text(value).len())?;
             }

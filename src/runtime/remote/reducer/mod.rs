@@ -1,21 +1,23 @@
-//! Makes one answer, whole and once, out of whatever a remote agent sends. It is a pure function of the events, and
-//! goes by their shapes alone: no framework is told apart by name.
+//! Reduces whatever a remote agent sends to one answer that is whole and has no repeats. It is a pure function of the
+//! events, and goes by their shapes alone: no framework is recognized by name.
 
 mod artifacts;
+mod buffer;
+mod earlier;
+mod message;
 mod parts;
 mod prose;
 mod tokens;
-mod words;
 
 use std::collections::HashSet;
 
 use self::artifacts::Artifacts;
-pub use self::artifacts::{AnswerArtifact, Earlier, digest};
+use self::buffer::{MessageBuffer, NotePolicy};
+pub use self::earlier::{AnswerArtifact, Earlier, digest};
 use self::parts::Sorted;
 pub use self::parts::{of_pause, with_text};
 use self::tokens::TokenCounter;
 pub use self::tokens::Tokens;
-use self::words::{Doubt, Words};
 use crate::base::json::RawJson;
 use crate::model::state::State;
 use crate::protocol::{Artifact, Message, Part, Role, StreamResponse, Task, TaskStatus, hitl, steps, weight_of};
@@ -27,20 +29,16 @@ const MAX_PARTS: usize = MAX_BYTES / size_of::<Part>();
 /// Past this many in a turn, progress notes are dropped, so that a task does not grow with its number of events.
 const MAX_NOTES: usize = 100;
 
+/// Something for the relay to emit.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
     /// Without `append`, it replaces the answer.
-    Answer {
-        parts: Vec<Part>,
-        append: bool,
-    },
+    Answer { parts: Vec<Part>, append: bool },
     /// An earlier turn's answer now stands beside this one's.
     EarlierAnswerAside(AnswerArtifact),
-    Beside {
-        artifact: Artifact,
-        append: bool,
-        last_chunk: bool,
-    },
+    /// An artifact that is not the answer.
+    Beside { artifact: Artifact, append: bool, last_chunk: bool },
+    /// A progress note.
     Note(Vec<Part>),
     /// Tool calls and their results.
     Tools(Vec<Part>),
@@ -57,7 +55,7 @@ pub enum Outcome {
     /// Failed, rejected or cancelled.
     Ended {
         state: State,
-        words: String,
+        status_text: String,
     },
     /// It completed, but some of its answer came while we were not listening, and it keeps no history.
     Incomplete,
@@ -76,7 +74,7 @@ pub struct Paused {
 }
 
 impl Paused {
-    /// What a pause asks is parsed, unlike an answer.
+    /// The memory that its data takes once parsed. A pause is parsed, unlike an answer.
     fn tree_bytes(&self) -> usize {
         let parts = self.data.iter().chain(self.message.iter().flat_map(|message| &message.parts));
         let payload = self.message.as_ref().and_then(hitl::raw_payload);
@@ -84,29 +82,30 @@ impl Paused {
     }
 }
 
-/// How a task's snapshot came.
+/// How an event was obtained, which decides how far a task's snapshot can be trusted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Via {
+pub enum EventOrigin {
     /// In the reply to a task's first message.
     Send,
-    /// In the reply to an answer, which may open with the pause as it was.
+    /// In the reply to a message that answers a pause. It may start with the task still showing that pause.
     Resume,
-    /// By asking, so events may have been missed.
+    /// By looking the task up, so events may have been missed.
     Lookup,
 }
 
 pub struct Reducer<'a> {
     artifacts: Artifacts<'a>,
-    words: Words,
+    messages: MessageBuffer,
     tokens: TokenCounter,
     out: Effects,
-    /// The ids of messages that were thoughts or tools' results. A history may not say so.
-    unspoken: HashSet<String>,
+    /// The ids of messages that were thoughts or tool results. They are left out when the history is read, which may
+    /// not mark them.
+    hidden_message_ids: HashSet<String>,
     events: usize,
     has_task: bool,
     has_snapshot: bool,
     last_was_message: bool,
-    may_have_missed_words: bool,
+    may_have_missed_messages: bool,
     /// A final status that came with no task before it. Such an agent may send the task after it.
     closing: Option<TaskStatus>,
 }
@@ -140,14 +139,14 @@ impl<'a> Reducer<'a> {
         Self {
             tokens: TokenCounter::after(earlier.tokens),
             artifacts: Artifacts::new(earlier),
-            words: Words::default(),
+            messages: MessageBuffer::default(),
             out: Effects::default(),
-            unspoken: HashSet::new(),
+            hidden_message_ids: HashSet::new(),
             events: 0,
             has_task,
             has_snapshot: has_task,
             last_was_message: false,
-            may_have_missed_words: false,
+            may_have_missed_messages: false,
             closing: None,
         }
     }
@@ -159,16 +158,16 @@ impl<'a> Reducer<'a> {
     /// Whether the outcome is known unless more comes at once: a task after its final status, or more messages after one
     /// that was whole.
     pub fn is_closing(&self) -> bool {
-        self.closing.is_some() || !self.has_task && self.events == 1 && self.words.is_one_whole_message()
+        self.closing.is_some() || !self.has_task && self.events == 1 && self.messages.is_one_whole_message()
     }
 
-    /// What the next turn must know.
+    /// The answer's artifact, the digests of all artifacts, and the task's tokens: the next turn's [`Earlier`].
     pub fn for_next_turn(&self) -> (Option<AnswerArtifact>, Vec<uuid::Uuid>, Tokens) {
         (self.artifacts.answer_artifact(), self.artifacts.digests(), self.tokens.of_task())
     }
 
     /// Gives the turn's outcome, once there is one.
-    pub fn absorb(&mut self, event: StreamResponse, via: Via) -> Option<Outcome> {
+    pub fn absorb(&mut self, event: StreamResponse, origin: EventOrigin) -> Option<Outcome> {
         if parts_in(&event) > MAX_PARTS {
             return Some(Outcome::TooLarge);
         }
@@ -179,16 +178,17 @@ impl<'a> Reducer<'a> {
         let outcome = match event {
             StreamResponse::Message(message) => {
                 self.tokens.add_step(message.metadata.as_ref(), &message.message_id);
-                self.hear(message);
+                self.read_message(message);
                 None
             }
             StreamResponse::ArtifactUpdate(mut update) => {
-                let metadata = [&update.metadata, &update.artifact.metadata];
-                metadata.into_iter().for_each(|metadata| self.tokens.note_total(metadata.as_ref()));
-                let (append, last_chunk) = (update.append == Some(true), update.last_chunk == Some(true));
+                self.tokens.note_total(update.metadata.as_ref());
+                self.tokens.note_total(update.artifact.metadata.as_ref());
+                let append = update.append == Some(true);
+                let last_chunk = update.last_chunk == Some(true);
                 parts::inherit_kind(&update.metadata, &mut update.artifact.metadata);
                 let tools = self.artifacts.add(update.artifact, append, last_chunk, &mut self.out);
-                self.use_tools(tools);
+                self.emit_tools(tools);
                 None
             }
             StreamResponse::StatusUpdate(mut update) => {
@@ -205,12 +205,12 @@ impl<'a> Reducer<'a> {
                 }
                 self.absorb_status(update.status)
             }
-            StreamResponse::Task(task) => self.absorb_task(task, via),
+            StreamResponse::Task(task) => self.absorb_task(task, origin),
         };
         if self.tokens.of_turn() != before {
             self.out.push(Effect::Tokens(self.tokens.of_turn()));
         }
-        let is_too_large = self.artifacts.bytes() + self.words.bytes() + self.out.bytes > MAX_BYTES;
+        let is_too_large = self.artifacts.bytes() + self.messages.bytes() + self.out.bytes > MAX_BYTES;
         let pause_is_too_large = matches!(&outcome, Some(Outcome::Paused(pause)) if pause.tree_bytes() > MAX_BYTES);
         if is_too_large || pause_is_too_large { Some(Outcome::TooLarge) } else { outcome }
     }
@@ -230,11 +230,11 @@ impl<'a> Reducer<'a> {
     /// The run is ending without an outcome, or with a bad one. What the agent had said is kept.
     pub fn cut_short(&mut self) {
         self.artifacts.flush(&mut self.out);
-        if self.artifacts.has_text() || !self.words.was_streamed() {
-            self.words.tell(self.artifacts.text(), &mut self.out);
+        if self.artifacts.has_text() || !self.messages.was_streamed() {
+            self.messages.emit_as_notes(self.artifacts.text(), &mut self.out);
         } else {
-            let answer = self.words.take_answer(Doubt::Note, &mut self.out);
-            self.artifacts.answer_in_words(answer, &mut self.out);
+            let answer = self.messages.take_answer(NotePolicy::IfLikely, &mut self.out);
+            self.artifacts.answer_from_messages(answer, &mut self.out);
         }
     }
 
@@ -243,8 +243,8 @@ impl<'a> Reducer<'a> {
         if state.is_running() {
             self.artifacts.release_held(&mut self.out);
             match status.message {
-                Some(message) => self.hear(message),
-                None => self.words.note_gap(),
+                Some(message) => self.read_message(message),
+                None => self.messages.note_gap(),
             }
             None
         } else if state.is_final() && !self.has_snapshot {
@@ -255,7 +255,7 @@ impl<'a> Reducer<'a> {
         }
     }
 
-    fn absorb_task(&mut self, task: Task, via: Via) -> Option<Outcome> {
+    fn absorb_task(&mut self, task: Task, origin: EventOrigin) -> Option<Outcome> {
         self.has_snapshot = true;
         let closing = self.closing.take().filter(|closing| closing.message.is_some() || task.status.message.is_none());
         let status = closing.unwrap_or(task.status);
@@ -263,14 +263,14 @@ impl<'a> Reducer<'a> {
         for artifact in task.artifacts.into_iter().flatten() {
             self.artifacts.catch_up(artifact, &mut self.out);
         }
-        if via == Via::Resume && state.is_paused() {
+        if origin == EventOrigin::Resume && state.is_paused() {
             return None;
         }
         let history = task.history.unwrap_or_default();
-        if via == Via::Lookup {
-            self.may_have_missed_words = history.is_empty();
+        if origin == EventOrigin::Lookup {
+            self.may_have_missed_messages = history.is_empty();
         }
-        let turn_start = history.iter().rposition(|message| message.role == Role::User).map_or(0, |place| place + 1);
+        let turn_start = history.iter().rposition(|message| message.role == Role::User).map_or(0, |index| index + 1);
         let of_turn = &history[turn_start..];
         if !state.is_running() {
             let messages = of_turn.iter().chain(&status.message);
@@ -279,57 +279,58 @@ impl<'a> Reducer<'a> {
             }
         }
         // The reply to an answer may open with a history that does not have the answer yet.
-        if via != Via::Resume || !state.is_running() {
-            self.read_history(of_turn, &status, via);
+        if origin != EventOrigin::Resume || !state.is_running() {
+            self.read_history(of_turn, &status, origin);
         }
         if state.is_running() {
             self.artifacts.release_held(&mut self.out);
-            self.words.release_sure_note(&mut self.out);
+            self.messages.release_sure_note(&mut self.out);
             return None;
         }
         Some(self.close(status))
     }
 
     /// A history has the status messages that were missed, if the agent keeps one.
-    fn read_history(&mut self, of_turn: &[Message], status: &TaskStatus, via: Via) {
+    fn read_history(&mut self, of_turn: &[Message], status: &TaskStatus, origin: EventOrigin) {
         let earlier = of_turn.iter().filter(|message| Some(*message) != status.message.as_ref());
         let latest = status.message.iter().filter(|_| state_of(status).is_running());
-        let (mut reread, mut unheard) = (Words::default(), Effects::default());
+        let mut reread = MessageBuffer::default();
+        let mut discarded = Effects::default();
         for message in earlier
             .chain(latest)
-            .filter(|message| message.role == Role::Agent && !self.unspoken.contains(&message.message_id))
+            .filter(|message| message.role == Role::Agent && !self.hidden_message_ids.contains(&message.message_id))
         {
             let Sorted { content, tools } = parts::sort_message(message.clone());
-            reread.push(&message.message_id, content, &mut unheard);
+            reread.push(&message.message_id, content, &mut discarded);
             if !tools.is_empty() {
-                reread.end_step(&mut unheard);
+                reread.end_step(&mut discarded);
             }
         }
-        self.words.catch_up(reread, via == Via::Lookup);
+        self.messages.catch_up(reread, origin == EventOrigin::Lookup);
     }
 
-    fn hear(&mut self, message: Message) {
+    fn read_message(&mut self, message: Message) {
         if message.role == Role::Agent {
             let id = message.message_id.clone();
             if parts::is_thought(&message.metadata) || parts::is_tools(&message.metadata) {
                 self.out.bytes += id.len();
-                self.unspoken.insert(id.clone());
+                self.hidden_message_ids.insert(id.clone());
             }
             let Sorted { content, tools } = parts::sort_message(message);
-            self.words.push(&id, content, &mut self.out);
+            self.messages.push(&id, content, &mut self.out);
             if self.has_task {
-                self.words.release_sure_note(&mut self.out);
+                self.messages.release_sure_note(&mut self.out);
             }
-            self.use_tools(tools);
+            self.emit_tools(tools);
         }
     }
 
-    fn use_tools(&mut self, mut tools: Vec<Part>) {
+    fn emit_tools(&mut self, mut tools: Vec<Part>) {
         if tools.is_empty() {
             return;
         }
-        self.words.end_step(&mut self.out);
-        // Whoever knows the id of a confirmation could give it.
+        self.messages.end_step(&mut self.out);
+        // A request for confirmation is not shown as a step, since whoever knew its id could confirm it.
         tools.retain(|part| !steps::is_confirmation(part));
         if !tools.is_empty() {
             self.out.push(Effect::Tools(tools));
@@ -346,19 +347,21 @@ impl<'a> Reducer<'a> {
             return self.complete(message, false);
         }
         self.cut_short();
-        let words = message.map(|message| parts::text(&parts::sort_message(message).content)).unwrap_or_default();
-        Outcome::Ended { state, words }
+        let status_text = message.map(|message| parts::text(&parts::sort_message(message).content)).unwrap_or_default();
+        Outcome::Ended { state, status_text }
     }
 
     fn pause(&mut self, state: State, message: Option<Message>) -> Paused {
         let asked = message.as_ref().map(|message| parts::text(&message.parts)).unwrap_or_default();
         let data = self.artifacts.take_question(asked.trim().is_empty());
         self.artifacts.flush(&mut self.out);
-        self.words.forget(&asked);
-        self.words.forget(self.artifacts.text());
+        self.messages.remove_repeats_of(&asked);
+        self.messages.remove_repeats_of(self.artifacts.text());
         let has_question = !data.is_empty() || message.as_ref().is_some_and(|message| !message.parts.is_empty());
-        let said = self.words.take_answer(if has_question { Doubt::Note } else { Doubt::Answer }, &mut self.out);
-        let (texts, others): (Vec<Part>, Vec<Part>) = said.into_iter().partition(|part| part.as_text().is_some());
+        let buffered = self
+            .messages
+            .take_answer(if has_question { NotePolicy::IfLikely } else { NotePolicy::IfCertain }, &mut self.out);
+        let (texts, others): (Vec<Part>, Vec<Part>) = buffered.into_iter().partition(|part| part.as_text().is_some());
         self.out.note(others);
         let mut lead = parts::text(&texts);
         if lead.is_empty() && !has_question {
@@ -369,28 +372,28 @@ impl<'a> Reducer<'a> {
 
     fn complete(&mut self, closing: Option<Message>, closed_on_message: bool) -> Outcome {
         self.artifacts.flush(&mut self.out);
-        let mut ends_in_words = closed_on_message;
+        let mut ends_in_message = closed_on_message;
         if let Some(message) = closing {
             let id = message.message_id.clone();
             let Sorted { content, tools } = parts::sort_message(message);
-            self.use_tools(tools);
-            ends_in_words = self.words.push_closing(&id, content, self.artifacts.has_answer(), &mut self.out);
+            self.emit_tools(tools);
+            ends_in_message = self.messages.push_closing(&id, content, self.artifacts.has_answer(), &mut self.out);
         }
         if self.artifacts.has_text() && !closed_on_message {
-            self.words.tell(self.artifacts.text(), &mut self.out);
+            self.messages.emit_as_notes(self.artifacts.text(), &mut self.out);
             return Outcome::Completed;
         }
-        let has_hole = self.may_have_missed_words && self.words.is_in_pieces();
-        self.words.forget(self.artifacts.text());
-        let doubt = if ends_in_words {
-            Doubt::None
+        let has_hole = self.may_have_missed_messages && self.messages.is_in_pieces();
+        self.messages.remove_repeats_of(self.artifacts.text());
+        let policy = if ends_in_message {
+            NotePolicy::Never
         } else if self.artifacts.has_answer() || self.artifacts.has_earlier_answer() {
-            Doubt::Note
+            NotePolicy::IfLikely
         } else {
-            Doubt::Answer
+            NotePolicy::IfCertain
         };
-        let answer = self.words.take_answer(doubt, &mut self.out);
-        self.artifacts.answer_in_words(answer, &mut self.out);
+        let answer = self.messages.take_answer(policy, &mut self.out);
+        self.artifacts.answer_from_messages(answer, &mut self.out);
         if has_hole { Outcome::Incomplete } else { Outcome::Completed }
     }
 }

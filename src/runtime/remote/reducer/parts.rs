@@ -51,7 +51,7 @@ pub fn sort_artifact(artifact: &mut Artifact) -> Option<Sorted> {
     Some(sorted)
 }
 
-/// An event's word on what it carries holds for its message or artifact.
+/// If an event's metadata says that it carries a thought or a tool call, its message or artifact is marked so too.
 pub fn inherit_kind(event: &Metadata, carried: &mut Metadata) {
     if let Some(metadata) = event.as_ref().filter(|_| is_thought(event) || is_tools(event)) {
         carried.get_or_insert_default().merge(metadata);
@@ -93,7 +93,7 @@ fn has_type(part: &Part, is_kind: fn(&str) -> bool) -> bool {
     part.as_data().and_then(|data| data.get("type").as_string()).is_some_and(|kind| is_kind(&kind))
 }
 
-/// The list of data that has nothing else.
+/// The list in data that is only `{"tool_results": [...]}`.
 fn tool_results(data: &RawJson) -> Option<RawJson> {
     let mut fields = data.fields();
     let (name, results) = fields.next()?;
@@ -161,8 +161,12 @@ pub fn text(parts: &[Part]) -> String {
 }
 
 pub fn with_text(part: &Part, text: &str) -> Part {
-    let (filename, media_type, metadata) = (part.filename.clone(), part.media_type.clone(), part.metadata.clone());
-    Part { content: PartContent::Text(text.to_owned()), filename, media_type, metadata }
+    Part {
+        content: PartContent::Text(text.to_owned()),
+        filename: part.filename.clone(),
+        media_type: part.media_type.clone(),
+        metadata: part.metadata.clone(),
+    }
 }
 
 /// The parts with `all` as their text, in the place of the first.
@@ -170,12 +174,12 @@ pub fn with_all_text(parts: Vec<Part>, all: &str) -> Vec<Part> {
     if text(&parts) == all && !all.is_empty() {
         return parts;
     }
-    let mut unplaced = Some(all).filter(|all| !all.is_empty());
-    let place = |part: Part| match part.as_text() {
+    let mut unplaced = if all.is_empty() { None } else { Some(all) };
+    let with_new_text = |part: Part| match part.as_text() {
         Some(_) => unplaced.take().map(|all| with_text(&part, all)),
         None => Some(part),
     };
-    parts.into_iter().filter_map(place).collect()
+    parts.into_iter().filter_map(with_new_text).collect()
 }
 
 /// Text that follows text becomes one part with it, whatever metadata each chunk has, unless it is another file or type.

@@ -1,5 +1,5 @@
-//! What a text's form tells of its role. A2A does not mark a status message as a note, a token or an answer, so when
-//! in doubt these say that it belongs to the answer: a note too many is better than a sentence lost.
+//! Guesses a text's role from its form. A2A does not mark a status message as a note, a token or an answer. When in
+//! doubt these count it as part of the answer, since an extra note there is better than a lost sentence.
 
 pub use crate::base::redact::PARAGRAPH_BREAK;
 
@@ -47,7 +47,7 @@ pub fn is_whole(text: &str) -> bool {
 }
 
 /// Whether it is long enough that meeting it twice is no coincidence.
-pub fn is_telling(text: &str) -> bool {
+pub fn is_distinctive(text: &str) -> bool {
     text.len() >= 24 || is_whole(text.trim())
 }
 

@@ -69,7 +69,8 @@ impl TokenCounter {
             // Protobuf writes every number as a float.
             let count =
                 |names: &[&str]| names.iter().find_map(|name| usage.get(name).as_f64()).map(|count| count as i64);
-            let (input, output) = (count(&INPUT_NAMES), count(&OUTPUT_NAMES));
+            let input = count(&INPUT_NAMES);
+            let output = count(&OUTPUT_NAMES);
             input.or(output)?;
             let output = output.unwrap_or(0).saturating_add(count(&THINKING_NAMES).unwrap_or(0));
             // Another Portico counts the whole task.

@@ -1,4 +1,4 @@
-//! Takes out of a remote agent's words whatever tells where they came from.
+//! Masks a remote agent's address, credentials and ids in its output.
 
 use std::sync::OnceLock;
 
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::base::redact::{Kind, RedactBuffer, Redactor};
 use crate::protocol::{Part, PartContent, steps};
-use crate::runtime::remote::backend::Privacy;
+use crate::runtime::remote::privacy::Privacy;
 
 const MAX_ID_BYTES: usize = 256;
 const SHORTEST_MIXED_ID: usize = 12;
@@ -26,13 +26,13 @@ impl Scrubber {
 
     pub fn hide_id(&mut self, id: &str) {
         if looks_generated(id) {
-            self.privacy.words.push((id.to_owned(), Kind::Id));
+            self.privacy.hidden.push((id.to_owned(), Kind::Id));
             self.redactor.take();
         }
     }
 
     fn redactor(&self) -> &Redactor {
-        self.redactor.get_or_init(|| Redactor::of(&self.privacy.words))
+        self.redactor.get_or_init(|| Redactor::of(&self.privacy.hidden))
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -48,15 +48,18 @@ impl Scrubber {
     }
 
     /// A secret may lie across text parts that follow each other, in one chunk or in several.
-    pub fn chunk(&self, seam: &mut RedactBuffer, parts: Vec<Part>, is_last: bool) -> Vec<Part> {
-        let text_has_ended = seam.holds_text() && parts.first().is_none_or(|first| first.as_text().is_none());
-        let mut clean = Vec::from_iter(text_has_ended.then(|| Part::text(self.redactor().rest(seam))));
+    pub fn chunk(&self, buffer: &mut RedactBuffer, parts: Vec<Part>, is_last: bool) -> Vec<Part> {
+        let text_has_ended = buffer.holds_text() && parts.first().is_none_or(|first| first.as_text().is_none());
+        let mut clean = Vec::new();
+        if text_has_ended {
+            clean.push(Part::text(self.redactor().rest(buffer)));
+        }
         let mut parts = parts.into_iter().peekable();
         while let Some(part) = parts.next() {
             clean.extend(self.part(part, |text| {
-                let start = self.redactor().chunk(seam, text);
+                let start = self.redactor().chunk(buffer, text);
                 if parts.peek().map_or(is_last, |next| next.as_text().is_none()) {
-                    start + &self.redactor().rest(seam)
+                    start + &self.redactor().rest(buffer)
                 } else {
                     start
                 }
@@ -83,7 +86,8 @@ impl Scrubber {
     }
 }
 
-/// An id like `10000042`, `ticket-42` or `conversation` is also something that an answer has reason to say.
+/// Only an id that looks generated is masked. One like `10000042`, `ticket-42` or `conversation` could be an ordinary
+/// part of an answer.
 fn looks_generated(id: &str) -> bool {
     let is_mixed = id.bytes().any(|byte| byte.is_ascii_digit()) && id.bytes().any(|byte| byte.is_ascii_alphabetic());
     let shortest = if is_mixed { SHORTEST_MIXED_ID } else { SHORTEST_PLAIN_ID };

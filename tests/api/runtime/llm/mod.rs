@@ -9,6 +9,7 @@ mod providers;
 mod reasoning;
 mod settings;
 mod stops;
+mod stored;
 mod tool_loop;
 mod usage;
 

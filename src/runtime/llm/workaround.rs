@@ -1,5 +1,5 @@
-//! Changes a request that was refused, when the refusal names something that Portico can do without. The phrases
-//! come from each vendor's real refusals, and apply to any host.
+//! Works around a provider's refusal, when it names something that the request can do without. The phrases come from
+//! each vendor's real refusals, and apply to any host.
 
 use std::collections::BTreeSet;
 
@@ -72,22 +72,25 @@ const REASONING_NAMES: [&str; 8] = [
     "thinking block",
 ];
 
+/// A change to how a model's requests are written. What is learned is stored once a request goes through with it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mend {
-    /// Turns to the other of two choices.
+pub enum Workaround {
+    /// Toggles a quirk that picks between two choices, such as two APIs.
     Switch(Quirk),
+    /// Sets a quirk for every run on this model.
     Learn(Quirk),
+    /// Sets a quirk for this run alone, because its prompt was the cause.
     ForRun(Quirk),
     LearnOutputLimit(i64),
     LearnContext(i64),
     LowerCap(i64),
     /// Leaves out this many of the prompt's first messages.
-    Forget(usize),
+    DropOldest(usize),
     DropReasoning,
 }
 
-impl Mend {
-    /// Gives false if the model has been tried that way already.
+impl Workaround {
+    /// Gives false if it was in force already, so that sending the request again would not help.
     pub fn apply(self, model: &mut Model, prompt: &Prompt, switched: &mut BTreeSet<Quirk>) -> bool {
         match self {
             Self::Switch(quirk) => {
@@ -101,7 +104,7 @@ impl Mend {
             Self::LearnOutputLimit(tokens) => model.quirks.max_output_tokens = Some(tokens),
             Self::LearnContext(tokens) => model.quirks.context_tokens = Some(tokens),
             Self::LowerCap(tokens) => model.for_run.output_cap = Some(tokens),
-            Self::Forget(messages) => model.for_run.forgotten = messages,
+            Self::DropOldest(messages) => model.for_run.dropped_messages = messages,
             Self::DropReasoning => model.for_run.stale_reasoning = prompt.messages.len(),
         }
         true
@@ -109,7 +112,7 @@ impl Mend {
 }
 
 /// A request, and why it was refused.
-pub struct Refused<'a> {
+pub struct RefusedRequest<'a> {
     pub model: &'a Model,
     pub prompt: &'a Prompt,
     pub request: &'a Request<'a>,
@@ -118,12 +121,12 @@ pub struct Refused<'a> {
     pub switched: &'a BTreeSet<Quirk>,
 }
 
-impl Refused<'_> {
-    /// A refusal can name several things, as when tools are refused on one API. The order settles which counts.
-    pub fn mend(&self) -> Option<Mend> {
+impl RefusedRequest<'_> {
+    /// A refusal can name several things, as when tools are refused on one API. The first match below wins.
+    pub fn workaround(&self) -> Option<Workaround> {
         match self.refusal.cause() {
             Cause::TooLong => self.length(),
-            Cause::Credentials => self.api().filter(|_| self.says(&["responses"])),
+            Cause::Credentials if self.mentions(&["responses"]) => self.api(),
             Cause::NoQuota => self.affordable_cap(),
             Cause::Rejected | Cause::NotFound => self
                 .optional_field()
@@ -134,13 +137,13 @@ impl Refused<'_> {
                 .or_else(|| self.messages())
                 .or_else(|| self.tools())
                 .or_else(|| self.missing_route()),
-            // After a passing failure any change would seem to have helped, and be remembered.
+            // After a transient failure any change would seem to have helped, and would be stored for no reason.
             Cause::RateLimit | Cause::BadGeneration | Cause::Overloaded | Cause::ServerError => None,
-            Cause::Redirect | Cause::Filtered => None,
+            Cause::Credentials | Cause::Redirect | Cause::Filtered => None,
         }
     }
 
-    /// What to tell the caller of a refusal that stands.
+    /// What to tell the caller if the refusal cannot be worked around.
     pub fn summary(&self) -> String {
         if self.request.tools.is_empty() || self.refusal.cause() == Cause::TooLong {
             self.refusal.summary()
@@ -154,69 +157,70 @@ impl Refused<'_> {
         }
     }
 
-    fn says(&self, phrases: &[&str]) -> bool {
-        self.refusal.says(phrases)
+    fn mentions(&self, phrases: &[&str]) -> bool {
+        self.refusal.mentions(phrases)
     }
 
-    fn api(&self) -> Option<Mend> {
-        self.switch(Quirk::OtherApi).filter(|_| self.model.may_switch_api() && self.names_other_api())
+    fn api(&self) -> Option<Workaround> {
+        if self.model.may_switch_api() && self.names_other_api() { self.switch(Quirk::OtherApi) } else { None }
     }
 
-    fn switch(&self, quirk: Quirk) -> Option<Mend> {
-        (!self.switched.contains(&quirk)).then_some(Mend::Switch(quirk))
+    fn switch(&self, quirk: Quirk) -> Option<Workaround> {
+        (!self.switched.contains(&quirk)).then_some(Workaround::Switch(quirk))
     }
 
     fn names_other_api(&self) -> bool {
-        let in_azures_words = self.says(&["operation does not work", "operation is unsupported"]);
+        let in_azures_words = self.mentions(&["operation does not work", "operation is unsupported"]);
         in_azures_words
             || match self.request.api {
-                Api::Chat => self.says(&["/responses", "responses api", "responses endpoint", "not a chat model"]),
+                Api::Chat => self.mentions(&["/responses", "responses api", "responses endpoint", "not a chat model"]),
                 Api::Responses => {
-                    self.says(&["chat/completions", "chat completions", "responses api", "responses.write"])
+                    self.mentions(&["chat/completions", "chat completions", "responses api", "responses.write"])
                 }
                 Api::Messages => false,
             }
     }
 
-    fn missing_route(&self) -> Option<Mend> {
-        let is_missing = self.refusal.cause() == Cause::NotFound && !self.says(&["model", "deployment", "endpoints"]);
-        self.switch(Quirk::OtherApi).filter(|_| is_missing && self.model.may_switch_api())
+    fn missing_route(&self) -> Option<Workaround> {
+        let is_missing =
+            self.refusal.cause() == Cause::NotFound && !self.mentions(&["model", "deployment", "endpoints"]);
+        if is_missing && self.model.may_switch_api() { self.switch(Quirk::OtherApi) } else { None }
     }
 
     /// Fields that Portico adds by itself.
-    fn optional_field(&self) -> Option<Mend> {
+    fn optional_field(&self) -> Option<Workaround> {
         let (quirk, is_named) = match self.request.api {
-            Api::Chat => (Quirk::NoStreamOptions, self.says(&["stream_options", "include_usage"])),
+            Api::Chat => (Quirk::NoStreamOptions, self.mentions(&["stream_options", "include_usage"])),
             Api::Responses => {
-                (Quirk::NoEncryptedReasoning, self.says(&["include", "encrypted"]) && self.says(&REFUSED_FIELD))
+                (Quirk::NoEncryptedReasoning, self.mentions(&["include", "encrypted"]) && self.mentions(&REFUSED_FIELD))
             }
-            Api::Messages => (Quirk::NoCacheControl, self.says(&["cache_control", "prompt caching"])),
+            Api::Messages => (Quirk::NoCacheControl, self.mentions(&["cache_control", "prompt caching"])),
         };
-        (is_named && !self.request.has(quirk)).then_some(Mend::Learn(quirk))
+        (is_named && !self.request.has(quirk)).then_some(Workaround::Learn(quirk))
     }
 
-    fn cap(&self) -> Option<Mend> {
-        if !self.says(&CAP_NAMES) {
+    fn cap(&self) -> Option<Workaround> {
+        if !self.mentions(&CAP_NAMES) {
             return None;
         }
         let sent = self.request.output_cap;
-        // Some gateways repeat the status in their words.
+        // Some gateways repeat the HTTP status in their message, and that is no limit.
         let is_a_limit = |number: &i64| (SMALLEST_CAP..sent).contains(number) && ![400, 422].contains(number);
         match self.refusal.numbers().filter(is_a_limit).max() {
-            Some(limit) if self.says(&["exclusive"]) => Some(Mend::LearnOutputLimit(limit - 1)),
-            Some(limit) => Some(Mend::LearnOutputLimit(limit)),
-            None if self.says(&["too large", "too high", "too big", "exceed", "range"]) => {
-                self.halved_cap(SMALLEST_CAP).map(Mend::LearnOutputLimit)
+            Some(limit) if self.mentions(&["exclusive"]) => Some(Workaround::LearnOutputLimit(limit - 1)),
+            Some(limit) => Some(Workaround::LearnOutputLimit(limit)),
+            None if self.mentions(&["too large", "too high", "too big", "exceed", "range"]) => {
+                self.halved_cap(SMALLEST_CAP).map(Workaround::LearnOutputLimit)
             }
-            None if self.request.api == Api::Chat && self.says(&CAP_FIELDS) => self.switch(Quirk::OtherCapField),
+            None if self.request.api == Api::Chat && self.mentions(&CAP_FIELDS) => self.switch(Quirk::OtherCapField),
             None => None,
         }
     }
 
     /// OpenRouter wants credit for the whole cap.
-    fn affordable_cap(&self) -> Option<Mend> {
+    fn affordable_cap(&self) -> Option<Workaround> {
         let affordable = self.refusal.number_after(&["can only afford"])?;
-        (SMALLEST_CAP..self.request.output_cap).contains(&affordable).then_some(Mend::LowerCap(affordable))
+        (SMALLEST_CAP..self.request.output_cap).contains(&affordable).then_some(Workaround::LowerCap(affordable))
     }
 
     fn halved_cap(&self, floor: i64) -> Option<i64> {
@@ -225,83 +229,91 @@ impl Refused<'_> {
 
     /// Many servers want the prompt and the whole cap to fit together. A large cap gives way first, then the oldest
     /// exchanges, and then the rest of the cap.
-    fn length(&self) -> Option<Mend> {
-        let forget = self.prompt.forget_more(self.model.for_run.forgotten).map(Mend::Forget);
-        let counts_cap = self.says(&CAP_NAMES)
-            || self.says(&["completion", "output", "request too large for"])
+    fn length(&self) -> Option<Workaround> {
+        let drop_oldest = self.prompt.drop_more(self.model.for_run.dropped_messages).map(Workaround::DropOldest);
+        let counts_cap = self.mentions(&CAP_NAMES)
+            || self.mentions(&["completion", "output", "request too large for"])
             || self.refusal.numbers().any(|number| number == self.request.output_cap);
         if !counts_cap {
-            return forget;
+            return drop_oldest;
         }
-        if self.says(&["output tokens per minute"]) {
+        if self.mentions(&["output tokens per minute"]) {
             let limit = self.refusal.number_after(&["limit"]).filter(|limit| *limit < self.request.output_cap);
-            return limit.map(Mend::LearnOutputLimit);
+            return limit.map(Workaround::LearnOutputLimit);
         }
         let context = self.refusal.number_after(&CONTEXT_SIZE_LEADS);
         if let Some(context) = context.filter(|context| *context >= 4 * SMALLEST_CAP)
             && self.model.quirks.context_tokens != Some(context)
         {
-            return Some(Mend::LearnContext(context));
+            return Some(Workaround::LearnContext(context));
         }
-        let lower_cap = |floor| self.halved_cap(floor).map(Mend::LowerCap);
-        lower_cap(request::output_worth_keeping(self.model)).or(forget).or_else(|| lower_cap(SMALLEST_CAP))
+        let lower_cap = |floor| self.halved_cap(floor).map(Workaround::LowerCap);
+        lower_cap(request::output_worth_keeping(self.model)).or(drop_oldest).or_else(|| lower_cap(SMALLEST_CAP))
     }
 
-    fn reasoning(&self) -> Option<Mend> {
-        if !self.says(&REASONING_NAMES) {
+    fn reasoning(&self) -> Option<Workaround> {
+        if !self.mentions(&REASONING_NAMES) {
             return None;
         }
-        if self.request.api == Api::Chat && self.says(&["missing", "must be passed", "is required"]) {
-            let is_geminis = self.says(&["signature"]);
-            return Some(Mend::Learn(if is_geminis {
+        if self.request.api == Api::Chat && self.mentions(&["missing", "must be passed", "is required"]) {
+            let is_geminis = self.mentions(&["signature"]);
+            return Some(Workaround::Learn(if is_geminis {
                 Quirk::WantsThoughtSignature
             } else {
                 Quirk::WantsReasoningContent
             }));
         }
-        if self.request.messages.iter().all(|said| said.reasoning.is_none()) {
+        if self.request.messages.iter().all(|message| message.reasoning.is_none()) {
             return None;
         }
-        // Otherwise it is this reasoning that no longer holds, as after the instructions or the tools have changed.
-        Some(if self.says(&REFUSED_FIELD) { Mend::Learn(Quirk::NoReasoningBack) } else { Mend::DropReasoning })
+        // If the field itself is not refused, this particular reasoning is out of date, as after the instructions or
+        // tools have changed.
+        Some(if self.mentions(&REFUSED_FIELD) {
+            Workaround::Learn(Quirk::NoReasoningBack)
+        } else {
+            Workaround::DropReasoning
+        })
     }
 
-    fn format(&self) -> Option<Mend> {
-        let quirk = match self.request.format.filter(|_| self.says(&FORMAT_NAMES))? {
-            _ if self.says(&TOOL_NAMES) && !self.request.tools.is_empty() => Quirk::NoFormatBesideTools,
-            // Another agent's schema may be fine.
-            Format::Schema(_) if self.says(&["invalid schema", "invalid json schema", "invalid_json_schema"]) => {
-                return Some(Mend::ForRun(Quirk::NoJsonSchema));
+    fn format(&self) -> Option<Workaround> {
+        if !self.mentions(&FORMAT_NAMES) {
+            return None;
+        }
+        let quirk = match self.request.format? {
+            _ if self.mentions(&TOOL_NAMES) && !self.request.tools.is_empty() => Quirk::NoFormatBesideTools,
+            // Only this agent's schema is at fault, so nothing is learned about the model.
+            Format::Schema(_) if self.mentions(&["invalid schema", "invalid json schema", "invalid_json_schema"]) => {
+                return Some(Workaround::ForRun(Quirk::NoJsonSchema));
             }
             Format::Schema(_) => Quirk::NoJsonSchema,
             Format::Json => Quirk::NoJsonMode,
         };
-        Some(Mend::Learn(quirk))
+        Some(Workaround::Learn(quirk))
     }
 
     /// A caller's own image is never left out: the answer would be to another question.
-    fn messages(&self) -> Option<Mend> {
-        let has_tool_images = self.request.messages.iter().any(|said| said.has_tool_images());
-        if self.says(&["role 'user' after role 'tool'"]) {
-            Some(Mend::Learn(Quirk::NoUserAfterTool))
-        } else if self.says(&["developer instruction", "system role", "support 'system'"]) {
-            Some(Mend::Learn(Quirk::NoSystemRole))
-        } else if has_tool_images && self.says(&["image", "multimodal", "vision", "must be a string"]) {
+    fn messages(&self) -> Option<Workaround> {
+        let has_tool_images = self.request.messages.iter().any(|message| message.has_tool_images());
+        if self.mentions(&["role 'user' after role 'tool'"]) {
+            Some(Workaround::Learn(Quirk::NoUserAfterTool))
+        } else if self.mentions(&["developer instruction", "system role", "support 'system'"]) {
+            Some(Workaround::Learn(Quirk::NoSystemRole))
+        } else if has_tool_images && self.mentions(&["image", "multimodal", "vision", "must be a string"]) {
             // Another image may be fine, unless it is images as such that are refused.
-            let is_this_image = self.says(&["format", "process", "decode", "size", "large", "small", "base64"]);
-            Some(if is_this_image { Mend::ForRun(Quirk::NoImages) } else { Mend::Learn(Quirk::NoImages) })
+            let is_this_image = self.mentions(&["format", "process", "decode", "size", "large", "small", "base64"]);
+            Some(if is_this_image { Workaround::ForRun(Quirk::NoImages) } else { Workaround::Learn(Quirk::NoImages) })
         } else {
             None
         }
     }
 
-    fn tools(&self) -> Option<Mend> {
+    fn tools(&self) -> Option<Workaround> {
         if self.request.tools.len() == self.prompt.needed_tools {
             None
         } else if self.has_too_many_tools() {
-            Some(Mend::ForRun(Quirk::OwnToolsOnly))
+            Some(Workaround::ForRun(Quirk::OwnToolsOnly))
         } else if self.prompt.needed_tools == 0 && self.takes_no_tools() {
-            Some(Mend::Learn(Quirk::NoTools))
+            Some(Workaround::Learn(Quirk::NoTools))
         } else {
             None
         }
@@ -309,7 +321,7 @@ impl Refused<'_> {
 
     fn has_too_many_tools(&self) -> bool {
         let too_many = ["array too long", "maximum number of", "too many", "tools limit", "at most"];
-        self.says(&TOOL_NAMES) && self.says(&too_many) && !self.is_about_one_tool()
+        self.mentions(&TOOL_NAMES) && self.mentions(&too_many) && !self.is_about_one_tool()
     }
 
     fn takes_no_tools(&self) -> bool {
@@ -324,11 +336,13 @@ impl Refused<'_> {
             "unknown param",
             "invalid param",
         ];
-        self.says(&TOOL_NAMES) && (self.says(&REFUSED_FIELD) || self.says(&switched_off)) && !self.is_about_one_tool()
+        self.mentions(&TOOL_NAMES)
+            && (self.mentions(&REFUSED_FIELD) || self.mentions(&switched_off))
+            && !self.is_about_one_tool()
     }
 
     fn is_about_one_tool(&self) -> bool {
-        self.says(&[
+        self.mentions(&[
             "schema",
             "characters",
             "tools[",
