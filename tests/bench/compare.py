@@ -47,7 +47,9 @@ def compare(seconds: int, against: Path | None) -> None:
 
     measured = [(target.name, rate, p50) for target, rate, p50 in zip(targets, rates, p50s, strict=True)]
     rows = [(name, f"{rate:,.0f}", f"{p50:.2f} ms") for name, rate, p50 in measured]
-    rows += [(f"Portico ÷ {name}", f"{rates[0] / rate:.2f}", f"{p50s[0] / p50:.2f}") for name, rate, p50 in measured[2:]]
+    rows += [
+        (f"Portico ÷ {name}", f"{rates[0] / rate:.2f}", f"{p50s[0] / p50:.2f}") for name, rate, p50 in measured[2:]
+    ]
     print_table(["Server", f"Calls/s, {CONNECTIONS} connections", "p50, 1 connection"], *rows)
     print(f"\nPortico: {charges}. The audit passed.")
 
