@@ -3,7 +3,7 @@
 use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, delete, get, post};
 use chrono::{DateTime, Utc};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, TransactionTrait};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -25,6 +25,7 @@ use crate::features::orgs::invitations;
 use crate::model::ids::{LoginId, UserId};
 use crate::store::change::Change;
 use crate::store::entity::login;
+use crate::store::transaction::Transaction;
 
 pub fn configure(config: &mut ServiceConfig) {
     config.service(sign_up).service(log_in).service(log_out).service(change_password);
@@ -91,7 +92,7 @@ async fn log_in(app: Data<App>, request: HttpRequest, body: Body) -> Result<Json
     let credentials: Credentials = body.json().await?;
     let client = app.settings.trusted_proxies.client_of(&request);
     let user = app.passwords.log_in(&app.db, client, &credentials.email, &credentials.password).await?;
-    let txn = app.db.begin().await?;
+    let txn = Transaction::begin(&app.db).await?;
     let token = logins::start(&txn, &user, client).await?;
     txn.commit().await?;
     Ok(Json(token))

@@ -29,7 +29,7 @@ pub fn append(statement: &mut Compound, name: &str, events: &[EventRow]) {
         .column("task_id", |event| event.task_id)
         .column("seq", |event| event.seq)
         .column("is_artifact", |event| event.is_artifact)
-        .column("body", |event| event.body.clone())
+        .column("body", |event| &event.body)
         .end();
     let insert = format!("INSERT INTO task_event (task_id, seq, is_artifact, body) SELECT * FROM {name}");
     statement.step(&format!("{name}_logged"), &insert);

@@ -4,13 +4,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sea_orm::DatabaseTransaction;
-
 use super::accept::{Accept, Accepted, AdmissionRequest};
 use super::record::{self, Author, Locked, Record, Recorded, TaskUpdate};
 use crate::base::error::Result;
 use crate::model::ids::OrgId;
 use crate::store::batch::Commit;
+use crate::store::transaction::Transaction;
 
 pub enum Op {
     Accept(AdmissionRequest),
@@ -30,7 +29,7 @@ impl Commit for LedgerCommit {
     type Outcome = OpResult;
 
     /// As if the applications had come just before the amendments. Most batches then take one statement to write.
-    async fn write(&self, txn: &DatabaseTransaction, batch: &[&Op]) -> Result<Vec<OpResult>> {
+    async fn write(&self, txn: &Transaction, batch: &[&Op]) -> Result<Vec<OpResult>> {
         let (mut applications, mut amendments) = (Vec::new(), Vec::new());
         for business in batch {
             match business {

@@ -1,6 +1,6 @@
 //! A task's push configs: the webhooks that its caller has registered for it.
 
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QueryTrait, TransactionTrait};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QueryTrait};
 use uuid::Uuid;
 
 use super::{Authorized, Engine, queries, task_not_found};
@@ -16,6 +16,7 @@ use crate::model::ids::{TaskId, WebhookEndpointId};
 use crate::model::state::State;
 use crate::protocol::version::Version;
 use crate::store::entity::webhook_endpoint::{Column, Entity, Model};
+use crate::store::transaction::Transaction;
 use crate::store::{json_rows, sql};
 
 const MAX_PER_TASK: usize = 10;
@@ -112,7 +113,7 @@ impl Engine {
             WHERE NOT EXISTS (SELECT FROM webhook_delivery WHERE endpoint_id = $2 AND seq = $4)";
         let task_id = queries::find(&self.db, access, task_id).await?.id;
         let _permit = self.push_changes.take(access.org_id()).await?;
-        let txn = self.services.db.begin().await?;
+        let txn = Transaction::begin(&self.services.db).await?;
         // With the task locked, no event is missed: it was either committed before this, or will see the new config.
         let (state, last_seq): (State, i32) =
             json_rows(&txn, sql(LOCK, [task_id.into()])).await?.pop().ok_or_else(task_not_found)?;

@@ -3,7 +3,7 @@
 //! A copy is a name with a conversation of its own on the original. So it always has the original's current
 //! guardrails, and shares its grant, limits and budget.
 
-use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, TransactionTrait};
+use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder};
 
 use super::access::key::LiveKey;
 use crate::base::error::{Error, Result};
@@ -12,6 +12,7 @@ use crate::model::enums::AgentRole;
 use crate::model::ids::{AgentCopyId, AgentId, OrgId};
 use crate::store::entity::agent_copy::{Column, Entity, Model};
 use crate::store::entity::key_grant;
+use crate::store::transaction::Transaction;
 use crate::store::{Db, org_lock};
 
 const MAX_COPIES_PER_KEY: usize = 50;
@@ -30,7 +31,7 @@ pub async fn of_key(db: &Db, key: &LiveKey) -> Result<Vec<Model>> {
 /// `changes` is where an organization's changes wait for its lock without holding a connection.
 pub async fn create(db: &Db, changes: &KeyedSemaphore<OrgId>, key: &LiveKey, new: NewCopy) -> Result<Model> {
     let _permit = changes.take(key.org_id).await?;
-    let txn = db.begin().await?;
+    let txn = Transaction::begin(db).await?;
     // Under the lock the grant cannot be removed, and no other copy can be added.
     org_lock::lock(&txn, [key.org_id]).await?;
     let grant = key_grant::Entity::find()

@@ -1,9 +1,10 @@
 //! Administrative changes, each committed together with its audit rows.
 
-use sea_orm::{ActiveModelTrait, DatabaseTransaction, IntoActiveModel, TransactionTrait};
+use sea_orm::{ActiveModelTrait, IntoActiveModel};
 use serde_json::Value;
 
 use super::entity::{audit_entry, user};
+use super::transaction::Transaction;
 use super::{Db, org_lock};
 use crate::base::clock;
 use crate::base::error::Result;
@@ -12,7 +13,7 @@ use crate::model::ids::{AuditEntryId, OrgId};
 
 /// A transaction, and who is making it.
 pub struct Change {
-    pub txn: DatabaseTransaction,
+    pub txn: Transaction,
     /// `None` is the operator, at the command line.
     actor: Option<user::Model>,
     org_id: Option<OrgId>,
@@ -21,7 +22,7 @@ pub struct Change {
 impl Change {
     /// A change that belongs to no organization, or not yet.
     pub async fn platform(db: &Db, actor: Option<&user::Model>) -> Result<Self> {
-        Ok(Self { txn: db.begin().await?, actor: actor.cloned(), org_id: None })
+        Ok(Self { txn: Transaction::begin(db).await?, actor: actor.cloned(), org_id: None })
     }
 
     pub async fn in_org(db: &Db, actor: &user::Model, org_id: OrgId) -> Result<Self> {

@@ -1,28 +1,53 @@
-//! Builds one statement from the steps that a batch needs. Postgres sets up every step that a statement has, with
-//! or without rows, and for a small batch that is most of the work.
+//! Builds one statement, `WITH step AS (...), ...`, from the steps that a batch needs. Postgres sets up every step
+//! that a statement has, with or without rows, and for a small batch that is most of the work.
 
-use sea_orm::{ConnectionTrait, DatabaseTransaction, Statement, Value};
+use std::fmt;
 
-use crate::base::error::Result;
+use sea_orm::QueryResult;
+use sqlx::error::BoxDynError;
+use sqlx::postgres::{PgArguments, PgBindIterExt, PgHasArrayType};
+use sqlx::{Arguments, Encode, Postgres, Type};
 
+use super::transaction::Transaction;
+use crate::base::error::{Error, Result};
+
+/// Values are encoded as they are added, so the rows that they came from can be dropped before it is sent.
 #[derive(Default)]
 pub struct Compound {
     steps: String,
-    values: Vec<Value>,
+    arguments: PgArguments,
+    /// A value that could not be encoded. It is reported when the statement is run.
+    error: Option<BoxDynError>,
 }
 
-/// Rows on their way into a statement, as one binary array for each column.
+/// A parameter's placeholder, such as `$3`.
+#[derive(Clone, Copy)]
+pub struct Param(usize);
+
+impl fmt::Display for Param {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "${}", self.0)
+    }
+}
+
+/// Rows on their way into a statement, as one binary array for each column. The statement's text is then the same
+/// for any number of rows, so it is prepared and planned once.
 pub struct Table<'a, R> {
     statement: &'a mut Compound,
     rows: &'a [R],
-    first_param: usize,
+    first_column: Param,
 }
 
 impl Compound {
-    /// Gives the value's placeholder.
-    pub fn param(&mut self, value: impl Into<Value>) -> String {
-        self.values.push(value.into());
-        format!("${}", self.values.len())
+    pub fn array<'q, T>(&mut self, values: impl Iterator<Item = T>) -> Param
+    where
+        T: Encode<'q, Postgres> + Type<Postgres> + PgHasArrayType,
+    {
+        let param = self.next_param();
+        if let Err(error) = self.arguments.add(values.bind_iter()) {
+            self.error = Some(error);
+        }
+        param
     }
 
     pub fn step(&mut self, name: &str, query: &str) {
@@ -34,46 +59,50 @@ impl Compound {
     pub fn table<'a, R>(&'a mut self, name: &str, rows: &'a [R]) -> Table<'a, R> {
         self.open_step(name);
         self.steps.push_str("SELECT");
-        Table { first_param: self.values.len() + 1, statement: self, rows }
+        Table { first_column: self.next_param(), statement: self, rows }
     }
 
-    pub fn ending_with(self, query: &str) -> Statement {
-        super::sql(&format!("{} {query}", self.steps), self.values)
+    /// Runs the steps, and gives the rows of `query`. Neither it nor a step can see what another step writes.
+    pub async fn query(self, txn: &Transaction, query: &str) -> Result<Vec<QueryResult>> {
+        if let Some(error) = self.error {
+            return Err(Error::internal(error));
+        }
+        Ok(txn.query_bound(format!("{} {query}", self.steps), self.arguments).await?)
     }
 
-    pub async fn execute(self, txn: &DatabaseTransaction) -> Result<()> {
+    pub async fn execute(self, txn: &Transaction) -> Result<()> {
         if !self.steps.is_empty() {
-            txn.execute_raw(self.ending_with("SELECT")).await?;
+            self.query(txn, "SELECT").await?;
         }
         Ok(())
     }
 
-    fn open_step(&mut self, name: &str) {
-        let lead = if self.steps.is_empty() { "WITH " } else { ", " };
-        self.steps.extend([lead, name, " AS ("]);
+    fn next_param(&self) -> Param {
+        Param(self.arguments.len() + 1)
     }
 
-    fn add_column(&mut self, is_first: bool, name: &str, array: Value) {
-        let (lead, array) = (if is_first { "" } else { "," }, self.param(array));
-        self.steps.extend([lead, " unnest(", &array, ") AS ", name]);
+    fn open_step(&mut self, name: &str) {
+        let separator = if self.steps.is_empty() { "WITH " } else { ", " };
+        self.steps.extend([separator, name, " AS ("]);
     }
 }
 
-impl<R> Table<'_, R> {
-    /// sea-orm's arrays hold no NULL. Send a blank in its place, and `nullif` it.
-    pub fn column<T>(self, name: &str, cell: fn(&R) -> T) -> Self
+impl<'a, R> Table<'a, R> {
+    /// `cell` may borrow from its row, and `None` is NULL.
+    pub fn column<T>(self, name: &str, cell: impl Fn(&'a R) -> T) -> Self
     where
-        Vec<T>: Into<Value>,
+        T: Encode<'a, Postgres> + Type<Postgres> + PgHasArrayType,
     {
-        let array = self.rows.iter().map(cell).collect::<Vec<T>>().into();
-        self.statement.add_column(self.statement.values.len() < self.first_param, name, array);
+        let array = self.statement.array(self.rows.iter().map(cell));
+        let separator = if array.0 == self.first_column.0 { "" } else { "," };
+        self.statement.steps.extend([separator, " unnest(", &array.to_string(), ") AS ", name]);
         self
     }
 
-    /// Gives the placeholder of the first column's array. An update that names its keys with it is planned by index,
-    /// however small the table was then.
-    pub fn end(self) -> String {
+    /// Gives the first column's array. An update that joins the table should also say `key = ANY(that array)`.
+    /// A join alone can be planned as a scan of the whole target while that is small, and the plan is kept.
+    pub fn end(self) -> Param {
         self.statement.steps.push(')');
-        format!("${}", self.first_param)
+        self.first_column
     }
 }

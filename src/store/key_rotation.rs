@@ -4,9 +4,10 @@
 use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use sea_orm::{ConnectionTrait, TransactionTrait};
+use sea_orm::ConnectionTrait;
 use uuid::Uuid;
 
+use super::transaction::Transaction;
 use super::{Db, json_row, settings, sql};
 use crate::base::secrets::MasterKey;
 
@@ -36,7 +37,7 @@ pub async fn enrol(db: &Db, key: &MasterKey) -> anyhow::Result<()> {
     const LOCK: &str = "
         INSERT INTO platform_setting VALUES ($1, to_jsonb($2))
         ON CONFLICT (name) DO UPDATE SET value = platform_setting.value RETURNING value::text";
-    let (txn, own, previous) = (db.begin().await?, mark(key), key.previous.as_deref().map(mark));
+    let (txn, own, previous) = (Transaction::begin(db).await?, mark(key), key.previous.as_deref().map(mark));
     let listed: String = json_row(&txn, sql(LOCK, [SETTING.into(), own.as_str().into()])).await?;
     let listed: Vec<&str> = listed.split(' ').collect();
     let (has_own, has_all) =

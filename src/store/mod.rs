@@ -15,6 +15,7 @@ pub mod settings;
 mod sockets;
 pub mod spool;
 pub mod storage;
+pub mod transaction;
 
 use std::panic::Location;
 use std::time::Duration;
@@ -23,8 +24,7 @@ use anyhow::Context;
 use backon::{ConstantBuilder, Retryable};
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, QueryResult, SqlxPostgresConnector, Statement,
-    StreamTrait, TransactionTrait, Value,
+    ConnectionTrait, DatabaseConnection, DbBackend, QueryResult, SqlxPostgresConnector, Statement, StreamTrait, Value,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -33,6 +33,7 @@ use sqlx::{ConnectOptions, Connection};
 
 use self::health::Health;
 use self::sockets::Sockets;
+use self::transaction::Transaction;
 use crate::base::error::{Code, Error, Result};
 use crate::base::jobs::BackgroundJobs;
 use crate::base::json;
@@ -168,14 +169,14 @@ pub async fn retry_in_outage<T, F: Future<Output = Result<T>>>(attempt: impl FnM
 }
 
 /// A transaction for a job that serves many organizations, and leaves one that is locked for its next round.
-pub async fn begin_with_brief_lock_wait(db: &Db) -> Result<DatabaseTransaction> {
-    let txn = db.begin().await?;
+pub async fn begin_with_brief_lock_wait(db: &Db) -> Result<Transaction> {
+    let txn = Transaction::begin(db).await?;
     wait_briefly_for_locks(&txn).await?;
     Ok(txn)
 }
 
 /// For the rest of a transaction whose own locks would otherwise pass one organization's wait on to others.
-pub async fn wait_briefly_for_locks(txn: &DatabaseTransaction) -> Result<()> {
+pub async fn wait_briefly_for_locks(txn: &Transaction) -> Result<()> {
     txn.execute_unprepared("SET LOCAL lock_timeout = '500ms'").await?;
     Ok(())
 }

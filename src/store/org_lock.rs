@@ -3,9 +3,10 @@
 
 use std::collections::HashMap;
 
-use sea_orm::{ConnectionTrait, DatabaseTransaction};
+use sea_orm::ConnectionTrait;
 
 use super::sql;
+use super::transaction::Transaction;
 use crate::base::error::Result;
 use crate::model::ids::OrgId;
 
@@ -13,7 +14,7 @@ use crate::model::ids::OrgId;
 pub const LOCK: &str = "
     SELECT org_id, balance_micros - held_micros AS free_micros FROM account
     WHERE org_id = ANY($1) ORDER BY org_id FOR NO KEY UPDATE";
-pub async fn lock(txn: &DatabaseTransaction, org_ids: impl IntoIterator<Item = OrgId>) -> Result<HashMap<OrgId, i64>> {
+pub async fn lock(txn: &Transaction, org_ids: impl IntoIterator<Item = OrgId>) -> Result<HashMap<OrgId, i64>> {
     let org_ids: Vec<OrgId> = org_ids.into_iter().collect();
     if org_ids.is_empty() {
         return Ok(HashMap::new());

@@ -7,7 +7,6 @@ mod state;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sea_orm::DatabaseTransaction;
 use uuid::Uuid;
 
 use self::admitter::Admitter;
@@ -22,6 +21,7 @@ use crate::features::billing::prices::Prices;
 use crate::model::ids::TaskId;
 use crate::model::snapshot::Snapshot;
 use crate::model::tariff::Usage;
+use crate::store::transaction::Transaction;
 
 pub struct AdmissionRequest {
     pub access: Arc<Access>,
@@ -68,7 +68,7 @@ impl Accept {
     /// `funds` must have locked every application's organization.
     pub async fn decide(
         &self,
-        txn: &DatabaseTransaction,
+        txn: &Transaction,
         funds: &mut Funds,
         batch: &[&AdmissionRequest],
     ) -> Result<(Vec<Result<Accepted>>, Rows)> {

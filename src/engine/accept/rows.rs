@@ -1,7 +1,7 @@
 //! The rows that a batch of admissions writes.
 
 use chrono::{DateTime, Utc};
-use sea_orm::{ActiveEnum, DatabaseTransaction};
+use sea_orm::ActiveEnum;
 use uuid::Uuid;
 
 use crate::base::error::Result;
@@ -13,6 +13,7 @@ use crate::model::state::State;
 use crate::store::LEASE;
 use crate::store::compound::{Compound, Table};
 use crate::store::entity::webhook_endpoint;
+use crate::store::transaction::Transaction;
 
 #[derive(Default)]
 pub struct Rows {
@@ -73,7 +74,7 @@ impl Rows {
     }
 
     /// Saves the push configs, and gives the steps that write the rest.
-    pub async fn statement(&self, txn: &DatabaseTransaction) -> Result<Compound> {
+    pub async fn statement(&self, txn: &Transaction) -> Result<Compound> {
         webhooks::save_endpoints(txn, self.endpoints.clone()).await?;
         let mut statement = Compound::default();
         open_conversations(&mut statement, &self.conversations);
@@ -118,9 +119,9 @@ fn open_conversations(statement: &mut Compound, conversations: &[ConversationRow
         .column("id", |row| row.id)
         .column("agent_id", |row| row.agent_id)
         .column("caller_id", |row| row.caller_id)
-        .column("context_id", |row| row.context_id.clone())
+        .column("context_id", |row| &row.context_id)
         .column("source", |row| row.source.to_value())
-        .column("title", |row| row.title.clone())
+        .column("title", |row| &row.title)
         .column("delegated", |row| row.delegated)
         .end();
     statement.step("opened", OPEN);
@@ -137,7 +138,7 @@ fn turn_table<'a>(statement: &'a mut Compound, name: &str, turns: &'a [TurnRow])
         .column("epoch", |turn| turn.epoch)
         .column("leased", |turn| turn.leased)
         .column("held_micros", |turn| turn.held_micros)
-        .column("terms", |turn| turn.terms.clone())
+        .column("terms", |turn| &turn.terms)
         .column("claim", |turn| turn.claim)
 }
 
@@ -156,9 +157,9 @@ fn create_tasks(statement: &mut Compound, turns: &[TurnRow]) {
         .column("root_agent_id", |turn| turn.root_agent_id)
         .column("caller_id", |turn| turn.caller_id)
         .column("quota_id", |turn| turn.quota_id)
-        .column("parent_id", |turn| turn.parent_id.unwrap_or_default())
+        .column("parent_id", |turn| turn.parent_id)
         .column("conversation_id", |turn| turn.conversation_id)
-        .column("context_id", |turn| turn.context_id.clone())
+        .column("context_id", |turn| &turn.context_id)
         .end();
     let create = format!(
         "INSERT INTO task (
@@ -166,9 +167,8 @@ fn create_tasks(statement: &mut Compound, turns: &[TurnRow]) {
             caller_id, quota_id, parent_id, conversation_id, context_id, open, turn, started_at, due_at
         )
         SELECT id, state, status_at, last_seq, epoch, leased, held_micros, terms::jsonb, ARRAY[claim], org_id, agent_id,
-            root_agent_id, caller_id, quota_id, nullif(parent_id, '{}'), conversation_id, context_id, true, 1, {}
+            root_agent_id, caller_id, quota_id, parent_id, conversation_id, context_id, true, 1, {}
         FROM first_turns t",
-        Uuid::nil(),
         lease_times(),
     );
     statement.step("created", &create);

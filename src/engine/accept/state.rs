@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use sea_orm::DatabaseTransaction;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -15,6 +14,7 @@ use crate::features::billing::prices::Prices;
 use crate::model::enums::Role;
 use crate::model::ids::{AgentId, CallerId, ChannelId, ConversationId, GrantId, OrgId, QuotaId, TaskId};
 use crate::model::state::State;
+use crate::store::transaction::Transaction;
 use crate::store::{json_param, json_row, json_rows, sql};
 
 #[derive(Deserialize)]
@@ -157,7 +157,7 @@ impl<'a> Subject<'a> {
 }
 
 impl AdmissionState {
-    pub async fn read(txn: &DatabaseTransaction, batch: &[&AdmissionRequest], known_price_list: i32) -> Result<Self> {
+    pub async fn read(txn: &Transaction, batch: &[&AdmissionRequest], known_price_list: i32) -> Result<Self> {
         let callers: HashSet<Subject> = batch.iter().map(|one| Subject::of(&one.access, None)).collect();
         let digests: Vec<Uuid> =
             batch.iter().flat_map(|one| [Some(one.claim.by_message), one.claim.by_header]).flatten().collect();

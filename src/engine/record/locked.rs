@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use chrono::{DateTime, Utc};
-use sea_orm::{ConnectionTrait, DatabaseTransaction, FromQueryResult, QueryResult};
+use sea_orm::{ConnectionTrait, FromQueryResult, QueryResult};
 use uuid::Uuid;
 
 use super::TaskUpdate;
@@ -12,6 +12,7 @@ use crate::engine::turn_config::{Meter, TurnConfig};
 use crate::features::billing::funds::{Funds, Payer};
 use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
 use crate::model::state::State;
+use crate::store::transaction::Transaction;
 use crate::store::{org_lock, sql};
 
 #[derive(Clone, FromQueryResult)]
@@ -64,7 +65,7 @@ const LOCK_TASKS: &str = "
 
 impl Locked {
     /// Locks the organizations and then the batch's tasks, in one round trip.
-    pub async fn take(txn: &DatabaseTransaction, org_ids: &BTreeSet<OrgId>, batch: &[&TaskUpdate]) -> Result<Self> {
+    pub async fn take(txn: &Transaction, org_ids: &BTreeSet<OrgId>, batch: &[&TaskUpdate]) -> Result<Self> {
         let org_ids = Vec::from_iter(org_ids.iter().copied());
         if batch.is_empty() {
             return Ok(Self { funds: Funds::new(org_lock::lock(txn, org_ids).await?), tasks: HashMap::new() });

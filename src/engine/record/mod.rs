@@ -7,7 +7,6 @@ mod run_fee;
 
 use std::sync::Arc;
 
-use sea_orm::DatabaseTransaction;
 use serde_json::json;
 use uuid::Uuid;
 
@@ -34,6 +33,7 @@ use crate::runtime::pause::{self, ApprovalRequest};
 use crate::store::batch::Commit;
 use crate::store::compound::Compound;
 use crate::store::entity::approval;
+use crate::store::transaction::Transaction;
 
 /// A guess that keeps a batch to a few such logs.
 const UNKNOWN_LOG_BYTES: usize = 512 << 10;
@@ -126,7 +126,7 @@ pub struct Record;
 /// The organization of each amendment that moves money must be among those that are locked. The batch's rows and
 /// every movement of the funds are written together with the steps that `statement` already has.
 pub async fn write(
-    txn: &DatabaseTransaction,
+    txn: &Transaction,
     Locked { funds, tasks: stored }: Locked,
     batch: &[&TaskUpdate],
     statement: Compound,
@@ -149,7 +149,7 @@ impl Commit for Record {
     type Request = TaskUpdate;
     type Outcome = Result<Recorded>;
 
-    async fn write(&self, txn: &DatabaseTransaction, batch: &[&TaskUpdate]) -> Result<Vec<Result<Recorded>>> {
+    async fn write(&self, txn: &Transaction, batch: &[&TaskUpdate]) -> Result<Vec<Result<Recorded>>> {
         let payers = batch.iter().filter(|amendment| amendment.moves_money()).map(|amendment| amendment.org_id);
         write(txn, Locked::take(txn, &payers.collect(), batch).await?, batch, Compound::default()).await
     }
@@ -164,7 +164,7 @@ impl Commit for Record {
 }
 
 struct UpdateBatch<'a> {
-    txn: &'a DatabaseTransaction,
+    txn: &'a Transaction,
     funds: Funds,
     rows: Rows,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sea_orm::{ActiveEnum, ConnectionTrait, DatabaseTransaction};
+use sea_orm::{ActiveEnum, ConnectionTrait};
 use uuid::Uuid;
 
 use super::locked::TaskRow;
@@ -18,6 +18,7 @@ use crate::model::tariff::{Tariff, Usage};
 use crate::store::compound::Compound;
 use crate::store::entity::approval;
 use crate::store::sql;
+use crate::store::transaction::Transaction;
 
 /// A turn that has ended: its place in the conversation, its usage and its charge.
 pub struct EndedTurn {
@@ -64,7 +65,7 @@ pub struct Wakeups {
 }
 
 impl Rows {
-    pub async fn write(&self, txn: &DatabaseTransaction, funds: &Funds, mut statement: Compound) -> Result<Wakeups> {
+    pub async fn write(&self, txn: &Transaction, funds: &Funds, mut statement: Compound) -> Result<Wakeups> {
         funds.write_movements(&mut statement);
         if self.tasks.is_empty() {
             statement.execute(txn).await?;
@@ -84,10 +85,10 @@ impl Rows {
 
         // Few batches leave work for others, so the statement only asks whether this one does.
         let any_waiting = if self.turns.is_empty() { "false" } else { ANY_WAITING };
-        let notified = statement.param(self.notify.iter().map(|(task_id, _)| *task_id).collect::<Vec<_>>());
+        let notified = statement.array(self.notify.iter().map(|(task_id, _)| *task_id));
         let ask =
             format!("SELECT {any_waiting}, EXISTS (SELECT FROM webhook_endpoint WHERE task_id = ANY({notified}))");
-        let answer = txn.query_one_raw(statement.ending_with(&ask)).await?;
+        let answer = statement.query(txn, &ask).await?.pop();
         let (any_waiting, any_webhooks) =
             answer.map(|row| row.try_get_many_by_index()).transpose()?.unwrap_or_default();
         Ok(Wakeups {
@@ -96,7 +97,7 @@ impl Rows {
         })
     }
 
-    async fn start_next_in_line(&self, txn: &DatabaseTransaction) -> Result<bool> {
+    async fn start_next_in_line(&self, txn: &Transaction) -> Result<bool> {
         const START: &str = "
             UPDATE task SET due_at = now()
             WHERE (due_at IS NULL) IS TRUE AND id = ANY(ARRAY(
@@ -111,7 +112,7 @@ impl Rows {
         Ok(txn.execute_raw(sql(START, [ended.into()])).await?.rows_affected() > 0)
     }
 
-    async fn fill_outbox(&self, txn: &DatabaseTransaction) -> Result<bool> {
+    async fn fill_outbox(&self, txn: &Transaction) -> Result<bool> {
         const FILL: &str = "
             INSERT INTO webhook_delivery (org_id, endpoint_id, task_id, seq)
             SELECT e.org_id, e.id, n.task_id, n.seq
@@ -142,17 +143,17 @@ fn update_tasks(statement: &mut Compound, tasks: &[&TaskRow]) {
         .column("epoch", |task| task.epoch)
         .column("held_micros", |task| task.held_micros)
         .column("meter", |task| json::text(&task.meter))
-        .column("resend_digests", |task| task.resend_digests.as_deref().map(array_literal).unwrap_or_default())
-        .column("checkpoint", |task| task.checkpoint.clone().unwrap_or_default())
-        .column("rest_seconds", |task| task.rest_seconds.unwrap_or(-1.0))
+        .column("resend_digests", |task| task.resend_digests.as_deref().map(array_literal))
+        .column("checkpoint", |task| task.checkpoint.as_deref())
+        .column("rest_seconds", |task| task.rest_seconds)
         .end();
     let update = format!(
         "UPDATE task SET
             state = a.state, open = a.open, status_at = a.status_at, last_seq = a.last_seq, epoch = a.epoch,
-            held_micros = a.held_micros, meter = a.meter::jsonb, resend_digests = nullif(a.resend_digests, '')::uuid[],
-            checkpoint = CASE WHEN a.open THEN coalesce(nullif(a.checkpoint, ''), task.checkpoint) END,
-            leased = leased AND a.rest_seconds < 0,
-            due_at = CASE WHEN a.rest_seconds < 0 THEN due_at ELSE now() + make_interval(secs => a.rest_seconds) END
+            held_micros = a.held_micros, meter = a.meter::jsonb, resend_digests = a.resend_digests::uuid[],
+            checkpoint = CASE WHEN a.open THEN coalesce(a.checkpoint, task.checkpoint) END,
+            leased = leased AND a.rest_seconds IS NULL,
+            due_at = CASE WHEN a.rest_seconds IS NULL THEN due_at ELSE now() + make_interval(secs => a.rest_seconds) END
         FROM amended a WHERE task.id = ANY({ids}) AND task.id = a.id"
     );
     statement.step("updated", &update);
@@ -172,7 +173,7 @@ fn end_turns(statement: &mut Compound, turns: &[EndedTurn]) {
             task_id, turn, org_id, agent_id, root_agent_id, caller_id, source, model, input_tokens, output_tokens, tool_calls,
             estimated, run_micros, tool_call_micros, input_micros_per_mtok, output_micros_per_mtok, cost_micros
         )
-        SELECT task_id, turn, org_id, agent_id, root_agent_id, caller_id, source, nullif(model, ''), input_tokens,
+        SELECT task_id, turn, org_id, agent_id, root_agent_id, caller_id, source, model, input_tokens,
             output_tokens, tool_calls, estimated, run_micros, tool_call_micros, input_micros_per_mtok,
             output_micros_per_mtok, cost_micros
         FROM turns WHERE ran";
@@ -181,7 +182,7 @@ fn end_turns(statement: &mut Compound, turns: &[EndedTurn]) {
         SELECT org_id, 'charge', -cost_micros, task_id, turn FROM turns WHERE cost_micros > 0";
     const TOTAL: &str = "
         INSERT INTO usage_day AS d
-        SELECT org_id, utc_day(now()), agent_id, root_agent_id, caller_id, source, nullif(model, ''), count(*),
+        SELECT org_id, utc_day(now()), agent_id, root_agent_id, caller_id, source, model, count(*),
             count(*) FILTER (WHERE estimated), sum(input_tokens), sum(output_tokens), sum(tool_calls), sum(cost_micros)
         FROM turns WHERE ran GROUP BY org_id, agent_id, root_agent_id, caller_id, source, model
         ON CONFLICT (org_id, day, agent_id, root_agent_id, caller_id, source, model) DO UPDATE SET
@@ -202,11 +203,11 @@ fn end_turns(statement: &mut Compound, turns: &[EndedTurn]) {
         .column("quota_id", |turn| turn.quota_id)
         .column("conversation_id", |turn| turn.conversation_id)
         .column("state", |turn| turn.state.to_value())
-        .column("request", |turn| turn.request.clone())
-        .column("reply", |turn| turn.reply.clone())
+        .column("request", |turn| &turn.request)
+        .column("reply", |turn| &turn.reply)
         .column("ran", |turn| turn.ran)
         .column("source", |turn| turn.source.to_value())
-        .column("model", |turn| turn.model.clone().unwrap_or_default())
+        .column("model", |turn| turn.model.as_deref())
         .column("input_tokens", |turn| turn.usage.input_tokens)
         .column("output_tokens", |turn| turn.usage.output_tokens)
         .column("tool_calls", |turn| turn.usage.tool_calls)

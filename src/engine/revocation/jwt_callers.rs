@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sea_orm::{ConnectionTrait, DatabaseTransaction};
+use sea_orm::ConnectionTrait;
 use serde::Deserialize;
 
 use super::TaskScope;
@@ -11,6 +11,7 @@ use crate::features::agents;
 use crate::features::channels::config::ChannelSettings;
 use crate::features::channels::load;
 use crate::model::ids::{CallerId, ChannelId, OrgId};
+use crate::store::transaction::Transaction;
 use crate::store::{json_rows, org_lock, sql, wait_briefly_for_locks};
 
 /// A caller who has something to lose.
@@ -36,7 +37,7 @@ impl Active {
 
 /// Keeps calls from being accepted under the platform's old settings while they are replaced. An organization's
 /// change has its lock already.
-pub async fn lock_callers(txn: &DatabaseTransaction, channel_id: ChannelId) -> Result<()> {
+pub async fn lock_callers(txn: &Transaction, channel_id: ChannelId) -> Result<()> {
     if channel_id == ChannelId::PLATFORM
         && let Some(slug) = load(txn, ChannelId::PLATFORM).await?.channel.config.agent
     {
@@ -46,7 +47,7 @@ pub async fn lock_callers(txn: &DatabaseTransaction, channel_id: ChannelId) -> R
 }
 
 /// After identity links were removed. The new version makes admission refuse calls that were let in on them.
-pub async fn links_removed(txn: &DatabaseTransaction, org_id: OrgId) -> Result<()> {
+pub async fn links_removed(txn: &Transaction, org_id: OrgId) -> Result<()> {
     const OUTDATE: &str = "
         UPDATE channel SET version = nextval('channel_version')
         WHERE id IN ($1, $2) AND coalesce(from_file, saved) #> '{config,require_linked_user}' = 'true'";
@@ -55,7 +56,7 @@ pub async fn links_removed(txn: &DatabaseTransaction, org_id: OrgId) -> Result<(
 }
 
 /// Looks at one organization's JWT callers, or with `None`, at the platform channel's.
-pub async fn cancel_lapsed(txn: &DatabaseTransaction, org_id: Option<OrgId>) -> Result<()> {
+pub async fn cancel_lapsed(txn: &Transaction, org_id: Option<OrgId>) -> Result<()> {
     const ACTIVE: &str = "
         SELECT json_build_object(
             'org_id', org_id, 'id', id, 'channel_id', channel_id, 'issuer', issuer, 'actor', actor,

@@ -8,7 +8,7 @@ pub mod keys;
 pub mod members;
 pub mod support;
 
-use sea_orm::{ConnectionTrait, DatabaseTransaction};
+use sea_orm::ConnectionTrait;
 
 use super::record::{Author, Record, TaskUpdate};
 use crate::base::error::Result;
@@ -17,6 +17,7 @@ use crate::model::failure::{Failure, Reason};
 use crate::model::ids::{AgentId, CallerId, OrgId, TaskId};
 use crate::model::state::State;
 use crate::store::batch::Commit;
+use crate::store::transaction::Transaction;
 use crate::store::{json_rows, sql};
 
 const GROUP_BYTES: i64 = 4 << 20;
@@ -35,7 +36,7 @@ impl TaskScope {
 }
 
 /// Their webhooks end too, sent or not. The organization must be locked. Runs and subscribers, on any replica, learn of it from their next poll.
-pub async fn cancel_tasks(txn: &DatabaseTransaction, org_id: OrgId, scope: TaskScope) -> Result<()> {
+pub async fn cancel_tasks(txn: &Transaction, org_id: OrgId, scope: TaskScope) -> Result<()> {
     const OPEN: &str = "
         SELECT to_json(t.id)::text FROM agent a JOIN task t ON t.open AND t.root_agent_id = a.id
         WHERE a.org_id = $1 AND ($2 IS NULL OR a.id = $2) AND ($3 IS NULL OR t.caller_id = $3)";
@@ -49,12 +50,12 @@ pub async fn cancel_tasks(txn: &DatabaseTransaction, org_id: OrgId, scope: TaskS
 }
 
 /// A member's cancel. The caller keeps its access, so its webhooks are told. The organization must be locked.
-pub async fn cancel_task(txn: &DatabaseTransaction, org_id: OrgId, task_id: TaskId) -> Result<()> {
+pub async fn cancel_task(txn: &Transaction, org_id: OrgId, task_id: TaskId) -> Result<()> {
     let why = Failure::new(Reason::CanceledByOwner, "The task was cancelled by the agent's organization.");
     cancel(txn, org_id, vec![task_id], why).await
 }
 
-async fn cancel(txn: &DatabaseTransaction, org_id: OrgId, task_ids: Vec<TaskId>, why: Failure) -> Result<()> {
+async fn cancel(txn: &Transaction, org_id: OrgId, task_ids: Vec<TaskId>, why: Failure) -> Result<()> {
     // Each turn is read back to go into its conversation, so they are written in groups that fit in memory.
     const GROUPS: &str = "
         SELECT json_agg(id)::text FROM (

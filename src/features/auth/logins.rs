@@ -2,8 +2,7 @@
 
 use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::{
-    ActiveModelTrait, ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
-    QuerySelect, QueryTrait,
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect, QueryTrait,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -17,6 +16,7 @@ use crate::model::ids::{LoginId, UserId};
 use crate::store::Db;
 use crate::store::entity::login::{Column, Entity, Model};
 use crate::store::entity::user;
+use crate::store::transaction::Transaction;
 
 pub const TOKEN_PREFIX: &str = "ptl_";
 const LIFETIME: TimeDelta = TimeDelta::days(30);
@@ -29,7 +29,7 @@ pub struct LoginToken {
 }
 
 /// Fails if the password has changed since `user` was read. A change ends every login, and would have missed this one.
-pub async fn start(db: &DatabaseTransaction, user: &user::Model, client: Client) -> Result<LoginToken> {
+pub async fn start(db: &Transaction, user: &user::Model, client: Client) -> Result<LoginToken> {
     let unchanged = user::Entity::find_by_id(user.id).filter(user::Column::PasswordHash.eq(&user.password_hash));
     let user_id = unchanged.lock_shared().one(db).await?.ok_or_else(wrong_credentials)?.id;
     let token = Secret::token(TOKEN_PREFIX);

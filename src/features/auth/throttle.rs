@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use sea_orm::{ConnectionTrait, TransactionTrait};
+use sea_orm::ConnectionTrait;
 use uuid::Uuid;
 
 use crate::base::error::{Code, Error, Result};
@@ -12,6 +12,7 @@ use crate::base::http::client::Client;
 use crate::base::jobs::BackgroundJobs;
 use crate::base::secrets::fingerprint;
 use crate::base::validate;
+use crate::store::transaction::Transaction;
 use crate::store::{Db, json_row, sql};
 
 struct Limit {
@@ -55,7 +56,7 @@ pub async fn admit(db: &Db, email: &str, client: Client, known: bool) -> Result<
     let email = digest(email);
     let limits = [ONE_CLIENT.attempts, ONE_CLIENT.minutes, NEW_CLIENTS.attempts, NEW_CLIENTS.minutes];
     let values = [email.into(), client.0.into(), known.into()].into_iter().chain(limits.map(Into::into));
-    let txn = db.begin().await?;
+    let txn = Transaction::begin(db).await?;
     txn.execute_raw(sql(LOCK, [email.to_string().into()])).await?;
     let wait_seconds: u64 = json_row(&txn, sql(COUNT, values)).await?;
     txn.commit().await?;

@@ -1,14 +1,15 @@
 //! Organizations' balances.
 
-use sea_orm::{ActiveModelTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, Set};
+use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel, Set};
 
 use crate::base::error::{Error, Result};
 use crate::model::enums::LedgerKind;
 use crate::model::ids::OrgId;
 use crate::store::entity::{account, ledger_entry};
 use crate::store::sql;
+use crate::store::transaction::Transaction;
 
-pub async fn open(txn: &DatabaseTransaction, org_id: OrgId) -> Result<()> {
+pub async fn open(txn: &Transaction, org_id: OrgId) -> Result<()> {
     account::Model { org_id, balance_micros: 0, held_micros: 0 }.into_active_model().insert(txn).await?;
     Ok(())
 }
@@ -18,7 +19,7 @@ pub async fn find(db: &impl ConnectionTrait, org_id: OrgId) -> Result<account::M
 }
 
 pub async fn credit(
-    txn: &DatabaseTransaction,
+    txn: &Transaction,
     org_id: OrgId,
     kind: LedgerKind,
     amount_micros: i64,

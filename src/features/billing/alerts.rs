@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sea_orm::{ConnectionTrait, DatabaseTransaction};
+use sea_orm::ConnectionTrait;
 use serde_json::Value;
 
 use crate::base::error::Result;
@@ -11,6 +11,7 @@ use crate::base::validate::MAX_AMOUNT_MICROS;
 use crate::base::{clock, validate};
 use crate::features::webhooks::topics::LOW_BALANCE;
 use crate::model::ids::OrgId;
+use crate::store::transaction::Transaction;
 use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
 
 const WATCH_EVERY: Duration = Duration::from_secs(2);
@@ -32,7 +33,7 @@ pub fn watch(jobs: &BackgroundJobs, db: Db) {
 }
 
 /// Notes if the balance has crossed its threshold, and announces it if it fell.
-pub async fn review(txn: &DatabaseTransaction, org_id: OrgId) -> Result<()> {
+pub async fn review(txn: &Transaction, org_id: OrgId) -> Result<()> {
     const CROSSED: &str = "
         UPDATE balance_alert b SET low = balance_micros < threshold_micros FROM account a
         WHERE a.org_id = b.org_id AND low <> (balance_micros < threshold_micros) AND b.org_id = $1

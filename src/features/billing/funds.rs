@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use sea_orm::{ConnectionTrait, DatabaseTransaction};
-
 use crate::base::error::{Code, Error, Result};
 use crate::model::ids::{AgentId, CallerId, OrgId};
 use crate::model::tariff::Need;
 use crate::store::compound::Compound;
+use crate::store::transaction::Transaction;
 
 /// Whose balance and budget a turn draws on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,7 +36,7 @@ impl Funds {
     }
 
     /// Reads what is left of these payers' monthly budgets, for those that have one.
-    pub async fn read_budgets(&mut self, txn: &DatabaseTransaction, payers: &[Payer]) -> Result<()> {
+    pub async fn read_budgets(&mut self, txn: &Transaction, payers: &[Payer]) -> Result<()> {
         const LEFT: &str = "
             SELECT p.*, (SELECT left_micros FROM grant_budget b WHERE b.key_id = p.caller_id AND b.agent_id = p.agent_id)
             FROM (SELECT DISTINCT * FROM payers) p";
@@ -51,7 +50,7 @@ impl Funds {
             .column("agent_id", |payer| payer.agent_id)
             .column("caller_id", |payer| payer.caller_id)
             .end();
-        for row in txn.query_all_raw(statement.ending_with(LEFT)).await? {
+        for row in statement.query(txn, LEFT).await? {
             let (org_id, agent_id, caller_id, left_micros) = row.try_get_many_by_index()?;
             self.note_budget(Payer { org_id, agent_id, caller_id }, left_micros);
         }

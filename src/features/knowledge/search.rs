@@ -1,6 +1,6 @@
 //! Finds the passages that best answer a question. No word has to match, and rare ones count most.
 
-use sea_orm::{ConnectionTrait, DatabaseTransaction, TransactionTrait};
+use sea_orm::ConnectionTrait;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -9,6 +9,7 @@ use super::terms;
 use crate::base::error::Result;
 use crate::base::limits::slots::{Slot, Slots};
 use crate::model::ids::{DocumentId, KnowledgeBaseId, OrgId};
+use crate::store::transaction::Transaction;
 use crate::store::{Db, json_param, json_rows, sql};
 
 const SEARCHES_PER_ORG: usize = 2;
@@ -72,7 +73,7 @@ pub async fn best_passages(
         SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;
         SET LOCAL statement_timeout = '10s'";
     let words = terms::searchable(&question.chars().take(MAX_QUESTION_CHARS).collect::<String>());
-    let txn = db.begin().await?;
+    let txn = Transaction::begin(db).await?;
     txn.execute_unprepared(BY_INDEX).await?;
     let terms: Vec<Term> =
         json_rows(&txn, sql(TERMS, [base_id.into(), org_id.into(), words.into(), MAX_TERMS.into()])).await?;
@@ -110,7 +111,7 @@ struct Ranked {
 }
 
 struct Ranking<'a> {
-    txn: &'a DatabaseTransaction,
+    txn: &'a Transaction,
     base_id: KnowledgeBaseId,
     terms: &'a [Term],
     /// The best first.

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use portico::base::error::Result;
+use futures_util::future::join_all;
+use portico::base::error::{Code, Result};
 use portico::model::ids::OrgId;
-use portico::store::Pools;
 use portico::store::batch::{BatchWriter, Commit};
-use sea_orm::{ConnectionTrait, DatabaseTransaction};
+use portico::store::compound::Compound;
+use portico::store::transaction::Transaction;
+use portico::store::{Pools, json_rows, sql};
+use sea_orm::ConnectionTrait;
 use serde_json::json;
 use sqlx::Executor;
 use uuid::Uuid;
@@ -66,7 +69,7 @@ async fn a_batch_whose_statement_failed_is_never_reported_as_committed() {
         type Request = &'static str;
         type Outcome = ();
 
-        async fn write(&self, txn: &DatabaseTransaction, statements: &[&&'static str]) -> Result<Vec<()>> {
+        async fn write(&self, txn: &Transaction, statements: &[&&'static str]) -> Result<Vec<()>> {
             txn.execute_unprepared(statements[0]).await.ok();
             Ok(vec![()])
         }
@@ -79,4 +82,51 @@ async fn a_batch_whose_statement_failed_is_never_reported_as_committed() {
     let writer = BatchWriter::start(&pools, Careless);
     assert!(writer.submit(OrgId::from_uuid(Uuid::nil()), Arc::new("SELECT 1 / 0")).await.is_err());
     assert!(writer.submit(OrgId::from_uuid(Uuid::nil()), Arc::new("SELECT 1")).await.is_ok());
+}
+
+#[tokio::test]
+async fn a_panic_fails_only_its_own_request_and_its_lane_goes_on() {
+    /// Logs each number, and then panics at a negative one.
+    struct Fragile;
+    impl Commit for Fragile {
+        type Request = i32;
+        type Outcome = ();
+
+        async fn write(&self, txn: &Transaction, numbers: &[&i32]) -> Result<Vec<()>> {
+            for number in numbers {
+                txn.execute_unprepared(&format!("INSERT INTO log VALUES ({number})")).await?;
+                assert!(**number >= 0, "the test's own panic");
+            }
+            Ok(vec![(); numbers.len()])
+        }
+
+        /// A large request is committed away from its lane.
+        fn weight(number: &i32) -> usize {
+            if *number == -2 { 4 << 20 } else { 1 }
+        }
+    }
+    let pools = Pools::connect(create_database().await.parse().unwrap()).await.unwrap();
+    pools.general.execute_unprepared("CREATE TABLE log (number integer)").await.unwrap();
+    let writer = BatchWriter::start(&pools, Fragile);
+    let submit = async |number| writer.submit(OrgId::default(), Arc::new(number)).await.map_err(|error| error.code);
+
+    let outcomes = join_all([1, -1, 2, -2, 3].map(&submit)).await;
+    assert_eq!(outcomes, [Ok(()), Err(Code::Internal), Ok(()), Err(Code::Internal), Ok(())]);
+    assert_eq!(submit(4).await, Ok(()));
+    let logged: Vec<i32> = json_rows(&pools.general, sql("SELECT number::text FROM log ORDER BY 1", [])).await.unwrap();
+    assert_eq!(logged, [1, 2, 3, 4]);
+}
+
+#[tokio::test]
+async fn a_batchs_columns_tell_null_from_a_blank() {
+    let pools = Pools::connect(create_database().await.parse().unwrap()).await.unwrap();
+    let rows = [(None, Some(OrgId::default())), (Some(String::new()), None), (Some("NULL".to_owned()), None)];
+    let mut statement = Compound::default();
+    statement.table("sent", &rows).column("text", |row| row.0.as_deref()).column("id", |row| row.1).end();
+
+    let txn = Transaction::begin(&pools.general).await.unwrap();
+    let received = statement.query(&txn, "TABLE sent").await.unwrap();
+    let received: Vec<(Option<String>, Option<OrgId>)> =
+        received.iter().map(|row| row.try_get_many_by_index().unwrap()).collect();
+    assert_eq!(received, rows);
 }

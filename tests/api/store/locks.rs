@@ -8,7 +8,8 @@ use portico::base::error::Result;
 use portico::model::ids::OrgId;
 use portico::store::Pools;
 use portico::store::batch::{BatchWriter, Commit};
-use sea_orm::{ConnectionTrait, DatabaseTransaction};
+use portico::store::transaction::Transaction;
+use sea_orm::ConnectionTrait;
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use uuid::Uuid;
@@ -31,7 +32,7 @@ impl Commit for Logging {
     type Request = (u128, i32);
     type Outcome = ();
 
-    async fn write(&self, txn: &DatabaseTransaction, batch: &[&(u128, i32)]) -> Result<Vec<()>> {
+    async fn write(&self, txn: &Transaction, batch: &[&(u128, i32)]) -> Result<Vec<()>> {
         for (org, number) in batch {
             let log =
                 format!("SELECT pg_advisory_xact_lock({org}); INSERT INTO log (org, number) VALUES ({org}, {number})");
