@@ -1,4 +1,5 @@
-//! Brings a turn to the replica where its process lives. The replica that accepted the turn offers it.
+//! Moves a coding agent's turn to the replica that has the agent's process. The replica that accepted the turn offers it
+//! by a prefix on its checkpoint, and the one with the process takes it here.
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use crate::store::{LEASE, json_rows, sql};
 
 /// The new epoch fences the run that made the offer, so it cannot withdraw the offer and go on too.
 pub async fn take_offered(engine: Arc<Engine>) -> Result<()> {
+    // `ANY(ARRAY(...))` runs the locking subquery once, and then updates by primary key.
     const TAKE: &str = "
         UPDATE task SET
             epoch = epoch + 1, due_at = now() + make_interval(secs => $4), checkpoint = substr(checkpoint, length($3) + 1)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::record::{Author, TaskUpdate};
+use super::record::{Origin, TaskUpdate};
 use super::turn_config::TurnConfig;
 use super::{Engine, SendRequest};
 use crate::base::duration::TimeLimit;
@@ -84,7 +84,7 @@ pub async fn cancel_orphans(engine: Arc<Engine>) -> Result<()> {
           AND org_id <> ALL($1) LIMIT 200";
     let failure = Failure::new(Reason::ParentEnded, "The task that delegated this one has ended.");
     let cancel =
-        |(org_id, id)| TaskUpdate::outside(org_id, id, Author::Outsider, Event::ended(State::Canceled, &failure));
+        |(org_id, id)| TaskUpdate::of_status(org_id, id, Origin::Cancel, Event::ended(State::Canceled, &failure));
     let orphans = json_rows(&engine.db, sql(ORPHANS, [engine.ledger.parked_orgs().into()])).await?;
     engine.record_all(orphans.into_iter().map(cancel)).await;
     Ok(())

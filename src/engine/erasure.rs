@@ -1,6 +1,6 @@
 //! Erases what a deleted organization stored, a batch at a time, so that one of any size holds up no call.
 //!
-//! Its books stay: its name, ledger and usage, and the ids and slugs that they refer to.
+//! What its accounts need stays: its name, ledger and usage, and the ids and slugs that they refer to.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 /// Each table, what selects the organization's rows, and how many to delete at once. Rows that others refer to come
 /// later, and take those of `ON DELETE CASCADE` with them.
-const ROWS: [(&str, &str, u64); 10] = [
+const TABLES: [(&str, &str, u64); 10] = [
     ("approval", "org_id = $1", 1000),
     ("conversation", "org_id = $1", 200),
     ("document", "base_id IN (SELECT id FROM knowledge_base WHERE org_id = $1)", 1),
@@ -37,7 +37,7 @@ const BLANK_NAMES: &str = r#"
     WHERE org_id = $1"#;
 
 pub fn watch(jobs: &BackgroundJobs, db: Db) {
-    // A remote agent is first told of the tasks that were cut short, which takes its address.
+    // A remote agent is first told of the tasks that were cut short, and that needs its address, which is erased here.
     const DELETED: &str = "
         SELECT to_json(id)::text FROM org o WHERE deleted_at IS NOT NULL AND erased_at IS NULL
             AND NOT EXISTS (SELECT FROM abandoned_task t JOIN agent a ON a.id = t.agent_id WHERE a.org_id = o.id)";
@@ -53,7 +53,8 @@ pub fn watch(jobs: &BackgroundJobs, db: Db) {
 async fn erase(db: &Db, org_id: OrgId) -> Result<()> {
     retention::forget_org(db, org_id).await?;
     db.execute_raw(sql(BLANK_NAMES, [org_id.into()])).await?;
-    for (table, its_rows, batch) in ROWS {
+    for (table, its_rows, batch) in TABLES {
+        // DELETE has no LIMIT, and these tables share no key. An array of `ctid`s goes straight to the rows.
         let delete = format!(
             "DELETE FROM {table} WHERE ctid = ANY(ARRAY(SELECT ctid FROM {table} WHERE {its_rows} LIMIT {batch} FOR UPDATE))"
         );

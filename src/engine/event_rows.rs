@@ -20,12 +20,13 @@ impl EventRow {
     }
 }
 
-pub fn append(statement: &mut Compound, name: &str, events: &[EventRow]) {
+/// It takes the events by value, so that their text is freed before the statement is sent.
+pub fn append(statement: &mut Compound, name: &str, events: Vec<EventRow>) {
     if events.is_empty() {
         return;
     }
     statement
-        .table(name, events)
+        .table(name, &events)
         .column("task_id", |event| event.task_id)
         .column("seq", |event| event.seq)
         .column("is_artifact", |event| event.is_artifact)

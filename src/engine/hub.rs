@@ -17,7 +17,7 @@ const MAX_NOTICE_BYTES: usize = 256 << 10;
 #[derive(Clone)]
 pub enum Notice {
     Events(Arc<[Logged]>),
-    /// The log is at least this long.
+    /// The stored log has at least this many events.
     Reached(i32),
     /// The task has been deleted.
     Gone,

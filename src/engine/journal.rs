@@ -7,11 +7,11 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
 use super::Engine;
-use super::record::{Author, OwnerWait, TaskUpdate};
-use super::runner::TurnRecord;
+use super::record::{Origin, OwnerWait, TaskUpdate};
+use super::runner::StoredTurn;
 use super::send::parts_digest;
 use super::turn_config::{Meter, TurnConfig};
-use crate::base::error::{Code, Result};
+use crate::base::error::Result;
 use crate::base::json::{RawJson, RawObject};
 use crate::base::telemetry::traces;
 use crate::model::event::{Event, Logged, REPLIED_KEY, RESPONSE};
@@ -19,85 +19,88 @@ use crate::model::failure::{Failure, Reason};
 use crate::model::ids::OrgId;
 use crate::model::snapshot::{Snapshot, append_parts};
 use crate::model::state::State;
-use crate::model::tariff::{Need, Usage};
+use crate::model::tariff::{HoldRange, Usage};
 use crate::protocol::{Message, Part, Role};
 use crate::runtime::Ending;
 use crate::runtime::output::Signal;
 use crate::runtime::pause::{self, Pause};
+use crate::store::retry_in_outage;
 
 /// Of all of a task's turns. Whoever reads or resumes the task loads this much.
 const MAX_LOG_BYTES: usize = 64 << 20;
+/// How long a queued checkpoint, or the first usage of a step, waits for more to commit with it.
 const CHECKPOINT_LAG: Duration = Duration::from_millis(10);
+/// How long any later usage waits.
 const METER_LAG: Duration = Duration::from_millis(200);
-const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 /// The run cannot go on here. If its task is still open, the lease lapses and it is recovered.
-pub struct Lost;
+pub struct RunStopped;
 
 pub struct Journal<'a> {
     engine: &'a Engine,
     org_id: OrgId,
     epoch: i32,
-    terms: TurnConfig,
+    config: TurnConfig,
     held_micros: i64,
     meter: Meter,
     stored_meter: Meter,
-    /// When usage that no event has carried is stored alone, since a cancel charges what is stored.
+    /// When to commit new usage even if no event has come. A cancel charges only for what is stored.
     meter_due: Option<Instant>,
-    /// A checkpoint, and when it is due. Events wait for it, so that a quick remote task takes one commit.
-    remembered: Option<(String, Instant)>,
+    /// A checkpoint that the runtime does not wait for, and when it is due. Events are held back until then, so that a
+    /// quick remote task takes one commit.
+    queued_checkpoint: Option<(String, Instant)>,
     snapshot: Snapshot,
+    /// The events for the next commit.
     pending: Vec<Event>,
     pending_bytes: usize,
     /// For the task's metadata, when the turn ends.
-    description: RawObject,
+    task_metadata: RawObject,
     /// Whether this run has written any of the answer.
-    answering: bool,
+    has_begun_answer: bool,
 }
 
 /// What a commit carries beside events.
 #[derive(Default)]
-struct Extras {
-    need: Option<Need>,
+struct CommitOptions {
+    hold: Option<HoldRange>,
     checkpoint: Option<String>,
     owner_wait: Option<OwnerWait>,
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(engine: &'a Engine, org_id: OrgId, record: &TurnRecord, snapshot: Snapshot) -> Self {
+    pub fn new(engine: &'a Engine, org_id: OrgId, turn: &StoredTurn, snapshot: Snapshot) -> Self {
         Self {
             engine,
             org_id,
-            epoch: record.epoch,
-            terms: record.terms.clone(),
-            held_micros: record.held_micros,
-            meter: record.meter,
-            stored_meter: record.meter,
+            epoch: turn.epoch,
+            config: turn.config.clone(),
+            held_micros: turn.held_micros,
+            meter: turn.meter,
+            stored_meter: turn.meter,
             meter_due: None,
-            remembered: None,
+            queued_checkpoint: None,
             snapshot,
             pending: Vec::new(),
             pending_bytes: 0,
-            description: RawObject::default(),
-            answering: false,
+            task_metadata: RawObject::default(),
+            has_begun_answer: false,
         }
     }
 
-    pub async fn announce_start(&mut self) -> Result<(), Lost> {
+    pub async fn announce_start(&mut self) -> Result<(), RunStopped> {
         self.pending.push(Event::status(State::Working, None));
-        self.commit(Extras::default()).await.map(drop)
+        self.commit(CommitOptions::default()).await.map(drop)
     }
 
-    /// Returns when the turn's end is committed.
-    pub async fn keep(mut self, mut signals: UnboundedReceiver<Signal>) -> Result<(), Lost> {
+    /// Commits what the runtime signals. Returns when the turn's end is committed.
+    pub async fn run(mut self, mut signals: UnboundedReceiver<Signal>) -> Result<(), RunStopped> {
         loop {
-            let meter_due = self.meter_due.filter(|_| self.meter != self.stored_meter);
-            let due = self.remembered.as_ref().map(|(_, due)| *due).or(meter_due);
+            let due = self.next_commit_due();
             let signal = tokio::select! {
                 biased;
-                signal = signals.recv() => signal.ok_or(Lost)?,
+                signal = signals.recv() => signal.ok_or(RunStopped)?,
                 () = async { tokio::time::sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => {
-                    self.commit(Extras::default()).await?.ok();
+                    self.commit(CommitOptions::default()).await?.ok();
                     continue;
                 }
             };
@@ -112,31 +115,44 @@ impl<'a> Journal<'a> {
                 Signal::Answer { parts, replace } => {
                     if replace {
                         self.pending.retain(|event| !event.is_answer());
-                        self.answering = false;
+                        self.has_begun_answer = false;
                     }
                     self.add_to_answer(parts, false);
                 }
-                Signal::KeepAnswer => self.answering = !self.snapshot.answer().is_empty(),
+                Signal::KeepAnswer => self.has_begun_answer = !self.snapshot.answer().is_empty(),
                 Signal::Artifact { artifact, append, last_chunk } => {
                     self.pending.push(Event::Artifact { artifact, append, last_chunk })
                 }
-                Signal::QueueCheckpoint(state) => self.remembered = Some((state, Instant::now() + CHECKPOINT_LAG)),
+                Signal::QueueCheckpoint(state) => {
+                    self.queued_checkpoint = Some((state, Instant::now() + CHECKPOINT_LAG))
+                }
                 Signal::Progress(message) => self.pending.push(Event::status(State::Working, Some(message))),
-                Signal::SetMetadata(key, value) => self.description.insert(key, value),
+                Signal::SetMetadata(key, value) => self.task_metadata.insert(key, value),
                 Signal::Meter(usage) => self.note_usage(usage),
                 Signal::SentNothing => self.meter.sent_nothing = true,
-                Signal::Reserve { worst, output_cap } => drop(output_cap.send(self.reserve(worst).await?)),
+                Signal::Reserve { worst, output_cap } => {
+                    output_cap.send(self.reserve(worst).await?).ok();
+                }
                 Signal::Checkpoint { state, committed } => {
                     self.meter = Meter { recorded: self.meter.turn(), current: Usage::default(), ..self.meter };
-                    self.commit(Extras { checkpoint: Some(state), ..Extras::default() }).await?.ok();
+                    self.commit(CommitOptions { checkpoint: Some(state), ..CommitOptions::default() }).await?.ok();
                     committed.send(()).ok();
                 }
                 Signal::End(ending) => return self.finish(ending).await,
             }
-            let lingering = self.remembered.as_ref().is_some_and(|(_, due)| Instant::now() < *due);
-            if signals.is_empty() && !self.pending.is_empty() && !lingering {
-                self.commit(Extras::default()).await?.ok();
+            let holds_back = self.queued_checkpoint.as_ref().is_some_and(|(_, due)| Instant::now() < *due);
+            if signals.is_empty() && !self.pending.is_empty() && !holds_back {
+                self.commit(CommitOptions::default()).await?.ok();
             }
+        }
+    }
+
+    /// When a commit must be made even if no signal comes.
+    fn next_commit_due(&self) -> Option<Instant> {
+        match &self.queued_checkpoint {
+            Some((_, due)) => Some(*due),
+            None if self.meter != self.stored_meter => self.meter_due,
+            None => None,
         }
     }
 
@@ -154,25 +170,30 @@ impl<'a> Journal<'a> {
                 *last_chunk = is_last;
             }
             // An artifact must have a part, even when the chunk only says that it is the last.
-            _ if parts.is_empty() => self.pending.push(Event::answer(vec![Part::text("")], self.answering, is_last)),
-            _ => self.pending.push(Event::answer(parts, self.answering, is_last)),
+            _ if parts.is_empty() => {
+                self.pending.push(Event::answer(vec![Part::text("")], self.has_begun_answer, is_last))
+            }
+            _ => self.pending.push(Event::answer(parts, self.has_begun_answer, is_last)),
         }
-        self.answering = true;
+        self.has_begun_answer = true;
     }
 
-    async fn reserve(&mut self, worst: Usage) -> Result<Result<i64, Failure>, Lost> {
-        let need = self.terms.tariff.need(self.meter.turn(), worst);
-        // Before tool calls, what the model step did not use is let go: a sub-agent may need it.
-        let must_move =
-            need.most_micros > self.held_micros || worst.tool_calls > 0 && need.most_micros < self.held_micros;
-        if must_move && let Err(refusal) = self.commit(Extras { need: Some(need), ..Extras::default() }).await? {
+    /// Holds funds for a step, and gives how many output tokens they cover.
+    async fn reserve(&mut self, worst: Usage) -> Result<Result<i64, Failure>, RunStopped> {
+        let wanted = self.config.tariff.hold_range(self.meter.turn(), worst);
+        let must_raise = wanted.max_micros > self.held_micros;
+        // Before tool calls, what the model step did not use is released: a sub-agent may need it.
+        let must_lower = worst.tool_calls > 0 && wanted.max_micros < self.held_micros;
+        if (must_raise || must_lower)
+            && let Err(refusal) = self.commit(CommitOptions { hold: Some(wanted), ..CommitOptions::default() }).await?
+        {
             return Ok(Err(refusal.into()));
         }
-        Ok(Ok(self.terms.tariff.output_cap(self.meter.turn(), worst, self.held_micros)))
+        Ok(Ok(self.config.tariff.output_cap(self.meter.turn(), worst, self.held_micros)))
     }
 
-    async fn finish(&mut self, ending: Result<Ending, Failure>) -> Result<(), Lost> {
-        let mut extras = Extras::default();
+    async fn finish(&mut self, ending: Result<Ending, Failure>) -> Result<(), RunStopped> {
+        let mut options = CommitOptions::default();
         let mut last = match ending {
             Ok(Ending::Stopped { state, why }) => Event::ended(state, &why),
             Ok(Ending::Completed | Ending::Replied) if self.has_nothing_to_show() => {
@@ -184,16 +205,19 @@ impl<'a> Journal<'a> {
             }
             Ok(ending @ (Ending::Completed | Ending::Replied)) => {
                 if matches!(ending, Ending::Replied) {
-                    self.description.insert(REPLIED_KEY, RawJson::of(&true));
+                    self.task_metadata.insert(REPLIED_KEY, RawJson::of(&true));
                 }
                 self.add_to_answer(Vec::new(), true);
-                Event::status(State::Completed, self.terms.answer_in_status.then(|| self.whole_answer()))
+                let message = if self.config.answer_in_status { Some(self.whole_answer()) } else { None };
+                Event::status(State::Completed, message)
             }
             Ok(Ending::InputRequired(pause)) => {
                 let Pause { message, checkpoint, approvals } = *pause;
-                let resend_digests = self.snapshot.requests().map(|request| parts_digest(&request.parts)).collect();
-                extras.owner_wait = pause::is_for_owner(&message).then_some(OwnerWait { approvals, resend_digests });
-                extras.checkpoint = Some(checkpoint);
+                if pause::is_for_owner(&message) {
+                    let resend_digests = self.snapshot.requests().map(|request| parts_digest(&request.parts)).collect();
+                    options.owner_wait = Some(OwnerWait { approvals, resend_digests });
+                }
+                options.checkpoint = Some(checkpoint);
                 Event::status(State::InputRequired, Some(message))
             }
             Err(failure) => {
@@ -203,24 +227,22 @@ impl<'a> Journal<'a> {
             }
         };
         if let Event::Status { metadata, .. } = &mut last {
-            *metadata = std::mem::take(&mut self.description);
+            *metadata = std::mem::take(&mut self.task_metadata);
         }
         self.pending.push(last);
-        self.commit(extras).await.map(drop)
+        self.commit(options).await.map(drop)
     }
 
     fn has_nothing_to_show(&self) -> bool {
-        let pending = self
-            .pending
-            .iter()
-            .filter_map(|event| if let Event::Artifact { artifact, .. } = event { Some(artifact) } else { None });
+        let pending = self.pending.iter().filter_map(|event| match event {
+            Event::Artifact { artifact, .. } => Some(artifact),
+            _ => None,
+        });
         // A run that has written no answer is about to replace whatever an earlier one wrote.
-        let stored =
-            self.snapshot.task.artifacts.iter().flatten().filter(|one| self.answering || one.artifact_id != RESPONSE);
-        pending
-            .chain(stored)
-            .flat_map(|artifact| &artifact.parts)
-            .all(|part| part.as_text().is_some_and(|text| text.trim().is_empty()))
+        let stored = self.snapshot.task.artifacts.iter().flatten();
+        let kept = stored.filter(|artifact| self.has_begun_answer || artifact.artifact_id != RESPONSE);
+        let is_blank = |part: &Part| part.as_text().is_some_and(|text| text.trim().is_empty());
+        pending.chain(kept).flat_map(|artifact| &artifact.parts).all(is_blank)
     }
 
     fn whole_answer(&self) -> Message {
@@ -228,35 +250,36 @@ impl<'a> Journal<'a> {
         Message::new(Role::Agent, self.snapshot.clone().with(pending).answer().to_vec())
     }
 
-    /// Commits what is pending. The inner error is a need that could not be met.
-    async fn commit(&mut self, Extras { need, checkpoint, owner_wait }: Extras) -> Result<Result<()>, Lost> {
+    /// Commits what is pending, and waits out an outage to do so. The inner error is a hold that is not affordable.
+    async fn commit(&mut self, options: CommitOptions) -> Result<Result<()>, RunStopped> {
+        let update = Arc::new(self.take_update(options));
+        match retry_in_outage(|| self.engine.record(update.clone())).await {
+            Ok(recorded) if recorded.applied => Ok(recorded.held_micros.map(|held| self.held_micros = held)),
+            _ => Err(RunStopped),
+        }
+    }
+
+    fn take_update(&mut self, options: CommitOptions) -> TaskUpdate {
         self.stored_meter = self.meter;
         self.meter_due = None;
         self.pending_bytes = 0;
-        let (events, after_seq) = (std::mem::take(&mut self.pending), self.snapshot.seq);
+        let events = std::mem::take(&mut self.pending);
+        let after_seq = self.snapshot.seq;
         for (seq, event) in (after_seq + 1..).zip(&events) {
             self.snapshot.apply(Logged { seq, event: event.clone() });
         }
-        let amendment = Arc::new(TaskUpdate {
+        let queued_checkpoint = self.queued_checkpoint.take().map(|(checkpoint, _)| checkpoint);
+        TaskUpdate {
             org_id: self.org_id,
             task_id: self.snapshot.id,
-            author: Author::Runner { epoch: self.epoch, after_seq },
+            origin: Origin::Runner { epoch: self.epoch, after_seq },
             events,
             meter: Some(self.meter),
-            checkpoint: checkpoint.or(self.remembered.take().map(|(state, _)| state)),
-            need,
-            owner_wait,
-            exchange: (!self.snapshot.state.is_running()).then(|| self.snapshot.exchange()),
+            checkpoint: options.checkpoint.or(queued_checkpoint),
+            hold: options.hold,
+            owner_wait: options.owner_wait,
+            exchange: if self.snapshot.state.is_running() { None } else { Some(self.snapshot.exchange()) },
             read_back_bytes: 0,
-        });
-        loop {
-            match self.engine.record(amendment.clone()).await {
-                Ok(recorded) if recorded.applied => {
-                    return Ok(recorded.held_micros.map(|held| self.held_micros = held));
-                }
-                Err(error) if error.code == Code::Unavailable => tokio::time::sleep(RETRY_AFTER).await,
-                _ => return Err(Lost),
-            }
         }
     }
 }

@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::accept::{Accept, Accepted, AdmissionRequest};
-use super::record::{self, Author, Locked, Record, Recorded, TaskUpdate};
+use super::accept::{Accepted, AdmissionRequest, Admitter};
+use super::record::locked::Locked;
+use super::record::{self, Origin, RecordCommit, Recorded, TaskUpdate};
 use crate::base::error::Result;
-use crate::model::ids::OrgId;
 use crate::store::batch::Commit;
+use crate::store::compound::Compound;
 use crate::store::transaction::Transaction;
 
 pub enum Op {
@@ -22,54 +23,68 @@ pub enum OpResult {
 }
 
 #[derive(Default)]
-pub struct LedgerCommit(Accept);
+pub struct LedgerCommit {
+    admitter: Admitter,
+}
 
 impl Commit for LedgerCommit {
     type Request = Op;
     type Outcome = OpResult;
 
-    /// As if the applications had come just before the amendments. Most batches then take one statement to write.
+    /// All of a batch's admissions take effect before all of its updates, whatever order they arrived in. None of them
+    /// has been answered yet, so any order is one that could have happened. With this one, most batches are written
+    /// by a single statement.
     async fn write(&self, txn: &Transaction, batch: &[&Op]) -> Result<Vec<OpResult>> {
-        let (mut applications, mut amendments) = (Vec::new(), Vec::new());
-        for business in batch {
-            match business {
-                Op::Accept(application) => applications.push(application),
-                Op::Record(amendment) => amendments.push(&**amendment),
+        let mut requests = Vec::new();
+        let mut updates = Vec::new();
+        let mut org_ids = BTreeSet::new();
+        for op in batch {
+            match op {
+                Op::Accept(request) => {
+                    org_ids.insert(request.access.org_id());
+                    requests.push(request);
+                }
+                Op::Record(update) => {
+                    org_ids.insert(update.org_id);
+                    updates.push(&**update);
+                }
             }
         }
-        let orgs: BTreeSet<OrgId> =
-            applications.iter().map(|one| one.access.org_id()).chain(amendments.iter().map(|one| one.org_id)).collect();
-        let mut locked = Locked::take(txn, &orgs, &amendments).await?;
-        let (accepted, admissions) = self.0.decide(txn, &mut locked.funds, &applications).await?;
-        let mut statement = admissions.statement(txn).await?;
-        if admissions.bear_on_other_turns() && !amendments.is_empty() {
-            // The steps of one statement cannot see each other's rows.
+        let mut locked = Locked::take(txn, &org_ids, &updates).await?;
+        let (accepted, admission_rows) = self.admitter.admit(txn, &mut locked.funds, &requests).await?;
+        let updates_must_see_admissions = admission_rows.may_affect_updates() && !updates.is_empty();
+        let mut statement = admission_rows.into_statement(txn).await?;
+        if updates_must_see_admissions {
+            // The steps of one statement cannot see each other's rows. So write these now, and read the tasks again.
             locked.funds.write_movements(&mut statement);
-            std::mem::take(&mut statement).execute(txn).await?;
-            locked = Locked::take(txn, &orgs, &amendments).await?;
+            statement.execute(txn).await?;
+            statement = Compound::default();
+            locked = Locked::take(txn, &org_ids, &updates).await?;
         }
-        let recorded = record::write(txn, locked, &amendments, statement).await?;
-        let (mut accepted, mut recorded) =
-            (accepted.into_iter().map(OpResult::Accepted), recorded.into_iter().map(OpResult::Recorded));
-        Ok(batch
-            .iter()
-            .filter_map(|business| if let Op::Accept(_) = business { accepted.next() } else { recorded.next() })
-            .collect())
+        let recorded = record::write(txn, locked, &updates, statement).await?;
+
+        let mut accepted = accepted.into_iter();
+        let mut recorded = recorded.into_iter();
+        let in_order = batch.iter().filter_map(|op| match op {
+            Op::Accept(_) => accepted.next().map(OpResult::Accepted),
+            Op::Record(_) => recorded.next().map(OpResult::Recorded),
+        });
+        Ok(in_order.collect())
     }
 
-    fn is_new_work(business: &Op) -> bool {
-        matches!(business, Op::Accept(_))
+    fn is_new_work(op: &Op) -> bool {
+        matches!(op, Op::Accept(_))
     }
 
-    /// A run's own commit holds what it has made. Whoever asks for anything else can ask again.
-    fn outlasts_locks(business: &Op) -> bool {
-        matches!(business, Op::Record(amendment) if matches!(amendment.author, Author::Runner { .. }))
+    /// Refusing a run's commit would lose what the run has made. Whoever asks for anything else can ask again.
+    fn outlasts_locks(op: &Op) -> bool {
+        matches!(op, Op::Record(update) if matches!(update.origin, Origin::Runner { .. }))
     }
 
-    fn weight(business: &Op) -> usize {
-        match business {
-            Op::Accept(application) => application.request.weight(),
-            Op::Record(amendment) => Record::weight(amendment),
+    fn weight(op: &Op) -> usize {
+        match op {
+            Op::Accept(request) => request.request.weight(),
+            Op::Record(update) => RecordCommit::weight(update),
         }
     }
 }

@@ -7,7 +7,7 @@
 //! door called: what differs between doors is in [`DoorPolicy`](crate::model::door::DoorPolicy).
 
 pub mod abandoned;
-mod accept;
+pub mod accept;
 pub mod activity;
 mod adoption;
 pub mod decisions;
@@ -16,11 +16,14 @@ pub mod erasure;
 pub mod event_rows;
 mod files;
 mod hub;
+mod jobs;
 mod journal;
 mod leases;
 mod ledger_commit;
 pub mod outbox;
 mod parked;
+mod pause_expiry;
+mod poll;
 pub mod push;
 pub mod queries;
 mod rate_limits;
@@ -35,7 +38,7 @@ mod send;
 pub mod shape;
 mod shutdown;
 pub mod threads;
-mod turn_config;
+pub mod turn_config;
 pub mod watch;
 
 use std::sync::Arc;
@@ -48,7 +51,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::ledger_commit::{LedgerCommit, Op, OpResult};
-use self::record::{Author, Recorded, TaskUpdate};
+use self::record::{Origin, Recorded, TaskUpdate};
 pub use self::send::SendRequest;
 use crate::base::error::{Code, Error, Result};
 use crate::base::jobs::BackgroundJobs;
@@ -81,7 +84,7 @@ pub struct Engine {
     /// Commits whatever holds or charges funds, under the organization's lock.
     ledger: BatchWriter<LedgerCommit>,
     /// Chunks have their own writer, so that they never queue behind an organization's lock.
-    chunks: BatchWriter<record::Record>,
+    chunks: BatchWriter<record::RecordCommit>,
     hub: Arc<hub::Hub>,
     leases: leases::Leases,
     recovery: recovery::Recovery,
@@ -121,7 +124,7 @@ impl Engine {
     ) -> Arc<Self> {
         let engine = Arc::new(Self {
             ledger: BatchWriter::start(pools, LedgerCommit::default()),
-            chunks: BatchWriter::start(pools, record::Record),
+            chunks: BatchWriter::start(pools, record::RecordCommit),
             db: pools.engine.clone(),
             health: pools.health.clone(),
             gate,
@@ -139,7 +142,7 @@ impl Engine {
             draining: CancellationToken::new(),
             jobs,
         });
-        leases::start_loops(&engine);
+        jobs::start(&engine);
         engine.jobs.every("end_unneeded_coding_agents", parked::CHECK_EVERY, engine.clone(), parked::release_closed);
         engine.jobs.every("delete_old_tasks", retention::SWEEP_EVERY, engine.db.clone(), retention::sweep);
         engine
@@ -166,7 +169,7 @@ impl Engine {
         };
         if !state.is_final() {
             let ending =
-                TaskUpdate::outside(caller.org_id(), id, Author::Outsider, Event::status(State::Canceled, None));
+                TaskUpdate::of_status(caller.org_id(), id, Origin::Cancel, Event::status(State::Canceled, None));
             self.record(Arc::new(TaskUpdate { read_back_bytes: log_bytes, ..ending })).await?;
         }
 
@@ -200,10 +203,10 @@ impl Engine {
             METRICS.turns.get_or_create(&[("source", source.to_value()), ("state", state.to_string())]).inc();
             METRICS.charged_micros.inc_by(micros.unsigned_abs());
         }
-        if recorded.aftermath.freed_context {
+        if recorded.wakeups.freed_context {
             self.due.notify_one();
         }
-        if recorded.aftermath.queued_webhooks {
+        if recorded.wakeups.queued_webhooks {
             self.outbox.notify_one();
         }
         Ok(recorded)

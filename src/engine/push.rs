@@ -36,12 +36,12 @@ pub struct NewPush {
 /// A push config that has been checked and sealed.
 pub struct PushTarget {
     pub name: String,
-    url: String,
-    version: Version,
-    scheme: Option<String>,
-    sealed_credentials: Option<Vec<u8>>,
+    pub url: String,
+    pub version: Version,
+    pub scheme: Option<String>,
+    pub sealed_credentials: Option<Vec<u8>>,
     /// The random id that the sealed credentials are bound to.
-    sealed_for: Uuid,
+    pub sealed_for: Uuid,
 }
 
 impl PushTarget {

@@ -1,4 +1,5 @@
-//! `portico audit`: recomputes what is stored from what it should follow from. It shares no code with the engine.
+//! `portico audit`: recomputes balances, holds, charges and totals from the rows that they derive from, and lists
+//! what differs. It shares no code with the rest of the engine, so that it cannot share a mistake.
 
 use crate::base::error::Result;
 use crate::store::{Db, json_rows, sql};

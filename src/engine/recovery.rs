@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::record::{Author, TaskUpdate};
+use super::record::{Origin, TaskUpdate};
 use super::{Engine, queries, runner};
 use crate::base::error::Result;
 use crate::model::event::{Event, Logged};
@@ -17,10 +17,11 @@ use crate::model::state::State;
 use crate::store::{LEASE, json_row, json_rows, retry_in_outage, sql};
 
 const MAX_CRASHES: i32 = 3;
-/// A crash counts against every run of its replica. So a suspect, which is a task that one more crash would end,
-/// runs apart from the other suspects: until it finishes, or has lasted this long and is let off one crash.
+/// A crash counts against every run of its replica, guilty or not. So a task that one more crash would end is put on
+/// probation, which a replica gives to one task at a time. That lasts until the task finishes, or has run for this long
+/// and is let off one crash.
 const PROBATION: Duration = Duration::from_secs(10);
-/// Shorter than the gap that lets a live replica's lease lapse.
+/// A longer gap in the heartbeat means that Postgres was away. It is too short for a live replica's lease to lapse in.
 const LONGEST_HEARTBEAT_GAP: Duration = Duration::from_secs(8);
 const CLAIM_BATCH: usize = 200;
 /// A larger request is not read to end its task, as it may be the cause of the crashes.
@@ -28,8 +29,8 @@ const MAX_REQUEST_BYTES: i32 = 256 << 10;
 
 pub struct Recovery {
     probation: Arc<Semaphore>,
-    /// Requests that got no run here, though a commit may have accepted them. Each is known by the id that it had
-    /// ready for a new task.
+    /// Requests that a commit may have accepted without this process hearing so, and that therefore have no run. Each is
+    /// known by its `new_task_id`.
     in_doubt: Mutex<Vec<TaskId>>,
 }
 
@@ -46,7 +47,7 @@ impl Recovery {
 }
 
 #[derive(serde::Deserialize)]
-struct Claimed {
+struct TakenTask {
     id: TaskId,
     org_id: OrgId,
     epoch: i32,
@@ -62,6 +63,10 @@ pub async fn claim_due(engine: Arc<Engine>) -> Result<()> {
     const DUE: &str = "
         SELECT id FROM task WHERE open AND due_at <= now() AND state IN ('submitted', 'working') AND id <> ALL($3)
             AND (NOT leased OR (SELECT steady FROM heartbeat))";
+    // `leased::integer` counts a lapsed lease as a crash. A task that was handed over or was queued has no lease.
+    // The second array is the task for probation: `$6` is 1 if that is free, and otherwise 0.
+    // `ANY(ARRAY(...))` runs each limited, locking subquery once, and then updates by primary key.
+    // The heartbeat is written once a second at most, however many replicas there are.
     let claim = format!(
         "WITH beat AS (
             UPDATE lease_heartbeat SET beat_at = now(),
@@ -93,7 +98,7 @@ pub async fn claim_due(engine: Arc<Engine>) -> Result<()> {
         (MAX_CRASHES - 1).into(),
         i64::from(probation.is_some()).into(),
     ];
-    let claimed: Vec<Claimed> = engine.health.cut_if_silent(json_rows(&engine.db, sql(&claim, values))).await?;
+    let claimed: Vec<TakenTask> = engine.health.cut_if_silent(json_rows(&engine.db, sql(&claim, values))).await?;
     if claimed.len() >= CLAIM_BATCH {
         engine.due.notify_one();
     }
@@ -111,7 +116,7 @@ pub async fn claim_due(engine: Arc<Engine>) -> Result<()> {
 }
 
 /// A task is let off only once, since one that crashes late would otherwise do so for ever. The second time, the
-/// other suspects wait until it has ended.
+/// next task for probation waits until this one has ended.
 async fn end_probation(engine: Arc<Engine>, task_id: TaskId, run: impl Future, permit: OwnedSemaphorePermit) {
     const REPRIEVE: &str = "
         UPDATE task SET crashes = crashes - 1, reprieved = true WHERE id = $1 AND crashes = $2 AND NOT reprieved
@@ -128,7 +133,7 @@ async fn end_probation(engine: Arc<Engine>, task_id: TaskId, run: impl Future, p
 }
 
 /// It reads neither the log nor the checkpoint, either of which may be what crashes a replica.
-async fn give_up(engine: Arc<Engine>, task: Claimed) -> Result<()> {
+async fn give_up(engine: Arc<Engine>, task: TakenTask) -> Result<()> {
     let _lease = engine.leases.hold(task.id, task.epoch);
     let why =
         Failure::new(Reason::Interrupted, format!("The run was interrupted {MAX_CRASHES} times, and was given up."));
@@ -137,19 +142,22 @@ async fn give_up(engine: Arc<Engine>, task: Claimed) -> Result<()> {
     let turn = Snapshot::empty(task.id, String::new())
         .with(request)
         .with([Logged { seq: task.last_seq + 1, event: ending.clone() }]);
-    let author = Author::Runner { epoch: task.epoch, after_seq: task.last_seq };
-    let amendment = Arc::new(TaskUpdate {
+    let origin = Origin::Runner { epoch: task.epoch, after_seq: task.last_seq };
+    let update = Arc::new(TaskUpdate {
         exchange: Some(turn.exchange()),
-        ..TaskUpdate::outside(task.org_id, task.id, author, ending)
+        ..TaskUpdate::of_status(task.org_id, task.id, origin, ending)
     });
-    retry_in_outage(|| engine.record(amendment.clone())).await?;
+    retry_in_outage(|| engine.record(update.clone())).await?;
     tracing::warn!(org_id = %task.org_id, task_id = %task.id, "a task was given up after {MAX_CRASHES} crashes");
     Ok(())
 }
 
-/// Only this replica knows that such a turn never ran. If its lease lapsed, it would count as interrupted, and a
-/// remote or coding agent would fail it.
+/// Starts the turns whose admission was committed though the reply to that commit was lost.
+///
+/// Only this replica knows that such a turn never ran. If its lease were left to lapse, it would count as interrupted,
+/// and a remote or coding agent would fail it.
 pub async fn start_in_doubt(engine: Arc<Engine>) -> Result<()> {
+    // `ANY(ARRAY(...))` locks the rows in id order, as the batch writers do, and then updates by primary key.
     const TAKE: &str = "
         UPDATE task SET epoch = epoch + 1, due_at = now() + make_interval(secs => $2)
         WHERE id = ANY(ARRAY(
@@ -166,6 +174,7 @@ pub async fn start_in_doubt(engine: Arc<Engine>) -> Result<()> {
     let asked = task_ids.len();
     let taken: Vec<(TaskId, i32)> =
         json_rows(&engine.db, sql(TAKE, [task_ids.into(), LEASE.as_secs_f64().into()])).await?;
+    // More may have been noted meanwhile.
     engine.recovery.in_doubt.lock().drain(..asked);
     for (task_id, epoch) in taken {
         runner::take_over(&engine, task_id, epoch);

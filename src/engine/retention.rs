@@ -15,13 +15,15 @@ pub const SWEEP_EVERY: Duration = Duration::from_secs(2);
 const BATCH: i64 = 1000;
 
 pub async fn sweep(db: Db) -> Result<()> {
-    // A webhook is written from its task's log, so the log stays until that has been done.
+    // A webhook's body is written from its task's log, so the log stays until that has been done. `OFFSET 0` keeps that
+    // check a lookup for each task. Its conditions are literals that match the partial index `webhook_delivery_unwritten`.
     const AGED_OUT: &str = "
         NOT open AND due_at <= now() AND NOT EXISTS (
             SELECT FROM webhook_delivery
             WHERE task_id = task.id AND status = 'pending' AND payload IS NULL AND payload_id IS NULL OFFSET 0
         )
         ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED";
+    // DELETE has no LIMIT. `ANY(ARRAY(...))` runs the limited subquery once, and then deletes by primary key.
     const OLD_CLAIMS: &str = "
         DELETE FROM request_claim WHERE digest = ANY(ARRAY(
             SELECT digest FROM request_claim WHERE expires_at <= now() LIMIT $1 FOR UPDATE SKIP LOCKED
@@ -51,13 +53,17 @@ pub async fn forget_conversation(db: &impl ConnectionTrait, conversation: &conve
 
 /// Deletes the tasks of an organization that has been deleted, and so has none open.
 pub async fn forget_org(db: &Db, org_id: OrgId) -> Result<()> {
+    // `task` has no index by organization. With the agents as an array, it is read by `task_by_caller`.
     const ITS_TASKS: &str = "agent_id = ANY(ARRAY(SELECT id FROM agent WHERE org_id = $1)) LIMIT $2 FOR UPDATE";
     while delete_tasks(db, ITS_TASKS, vec![org_id.into(), BATCH.into()]).await? > 0 {}
     Ok(())
 }
 
-/// A claim that a newer task has taken over stays.
+/// Deletes the tasks that `selection` finds, with their events and claims, and gives how many. A claim that a newer task
+/// has taken over stays.
 async fn delete_tasks(db: &impl ConnectionTrait, selection: &'static str, values: Vec<Value>) -> Result<i64> {
+    // Each `ANY(ARRAY(...))` collects its keys first, and so is an index lookup. `IS TRUE` keeps the `IN` a hashed filter:
+    // as a join it would be a nested loop, since the engine's connections have hash joins off.
     let delete = format!(
         "WITH gone AS (
             DELETE FROM task WHERE id = ANY(ARRAY(SELECT id FROM task WHERE {selection})) RETURNING id, claims

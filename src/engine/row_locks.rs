@@ -1,4 +1,4 @@
-//! Updates the tasks of many organizations, so that one whose rows are locked keeps no other's waiting.
+//! Updates the tasks of many organizations at once, without one whose rows are locked keeping the others waiting.
 
 use std::collections::HashSet;
 
@@ -8,8 +8,11 @@ use crate::base::error::{Error, Result};
 use crate::model::ids::TaskId;
 use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
 
-/// `update` is given some of the ids, and what its locking clause must end with. It returns each id that it has
-/// updated, as JSON. An organization that stays locked is left out.
+/// `update` makes the statement for some of the ids. Its second argument goes at the end of its locking clause, and the
+/// statement must return each id that it has updated, as JSON.
+///
+/// The first try skips locked rows. Those are then tried together with a short wait, and last by organization. One that
+/// is still locked is left out.
 pub async fn update_each(db: &Db, ids: Vec<TaskId>, update: impl Fn(Vec<TaskId>, &str) -> Statement) -> Result<()> {
     const BY_ORG: &str = "SELECT json_agg(id)::text FROM task WHERE id = ANY($1) GROUP BY org_id";
     let updated: HashSet<TaskId> = json_rows(db, update(ids.clone(), "SKIP LOCKED")).await?.into_iter().collect();

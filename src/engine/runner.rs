@@ -38,7 +38,7 @@ const WAIT_AFTER_OUTAGE: Duration = Duration::from_secs(1);
 
 /// A turn as its task's row has it.
 #[derive(FromQueryResult)]
-pub struct TurnRecord {
+pub struct StoredTurn {
     pub agent_id: AgentId,
     pub caller_id: CallerId,
     pub quota_id: QuotaId,
@@ -46,59 +46,64 @@ pub struct TurnRecord {
     pub context_id: String,
     pub turn: i32,
     pub epoch: i32,
-    pub terms: TurnConfig,
+    #[sea_orm(alias = "terms")]
+    pub config: TurnConfig,
     pub meter: Meter,
     pub held_micros: i64,
     pub started_at: DateTime<Utc>,
+    /// An earlier run of this turn was interrupted or handed over.
     pub recovered: bool,
     pub checkpoint: Option<String>,
 }
 
 pub struct Run {
-    pub record: TurnRecord,
+    pub stored: StoredTurn,
     pub agent: Arc<agent::Model>,
     pub snapshot: Snapshot,
     pub opens_conversation: bool,
 }
 
 impl Run {
-    fn turn(&mut self) -> Option<Turn> {
-        let (task_id, terms) = (self.snapshot.id, &self.record.terms);
+    /// The turn as its runtime gets it. The checkpoint and the request's metadata are moved into it.
+    fn take_turn(&mut self) -> Option<Turn> {
+        let task_id = self.snapshot.id;
+        let config = &self.stored.config;
         Some(Turn {
             task_id,
-            root_task_id: terms.root_task_id(task_id),
-            number: self.record.turn,
-            recovered: self.record.recovered,
+            root_task_id: config.root_task_id(task_id),
+            number: self.stored.turn,
+            recovered: self.stored.recovered,
             agent: self.agent.clone(),
-            conversation_id: self.record.conversation_id,
+            conversation_id: self.stored.conversation_id,
             opens_conversation: self.opens_conversation,
-            policy: terms.policy(),
-            model: terms.model.clone(),
-            knowledge_base: terms.knowledge_base,
-            takes_hitl: terms.takes_hitl,
+            policy: config.policy(),
+            model: config.model.clone(),
+            knowledge_base: config.knowledge_base,
+            takes_hitl: config.takes_hitl,
             message: self.snapshot.request()?.clone(),
             request_metadata: std::mem::take(&mut self.snapshot.request_metadata),
             artifacts: self.snapshot.task.artifacts.clone().unwrap_or_default(),
-            checkpoint: self.record.checkpoint.take(),
+            checkpoint: self.stored.checkpoint.take(),
         })
     }
 }
 
 /// Runs a turn that has just been accepted.
 pub async fn start(engine: &Arc<Engine>, run: Box<Run>) {
-    let lease = engine.leases.hold(run.snapshot.id, run.record.epoch);
-    lease.stop.run_until_cancelled(observed(engine, run)).await;
+    let lease = engine.leases.hold(run.snapshot.id, run.stored.epoch);
+    lease.stop.run_until_cancelled(run_traced(engine, run)).await;
 }
 
 /// Runs a turn from what is stored, under a lease that has just been taken. If that fails, the lease lapses.
 pub fn take_over(engine: &Arc<Engine>, task_id: TaskId, epoch: i32) -> JoinHandle<()> {
-    let owner = engine.clone();
-    engine.runs.spawn(async move {
-        let lease = owner.leases.hold(task_id, epoch);
+    let runs = &engine.runs;
+    let engine = engine.clone();
+    runs.spawn(async move {
+        let lease = engine.leases.hold(task_id, epoch);
         let resume = async {
-            if let Ok(run) = retry_in_outage(|| restore(&owner, task_id, epoch)).await {
-                METRICS.recovered_runs.inc_by(run.record.recovered.into());
-                observed(&owner, Box::new(run)).await;
+            if let Ok(run) = retry_in_outage(|| load_run(&engine, task_id, epoch)).await {
+                METRICS.recovered_runs.inc_by(run.stored.recovered.into());
+                run_traced(&engine, Box::new(run)).await;
             }
         };
         lease.stop.run_until_cancelled(resume).await;
@@ -106,59 +111,62 @@ pub fn take_over(engine: &Arc<Engine>, task_id: TaskId, epoch: i32) -> JoinHandl
 }
 
 /// Whichever replica runs a turn, it is in the trace of the call that began it.
-fn observed(engine: &Arc<Engine>, run: Box<Run>) -> impl Future<Output = ()> {
+fn run_traced(engine: &Arc<Engine>, run: Box<Run>) -> impl Future<Output = ()> {
     let log = tracing::error_span!(parent: None, "run", org_id = %run.agent.org_id, task_id = %run.snapshot.id);
-    let trace = traces::begin_under(&run.record.terms.trace, "run", SpanKind::Internal);
+    let trace = traces::begin_under(&run.stored.config.trace, "run", SpanKind::Internal);
     // Boxed, since each wrapper would otherwise hold room for a copy of it.
     let scope = Scope::of_run(&engine.memory, run.agent.org_id);
-    scope.run(Box::pin(drive(engine, run))).instrument(log).with_context(trace)
+    scope.run(Box::pin(run_turn(engine, run))).instrument(log).with_context(trace)
 }
 
-async fn drive(engine: &Arc<Engine>, mut run: Box<Run>) {
+async fn run_turn(engine: &Arc<Engine>, mut run: Box<Run>) {
     traces::note("org_id", run.agent.org_id);
     traces::note("task_id", run.snapshot.id);
     let mut held = Held::default();
-    let checkpoint_bytes = run.record.checkpoint.as_ref().map_or(0, String::len);
+    let checkpoint_bytes = run.stored.checkpoint.as_ref().map_or(0, String::len);
     held.add(BASE_BYTES + (run.snapshot.log_bytes + checkpoint_bytes) * RUN_COPIES);
-    let Some(turn) = run.turn() else { return };
-    let (record, waiting) = (run.record, run.snapshot.state == State::Submitted);
-    let mut journal = Journal::new(engine, run.agent.org_id, &record, run.snapshot);
-    if waiting && journal.announce_start().await.is_err() {
+    let Some(turn) = run.take_turn() else { return };
+    let stored = run.stored;
+    let was_queued = run.snapshot.state == State::Submitted;
+    let mut journal = Journal::new(engine, run.agent.org_id, &stored, run.snapshot);
+    if was_queued && journal.announce_start().await.is_err() {
         return;
     }
     let (output, signals) = Output::channel();
     let handover = Handover::new(&engine.draining);
     let work = async {
-        let ending = answer(engine, &turn, &record, &output, &handover).await;
-        // An outage of our own is no reason to fail the caller's task, and no crash.
+        let ending = call_runtime(engine, &turn, &stored, &output, &handover).await;
+        // An outage of our own must not fail the caller's task or count as a crash, so the turn is handed over.
         if ending.as_ref().is_err_and(Failure::is_outage) {
             tokio::time::sleep(WAIT_AFTER_OUTAGE).await;
             handover.request().await;
         }
         handover.forbid();
         output.end(ending);
+        // The run ends when the journal has committed the ending.
         std::future::pending().await
     };
-    // The runtime goes first, so that a turn that is over at once takes one commit.
+    // The runtime is polled first. If it answers at once, the journal finds all of its signals, and makes one commit.
     tokio::select! {
         biased;
         () = work => return,
-        _ = journal.keep(signals) => return,
+        _ = journal.run(signals) => return,
         () = handover.due() => {}
     }
-    Box::pin(leases::hand_over(engine, turn.task_id, record.epoch)).await.ok();
+    Box::pin(leases::hand_over(engine, turn.task_id, stored.epoch)).await.ok();
 }
 
-async fn answer(
+async fn call_runtime(
     engine: &Arc<Engine>,
     turn: &Turn,
-    record: &TurnRecord,
+    stored: &StoredTurn,
     output: &Output,
     handover: &Handover<'_>,
 ) -> Result<Ending, Failure> {
-    let limit = record.terms.run_timeout;
-    let time_left = limit.as_limit().saturating_sub((clock::now() - record.started_at).to_std().unwrap_or_default());
-    let parent = Parent { engine, turn, config: &record.terms, caller_id: record.caller_id, quota_id: record.quota_id };
+    let limit = stored.config.run_timeout;
+    let time_left = limit.as_limit().saturating_sub((clock::now() - stored.started_at).to_std().unwrap_or_default());
+    let parent =
+        Parent { engine, turn, config: &stored.config, caller_id: stored.caller_id, quota_id: stored.quota_id };
     let host = Host { services: &engine.services, output, handover, delegator: &parent };
     let work = AssertUnwindSafe(runtime::of(&turn.agent.runtime).run(turn, &host)).catch_unwind();
     let outcome = tokio::select! {
@@ -176,18 +184,18 @@ async fn answer(
     }
 }
 
-async fn restore(engine: &Engine, task_id: TaskId, epoch: i32) -> Result<Run> {
-    let _room = room_to_load(engine, task_id).await?;
+async fn load_run(engine: &Engine, task_id: TaskId, epoch: i32) -> Result<Run> {
+    let _reserved = reserve_memory(engine, task_id).await?;
     let row = sql("SELECT * FROM task WHERE id = $1 AND epoch = $2", [task_id.into(), epoch.into()]);
-    let record = TurnRecord::find_by_statement(row).one(&engine.db).await?.ok_or_else(task_not_found)?;
-    let agent = agents::by_id_in_any_org(&engine.db, record.agent_id).await?.ok_or_else(task_not_found)?;
+    let stored = StoredTurn::find_by_statement(row).one(&engine.db).await?.ok_or_else(task_not_found)?;
+    let agent = agents::by_id_in_any_org(&engine.db, stored.agent_id).await?.ok_or_else(task_not_found)?;
     let log = queries::log_after(&engine.db, task_id, 0, &mut Held::uncounted()).await?;
-    let snapshot = Snapshot::empty(task_id, record.context_id.clone()).with(log);
-    Ok(Run { record, agent: Arc::new(agent), snapshot, opens_conversation: false })
+    let snapshot = Snapshot::empty(task_id, stored.context_id.clone()).with(log);
+    Ok(Run { stored, agent: Arc::new(agent), snapshot, opens_conversation: false })
 }
 
-/// For the task's log and checkpoint. The run holds nothing yet, so it can wait for as long as that takes.
-async fn room_to_load(engine: &Engine, task_id: TaskId) -> Result<Held> {
+/// Reserves room for the task's log and checkpoint. The run holds nothing yet, so it can wait for as long as that takes.
+async fn reserve_memory(engine: &Engine, task_id: TaskId) -> Result<Held> {
     const SIZE: &str = "
         SELECT json_build_array(org_id, coalesce(octet_length(checkpoint), 0) + (
             SELECT coalesce(sum(octet_length(body)), 0) FROM task_event WHERE task_id = $1
@@ -195,6 +203,7 @@ async fn room_to_load(engine: &Engine, task_id: TaskId) -> Result<Held> {
     let found = json_rows(&engine.db, sql(SIZE, [task_id.into()])).await?.pop();
     let (org_id, bytes): (OrgId, usize) = found.ok_or_else(task_not_found)?;
     let mut held = Scope::of_run(&engine.memory, org_id).enter(Held::default);
+    // Each try does its own waiting.
     while held.grow(bytes * RUN_COPIES).await.is_err() {}
     Ok(held)
 }

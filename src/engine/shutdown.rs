@@ -1,4 +1,4 @@
-//! Empties a replica without failing its work.
+//! Drains a replica before it stops, without failing its work.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ const CHECK_EVERY: Duration = Duration::from_millis(250);
 const TIME_TO_HAND_OVER: Duration = Duration::from_secs(5);
 
 impl Engine {
-    /// Takes no more calls, and waits for each run to finish or to [hand itself over](handover).
+    /// Takes no more calls, and waits for each run to finish or to [hand itself over](crate::runtime::handover).
     /// What is left at `deadline` is stopped where it is.
     pub async fn shut_down(&self, deadline: impl Future<Output = ()>) {
         self.draining.cancel();

@@ -11,7 +11,7 @@ use crate::model::enums::Source;
 use crate::model::ids::{KnowledgeBaseId, TaskId};
 use crate::model::tariff::{Tariff, Usage};
 
-/// Fixed when a turn is accepted, so that any replica ends it the same way.
+/// Fixed when a turn is accepted, so that any replica ends it the same way. It is stored in the column `terms`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
 pub struct TurnConfig {
     pub source: Source,
@@ -20,21 +20,24 @@ pub struct TurnConfig {
     pub run_timeout: TimeLimit,
     pub pause_timeout: TimeLimit,
     pub task_ttl: TimeLimit,
-    /// The caller's, or a child's share of that. It bounds the tasks that run below this one.
+    /// The caller's limit on tasks in flight, or a child's share of it. It bounds the tasks that this one delegates to.
     #[serde(default)]
     pub max_tasks: u32,
     /// The JWT channel's callers read the answer from the final status message.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub answer_in_status: bool,
+    /// The caller asked for the human-in-the-loop extension.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub takes_hitl: bool,
+    /// The work goes on outside this process, and must be told to stop if the task is cut short.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub works_elsewhere: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub knowledge_base: Option<KnowledgeBaseId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lineage: Option<Lineage>,
-    /// Names the request that resumed the task and got its lease, in case the reply to that commit is lost.
+    /// The `new_task_id` of the request that resumed the task and got its lease. If the reply to that commit is lost,
+    /// recovery finds the task by it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resumed_by: Option<TaskId>,
     #[serde(default, skip_serializing_if = "Carrier::is_empty")]
@@ -59,6 +62,7 @@ impl TurnConfig {
     }
 }
 
+/// What a task has used.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, FromJsonQueryResult)]
 #[serde(default)]
 pub struct Meter {
@@ -77,6 +81,7 @@ pub struct Meter {
 }
 
 impl Meter {
+    /// All that the current turn has used.
     pub fn turn(&self) -> Usage {
         self.recorded + self.current
     }

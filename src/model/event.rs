@@ -48,7 +48,7 @@ pub enum Event {
     },
 }
 
-/// An event with its place in its task's log. The first is 1.
+/// An event with its number in its task's log. The first is 1.
 #[derive(Debug, Clone)]
 pub struct Logged {
     pub seq: i32,
@@ -80,7 +80,8 @@ impl Event {
     }
 
     pub fn answer(parts: Vec<Part>, append: bool, last_chunk: bool) -> Self {
-        let (artifact_id, name) = (RESPONSE.to_owned(), Some(RESPONSE.to_owned()));
+        let artifact_id = RESPONSE.to_owned();
+        let name = Some(RESPONSE.to_owned());
         let artifact = Artifact { artifact_id, name, description: None, parts, metadata: None, extensions: None };
         Self::Artifact { artifact, append, last_chunk }
     }
@@ -118,7 +119,7 @@ impl Event {
         self.transition().is_some_and(|(state, _)| !state.is_running())
     }
 
-    /// About the bytes that it takes.
+    /// About how many bytes it takes, in memory or as JSON.
     pub fn weight(&self) -> usize {
         let content = match self {
             Self::Received { message, request_metadata, .. } => message.weight() + request_metadata.text().len(),

@@ -1,4 +1,4 @@
-//! A task as of some event: the fold of its log.
+//! A task as of some event, built by applying the events of its log in order.
 
 use std::collections::HashMap;
 
@@ -16,15 +16,15 @@ use crate::protocol::{
 pub struct Snapshot {
     pub id: TaskId,
     pub state: State,
-    /// The last event that was folded in.
+    /// The last event that was applied.
     pub seq: i32,
     pub task: Task,
     /// Of the request that opened the current turn.
     pub request_metadata: RawObject,
-    /// The weight of every event that was folded in.
+    /// The weight of every event that was applied.
     pub log_bytes: usize,
     /// Where each artifact is in the task, by its id.
-    artifact_places: HashMap<String, usize>,
+    artifact_indexes: HashMap<String, usize>,
 }
 
 impl Snapshot {
@@ -38,12 +38,14 @@ impl Snapshot {
             task,
             request_metadata: RawObject::default(),
             log_bytes: 0,
-            artifact_places: HashMap::new(),
+            artifact_indexes: HashMap::new(),
         }
     }
 
     pub fn with(mut self, log: impl IntoIterator<Item = Logged>) -> Self {
-        log.into_iter().for_each(|logged| self.apply(logged));
+        for logged in log {
+            self.apply(logged);
+        }
         self
     }
 
@@ -57,12 +59,12 @@ impl Snapshot {
         match event {
             Event::Received { message, request_metadata, .. } => {
                 self.request_metadata = request_metadata;
-                self.remember(message);
+                self.add_to_history(message);
             }
             Event::Status { message, metadata, .. } => {
                 if let Some(message) = message {
-                    self.task.status.message = Some(self.addressed(message.clone()));
-                    self.remember(message);
+                    self.task.status.message = Some(self.with_task_ids(message.clone()));
+                    self.add_to_history(message);
                 }
                 if !metadata.is_empty() {
                     self.task.metadata.get_or_insert_default().merge(&metadata);
@@ -74,19 +76,25 @@ impl Snapshot {
 
     /// The event as a stream's subscriber gets it.
     pub fn announce(&self, event: Event) -> StreamResponse {
-        let (task_id, context_id) = (self.task.id.clone(), self.task.context_id.clone());
+        let task_id = self.task.id.clone();
+        let context_id = self.task.context_id.clone();
         let (at, state, message, metadata) = match event {
             Event::Artifact { artifact, append, last_chunk } => {
-                let (append, last_chunk, metadata) = (Some(append), Some(last_chunk), None);
-                let update = TaskArtifactUpdateEvent { task_id, context_id, artifact, append, last_chunk, metadata };
-                return StreamResponse::ArtifactUpdate(update);
+                return StreamResponse::ArtifactUpdate(TaskArtifactUpdateEvent {
+                    task_id,
+                    context_id,
+                    artifact,
+                    append: Some(append),
+                    last_chunk: Some(last_chunk),
+                    metadata: None,
+                });
             }
             Event::Received { at, state, .. } => (at, state, None, None),
             Event::Status { at, state, message, metadata, .. } => {
-                (at, state, message, Some(metadata).filter(|metadata| !metadata.is_empty()))
+                (at, state, message, if metadata.is_empty() { None } else { Some(metadata) })
             }
         };
-        let message = message.map(|message| self.addressed(message));
+        let message = message.map(|message| self.with_task_ids(message));
         let status = TaskStatus { state: state.into(), message, timestamp: Some(at) };
         StreamResponse::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata })
     }
@@ -106,17 +114,14 @@ impl Snapshot {
 
     /// The turn as its conversation keeps it: the answer, then any question or reason for ending.
     pub fn exchange(&self) -> Exchange {
-        let closing = self
-            .task
-            .status
-            .message
-            .iter()
-            .filter(|_| self.state != State::Completed)
-            .flat_map(|message| &message.parts);
-        Exchange {
-            request: self.request().map(|message| message.parts.clone()).unwrap_or_default(),
-            reply: self.answer().iter().chain(closing).cloned().collect(),
+        let request = self.request().map(|message| message.parts.clone()).unwrap_or_default();
+        let mut reply = self.answer().to_vec();
+        if self.state != State::Completed
+            && let Some(message) = &self.task.status.message
+        {
+            reply.extend_from_slice(&message.parts);
         }
+        Exchange { request, reply }
     }
 
     /// What a blocking send answers: the task, or the message that its agent replied with in place of one.
@@ -124,7 +129,7 @@ impl Snapshot {
         if self.task.metadata.as_ref().is_some_and(|metadata| metadata.find(REPLIED_KEY).is_some()) {
             let message_id = self.task.id.clone();
             return StreamResponse::Message(
-                self.addressed(Message { message_id, ..Message::new(Role::Agent, self.answer().to_vec()) }),
+                self.with_task_ids(Message { message_id, ..Message::new(Role::Agent, self.answer().to_vec()) }),
             );
         }
         StreamResponse::Task(self.into_task(history_length))
@@ -132,26 +137,28 @@ impl Snapshot {
 
     /// The task with at most the last `history_length` messages.
     pub fn into_task(mut self, history_length: Option<usize>) -> Task {
-        if let Some((history, keep)) = self.task.history.as_mut().zip(history_length) {
+        if let Some(history) = &mut self.task.history
+            && let Some(keep) = history_length
+        {
             history.drain(..history.len().saturating_sub(keep));
         }
         self.task.history.take_if(|history| history.is_empty());
         self.task
     }
 
-    fn addressed(&self, message: Message) -> Message {
+    fn with_task_ids(&self, message: Message) -> Message {
         Message { task_id: Some(self.task.id.clone()), context_id: Some(self.task.context_id.clone()), ..message }
     }
 
-    fn remember(&mut self, message: Message) {
-        let message = self.addressed(message);
+    fn add_to_history(&mut self, message: Message) {
+        let message = self.with_task_ids(message);
         self.task.history.get_or_insert_default().push(message);
     }
 
     fn add_artifact(&mut self, artifact: Artifact, append: bool) {
         let artifacts = self.task.artifacts.get_or_insert_default();
-        let place = *self.artifact_places.entry(artifact.artifact_id.clone()).or_insert(artifacts.len());
-        match artifacts.get_mut(place) {
+        let index = *self.artifact_indexes.entry(artifact.artifact_id.clone()).or_insert(artifacts.len());
+        match artifacts.get_mut(index) {
             Some(known) if append => append_parts(&mut known.parts, artifact.parts),
             Some(known) => *known = artifact,
             None => artifacts.push(artifact),

@@ -52,6 +52,7 @@ impl State {
         Ok(())
     }
 
+    /// Nothing can follow it.
     pub fn is_final(self) -> bool {
         !self.is_running() && !self.is_paused()
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Tokens are priced by the million, so their cost is worked out in millionths of a micro-dollar.
 const TOKENS_PER_PRICE: i128 = 1_000_000;
 
 /// The prices that one turn is charged at, fixed when it is accepted.
@@ -35,20 +36,24 @@ impl std::ops::Add for Usage {
     }
 }
 
-/// The whole hold that a turn needs to take its next step.
+/// What a turn must hold, in all, to take its next step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Need {
+pub struct HoldRange {
     /// Covers the step's input and one token of output.
-    pub least_micros: i64,
+    pub min_micros: i64,
     /// Covers its worst case.
-    pub most_micros: i64,
+    pub max_micros: i64,
 }
 
-impl Need {
-    /// The hold to take, given what is held already and what else is free.
-    pub fn met_by(self, held_micros: i64, free_micros: i64) -> Option<i64> {
-        let within_reach = held_micros + free_micros.max(0);
-        (within_reach >= self.least_micros).then(|| within_reach.min(self.most_micros).max(held_micros))
+impl HoldRange {
+    /// The largest hold in the range that the held and the free funds cover together, or `None` if they do not cover
+    /// its minimum. It is never less than what is held already.
+    pub fn affordable(self, held_micros: i64, free_micros: i64) -> Option<i64> {
+        let available = held_micros + free_micros.max(0);
+        if available < self.min_micros {
+            return None;
+        }
+        Some(available.min(self.max_micros).max(held_micros))
     }
 }
 
@@ -64,17 +69,19 @@ impl Tariff {
     }
 
     /// `worst` is the most that the step can use, and `used` is what earlier steps did.
-    pub fn need(&self, used: Usage, worst: Usage) -> Need {
+    pub fn hold_range(&self, used: Usage, worst: Usage) -> HoldRange {
         let least = Usage { output_tokens: worst.output_tokens.min(1), ..worst };
-        Need { least_micros: self.cost(used + least), most_micros: self.cost(used + worst) }
+        HoldRange { min_micros: self.cost(used + least), max_micros: self.cost(used + worst) }
     }
 
     /// The step's output cap, lowered to what the hold covers.
     pub fn output_cap(&self, used: Usage, worst: Usage, held_micros: i64) -> i64 {
         let before_output = used + Usage { output_tokens: 0, ..worst };
-        let spare = (i128::from(held_micros) - self.fees(before_output)) * TOKENS_PER_PRICE;
-        match (spare - self.token_millionths(before_output)).checked_div(self.output_micros_per_mtok.into()) {
+        let after_fees = (i128::from(held_micros) - self.fees(before_output)) * TOKENS_PER_PRICE;
+        let for_output = after_fees - self.token_millionths(before_output);
+        match for_output.checked_div(self.output_micros_per_mtok.into()) {
             Some(covered) => covered.clamp(0, worst.output_tokens.into()) as i64,
+            // Output is free.
             None => worst.output_tokens,
         }
     }

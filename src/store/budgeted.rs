@@ -10,6 +10,9 @@ use crate::base::memory::{Held, STORED_COPIES};
 const READ_AT_ONCE_BYTES: usize = 64 << 10;
 
 /// `query` gives a `position` to order by, and a text `body`.
+///
+/// The statement sends the bodies only if together they are within an allowance, and otherwise only their size. Then
+/// this reserves that much, and asks again.
 pub async fn rows(
     db: &impl ConnectionTrait,
     query: &str,
@@ -26,7 +29,10 @@ pub async fn rows(
     loop {
         let statement = sql(&sized, values.iter().cloned().chain([(allowed as i64).into()]));
         let rows = db.query_all_raw(statement).await?;
-        let bytes = rows.first().map(|row| row.try_get_by_index::<i64>(0)).transpose()?.unwrap_or(0) as usize;
+        let bytes = match rows.first() {
+            Some(row) => row.try_get_by_index::<i64>(0)? as usize,
+            None => 0,
+        };
         if bytes <= allowed {
             let needed = before + bytes * STORED_COPIES;
             held.add(needed.saturating_sub(held.bytes()));

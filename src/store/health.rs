@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use backon::{ConstantBuilder, Retryable};
 use prometheus_client::metrics::gauge::Gauge;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, PgConnection};
@@ -20,12 +21,12 @@ use crate::base::telemetry::metrics::METRICS;
 
 const PROBE_EVERY: Duration = Duration::from_millis(200);
 /// A server that is merely busy must not count as lost.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// A stall is waited out for this much longer, since cutting a connection leaves its commit in doubt.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+/// After a probe times out, connections are kept for up to this long, since cutting one leaves its commit in doubt.
 const LONGEST_STALL: Duration = Duration::from_secs(25);
 /// After a stall, the old connections answer about as soon as a new one does.
 const LAG_AFTER_STALL: Duration = Duration::from_secs(2);
-/// The engine's statements are small, and give up on a lock much sooner.
+/// Work that takes longer has lost its connection: the engine's statements are small, and give up on a lock much sooner.
 const LONGEST_ENGINE_WORK: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
@@ -130,7 +131,7 @@ impl Probe {
 
     async fn still_works(&self, connection: &mut PgConnection) -> bool {
         let mut answer = pin!(session::probe(connection));
-        let takes_writes = match timeout(PATIENCE, &mut answer).await {
+        let takes_writes = match timeout(PROBE_TIMEOUT, &mut answer).await {
             Ok(takes_writes) => takes_writes,
             Err(_) => {
                 self.health.note_loss("it does not answer");
@@ -150,11 +151,12 @@ impl Probe {
         takes_writes.unwrap_or(false)
     }
 
-    /// That tells a failover from a stall.
+    /// Returns once a new connection has worked for a moment. If the old one is still silent by then, the server has been
+    /// replaced, and has not merely stalled.
     async fn new_connection_answers(&self) {
-        while self.connect().await.is_err() {
-            sleep(PROBE_EVERY).await;
-        }
+        let until_it_works = ConstantBuilder::new().with_delay(PROBE_EVERY).without_max_times();
+        let connect = || self.connect();
+        drop(connect.retry(until_it_works).await);
         sleep(LAG_AFTER_STALL).await;
     }
 
@@ -165,6 +167,6 @@ impl Probe {
             ensure!(session::probe(&mut connection).await?, "it is read-only");
             Ok(connection)
         };
-        timeout(PATIENCE, connect).await.context("it does not answer")?
+        timeout(PROBE_TIMEOUT, connect).await.context("it does not answer")?
     }
 }

@@ -28,20 +28,24 @@ const SEALED: [[&str; 3]; 9] = [
     ["webhook_endpoint", "sealed_credentials", "sealed_for"],
 ];
 
+/// Tells one key from another without revealing it.
 fn mark(key: &MasterKey) -> String {
     BASE64_STANDARD.encode(key.derive("key check"))
 }
 
 /// Checks that `key` opens whatever is stored, and lists it as one that seals.
 pub async fn enrol(db: &Db, key: &MasterKey) -> anyhow::Result<()> {
+    // The update changes nothing. It is there to lock and return a row that exists already.
     const LOCK: &str = "
         INSERT INTO platform_setting VALUES ($1, to_jsonb($2))
         ON CONFLICT (name) DO UPDATE SET value = platform_setting.value RETURNING value::text";
-    let (txn, own, previous) = (Transaction::begin(db).await?, mark(key), key.previous.as_deref().map(mark));
+    let own = mark(key);
+    let previous = key.previous.as_deref().map(mark);
+    let txn = Transaction::begin(db).await?;
     let listed: String = json_row(&txn, sql(LOCK, [SETTING.into(), own.as_str().into()])).await?;
     let listed: Vec<&str> = listed.split(' ').collect();
-    let (has_own, has_all) =
-        (listed.contains(&own.as_str()), listed.iter().all(|one| *one == own || Some(*one) == previous.as_deref()));
+    let has_own = listed.contains(&own.as_str());
+    let has_all = listed.iter().all(|mark| *mark == own || Some(*mark) == previous.as_deref());
     ensure!(has_all || has_own, "PORTICO_SECRET_KEY is not the key that this database was set up with");
     ensure!(
         has_all,
@@ -71,7 +75,9 @@ async fn reseal_column(db: &Db, key: &MasterKey, [table, column, owner]: [&str; 
         "SELECT id, {owner}, {column} FROM {table} WHERE {column} IS NOT NULL AND id > $1 ORDER BY id LIMIT $2"
     );
     let write = format!("UPDATE {table} SET {column} = $3 WHERE id = $1 AND {column} = $2");
-    let (mut after, mut found) = (Uuid::nil(), 0);
+    // The nil id sorts before every other.
+    let mut after = Uuid::nil();
+    let mut found = 0;
     loop {
         let rows = db.query_all_raw(sql(&read, [after.into(), BATCH.into()])).await?;
         if rows.is_empty() {

@@ -9,7 +9,7 @@ use crate::base::clock;
 
 const READ_ONLY: &str = "current_setting('transaction_read_only')::boolean";
 /// A pooler may hand back the same server connection by chance, but hardly this often.
-const POOLER_TRIALS: usize = 8;
+const POOLER_CHECKS: usize = 8;
 
 /// The settings are made by `SET`, because poolers refuse them as startup parameters.
 pub fn set_up_script(settings: &[(&str, &str)]) -> String {
@@ -31,14 +31,14 @@ pub async fn probe(connection: &mut PgConnection) -> sqlx::Result<bool> {
     Ok(!row.try_get::<bool, _>(0)?)
 }
 
-/// A pooler in transaction mode says nothing of it. It shows when one connection's setting is lost, or turns up in
-/// another connection.
+/// Fails behind a pooler in transaction mode. Such a pooler does not announce itself, but one connection's setting is
+/// then lost, or turns up in another connection.
 pub async fn refuse_shared_sessions(first: &mut PgConnection, options: &PgConnectOptions) -> anyhow::Result<()> {
     const READ_MARK: &str = "SELECT coalesce(current_setting('portico.session', true), '')";
     let mut second = options.connect().await?;
     let mark = Uuid::new_v4().to_string();
     first.execute(AssertSqlSafe(format!("SET portico.session = '{mark}'"))).await?;
-    for _ in 0..POOLER_TRIALS {
+    for _ in 0..POOLER_CHECKS {
         let leaked = second.fetch_one(READ_MARK).await?.try_get::<String, _>(0)? == mark;
         let kept = first.fetch_one(READ_MARK).await?.try_get::<String, _>(0)? == mark;
         ensure!(

@@ -1,5 +1,5 @@
 //! This process's TCP connections to Postgres. sqlx sets no keepalive and no deadline on them, and does not hand
-//! them out, so a statement on one that has gone silent would keep its place in the pool for ever. They are found
+//! them out, so a statement on one that has gone silent would keep its slot in the pool for ever. They are found
 //! among the open descriptors, by their peer.
 
 use std::collections::HashSet;
@@ -25,8 +25,8 @@ pub struct Sockets {
 }
 
 impl Sockets {
-    /// Call it at the start, while a connection is open and nothing else has been called. That finds an address
-    /// which the URL gives apart from the host's name.
+    /// Call it at the start, while the process's only connection is one to Postgres. That connection's peer gives the
+    /// address even if the URL sets it apart from the host's name, as `hostaddr` does.
     pub fn find(options: &PgConnectOptions) -> Self {
         let port = options.get_port();
         let addresses = connected_to(|peer| peer.port() == port).into_iter().map(|(peer, _)| peer.ip()).collect();
@@ -72,7 +72,8 @@ impl Sockets {
     }
 
     async fn open(&self) -> Vec<Socket> {
-        let (port, addresses) = (self.port, self.addresses.lock().clone());
+        let port = self.port;
+        let addresses = self.addresses.lock().clone();
         // There is a descriptor for each open stream, so the search can be long.
         let search = move || connected_to(|peer| peer.port() == port && addresses.contains(&peer.ip()));
         tokio::task::spawn_blocking(search).await.into_iter().flatten().map(|(_, socket)| socket).collect()

@@ -55,6 +55,7 @@ impl Spool {
     where
         S: Stream<Item = Result<Bytes>> + Send + 'static,
     {
+        // Exports across organizations share the slots of an id that no organization has.
         let org_id = org_id.unwrap_or_default();
         let download_slot = self.downloads.take_within(org_id, MAX_WAIT).await?;
         let query_slot = self.queries.take_within(org_id, LONGEST_WAIT_FOR_QUERY).await?;
@@ -71,6 +72,7 @@ impl Spool {
             drop(query_slot);
         });
 
+        // A query that fails at once can still be answered with an error status.
         written_past(&mut progress, 0).await?;
         Ok(async_stream::try_stream! {
             let _slot = download_slot;
@@ -124,8 +126,8 @@ fn append(mut file: &File, block: &[u8]) -> io::Result<u64> {
 
 /// The file's length once that is past `offset`, or `None` if the export ends there.
 async fn written_past(progress: &mut watch::Receiver<Progress>, offset: u64) -> Result<Option<u64>> {
-    let news = progress.wait_for(|progress| progress.written_bytes > offset || progress.outcome.is_some()).await;
-    let Progress { written_bytes, outcome } = news.or_internal()?.clone();
+    let changed = progress.wait_for(|progress| progress.written_bytes > offset || progress.outcome.is_some()).await;
+    let Progress { written_bytes, outcome } = changed.or_internal()?.clone();
     outcome.transpose()?;
     Ok((written_bytes > offset).then_some(written_bytes))
 }

@@ -1,4 +1,9 @@
 -- The tasks that a batch's messages may continue: those that they name, and those whose request they repeat.
+-- $1 is the named tasks, $2 the callers, and $3 the digests of the messages' parts.
+--
+-- Each OFFSET 0 keeps its subquery one index lookup for each outer row. Without it the planner may merge the subquery
+-- into a join, or hash all of its rows, and so read every tenant's. ANY(... ARRAY(...)) collects the ids first, so that
+-- the tasks are read by primary key. 'pending' is a literal so that the plan can use the partial index approval_pending.
 SELECT row_to_json(known)::text FROM (
     SELECT id, agent_id, caller_id, parent_id, context_id, conversation_id, state, last_seq, epoch, resend_digests,
         NOT open AND due_at <= now() AS aged_out,

@@ -1,22 +1,27 @@
-//! The first commit: checks access, retries, limits and funds, then stores the task with its lease.
+//! Admission, a turn's first commit: checks access, retries, limits and funds, then stores the task with its lease.
+//!
+//! For each batch, [`read`] fetches the [`state`], [`decision`] judges each request against it, and [`rows`] turns
+//! the decisions into rows, which [`write`] puts into the batch's statement.
 
-mod admitter;
+pub mod decision;
+mod read;
 mod rows;
-mod state;
+pub mod state;
+mod write;
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use self::admitter::Admitter;
+use self::decision::{NewConversation, decide};
 use self::rows::Rows;
 use self::state::AdmissionState;
 use super::SendRequest;
 use super::runner::Run;
 use crate::base::error::Result;
 use crate::features::access::Access;
-use crate::features::billing::funds::Funds;
+use crate::features::billing::funds::{Funds, Payer};
 use crate::features::billing::prices::Prices;
 use crate::model::ids::TaskId;
 use crate::model::snapshot::Snapshot;
@@ -26,6 +31,7 @@ use crate::store::transaction::Transaction;
 pub struct AdmissionRequest {
     pub access: Arc<Access>,
     pub request: Arc<SendRequest>,
+    /// The id for its task, if it starts one.
     pub new_task_id: TaskId,
     /// The task that the message names.
     pub resumes: Option<TaskId>,
@@ -34,20 +40,34 @@ pub struct AdmissionRequest {
     pub plan: Result<Plan>,
 }
 
+impl AdmissionRequest {
+    fn payer(&self) -> Payer {
+        let access = &self.access;
+        Payer { org_id: access.org_id(), agent_id: access.root_agent_id(), caller_id: access.caller_id }
+    }
+}
+
+/// How the agent would run the turn.
 #[derive(Clone)]
 pub struct Plan {
     pub model: Option<String>,
+    /// The most that the first step can use. Admission holds funds for it.
     pub first_step: Usage,
 }
 
-/// The digests by which a retry is known.
+/// The digests by which a retry is known. An accepted request claims `by_header` and `by_message` for its task.
 pub struct Claim {
+    /// Of the message's parts alone.
     pub parts: Uuid,
+    /// Of the parts, and of the context, task and model that the message names.
     pub content: Uuid,
+    /// Of the agent, the caller and the `X-Request-Id` header.
     pub by_header: Option<Uuid>,
+    /// Of the agent, the caller, the message's id and `content`.
     pub by_message: Uuid,
 }
 
+/// What the sender is told once the batch has been committed.
 pub enum Accepted {
     /// There is no run while the task waits for its context.
     New { opening: Box<Snapshot>, run: Option<Box<Run>> },
@@ -55,35 +75,43 @@ pub enum Accepted {
     Resumed { task_id: TaskId, lease: Option<i32> },
     /// A retry.
     Known { task_id: TaskId },
-    /// The key, grant, membership or agent is not what the access says.
+    /// The key, grant, membership or agent has changed since the access was read.
     Stale,
 }
 
 #[derive(Default)]
-pub struct Accept {
+pub struct Admitter {
+    /// The last price list that was read, and its id. It is fetched again only when there is a newer one.
     price_list: Mutex<(i32, Arc<Prices>)>,
 }
 
-impl Accept {
-    /// `funds` must have locked every application's organization.
-    pub async fn decide(
+impl Admitter {
+    /// Decides the requests in order, each seeing what those before it did. Their organizations must be locked.
+    pub async fn admit(
         &self,
         txn: &Transaction,
         funds: &mut Funds,
         batch: &[&AdmissionRequest],
     ) -> Result<(Vec<Result<Accepted>>, Rows)> {
         if batch.is_empty() {
-            return Ok(Default::default());
+            return Ok((Vec::new(), Rows::default()));
         }
-        let (known_id, mut prices) = self.price_list.lock().clone();
-        let mut facts = AdmissionState::read(txn, batch, known_id).await?;
-        if let Some(newer) = facts.price_list.1.take() {
+        let (known_price_list, mut prices) = self.price_list.lock().clone();
+        let (stored, newer_price_list) = read::stored_state(txn, batch, known_price_list).await?;
+        if let Some((id, newer)) = newer_price_list {
             prices = Arc::new(newer);
-            *self.price_list.lock() = (facts.price_list.0, prices.clone());
+            *self.price_list.lock() = (id, prices.clone());
         }
-        funds.read_budgets(txn, &facts.budgeted_payers()).await?;
-        let mut desk = Admitter::new(facts, funds, prices);
-        let outcomes = batch.iter().map(|application| desk.decide(application)).collect();
-        Ok((outcomes, desk.rows))
+        funds.read_budgets(txn, &stored.budgeted_payers()).await?;
+
+        let mut rows = Rows { may_replace_claims: !stored.claims.is_empty(), ..Rows::default() };
+        let mut state = AdmissionState::new(stored, prices, funds);
+        let mut outcomes = Vec::with_capacity(batch.len());
+        for request in batch {
+            let decision = decide(request, &state, NewConversation::generate(&request.access));
+            state.apply(request, &decision);
+            outcomes.push(rows.add(request, decision));
+        }
+        Ok((outcomes, rows))
     }
 }

@@ -1,19 +1,22 @@
-//! The rows that a batch of admissions writes.
+//! Turns each decision into the rows that it stores, and into what its sender is told.
 
 use chrono::{DateTime, Utc};
-use sea_orm::ActiveEnum;
 use uuid::Uuid;
 
+use super::decision::{AdmittedTurn, Decision};
+use super::{Accepted, AdmissionRequest};
 use crate::base::error::Result;
-use crate::engine::event_rows::{self, EventRow};
-use crate::features::webhooks;
+use crate::base::json;
+use crate::engine::event_rows::EventRow;
+use crate::engine::runner::{Run, StoredTurn};
+use crate::engine::turn_config::Meter;
+use crate::features::conversations;
 use crate::model::enums::Source;
+use crate::model::event::{self, Event, Logged};
 use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
+use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
-use crate::store::LEASE;
-use crate::store::compound::{Compound, Table};
 use crate::store::entity::webhook_endpoint;
-use crate::store::transaction::Transaction;
 
 #[derive(Default)]
 pub struct Rows {
@@ -22,12 +25,12 @@ pub struct Rows {
     pub conversations: Vec<ConversationRow>,
     pub events: Vec<EventRow>,
     pub claims: Vec<ClaimRow>,
-    /// Whether a claim may meet a stored one. A plain insert costs less.
-    pub claims_overlap: bool,
+    /// Whether any of the batch's digests is stored already. If none is, a plain insert does, which costs less.
+    pub may_replace_claims: bool,
     pub endpoints: Vec<webhook_endpoint::Model>,
 }
 
-/// A new task, or a new turn of a paused one. One that is `leased` starts at once, and the others wait.
+/// A new task, or a new turn of a paused one.
 pub struct TurnRow {
     pub id: TaskId,
     pub org_id: OrgId,
@@ -42,10 +45,10 @@ pub struct TurnRow {
     pub status_at: DateTime<Utc>,
     pub last_seq: i32,
     pub epoch: i32,
+    /// A turn that is leased starts at once. The others wait for their context.
     pub leased: bool,
     pub held_micros: i64,
-    /// As JSON.
-    pub terms: String,
+    pub config_json: String,
     pub claim: Uuid,
 }
 
@@ -68,124 +71,152 @@ pub struct ClaimRow {
 }
 
 impl Rows {
-    /// Whether a stored task is resumed, or a new one waits for another's turn to end.
-    pub fn bear_on_other_turns(&self) -> bool {
+    pub fn add(&mut self, request: &AdmissionRequest, decision: Decision) -> Result<Accepted> {
+        let at = event::now();
+        match decision {
+            Decision::NewTask(turn) => {
+                let opening = self.add_task(request, &turn, State::Working, at);
+                let run = first_run(request, turn, opening.clone(), at);
+                Ok(Accepted::New { opening: Box::new(opening), run: Some(Box::new(run)) })
+            }
+            Decision::Queued(turn) => {
+                let opening = self.add_task(request, &turn, State::Submitted, at);
+                Ok(Accepted::New { opening: Box::new(opening), run: None })
+            }
+            Decision::Resume(turn) => Ok(self.add_resume(request, &turn, Some(turn.placement.epoch), at)),
+            Decision::QueuedResume(turn) => Ok(self.add_resume(request, &turn, None, at)),
+            Decision::Retry { task_id, header_claim } => {
+                self.add_header_claim(header_claim, request, task_id);
+                Ok(Accepted::Known { task_id })
+            }
+            Decision::Stale => Ok(Accepted::Stale),
+            Decision::Refused(refusal) => Err(refusal.into()),
+        }
+    }
+
+    /// Whether an update in the same batch may have to see these rows. It may be for a task that they resume, or end
+    /// the turn that one of them waits for.
+    pub fn may_affect_updates(&self) -> bool {
         !self.resumed.is_empty() || self.new_tasks.iter().any(|turn| !turn.leased)
     }
 
-    /// Saves the push configs, and gives the steps that write the rest.
-    pub async fn statement(&self, txn: &Transaction) -> Result<Compound> {
-        webhooks::save_endpoints(txn, self.endpoints.clone()).await?;
-        let mut statement = Compound::default();
-        open_conversations(&mut statement, &self.conversations);
-        create_tasks(&mut statement, &self.new_tasks);
-        resume_tasks(&mut statement, &self.resumed);
-        event_rows::append(&mut statement, "openings", &self.events);
-        stake_claims(&mut statement, &self.claims, self.claims_overlap);
-        Ok(statement)
+    /// Gives the task as it begins.
+    fn add_task(
+        &mut self,
+        request: &AdmissionRequest,
+        turn: &AdmittedTurn,
+        state: State,
+        at: DateTime<Utc>,
+    ) -> Snapshot {
+        let access = &request.access;
+        let placement = &turn.placement;
+        if placement.opens_conversation {
+            self.conversations.push(ConversationRow {
+                org_id: access.org_id(),
+                id: placement.conversation_id,
+                agent_id: access.agent.id,
+                caller_id: access.caller_id,
+                context_id: placement.context_id.clone(),
+                source: access.source,
+                delegated: access.lineage().is_some(),
+                title: conversations::title(access.policy(), &request.request.message.parts),
+            });
+        }
+        self.new_tasks.push(turn_row(request, turn, state, at, state == State::Working));
+        let received = self.add_message(request, turn, state, at);
+        Snapshot::empty(placement.task_id, placement.context_id.clone()).with([received])
+    }
+
+    /// A paused task cannot go back to submitted, so it is working even while it waits for its context.
+    fn add_resume(
+        &mut self,
+        request: &AdmissionRequest,
+        turn: &AdmittedTurn,
+        lease: Option<i32>,
+        at: DateTime<Utc>,
+    ) -> Accepted {
+        self.resumed.push(turn_row(request, turn, State::Working, at, lease.is_some()));
+        self.add_message(request, turn, State::Working, at);
+        Accepted::Resumed { task_id: turn.placement.task_id, lease }
+    }
+
+    /// Adds the event that opens the turn, and the claims and push config that came with it.
+    fn add_message(
+        &mut self,
+        request: &AdmissionRequest,
+        turn: &AdmittedTurn,
+        state: State,
+        at: DateTime<Utc>,
+    ) -> Logged {
+        let AdmissionRequest { access, request: send, claim, .. } = request;
+        let task_id = turn.placement.task_id;
+        self.add_claim(ClaimRow { digest: claim.by_message, content: claim.content, task_id, by_header: false });
+        self.add_header_claim(turn.header_claim, request, task_id);
+        if let Some(target) = &send.push {
+            self.endpoints.push(target.endpoint(access, task_id));
+        }
+        let event =
+            Event::Received { at, state, message: send.message.clone(), request_metadata: send.metadata.clone() };
+        let received = Logged { seq: turn.placement.seq, event };
+        self.events.push(EventRow::new(task_id, &received));
+        received
+    }
+
+    fn add_header_claim(&mut self, digest: Option<Uuid>, request: &AdmissionRequest, task_id: TaskId) {
+        if let Some(digest) = digest {
+            self.add_claim(ClaimRow { digest, content: request.claim.content, task_id, by_header: true });
+        }
+    }
+
+    fn add_claim(&mut self, claim: ClaimRow) {
+        // One statement cannot write a row twice.
+        self.claims.retain(|earlier| earlier.digest != claim.digest);
+        self.claims.push(claim);
     }
 }
 
-fn stake_claims(statement: &mut Compound, claims: &[ClaimRow], overlap: bool) {
-    const CLAIM: &str = "
-        INSERT INTO request_claim (digest, content, task_id, expires_at)
-        SELECT digest, content, task_id, CASE WHEN by_header THEN now() + interval '24 hours' END FROM claims";
-    const TAKE_OVER: &str = "
-        ON CONFLICT (digest) DO UPDATE
-        SET content = excluded.content, task_id = excluded.task_id, expires_at = excluded.expires_at";
-    if claims.is_empty() {
-        return;
+fn turn_row(request: &AdmissionRequest, turn: &AdmittedTurn, state: State, at: DateTime<Utc>, leased: bool) -> TurnRow {
+    let access = &request.access;
+    let placement = &turn.placement;
+    TurnRow {
+        id: placement.task_id,
+        org_id: access.org_id(),
+        agent_id: access.agent.id,
+        caller_id: access.caller_id,
+        quota_id: access.quota.id,
+        parent_id: access.parent_task_id(),
+        root_agent_id: access.root_agent_id(),
+        conversation_id: placement.conversation_id,
+        context_id: placement.context_id.clone(),
+        state,
+        status_at: at,
+        last_seq: placement.seq,
+        epoch: placement.epoch,
+        leased,
+        held_micros: turn.held_micros,
+        config_json: json::text(&turn.config),
+        claim: request.claim.by_message,
     }
-    statement
-        .table("claims", claims)
-        .column("digest", |claim| claim.digest)
-        .column("content", |claim| claim.content)
-        .column("task_id", |claim| claim.task_id)
-        .column("by_header", |claim| claim.by_header)
-        .end();
-    statement.step("claimed", &[CLAIM, if overlap { TAKE_OVER } else { "" }].concat());
 }
 
-fn open_conversations(statement: &mut Compound, conversations: &[ConversationRow]) {
-    const OPEN: &str = "
-        INSERT INTO conversation (org_id, id, agent_id, caller_id, context_id, source, title, delegated)
-        SELECT * FROM conversations";
-    if conversations.is_empty() {
-        return;
-    }
-    statement
-        .table("conversations", conversations)
-        .column("org_id", |row| row.org_id)
-        .column("id", |row| row.id)
-        .column("agent_id", |row| row.agent_id)
-        .column("caller_id", |row| row.caller_id)
-        .column("context_id", |row| &row.context_id)
-        .column("source", |row| row.source.to_value())
-        .column("title", |row| &row.title)
-        .column("delegated", |row| row.delegated)
-        .end();
-    statement.step("opened", OPEN);
-}
-
-/// The columns that every turn sets.
-fn turn_table<'a>(statement: &'a mut Compound, name: &str, turns: &'a [TurnRow]) -> Table<'a, TurnRow> {
-    statement
-        .table(name, turns)
-        .column("id", |turn| turn.id)
-        .column("state", |turn| turn.state.to_value())
-        .column("status_at", |turn| turn.status_at)
-        .column("last_seq", |turn| turn.last_seq)
-        .column("epoch", |turn| turn.epoch)
-        .column("leased", |turn| turn.leased)
-        .column("held_micros", |turn| turn.held_micros)
-        .column("terms", |turn| &turn.terms)
-        .column("claim", |turn| turn.claim)
-}
-
-/// The `started_at` and `due_at` of the turn `t`.
-fn lease_times() -> String {
-    format!("CASE WHEN t.leased THEN now() END, CASE WHEN t.leased THEN now() + interval '{} s' END", LEASE.as_secs())
-}
-
-fn create_tasks(statement: &mut Compound, turns: &[TurnRow]) {
-    if turns.is_empty() {
-        return;
-    }
-    turn_table(statement, "first_turns", turns)
-        .column("org_id", |turn| turn.org_id)
-        .column("agent_id", |turn| turn.agent_id)
-        .column("root_agent_id", |turn| turn.root_agent_id)
-        .column("caller_id", |turn| turn.caller_id)
-        .column("quota_id", |turn| turn.quota_id)
-        .column("parent_id", |turn| turn.parent_id)
-        .column("conversation_id", |turn| turn.conversation_id)
-        .column("context_id", |turn| &turn.context_id)
-        .end();
-    let create = format!(
-        "INSERT INTO task (
-            id, state, status_at, last_seq, epoch, leased, held_micros, terms, claims, org_id, agent_id, root_agent_id,
-            caller_id, quota_id, parent_id, conversation_id, context_id, open, turn, started_at, due_at
-        )
-        SELECT id, state, status_at, last_seq, epoch, leased, held_micros, terms::jsonb, ARRAY[claim], org_id, agent_id,
-            root_agent_id, caller_id, quota_id, parent_id, conversation_id, context_id, true, 1, {}
-        FROM first_turns t",
-        lease_times(),
-    );
-    statement.step("created", &create);
-}
-
-fn resume_tasks(statement: &mut Compound, turns: &[TurnRow]) {
-    if turns.is_empty() {
-        return;
-    }
-    let ids = turn_table(statement, "later_turns", turns).end();
-    let resume = format!(
-        "UPDATE task SET
-            state = t.state, status_at = t.status_at, last_seq = t.last_seq, turn = turn + 1, epoch = t.epoch,
-            queue_position = nextval('task_queue'), leased = t.leased, (started_at, due_at) = ({}),
-            held_micros = t.held_micros, terms = t.terms::jsonb, crashes = 0, recovered = false, claims = claims || t.claim
-        FROM later_turns t WHERE task.id = ANY({ids}) AND task.id = t.id",
-        lease_times(),
-    );
-    statement.step("resumed", &resume);
+/// A new task runs from what is in memory, without reading its row back.
+fn first_run(request: &AdmissionRequest, turn: AdmittedTurn, snapshot: Snapshot, started_at: DateTime<Utc>) -> Run {
+    let access = &request.access;
+    let AdmittedTurn { placement, config, held_micros, .. } = turn;
+    let stored = StoredTurn {
+        agent_id: access.agent.id,
+        caller_id: access.caller_id,
+        quota_id: access.quota.id,
+        conversation_id: placement.conversation_id,
+        context_id: placement.context_id,
+        turn: 1,
+        epoch: placement.epoch,
+        config,
+        meter: Meter::default(),
+        held_micros,
+        started_at,
+        recovered: false,
+        checkpoint: None,
+    };
+    Run { stored, agent: access.agent.clone(), snapshot, opens_conversation: placement.opens_conversation }
 }

@@ -1,16 +1,17 @@
 //! Picks the deliveries that are due. Each organization's are a queue of their own, and each endpoint's go in order.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sea_orm::{ConnectionTrait, FromQueryResult};
+use sea_orm::FromQueryResult;
 use tokio::sync::Notify;
 
 use super::in_flight::{self, InFlight, Permit, Shares};
-use super::payloads;
-use super::send::Leased;
+use super::send::LeasedDelivery;
+use super::{payloads, prune};
 use crate::base::error::Result;
 use crate::base::jobs::BackgroundJobs;
 use crate::base::limits::slots::Slots;
@@ -67,7 +68,7 @@ impl Dispatcher {
             dispatcher.clone(),
             Self::find_due_orgs,
         );
-        jobs.every("delete_old_deliveries", PRUNE_EVERY, dispatcher.db.clone(), prune);
+        jobs.every("delete_old_deliveries", PRUNE_EVERY, dispatcher.db.clone(), prune::delete_old);
         dispatcher
     }
 
@@ -81,7 +82,8 @@ impl Dispatcher {
     }
 
     async fn find_due_orgs(self: Arc<Self>) -> Result<()> {
-        // It reads one index entry for each organization, however long its queue is.
+        // The recursion steps from one organization's first delivery to the next one's, so it reads one index entry for
+        // each, however long its queue is. 'pending' is a literal so that the plan can use that partial index.
         const DUE_ORGS: &str = "
             WITH RECURSIVE heads AS (
                 (SELECT org_id, due_at FROM webhook_delivery WHERE status = 'pending' ORDER BY org_id, due_at LIMIT 1)
@@ -93,10 +95,12 @@ impl Dispatcher {
             )
             SELECT to_json(org_id)::text FROM heads WHERE due_at <= now() ORDER BY due_at";
         for org_id in json_rows(&self.db, sql(DUE_ORGS, [])).await? {
-            let mut reading = self.reading.lock();
-            let read_again = *reading.entry(org_id).and_modify(|again| *again = true).or_insert(false);
-            if !read_again {
-                tokio::spawn(self.clone().read_queue(org_id));
+            match self.reading.lock().entry(org_id) {
+                Entry::Occupied(mut read_again) => *read_again.get_mut() = true,
+                Entry::Vacant(idle) => {
+                    idle.insert(false);
+                    tokio::spawn(self.clone().read_queue(org_id));
+                }
             }
         }
         Ok(())
@@ -104,13 +108,16 @@ impl Dispatcher {
 
     async fn read_queue(self: Arc<Self>, org_id: OrgId) {
         let sent_any = self.send_due(org_id).await.unwrap_or(false);
-        if self.reading.lock().remove(&org_id) == Some(true) || sent_any {
+        let read_again = self.reading.lock().remove(&org_id) == Some(true);
+        if read_again || sent_any {
             self.wake();
         }
     }
 
-    /// Gives whether there were any.
+    /// Starts an attempt at each of the organization's due deliveries that there is room for. Gives whether it started any.
     async fn send_due(self: &Arc<Self>, org_id: OrgId) -> Result<bool> {
+        // `LATERAL` only gives the delivery's `Shares` a name. One with a full share (`$2`) is left out here, so that a
+        // slow receiver's backlog cannot fill the limit.
         const DUE: &str = "
             SELECT d.*, shares FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id,
             LATERAL (SELECT ARRAY[
@@ -144,7 +151,7 @@ impl Dispatcher {
             return Ok(false);
         }
         let lease = sql(LEASE_THEM, [permits.keys().copied().collect::<Vec<_>>().into(), LEASE.as_secs_f64().into()]);
-        let deliveries = Leased::find_by_statement(lease).all(&self.db).await?;
+        let deliveries = LeasedDelivery::find_by_statement(lease).all(&self.db).await?;
         let sent_any = !deliveries.is_empty();
         for delivery in deliveries {
             let permit = permits.remove(&delivery.id);
@@ -157,25 +164,4 @@ impl Dispatcher {
         }
         Ok(sent_any)
     }
-}
-
-/// A finished delivery is kept for a week, and a push config until its task and its deliveries are gone.
-async fn prune(db: Db) -> Result<()> {
-    const DELIVERIES: &str = "
-        DELETE FROM webhook_delivery WHERE id IN (
-            SELECT id FROM webhook_delivery WHERE status <> 'pending' AND due_at < now() - interval '7 days'
-            LIMIT 1000 FOR UPDATE SKIP LOCKED
-        )";
-    const ENDPOINTS: &str = "
-        DELETE FROM webhook_endpoint WHERE id IN (
-            SELECT id FROM webhook_endpoint e
-            WHERE created_at < now() - interval '7 days' AND task_id IS NOT NULL
-              AND NOT EXISTS (SELECT FROM task WHERE id = e.task_id)
-              AND NOT EXISTS (SELECT FROM webhook_delivery WHERE endpoint_id = e.id)
-            LIMIT 1000 FOR UPDATE SKIP LOCKED
-        )";
-    for statement in [DELIVERIES, ENDPOINTS] {
-        while db.execute_unprepared(statement).await?.rows_affected() > 0 {}
-    }
-    Ok(())
 }

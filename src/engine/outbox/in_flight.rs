@@ -9,6 +9,7 @@ use uuid::Uuid;
 /// What an attempt counts against: its caller at one URL, at one origin and anywhere; its organization; and [`ALL`].
 pub type Shares = [Uuid; 5];
 
+/// The share that every attempt counts against.
 pub const ALL: Uuid = Uuid::nil();
 
 const MIB: u64 = 1 << 20;
@@ -43,7 +44,7 @@ impl Share {
 #[derive(Clone, Default)]
 pub struct InFlight(Arc<Mutex<HashMap<Uuid, Share>>>);
 
-/// An attempt's place, until it is dropped.
+/// Counts one attempt against its shares, until it is dropped.
 pub struct Permit {
     in_flight: InFlight,
     shares: Shares,

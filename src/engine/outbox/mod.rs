@@ -4,4 +4,5 @@ pub mod dispatch;
 pub mod in_flight;
 pub mod notifications;
 pub mod payloads;
+mod prune;
 pub mod send;

@@ -1,5 +1,5 @@
 //! The payload of a push notification. The commit that changes a task only notes the event in the outbox; this turns
-//! the note into the task as it then was, in the version that the receiver registered in.
+//! the note into the task as it then was, in the version of A2A that the receiver registered with.
 
 use crate::base::error::Result;
 use crate::base::json;

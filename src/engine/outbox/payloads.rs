@@ -34,10 +34,12 @@ pub async fn write(
     seq: i32,
     version: Version,
 ) -> Result<String> {
+    // `FOR KEY SHARE` keeps the body from being deleted before the delivery refers to it.
     const SHARE: &str = "
         UPDATE webhook_delivery d SET payload_id = p.id
         FROM (SELECT id, body FROM webhook_payload WHERE id = $2 FOR KEY SHARE) p WHERE d.id = $1 RETURNING p.body";
-    // If another attempt has stored it meanwhile, the update that changes nothing keeps it from being deleted.
+    // Another attempt may have stored it meanwhile. `DO UPDATE ... WHERE false` then changes nothing, but unlike
+    // `DO NOTHING` it locks that row, which keeps it from being deleted.
     const STORE: &str = "
         WITH linked AS (UPDATE webhook_delivery SET payload_id = $2 WHERE id = $1 RETURNING payload_id)
         INSERT INTO webhook_payload SELECT payload_id, $3 FROM linked
@@ -48,7 +50,7 @@ pub async fn write(
     }
     let body = notifications::payload(db, task_id, seq, version).await?;
     let stored = db.execute_raw(sql(STORE, [delivery_id.into(), id.into(), body.clone().into()])).await?;
-    // Every attempt must send the same bytes, whichever release wrote them.
+    // If it was stored meanwhile, perhaps by another release, send that: every attempt must send the same bytes.
     if stored.rows_affected() == 0 { read(db, delivery_id).await } else { Ok(body) }
 }
 

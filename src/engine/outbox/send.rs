@@ -21,14 +21,14 @@ use crate::store::entity::webhook_endpoint;
 use crate::store::{LEASE, sql};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// An attempt that is ready later than this could outlast its lease.
+/// An attempt that took longer than this to prepare could outlast its lease, so it renews that first.
 const RENEW_AFTER: Duration = Duration::from_secs(2);
 /// The waits after each failure, in seconds: about a day in all.
 const BACKOFF: [u32; 9] = [5, 15, 60, 300, 1800, 2 * 3600, 5 * 3600, 8 * 3600, 8 * 3600];
 
 /// A delivery whose lease this process holds.
 #[derive(FromQueryResult)]
-pub struct Leased {
+pub struct LeasedDelivery {
     pub id: WebhookDeliveryId,
     org_id: OrgId,
     endpoint_id: WebhookEndpointId,
@@ -50,16 +50,18 @@ struct Post {
 
 impl Post {
     async fn send(self, outbound: &Outbound) -> Result<StatusCode, HttpError> {
-        let reach = UrlTrust::of(self.endpoint.set_by_operator, Purpose::Webhook);
+        let trust = UrlTrust::of(self.endpoint.set_by_operator, Purpose::Webhook);
         let media_type =
             if self.endpoint.version == Some(Version::V1) { "application/a2a+json" } else { "application/json" };
-        let request = outbound.request(reach, Method::POST, &self.url)?.header("content-type", media_type);
-        let request = self.signature.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        let mut request = outbound.request(trust, Method::POST, &self.url)?.header("content-type", media_type);
+        for (name, value) in self.signature {
+            request = request.header(name, value);
+        }
         Ok(self.credentials.attach(request).body(self.payload).timeout(TIMEOUT).send().await?.status())
     }
 }
 
-impl Leased {
+impl LeasedDelivery {
     /// If this fails before the outcome is stored, the lease lapses and the delivery is tried again.
     pub async fn attempt(self, dispatcher: &Dispatcher) -> Result<()> {
         let leased_at = Instant::now();
@@ -72,7 +74,7 @@ impl Leased {
 
         let started = Instant::now();
         let outcome = match post {
-            Ok(post) => post.send(&dispatcher.outbound).await.map_err(|fault| fault.to_string()),
+            Ok(post) => post.send(&dispatcher.outbound).await.map_err(|error| error.to_string()),
             Err(error) if error.code == Code::Unavailable => return Err(error),
             // It fails like any attempt, so it shows in the list and holds up only its own endpoint.
             Err(error) => Err(format!("it could not be prepared: {error}")),
@@ -94,7 +96,8 @@ impl Leased {
             _ => payloads::read(db, self.id).await?,
         };
         let keys = dispatcher.keyring.webhook_keys().await?;
-        let (id, audience) = (self.id, endpoint.audience);
+        let id = self.id;
+        let audience = endpoint.audience;
         let sign = move || (signature::headers(&keys, audience, id, &payload), payload);
         let (signature, payload) = tokio::task::spawn_blocking(sign).await.or_internal()?;
         let credentials = Credentials::of(&endpoint, &dispatcher.master_key)?;

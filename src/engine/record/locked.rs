@@ -1,6 +1,7 @@
-//! What a batch of amendments locks and reads before it decides.
+//! What a batch locks and reads before its updates are applied: organizations first, then tasks, each in id order.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use sea_orm::{ConnectionTrait, FromQueryResult, QueryResult};
@@ -26,12 +27,9 @@ pub struct TaskRow {
     pub held_micros: i64,
     pub meter: Meter,
     pub resend_digests: Option<Vec<Uuid>>,
-    /// A new checkpoint. The stored one is not read.
+    /// Set when the task pauses or ends: how long until the pause expires or the task ages out.
     #[sea_orm(skip)]
-    pub checkpoint: Option<String>,
-    /// Set when the task comes to rest: how long until its pause expires or its retention ends.
-    #[sea_orm(skip)]
-    pub rest_seconds: Option<f64>,
+    pub expires_in: Option<Duration>,
     pub org_id: OrgId,
     pub agent_id: AgentId,
     pub root_agent_id: AgentId,
@@ -40,9 +38,12 @@ pub struct TaskRow {
     pub quota_id: QuotaId,
     pub conversation_id: ConversationId,
     pub turn: i32,
+    /// The turn has had a lease, and is not only waiting for its context.
     pub started: bool,
+    /// Its `due_at` has passed.
     pub overdue: bool,
-    pub terms: TurnConfig,
+    #[sea_orm(alias = "terms")]
+    pub config: TurnConfig,
 }
 
 impl TaskRow {
@@ -56,7 +57,9 @@ pub struct Locked {
     pub tasks: HashMap<TaskId, TaskRow>,
 }
 
-/// Reading a row to lock it gives its latest version, whatever the statement had to wait for.
+/// A locking read gives each row's latest version, even after a wait. A plain read in the same statement would give
+/// the version from before the wait. `NO KEY` leaves foreign keys free to refer to the task meanwhile. The ids are `$2`,
+/// so that this can share a statement with [`org_lock::LOCK`].
 const LOCK_TASKS: &str = "
     SELECT id, state, open, status_at, last_seq, epoch, held_micros, meter, org_id, agent_id, caller_id, quota_id,
         root_agent_id, resend_digests, checkpoint IS NOT NULL AS has_checkpoint, conversation_id, turn, terms,
@@ -64,35 +67,43 @@ const LOCK_TASKS: &str = "
     FROM task WHERE id = ANY($2) ORDER BY id FOR NO KEY UPDATE";
 
 impl Locked {
-    /// Locks the organizations and then the batch's tasks, in one round trip.
-    pub async fn take(txn: &Transaction, org_ids: &BTreeSet<OrgId>, batch: &[&TaskUpdate]) -> Result<Self> {
+    /// Locks the organizations and then the updates' tasks, in one round trip.
+    pub async fn take(txn: &Transaction, org_ids: &BTreeSet<OrgId>, updates: &[&TaskUpdate]) -> Result<Self> {
         let org_ids = Vec::from_iter(org_ids.iter().copied());
-        if batch.is_empty() {
+        if updates.is_empty() {
             return Ok(Self { funds: Funds::new(org_lock::lock(txn, org_ids).await?), tasks: HashMap::new() });
         }
-        let task_ids: Vec<TaskId> = batch.iter().map(|one| one.task_id).collect();
+        let task_ids: Vec<TaskId> = updates.iter().map(|update| update.task_id).collect();
         if org_ids.is_empty() {
             let rows = txn.query_all_raw(sql(LOCK_TASKS, [org_ids.into(), task_ids.into()])).await?;
             return Ok(Self { funds: Funds::new(HashMap::new()), tasks: tasks_in(&rows)? });
         }
-        // The outer side of the join is read first, and gives a row even if no task is left.
-        let both = format!(
+        // The tasks' subquery refers to `accounts`, so it cannot run until all of those are locked, and `OFFSET 0` keeps
+        // the planner from moving that reference out of it. The left join gives the funds even if no task is left.
+        let lock_both = format!(
             "SELECT * FROM (SELECT array_agg(org_id) AS org_ids, array_agg(free_micros) AS free FROM ({}) a) accounts
             LEFT JOIN LATERAL (SELECT * FROM ({LOCK_TASKS}) t WHERE accounts.org_ids IS NOT NULL OFFSET 0) tasks ON true",
             org_lock::LOCK
         );
-        let rows = txn.query_all_raw(sql(&both, [org_ids.into(), task_ids.into()])).await?;
-        let (mut funds, tasks) = (funds_in(&rows)?, tasks_in(&rows)?);
-        let needy = batch.iter().filter(|one| one.need.is_some()).filter_map(|one| tasks.get(&one.task_id));
-        funds.read_budgets(txn, &needy.map(TaskRow::payer).collect::<Vec<_>>()).await?;
+        let rows = txn.query_all_raw(sql(&lock_both, [org_ids.into(), task_ids.into()])).await?;
+        let mut funds = funds_in(&rows)?;
+        let tasks = tasks_in(&rows)?;
+        let changing_hold = updates.iter().filter(|update| update.hold.is_some());
+        let payers: Vec<Payer> =
+            changing_hold.filter_map(|update| tasks.get(&update.task_id)).map(TaskRow::payer).collect();
+        funds.read_budgets(txn, &payers).await?;
         Ok(Self { funds, tasks })
     }
 }
 
+/// Every row starts with the same two arrays. They are NULL if none of the organizations has an account.
 fn funds_in(rows: &[QueryResult]) -> Result<Funds> {
-    let (org_ids, free): (Option<Vec<OrgId>>, Option<Vec<i64>>) =
-        rows.first().map(QueryResult::try_get_many_by_index).transpose()?.unwrap_or_default();
-    Ok(Funds::new(org_ids.into_iter().flatten().zip(free.into_iter().flatten()).collect()))
+    let mut free_micros = HashMap::new();
+    if let Some(row) = rows.first() {
+        let (org_ids, free): (Option<Vec<OrgId>>, Option<Vec<i64>>) = row.try_get_many_by_index()?;
+        free_micros.extend(org_ids.unwrap_or_default().into_iter().zip(free.unwrap_or_default()));
+    }
+    Ok(Funds::new(free_micros))
 }
 
 fn tasks_in(rows: &[QueryResult]) -> Result<HashMap<TaskId, TaskRow>> {

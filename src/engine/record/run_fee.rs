@@ -12,7 +12,7 @@ pub fn is_waived(ending: &Event, meter: &Meter) -> bool {
     }
     match ending.reason() {
         Some(Reason::InternalError | Reason::Interrupted | Reason::Overloaded) => true,
-        // A run that sent nothing has found a call that an earlier run lost. Otherwise the other side lost it.
+        // If this run sent nothing, a crash of ours lost track of an earlier run's call. Otherwise the other side did.
         Some(Reason::OutcomeUnknown) => meter.sent_nothing,
         // Tokens show that an earlier run of the turn reached the model.
         _ => meter.sent_nothing && meter.turn().input_tokens == 0,

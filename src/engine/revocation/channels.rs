@@ -84,15 +84,15 @@ async fn replace_from_file(change: &Change, channel: Option<&Channel>, before: &
 
 /// The platform's issuers decide who calls its agent, so that agent's organization sees each change to them.
 async fn tell_organizations(change: &Change, before: &Channel) -> Result<()> {
-    let now = load(&change.txn, ChannelId::PLATFORM).await?.channel;
-    if now == *before {
+    let after = load(&change.txn, ChannelId::PLATFORM).await?.channel;
+    if after == *before {
         return Ok(());
     }
-    let slugs: BTreeSet<&String> = before.config.agent.iter().chain(&now.config.agent).collect();
+    let slugs: BTreeSet<&String> = before.config.agent.iter().chain(&after.config.agent).collect();
     for slug in slugs {
         let Some(agent) = agents::by_slug(&change.txn, slug).await? else { continue };
-        let detail = if now.config.agent.as_ref() == Some(slug) {
-            json!({"enabled": now.enabled, "trusted_issuers": now.config.trusted_issuers})
+        let detail = if after.config.agent.as_ref() == Some(slug) {
+            json!({"enabled": after.enabled, "trusted_issuers": after.config.trusted_issuers})
         } else {
             json!({"enabled": false})
         };
@@ -101,6 +101,8 @@ async fn tell_organizations(change: &Change, before: &Channel) -> Result<()> {
     Ok(())
 }
 
+/// Checks the agent that the platform's channel names. If it names none, it gets the only one that has `allow_jwt`, so
+/// that setting that on another agent later cannot take the channel over.
 async fn pin_agent(db: &impl ConnectionTrait, channel: &mut Channel, field: &str) -> Result<()> {
     if let Some(slug) = &channel.config.agent {
         let unknown =

@@ -14,18 +14,19 @@ use crate::model::ids::{CallerId, ChannelId, OrgId};
 use crate::store::transaction::Transaction;
 use crate::store::{json_rows, org_lock, sql, wait_briefly_for_locks};
 
-/// A caller who has something to lose.
+/// A JWT caller with an open task or a webhook that is not yet sent.
 #[derive(Deserialize)]
-struct Active {
+struct ActiveCaller {
     org_id: OrgId,
     id: CallerId,
     channel_id: ChannelId,
     issuer: String,
     actor: Option<String>,
+    /// It is provisioned as an identity in the organization.
     linked: bool,
 }
 
-impl Active {
+impl ActiveCaller {
     fn is_allowed_by(&self, config: &ChannelSettings) -> bool {
         let actor_allowed = |issuer| match &self.actor {
             Some(actor) => config.allowed_agent(issuer, actor).is_some(),
@@ -46,7 +47,8 @@ pub async fn lock_callers(txn: &Transaction, channel_id: ChannelId) -> Result<()
     Ok(())
 }
 
-/// After identity links were removed. The new version makes admission refuse calls that were let in on them.
+/// Call it after removing identity links. It raises the version of each channel that requires a link, so that admission
+/// finds a cached access stale.
 pub async fn links_removed(txn: &Transaction, org_id: OrgId) -> Result<()> {
     const OUTDATE: &str = "
         UPDATE channel SET version = nextval('channel_version')
@@ -55,8 +57,10 @@ pub async fn links_removed(txn: &Transaction, org_id: OrgId) -> Result<()> {
     cancel_lapsed(txn, Some(org_id)).await
 }
 
-/// Looks at one organization's JWT callers, or with `None`, at the platform channel's.
+/// Cancels the work of each caller whom its channel no longer allows. It looks at one organization's JWT callers, or with
+/// `None`, at the platform channel's.
 pub async fn cancel_lapsed(txn: &Transaction, org_id: Option<OrgId>) -> Result<()> {
+    // `ORDER BY org_id` is the order in which organizations are locked everywhere.
     const ACTIVE: &str = "
         SELECT json_build_object(
             'org_id', org_id, 'id', id, 'channel_id', channel_id, 'issuer', issuer, 'actor', actor,
@@ -69,6 +73,7 @@ pub async fn cancel_lapsed(txn: &Transaction, org_id: Option<OrgId>) -> Result<(
                   WHERE d.status = 'pending'
         )
         ORDER BY org_id";
+    // The platform's change locks many organizations, and must not keep the first ones waiting while it waits for another.
     if org_id.is_none() {
         wait_briefly_for_locks(txn).await?;
     }
@@ -76,7 +81,7 @@ pub async fn cancel_lapsed(txn: &Transaction, org_id: Option<OrgId>) -> Result<(
     for id in org_id.map(ChannelId::of_org).into_iter().chain([ChannelId::PLATFORM]) {
         configs.insert(id, load(txn, id).await?.channel.config);
     }
-    for caller in json_rows::<Active>(txn, sql(ACTIVE, [org_id.into(), ChannelId::PLATFORM.into()])).await? {
+    for caller in json_rows::<ActiveCaller>(txn, sql(ACTIVE, [org_id.into(), ChannelId::PLATFORM.into()])).await? {
         if !configs.get(&caller.channel_id).is_some_and(|config| caller.is_allowed_by(config)) {
             org_lock::lock(txn, [caller.org_id]).await?;
             super::cancel_tasks(txn, caller.org_id, TaskScope::caller(caller.id)).await?;

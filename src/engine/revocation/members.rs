@@ -32,7 +32,7 @@ pub async fn remove(change: &Change, member: Model) -> Result<()> {
     jwt_callers::links_removed(&change.txn, org_id).await
 }
 
-/// Keeps an owner in place, and ends the invitations and chats that rested on the old role.
+/// Refuses to leave the organization without an owner, and ends the invitations and chats that needed the old role.
 async fn step_down(change: &Change, member: &Model, new_role: Option<Role>) -> Result<()> {
     if member.role == Role::Owner && new_role != Some(Role::Owner) {
         let owners = Entity::find().filter(Column::OrgId.eq(member.org_id)).filter(Column::Role.eq(Role::Owner));

@@ -10,7 +10,7 @@ pub mod support;
 
 use sea_orm::ConnectionTrait;
 
-use super::record::{Author, Record, TaskUpdate};
+use super::record::{Origin, RecordCommit, TaskUpdate};
 use crate::base::error::Result;
 use crate::model::event::Event;
 use crate::model::failure::{Failure, Reason};
@@ -35,8 +35,10 @@ impl TaskScope {
     }
 }
 
-/// Their webhooks end too, sent or not. The organization must be locked. Runs and subscribers, on any replica, learn of it from their next poll.
+/// Cancels the open tasks in the scope, and deletes their push configs with any deliveries not yet sent. Runs and
+/// subscribers, on any replica, learn of it from their next poll. The organization must be locked.
 pub async fn cancel_tasks(txn: &Transaction, org_id: OrgId, scope: TaskScope) -> Result<()> {
+    // `task` has no index by organization, so its open rows are found through the agents.
     const OPEN: &str = "
         SELECT to_json(t.id)::text FROM agent a JOIN task t ON t.open AND t.root_agent_id = a.id
         WHERE a.org_id = $1 AND ($2 IS NULL OR a.id = $2) AND ($3 IS NULL OR t.caller_id = $3)";
@@ -56,16 +58,17 @@ pub async fn cancel_task(txn: &Transaction, org_id: OrgId, task_id: TaskId) -> R
 }
 
 async fn cancel(txn: &Transaction, org_id: OrgId, task_ids: Vec<TaskId>, why: Failure) -> Result<()> {
-    // Each turn is read back to go into its conversation, so they are written in groups that fit in memory.
+    // Each turn is read back to go into its conversation, so they are written in groups that fit in memory. A running
+    // total of the logs' sizes gives each task its group.
     const GROUPS: &str = "
         SELECT json_agg(id)::text FROM (
             SELECT id, div(sum(bytes) OVER (ORDER BY id), $2) AS part FROM unnest($1::uuid[]) id,
             LATERAL (SELECT coalesce(sum(octet_length(body)), 0) AS bytes FROM task_event WHERE task_id = id) sized
         ) parted GROUP BY part ORDER BY part";
-    let cancel = |task_id| TaskUpdate::outside(org_id, task_id, Author::Outsider, Event::ended(State::Canceled, &why));
+    let cancel = |task_id| TaskUpdate::of_status(org_id, task_id, Origin::Cancel, Event::ended(State::Canceled, &why));
     for group in json_rows::<Vec<TaskId>>(txn, sql(GROUPS, [task_ids.into(), GROUP_BYTES.into()])).await? {
-        let amendments: Vec<TaskUpdate> = group.into_iter().map(cancel).collect();
-        for outcome in Record.write(txn, &amendments.iter().collect::<Vec<_>>()).await? {
+        let updates: Vec<TaskUpdate> = group.into_iter().map(cancel).collect();
+        for outcome in RecordCommit.write(txn, &updates.iter().collect::<Vec<_>>()).await? {
             outcome?;
         }
     }

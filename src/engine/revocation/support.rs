@@ -1,4 +1,4 @@
-//! Support access: an owner's leave, for a time, for the platform admin to change the organization's settings.
+//! Support access: an owner's permission, for a time, for the platform admin to change the organization's settings.
 //!
 //! The keys, invitations and memberships that are made under it are marked `by_support`, and end with it.
 
@@ -21,13 +21,13 @@ use crate::store::{Db, json_rows, sql};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
-/// `None`, or a time that has passed, ends it.
+/// Grants support access until a time. `None`, or a time that has passed, ends it.
 pub async fn set(change: &Change, org_id: OrgId, until: Option<DateTime<Utc>>) -> Result<()> {
     const GRANT: &str = "
         WITH keys AS (UPDATE api_key SET expires_at = $2 WHERE org_id = $1 AND by_support AND expires_at > $2),
              invitations AS (UPDATE invitation SET expires_at = $2 WHERE org_id = $1 AND by_support AND expires_at > $2)
         UPDATE org SET support_access_until = $2 WHERE id = $1";
-    // Or a new grant would bring back the members of one that has just run out.
+    // Without this, a new grant would bring back the members of one that has just run out.
     end_if_expired(change, org_id).await?;
     let Some(until) = until.filter(|until| *until > clock::now()) else {
         return end(change, org_id, "true", AuditAction::SupportAccessRevoked).await;
@@ -37,7 +37,7 @@ pub async fn set(change: &Change, org_id: OrgId, until: Option<DateTime<Utc>>) -
     change.record(AuditAction::SupportAccessGranted, org_id, json!({"until": until})).await
 }
 
-/// Access stops at its time without this. It only clears up, and tells the audit log.
+/// Access stops at its time even without this job, which only deletes what is left and writes the audit row.
 pub fn watch(jobs: &BackgroundJobs, db: Db) {
     const EXPIRED: &str = "SELECT to_json(id)::text FROM org WHERE support_access_until <= now()";
     jobs.every("expire_support_access", LOOK_EVERY, db, async |db: Db| {

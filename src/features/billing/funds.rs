@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::base::error::{Code, Error, Result};
 use crate::model::ids::{AgentId, CallerId, OrgId};
-use crate::model::tariff::Need;
+use crate::model::tariff::HoldRange;
 use crate::store::compound::Compound;
 use crate::store::transaction::Transaction;
 
@@ -24,8 +24,29 @@ pub struct Movement {
     pub held_micros: i64,
 }
 
+/// Why a hold cannot be had.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shortfall {
+    Balance,
+    /// The key's monthly budget for the agent.
+    Budget,
+}
+
+impl From<Shortfall> for Error {
+    fn from(shortfall: Shortfall) -> Self {
+        match shortfall {
+            Shortfall::Balance => {
+                Self::new(Code::InsufficientFunds, "The agent's organization does not have the funds for this run.")
+            }
+            Shortfall::Budget => Self::new(Code::BudgetSpent, "This key's monthly budget for the agent is spent."),
+        }
+    }
+}
+
 pub struct Funds {
+    /// Each locked organization's balance, less its holds.
     free_micros: HashMap<OrgId, i64>,
+    /// Only for the payers that have a budget.
     budget_left_micros: HashMap<Payer, i64>,
     movements: HashMap<OrgId, Movement>,
 }
@@ -37,6 +58,7 @@ impl Funds {
 
     /// Reads what is left of these payers' monthly budgets, for those that have one.
     pub async fn read_budgets(&mut self, txn: &Transaction, payers: &[Payer]) -> Result<()> {
+        // A scalar subquery, so that the view adds up one grant for each payer, and not every grant.
         const LEFT: &str = "
             SELECT p.*, (SELECT left_micros FROM grant_budget b WHERE b.key_id = p.caller_id AND b.agent_id = p.agent_id)
             FROM (SELECT DISTINCT * FROM payers) p";
@@ -58,27 +80,36 @@ impl Funds {
     }
 
     pub fn note_budget(&mut self, payer: Payer, left_micros: Option<i64>) {
-        self.budget_left_micros.extend(left_micros.map(|left| (payer, left)));
+        if let Some(left_micros) = left_micros {
+            self.budget_left_micros.insert(payer, left_micros);
+        }
     }
 
-    /// Raises a turn's hold as far toward the need's worst case as the funds go, and gives the new hold.
-    pub fn hold(&mut self, payer: Payer, held_micros: i64, need: Need) -> Result<i64> {
-        let free = self.free_micros.get(&payer.org_id).copied().unwrap_or(0);
-        let mut hold = need.met_by(held_micros, free).ok_or_else(|| {
-            Error::new(Code::InsufficientFunds, "The agent's organization does not have the funds for this run.")
-        })?;
-        if let Some(left) = self.budget_left_micros.get(&payer) {
-            let spent = || Error::new(Code::BudgetSpent, "This key's monthly budget for the agent is spent.");
-            hold = hold.min(need.met_by(held_micros, *left).ok_or_else(spent)?);
-        }
-        self.shift(payer, 0, hold - held_micros);
+    /// The largest hold in the range that both the balance and the budget allow a turn. It changes nothing.
+    pub fn affordable_hold(&self, payer: Payer, held_micros: i64, wanted: HoldRange) -> Result<i64, Shortfall> {
+        let free_micros = self.free_micros.get(&payer.org_id).copied().unwrap_or(0);
+        let by_balance = wanted.affordable(held_micros, free_micros).ok_or(Shortfall::Balance)?;
+        let Some(&left_micros) = self.budget_left_micros.get(&payer) else { return Ok(by_balance) };
+        let by_budget = wanted.affordable(held_micros, left_micros).ok_or(Shortfall::Budget)?;
+        Ok(by_balance.min(by_budget))
+    }
+
+    /// The amount must be one that [`Self::affordable_hold`] allows.
+    pub fn add_to_hold(&mut self, payer: Payer, micros: i64) {
+        self.add_movement(payer, 0, micros);
+    }
+
+    /// Raises a turn's hold as far as is affordable, and gives the new hold.
+    pub fn hold(&mut self, payer: Payer, held_micros: i64, wanted: HoldRange) -> Result<i64> {
+        let hold = self.affordable_hold(payer, held_micros, wanted)?;
+        self.add_to_hold(payer, hold - held_micros);
         Ok(hold)
     }
 
     /// Releases a hold and charges for the turn, never more than was held. Gives the charge.
     pub fn settle(&mut self, payer: Payer, held_micros: i64, cost_micros: i64) -> i64 {
         let charge = cost_micros.min(held_micros);
-        self.shift(payer, -charge, -held_micros);
+        self.add_movement(payer, -charge, -held_micros);
         charge
     }
 
@@ -97,6 +128,7 @@ impl Funds {
             .column("balance_micros", |moved| moved.balance_micros)
             .column("held_micros", |moved| moved.held_micros)
             .end();
+        // `= ANY` repeats the join's condition, so that the accounts are found by their primary key.
         let update = format!(
             "UPDATE account a
             SET balance_micros = a.balance_micros + m.balance_micros, held_micros = a.held_micros + m.held_micros
@@ -105,9 +137,14 @@ impl Funds {
         statement.step("moved", &update);
     }
 
-    fn shift(&mut self, payer: Payer, balance_micros: i64, held_micros: i64) {
-        let spendable = [self.free_micros.get_mut(&payer.org_id), self.budget_left_micros.get_mut(&payer)];
-        spendable.into_iter().flatten().for_each(|micros| *micros += balance_micros - held_micros);
+    fn add_movement(&mut self, payer: Payer, balance_micros: i64, held_micros: i64) {
+        let freed_micros = balance_micros - held_micros;
+        if let Some(free_micros) = self.free_micros.get_mut(&payer.org_id) {
+            *free_micros += freed_micros;
+        }
+        if let Some(left_micros) = self.budget_left_micros.get_mut(&payer) {
+            *left_micros += freed_micros;
+        }
         let movement =
             self.movements.entry(payer.org_id).or_insert(Movement { org_id: payer.org_id, ..Default::default() });
         movement.balance_micros += balance_micros;

@@ -1,6 +1,7 @@
 //! Tasks: admission, pauses, recovery, settlement, delegation and the outbox.
 
 mod access;
+mod admission;
 mod approval_crashes;
 mod channel_revocation;
 mod charges;
@@ -17,4 +18,5 @@ mod resends;
 mod retention;
 mod retries;
 mod run_fee;
+mod stored_json;
 mod tool_fees;

@@ -6,7 +6,7 @@ use portico::base::error::Code;
 use portico::base::validate::MAX_AMOUNT_MICROS;
 use portico::features::billing::funds::{Funds, Payer};
 use portico::model::ids::{AgentId, CallerId, OrgId};
-use portico::model::tariff::{Need, Tariff, Usage};
+use portico::model::tariff::{HoldRange, Tariff, Usage};
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
@@ -67,7 +67,7 @@ fn the_output_cap_is_the_most_that_the_hold_pays_for() {
         let (least, most) = (with_output(worst.output_tokens.min(1)), with_output(worst.output_tokens));
         // Funds around the range in which the cap has to be lowered.
         let free = (least + (most - least + 5) * percent / 100).max(0);
-        let hold = tariff.need(used, worst).met_by(0, free);
+        let hold = tariff.hold_range(used, worst).affordable(0, free);
         assert_eq!(hold, (free >= least).then_some(free.min(most)));
         if let Some(hold) = hold {
             let cap = tariff.output_cap(used, worst, hold);
@@ -127,7 +127,7 @@ fn holds_and_charges_never_pass_a_balance_or_a_budget() {
                     } else {
                         Ok((least + extra).min(by_balance).min(by_budget).max(held[turn]))
                     };
-                    let need = Need { least_micros: least, most_micros: least + extra };
+                    let need = HoldRange { min_micros: least, max_micros: least + extra };
                     assert_eq!(funds.hold(payer(turn), held[turn], need).map_err(|error| error.code), expected);
                     held[turn] = expected.unwrap_or(held[turn]);
                 }

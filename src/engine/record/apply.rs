@@ -1,0 +1,265 @@
+//! Applies a batch's updates to its locked tasks, in memory, and collects the rows that must be written.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use super::ended_turns::EndedTurn;
+use super::locked::{Locked, TaskRow};
+use super::rows::{ClosedApprovals, Rows};
+use super::{Origin, Recorded, TaskUpdate, Wakeups, run_fee};
+use crate::base::error::{Error, Result};
+use crate::base::json;
+use crate::base::memory::Held;
+use crate::engine::event_rows::EventRow;
+use crate::engine::queries;
+use crate::engine::turn_config::Meter;
+use crate::features::approvals;
+use crate::features::billing::funds::Funds;
+use crate::model::enums::ApprovalStatus;
+use crate::model::event::{Event, Logged, USAGE_KEY};
+use crate::model::exchange::Exchange;
+use crate::model::ids::TaskId;
+use crate::model::snapshot::Snapshot;
+use crate::model::state::State;
+use crate::model::tariff::{HoldRange, Usage};
+use crate::runtime::pause::{self, ApprovalRequest};
+use crate::store::compound::Compound;
+use crate::store::entity::approval;
+use crate::store::transaction::Transaction;
+
+pub struct UpdateBatch<'a> {
+    txn: &'a Transaction,
+    funds: Funds,
+    /// The tasks as they were read. Those that have changed since are in `rows`.
+    stored: HashMap<TaskId, TaskRow>,
+    rows: Rows<'a>,
+}
+
+impl<'a> UpdateBatch<'a> {
+    pub fn new(txn: &'a Transaction, locked: Locked) -> Self {
+        Self { txn, funds: locked.funds, stored: locked.tasks, rows: Rows::default() }
+    }
+
+    /// The outer error is the database's, and fails the batch. The inner one refuses this update alone.
+    pub async fn apply(&mut self, update: &'a TaskUpdate) -> Result<Result<Recorded>> {
+        // The update works on a copy, so one that is refused leaves nothing behind.
+        let mut task = match self.rows.tasks.get(&update.task_id).or(self.stored.get(&update.task_id)) {
+            Some(task) if task.org_id == update.org_id => task.clone(),
+            _ => return Ok(Ok(Recorded::without_events(false, Ok(0)))),
+        };
+        if !still_applies(update.origin, &task) {
+            return Ok(Ok(Recorded::without_events(false, Ok(task.held_micros))));
+        }
+        // Only the runner writes in its epoch. If the log is longer than it knows, this is the retry of a commit
+        // that went through, and only the hold is left to report.
+        if matches!(update.origin, Origin::Runner { after_seq, .. } if after_seq != task.last_seq) {
+            let held_micros = self.adjust_hold(&mut task, update.hold);
+            self.rows.tasks.insert(task.id, task);
+            return Ok(Ok(Recorded::without_events(true, held_micros)));
+        }
+
+        let state_before = task.state;
+        let mut log = match append_events(&mut task, update) {
+            Ok(log) => log,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        self.report_early_decision(&task, update, &mut log).await?;
+        if let Some(meter) = update.meter {
+            task.meter = meter;
+        }
+        if let Some(checkpoint) = &update.checkpoint {
+            self.rows.checkpoints.insert(task.id, checkpoint);
+        }
+        let mut settled = None;
+        if !task.state.is_running() {
+            if state_before.is_running() {
+                let charge = self.settle(&mut task, update, &log).await?;
+                settled = Some((task.config.source, task.state, charge));
+            }
+            pause_or_close(&mut task, &mut log);
+            self.update_approvals(&mut task, update);
+            if leaves_work_elsewhere(&task) {
+                self.rows.abandoned.push((task.id, self.rows.checkpoints.get(&task.id).copied()));
+            }
+        }
+        task.has_checkpoint |= update.checkpoint.is_some();
+        let held_micros = self.adjust_hold(&mut task, update.hold);
+        let mut fenced_epoch = None;
+        if !matches!(update.origin, Origin::Runner { .. }) {
+            fenced_epoch = Some(task.epoch);
+            task.epoch += 1;
+        }
+        if task.state != state_before || update.origin == Origin::OwnerDecision {
+            self.rows.notify.push((task.id, task.last_seq));
+        }
+        self.rows.events.extend(log.iter().map(|logged| EventRow::new(task.id, logged)));
+        self.rows.tasks.insert(task.id, task);
+        let wakeups = Wakeups::default();
+        Ok(Ok(Recorded { applied: true, log: log.into(), held_micros, fenced_epoch, settled, wakeups }))
+    }
+
+    pub async fn write(self, mut statement: Compound) -> Result<Wakeups> {
+        self.funds.write_movements(&mut statement);
+        self.rows.write(self.txn, statement).await
+    }
+
+    /// A parent pauses for its child's approval just after the child does. If the owner decided in between, no paused
+    /// task could be told, so the pause itself says that the decision is in.
+    async fn report_early_decision(&self, task: &TaskRow, update: &TaskUpdate, log: &mut [Logged]) -> Result<()> {
+        let waits_for_child = update.owner_wait.as_ref().is_some_and(|wait| wait.approvals.is_empty());
+        if waits_for_child
+            && !approvals::any_undecided(self.txn, task.config.root_task_id(task.id)).await?
+            && let Some(Logged { event: Event::Status { message, .. }, .. }) = log.last_mut()
+        {
+            *message = Some(pause::decision_is_in());
+        }
+        Ok(())
+    }
+
+    /// Brings the hold into the range that the next step needs, and gives it.
+    fn adjust_hold(&mut self, task: &mut TaskRow, wanted: Option<HoldRange>) -> Result<i64> {
+        if let Some(wanted) = wanted
+            && task.state.is_running()
+        {
+            let surplus = (task.held_micros - wanted.max_micros).max(0);
+            self.funds.settle(task.payer(), surplus, 0);
+            task.held_micros -= surplus;
+            task.held_micros = self.funds.hold(task.payer(), task.held_micros, wanted)?;
+        }
+        Ok(task.held_micros)
+    }
+
+    /// Files the approvals that a pause asks for, and closes those that the task's end leaves undecided.
+    fn update_approvals(&mut self, task: &mut TaskRow, update: &TaskUpdate) {
+        // An approval is filed with a checkpoint, so a task that had none before its end has none to close.
+        if !task.open && task.has_checkpoint {
+            let has_expired = update.origin == Origin::PauseExpiry;
+            self.rows.closed_approvals.push(ClosedApprovals {
+                root_task_id: task.config.root_task_id(task.id),
+                task_id: task.id,
+                status: if has_expired { ApprovalStatus::Expired } else { ApprovalStatus::Withdrawn },
+            });
+        }
+        if update.origin != Origin::OwnerDecision {
+            task.resend_digests = update.owner_wait.as_ref().map(|wait| wait.resend_digests.clone());
+        }
+        if let Some(wait) = &update.owner_wait {
+            self.rows.approvals.extend(wait.approvals.iter().map(|request| pending_approval(task, request)));
+        }
+    }
+
+    /// Ends the turn: releases its hold and charges for what it used. Gives the charge.
+    async fn settle(&mut self, task: &mut TaskRow, update: &TaskUpdate, log: &[Logged]) -> Result<i64> {
+        let (request_json, reply_json) = self.exchange_json(update, log).await?;
+        let fee_is_waived = log.last().is_some_and(|last| run_fee::is_waived(&last.event, &task.meter));
+        let tariff = if fee_is_waived { task.config.tariff.without_run_fee() } else { task.config.tariff };
+        let usage = task.meter.turn();
+        let cost_micros = if task.started { tariff.cost(usage) } else { 0 };
+        let charge = self.funds.settle(task.payer(), task.held_micros, cost_micros);
+        task.held_micros = 0;
+        task.meter = Meter { settled: task.meter.settled + usage, ..Meter::default() };
+        self.rows.ended_turns.push(EndedTurn {
+            task_id: task.id,
+            turn: task.turn,
+            org_id: task.org_id,
+            agent_id: task.agent_id,
+            root_agent_id: task.root_agent_id,
+            caller_id: task.caller_id,
+            quota_id: task.quota_id,
+            conversation_id: task.conversation_id,
+            state: task.state,
+            request_json,
+            reply_json,
+            ran: task.started,
+            source: task.config.source,
+            model: task.config.model.clone(),
+            usage,
+            tariff,
+            cost_micros: charge,
+        });
+        Ok(charge)
+    }
+
+    /// The turn's request and reply, as its conversation keeps them.
+    async fn exchange_json(&self, update: &TaskUpdate, new_events: &[Logged]) -> Result<(String, String)> {
+        let as_json = |exchange: &Exchange| (json::text(&exchange.request), json::text(&exchange.reply));
+        if let Some(exchange) = &update.exchange {
+            return Ok(as_json(exchange));
+        }
+        // It is read outside the memory budget, since a revocation must not fail because its caller has used that up.
+        let log = queries::log_after(self.txn, update.task_id, 0, &mut Held::uncounted()).await?;
+        let task = Snapshot::empty(update.task_id, String::new()).with(log).with(new_events.to_vec());
+        Ok(as_json(&task.exchange()))
+    }
+}
+
+/// The task may have moved on since the update was made.
+fn still_applies(origin: Origin, task: &TaskRow) -> bool {
+    match origin {
+        Origin::Runner { epoch, .. } => epoch == task.epoch,
+        Origin::Cancel => task.open,
+        Origin::OwnerDecision => task.state.is_paused() && task.resend_digests.is_some(),
+        Origin::PauseExpiry => task.state.is_paused() && task.overdue,
+    }
+}
+
+/// Numbers the events, and takes the task through their states.
+fn append_events(task: &mut TaskRow, update: &TaskUpdate) -> Result<Vec<Logged>> {
+    let mut log = Vec::with_capacity(update.events.len());
+    for event in &update.events {
+        if let Some((next, at)) = event.transition() {
+            let stays_paused = update.origin == Origin::OwnerDecision && next == task.state;
+            if !stays_paused && !task.state.may_become(next) {
+                return Err(Error::internal(format_args!("task {} cannot go from {} to {next}", task.id, task.state)));
+            }
+            task.state = next;
+            task.status_at = at;
+        }
+        task.last_seq += 1;
+        log.push(Logged { seq: task.last_seq, event: event.clone() });
+    }
+    Ok(log)
+}
+
+/// Sets when the pause expires or the finished task ages out, and reports the task's tokens with its last event.
+fn pause_or_close(task: &mut TaskRow, log: &mut [Logged]) {
+    task.open = !task.state.is_final();
+    let limit = if task.open { task.config.pause_timeout } else { task.config.task_ttl };
+    task.expires_in = Some(limit.as_limit());
+    if let Some(Logged { event: Event::Status { metadata, .. }, .. }) = log.last_mut() {
+        let Usage { input_tokens, output_tokens, tool_calls, estimated } = task.meter.settled;
+        // In camel case, like the rest of an A2A reply.
+        let usage = json!({
+            "inputTokens": input_tokens, "outputTokens": output_tokens, "toolCalls": tool_calls, "estimated": estimated,
+        });
+        metadata.insert(USAGE_KEY, usage);
+    }
+}
+
+/// Whether the task was cut short after a remote or coding agent had begun on it, which must then be told to stop.
+fn leaves_work_elsewhere(task: &TaskRow) -> bool {
+    let has_ever_run = task.started || task.turn > 1;
+    task.config.works_elsewhere && has_ever_run && matches!(task.state, State::Canceled | State::Failed)
+}
+
+fn pending_approval(task: &TaskRow, request: &ApprovalRequest) -> approval::Model {
+    approval::Model {
+        id: request.id,
+        org_id: task.org_id,
+        agent_id: task.agent_id,
+        caller_id: task.caller_id,
+        task_id: task.id,
+        root_task_id: task.config.root_task_id(task.id),
+        conversation_id: task.conversation_id,
+        source: task.config.source,
+        tool: request.tool.clone(),
+        connector: request.connector.clone(),
+        arguments: json::text(&request.arguments),
+        status: ApprovalStatus::Pending,
+        reason: None,
+        decided_by: None,
+        decided_at: None,
+        created_at: task.status_at,
+    }
+}
