@@ -95,9 +95,9 @@ impl Conversation {
         }
         let request = request.header(ACCEPT, "text/event-stream, application/json");
         let response = send(request).await?;
-        let explain = |trouble: RpcError| match trouble {
-            RpcError::Rpc { .. } => anyhow!("the agent refused: {trouble}"),
-            _ => anyhow!("the agent failed: {trouble}"),
+        let explain = |error: RpcError| match error {
+            RpcError::Rpc { .. } => anyhow!("the agent refused: {error}"),
+            _ => anyhow!("the agent failed: {error}"),
         };
         let mut events = events_of(response, self.card.wire).await.map_err(explain)?;
         while let Some(event) = events.next().await {
@@ -117,12 +117,12 @@ async fn send(request: RequestBuilder) -> anyhow::Result<Response> {
     }
     let body = outbound::bounded_body(response, MAX_CARD_BYTES).await.ok().and_then(|body| json::parse(&body).ok());
     let body = body.unwrap_or_default();
-    let said = body["error"]["message"].as_str().or(body["detail"].as_str()).unwrap_or("It gave no reason.");
+    let cause = body["error"]["message"].as_str().or(body["detail"].as_str()).unwrap_or("It gave no reason.");
     let advice = match (status.as_u16(), wait) {
         (401, _) => format!(" Set {KEY_VARIABLE} to a key that is granted to this agent."),
         (404, _) => " Check the URL, that A2A is on for the agent, and that the key is granted to it.".to_owned(),
         (_, Some(wait)) => format!(" Try again in {} s.", wait.as_secs()),
         _ => String::new(),
     };
-    bail!("HTTP {status}. {}{advice}", printable(&format!("{said:.500}")))
+    bail!("HTTP {status}. {}{advice}", printable(&format!("{cause:.500}")))
 }

@@ -24,7 +24,7 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|character| !character.is_control() || matches!(character, '\n' | '\t')).collect()
 }
 
-fn in_words(parts: &[Part]) -> String {
+fn as_text(parts: &[Part]) -> String {
     let describe = |part: &Part| match &part.content {
         PartContent::Text(text) => text.clone(),
         PartContent::Data(data) => format!("{data}\n"),
@@ -52,7 +52,7 @@ impl Transcript {
             }
             StreamResponse::Message(message) => {
                 (self.context_id, self.state) = (message.context_id, Some(State::Completed));
-                self.print(&in_words(&message.parts))
+                self.print(&as_text(&message.parts))
             }
             StreamResponse::StatusUpdate(update) => {
                 (self.task_id, self.context_id) = (Some(update.task_id), Some(update.context_id));
@@ -63,7 +63,7 @@ impl Transcript {
     }
 
     fn show_artifact(&mut self, artifact: Artifact, append: bool) -> io::Result<()> {
-        let text = in_words(&artifact.parts);
+        let text = as_text(&artifact.parts);
         let mut shown = self.shown.remove(&artifact.artifact_id).unwrap_or_default();
         let new = match text.strip_prefix(&shown) {
             _ if append => &text,
@@ -87,7 +87,7 @@ impl Transcript {
             _ if parts.is_empty() => {}
             Some(state) if state.is_running() => {
                 self.end_line();
-                eprintln!("[{}]", printable(&format!("{:.200}", in_words(&parts).trim_end())));
+                eprintln!("[{}]", printable(&format!("{:.200}", as_text(&parts).trim_end())));
             }
             // Some agents repeat their answer in the last status.
             Some(state)
@@ -95,7 +95,7 @@ impl Transcript {
                     || state == State::Completed && self.shown.values().all(|shown| shown.trim().is_empty()) =>
             {
                 self.end_line();
-                self.print(&in_words(&parts))?;
+                self.print(&as_text(&parts))?;
             }
             _ => {}
         }
