@@ -10,6 +10,7 @@ pub mod abandoned;
 pub mod accept;
 pub mod activity;
 mod adoption;
+mod coding_agents;
 pub mod decisions;
 mod delegation;
 pub mod erasure;
@@ -21,7 +22,6 @@ mod journal;
 mod leases;
 mod ledger_commit;
 pub mod outbox;
-mod parked;
 mod pause_expiry;
 mod poll;
 pub mod push;
@@ -143,7 +143,12 @@ impl Engine {
             jobs,
         });
         jobs::start(&engine);
-        engine.jobs.every("end_unneeded_coding_agents", parked::CHECK_EVERY, engine.clone(), parked::release_closed);
+        engine.jobs.every(
+            "end_unneeded_coding_agents",
+            coding_agents::CHECK_EVERY,
+            engine.clone(),
+            coding_agents::release_closed,
+        );
         engine.jobs.every("delete_old_tasks", retention::SWEEP_EVERY, engine.db.clone(), retention::sweep);
         engine
     }

@@ -5,6 +5,7 @@ use std::process::{Child, Command, Output, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use reqwest::Method;
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::NamedTempFile;
@@ -95,7 +96,8 @@ impl Server {
             assert!(self.process.try_wait().unwrap().is_none(), "the server stopped:\n{}", self.log());
             let log = self.log();
             let url = log.rsplit_once("listening on ")?.1.split_once('\n')?.0;
-            reqwest::get(format!("{url}/ready")).await.ok()?.status().is_success().then(|| url.to_owned())
+            let ready = Client::new(url).request(Method::GET, "/ready").send().await.ok()?;
+            ready.status().is_success().then(|| url.to_owned())
         })
         .await;
     }
