@@ -1,6 +1,8 @@
 //! Portico: the front door for an organization's AI agents. See docs/architecture.md for the layout.
 
-pub mod api;
+#![warn(unreachable_pub)]
+
+mod api;
 pub mod base;
 pub mod doors;
 pub mod engine;

@@ -26,51 +26,51 @@ use crate::store::Db;
 use crate::store::health::Health;
 use crate::store::spool::Spool;
 
-pub struct App {
-    pub settings: Settings,
+pub(crate) struct App {
+    pub(crate) settings: Settings,
     /// Without a trailing slash.
-    pub base_url: String,
+    pub(crate) base_url: String,
     /// As cards give it, if gRPC is on.
-    pub grpc_address: Option<String>,
-    pub db: Db,
-    pub reports: ReportReader,
+    pub(crate) grpc_address: Option<String>,
+    pub(crate) db: Db,
+    pub(crate) reports: ReportReader,
     /// A small pool for long work, such as exports and indexing.
-    pub bulk: Db,
-    pub exports: Spool,
-    pub documents: DocumentSlots,
-    pub health: Health,
-    pub memory: Arc<Budget>,
-    pub master_key: MasterKey,
-    pub outbound: Outbound,
-    pub services: Services,
-    pub gate: Gate,
-    pub management_limits: ManagementLimits,
-    pub engine: Arc<Engine>,
-    pub signing: Keyring,
-    pub webhooks: Arc<Dispatcher>,
-    pub config_file: SharedFileState,
-    pub jobs: BackgroundJobs,
-    pub passwords: PasswordCheck,
+    pub(crate) bulk: Db,
+    pub(crate) exports: Spool,
+    pub(crate) documents: DocumentSlots,
+    pub(crate) health: Health,
+    pub(crate) memory: Arc<Budget>,
+    pub(crate) master_key: MasterKey,
+    pub(crate) outbound: Outbound,
+    pub(crate) services: Services,
+    pub(crate) gate: Gate,
+    pub(crate) management_limits: ManagementLimits,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) signing: Keyring,
+    pub(crate) webhooks: Arc<Dispatcher>,
+    pub(crate) config_file: SharedFileState,
+    pub(crate) jobs: BackgroundJobs,
+    pub(crate) passwords: PasswordCheck,
 }
 
 impl App {
-    pub async fn check_ready(&self) -> Result<()> {
+    pub(crate) async fn check_ready(&self) -> Result<()> {
         self.engine.ensure_running()?;
         self.health.unless_lost(async { Ok(self.db.ping().await?) }).await
     }
 }
 
-pub fn app_of(request: &HttpRequest) -> Data<App> {
+pub(crate) fn app_of(request: &HttpRequest) -> Data<App> {
     request.app_data::<Data<App>>().expect("the server registers its App").clone()
 }
 
 /// Shares out the connections that the management routes use.
-pub struct ManagementLimits {
+pub(crate) struct ManagementLimits {
     /// Bounds the lookups of one login token at a time. That is a request's first query, and it waits for a connection
     /// behind the requests already let in, so a flood from one login is let in only as fast as it is served.
-    pub logins: KeyedSemaphore<TokenHash>,
+    pub(crate) logins: KeyedSemaphore<TokenHash>,
     /// An organization's changes take its lock one by one, and wait for it here without a connection.
-    pub changes: KeyedSemaphore<OrgId>,
+    pub(crate) changes: KeyedSemaphore<OrgId>,
 }
 
 impl Default for ManagementLimits {

@@ -19,7 +19,7 @@ use crate::features::auth::permission::ReadSettings;
 use crate::model::ids::{AuditEntryId, UserId};
 use crate::store::entity::audit_entry::{Column, Entity};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_audit_entries).service(list_platform_audit_entries);
 }
 

@@ -27,7 +27,7 @@ use crate::store::change::Change;
 use crate::store::entity::login;
 use crate::store::transaction::Transaction;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(sign_up).service(log_in).service(log_out).service(change_password);
     config.service(get_me).service(list_logins).service(end_login);
 }

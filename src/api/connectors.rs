@@ -23,7 +23,7 @@ use crate::model::ids::{ConnectorId, OrgId};
 use crate::runtime::mcp::{Connection, Tool};
 use crate::store::entity::connector::{Column, Entity, Model};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(create_connector).service(list_connectors).service(get_connector).service(update_connector);
     config.service(delete_connector).service(list_connector_tools);
 }

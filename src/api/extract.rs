@@ -35,7 +35,7 @@ impl FromRequest for Login {
     }
 }
 
-pub struct PlatformAdmin(pub user::Model);
+pub(crate) struct PlatformAdmin(pub(crate) user::Model);
 
 impl FromRequest for PlatformAdmin {
     type Error = Error;
@@ -55,23 +55,23 @@ impl FromRequest for PlatformAdmin {
 }
 
 /// Someone with the permission `P` in the organization that the path's `{org}` names.
-pub struct InOrg<P> {
-    pub id: OrgId,
-    pub login: Login,
-    pub rights: OrgRights,
+pub(crate) struct InOrg<P> {
+    pub(crate) id: OrgId,
+    pub(crate) login: Login,
+    pub(crate) rights: OrgRights,
     changes: KeyedSemaphore<OrgId>,
     permission: PhantomData<P>,
 }
 
 impl<P> InOrg<P> {
     /// Starts an audited transaction that holds the organization's lock.
-    pub async fn change(&self, db: &Db) -> Result<Change> {
+    pub(crate) async fn change(&self, db: &Db) -> Result<Change> {
         let _permit = self.changes.take(self.id).await?;
         self.confirmed(Change::in_org(db, &self.login.user, self.id).await?).await
     }
 
     /// Starts one without the lock. See [`Change::unlocked`].
-    pub async fn slow_change(&self, db: &Db) -> Result<Change> {
+    pub(super) async fn slow_change(&self, db: &Db) -> Result<Change> {
         self.confirmed(Change::unlocked(db, &self.login.user, self.id).await?).await
     }
 

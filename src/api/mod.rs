@@ -1,19 +1,19 @@
 //! The management API's handlers and extractors.
 
-pub mod agents;
-pub mod app;
-pub mod approvals;
-pub mod audit;
-pub mod auth;
-pub mod billing;
-pub mod channels;
-pub mod connectors;
-pub mod conversations;
-pub mod extract;
-pub mod keys;
-pub mod knowledge;
-pub mod orgs;
-pub mod providers;
-pub mod signing;
-pub mod usage;
-pub mod webhooks;
+pub(crate) mod agents;
+pub(crate) mod app;
+pub(crate) mod approvals;
+pub(crate) mod audit;
+pub(crate) mod auth;
+pub(crate) mod billing;
+pub(crate) mod channels;
+pub(crate) mod connectors;
+pub(crate) mod conversations;
+pub(crate) mod extract;
+pub(crate) mod keys;
+pub(crate) mod knowledge;
+pub(crate) mod orgs;
+pub(crate) mod providers;
+pub(crate) mod signing;
+pub(crate) mod usage;
+pub(crate) mod webhooks;

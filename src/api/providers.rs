@@ -30,7 +30,7 @@ use crate::model::ids::{OrgId, ProviderId};
 use crate::runtime::llm::{Sampling, probe};
 use crate::store::entity::provider::{Column, Entity, Model};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(create_provider).service(list_providers).service(get_provider);
     config.service(update_provider).service(delete_provider).service(test_provider).service(list_provider_models);
 }

@@ -24,7 +24,7 @@ use crate::store::entity::signing_key::{Column, Model};
 
 const DEFAULT_PURPOSE: KeyPurpose = KeyPurpose::Card;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_jwks).service(list_signing_keys).service(rotate_signing_key).service(withdraw_signing_key);
 }
 

@@ -30,7 +30,7 @@ const DELIVERIES: &str = r"
     )::text
     FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id WHERE d.org_id = $1";
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_webhook_deliveries).service(get_webhook_delivery).service(redeliver_webhook);
 }
 

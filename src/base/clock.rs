@@ -8,23 +8,23 @@ use chrono::{DateTime, TimeDelta, Utc};
 /// How far the database's clock is ahead of this machine's.
 static OFFSET_MICROS: AtomicI64 = AtomicI64::new(0);
 
-pub fn now() -> DateTime<Utc> {
+pub(crate) fn now() -> DateTime<Utc> {
     Utc::now() + TimeDelta::microseconds(OFFSET_MICROS.load(Ordering::Relaxed))
 }
 
 /// A question to the database about its time.
-pub struct Reading {
+pub(crate) struct Reading {
     asked_at_micros: i64,
 }
 
 impl Reading {
-    pub fn begin() -> Self {
+    pub(crate) fn begin() -> Self {
         Self { asked_at_micros: Utc::now().timestamp_micros() }
     }
 
     /// The database read its clock at some moment of the round trip. The offset moves only as far as that demands,
     /// so a slow answer does not make the time jump.
-    pub fn end(self, database_micros: i64) {
+    pub(crate) fn end(self, database_micros: i64) {
         let least = database_micros - Utc::now().timestamp_micros();
         let most = database_micros - self.asked_at_micros;
         OFFSET_MICROS.store(OFFSET_MICROS.load(Ordering::Relaxed).min(most).max(least), Ordering::Relaxed);

@@ -20,7 +20,7 @@ impl TimeLimit {
     }
 
     /// "No limit" is ten years, so that every deadline is a real time.
-    pub fn as_limit(self) -> Duration {
+    pub(crate) fn as_limit(self) -> Duration {
         Duration::from_secs(if self.0 == 0 { MAX_SECONDS } else { self.0 })
     }
 }

@@ -77,9 +77,9 @@ pub struct Error {
     pub message: String,
     /// The path of the field at fault, such as `runtime.model`.
     pub field: Option<String>,
-    pub retry_after: Option<Duration>,
+    pub(crate) retry_after: Option<Duration>,
     /// Postgres is up, but a lock was not had in time.
-    pub is_lock_timeout: bool,
+    pub(crate) is_lock_timeout: bool,
 }
 
 impl Error {
@@ -92,23 +92,23 @@ impl Error {
         Self { field: Some(field.clone()), ..Self::new(Code::InvalidParams, format!("{field}: {problem}")) }
     }
 
-    pub fn not_found(what: &str) -> Self {
+    pub(crate) fn not_found(what: &str) -> Self {
         Self::new(Code::NotFound, format!("No such {what}."))
     }
 
     /// Logs the cause with the file and line that called this, and tells the caller nothing about it.
     #[track_caller]
-    pub fn internal(cause: impl Display) -> Self {
+    pub(crate) fn internal(cause: impl Display) -> Self {
         Self::internal_at(Location::caller(), cause)
     }
 
-    pub fn internal_at(at: &Location, cause: impl Display) -> Self {
+    pub(crate) fn internal_at(at: &Location, cause: impl Display) -> Self {
         tracing::error!(%cause, %at, "internal error");
         Self::new(Code::Internal, "Portico could not complete the request. The cause is in its log.")
     }
 
     /// For a helper that runs other code's statements, and logs that code's place. `?` logs its own.
-    pub fn from_database(error: DbErr, at: &Location) -> Self {
+    pub(crate) fn from_database(error: DbErr, at: &Location) -> Self {
         if is_lock_timeout(&error) {
             Self::lock_timeout()
         } else if is_transient(&error) {
@@ -120,7 +120,7 @@ impl Error {
     }
 
     /// The error's own text can quote a stored message, which must stay out of the log.
-    pub fn from_stored_json(error: &serde_json::Error, at: &Location) -> Self {
+    pub(crate) fn from_stored_json(error: &serde_json::Error, at: &Location) -> Self {
         Self::internal_at(
             at,
             format_args!("unreadable stored JSON ({:?}, column {})", error.classify(), error.column()),
@@ -131,19 +131,19 @@ impl Error {
         Self::new(Code::Unavailable, message).retry_after(Duration::from_secs(1))
     }
 
-    pub fn database_unavailable() -> Self {
+    pub(crate) fn database_unavailable() -> Self {
         Self::unavailable("The database is unavailable. Try again shortly.")
     }
 
-    pub fn lock_timeout() -> Self {
+    pub(crate) fn lock_timeout() -> Self {
         Self { is_lock_timeout: true, ..Self::unavailable("Another change is under way. Try again shortly.") }
     }
 
-    pub fn retry_after(self, wait: Duration) -> Self {
+    pub(crate) fn retry_after(self, wait: Duration) -> Self {
         Self { retry_after: Some(wait), ..self }
     }
 
-    pub fn with_code(self, code: Code) -> Self {
+    pub(crate) fn with_code(self, code: Code) -> Self {
         Self { code, ..self }
     }
 
@@ -167,7 +167,7 @@ impl From<serde_json::Error> for Error {
 }
 
 /// `map_err(Error::internal)` would log a line of the standard library as the place.
-pub trait OrInternal<T> {
+pub(crate) trait OrInternal<T> {
     fn or_internal(self) -> Result<T>;
 }
 

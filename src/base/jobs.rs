@@ -27,7 +27,7 @@ impl BackgroundJobs {
     }
 
     /// A wake-up is only a hint. The period finds what other replicas have left to do.
-    pub fn when_woken<S, F>(
+    pub(crate) fn when_woken<S, F>(
         &self,
         name: &'static str,
         wake: Arc<Notify>,
@@ -48,7 +48,7 @@ impl BackgroundJobs {
         self.0.cancel();
     }
 
-    pub async fn stopped(&self) {
+    pub(crate) async fn stopped(&self) {
         self.0.cancelled().await;
     }
 }

@@ -1,19 +1,19 @@
 //! Plumbing that knows nothing of agents or tasks.
 
-pub mod cache;
-pub mod clock;
-pub mod config;
+pub(crate) mod cache;
+pub(crate) mod clock;
+pub(crate) mod config;
 pub mod duration;
 pub mod error;
-pub mod http;
+pub(crate) mod http;
 pub mod jobs;
 pub mod json;
 pub mod limits;
 pub mod memory;
 pub mod outbound;
 pub mod redact;
-pub mod schema;
+pub(crate) mod schema;
 pub mod secrets;
-pub mod subprocess;
+pub(crate) mod subprocess;
 pub mod telemetry;
 pub mod validate;

@@ -12,7 +12,7 @@ use super::secrets::headers::is_word;
 
 pub const MASK: &str = "[redacted]";
 /// What is put between two messages that are joined. Masking looks through it.
-pub const PARAGRAPH_BREAK: &str = "\n\n";
+pub(crate) const PARAGRAPH_BREAK: &str = "\n\n";
 /// Masking anything shorter would mangle ordinary text. A piece of a value must be longer, as `Bearer` is one.
 const SHORTEST_VALUE: usize = 4;
 const SHORTEST_PIECE: usize = 8;
@@ -73,7 +73,7 @@ impl Word {
 }
 
 impl RedactBuffer {
-    pub fn holds_text(&self) -> bool {
+    pub(crate) fn holds_text(&self) -> bool {
         self.tail.len() > self.shown
     }
 }

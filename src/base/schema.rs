@@ -13,9 +13,9 @@ use utoipa::openapi::{ObjectBuilder, Ref, RefOr, Schema, Type};
 use utoipa::{Number, PartialSchema, ToSchema};
 
 /// What `str::trim` removes, for a character class. `\s` means something else in each dialect of regular expression.
-pub const SPACES: &str = "\\t-\\r \\x85\\xa0\u{1680}\u{2000}-\u{200a}\u{2028}\u{2029}\u{202f}\u{205f}\u{3000}";
+pub(crate) const SPACES: &str = "\\t-\\r \\x85\\xa0\u{1680}\u{2000}-\u{200a}\u{2028}\u{2029}\u{202f}\u{205f}\u{3000}";
 
-pub type Components = Vec<(String, RefOr<Schema>)>;
+pub(crate) type Components = Vec<(String, RefOr<Schema>)>;
 
 /// Declares a type that has no values, and only names a schema:
 ///
@@ -50,42 +50,42 @@ macro_rules! field_type {
 }
 pub(crate) use field_type;
 
-pub fn string() -> ObjectBuilder {
+pub(crate) fn string() -> ObjectBuilder {
     ObjectBuilder::new().schema_type(Type::String)
 }
 
-pub fn text(max_chars: usize) -> ObjectBuilder {
+pub(crate) fn text(max_chars: usize) -> ObjectBuilder {
     string().max_length(Some(max_chars))
 }
 
 /// A string that is more than white space.
-pub fn non_blank() -> ObjectBuilder {
+pub(crate) fn non_blank() -> ObjectBuilder {
     string().min_length(Some(1)).pattern(Some(format!("[^{SPACES}]")))
 }
 
 /// A string that matches `pattern` once it is trimmed.
-pub fn trimmed(pattern: &str) -> ObjectBuilder {
+pub(super) fn trimmed(pattern: &str) -> ObjectBuilder {
     string().pattern(Some(format!("^[{SPACES}]*{pattern}[{SPACES}]*$")))
 }
 
-pub fn uuid() -> ObjectBuilder {
+pub(crate) fn uuid() -> ObjectBuilder {
     string().format(Some(SchemaFormat::KnownFormat(KnownFormat::Uuid)))
 }
 
 /// Makes tools hide a string as it is typed.
-pub fn secret(string: ObjectBuilder) -> ObjectBuilder {
+pub(crate) fn secret(string: ObjectBuilder) -> ObjectBuilder {
     string.format(Some(SchemaFormat::KnownFormat(KnownFormat::Password)))
 }
 
-pub fn int32<N: Into<Number>>(min: N, max: N) -> ObjectBuilder {
+pub(crate) fn int32<N: Into<Number>>(min: N, max: N) -> ObjectBuilder {
     range(Type::Integer, KnownFormat::Int32, min, max)
 }
 
-pub fn int64<N: Into<Number>>(min: N, max: N) -> ObjectBuilder {
+pub(crate) fn int64<N: Into<Number>>(min: N, max: N) -> ObjectBuilder {
     range(Type::Integer, KnownFormat::Int64, min, max)
 }
 
-pub fn double(min: f64, max: f64) -> ObjectBuilder {
+pub(crate) fn double(min: f64, max: f64) -> ObjectBuilder {
     range(Type::Number, KnownFormat::Double, min, max)
 }
 
@@ -94,24 +94,24 @@ fn range<N: Into<Number>>(kind: Type, format: KnownFormat, min: N, max: N) -> Ob
     number.minimum(Some(min)).maximum(Some(max))
 }
 
-pub fn list<Item: ToSchema>(max_items: usize) -> ArrayBuilder {
+pub(crate) fn list<Item: ToSchema>(max_items: usize) -> ArrayBuilder {
     ArrayBuilder::new().items(Ref::from_schema_name(Item::name())).max_items(Some(max_items))
 }
 
-pub fn map<Value: ToSchema>(max_entries: usize) -> ObjectBuilder {
+pub(crate) fn map<Value: ToSchema>(max_entries: usize) -> ObjectBuilder {
     let values = Ref::from_schema_name(Value::name());
     ObjectBuilder::new().additional_properties(Some(values)).max_properties(Some(max_entries))
 }
 
 /// Adds `T`, and all that it refers to, to the document's components.
-pub fn register<T: ToSchema>(components: &mut Components) {
+pub(crate) fn register<T: ToSchema>(components: &mut Components) {
     components.push((T::name().into(), T::schema()));
     T::schemas(components);
 }
 
 /// `T`'s fields, without the ban on other fields that `deny_unknown_fields` gives it. A struct that is flattened into
 /// another, or into a tagged enum, shares its JSON object with more fields, so there the ban would refuse everything.
-pub struct Flattened<T>(PhantomData<T>);
+pub(crate) struct Flattened<T>(PhantomData<T>);
 
 impl<T: ToSchema> PartialSchema for Flattened<T> {
     fn schema() -> RefOr<Schema> {
@@ -130,7 +130,7 @@ impl<T: ToSchema> ToSchema for Flattened<T> {
 }
 
 /// [`Flattened`] for `schema_with`, where `T` is also used by itself and so keeps its own component.
-pub fn flattened<T: ToSchema>() -> RefOr<Schema> {
+pub(crate) fn flattened<T: ToSchema>() -> RefOr<Schema> {
     let mut schema = T::schema();
     if let RefOr::T(Schema::Object(fields)) = &mut schema {
         fields.additional_properties = None;

@@ -9,7 +9,7 @@ use super::error::{OrInternal, Result};
 const CHILD_ENV: [(&str, &str); 2] = [("MIMALLOC_ARENA_RESERVE", "0"), ("TOKIO_WORKER_THREADS", "1")];
 
 /// The child gets none of the settings, and is killed when it is dropped.
-pub fn portico() -> Result<Command> {
+pub(crate) fn portico() -> Result<Command> {
     // The link still works after an upgrade has replaced the file.
     let program =
         if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe().or_internal()? };
@@ -19,7 +19,7 @@ pub fn portico() -> Result<Command> {
 }
 
 /// The child's first step. Past either limit it dies, and leaves no core file.
-pub fn limit_self(memory_mib: u64, processor_seconds: u64) {
+pub(crate) fn limit_self(memory_mib: u64, processor_seconds: u64) {
     setrlimit(Resource::RLIMIT_DATA, memory_mib << 20, memory_mib << 20).ok();
     setrlimit(Resource::RLIMIT_CPU, processor_seconds, processor_seconds).ok();
     setrlimit(Resource::RLIMIT_CORE, 0, 0).ok();

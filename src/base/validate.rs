@@ -21,7 +21,7 @@ field_type!(pub HeaderSecret = schema::secret(header_schema()));
 field_type!(pub Micros = schema::int64(0, MAX_AMOUNT_MICROS).description(Some("Millionths of a dollar.")));
 
 /// A display name: trimmed, not empty, one line.
-pub fn name(field: &str, text: &str) -> Result<String> {
+pub(crate) fn name(field: &str, text: &str) -> Result<String> {
     let text = text.trim();
     if text.is_empty() {
         return Err(Error::invalid(field, "must not be empty"));
@@ -44,14 +44,14 @@ fn name_schema() -> ObjectBuilder {
         .examples(["Analyst"])
 }
 
-pub fn length(field: &str, text: &str, max_chars: usize) -> Result<()> {
+pub(crate) fn length(field: &str, text: &str, max_chars: usize) -> Result<()> {
     if text.chars().nth(max_chars).is_some() {
         return Err(Error::invalid(field, format!("is longer than the limit of {max_chars} characters")));
     }
     Ok(())
 }
 
-pub fn range<T: PartialOrd + std::fmt::Display>(field: &str, value: T, min: T, max: T) -> Result<T> {
+pub(crate) fn range<T: PartialOrd + std::fmt::Display>(field: &str, value: T, min: T, max: T) -> Result<T> {
     if value < min || value > max {
         return Err(Error::invalid(field, format!("must be from {min} to {max}")));
     }
@@ -59,11 +59,11 @@ pub fn range<T: PartialOrd + std::fmt::Display>(field: &str, value: T, min: T, m
 }
 
 /// The form in which emails are stored and compared.
-pub fn normal_email(text: &str) -> String {
+pub(crate) fn normal_email(text: &str) -> String {
     text.trim().to_lowercase()
 }
 
-pub fn email(field: &str, text: &str) -> Result<String> {
+pub(crate) fn email(field: &str, text: &str) -> Result<String> {
     let email = normal_email(text);
     EmailAddress::parse_with_options(&email, email_address::Options::default().without_display_text())
         .map_err(|error| Error::invalid(field, format!("is not an email address ({error})")))?;
@@ -71,7 +71,7 @@ pub fn email(field: &str, text: &str) -> Result<String> {
 }
 
 /// Postgres text cannot hold U+0000.
-pub fn storable(field: &str, text: &str) -> Result<()> {
+pub(crate) fn storable(field: &str, text: &str) -> Result<()> {
     if text.contains('\0') {
         return Err(Error::invalid(field, "must not contain the NUL character (U+0000)"));
     }
@@ -79,7 +79,7 @@ pub fn storable(field: &str, text: &str) -> Result<()> {
 }
 
 /// Applies [`storable`] to every key and string of a document.
-pub fn storable_json(path: &str, value: &Value) -> Result<()> {
+pub(super) fn storable_json(path: &str, value: &Value) -> Result<()> {
     match value {
         Value::String(text) => storable(path, text),
         Value::Array(items) => items.iter().try_for_each(|item| storable_json(path, item)),
@@ -92,7 +92,7 @@ pub fn storable_json(path: &str, value: &Value) -> Result<()> {
 }
 
 /// A secret that will be sent as an HTTP header. People paste these with a trailing newline.
-pub fn header_secret(field: &str, text: &str) -> Result<String> {
+pub(crate) fn header_secret(field: &str, text: &str) -> Result<String> {
     let text = text.trim();
     length(field, text, MAX_HEADER_CHARS)?;
     if !text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic()) {
@@ -109,7 +109,7 @@ fn header_schema() -> ObjectBuilder {
 }
 
 /// chrono reads years that RFC 3339 and Postgres do not have.
-pub fn time(field: &str, time: DateTime<Utc>) -> Result<DateTime<Utc>> {
+pub(crate) fn time(field: &str, time: DateTime<Utc>) -> Result<DateTime<Utc>> {
     if (1..=9999).contains(&time.year()) {
         Ok(time)
     } else {
@@ -117,6 +117,6 @@ pub fn time(field: &str, time: DateTime<Utc>) -> Result<DateTime<Utc>> {
     }
 }
 
-pub fn count(field: &str, entries: usize, max: usize) -> Result<()> {
+pub(crate) fn count(field: &str, entries: usize, max: usize) -> Result<()> {
     if entries > max { Err(Error::invalid(field, format!("can have at most {max} entries"))) } else { Ok(()) }
 }

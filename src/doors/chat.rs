@@ -31,7 +31,7 @@ use crate::protocol::{
 };
 use crate::runtime::llm::DOCUMENTS_KEY;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(chat);
 }
 

@@ -1,5 +1,5 @@
 //! The ways in for a call. A door only translates its wire format to and from the engine's operations.
 
 pub mod a2a;
-pub mod chat;
-pub mod coordination;
+pub(crate) mod chat;
+pub(crate) mod coordination;

@@ -38,7 +38,11 @@ struct FormerBackend {
 
 /// Keeps a remote agent's address and secrets for the turns that it has been sent. Call it before the stored `agent` gets
 /// the runtime `next`. The organization must be locked.
-pub async fn remember_backend(db: &impl ConnectionTrait, agent: &agent::Model, next: &RuntimeSpec) -> Result<()> {
+pub(crate) async fn remember_backend(
+    db: &impl ConnectionTrait,
+    agent: &agent::Model,
+    next: &RuntimeSpec,
+) -> Result<()> {
     // A turn that has not started will go to the new backend, so the old one has had only the turn before it.
     const REMEMBER: &str = "
         INSERT INTO former_backend (task_id, turn, agent_id, runtime, sealed_secrets, set_by_operator)
@@ -54,7 +58,7 @@ pub async fn remember_backend(db: &impl ConnectionTrait, agent: &agent::Model, n
     Ok(())
 }
 
-pub async fn tell_runtimes(engine: Arc<Engine>) -> Result<()> {
+pub(super) async fn tell_runtimes(engine: Arc<Engine>) -> Result<()> {
     // Moving `due_at` ahead both takes the row from other replicas and schedules the retry. `ANY(ARRAY(...))` runs each
     // locking subquery once, and then writes by primary key.
     const TAKE: &str = "

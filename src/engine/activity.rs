@@ -16,21 +16,21 @@ use crate::store::entity::caller;
 use crate::store::{json_rows, sql};
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct TaskSummary {
+pub(crate) struct TaskSummary {
     #[schema(value_type = Uuid)]
-    pub id: TaskId,
+    pub(crate) id: TaskId,
     /// A slug.
-    pub agent: String,
+    pub(crate) agent: String,
     #[schema(value_type = Uuid)]
     conversation_id: ConversationId,
     /// Its conversation's.
     title: String,
     source: Source,
     #[schema(value_type = Uuid)]
-    pub caller: CallerId,
+    pub(crate) caller: CallerId,
     #[serde(flatten)]
     caller_details: caller::Details,
-    pub state: State,
+    pub(crate) state: State,
     /// The task that delegated this one.
     #[schema(value_type = Option<Uuid>)]
     parent_id: Option<TaskId>,
@@ -41,7 +41,7 @@ pub struct TaskSummary {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct TurnUsage {
+pub(crate) struct TurnUsage {
     turn: i32,
     model: Option<String>,
     input_tokens: i64,
@@ -52,18 +52,18 @@ pub struct TurnUsage {
     created_at: DateTime<Utc>,
 }
 
-pub struct ActivityFilter {
-    pub agent_id: Option<AgentId>,
-    pub source: Option<Source>,
-    pub caller_id: Option<CallerId>,
-    pub conversation_id: Option<ConversationId>,
-    pub state: Option<State>,
+pub(crate) struct ActivityFilter {
+    pub(crate) agent_id: Option<AgentId>,
+    pub(crate) source: Option<Source>,
+    pub(crate) caller_id: Option<CallerId>,
+    pub(crate) conversation_id: Option<ConversationId>,
+    pub(crate) state: Option<State>,
     /// Where the previous page ended.
-    pub before: Option<Position>,
+    pub(crate) before: Option<Position>,
 }
 
 /// The tasks that have not aged out, most recently changed first.
-pub async fn list(
+pub(crate) async fn list(
     db: &impl ConnectionTrait,
     viewer: Viewer,
     filter: ActivityFilter,
@@ -92,14 +92,14 @@ pub async fn list(
     Ok(paging.cut(tasks, |last| Position { at: last.updated_at, id: last.id }.to_string()))
 }
 
-pub async fn find(db: &impl ConnectionTrait, viewer: Viewer, id: TaskId) -> Result<TaskSummary> {
+pub(crate) async fn find(db: &impl ConnectionTrait, viewer: Viewer, id: TaskId) -> Result<TaskSummary> {
     let values = [viewer.org_id.into(), viewer.only_author.into(), id.into()];
     let found = json_rows(db, sql(&select_summaries("id = $3"), values)).await?.pop();
     found.ok_or_else(|| Error::not_found("task"))
 }
 
 /// What each of the task's ended turns was charged for.
-pub async fn usage_by_turn(db: &impl ConnectionTrait, task: &TaskSummary) -> Result<Vec<TurnUsage>> {
+pub(crate) async fn usage_by_turn(db: &impl ConnectionTrait, task: &TaskSummary) -> Result<Vec<TurnUsage>> {
     const USAGE: &str = "SELECT to_json(usage)::text FROM usage WHERE task_id = $1 ORDER BY turn";
     json_rows(db, sql(USAGE, [task.id.into()])).await
 }

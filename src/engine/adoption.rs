@@ -11,7 +11,7 @@ use crate::runtime::output::OFFERED;
 use crate::store::{LEASE, json_rows, sql};
 
 /// The new epoch fences the run that made the offer, so it cannot withdraw the offer and go on too.
-pub async fn take_offered(engine: Arc<Engine>) -> Result<()> {
+pub(super) async fn take_offered(engine: Arc<Engine>) -> Result<()> {
     // `ANY(ARRAY(...))` runs the locking subquery once, and then updates by primary key.
     const TAKE: &str = "
         UPDATE task SET

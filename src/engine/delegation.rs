@@ -27,12 +27,12 @@ const MAX_CHILDREN: u32 = 32;
 const CHILD_TTL: TimeLimit = TimeLimit::seconds(3600);
 
 /// A running turn, as the one who delegates.
-pub struct Parent<'a> {
-    pub engine: &'a Arc<Engine>,
-    pub turn: &'a Turn,
-    pub config: &'a TurnConfig,
-    pub caller_id: CallerId,
-    pub quota_id: QuotaId,
+pub(crate) struct Parent<'a> {
+    pub(crate) engine: &'a Arc<Engine>,
+    pub(crate) turn: &'a Turn,
+    pub(crate) config: &'a TurnConfig,
+    pub(crate) caller_id: CallerId,
+    pub(super) quota_id: QuotaId,
 }
 
 #[async_trait]
@@ -77,7 +77,7 @@ impl Delegator for Parent<'_> {
 }
 
 /// Cancels the tasks whose parent has ended, however and wherever it did.
-pub async fn cancel_orphans(engine: Arc<Engine>) -> Result<()> {
+pub(super) async fn cancel_orphans(engine: Arc<Engine>) -> Result<()> {
     const ORPHANS: &str = "
         SELECT json_build_array(org_id, id)::text FROM task child
         WHERE open AND parent_id IS NOT NULL AND (SELECT open FROM task WHERE id = child.parent_id) IS NOT TRUE

@@ -36,7 +36,7 @@ const BLANK_NAMES: &str = r#"
         sealed_secrets = NULL
     WHERE org_id = $1"#;
 
-pub fn watch(jobs: &BackgroundJobs, db: Db) {
+pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
     // A remote agent is first told of the tasks that were cut short, and that needs its address, which is erased here.
     const DELETED: &str = "
         SELECT to_json(id)::text FROM org o WHERE deleted_at IS NOT NULL AND erased_at IS NULL

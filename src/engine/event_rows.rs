@@ -6,7 +6,7 @@ use crate::model::ids::TaskId;
 use crate::store::compound::Compound;
 
 /// A row of `task_event`.
-pub struct EventRow {
+pub(crate) struct EventRow {
     task_id: TaskId,
     seq: i32,
     is_artifact: bool,
@@ -14,14 +14,14 @@ pub struct EventRow {
 }
 
 impl EventRow {
-    pub fn new(task_id: TaskId, logged: &Logged) -> Self {
+    pub(crate) fn new(task_id: TaskId, logged: &Logged) -> Self {
         let is_artifact = matches!(logged.event, Event::Artifact { .. });
         Self { task_id, seq: logged.seq, is_artifact, body: json::text(&logged.event) }
     }
 }
 
 /// It takes the events by value, so that their text is freed before the statement is sent.
-pub fn append(statement: &mut Compound, name: &str, events: Vec<EventRow>) {
+pub(crate) fn append(statement: &mut Compound, name: &str, events: Vec<EventRow>) {
     if events.is_empty() {
         return;
     }

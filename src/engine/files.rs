@@ -25,7 +25,7 @@ struct LinkingTask {
 
 impl Engine {
     /// Starts to fetch the file whose link ends in `file`. To anybody who may not read the task, there is no such file.
-    pub async fn open_file(&self, credential: Secret, task_id: TaskId, file: &str) -> Result<Response> {
+    pub(crate) async fn open_file(&self, credential: Secret, task_id: TaskId, file: &str) -> Result<Response> {
         // A link names no organization, so the task says whose it is, and the credential is checked against that.
         const FIND: &str = "
             SELECT t.org_id, agent_id, caller_id, conversation_id, root_agent_id, a.slug AS root_slug

@@ -15,7 +15,7 @@ const NOTICES_KEPT: usize = 8;
 const MAX_NOTICE_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
-pub enum Notice {
+pub(crate) enum Notice {
     Events(Arc<[Logged]>),
     /// The stored log has at least this many events.
     Reached(i32),
@@ -24,21 +24,21 @@ pub enum Notice {
 }
 
 #[derive(Default)]
-pub struct Hub(Mutex<HashMap<TaskId, broadcast::Sender<Notice>>>);
+pub(crate) struct Hub(Mutex<HashMap<TaskId, broadcast::Sender<Notice>>>);
 
-pub struct Subscription {
-    pub notices: broadcast::Receiver<Notice>,
+pub(crate) struct Subscription {
+    pub(super) notices: broadcast::Receiver<Notice>,
     task_id: TaskId,
     hub: Arc<Hub>,
 }
 
 impl Hub {
-    pub fn subscribe(self: &Arc<Self>, task_id: TaskId) -> Subscription {
+    pub(crate) fn subscribe(self: &Arc<Self>, task_id: TaskId) -> Subscription {
         let notices = self.0.lock().entry(task_id).or_insert_with(|| broadcast::Sender::new(NOTICES_KEPT)).subscribe();
         Subscription { notices, task_id, hub: self.clone() }
     }
 
-    pub fn publish(&self, task_id: TaskId, log: Arc<[Logged]>) {
+    pub(crate) fn publish(&self, task_id: TaskId, log: Arc<[Logged]>) {
         let is_large = log.iter().map(|logged| logged.event.weight()).sum::<usize>() > MAX_NOTICE_BYTES;
         let notice = match log.last() {
             Some(last) if is_large => Notice::Reached(last.seq),
@@ -48,11 +48,11 @@ impl Hub {
     }
 
     /// Passes on how long the stored log is, or that there is none.
-    pub fn report(&self, task_id: TaskId, last_seq: Option<i32>) {
+    pub(crate) fn report(&self, task_id: TaskId, last_seq: Option<i32>) {
         self.send(task_id, last_seq.map_or(Notice::Gone, Notice::Reached));
     }
 
-    pub fn watched(&self) -> Vec<TaskId> {
+    pub(super) fn watched(&self) -> Vec<TaskId> {
         let mut channels = self.0.lock();
         // Two subscribers that leave at the same moment can each leave the channel to the other.
         channels.retain(|_, channel| channel.receiver_count() > 0);

@@ -8,7 +8,7 @@ use super::{Engine, abandoned, adoption, delegation, leases, pause_expiry, poll,
 const POLL_EVERY: Duration = Duration::from_millis(250);
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 
-pub fn start(engine: &Arc<Engine>) {
+pub(crate) fn start(engine: &Arc<Engine>) {
     engine.jobs.every("renew_leases", leases::RENEW_EVERY, engine.clone(), leases::renew);
     engine.jobs.every("poll_tasks", POLL_EVERY, engine.clone(), poll::poll_tasks);
     engine.jobs.every("cancel_orphans", POLL_EVERY, engine.clone(), delegation::cancel_orphans);

@@ -34,9 +34,9 @@ const CHECKPOINT_LAG: Duration = Duration::from_millis(10);
 const METER_LAG: Duration = Duration::from_millis(200);
 
 /// The run cannot go on here. If its task is still open, the lease lapses and it is recovered.
-pub struct RunStopped;
+pub(crate) struct RunStopped;
 
-pub struct Journal<'a> {
+pub(crate) struct Journal<'a> {
     engine: &'a Engine,
     org_id: OrgId,
     epoch: i32,
@@ -68,7 +68,7 @@ struct CommitOptions {
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(engine: &'a Engine, org_id: OrgId, turn: &StoredTurn, snapshot: Snapshot) -> Self {
+    pub(crate) fn new(engine: &'a Engine, org_id: OrgId, turn: &StoredTurn, snapshot: Snapshot) -> Self {
         Self {
             engine,
             org_id,
@@ -87,13 +87,13 @@ impl<'a> Journal<'a> {
         }
     }
 
-    pub async fn announce_start(&mut self) -> Result<(), RunStopped> {
+    pub(super) async fn announce_start(&mut self) -> Result<(), RunStopped> {
         self.pending.push(Event::status(State::Working, None));
         self.commit(CommitOptions::default()).await.map(drop)
     }
 
     /// Commits what the runtime signals. Returns when the turn's end is committed.
-    pub async fn run(mut self, mut signals: UnboundedReceiver<Signal>) -> Result<(), RunStopped> {
+    pub(crate) async fn run(mut self, mut signals: UnboundedReceiver<Signal>) -> Result<(), RunStopped> {
         loop {
             let due = self.next_commit_due();
             let signal = tokio::select! {

@@ -14,17 +14,17 @@ use crate::base::telemetry::metrics::METRICS;
 use crate::model::ids::TaskId;
 use crate::store::{LEASE, json_param, retry_in_outage, sql};
 
-pub const RENEW_EVERY: Duration = Duration::from_secs(4);
+pub(super) const RENEW_EVERY: Duration = Duration::from_secs(4);
 /// Longer than the wait for a lock, and short enough for another try within the lease.
 const TIME_TO_RENEW: Duration = Duration::from_secs(6);
 
 /// The runs of this process, by task and epoch.
 #[derive(Default)]
-pub struct Leases(Mutex<HashMap<(TaskId, i32), CancellationToken>>);
+pub(crate) struct Leases(Mutex<HashMap<(TaskId, i32), CancellationToken>>);
 
 /// The lease is renewed for as long as this lives.
-pub struct Lease<'a> {
-    pub stop: CancellationToken,
+pub(crate) struct Lease<'a> {
+    pub(crate) stop: CancellationToken,
     key: (TaskId, i32),
     leases: &'a Leases,
 }
@@ -37,31 +37,31 @@ impl Drop for Lease<'_> {
 }
 
 impl Leases {
-    pub fn hold(&self, task_id: TaskId, epoch: i32) -> Lease<'_> {
+    pub(crate) fn hold(&self, task_id: TaskId, epoch: i32) -> Lease<'_> {
         let lease = Lease { stop: CancellationToken::new(), key: (task_id, epoch), leases: self };
         self.0.lock().insert(lease.key, lease.stop.clone());
         METRICS.runs_in_flight.inc();
         lease
     }
 
-    pub fn stop(&self, task_id: TaskId, epoch: i32) {
+    pub(crate) fn stop(&self, task_id: TaskId, epoch: i32) {
         if let Some(stop) = self.0.lock().get(&(task_id, epoch)) {
             stop.cancel();
         }
     }
 
-    pub fn task_ids(&self) -> Vec<TaskId> {
+    pub(crate) fn task_ids(&self) -> Vec<TaskId> {
         self.0.lock().keys().map(|(task_id, _)| *task_id).collect()
     }
 
     /// Each by task and epoch.
-    pub fn held(&self) -> Vec<(TaskId, i32)> {
+    pub(crate) fn held(&self) -> Vec<(TaskId, i32)> {
         self.0.lock().keys().copied().collect()
     }
 }
 
 /// After an outage it renews as soon as Postgres is back, and not at its next round.
-pub async fn renew(engine: Arc<Engine>) -> Result<()> {
+pub(super) async fn renew(engine: Arc<Engine>) -> Result<()> {
     retry_in_outage(|| async {
         let renewal = tokio::time::timeout(TIME_TO_RENEW, reschedule(&engine, engine.leases.held(), Some(LEASE)));
         renewal.await.map_err(|_| Error::database_unavailable())?
@@ -70,12 +70,12 @@ pub async fn renew(engine: Arc<Engine>) -> Result<()> {
 }
 
 /// Makes the task of a run that has stopped due at once. That does not count as a crash.
-pub async fn hand_over(engine: &Engine, task_id: TaskId, epoch: i32) -> Result<()> {
+pub(super) async fn hand_over(engine: &Engine, task_id: TaskId, epoch: i32) -> Result<()> {
     retry_in_outage(|| reschedule(engine, vec![(task_id, epoch)], None)).await
 }
 
 /// Stops this process's runs wherever they are, and hands them over.
-pub async fn hand_over_all(engine: &Engine) -> Result<()> {
+pub(super) async fn hand_over_all(engine: &Engine) -> Result<()> {
     let held = engine.leases.held();
     for (task_id, epoch) in &held {
         engine.leases.stop(*task_id, *epoch);

@@ -12,18 +12,18 @@ use crate::store::batch::Commit;
 use crate::store::compound::Compound;
 use crate::store::transaction::Transaction;
 
-pub enum Op {
+pub(crate) enum Op {
     Accept(AdmissionRequest),
     Record(Arc<TaskUpdate>),
 }
 
-pub enum OpResult {
+pub(crate) enum OpResult {
     Accepted(Result<Accepted>),
     Recorded(Result<Recorded>),
 }
 
 #[derive(Default)]
-pub struct LedgerCommit {
+pub(crate) struct LedgerCommit {
     admitter: Admitter,
 }
 

@@ -6,40 +6,40 @@
 //! Only the engine reads or writes `task`, `task_event`, `request_claim` and its other tables. It never asks which
 //! door called: what differs between doors is in [`DoorPolicy`](crate::model::door::DoorPolicy).
 
-pub mod abandoned;
+pub(crate) mod abandoned;
 pub mod accept;
-pub mod activity;
+pub(crate) mod activity;
 mod adoption;
 mod coding_agents;
-pub mod decisions;
+pub(crate) mod decisions;
 mod delegation;
-pub mod erasure;
-pub mod event_rows;
+pub(crate) mod erasure;
+mod event_rows;
 mod files;
 mod hub;
 mod jobs;
 mod journal;
 mod leases;
 mod ledger_commit;
-pub mod outbox;
+pub(crate) mod outbox;
 mod pause_expiry;
 mod poll;
 pub mod push;
 pub mod queries;
 mod rate_limits;
-pub mod reconcile;
+pub(crate) mod reconcile;
 mod record;
 mod recovery;
-pub mod retention;
-pub mod revocation;
+pub(crate) mod retention;
+pub(crate) mod revocation;
 mod row_locks;
 mod runner;
 mod send;
-pub mod shape;
+pub(crate) mod shape;
 mod shutdown;
-pub mod threads;
+pub(crate) mod threads;
 pub mod turn_config;
-pub mod watch;
+pub(crate) mod watch;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -73,7 +73,7 @@ use crate::store::{Db, Pools};
 
 const BACKGROUND_COMMIT_WAIT: Duration = Duration::from_millis(400);
 
-pub struct Engine {
+pub(crate) struct Engine {
     db: Db,
     health: Health,
     gate: Gate,
@@ -102,7 +102,7 @@ pub struct Engine {
 }
 
 /// A caller whose access has just been checked against the database, and counted against its rate limit.
-pub struct Authorized(Arc<Access>);
+pub(crate) struct Authorized(Arc<Access>);
 
 impl std::ops::Deref for Authorized {
     type Target = Arc<Access>;
@@ -113,7 +113,7 @@ impl std::ops::Deref for Authorized {
 }
 
 impl Engine {
-    pub fn start(
+    pub(crate) fn start(
         pools: &Pools,
         gate: Gate,
         services: Services,
@@ -153,19 +153,19 @@ impl Engine {
         engine
     }
 
-    pub fn ensure_running(&self) -> Result<()> {
+    pub(crate) fn ensure_running(&self) -> Result<()> {
         if self.draining.is_cancelled() { Err(shutting_down()) } else { Ok(()) }
     }
 
     /// Every operation but a send starts here. A send is authorized in the commit that admits it.
-    pub async fn authorize(&self, access: &Access) -> Result<Authorized> {
+    pub(crate) async fn authorize(&self, access: &Access) -> Result<Authorized> {
         request_trace::note_org(access.org_id());
         let access = self.gate.refresh(access).await?;
         self.count_request(&access).await?;
         Ok(Authorized(access))
     }
 
-    pub async fn cancel(&self, caller: &Authorized, task_id: &str) -> Result<Snapshot> {
+    pub(crate) async fn cancel(&self, caller: &Authorized, task_id: &str) -> Result<Snapshot> {
         let (before, log) = queries::load(&self.db, caller, task_id, &mut Held::default()).await?;
         // The commit reads the task again, so this copy is dropped first to save memory.
         let (id, state, log_bytes) = {
@@ -233,6 +233,6 @@ fn shutting_down() -> Error {
     Error::unavailable("This server is shutting down. Running tasks go on: retry, or subscribe again.")
 }
 
-pub fn task_not_found() -> Error {
+pub(crate) fn task_not_found() -> Error {
     Error::new(Code::TaskNotFound, "No such task. It never existed, belongs to another caller, or has aged out.")
 }

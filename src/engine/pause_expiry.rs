@@ -14,7 +14,7 @@ use crate::store::{json_rows, sql};
 const SWEEP_BATCH: i64 = 200;
 
 /// It passes over the organizations that are locked, whose tasks would otherwise fill every round.
-pub async fn expire_pauses(engine: Arc<Engine>) -> Result<()> {
+pub(super) async fn expire_pauses(engine: Arc<Engine>) -> Result<()> {
     const EXPIRED: &str = "
         SELECT json_build_array(org_id, id)::text FROM task
         WHERE open AND due_at <= now() AND state NOT IN ('submitted', 'working') AND org_id <> ALL($2)

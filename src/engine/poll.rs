@@ -18,7 +18,7 @@ struct Progress {
 }
 
 /// Stops the runs that have lost their lease, and tells subscribers of events that were written elsewhere.
-pub async fn poll_tasks(engine: Arc<Engine>) -> Result<()> {
+pub(super) async fn poll_tasks(engine: Arc<Engine>) -> Result<()> {
     const PROGRESS: &str =
         "SELECT json_build_array(id, json_build_array(epoch, last_seq))::text FROM task WHERE id = ANY($1)";
     let held = engine.leases.held();

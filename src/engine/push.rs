@@ -24,13 +24,13 @@ const MAX_PER_TASK: usize = 10;
 pub(super) const CHANGES_AT_ONCE_PER_ORG: usize = 2;
 
 /// A push config as a caller gives it.
-pub struct NewPush {
-    pub name: Option<String>,
-    pub url: String,
-    pub version: Version,
-    pub token: Option<Secret>,
-    pub scheme: Option<String>,
-    pub credentials: Option<Secret>,
+pub(crate) struct NewPush {
+    pub(crate) name: Option<String>,
+    pub(crate) url: String,
+    pub(crate) version: Version,
+    pub(crate) token: Option<Secret>,
+    pub(crate) scheme: Option<String>,
+    pub(crate) credentials: Option<Secret>,
 }
 
 /// A push config that has been checked and sealed.
@@ -77,7 +77,7 @@ pub(super) fn check_room(names: &[String], name: &String) -> Result<()> {
 }
 
 impl Engine {
-    pub async fn check_push(&self, new: NewPush) -> Result<PushTarget> {
+    pub(crate) async fn check_push(&self, new: NewPush) -> Result<PushTarget> {
         let url = self.services.outbound.check("url", &new.url, UrlTrust::Tenant(Purpose::Webhook)).await?;
         // Named after its URL, so that registering the same receiver twice does not post to it twice.
         let name = new.name.unwrap_or_else(|| fingerprint(&[url.as_str().as_bytes()]).to_string());
@@ -96,7 +96,7 @@ impl Engine {
         })
     }
 
-    pub async fn set_push(&self, caller: &Authorized, task_id: &str, new: NewPush) -> Result<Model> {
+    pub(crate) async fn set_push(&self, caller: &Authorized, task_id: &str, new: NewPush) -> Result<Model> {
         queries::find(&self.db, caller, task_id).await?;
         self.register_push(caller, task_id, &self.check_push(new).await?).await
     }
@@ -134,12 +134,12 @@ impl Engine {
         Ok(endpoint)
     }
 
-    pub async fn push_configs(&self, caller: &Authorized, task_id: &str) -> Result<Vec<Model>> {
+    pub(crate) async fn push_configs(&self, caller: &Authorized, task_id: &str) -> Result<Vec<Model>> {
         configs_of(&self.db, queries::find(&self.db, caller, task_id).await?.id).await
     }
 
     /// Deletes one config, or all, with whatever has not been sent to them. Deleting twice is deleting once.
-    pub async fn delete_push(&self, caller: &Authorized, task_id: &str, name: Option<&str>) -> Result<()> {
+    pub(crate) async fn delete_push(&self, caller: &Authorized, task_id: &str, name: Option<&str>) -> Result<()> {
         validate::storable("id", name.unwrap_or_default())?;
         let all = Entity::delete_many().filter(Column::TaskId.eq(queries::find(&self.db, caller, task_id).await?.id));
         let _permit = self.push_changes.take(caller.org_id()).await?;

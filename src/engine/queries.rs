@@ -24,7 +24,7 @@ const MAX_PAGE_BYTES: i64 = 16 << 20;
 
 /// What follows `SELECT` to export the tasks of the organization `$1`. It is text and no function, because an export
 /// is one statement over many tables, so that all of it is from one moment.
-pub const EXPORTED_TASKS: &str = "
+pub(crate) const EXPORTED_TASKS: &str = "
     id, agent_id, caller_id, conversation_id, parent_id, state, status_at,
     ARRAY(SELECT body::json FROM task_event WHERE task_id = t.id ORDER BY seq) AS events
     FROM task t WHERE agent_id IN (SELECT id FROM agent WHERE org_id = $1)";
@@ -33,19 +33,19 @@ pub const EXPORTED_TASKS: &str = "
 pub struct TaskFilter {
     pub context_id: Option<String>,
     pub state: Option<State>,
-    pub changed_since: Option<DateTime<Utc>>,
-    pub page_size: usize,
-    pub page_token: Option<String>,
-    pub with_artifacts: bool,
+    pub(crate) changed_since: Option<DateTime<Utc>>,
+    pub(crate) page_size: usize,
+    pub(crate) page_token: Option<String>,
+    pub(crate) with_artifacts: bool,
     /// More agents, beside the caller's own, that it is known to have access to.
-    pub also_agents: Vec<AgentId>,
+    pub(crate) also_agents: Vec<AgentId>,
 }
 
 #[derive(Default)]
-pub struct TaskPage {
-    pub tasks: Vec<Snapshot>,
-    pub next_page_token: Option<String>,
-    pub total: i64,
+pub(crate) struct TaskPage {
+    pub(crate) tasks: Vec<Snapshot>,
+    pub(crate) next_page_token: Option<String>,
+    pub(crate) total: i64,
 }
 
 #[derive(FromQueryResult)]
@@ -62,7 +62,12 @@ impl StoredEvent {
 }
 
 /// The events after `seq`. `held` grows by the memory that they take.
-pub async fn log_after(db: &impl ConnectionTrait, task_id: TaskId, seq: i32, held: &mut Held) -> Result<Vec<Logged>> {
+pub(super) async fn log_after(
+    db: &impl ConnectionTrait,
+    task_id: TaskId,
+    seq: i32,
+    held: &mut Held,
+) -> Result<Vec<Logged>> {
     const EVENTS: &str = "SELECT seq AS position, body FROM task_event WHERE task_id = $1 AND seq > $2";
     let rows = budgeted::rows(db, EVENTS, &[task_id.into(), seq.into()], held).await?;
     let bytes = rows.iter().map(|(_, body)| body.len()).sum();
@@ -71,7 +76,7 @@ pub async fn log_after(db: &impl ConnectionTrait, task_id: TaskId, seq: i32, hel
 }
 
 /// A task whose events are gone is being deleted, and so is not found.
-pub async fn whole_log(db: &impl ConnectionTrait, task_id: TaskId, held: &mut Held) -> Result<Vec<Logged>> {
+pub(crate) async fn whole_log(db: &impl ConnectionTrait, task_id: TaskId, held: &mut Held) -> Result<Vec<Logged>> {
     let log = log_after(db, task_id, 0, held).await?;
     if log.is_empty() { Err(task_not_found()) } else { Ok(log) }
 }
@@ -103,7 +108,7 @@ pub(super) async fn find(db: &impl ConnectionTrait, access: &Access, task_id: &s
 }
 
 /// Any task that is still stored, as it was at one of its events.
-pub async fn as_of(db: &impl ConnectionTrait, task_id: TaskId, seq: i32) -> Result<Option<Snapshot>> {
+pub(super) async fn as_of(db: &impl ConnectionTrait, task_id: TaskId, seq: i32) -> Result<Option<Snapshot>> {
     let context = sql("SELECT to_json(context_id)::text FROM task WHERE id = $1", [task_id.into()]);
     let Some(context_id) = json_rows(db, context).await?.pop() else { return Ok(None) };
     let mut held = Held::default();
@@ -134,7 +139,7 @@ struct Listed {
 }
 
 impl Engine {
-    pub async fn get(&self, caller: &Authorized, task_id: &str) -> Result<Snapshot> {
+    pub(crate) async fn get(&self, caller: &Authorized, task_id: &str) -> Result<Snapshot> {
         let mut held = Held::default();
         let (empty, log) = load(&self.db, caller, task_id, &mut held).await?;
         held.keep();
@@ -143,7 +148,7 @@ impl Engine {
 
     /// Which agent one of a caller's tasks is on, for a door that stands for several. It does not check that the
     /// caller still has access to that agent.
-    pub async fn agent_of_task(&self, caller_id: CallerId, task_id: &str) -> Result<AgentId> {
+    pub(crate) async fn agent_of_task(&self, caller_id: CallerId, task_id: &str) -> Result<AgentId> {
         const AGENT: &str = "SELECT to_json(agent_id)::text FROM task WHERE id = $1 AND caller_id = $2";
         let task_id: TaskId = task_id.parse().map_err(|_| task_not_found())?;
         let found = json_rows(&self.services.db, sql(AGENT, [task_id.into(), caller_id.into()])).await?.pop();
@@ -151,7 +156,7 @@ impl Engine {
     }
 
     /// The caller's tasks, most recently changed first.
-    pub async fn list(&self, caller: &Authorized, filter: TaskFilter) -> Result<TaskPage> {
+    pub(crate) async fn list(&self, caller: &Authorized, filter: TaskFilter) -> Result<TaskPage> {
         const MATCHING: &str = "
             FROM task t WHERE agent_id = ANY($1) AND caller_id = $2 AND parent_id IS NULL AND (open OR due_at > now())
             AND ($3 IS NULL OR context_id = $3) AND ($4 IS NULL OR state = $4) AND status_at >= coalesce($5, '-infinity')";

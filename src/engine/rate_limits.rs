@@ -14,7 +14,7 @@ const DIRECTORY_REQUESTS_PER_MINUTE: u32 = 60;
 impl Engine {
     /// The directory is about no one agent, so each key has a window for it alone. Reading it leaves the key's
     /// allowance on each agent whole, and a key with no agents is limited too.
-    pub async fn count_directory_request(&self, key: &LiveKey) -> Result<()> {
+    pub(crate) async fn count_directory_request(&self, key: &LiveKey) -> Result<()> {
         request_trace::note_org(key.org_id);
         self.count_in_window(key.id.into(), DIRECTORY_REQUESTS_PER_MINUTE).await?;
         Ok(())

@@ -48,6 +48,6 @@ const DIFFERENCES: &str = "
     ) differences (difference) LIMIT 1000";
 
 /// Up to 1,000 differences, each as a sentence.
-pub async fn differences(db: &Db) -> Result<Vec<String>> {
+pub(crate) async fn differences(db: &Db) -> Result<Vec<String>> {
     json_rows(db, sql(DIFFERENCES, [])).await
 }

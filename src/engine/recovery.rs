@@ -27,7 +27,7 @@ const CLAIM_BATCH: usize = 200;
 /// A larger request is not read to end its task, as it may be the cause of the crashes.
 const MAX_REQUEST_BYTES: i32 = 256 << 10;
 
-pub struct Recovery {
+pub(crate) struct Recovery {
     probation: Arc<Semaphore>,
     /// Requests that a commit may have accepted without this process hearing so, and that therefore have no run. Each is
     /// known by its `new_task_id`.
@@ -41,7 +41,7 @@ impl Default for Recovery {
 }
 
 impl Recovery {
-    pub fn note_in_doubt(&self, new_task_id: TaskId) {
+    pub(super) fn note_in_doubt(&self, new_task_id: TaskId) {
         self.in_doubt.lock().push(new_task_id);
     }
 }
@@ -59,7 +59,7 @@ struct TakenTask {
 ///
 /// While Postgres is away nobody can renew a lease. So after a gap in the heartbeat, lapsed leases are left alone
 /// for the length of one, and their holders renew them.
-pub async fn claim_due(engine: Arc<Engine>) -> Result<()> {
+pub(super) async fn claim_due(engine: Arc<Engine>) -> Result<()> {
     const DUE: &str = "
         SELECT id FROM task WHERE open AND due_at <= now() AND state IN ('submitted', 'working') AND id <> ALL($3)
             AND (NOT leased OR (SELECT steady FROM heartbeat))";
@@ -156,7 +156,7 @@ async fn give_up(engine: Arc<Engine>, task: TakenTask) -> Result<()> {
 ///
 /// Only this replica knows that such a turn never ran. If its lease were left to lapse, it would count as interrupted,
 /// and a remote or coding agent would fail it.
-pub async fn start_in_doubt(engine: Arc<Engine>) -> Result<()> {
+pub(super) async fn start_in_doubt(engine: Arc<Engine>) -> Result<()> {
     // `ANY(ARRAY(...))` locks the rows in id order, as the batch writers do, and then updates by primary key.
     const TAKE: &str = "
         UPDATE task SET epoch = epoch + 1, due_at = now() + make_interval(secs => $2)
@@ -183,7 +183,7 @@ pub async fn start_in_doubt(engine: Arc<Engine>) -> Result<()> {
 }
 
 /// A replica that is shutting down does not write the heartbeat, so for it this is about the others.
-pub async fn any_replica_serves(engine: &Engine) -> Result<bool> {
+pub(super) async fn any_replica_serves(engine: &Engine) -> Result<bool> {
     const SERVED: &str = "SELECT ((beat_at > now() - make_interval(secs => $1)) IS TRUE)::text FROM lease_heartbeat";
     json_row(&engine.db, sql(SERVED, [LONGEST_HEARTBEAT_GAP.as_secs_f64().into()])).await
 }

@@ -10,11 +10,11 @@ use crate::model::ids::OrgId;
 use crate::store::entity::conversation;
 use crate::store::{Db, json_row, sql};
 
-pub const SWEEP_EVERY: Duration = Duration::from_secs(2);
+pub(super) const SWEEP_EVERY: Duration = Duration::from_secs(2);
 /// Small enough that no sweep holds locks for long.
 const BATCH: i64 = 1000;
 
-pub async fn sweep(db: Db) -> Result<()> {
+pub(super) async fn sweep(db: Db) -> Result<()> {
     // A webhook's body is written from its task's log, so the log stays until that has been done. `OFFSET 0` keeps that
     // check a lookup for each task. Its conditions are literals that match the partial index `webhook_delivery_unwritten`.
     const AGED_OUT: &str = "
@@ -34,7 +34,7 @@ pub async fn sweep(db: Db) -> Result<()> {
 }
 
 /// Deletes a conversation's tasks, none of which may be open. The organization must be locked.
-pub async fn forget_conversation(db: &impl ConnectionTrait, conversation: &conversation::Model) -> Result<()> {
+pub(crate) async fn forget_conversation(db: &impl ConnectionTrait, conversation: &conversation::Model) -> Result<()> {
     const ITS_TASKS: &str = "agent_id = $1 AND caller_id = $2 AND conversation_id = $3";
     let values = vec![conversation.agent_id.into(), conversation.caller_id.into(), conversation.id.into()];
     let any_open = format!("SELECT EXISTS (SELECT FROM task WHERE open AND {ITS_TASKS})::text");
@@ -52,7 +52,7 @@ pub async fn forget_conversation(db: &impl ConnectionTrait, conversation: &conve
 }
 
 /// Deletes the tasks of an organization that has been deleted, and so has none open.
-pub async fn forget_org(db: &Db, org_id: OrgId) -> Result<()> {
+pub(super) async fn forget_org(db: &Db, org_id: OrgId) -> Result<()> {
     // `task` has no index by organization. With the agents as an array, it is read by `task_by_caller`.
     const ITS_TASKS: &str = "agent_id = ANY(ARRAY(SELECT id FROM agent WHERE org_id = $1)) LIMIT $2 FOR UPDATE";
     while delete_tasks(db, ITS_TASKS, vec![org_id.into(), BATCH.into()]).await? > 0 {}

@@ -13,7 +13,11 @@ use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
 ///
 /// The first try skips locked rows. Those are then tried together with a short wait, and last by organization. One that
 /// is still locked is left out.
-pub async fn update_each(db: &Db, ids: Vec<TaskId>, update: impl Fn(Vec<TaskId>, &str) -> Statement) -> Result<()> {
+pub(super) async fn update_each(
+    db: &Db,
+    ids: Vec<TaskId>,
+    update: impl Fn(Vec<TaskId>, &str) -> Statement,
+) -> Result<()> {
     const BY_ORG: &str = "SELECT json_agg(id)::text FROM task WHERE id = ANY($1) GROUP BY org_id";
     let updated: HashSet<TaskId> = json_rows(db, update(ids.clone(), "SKIP LOCKED")).await?.into_iter().collect();
     let skipped: Vec<TaskId> = ids.into_iter().filter(|id| !updated.contains(id)).collect();

@@ -38,29 +38,29 @@ const WAIT_AFTER_OUTAGE: Duration = Duration::from_secs(1);
 
 /// A turn as its task's row has it.
 #[derive(FromQueryResult)]
-pub struct StoredTurn {
-    pub agent_id: AgentId,
-    pub caller_id: CallerId,
-    pub quota_id: QuotaId,
-    pub conversation_id: ConversationId,
-    pub context_id: String,
-    pub turn: i32,
-    pub epoch: i32,
+pub(crate) struct StoredTurn {
+    pub(crate) agent_id: AgentId,
+    pub(crate) caller_id: CallerId,
+    pub(super) quota_id: QuotaId,
+    pub(crate) conversation_id: ConversationId,
+    pub(crate) context_id: String,
+    pub(crate) turn: i32,
+    pub(crate) epoch: i32,
     #[sea_orm(alias = "terms")]
-    pub config: TurnConfig,
-    pub meter: Meter,
-    pub held_micros: i64,
-    pub started_at: DateTime<Utc>,
+    pub(crate) config: TurnConfig,
+    pub(crate) meter: Meter,
+    pub(crate) held_micros: i64,
+    pub(super) started_at: DateTime<Utc>,
     /// An earlier run of this turn was interrupted or handed over.
-    pub recovered: bool,
-    pub checkpoint: Option<String>,
+    pub(crate) recovered: bool,
+    pub(crate) checkpoint: Option<String>,
 }
 
-pub struct Run {
-    pub stored: StoredTurn,
-    pub agent: Arc<agent::Model>,
-    pub snapshot: Snapshot,
-    pub opens_conversation: bool,
+pub(crate) struct Run {
+    pub(crate) stored: StoredTurn,
+    pub(crate) agent: Arc<agent::Model>,
+    pub(crate) snapshot: Snapshot,
+    pub(crate) opens_conversation: bool,
 }
 
 impl Run {
@@ -89,13 +89,13 @@ impl Run {
 }
 
 /// Runs a turn that has just been accepted.
-pub async fn start(engine: &Arc<Engine>, run: Box<Run>) {
+pub(crate) async fn start(engine: &Arc<Engine>, run: Box<Run>) {
     let lease = engine.leases.hold(run.snapshot.id, run.stored.epoch);
     lease.stop.run_until_cancelled(run_traced(engine, run)).await;
 }
 
 /// Runs a turn from what is stored, under a lease that has just been taken. If that fails, the lease lapses.
-pub fn take_over(engine: &Arc<Engine>, task_id: TaskId, epoch: i32) -> JoinHandle<()> {
+pub(super) fn take_over(engine: &Arc<Engine>, task_id: TaskId, epoch: i32) -> JoinHandle<()> {
     let runs = &engine.runs;
     let engine = engine.clone();
     runs.spawn(async move {

@@ -36,16 +36,16 @@ pub struct SendRequest {
     /// The request's own metadata. The message has its own too.
     pub metadata: RawObject,
     /// The `X-Request-Id` header.
-    pub request_id: Option<Vec<u8>>,
+    pub(crate) request_id: Option<Vec<u8>>,
     /// Whether Portico, and not the caller, filled in the message's `task_id`. A retry may then get another one, so it
     /// is left out of the digest by which retries are known.
     pub task_is_inferred: bool,
     pub push: Option<PushTarget>,
     /// Whether the caller asked for the human-in-the-loop extension.
-    pub takes_hitl: bool,
+    pub(crate) takes_hitl: bool,
     /// A member's choice for a chat turn. An A2A call reads the one in the agent's settings.
-    pub knowledge_base: Option<KnowledgeBaseId>,
-    pub trace: Carrier,
+    pub(crate) knowledge_base: Option<KnowledgeBaseId>,
+    pub(crate) trace: Carrier,
 }
 
 impl SendRequest {
@@ -69,7 +69,7 @@ impl SendRequest {
 
 impl Engine {
     /// Starts a task, resumes a paused one, or finds the one that this request has already started.
-    pub async fn send(self: &Arc<Self>, mut access: Arc<Access>, request: SendRequest) -> Result<Watch> {
+    pub(crate) async fn send(self: &Arc<Self>, mut access: Arc<Access>, request: SendRequest) -> Result<Watch> {
         request_trace::note_org(access.org_id());
         self.ensure_running()?;
         let request = Arc::new(request);

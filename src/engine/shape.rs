@@ -7,7 +7,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
+pub(crate) enum Shape {
     /// Every event as it was logged.
     Chunks,
     /// Chunks and no text in progress notes, for a client that joins all the text that it sees.
@@ -19,7 +19,7 @@ pub enum Shape {
 }
 
 /// Rewrites one subscriber's events.
-pub struct Shaper {
+pub(crate) struct Shaper {
     shape: Shape,
     snapshot: Snapshot,
     /// The ids of the artifacts to send whole when the turn ends.
@@ -29,7 +29,7 @@ pub struct Shaper {
 }
 
 /// The artifacts that may have been held back from a stream which was cut after `seen`.
-pub fn held_back(seen: &[Logged]) -> HashSet<String> {
+pub(crate) fn held_back(seen: &[Logged]) -> HashSet<String> {
     // A client that was given an artifact event's id has been sent every artifact up to it.
     if seen.last().is_some_and(|logged| logged.event.transition().is_none()) {
         return HashSet::new();
@@ -43,13 +43,13 @@ pub fn held_back(seen: &[Logged]) -> HashSet<String> {
 }
 
 impl Shaper {
-    pub fn new(shape: Shape, snapshot: Snapshot, held_back: HashSet<String>) -> Self {
+    pub(crate) fn new(shape: Shape, snapshot: Snapshot, held_back: HashSet<String>) -> Self {
         let to_send_whole = if shape == Shape::Whole { held_back } else { HashSet::new() };
         Self { shape, sent_seq: snapshot.seq, snapshot, to_send_whole }
     }
 
     /// What to send for the log's next event. Each has the seq that a client would resume after.
-    pub fn rewrite(&mut self, mut logged: Logged) -> Vec<Logged> {
+    pub(crate) fn rewrite(&mut self, mut logged: Logged) -> Vec<Logged> {
         self.snapshot.apply(logged.clone());
         let mut events = Vec::new();
         if logged.event.ends_turn() {

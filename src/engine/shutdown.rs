@@ -11,7 +11,7 @@ const TIME_TO_HAND_OVER: Duration = Duration::from_secs(5);
 impl Engine {
     /// Takes no more calls, and waits for each run to finish or to [hand itself over](crate::runtime::handover).
     /// What is left at `deadline` is stopped where it is.
-    pub async fn shut_down(&self, deadline: impl Future<Output = ()>) {
+    pub(crate) async fn shut_down(&self, deadline: impl Future<Output = ()>) {
         self.draining.cancel();
         self.runs.close();
         tracing::info!(runs = self.leases.task_ids().len(), "draining; a second signal stops at once");

@@ -22,16 +22,16 @@ const POLL_EVERY: Duration = Duration::from_millis(200);
 const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(30);
 
 /// Some of a caller's contexts on one agent.
-pub struct Contexts<'a> {
+pub(crate) struct Contexts<'a> {
     /// This context, and those whose id starts with it.
-    pub main: &'a str,
+    pub(crate) main: &'a str,
     /// If given, also every context whose id does not start with this.
-    pub and_all_outside: Option<&'a str>,
+    pub(crate) and_all_outside: Option<&'a str>,
 }
 
 impl Engine {
     /// The request for a thread's next message. If the thread's last task asked a question, the message answers it.
-    pub async fn request_in_thread(&self, access: &Access, mut message: Message) -> Result<SendRequest> {
+    pub(crate) async fn request_in_thread(&self, access: &Access, mut message: Message) -> Result<SendRequest> {
         // A task with `resend_digests` waits for an owner's decision, and not for the caller's answer.
         const WAITING: &str = "
             SELECT to_json(id)::text FROM task
@@ -46,7 +46,7 @@ impl Engine {
     }
 
     /// Cancels each of the caller's open tasks in a conversation.
-    pub async fn cancel_conversation(&self, caller: &Authorized, conversation_id: ConversationId) -> Result<()> {
+    pub(crate) async fn cancel_conversation(&self, caller: &Authorized, conversation_id: ConversationId) -> Result<()> {
         // The last in the queue goes first, or cancelling one would start the next.
         const OPEN: &str = "
             SELECT to_json(id)::text FROM task
@@ -65,7 +65,7 @@ impl Engine {
 
     /// Whatever a conversation's tasks say from now on, one task after another. It ends when the caller's access
     /// does, when this replica shuts down, or when the database cannot be read.
-    pub async fn follow_conversation(
+    pub(crate) async fn follow_conversation(
         self: Arc<Self>,
         caller: Authorized,
         conversation_id: ConversationId,
@@ -124,7 +124,7 @@ impl Engine {
 
     /// The state of the caller's latest task in these contexts. Once their tasks have aged out, it is the state of
     /// the main context's latest turn. `None` if there has been neither.
-    pub async fn latest_state(
+    pub(crate) async fn latest_state(
         &self,
         agent_id: AgentId,
         caller_id: CallerId,

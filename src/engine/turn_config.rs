@@ -17,7 +17,7 @@ pub struct TurnConfig {
     pub source: Source,
     pub model: Option<String>,
     pub tariff: Tariff,
-    pub run_timeout: TimeLimit,
+    pub(crate) run_timeout: TimeLimit,
     pub pause_timeout: TimeLimit,
     pub task_ttl: TimeLimit,
     /// The caller's limit on tasks in flight, or a child's share of it. It bounds the tasks that this one delegates to.
@@ -28,12 +28,12 @@ pub struct TurnConfig {
     pub answer_in_status: bool,
     /// The caller asked for the human-in-the-loop extension.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub takes_hitl: bool,
+    pub(crate) takes_hitl: bool,
     /// The work goes on outside this process, and must be told to stop if the task is cut short.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub works_elsewhere: bool,
+    pub(crate) works_elsewhere: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub knowledge_base: Option<KnowledgeBaseId>,
+    pub(crate) knowledge_base: Option<KnowledgeBaseId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lineage: Option<Lineage>,
     /// The `new_task_id` of the request that resumed the task and got its lease. If the reply to that commit is lost,
@@ -41,7 +41,7 @@ pub struct TurnConfig {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resumed_by: Option<TaskId>,
     #[serde(default, skip_serializing_if = "Carrier::is_empty")]
-    pub trace: Carrier,
+    pub(crate) trace: Carrier,
 }
 
 impl TurnConfig {
@@ -68,16 +68,16 @@ impl TurnConfig {
 pub struct Meter {
     /// Turns that have been settled.
     #[serde(skip_serializing_if = "is_zero")]
-    pub settled: Usage,
+    pub(crate) settled: Usage,
     /// This turn, up to its last checkpoint.
     #[serde(skip_serializing_if = "is_zero")]
-    pub recorded: Usage,
+    pub(super) recorded: Usage,
     /// The step under way. It is dropped when the task is recovered, because a lost step is free.
     #[serde(skip_serializing_if = "is_zero")]
-    pub current: Usage,
+    pub(crate) current: Usage,
     /// The run has failed with no request having reached its model or agent. It is set only in the turn's last commit.
     #[serde(skip)]
-    pub sent_nothing: bool,
+    pub(super) sent_nothing: bool,
 }
 
 impl Meter {

@@ -26,16 +26,16 @@ use crate::protocol::{Message, StreamResponse, weight_of_chunk};
 /// Some clients ignore SSE comments, and give up on a stream that has had no event for five minutes.
 const REPEAT_STATUS_EVERY: Duration = Duration::from_secs(60);
 
-pub struct Update {
+pub(crate) struct Update {
     /// The log's event to resume after: the stream's `Last-Event-ID`.
-    pub seq: i32,
-    pub item: StreamResponse,
+    pub(crate) seq: i32,
+    pub(crate) item: StreamResponse,
     /// The stream ends with this one.
-    pub last: bool,
+    pub(crate) last: bool,
 }
 
 /// A task as of some event, and a subscription to the events after it.
-pub struct Watch {
+pub(crate) struct Watch {
     snapshot: Snapshot,
     /// Whether a stream starts with the snapshot.
     opens_with_task: bool,
@@ -68,7 +68,7 @@ struct Feed {
 impl Engine {
     /// Without `after_seq`, starts with the task as it is now. With it, gives the events after that one, even if
     /// the task has finished since.
-    pub async fn subscribe(
+    pub(crate) async fn subscribe(
         self: &Arc<Self>,
         caller: &Authorized,
         task_id: &str,
@@ -137,32 +137,32 @@ impl Watch {
     }
 
     /// The caller's access, as the database had it when the call was admitted.
-    pub fn access(&self) -> &Access {
+    pub(crate) fn access(&self) -> &Access {
         &self.feed.access
     }
 
     /// The caller's messages so far.
-    pub fn requests(&self) -> impl Iterator<Item = &Message> {
+    pub(crate) fn requests(&self) -> impl Iterator<Item = &Message> {
         self.snapshot.requests()
     }
 
-    pub fn shaped(self, shape: Shape) -> Self {
+    pub(crate) fn shaped(self, shape: Shape) -> Self {
         Self { shape, ..self }
     }
 
     /// The event that the watch starts after.
-    pub fn seq(&self) -> i32 {
+    pub(crate) fn seq(&self) -> i32 {
         self.snapshot.seq
     }
 
     /// The task as it is, without waiting.
-    pub fn now(self) -> Snapshot {
+    pub(crate) fn now(self) -> Snapshot {
         self.feed.held.keep();
         self.snapshot.with(self.feed.backlog)
     }
 
     /// The task once it has finished or paused.
-    pub async fn wait_for_turn_end(mut self) -> Result<Snapshot> {
+    pub(crate) async fn wait_for_turn_end(mut self) -> Result<Snapshot> {
         while !self.feed.ended {
             self.snapshot.apply(self.feed.next().await?);
         }
@@ -171,7 +171,7 @@ impl Watch {
     }
 
     /// Ends when the task finishes or pauses, or with an error if the caller's access ends first.
-    pub fn updates(self, history_length: Option<usize>) -> impl Stream<Item = Result<Update>> + Send {
+    pub(crate) fn updates(self, history_length: Option<usize>) -> impl Stream<Item = Result<Update>> + Send {
         let Self { snapshot, opens_with_task, shape, held_back, mut feed } = self;
         let mut shaper = match shape {
             Shape::Chunks => None,

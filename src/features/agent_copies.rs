@@ -17,19 +17,19 @@ use crate::store::{Db, org_lock};
 
 const MAX_COPIES_PER_KEY: usize = 50;
 
-pub struct NewCopy {
-    pub original_id: AgentId,
-    pub name: String,
-    pub role: AgentRole,
+pub(crate) struct NewCopy {
+    pub(crate) original_id: AgentId,
+    pub(crate) name: String,
+    pub(crate) role: AgentRole,
 }
 
 /// Oldest first.
-pub async fn of_key(db: &Db, key: &LiveKey) -> Result<Vec<Model>> {
+pub(crate) async fn of_key(db: &Db, key: &LiveKey) -> Result<Vec<Model>> {
     Ok(Entity::find().filter(Column::KeyId.eq(key.id)).order_by_asc(Column::Id).all(db).await?)
 }
 
 /// `changes` is where an organization's changes wait for its lock without holding a connection.
-pub async fn create(db: &Db, changes: &KeyedSemaphore<OrgId>, key: &LiveKey, new: NewCopy) -> Result<Model> {
+pub(crate) async fn create(db: &Db, changes: &KeyedSemaphore<OrgId>, key: &LiveKey, new: NewCopy) -> Result<Model> {
     let _permit = changes.take(key.org_id).await?;
     let txn = Transaction::begin(db).await?;
     // Under the lock the grant cannot be removed, and no other copy can be added.
@@ -51,7 +51,7 @@ pub async fn create(db: &Db, changes: &KeyedSemaphore<OrgId>, key: &LiveKey, new
 }
 
 /// Its tasks and sessions are the key's own on the original, so they stay.
-pub async fn delete(db: &Db, key: &LiveKey, id: AgentCopyId) -> Result<()> {
+pub(crate) async fn delete(db: &Db, key: &LiveKey, id: AgentCopyId) -> Result<()> {
     Entity::delete_by_id(id).filter(Column::KeyId.eq(key.id)).exec(db).await?;
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::model::ids::{ApprovalId, OrgId, TaskId};
 use crate::store::entity::approval::{self, Column, Entity, Model};
 
 /// A request that is filed again, when its task pauses a second time, stays one request.
-pub async fn file(db: &impl ConnectionTrait, requests: &[Model]) -> Result<()> {
+pub(crate) async fn file(db: &impl ConnectionTrait, requests: &[Model]) -> Result<()> {
     if requests.is_empty() {
         return Ok(());
     }
@@ -28,7 +28,7 @@ pub async fn file(db: &impl ConnectionTrait, requests: &[Model]) -> Result<()> {
 }
 
 /// Ends the undecided requests of a task, and of the tasks that it delegated to.
-pub async fn close(
+pub(crate) async fn close(
     db: &impl ConnectionTrait,
     root_task_id: TaskId,
     task_id: TaskId,
@@ -43,7 +43,7 @@ pub async fn close(
     Ok(())
 }
 
-pub async fn find_all(
+pub(crate) async fn find_all(
     db: &impl ConnectionTrait,
     org_id: OrgId,
     ids: impl IntoIterator<Item = ApprovalId>,
@@ -51,7 +51,7 @@ pub async fn find_all(
     Ok(Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::Id.is_in(ids)).all(db).await?)
 }
 
-pub async fn any_undecided(db: &impl ConnectionTrait, root_task_id: TaskId) -> Result<bool> {
+pub(crate) async fn any_undecided(db: &impl ConnectionTrait, root_task_id: TaskId) -> Result<bool> {
     Ok(Entity::find().filter(pending_under(root_task_id)).one(db).await?.is_some())
 }
 

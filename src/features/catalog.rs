@@ -18,14 +18,14 @@ use crate::protocol::version::Version;
 const MAX_FORMER_CATALOGS: usize = 32;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Catalog {
-    pub backends: BTreeMap<String, SharedBackend>,
-    pub commands: BTreeMap<String, AcpCommand>,
+pub(crate) struct Catalog {
+    pub(crate) backends: BTreeMap<String, SharedBackend>,
+    pub(crate) commands: BTreeMap<String, AcpCommand>,
 }
 
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct SharedBackend {
+pub(crate) struct SharedBackend {
     dialect: Option<Dialect>,
     url: Option<String>,
     service: Option<Service>,
@@ -35,7 +35,7 @@ pub struct SharedBackend {
     #[serde(default)]
     headers: Vec<Header>,
     #[serde(default)]
-    pub identity: SharedIdentity,
+    pub(crate) identity: SharedIdentity,
     #[serde(alias = "allowed_organizations", alias = "allowed_orgs")]
     organizations: AllowedOrgs,
 }
@@ -55,32 +55,32 @@ impl TryFrom<Value> for VersionInYaml {
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct SharedIdentity {
+pub(crate) struct SharedIdentity {
     token: Option<Secret>,
     /// Read for each turn, so that it can be rotated.
-    pub token_file: Option<PathBuf>,
+    pub(crate) token_file: Option<PathBuf>,
     user_id: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct AcpCommand {
-    pub command: PathBuf,
+pub(crate) struct AcpCommand {
+    pub(crate) command: PathBuf,
     #[serde(default)]
-    pub args: Vec<String>,
+    pub(crate) args: Vec<String>,
     /// The process's whole environment, beside `HOME`, `TMPDIR`, `LANG` and a plain `PATH`.
     #[serde(default)]
-    pub env: BTreeMap<String, Secret>,
+    pub(crate) env: BTreeMap<String, Secret>,
     /// What the sandbox shows beside the system's own directories, when Portico is not root.
     #[serde(default)]
-    pub read_only: Vec<PathBuf>,
+    pub(crate) read_only: Vec<PathBuf>,
     #[serde(alias = "allowed_organizations", alias = "allowed_orgs")]
     organizations: AllowedOrgs,
 }
 
 /// The names that one organization may use.
 #[derive(serde::Serialize, utoipa::ToSchema)]
-pub struct Offer {
+pub(crate) struct Offer {
     backends: Vec<String>,
     acp_commands: Vec<String>,
 }
@@ -108,7 +108,7 @@ impl AllowedOrgs {
 }
 
 impl SharedBackend {
-    pub fn spec(&self) -> RemoteSpec {
+    pub(crate) fn spec(&self) -> RemoteSpec {
         let SharedIdentity { token, user_id, .. } = self.identity.clone();
         let Self { dialect, url, service, card_url, protocol_version, session_header, headers, .. } = self.clone();
         RemoteSpec {
@@ -126,7 +126,7 @@ impl SharedBackend {
 }
 
 impl Catalog {
-    pub fn checked(self) -> Result<Self> {
+    pub(crate) fn checked(self) -> Result<Self> {
         for (name, backend) in &self.backends {
             let root = format!("agent_backends.{name}");
             backend.spec().check_shape(&root)?;
@@ -137,26 +137,26 @@ impl Catalog {
         Ok(self)
     }
 
-    pub fn offer_to(&self, org_id: OrgId) -> Offer {
+    pub(crate) fn offer_to(&self, org_id: OrgId) -> Offer {
         Offer {
             backends: self.backends.keys().filter(|name| self.backend(name, org_id).is_ok()).cloned().collect(),
             acp_commands: self.commands.keys().filter(|name| self.command(name, org_id).is_ok()).cloned().collect(),
         }
     }
 
-    pub fn token_files(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn token_files(&self) -> impl Iterator<Item = &Path> {
         self.backends.values().filter_map(|backend| backend.identity.token_file.as_deref())
     }
 
     /// The error is the same whether the name does not exist or is not offered to this organization.
-    pub fn backend(&self, name: &str, org_id: OrgId) -> Result<&SharedBackend> {
+    pub(crate) fn backend(&self, name: &str, org_id: OrgId) -> Result<&SharedBackend> {
         let offered = self.backends.get(name).filter(|backend| backend.organizations.includes(org_id));
         offered.ok_or_else(|| {
             Error::invalid("runtime.backend", "is not in the `agent_backends` that this organization may use")
         })
     }
 
-    pub fn command(&self, name: &str, org_id: OrgId) -> Result<&AcpCommand> {
+    pub(crate) fn command(&self, name: &str, org_id: OrgId) -> Result<&AcpCommand> {
         let offered = self.commands.get(name).filter(|command| command.organizations.includes(org_id));
         offered.ok_or_else(|| {
             Error::invalid("runtime.command", "is not in the `acp_commands` that this organization may use")
@@ -166,7 +166,7 @@ impl Catalog {
 
 /// The catalog in force, which the file's reader replaces.
 #[derive(Clone, Default)]
-pub struct LiveCatalog(Arc<RwLock<Catalogs>>);
+pub(crate) struct LiveCatalog(Arc<RwLock<Catalogs>>);
 
 #[derive(Default)]
 struct Catalogs {
@@ -176,17 +176,17 @@ struct Catalogs {
 }
 
 impl LiveCatalog {
-    pub fn current(&self) -> Arc<Catalog> {
+    pub(crate) fn current(&self) -> Arc<Catalog> {
         self.0.read().current.clone()
     }
 
     /// The one in force and those it replaced, newest first. A task may be on a backend that has moved since.
-    pub fn history(&self) -> Vec<Arc<Catalog>> {
+    pub(crate) fn history(&self) -> Vec<Arc<Catalog>> {
         let catalogs = self.0.read();
         std::iter::once(&catalogs.current).chain(&catalogs.former).cloned().collect()
     }
 
-    pub fn replace(&self, catalog: Catalog) {
+    pub(crate) fn replace(&self, catalog: Catalog) {
         let mut catalogs = self.0.write();
         let replaced = std::mem::replace(&mut catalogs.current, Arc::new(catalog));
         catalogs.former.push_front(replaced);

@@ -9,7 +9,7 @@ use crate::store::sql;
 
 /// Keeps something that an agent relies on from being taken away under it. `how` ends the sentence
 /// "The agent X ...".
-pub async fn refuse_if_any(
+pub(crate) async fn refuse_if_any(
     db: &impl ConnectionTrait,
     org_id: OrgId,
     relies: impl Fn(&Model) -> bool,
@@ -23,7 +23,11 @@ pub async fn refuse_if_any(
 }
 
 /// Raises the version of each agent that uses the provider, since replicas cache a provider by its agent's version.
-pub async fn note_provider_change(db: &impl ConnectionTrait, org_id: OrgId, provider_id: ProviderId) -> Result<()> {
+pub(super) async fn note_provider_change(
+    db: &impl ConnectionTrait,
+    org_id: OrgId,
+    provider_id: ProviderId,
+) -> Result<()> {
     let raise = "
         UPDATE agent SET version = version + 1
         WHERE org_id = $1

@@ -1,21 +1,21 @@
 //! The rules and queries of each thing that an organization configures. Nothing here is a route or starts a task.
 
 pub mod access;
-pub mod agent_copies;
-pub mod agents;
-pub mod approvals;
-pub mod auth;
+pub(crate) mod agent_copies;
+pub(crate) mod agents;
+pub(crate) mod approvals;
+pub(crate) mod auth;
 pub mod billing;
-pub mod callers;
-pub mod catalog;
-pub mod channels;
-pub mod connectors;
-pub mod conversations;
-pub mod dependents;
-pub mod keys;
+mod callers;
+pub(crate) mod catalog;
+pub(crate) mod channels;
+pub(crate) mod connectors;
+pub(crate) mod conversations;
+pub(crate) mod dependents;
+pub(crate) mod keys;
 pub mod knowledge;
-pub mod orgs;
+pub(crate) mod orgs;
 pub mod providers;
-pub mod signing;
-pub mod usage;
-pub mod webhooks;
+pub(crate) mod signing;
+pub(crate) mod usage;
+pub(crate) mod webhooks;

@@ -29,13 +29,13 @@ use crate::store::entity::signing_key::{Column, Entity, Model};
 const RETIRED_KEY_LIFETIME: TimeDelta = TimeDelta::days(7);
 
 /// Every key that verifiers may still meet, newest first.
-pub fn published() -> Select<Entity> {
+pub(crate) fn published() -> Select<Entity> {
     let in_date = Condition::any().add(Column::PublishedUntil.is_null()).add(Column::PublishedUntil.gt(clock::now()));
     Entity::find().filter(in_date).order_by_desc(Column::Id)
 }
 
 /// Makes a current key for each purpose that has none.
-pub async fn ensure_keys(db: &impl ConnectionTrait, master_key: &MasterKey) -> Result<()> {
+pub(crate) async fn ensure_keys(db: &impl ConnectionTrait, master_key: &MasterKey) -> Result<()> {
     let keys = [generate(KeyPurpose::Card, master_key)?, generate(KeyPurpose::Webhook, master_key)?];
     let insert = Entity::insert_many(keys.map(IntoActiveModel::into_active_model));
     insert.on_conflict(OnConflict::new().do_nothing().to_owned()).exec_without_returning(db).await?;
@@ -43,7 +43,7 @@ pub async fn ensure_keys(db: &impl ConnectionTrait, master_key: &MasterKey) -> R
 }
 
 /// Retires the current key for `purpose`, and gives the new one.
-pub async fn rotate(change: &Change, purpose: KeyPurpose, master_key: &MasterKey) -> Result<Model> {
+pub(crate) async fn rotate(change: &Change, purpose: KeyPurpose, master_key: &MasterKey) -> Result<Model> {
     let current = Column::Purpose.eq(purpose).and(Column::PublishedUntil.is_null());
     let retire =
         Entity::update_many().col_expr(Column::PublishedUntil, Expr::value(clock::now() + RETIRED_KEY_LIFETIME));
@@ -56,7 +56,7 @@ pub async fn rotate(change: &Change, purpose: KeyPurpose, master_key: &MasterKey
 }
 
 /// Stops publishing a retired key at once.
-pub async fn withdraw(change: &Change, id: SigningKeyId) -> Result<()> {
+pub(crate) async fn withdraw(change: &Change, id: SigningKeyId) -> Result<()> {
     let key = Entity::find_by_id(id).one(&change.txn).await?;
     let key = key.ok_or_else(|| Error::not_found("signing key"))?;
     if key.published_until.is_none() {
@@ -81,7 +81,7 @@ fn generate(purpose: KeyPurpose, master_key: &MasterKey) -> Result<Model> {
     Ok(Model { id, purpose, sealed_private_key, public_key, created_at: clock::now(), published_until: None })
 }
 
-pub fn jwk(key: &Model) -> Value {
+pub(crate) fn jwk(key: &Model) -> Value {
     let encode = |bytes: &[u8]| BASE64_URL_SAFE_NO_PAD.encode(bytes);
     match key.purpose {
         KeyPurpose::Card => {
@@ -94,21 +94,21 @@ pub fn jwk(key: &Model) -> Value {
     }
 }
 
-pub struct WebhookKey {
-    pub pair: Ed25519KeyPair,
+pub(crate) struct WebhookKey {
+    pub(crate) pair: Ed25519KeyPair,
     pkcs8: Vec<u8>,
 }
 
 impl WebhookKey {
     /// The symmetric secret for one receiver. It tells nothing of the key, or of another receiver's secret.
-    pub fn secret_for(&self, audience: Uuid) -> [u8; 32] {
+    pub(super) fn secret_for(&self, audience: Uuid) -> [u8; 32] {
         hmac_sha256(&self.pkcs8, audience.as_bytes())
     }
 }
 
 /// Reads which keys are current from the database on each use, so a rotation holds on every replica at once.
 #[derive(Clone)]
-pub struct Keyring {
+pub(crate) struct Keyring {
     db: Db,
     master_key: MasterKey,
     /// ECDSA gives a different signature every time, so each is cached to keep a card's bytes the same.
@@ -116,12 +116,12 @@ pub struct Keyring {
 }
 
 impl Keyring {
-    pub fn new(db: Db, master_key: MasterKey) -> Self {
+    pub(crate) fn new(db: Db, master_key: MasterKey) -> Self {
         Self { db, master_key, card_signatures: Cache::new(10_000) }
     }
 
     /// A detached JWS over `payload`, as an `AgentCardSignature`.
-    pub async fn sign_card(&self, payload: &[u8], jwks_url: &str) -> Result<Value> {
+    pub(crate) async fn sign_card(&self, payload: &[u8], jwks_url: &str) -> Result<Value> {
         let current = published().filter(Column::Purpose.eq(KeyPurpose::Card)).filter(Column::PublishedUntil.is_null());
         let key = current.one(&self.db).await?.ok_or_else(|| Error::internal("there is no card key"))?;
         let header = json!({"alg": "ES256", "typ": "JOSE", "kid": key.id, "jku": jwks_url});
@@ -136,7 +136,7 @@ impl Keyring {
     }
 
     /// The current key first. A retired one signs too while it is published, so receivers have time to change.
-    pub async fn webhook_keys(&self) -> Result<Vec<WebhookKey>> {
+    pub(crate) async fn webhook_keys(&self) -> Result<Vec<WebhookKey>> {
         let keys = published().filter(Column::Purpose.eq(KeyPurpose::Webhook)).all(&self.db).await?;
         let open = |key: &Model| {
             let pkcs8 = self.pkcs8(key)?;

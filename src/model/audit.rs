@@ -5,11 +5,11 @@
 macro_rules! actions {
     ($($variant:ident $name:literal;)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-        pub enum AuditAction { $($variant),* }
+        pub(crate) enum AuditAction { $($variant),* }
 
         impl AuditAction {
             /// The name that is stored and shown. Customers' tools match on it, so it never changes.
-            pub fn name(self) -> &'static str {
+            pub(crate) fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name),* }
             }
         }

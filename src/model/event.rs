@@ -11,10 +11,10 @@ use crate::base::json::RawObject;
 use crate::protocol::{Artifact, Message, Part, Role};
 
 /// The name and the id of the artifact that holds the answer.
-pub const RESPONSE: &str = "response";
-pub const USAGE_KEY: &str = "portico/usage";
+pub(crate) const RESPONSE: &str = "response";
+pub(crate) const USAGE_KEY: &str = "portico/usage";
 /// Marks a task whose agent answered with a message alone.
-pub const REPLIED_KEY: &str = "portico/replied";
+pub(crate) const REPLIED_KEY: &str = "portico/replied";
 const REASON_KEY: &str = "portico/reason";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -56,12 +56,12 @@ pub struct Logged {
 }
 
 /// To the millisecond, which is what the protocol shows and so what callers filter by.
-pub fn now() -> DateTime<Utc> {
+pub(crate) fn now() -> DateTime<Utc> {
     clock::now().trunc_subsecs(3)
 }
 
 /// The reason in a status message that [`Event::ended`] made.
-pub fn reason_in(message: &Message) -> Option<Reason> {
+pub(crate) fn reason_in(message: &Message) -> Option<Reason> {
     let name = message.metadata.as_ref()?.get(REASON_KEY).as_string()?;
     Some(Reason::named(&name))
 }
@@ -87,7 +87,7 @@ impl Event {
     }
 
     /// The state that the event puts its task in, and when.
-    pub fn transition(&self) -> Option<(State, DateTime<Utc>)> {
+    pub(crate) fn transition(&self) -> Option<(State, DateTime<Utc>)> {
         match self {
             Self::Received { state, at, .. } | Self::Status { state, at, .. } => Some((*state, *at)),
             Self::Artifact { .. } => None,
@@ -111,7 +111,7 @@ impl Event {
         if let Self::Status { error_detail, .. } = self { error_detail.as_deref() } else { None }
     }
 
-    pub fn is_answer(&self) -> bool {
+    pub(crate) fn is_answer(&self) -> bool {
         matches!(self, Self::Artifact { artifact, .. } if artifact.artifact_id == RESPONSE)
     }
 

@@ -4,7 +4,7 @@ use crate::protocol::Part;
 
 /// One turn: what the caller sent, and what came back.
 #[derive(Debug, Clone, serde::Deserialize)]
-pub struct Exchange {
-    pub request: Vec<Part>,
-    pub reply: Vec<Part>,
+pub(crate) struct Exchange {
+    pub(crate) request: Vec<Part>,
+    pub(crate) reply: Vec<Part>,
 }

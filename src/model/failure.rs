@@ -95,7 +95,7 @@ impl Failure {
         Self { reason, message: message.into(), detail: None }
     }
 
-    pub fn cut_off(cause: &str) -> Self {
+    pub(crate) fn cut_off(cause: &str) -> Self {
         Self::new(Reason::OutputLimit, format!("The answer was cut off: {cause}."))
     }
 
@@ -105,7 +105,7 @@ impl Failure {
     }
 
     /// `detail` must have been redacted already: it is cut to length here, which could leave half of a secret.
-    pub fn with_detail(mut self, detail: &str) -> Self {
+    pub(crate) fn with_detail(mut self, detail: &str) -> Self {
         let detail = detail.trim();
         self.detail = if detail.is_empty() { None } else { Some(format!("{detail:.MAX_DETAIL_CHARS$}")) };
         self

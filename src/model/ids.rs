@@ -168,17 +168,17 @@ ids! {
 }
 
 impl ApprovalId {
-    pub fn of_call(call_id: ToolCallId) -> Self {
+    pub(crate) fn of_call(call_id: ToolCallId) -> Self {
         Self(call_id.0)
     }
 }
 
 impl CallerId {
-    pub fn of_key(key_id: KeyId) -> Self {
+    pub(crate) fn of_key(key_id: KeyId) -> Self {
         Self(key_id.0)
     }
 
-    pub fn of_member(user_id: UserId) -> Self {
+    pub(crate) fn of_member(user_id: UserId) -> Self {
         Self(user_id.0)
     }
 }
@@ -187,7 +187,7 @@ impl ChannelId {
     /// The channel that serves `/api/a2a`.
     pub const PLATFORM: Self = Self(Uuid::nil());
 
-    pub fn of_org(org_id: OrgId) -> Self {
+    pub(crate) fn of_org(org_id: OrgId) -> Self {
         Self(org_id.0)
     }
 

@@ -1,11 +1,11 @@
 //! Portico's own values: ids, an agent's settings, tariffs, task states and events. Nothing here does I/O.
 
 pub mod agent;
-pub mod audit;
+pub(crate) mod audit;
 pub mod door;
 pub mod enums;
 pub mod event;
-pub mod exchange;
+pub(crate) mod exchange;
 pub mod failure;
 pub mod ids;
 pub mod snapshot;

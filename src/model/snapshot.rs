@@ -20,9 +20,9 @@ pub struct Snapshot {
     pub seq: i32,
     pub task: Task,
     /// Of the request that opened the current turn.
-    pub request_metadata: RawObject,
+    pub(crate) request_metadata: RawObject,
     /// The weight of every event that was applied.
-    pub log_bytes: usize,
+    pub(crate) log_bytes: usize,
     /// Where each artifact is in the task, by its id.
     artifact_indexes: HashMap<String, usize>,
 }
@@ -113,7 +113,7 @@ impl Snapshot {
     }
 
     /// The turn as its conversation keeps it: the answer, then any question or reason for ending.
-    pub fn exchange(&self) -> Exchange {
+    pub(crate) fn exchange(&self) -> Exchange {
         let request = self.request().map(|message| message.parts.clone()).unwrap_or_default();
         let mut reply = self.answer().to_vec();
         if self.state != State::Completed
@@ -125,7 +125,7 @@ impl Snapshot {
     }
 
     /// What a blocking send answers: the task, or the message that its agent replied with in place of one.
-    pub fn into_result(self, history_length: Option<usize>) -> StreamResponse {
+    pub(crate) fn into_result(self, history_length: Option<usize>) -> StreamResponse {
         if self.task.metadata.as_ref().is_some_and(|metadata| metadata.find(REPLIED_KEY).is_some()) {
             let message_id = self.task.id.clone();
             return StreamResponse::Message(
@@ -136,7 +136,7 @@ impl Snapshot {
     }
 
     /// The task with at most the last `history_length` messages.
-    pub fn into_task(mut self, history_length: Option<usize>) -> Task {
+    pub(crate) fn into_task(mut self, history_length: Option<usize>) -> Task {
         if let Some(history) = &mut self.task.history
             && let Some(keep) = history_length
         {
@@ -166,7 +166,7 @@ impl Snapshot {
     }
 }
 
-pub fn answer_of(task: &Task) -> &[Part] {
+pub(crate) fn answer_of(task: &Task) -> &[Part] {
     let response = task.artifacts.iter().flatten().find(|artifact| artifact.artifact_id == RESPONSE);
     response.map_or(&[], |artifact| &artifact.parts)
 }

@@ -36,7 +36,7 @@ impl State {
     }
 
     /// A turn is under way or queued. Only then does the task hold funds and count as in flight.
-    pub fn is_running(self) -> bool {
+    pub(crate) fn is_running(self) -> bool {
         matches!(self, Submitted | Working)
     }
 
@@ -45,7 +45,7 @@ impl State {
     }
 
     /// Cancelling twice is cancelling once, but a task that ended any other way stays as it ended.
-    pub fn check_cancelable(self) -> Result<()> {
+    pub(crate) fn check_cancelable(self) -> Result<()> {
         if self.is_final() && self != Self::Canceled {
             return Err(Error::new(Code::TaskNotCancelable, format!("The task is already {self}.")));
         }

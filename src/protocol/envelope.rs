@@ -55,13 +55,13 @@ pub struct Call {
 }
 
 /// A request whose method has not been looked up.
-pub struct Request {
-    pub method: String,
-    pub params: RawJson,
+pub(crate) struct Request {
+    pub(crate) method: String,
+    pub(crate) params: RawJson,
 }
 
 impl Request {
-    pub fn into_call(self) -> Result<Call> {
+    pub(crate) fn into_call(self) -> Result<Call> {
         method_named(&self.method).map(|(method, version)| Call { method, version, params: self.params })
     }
 }
@@ -73,7 +73,7 @@ impl Method {
     }
 }
 
-pub fn method_names() -> impl Iterator<Item = &'static str> {
+pub(crate) fn method_names() -> impl Iterator<Item = &'static str> {
     METHODS.into_iter().flat_map(|(_, v1, v03)| [v1, v03[0]])
 }
 
@@ -83,7 +83,7 @@ pub fn read(body: &[u8]) -> (Value, Result<Call>) {
     (id, request.and_then(Request::into_call))
 }
 
-pub fn read_request(body: &[u8]) -> (Value, Result<Request>) {
+pub(crate) fn read_request(body: &[u8]) -> (Value, Result<Request>) {
     let invalid = |problem: &str| Error::new(Code::InvalidRequest, problem);
     let request = match RawJson::parse(body) {
         Ok(request) if request.is_object() => request,
@@ -108,7 +108,7 @@ pub fn read_request(body: &[u8]) -> (Value, Result<Request>) {
     (json::typed(id, "id").unwrap_or_default(), call())
 }
 
-pub fn method_named(name: &str) -> Result<(Method, Version)> {
+pub(crate) fn method_named(name: &str) -> Result<(Method, Version)> {
     for (method, v1, v03) in METHODS {
         if name == v1 {
             return Ok((method, Version::V1));
@@ -121,7 +121,7 @@ pub fn method_named(name: &str) -> Result<(Method, Version)> {
 }
 
 /// Checks an `A2A-Version`. A patch number does not change the protocol.
-pub fn check_version(version: &str) -> Result<()> {
+pub(crate) fn check_version(version: &str) -> Result<()> {
     let numbers: Option<Vec<u32>> = version.split('.').map(|number| number.parse().ok()).collect();
     match numbers.as_deref() {
         Some([1] | [1, 0] | [1, 0, _] | [0, 3] | [0, 3, _]) => Ok(()),
@@ -133,13 +133,13 @@ pub fn check_version(version: &str) -> Result<()> {
 }
 
 #[derive(Serialize)]
-pub struct Success<'a, T> {
+pub(crate) struct Success<'a, T> {
     jsonrpc: &'static str,
     id: &'a Value,
     result: T,
 }
 
-pub fn success<T: Serialize>(id: &Value, result: T) -> Success<'_, T> {
+pub(crate) fn success<T: Serialize>(id: &Value, result: T) -> Success<'_, T> {
     Success { jsonrpc: "2.0", id, result }
 }
 

@@ -7,13 +7,13 @@ use super::{Message, Part, Role};
 use crate::base::error::{Error, Result};
 use crate::base::json::{self, RawJson, numbers};
 
-pub const URI: &str = "https://kagent.dev/extensions/hitl/v1";
+pub(crate) const URI: &str = "https://kagent.dev/extensions/hitl/v1";
 /// About 30,000 values.
 const MAX_REPLY_TREE_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type")]
-pub enum Request {
+pub(crate) enum Request {
     #[serde(rename = "tool_approval_request")]
     Approval {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,37 +32,37 @@ pub enum Request {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct ToolCall {
-    pub id: String,
+pub(crate) struct ToolCall {
+    pub(crate) id: String,
     #[serde(default)]
-    pub call_id: String,
-    pub name: String,
+    pub(crate) call_id: String,
+    pub(crate) name: String,
     #[serde(default, deserialize_with = "json::empty_if_null")]
-    pub args: Map<String, Value>,
+    pub(crate) args: Map<String, Value>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Question {
-    pub question: String,
+pub(crate) struct Question {
+    pub(crate) question: String,
     #[serde(default, deserialize_with = "json::empty_if_null")]
-    pub choices: Vec<String>,
+    pub(crate) choices: Vec<String>,
     #[serde(default)]
-    pub multiple: bool,
+    pub(crate) multiple: bool,
 }
 
 /// Says that the request is a sub-agent's.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Nested {
-    pub subagent_name: String,
-    pub task_id: String,
-    pub context_id: String,
-    pub tools: Vec<ToolCall>,
+pub(crate) struct Nested {
+    pub(crate) subagent_name: String,
+    pub(crate) task_id: String,
+    pub(crate) context_id: String,
+    pub(crate) tools: Vec<ToolCall>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type")]
-pub enum Response {
+pub(crate) enum Response {
     #[serde(rename = "tool_approval_response")]
     Approval { approvals: Vec<Decision> },
     #[serde(rename = "ask_user_response")]
@@ -70,35 +70,35 @@ pub enum Response {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Decision {
-    pub id: String,
-    pub approved: bool,
-    pub rejection_reason: Option<String>,
+pub(crate) struct Decision {
+    pub(crate) id: String,
+    pub(crate) approved: bool,
+    pub(crate) rejection_reason: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Answer {
-    pub answer: Vec<String>,
+pub(crate) struct Answer {
+    pub(crate) answer: Vec<String>,
 }
 
 /// A message counts only if it both lists the extension and has its payload.
-pub fn raw_payload(message: &Message) -> Option<RawJson> {
+pub(crate) fn raw_payload(message: &Message) -> Option<RawJson> {
     message.extensions.as_ref()?.iter().find(|uri| *uri == URI)?;
     message.metadata.as_ref()?.find(URI)
 }
 
-pub fn payload(message: &Message) -> Option<Value> {
+pub(crate) fn payload(message: &Message) -> Option<Value> {
     raw_payload(message).as_ref().map(tree_of)
 }
 
 /// Parses a pause's JSON. It may hold a call to approve, so a long number in its arguments becomes a string and is not
 /// rounded.
-pub fn tree_of(pause: &RawJson) -> Value {
+pub(crate) fn tree_of(pause: &RawJson) -> Value {
     json::parse(numbers::quote_long(pause.text(), &["args", "arguments", "reason"]).as_bytes()).unwrap_or_default()
 }
 
 /// The payload is parsed, unlike the rest of a caller's metadata, so its size as a tree is bounded.
-pub fn check_size(reply: &Message) -> Result<()> {
+pub(crate) fn check_size(reply: &Message) -> Result<()> {
     if raw_payload(reply).is_some_and(|payload| payload.tree_bytes() > MAX_REPLY_TREE_BYTES) {
         return Err(Error::invalid(format!("message.metadata[{URI}]"), "has far more values than a reply can need"));
     }
@@ -106,7 +106,7 @@ pub fn check_size(reply: &Message) -> Result<()> {
 }
 
 /// The message with `payload` as its metadata, under this extension.
-pub fn carrying(message: Message, payload: impl Into<RawJson>) -> Message {
+pub(crate) fn carrying(message: Message, payload: impl Into<RawJson>) -> Message {
     Message { extensions: Some(vec![URI.to_owned()]), metadata: Some([(URI, payload)].into()), ..message }
 }
 
@@ -115,7 +115,7 @@ fn approval_text(tools: &[ToolCall]) -> String {
 }
 
 impl Question {
-    pub fn to_text(&self) -> String {
+    pub(crate) fn to_text(&self) -> String {
         let Self { question, choices, multiple } = self;
         match choices.as_slice() {
             [] => question.clone(),
@@ -125,21 +125,21 @@ impl Question {
 }
 
 impl Request {
-    pub fn of(message: &Message) -> Option<Self> {
+    pub(crate) fn of(message: &Message) -> Option<Self> {
         Self::deserialize(payload(message)?).ok()
     }
 
-    pub fn message(&self, text: String) -> Message {
+    pub(crate) fn message(&self, text: String) -> Message {
         carrying(Message::new(Role::Agent, vec![Part::text(text)]), json!(self))
     }
 
-    pub fn approval_message(tools: Vec<ToolCall>) -> Message {
+    pub(crate) fn approval_message(tools: Vec<ToolCall>) -> Message {
         let hint = approval_text(&tools);
         Self::Approval { hint: Some(hint.clone()), tools, nested: None }.message(hint)
     }
 
     /// For a caller who reads only text.
-    pub fn to_text(&self) -> String {
+    pub(crate) fn to_text(&self) -> String {
         match self {
             Self::Approval { tools, .. } => approval_text(tools),
             Self::Questions { questions, .. } => questions.iter().map(Question::to_text).collect::<Vec<_>>().join("\n"),
@@ -147,7 +147,7 @@ impl Request {
     }
 
     /// Reads a reply, which must answer exactly what was asked. `None` is a plain answer to a question.
-    pub fn read_reply(&self, reply: &Message) -> Result<Option<Response>> {
+    pub(crate) fn read_reply(&self, reply: &Message) -> Result<Option<Response>> {
         let invalid = |problem: &dyn std::fmt::Display| Error::invalid(format!("message.metadata[{URI}]"), problem);
         let response = payload(reply).map(Response::deserialize).transpose().map_err(|error| invalid(&error))?;
         match (self, &response) {

@@ -42,7 +42,7 @@ impl From<AnyMessage> for Message {
 }
 
 /// Protobuf writes an unset string as an empty one.
-pub fn given(text: Option<String>) -> Option<String> {
+pub(crate) fn given(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }
 

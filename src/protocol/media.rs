@@ -4,10 +4,10 @@ use super::{Part, PartContent};
 use crate::base::error::{Code, Error, Result};
 
 /// Some clients compare modes letter for letter, so the usual two are spelled out.
-pub const ANYTHING: &[&str] = &["text/plain", "application/json", "*/*"];
+pub(crate) const ANYTHING: &[&str] = &["text/plain", "application/json", "*/*"];
 
 /// In lower case and without parameters. A file that states none is known by its name.
-pub fn type_of(part: &Part) -> String {
+pub(crate) fn type_of(part: &Part) -> String {
     let stated = part.media_type.as_deref().and_then(|text| text.split(';').next()).map(str::trim);
     if let Some(stated) = stated.filter(|stated| !stated.is_empty()) {
         return stated.to_ascii_lowercase();
@@ -21,7 +21,7 @@ pub fn type_of(part: &Part) -> String {
     name.and_then(|name| mime_guess::from_path(name).first_raw()).unwrap_or("application/octet-stream").into()
 }
 
-pub fn check_accepted(parts: &[Part], modes: &[&str]) -> Result<()> {
+pub(crate) fn check_accepted(parts: &[Part], modes: &[&str]) -> Result<()> {
     let accepts = |media_type: &str| {
         modes.iter().any(|mode| match mode.strip_suffix('*') {
             Some(family) => family == "*/" || media_type.starts_with(family),
@@ -38,7 +38,7 @@ pub fn check_accepted(parts: &[Part], modes: &[&str]) -> Result<()> {
 }
 
 /// A text file, introduced so that a model can tell it from the message.
-pub fn text_file(part: &Part, bytes: &[u8], field: &str) -> Result<String> {
+pub(crate) fn text_file(part: &Part, bytes: &[u8], field: &str) -> Result<String> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed {
         return Err(Error::invalid(field, "a text file must be UTF-8, or UTF-16 with a byte order mark"));

@@ -1,13 +1,13 @@
 //! A2A 1.0's messages and tasks. Their data and metadata stay as JSON text, which a clone shares.
 
 pub mod envelope;
-pub mod hitl;
+pub(crate) mod hitl;
 pub mod incoming;
-pub mod media;
-pub mod protobuf;
+pub(crate) mod media;
+pub(crate) mod protobuf;
 pub mod results;
-pub mod status;
-pub mod steps;
+pub(crate) mod status;
+pub(crate) mod steps;
 pub mod v03;
 pub mod version;
 mod weight;
@@ -21,7 +21,7 @@ use chrono::{DateTime, Utc};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
-pub use self::weight::{weight_of, weight_of_chunk};
+pub(crate) use self::weight::{weight_of, weight_of_chunk};
 use super::base::json::{RawJson, RawObject};
 
 pub type Metadata = Option<RawObject>;
@@ -60,13 +60,13 @@ impl Part {
         if let PartContent::Text(text) = &self.content { Some(text) } else { None }
     }
 
-    pub fn as_data(&self) -> Option<&RawJson> {
+    pub(crate) fn as_data(&self) -> Option<&RawJson> {
         if let PartContent::Data(data) = &self.content { Some(data) } else { None }
     }
 }
 
 /// Serializes bytes as base64.
-pub struct Base64<'a>(pub &'a [u8]);
+pub(crate) struct Base64<'a>(pub(crate) &'a [u8]);
 
 impl Serialize for Base64<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -178,7 +178,7 @@ pub struct TaskStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<Message>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub timestamp: Option<DateTime<Utc>>,
+    pub(crate) timestamp: Option<DateTime<Utc>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -228,6 +228,6 @@ pub enum StreamResponse {
     ArtifactUpdate(TaskArtifactUpdateEvent),
 }
 
-pub fn text_of(parts: &[Part]) -> String {
+pub(crate) fn text_of(parts: &[Part]) -> String {
     parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n")
 }

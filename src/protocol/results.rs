@@ -55,7 +55,7 @@ pub fn stream_item(result: RawJson) -> Option<StreamResponse> {
     })
 }
 
-pub fn task(task: RawJson) -> Option<Task> {
+pub(crate) fn task(task: RawJson) -> Option<Task> {
     let [id, context_id, its_status, artifacts, history, its_metadata] =
         task.pick(["id", "contextId", "status", "artifacts", "history", "metadata"]);
     // An empty artifact is three bytes of JSON, and far more in memory.

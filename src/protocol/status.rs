@@ -33,7 +33,7 @@ fn canonical(code: Code) -> (Grpc, &'static str) {
     }
 }
 
-pub fn details(error: &Error) -> Value {
+pub(crate) fn details(error: &Error) -> Value {
     let info =
         json!({"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": error.reason(), "domain": domain(error)});
     let violation = error.field.as_ref().map(|field| {
@@ -45,7 +45,7 @@ pub fn details(error: &Error) -> Value {
     [info].into_iter().chain(violation).collect()
 }
 
-pub fn as_json(error: &Error) -> Value {
+pub(crate) fn as_json(error: &Error) -> Value {
     let code = error.code.http_status();
     let (_, status) = canonical(error.code);
     json!({"error": {"code": code, "status": status, "message": error.message, "details": details(error)}})

@@ -6,7 +6,7 @@ use super::{Artifact, Base64, Message, Part, PartContent, Role, StreamResponse, 
 use crate::base::json::RawJson;
 
 /// 0.3 data must be an object. Anything else goes in `{"value": …}` under this metadata flag, as the official SDKs do it.
-pub const WRAPPED_DATA: &str = "data_part_compat";
+pub(super) const WRAPPED_DATA: &str = "data_part_compat";
 
 /// 0.3 leaves an unset field out.
 fn object<const N: usize>(fields: [(&str, RawJson); N]) -> RawJson {
@@ -79,7 +79,7 @@ fn state_name(state: &TaskState) -> &'static str {
     STATES.iter().find(|(_, known)| known == state).map_or("unknown", |(name, _)| name)
 }
 
-pub fn state_named(name: &RawJson) -> Option<TaskState> {
+pub(crate) fn state_named(name: &RawJson) -> Option<TaskState> {
     let name = name.as_string()?;
     STATES.into_iter().find(|(known, _)| *known == name).map(|(_, state)| state)
 }

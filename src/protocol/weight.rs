@@ -28,12 +28,12 @@ impl Artifact {
     }
 }
 
-pub fn weight_of(parts: &[Part]) -> usize {
+pub(crate) fn weight_of(parts: &[Part]) -> usize {
     parts.iter().map(Part::weight).sum()
 }
 
 /// What a chunk adds to an artifact. Its first text joins the text before it, and so needs no part of its own.
-pub fn weight_of_chunk(parts: &[Part]) -> usize {
+pub(crate) fn weight_of_chunk(parts: &[Part]) -> usize {
     let joins = parts.first().is_some_and(|part| part.as_text().is_some());
     weight_of(parts) - if joins { size_of::<Part>() } else { 0 }
 }

@@ -6,7 +6,7 @@ use super::{Ending, Host, Runtime, Turn};
 use crate::model::failure::Failure;
 use crate::protocol::media::ANYTHING;
 
-pub struct Echo;
+pub(crate) struct Echo;
 
 #[async_trait]
 impl Runtime for Echo {

@@ -15,28 +15,28 @@ enum HandoverState {
     Requested,
 }
 
-pub struct Handover<'a> {
+pub(crate) struct Handover<'a> {
     draining: &'a CancellationToken,
     state: watch::Sender<HandoverState>,
 }
 
 impl<'a> Handover<'a> {
-    pub fn new(draining: &'a CancellationToken) -> Self {
+    pub(crate) fn new(draining: &'a CancellationToken) -> Self {
         Self { draining, state: watch::Sender::new(HandoverState::Forbidden) }
     }
 
     /// Whatever the run does from here can be done again, from its last checkpoint.
-    pub fn allow(&self) {
+    pub(crate) fn allow(&self) {
         self.state.send_replace(HandoverState::Allowed);
     }
 
-    pub fn forbid(&self) {
+    pub(crate) fn forbid(&self) {
         self.state.send_replace(HandoverState::Forbidden);
     }
 
     /// Call it before work that cannot be repeated. A replica that is shutting down might not see that work's end, so
     /// there this never returns, and another replica resumes the run.
-    pub async fn begin_unrepeatable(&self) {
+    pub(super) async fn begin_unrepeatable(&self) {
         if self.draining.is_cancelled() {
             self.request().await;
         }
@@ -44,13 +44,13 @@ impl<'a> Handover<'a> {
     }
 
     /// Asks for the run to move now. It never returns, since the engine drops the run.
-    pub async fn request(&self) {
+    pub(crate) async fn request(&self) {
         self.state.send_replace(HandoverState::Requested);
         std::future::pending().await
     }
 
     /// Returns when the run should be dropped, and its task left for any replica to resume.
-    pub async fn due(&self) {
+    pub(crate) async fn due(&self) {
         let reached =
             async |wanted: HandoverState| drop(self.state.subscribe().wait_for(|state| *state == wanted).await);
         let at_shutdown = async {

@@ -11,39 +11,39 @@ use crate::model::agent::spec::{BuiltinTool, LlmSpec};
 use crate::model::ids::ConnectorId;
 use crate::store::entity::connector;
 
-pub struct Inventory {
-    pub connectors: Vec<ConnectorTools>,
+pub(crate) struct Inventory {
+    pub(crate) connectors: Vec<ConnectorTools>,
     sub_agents: Vec<String>,
 }
 
-pub struct ConnectorTools {
-    pub id: ConnectorId,
-    pub name: String,
+pub(crate) struct ConnectorTools {
+    pub(crate) id: ConnectorId,
+    pub(crate) name: String,
     /// `None` if they cannot be listed.
-    pub tools: Option<Arc<Vec<Tool>>>,
+    pub(crate) tools: Option<Arc<Vec<Tool>>>,
     /// In lower case.
     names: HashSet<String>,
 }
 
 /// A guardrail that names a tool which the agent does not seem to have.
-pub struct Gap {
+pub(crate) struct Gap {
     /// The rule's index.
-    pub rule: usize,
+    pub(crate) rule: usize,
     /// The connectors that may have the tool under another name.
-    pub connectors: Vec<ConnectorId>,
+    pub(crate) connectors: Vec<ConnectorId>,
     /// Whether the tool is certainly gone. If not, it may be on a connector that cannot be listed.
-    pub is_lost: bool,
+    pub(crate) is_lost: bool,
     /// Whether a connector that cannot be listed is known to have had it.
     is_on_unlisted: bool,
 }
 
 impl ConnectorTools {
-    pub fn new(connector: &connector::Model, tools: Option<Arc<Vec<Tool>>>) -> Self {
+    pub(crate) fn new(connector: &connector::Model, tools: Option<Arc<Vec<Tool>>>) -> Self {
         let names = tools.iter().flat_map(|tools| tools.iter()).map(|tool| tool.name.to_ascii_lowercase()).collect();
         Self { id: connector.id, name: connector.name.clone(), tools, names }
     }
 
-    pub fn listed(&self) -> &[Tool] {
+    pub(crate) fn listed(&self) -> &[Tool] {
         self.tools.as_deref().map_or(&[], Vec::as_slice)
     }
 
@@ -59,7 +59,7 @@ impl ConnectorTools {
 
 impl Gap {
     /// Whether a connector's tool may be the lost one.
-    pub fn holds(&self, connector_id: ConnectorId, tool: &str, known: &KnownTools) -> bool {
+    pub(crate) fn holds(&self, connector_id: ConnectorId, tool: &str, known: &KnownTools) -> bool {
         !self.is_on_unlisted
             && self.connectors.contains(&connector_id)
             && known.get(&connector_id).is_none_or(|names| !names.contains(&tool.to_ascii_lowercase()))
@@ -67,16 +67,16 @@ impl Gap {
 }
 
 impl Inventory {
-    pub fn new(spec: &LlmSpec, connectors: Vec<ConnectorTools>) -> Self {
+    pub(crate) fn new(spec: &LlmSpec, connectors: Vec<ConnectorTools>) -> Self {
         Self { connectors, sub_agents: spec.sub_agents.clone() }
     }
 
-    pub fn is_complete(&self) -> bool {
+    pub(super) fn is_complete(&self) -> bool {
         self.connectors.iter().all(|connector| connector.tools.is_some())
     }
 
     /// Every tool, as a rule would best name it.
-    pub fn rule_names(&self) -> Vec<String> {
+    pub(crate) fn rule_names(&self) -> Vec<String> {
         let mut names = Vec::new();
         for connector in &self.connectors {
             names.extend(connector.listed().iter().map(|tool| format!("{}/{}", connector.name, tool.name)));
@@ -87,12 +87,12 @@ impl Inventory {
     }
 
     /// `wanted` is in lower case.
-    pub fn has_own_tool(&self, wanted: &str) -> bool {
+    pub(super) fn has_own_tool(&self, wanted: &str) -> bool {
         self.sub_agents.iter().any(|slug| slug == wanted)
             || self.connectors.iter().any(|connector| connector.is_among(wanted, &connector.names))
     }
 
-    pub fn gaps(&self, guardrails: &Guardrails, known: &KnownTools) -> Vec<Gap> {
+    pub(crate) fn gaps(&self, guardrails: &Guardrails, known: &KnownTools) -> Vec<Gap> {
         guardrails.0.iter().enumerate().filter_map(|(index, rule)| self.gap(index, rule, known)).collect()
     }
 
@@ -127,7 +127,7 @@ impl Inventory {
     }
 
     /// The tools of the connectors that are in no gap.
-    pub fn settled(&self, gaps: &[Gap]) -> KnownTools {
+    pub(crate) fn settled(&self, gaps: &[Gap]) -> KnownTools {
         let is_settled = |connector: &&ConnectorTools| {
             connector.tools.is_some() && gaps.iter().all(|gap| !gap.connectors.contains(&connector.id))
         };
@@ -135,7 +135,7 @@ impl Inventory {
     }
 
     /// The name that `wanted` is most likely a misspelling of.
-    pub fn nearest(&self, wanted: &str) -> String {
+    pub(super) fn nearest(&self, wanted: &str) -> String {
         let distance = |name: &String| {
             let name = name.to_ascii_lowercase();
             let bare = name.split_once('/').map_or(name.as_str(), |(_, tool)| tool);

@@ -1,26 +1,26 @@
 //! What answers a turn. A runtime only emits output: the engine stores it, bills for it and tells the caller.
 
-pub mod acp;
+pub(crate) mod acp;
 mod echo;
-pub mod handover;
-pub mod inventory;
-pub mod llm;
+pub(crate) mod handover;
+pub(crate) mod inventory;
+pub(crate) mod llm;
 pub mod mcp;
-pub mod output;
-pub mod pause;
+pub(crate) mod output;
+pub(crate) mod pause;
 pub mod remote;
-pub mod rule_check;
+pub(crate) mod rule_check;
 mod services;
 mod turn;
-pub mod vetting;
+pub(crate) mod vetting;
 
 use async_trait::async_trait;
 
 use self::handover::Handover;
 use self::output::Output;
 use self::remote::breaker::ProbePermit;
-pub use self::services::{LocalProcesses, Services};
-pub use self::turn::{AbandonedTask, Ending, Turn};
+pub(crate) use self::services::{LocalProcesses, Services};
+pub(crate) use self::turn::{AbandonedTask, Ending, Turn};
 use crate::base::error::Result;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::failure::Failure;
@@ -29,7 +29,7 @@ use crate::protocol::{Message, Task};
 use crate::store::entity::agent;
 /// One kind of agent. It is implemented on the kind's settings, and [`of`] finds it.
 #[async_trait]
-pub trait Runtime: Send + Sync {
+pub(crate) trait Runtime: Send + Sync {
     /// Media types, which may end in `/*`.
     fn input_modes(&self) -> &'static [&'static str];
 
@@ -63,7 +63,7 @@ pub trait Runtime: Send + Sync {
     async fn run(&self, turn: &Turn, host: &Host<'_>) -> Result<Ending, Failure>;
 }
 
-pub fn of(spec: &RuntimeSpec) -> &dyn Runtime {
+pub(crate) fn of(spec: &RuntimeSpec) -> &dyn Runtime {
     match spec {
         RuntimeSpec::Echo {} => &echo::Echo,
         RuntimeSpec::Llm(llm) => llm,
@@ -73,16 +73,16 @@ pub fn of(spec: &RuntimeSpec) -> &dyn Runtime {
 }
 
 /// What a run can use.
-pub struct Host<'a> {
-    pub services: &'a Services,
-    pub output: &'a Output,
-    pub handover: &'a Handover<'a>,
-    pub delegator: &'a dyn Delegator,
+pub(crate) struct Host<'a> {
+    pub(crate) services: &'a Services,
+    pub(crate) output: &'a Output,
+    pub(crate) handover: &'a Handover<'a>,
+    pub(crate) delegator: &'a dyn Delegator,
 }
 
 /// How a run calls a sub-agent. The engine implements it.
 #[async_trait]
-pub trait Delegator: Send + Sync {
+pub(crate) trait Delegator: Send + Sync {
     /// How many tasks may run at once below this one, at any depth. It is at least 1.
     fn max_children(&self) -> u32;
 

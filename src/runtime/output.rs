@@ -16,10 +16,10 @@ use crate::model::tariff::Usage;
 use crate::protocol::{Artifact, Message, Part, weight_of_chunk};
 
 /// The prefix of a checkpoint whose turn another replica may take over.
-pub const OFFERED: &str = "offered:";
+pub(crate) const OFFERED: &str = "offered:";
 
 /// Each is sent by the method of [`Output`] that describes it.
-pub enum Signal {
+pub(crate) enum Signal {
     Answer { parts: Vec<Part>, replace: bool },
     KeepAnswer,
     Artifact { artifact: Artifact, append: bool, last_chunk: bool },
@@ -35,7 +35,7 @@ pub enum Signal {
 
 impl Signal {
     /// About how many bytes it adds to the task.
-    pub fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         match self {
             Self::Answer { parts, .. } => weight_of_chunk(parts),
             Self::Artifact { artifact, .. } => artifact.weight(),
@@ -48,66 +48,66 @@ impl Signal {
 
 /// The queue is unbounded so that a commit never stalls a model's stream. What goes into it counts against the memory
 /// budget, and a run that is over its share reads no more from its upstream.
-pub struct Output {
+pub(crate) struct Output {
     signals: mpsc::UnboundedSender<Signal>,
     /// The requests that may have reached the turn's model or agent.
     requests: AtomicU32,
 }
 
 impl Output {
-    pub fn channel() -> (Self, mpsc::UnboundedReceiver<Signal>) {
+    pub(crate) fn channel() -> (Self, mpsc::UnboundedReceiver<Signal>) {
         let (sender, signals) = mpsc::unbounded_channel();
         (Self { signals: sender, requests: AtomicU32::new(0) }, signals)
     }
 
     /// Adds to the answer. A run's first parts replace whatever an earlier run wrote.
-    pub fn answer(&self, parts: Vec<Part>) {
+    pub(crate) fn answer(&self, parts: Vec<Part>) {
         self.send(Signal::Answer { parts, replace: false });
     }
 
-    pub fn replace_answer(&self, parts: Vec<Part>) {
+    pub(super) fn replace_answer(&self, parts: Vec<Part>) {
         self.send(Signal::Answer { parts, replace: true });
     }
 
     /// Carries on from the stored answer, in place of replacing it.
-    pub fn keep_answer(&self) {
+    pub(super) fn keep_answer(&self) {
         self.send(Signal::KeepAnswer);
     }
 
     /// A whole artifact, apart from the answer.
-    pub fn artifact(&self, artifact: Artifact) {
+    pub(crate) fn artifact(&self, artifact: Artifact) {
         self.artifact_chunk(artifact, false, true);
     }
 
-    pub fn artifact_chunk(&self, artifact: Artifact, append: bool, last_chunk: bool) {
+    pub(super) fn artifact_chunk(&self, artifact: Artifact, append: bool, last_chunk: bool) {
         self.send(Signal::Artifact { artifact, append, last_chunk });
     }
 
     /// A checkpoint that the run need not wait for. It is committed no later than what follows it.
-    pub fn queue_checkpoint(&self, state: &impl Serialize) {
+    pub(super) fn queue_checkpoint(&self, state: &impl Serialize) {
         self.send(Signal::QueueCheckpoint(json::text(state)));
     }
 
     /// A `working` status message. It stays in the task's history.
-    pub fn progress(&self, message: Message) {
+    pub(crate) fn progress(&self, message: Message) {
         self.send(Signal::Progress(message));
     }
 
     /// Sets a key of the task's metadata as the turn ends.
-    pub fn set_metadata(&self, key: &'static str, value: Value) {
+    pub(super) fn set_metadata(&self, key: &'static str, value: Value) {
         self.send(Signal::SetMetadata(key, value));
     }
 
     /// Ends a step, and returns once that is committed with everything emitted before it. The step's usage is then
     /// owed, and a recovered run starts from `state`. It never returns to a run that has lost its lease.
-    pub async fn checkpoint(&self, state: &impl Serialize) {
+    pub(crate) async fn checkpoint(&self, state: &impl Serialize) {
         let state = json::text(state);
         self.ask(|committed| Signal::Checkpoint { state, committed }).await;
     }
 
     /// Lets a replica that holds the turn's process take the turn, from `state`. It returns only if none has done so
     /// within `wait`, and then none can.
-    pub async fn offer_turn(&self, state: &impl Serialize, wait: Duration) {
+    pub(super) async fn offer_turn(&self, state: &impl Serialize, wait: Duration) {
         let offer = format!("{OFFERED}{}", json::text(state));
         self.ask(|committed| Signal::Checkpoint { state: offer, committed }).await;
         tokio::time::sleep(wait).await;
@@ -115,28 +115,28 @@ impl Output {
     }
 
     /// What the current step has used so far. It is charged if the turn ends here, and forgotten after a crash.
-    pub fn meter(&self, usage: Usage) {
+    pub(crate) fn meter(&self, usage: Usage) {
         self.send(Signal::Meter(usage));
     }
 
     /// Holds funds for a step, and gives the number of output tokens that they cover.
-    pub async fn reserve(&self, worst: Usage) -> Result<i64, Failure> {
+    pub(crate) async fn reserve(&self, worst: Usage) -> Result<i64, Failure> {
         self.ask(|output_cap| Signal::Reserve { worst, output_cap }).await
     }
 
     /// Call it just before a request goes to the turn's model or agent. A turn that fails without one pays no run fee.
-    pub fn note_request(&self) {
+    pub(super) fn note_request(&self) {
         self.requests.fetch_add(1, Ordering::Relaxed);
     }
 
     /// The request that was last noted has failed. It does not count if it never left.
-    pub fn note_request_failed(&self, error: &HttpError) {
+    pub(super) fn note_request_failed(&self, error: &HttpError) {
         if matches!(error, HttpError::AddressRefused | HttpError::Unreachable) {
             self.requests.fetch_sub(1, Ordering::Relaxed);
         }
     }
 
-    pub fn end(self, ending: Result<Ending, Failure>) {
+    pub(crate) fn end(self, ending: Result<Ending, Failure>) {
         if ending.is_err() && self.requests.load(Ordering::Relaxed) == 0 {
             self.send(Signal::SentNothing);
         }

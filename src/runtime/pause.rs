@@ -9,19 +9,19 @@ use crate::protocol::{Message, Part, Role};
 /// On a status message: `pending` or `decided`.
 const APPROVAL_KEY: &str = "portico/approval";
 
-pub struct Pause {
-    pub message: Message,
+pub(crate) struct Pause {
+    pub(crate) message: Message,
     /// What the next turn starts from.
-    pub checkpoint: String,
+    pub(crate) checkpoint: String,
     /// Calls that wait for the owner. It is empty when the wait is a sub-agent's.
-    pub approvals: Vec<ApprovalRequest>,
+    pub(crate) approvals: Vec<ApprovalRequest>,
 }
 
-pub struct ApprovalRequest {
-    pub id: ApprovalId,
-    pub tool: String,
-    pub connector: Option<String>,
-    pub arguments: Arguments,
+pub(crate) struct ApprovalRequest {
+    pub(crate) id: ApprovalId,
+    pub(crate) tool: String,
+    pub(crate) connector: Option<String>,
+    pub(crate) arguments: Arguments,
 }
 
 /// Text alone, with nothing that a client could take as a request for its own approval.
@@ -30,16 +30,16 @@ fn owner_notice(text: &str, stage: &str) -> Message {
     Message { metadata, ..Message::new(Role::Agent, vec![Part::text(text)]) }
 }
 
-pub fn waiting_for_owner() -> Message {
+pub(super) fn waiting_for_owner() -> Message {
     let text = "This needs the approval of the agent's owner, and has not been done. Once they have decided, send \
                 the same request again.";
     owner_notice(text, "pending")
 }
 
-pub fn decision_is_in() -> Message {
+pub(crate) fn decision_is_in() -> Message {
     owner_notice("The agent's owner has decided. Send the same request again to carry on.", "decided")
 }
 
-pub fn is_for_owner(message: &Message) -> bool {
+pub(crate) fn is_for_owner(message: &Message) -> bool {
     message.metadata.as_ref().is_some_and(|metadata| metadata.find(APPROVAL_KEY).is_some())
 }

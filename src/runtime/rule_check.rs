@@ -23,8 +23,8 @@ use crate::store::entity::{agent, connector};
 const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub struct CheckedRules {
-    pub warnings: Vec<String>,
+pub(crate) struct CheckedRules {
+    pub(crate) warnings: Vec<String>,
     settled: KnownTools,
     /// The connectors that a new rule may be meant for, which could not be confirmed. If it turns out to be misspelt,
     /// any of their tools could be the one.
@@ -33,7 +33,7 @@ pub struct CheckedRules {
 
 impl CheckedRules {
     /// In the transaction that saves the agent.
-    pub async fn store(self, db: &impl ConnectionTrait, agent_id: AgentId) -> Result<()> {
+    pub(crate) async fn store(self, db: &impl ConnectionTrait, agent_id: AgentId) -> Result<()> {
         let outdated: Vec<ConnectorId> = self.settled.keys().copied().chain(self.unconfirmed).collect();
         if !outdated.is_empty() {
             known_tools::forget(db, agent_id, outdated).await?;
@@ -44,7 +44,7 @@ impl CheckedRules {
 
 /// Refuses a new rule that names a tool which the agent does not have. A rule that `old` already has only gets a
 /// warning, so that the agent can still be edited. It asks the connectors, so it runs before the organization is locked.
-pub async fn check(
+pub(crate) async fn check(
     services: &Services,
     org_id: OrgId,
     old: Option<&agent::Model>,
@@ -134,7 +134,7 @@ impl Review {
 }
 
 /// Asks the connectors for their tools, whatever is cached.
-pub async fn list_afresh(services: &Services, org_id: OrgId, spec: &LlmSpec) -> Result<Inventory> {
+pub(crate) async fn list_afresh(services: &Services, org_id: OrgId, spec: &LlmSpec) -> Result<Inventory> {
     spec.check_counts()?;
     let connectors = connectors::find_all(&services.db, org_id, &spec.connectors).await?;
     if connectors.len() != spec.connectors.len() {

@@ -23,14 +23,14 @@ use crate::store::entity::{agent, connector, provider};
 const TOOL_LIST_CACHE_BYTES: u64 = 96 << 20;
 
 #[derive(Clone)]
-pub struct Services {
-    pub db: Db,
-    pub outbound: Outbound,
-    pub master_key: MasterKey,
-    pub catalog: LiveCatalog,
-    pub searches: Slots,
+pub(crate) struct Services {
+    pub(crate) db: Db,
+    pub(crate) outbound: Outbound,
+    pub(crate) master_key: MasterKey,
+    pub(crate) catalog: LiveCatalog,
+    pub(crate) searches: Slots,
     /// Portico's own, without a trailing slash.
-    pub base_url: Arc<str>,
+    pub(crate) base_url: Arc<str>,
     /// By connector and version. It saves a handshake before each turn's first token.
     pub(super) tool_lists: Cache<(ConnectorId, i32), Arc<Vec<Tool>>>,
     /// By agent, version and provider. The version rises when one of the agent's providers changes.
@@ -45,7 +45,13 @@ pub struct Services {
 }
 
 impl Services {
-    pub fn new(db: Db, outbound: Outbound, master_key: MasterKey, base_url: &str, acp: Arc<acp::pool::Pool>) -> Self {
+    pub(crate) fn new(
+        db: Db,
+        outbound: Outbound,
+        master_key: MasterKey,
+        base_url: &str,
+        acp: Arc<acp::pool::Pool>,
+    ) -> Self {
         Self {
             db,
             outbound,
@@ -67,28 +73,28 @@ impl Services {
         }
     }
 
-    pub async fn forget_tools(&self, connector: &connector::Model) {
+    pub(super) async fn forget_tools(&self, connector: &connector::Model) {
         self.tool_lists.invalidate(&(connector.id, connector.version)).await;
     }
 
-    pub fn local_processes(&self) -> LocalProcesses {
+    pub(crate) fn local_processes(&self) -> LocalProcesses {
         self.acp.local_processes()
     }
 
     /// Ends the processes that were waiting for these paused tasks.
-    pub fn end_parked_processes(&self, task_ids: &[TaskId]) {
+    pub(crate) fn end_parked_processes(&self, task_ids: &[TaskId]) {
         self.acp.end_parked(task_ids);
     }
 
     /// The state of a remote agent's circuit breaker. `None` for any other agent.
-    pub fn health_of(&self, agent: &agent::Model) -> Option<Health> {
+    pub(crate) fn health_of(&self, agent: &agent::Model) -> Option<Health> {
         let RuntimeSpec::Remote(spec) = &agent.runtime else { return None };
         Some(Backend::of(spec, &agent.into(), self).ok()?.breaker.lock().health(std::time::Instant::now()))
     }
 }
 
 /// The tasks and conversations that have a coding agent's process on this replica, so that their turns belong here.
-pub struct LocalProcesses {
-    pub paused_tasks: Vec<TaskId>,
-    pub conversations: Vec<ConversationId>,
+pub(crate) struct LocalProcesses {
+    pub(crate) paused_tasks: Vec<TaskId>,
+    pub(crate) conversations: Vec<ConversationId>,
 }

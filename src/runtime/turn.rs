@@ -12,42 +12,42 @@ use crate::protocol::{Artifact, Message, hitl};
 use crate::store::entity::agent;
 
 /// One message to a task, and the work on it until the task finishes or pauses.
-pub struct Turn {
-    pub task_id: TaskId,
+pub(crate) struct Turn {
+    pub(crate) task_id: TaskId,
     /// The task that the caller sees. It differs under delegation.
-    pub root_task_id: TaskId,
+    pub(crate) root_task_id: TaskId,
     /// From 1. It rises when a pause is answered, and not when a run is recovered.
-    pub number: i32,
+    pub(crate) number: i32,
     /// Whether another run of this turn came before this one.
-    pub recovered: bool,
-    pub agent: Arc<agent::Model>,
-    pub conversation_id: ConversationId,
+    pub(crate) recovered: bool,
+    pub(crate) agent: Arc<agent::Model>,
+    pub(crate) conversation_id: ConversationId,
     /// Whether this is the conversation's first task, so that there is no history to load.
-    pub opens_conversation: bool,
-    pub policy: DoorPolicy,
-    pub model: Option<String>,
-    pub knowledge_base: Option<KnowledgeBaseId>,
+    pub(crate) opens_conversation: bool,
+    pub(crate) policy: DoorPolicy,
+    pub(crate) model: Option<String>,
+    pub(crate) knowledge_base: Option<KnowledgeBaseId>,
     /// Whether the caller asked for the human-in-the-loop extension.
-    pub takes_hitl: bool,
-    pub message: Message,
-    pub request_metadata: RawObject,
+    pub(crate) takes_hitl: bool,
+    pub(crate) message: Message,
+    pub(crate) request_metadata: RawObject,
     /// What the task's earlier runs made.
-    pub artifacts: Vec<Artifact>,
-    pub checkpoint: Option<String>,
+    pub(crate) artifacts: Vec<Artifact>,
+    pub(crate) checkpoint: Option<String>,
 }
 
 impl Turn {
     /// The message's metadata, without what was meant for Portico.
-    pub fn metadata_to_pass_on(&self) -> RawObject {
+    pub(super) fn metadata_to_pass_on(&self) -> RawObject {
         without_own_keys(self.message.metadata.clone().unwrap_or_default())
     }
 
     /// The same for the metadata of the request that brought the message.
-    pub fn request_metadata_to_pass_on(&self) -> RawObject {
+    pub(super) fn request_metadata_to_pass_on(&self) -> RawObject {
         without_own_keys(self.request_metadata.clone())
     }
 
-    pub fn shows_tool_calls(&self) -> bool {
+    pub(super) fn shows_tool_calls(&self) -> bool {
         self.policy.always_shows_tool_calls || self.agent.exposure.show_tool_calls
     }
 }
@@ -58,7 +58,7 @@ fn without_own_keys(mut metadata: RawObject) -> RawObject {
 }
 
 /// How a turn ended, unless it was with a [`Failure`] in running it.
-pub enum Ending {
+pub(crate) enum Ending {
     Completed,
     /// Completed, by an agent that answers with a message and no task. A blocking caller gets a message too.
     Replied,
@@ -71,10 +71,10 @@ pub enum Ending {
 }
 
 /// A task that was cancelled or failed while its work may still be running elsewhere.
-pub struct AbandonedTask {
-    pub agent: agent::Model,
-    pub task_id: TaskId,
-    pub conversation_id: ConversationId,
-    pub turn: i32,
-    pub checkpoint: Option<String>,
+pub(crate) struct AbandonedTask {
+    pub(crate) agent: agent::Model,
+    pub(crate) task_id: TaskId,
+    pub(crate) conversation_id: ConversationId,
+    pub(crate) turn: i32,
+    pub(crate) checkpoint: Option<String>,
 }

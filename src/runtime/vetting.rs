@@ -13,7 +13,7 @@ use crate::model::ids::OrgId;
 use crate::store::entity::agent;
 
 /// `old` is the agent that is being changed, if any.
-pub async fn vet(
+pub(crate) async fn vet(
     services: &Services,
     org_id: OrgId,
     old: Option<&agent::Model>,

@@ -18,7 +18,7 @@ use crate::store::{Db, json_param, json_rows, settings, sql};
 
 const AUDIT_DONE: &str = "audit_urls_hidden";
 
-pub async fn seal_all(db: &Db, key: &MasterKey) -> Result<()> {
+pub(super) async fn seal_all(db: &Db, key: &MasterKey) -> Result<()> {
     seal_column(db, key, "connector", "url").await?;
     seal_column(db, key, "provider", "base_url").await?;
     seal_remote_agents(db, key).await?;

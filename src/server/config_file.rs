@@ -40,12 +40,12 @@ struct Channels {
 #[derive(Clone, Default, PartialEq)]
 pub struct Contents {
     pub channel: Option<Channel>,
-    pub catalog: Catalog,
+    pub(crate) catalog: Catalog,
     /// So that saving a refused file again, once its cause is gone, tries it again.
     modified: Option<SystemTime>,
 }
 
-pub fn read(path: &Path) -> anyhow::Result<Contents> {
+pub(crate) fn read(path: &Path) -> anyhow::Result<Contents> {
     let contents = || {
         let metadata = std::fs::metadata(path)?;
         ensure!(metadata.len() <= MAX_BYTES, "it is over the limit of 1 MiB");
@@ -75,7 +75,7 @@ pub fn parse(bytes: &[u8]) -> anyhow::Result<Contents> {
     Ok(Contents { channel, catalog: catalog.checked()?, modified: None })
 }
 
-pub struct ConfigFile {
+pub(crate) struct ConfigFile {
     path: Option<PathBuf>,
     /// The embedded Postgres admits one server, so no other can have a file.
     only_replica: bool,
@@ -94,12 +94,12 @@ struct State {
 }
 
 impl ConfigFile {
-    pub fn new(settings: &Settings, catalog: LiveCatalog, shown: SharedFileState) -> Self {
+    pub(crate) fn new(settings: &Settings, catalog: LiveCatalog, shown: SharedFileState) -> Self {
         let path = settings.config.clone().map(|path| std::path::absolute(&path).unwrap_or(path));
         Self { path, only_replica: settings.storage.database_url.is_none(), catalog, shown, state: Mutex::default() }
     }
 
-    pub async fn follow(self: &Arc<Self>, db: &Db, jobs: &BackgroundJobs) -> Result<()> {
+    pub(crate) async fn follow(self: &Arc<Self>, db: &Db, jobs: &BackgroundJobs) -> Result<()> {
         self.act_on(db, self.reading()).await?;
         if self.path.is_some() {
             jobs.every("read_config_file", POLL_EVERY, (self.clone(), db.clone()), |(file, db)| async move {

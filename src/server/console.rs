@@ -23,7 +23,7 @@ const NONCE_MARK: &str = "__CSP_NONCE__";
 #[folder = "admin-ui/dist"]
 struct Files;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_site);
     // A name cannot start with a dot or hold a slash, so none leaves the folder.
     let files = web::resource(["/", r"/{file:(?:assets/)?[\w-][\w.-]*\.\w+}"]);

@@ -12,7 +12,7 @@ const EXPOSED_HEADERS: [&str; 6] =
 /// The longest that Chromium keeps a preflight's answer.
 const PREFLIGHT_SECONDS: usize = 2 * 3600;
 
-pub fn policy() -> Cors {
+pub(crate) fn policy() -> Cors {
     Cors::default()
         .allowed_origin_fn(|_, request| is_open(request.uri.path()))
         // The console's own requests name an origin too. It is the browser that refuses the others.

@@ -32,7 +32,7 @@ struct Demo {
 }
 
 /// Makes what is missing, and gives the lines to print.
-pub async fn prepare(app: &App, admin: &user::Model, model: Option<String>) -> Result<Vec<String>> {
+pub(crate) async fn prepare(app: &App, admin: &user::Model, model: Option<String>) -> Result<Vec<String>> {
     // Derived, not stored, so that every start can print a command that works.
     let key = Secret::token_from(secrets::API_KEY_PREFIX, &app.master_key.derive("demo key"));
     let mut change = Change::platform(&app.db, Some(admin)).await?;

@@ -7,7 +7,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::base::http::problem::Problem;
 
-pub fn describe(routes: fn(&mut ServiceConfig)) -> OpenApi {
+pub(crate) fn describe(routes: fn(&mut ServiceConfig)) -> OpenApi {
     let app = actix_web::App::new().into_utoipa_app().openapi(without_routes()).configure(routes);
     let (_, document) = app.split_for_parts();
     document

@@ -15,7 +15,7 @@ use crate::base::http::problem::Problem;
 use crate::base::secrets::Secret;
 use crate::base::telemetry::metrics::METRICS;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(health).service(ready).service(metrics);
     // The viewer's files are in the binary. Its online validator is off, so the page calls nobody else.
     let viewer = SwaggerUi::new("/api/docs/{file:.*}").config(Config::from("../openapi.json").validator_url("none"));

@@ -16,15 +16,15 @@ use crate::store::Db;
 use crate::store::change::Change;
 use crate::store::entity::{membership, org};
 
-pub struct Recovered {
-    pub org_name: String,
-    pub email: String,
+pub(crate) struct Recovered {
+    pub(crate) org_name: String,
+    pub(crate) email: String,
     /// Set if the email had no account.
-    pub made_password: Option<Secret>,
+    pub(crate) made_password: Option<Secret>,
 }
 
 /// The earlier owners stay, for the new one to remove.
-pub async fn recover(db: &Db, org_id: OrgId, email: &str) -> anyhow::Result<Recovered> {
+pub(super) async fn recover(db: &Db, org_id: OrgId, email: &str) -> anyhow::Result<Recovered> {
     let email = validate::email("EMAIL", email)?;
     let mut change = Change::platform(db, None).await?;
     change.enter(org_id).await?;

@@ -28,7 +28,7 @@ use crate::doors::{a2a, chat, coordination};
 const TIMEOUT_IN_OUTAGE: Duration = Duration::from_millis(500);
 
 /// Routes are tried in order, so the A2A endpoint comes first.
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config
         .configure(a2a::routes::configure)
         .configure(a2a::rest::configure)
@@ -59,12 +59,12 @@ pub fn configure(config: &mut ServiceConfig) {
         .default_service(web::to(unknown_route));
 }
 
-pub fn document() -> serde_json::Value {
+pub(crate) fn document() -> serde_json::Value {
     serde_json::json!(super::openapi::describe(configure))
 }
 
 /// Gives each request a trace and a share of the memory budget, and each response the common headers.
-pub async fn around_request(
+pub(super) async fn around_request(
     mut request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> Result<ServiceResponse<impl MessageBody>, actix_web::Error> {

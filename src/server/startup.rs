@@ -36,7 +36,7 @@ use crate::store::spool::Spool;
 const BACKLOG: i32 = 4096;
 /// How long connections get to send their last words, once the engine has stopped.
 const LAST_WRITES: std::time::Duration = std::time::Duration::from_secs(1);
-pub async fn start(
+pub(crate) async fn start(
     settings: Settings,
     pools: Pools,
     master_key: MasterKey,
@@ -91,13 +91,13 @@ pub async fn start(
     }))
 }
 
-pub struct Listeners {
-    pub http: TcpListener,
-    pub grpc: Option<TcpListener>,
+pub(crate) struct Listeners {
+    pub(crate) http: TcpListener,
+    pub(crate) grpc: Option<TcpListener>,
 }
 
 impl Listeners {
-    pub fn open(settings: &Settings) -> anyhow::Result<Self> {
+    pub(crate) fn open(settings: &Settings) -> anyhow::Result<Self> {
         let grpc = settings.grpc_listen.as_deref().filter(|address| !address.is_empty());
         let grpc = grpc.map(|address| listen(address, "PORTICO_GRPC_LISTEN")).transpose()?;
         Ok(Self { http: listen(&settings.listen, "PORTICO_LISTEN")?, grpc })
@@ -127,7 +127,7 @@ fn listen(address: &str, setting: &str) -> anyhow::Result<TcpListener> {
 }
 
 /// Serves until `signal` returns, then lets the engine finish or hand over its runs. A second signal cuts that short.
-pub async fn serve(app: Data<App>, listeners: Listeners, mut signal: impl AsyncFnMut()) -> anyhow::Result<()> {
+pub(crate) async fn serve(app: Data<App>, listeners: Listeners, mut signal: impl AsyncFnMut()) -> anyhow::Result<()> {
     let engine = app.engine.clone();
     let drain = app.settings.drain;
     let mut grpc = tokio::task::JoinSet::new();

@@ -13,7 +13,7 @@ const READ_AT_ONCE_BYTES: usize = 64 << 10;
 ///
 /// The statement sends the bodies only if together they are within an allowance, and otherwise only their size. Then
 /// this reserves that much, and asks again.
-pub async fn rows(
+pub(crate) async fn rows(
     db: &impl ConnectionTrait,
     query: &str,
     values: &[Value],

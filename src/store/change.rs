@@ -12,8 +12,8 @@ use crate::model::audit::AuditAction;
 use crate::model::ids::{AuditEntryId, OrgId};
 
 /// A transaction, and who is making it.
-pub struct Change {
-    pub txn: Transaction,
+pub(crate) struct Change {
+    pub(crate) txn: Transaction,
     /// `None` is the operator, at the command line.
     actor: Option<user::Model>,
     org_id: Option<OrgId>,
@@ -21,11 +21,11 @@ pub struct Change {
 
 impl Change {
     /// A change that belongs to no organization, or not yet.
-    pub async fn platform(db: &Db, actor: Option<&user::Model>) -> Result<Self> {
+    pub(crate) async fn platform(db: &Db, actor: Option<&user::Model>) -> Result<Self> {
         Ok(Self { txn: Transaction::begin(db).await?, actor: actor.cloned(), org_id: None })
     }
 
-    pub async fn in_org(db: &Db, actor: &user::Model, org_id: OrgId) -> Result<Self> {
+    pub(crate) async fn in_org(db: &Db, actor: &user::Model, org_id: OrgId) -> Result<Self> {
         let mut change = Self::platform(db, Some(actor)).await?;
         change.enter(org_id).await?;
         Ok(change)
@@ -33,29 +33,29 @@ impl Change {
 
     /// A change that does not take the organization's lock, so calls go on meanwhile. It is for slow work that no
     /// call's admission depends on.
-    pub async fn unlocked(db: &Db, actor: &user::Model, org_id: OrgId) -> Result<Self> {
+    pub(crate) async fn unlocked(db: &Db, actor: &user::Model, org_id: OrgId) -> Result<Self> {
         Ok(Self { org_id: Some(org_id), ..Self::platform(db, Some(actor)).await? })
     }
 
     /// Moves the change into an organization and takes its lock. Admission takes the same lock, so every call is
     /// accepted wholly before this change or wholly after.
-    pub async fn enter(&mut self, org_id: OrgId) -> Result<()> {
+    pub(crate) async fn enter(&mut self, org_id: OrgId) -> Result<()> {
         org_lock::lock(&self.txn, [org_id]).await?;
         self.org_id = Some(org_id);
         Ok(())
     }
 
-    pub fn act_as(&mut self, user: &user::Model) {
+    pub(crate) fn act_as(&mut self, user: &user::Model) {
         self.actor = Some(user.clone());
     }
 
     /// Writes an audit row. `detail` must hold no secret.
-    pub async fn record(&self, action: AuditAction, target: impl ToString, detail: Value) -> Result<()> {
+    pub(crate) async fn record(&self, action: AuditAction, target: impl ToString, detail: Value) -> Result<()> {
         self.record_in(self.org_id, action, target, detail).await
     }
 
     /// Writes to an organization's audit log from a change of the platform's that affects it.
-    pub async fn record_in(
+    pub(crate) async fn record_in(
         &self,
         org_id: Option<OrgId>,
         action: AuditAction,
@@ -76,7 +76,7 @@ impl Change {
         Ok(())
     }
 
-    pub async fn commit(self) -> Result<()> {
+    pub(crate) async fn commit(self) -> Result<()> {
         Ok(self.txn.commit().await?)
     }
 }

@@ -39,7 +39,7 @@ pub struct Table<'a, R> {
 }
 
 impl Compound {
-    pub fn array<'q, T>(&mut self, values: impl Iterator<Item = T>) -> Param
+    pub(crate) fn array<'q, T>(&mut self, values: impl Iterator<Item = T>) -> Param
     where
         T: Encode<'q, Postgres> + Type<Postgres> + PgHasArrayType,
     {

@@ -42,7 +42,7 @@ impl Health {
         Self { up, lost: Arc::default(), sockets: Arc::new(sockets) }
     }
 
-    pub fn watch(&self, options: PgConnectOptions, jobs: &BackgroundJobs) {
+    pub(crate) fn watch(&self, options: PgConnectOptions, jobs: &BackgroundJobs) {
         let probe = Probe { health: self.clone(), options, connection: Mutex::default() };
         jobs.every("check_database", PROBE_EVERY, Arc::new(probe), Probe::round);
         jobs.every(
@@ -56,12 +56,12 @@ impl Health {
         );
     }
 
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         if self.up.get() == 1 { Ok(()) } else { Err(Error::database_unavailable()) }
     }
 
     /// Stops waiting for `work` as soon as Postgres counts as lost.
-    pub async fn unless_lost<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(crate) async fn unless_lost<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let lost = self.lost.notified();
         self.check()?;
         tokio::select! {
@@ -73,7 +73,7 @@ impl Health {
 
     /// Waits for a piece of the engine's work. If that gets no answer while the probe does, its connection alone
     /// has gone silent, and cutting makes the work fail.
-    pub async fn cut_if_silent<T>(&self, work: impl Future<Output = T>) -> T {
+    pub(crate) async fn cut_if_silent<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         loop {
             if let Ok(outcome) = timeout(LONGEST_ENGINE_WORK, &mut work).await {

@@ -34,7 +34,7 @@ fn mark(key: &MasterKey) -> String {
 }
 
 /// Checks that `key` opens whatever is stored, and lists it as one that seals.
-pub async fn enrol(db: &Db, key: &MasterKey) -> anyhow::Result<()> {
+pub(super) async fn enrol(db: &Db, key: &MasterKey) -> anyhow::Result<()> {
     // The update changes nothing. It is there to lock and return a row that exists already.
     const LOCK: &str = "
         INSERT INTO platform_setting VALUES ($1, to_jsonb($2))
@@ -58,7 +58,7 @@ pub async fn enrol(db: &Db, key: &MasterKey) -> anyhow::Result<()> {
 }
 
 /// Gives how many secrets were under the previous key.
-pub async fn reseal(db: &Db, key: &MasterKey) -> anyhow::Result<u64> {
+pub(crate) async fn reseal(db: &Db, key: &MasterKey) -> anyhow::Result<u64> {
     let mut total = 0;
     for column in SEALED {
         // An edit that read its row before a pass can write the old bytes back, so go on until a pass finds none.

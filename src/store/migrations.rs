@@ -61,7 +61,7 @@ impl MigratorTrait for Migrator {
     }
 }
 
-pub async fn apply(db: &Db) -> anyhow::Result<()> {
+pub(crate) async fn apply(db: &Db) -> anyhow::Result<()> {
     let (version, encoding): (i32, String) = json_row(
         db,
         sql("SELECT json_build_array(current_setting('server_version_num')::int, getdatabaseencoding())::text", []),

@@ -1,20 +1,20 @@
 //! Postgres: connections, migrations, the embedded server and the batch writer.
 
 pub mod batch;
-pub mod budgeted;
-pub mod change;
+pub(crate) mod budgeted;
+pub(crate) mod change;
 pub mod compound;
-pub mod embedded;
+pub(crate) mod embedded;
 pub mod entity;
-pub mod health;
-pub mod key_rotation;
-pub mod migrations;
-pub mod org_lock;
+pub(crate) mod health;
+pub(crate) mod key_rotation;
+pub(crate) mod migrations;
+pub(crate) mod org_lock;
 mod session;
-pub mod settings;
+pub(crate) mod settings;
 mod sockets;
-pub mod spool;
-pub mod storage;
+pub(crate) mod spool;
+pub(crate) mod storage;
 pub mod transaction;
 
 use std::panic::Location;
@@ -41,7 +41,7 @@ use crate::base::json;
 pub type Db = DatabaseConnection;
 
 /// How long a run or a webhook delivery belongs to the replica that took it, unless that renews it.
-pub const LEASE: Duration = Duration::from_secs(15);
+pub(crate) const LEASE: Duration = Duration::from_secs(15);
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(30);
 const RETRY_IN_OUTAGE_EVERY: Duration = Duration::from_millis(250);
@@ -71,11 +71,11 @@ pub struct Pools {
     pub general: Db,
     /// The engine's own, so that slow admin queries cannot hold up a lease or a stream.
     pub engine: Db,
-    pub reports: Db,
+    pub(crate) reports: Db,
     /// For work that takes seconds. Half of it is for exports, and half for indexing documents.
-    pub bulk: Db,
+    pub(crate) bulk: Db,
     /// Where the batch writers commit what would hold up a lane: a large request, or one that waits for a lock.
-    pub aside: Db,
+    pub(crate) aside: Db,
     pub health: Health,
     connector: Connector,
 }
@@ -98,12 +98,12 @@ impl Pools {
     }
 
     /// One connection for one lane of commits, so that it always meets a backend that has its plans at hand.
-    pub fn lane(&self) -> Db {
+    fn lane(&self) -> Db {
         self.connector.pool(1, &[&BY_KEY[..], &LANE_LOCK_WAIT].concat())
     }
 
     /// Keeps [`Self::health`] up to date.
-    pub fn watch(&self, jobs: &BackgroundJobs) {
+    pub(crate) fn watch(&self, jobs: &BackgroundJobs) {
         self.health.watch(self.connector.options.clone(), jobs);
     }
 }
@@ -163,20 +163,20 @@ impl Connector {
 }
 
 /// For a run that has something to lose. `attempt` must be safe to repeat.
-pub async fn retry_in_outage<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
+pub(crate) async fn retry_in_outage<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
     let for_ever = ConstantBuilder::new().with_delay(RETRY_IN_OUTAGE_EVERY).without_max_times();
     attempt.retry(for_ever).when(|error| error.code == Code::Unavailable).await
 }
 
 /// A transaction for a job that serves many organizations, and leaves one that is locked for its next round.
-pub async fn begin_with_brief_lock_wait(db: &Db) -> Result<Transaction> {
+pub(crate) async fn begin_with_brief_lock_wait(db: &Db) -> Result<Transaction> {
     let txn = Transaction::begin(db).await?;
     wait_briefly_for_locks(&txn).await?;
     Ok(txn)
 }
 
 /// For the rest of a transaction whose own locks would otherwise pass one organization's wait on to others.
-pub async fn wait_briefly_for_locks(txn: &Transaction) -> Result<()> {
+pub(crate) async fn wait_briefly_for_locks(txn: &Transaction) -> Result<()> {
     txn.execute_unprepared("SET LOCAL lock_timeout = '500ms'").await?;
     Ok(())
 }
@@ -186,7 +186,7 @@ pub fn sql(text: &str, values: impl IntoIterator<Item = Value>) -> Statement {
 }
 
 /// Rows as one parameter, for `json_to_recordset($n::json)`.
-pub fn json_param(rows: &impl Serialize) -> Value {
+pub(crate) fn json_param(rows: &impl Serialize) -> Value {
     json::text(rows).into()
 }
 
@@ -209,7 +209,7 @@ pub fn json_rows<T: DeserializeOwned>(
 }
 
 #[track_caller]
-pub fn json_row<T: DeserializeOwned>(
+pub(crate) fn json_row<T: DeserializeOwned>(
     db: &impl ConnectionTrait,
     statement: Statement,
 ) -> impl Future<Output = Result<T>> {
@@ -219,11 +219,11 @@ pub fn json_row<T: DeserializeOwned>(
 }
 
 /// As [`json_rows`], a row at a time.
-pub fn json_stream<T: DeserializeOwned>(db: Db, statement: Statement) -> impl Stream<Item = Result<T>> {
+pub(crate) fn json_stream<T: DeserializeOwned>(db: Db, statement: Statement) -> impl Stream<Item = Result<T>> {
     text_stream(db, statement).map(|text| Ok(serde_json::from_str(&text?)?))
 }
 
-pub fn text_stream(db: Db, statement: Statement) -> impl Stream<Item = Result<String>> {
+pub(crate) fn text_stream(db: Db, statement: Statement) -> impl Stream<Item = Result<String>> {
     async_stream::try_stream! {
         let mut rows = db.stream_raw(statement).await?;
         while let Some(row) = rows.try_next().await? {

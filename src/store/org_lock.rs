@@ -11,12 +11,12 @@ use crate::base::error::Result;
 use crate::model::ids::OrgId;
 
 /// Locks the organizations in `$1`, always in id order and before any task, and gives the funds that each has not held.
-pub const LOCK: &str = "
+pub(crate) const LOCK: &str = "
     SELECT org_id, balance_micros - held_micros AS free_micros FROM account
     WHERE org_id = ANY($1) ORDER BY org_id FOR NO KEY UPDATE";
 
 /// Gives each organization's balance, less its holds.
-pub async fn lock(txn: &Transaction, org_ids: impl IntoIterator<Item = OrgId>) -> Result<HashMap<OrgId, i64>> {
+pub(crate) async fn lock(txn: &Transaction, org_ids: impl IntoIterator<Item = OrgId>) -> Result<HashMap<OrgId, i64>> {
     let org_ids: Vec<OrgId> = org_ids.into_iter().collect();
     if org_ids.is_empty() {
         return Ok(HashMap::new());

@@ -12,18 +12,18 @@ const READ_ONLY: &str = "current_setting('transaction_read_only')::boolean";
 const POOLER_CHECKS: usize = 8;
 
 /// The settings are made by `SET`, because poolers refuse them as startup parameters.
-pub fn set_up_script(settings: &[(&str, &str)]) -> String {
+pub(super) fn set_up_script(settings: &[(&str, &str)]) -> String {
     let sets: String = settings.iter().map(|(name, value)| format!("SET {name} = '{value}'; ")).collect();
     format!("{sets}SELECT {READ_ONLY}")
 }
 
 /// Runs a [`set_up_script`], and gives whether the server takes writes.
-pub async fn set_up(connection: &mut PgConnection, script: String) -> sqlx::Result<bool> {
+pub(crate) async fn set_up(connection: &mut PgConnection, script: String) -> sqlx::Result<bool> {
     Ok(!connection.fetch_one(AssertSqlSafe(script)).await?.try_get::<bool, _>(0)?)
 }
 
 /// Gives whether the server takes writes, and sets [`clock`] by it.
-pub async fn probe(connection: &mut PgConnection) -> sqlx::Result<bool> {
+pub(crate) async fn probe(connection: &mut PgConnection) -> sqlx::Result<bool> {
     let query = format!("SELECT {READ_ONLY}, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
     let reading = clock::Reading::begin();
     let row = connection.fetch_one(AssertSqlSafe(query)).await?;
@@ -33,7 +33,7 @@ pub async fn probe(connection: &mut PgConnection) -> sqlx::Result<bool> {
 
 /// Fails behind a pooler in transaction mode. Such a pooler does not announce itself, but one connection's setting is
 /// then lost, or turns up in another connection.
-pub async fn refuse_shared_sessions(first: &mut PgConnection, options: &PgConnectOptions) -> anyhow::Result<()> {
+pub(super) async fn refuse_shared_sessions(first: &mut PgConnection, options: &PgConnectOptions) -> anyhow::Result<()> {
     const READ_MARK: &str = "SELECT coalesce(current_setting('portico.session', true), '')";
     let mut second = options.connect().await?;
     let mark = Uuid::new_v4().to_string();

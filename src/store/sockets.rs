@@ -15,7 +15,7 @@ use sqlx::postgres::PgConnectOptions;
 const KEEPALIVE: TcpKeepalive =
     TcpKeepalive::new().with_time(Duration::from_secs(10)).with_interval(Duration::from_secs(5)).with_retries(3);
 
-pub struct Sockets {
+pub(super) struct Sockets {
     host: String,
     port: u16,
     /// Every address that the host has had, since a failover moves the name and leaves the connections.
@@ -27,7 +27,7 @@ pub struct Sockets {
 impl Sockets {
     /// Call it at the start, while the process's only connection is one to Postgres. That connection's peer gives the
     /// address even if the URL sets it apart from the host's name, as `hostaddr` does.
-    pub fn find(options: &PgConnectOptions) -> Self {
+    pub(super) fn find(options: &PgConnectOptions) -> Self {
         let port = options.get_port();
         let addresses = connected_to(|peer| peer.port() == port).into_iter().map(|(peer, _)| peer.ip()).collect();
         Self {
@@ -39,12 +39,12 @@ impl Sockets {
         }
     }
 
-    pub fn note_new(&self) {
+    pub(super) fn note_new(&self) {
         self.any_new.store(true, Ordering::Relaxed);
     }
 
     /// Has the kernel end any new connection whose packets are lost for 25 s.
-    pub async fn keep_alive(&self) {
+    pub(crate) async fn keep_alive(&self) {
         let is_tcp = !self.addresses.lock().is_empty();
         if !is_tcp || !self.any_new.swap(false, Ordering::Relaxed) {
             return;
@@ -60,14 +60,14 @@ impl Sockets {
     }
 
     /// Ends them all. Each statement in flight fails as it would if the server had hung up.
-    pub async fn cut(&self) {
+    pub(super) async fn cut(&self) {
         for socket in self.open().await {
             socket.shutdown(Shutdown::Both).ok();
         }
         *self.cut_at.lock() = Some(Instant::now());
     }
 
-    pub fn were_cut_within(&self, period: Duration) -> bool {
+    pub(super) fn were_cut_within(&self, period: Duration) -> bool {
         self.cut_at.lock().is_some_and(|cut_at| cut_at.elapsed() < period)
     }
 

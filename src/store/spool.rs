@@ -27,7 +27,7 @@ const BLOCK_BYTES: usize = 64 << 10;
 /// An export may take a third of the free disk. A full one would fail other exports, or get the server evicted.
 const FREE_BYTES_PER_BYTE: u64 = 2;
 
-pub struct Spool {
+pub(crate) struct Spool {
     downloads: Slots,
     queries: Slots,
 }
@@ -47,7 +47,7 @@ impl Default for Spool {
 impl Spool {
     /// Gives `source`'s bytes as they reach the file. A failure after the first block breaks the download off, so that
     /// half a file never looks whole. `org_id` is `None` for an export across organizations.
-    pub async fn download<S>(
+    pub(crate) async fn download<S>(
         &self,
         org_id: Option<OrgId>,
         source: S,

@@ -12,13 +12,13 @@ use super::{Pools, key_rotation};
 use crate::base::config::{self, Storage};
 use crate::base::secrets::{MasterKey, Secret};
 
-pub struct Database {
-    pub pools: Pools,
+pub(crate) struct Database {
+    pub(crate) pools: Pools,
     embedded: Option<Embedded>,
 }
 
 impl Database {
-    pub async fn open(storage: &Storage, sharing: Sharing) -> anyhow::Result<Self> {
+    pub(crate) async fn open(storage: &Storage, sharing: Sharing) -> anyhow::Result<Self> {
         let (options, embedded) = match &storage.database_url {
             Some(url) => (url.expose().parse().context("PORTICO_DATABASE_URL is not a Postgres URL")?, None),
             None => {
@@ -30,7 +30,7 @@ impl Database {
     }
 
     /// Fails if this database's secrets were sealed under another key.
-    pub async fn master_key(&self, storage: &Storage) -> anyhow::Result<MasterKey> {
+    pub(crate) async fn master_key(&self, storage: &Storage) -> anyhow::Result<MasterKey> {
         let key = match (&storage.secret_key, &self.embedded) {
             (Some(encoded), _) => MasterKey::decode("PORTICO_SECRET_KEY", encoded.expose())?,
             (None, Some(_)) => key_file(&data_dir(storage)?.join("secret.key"))?,
@@ -45,7 +45,7 @@ impl Database {
         Ok(key)
     }
 
-    pub async fn supervise(&self) -> anyhow::Result<()> {
+    pub(crate) async fn supervise(&self) -> anyhow::Result<()> {
         match &self.embedded {
             Some(embedded) => embedded.supervise().await,
             None => std::future::pending().await,
@@ -53,7 +53,7 @@ impl Database {
     }
 
     /// Stops the embedded Postgres, if this process started it.
-    pub async fn close(self) -> anyhow::Result<()> {
+    pub(crate) async fn close(self) -> anyhow::Result<()> {
         match self.embedded {
             Some(embedded) => embedded.stop().await,
             None => Ok(()),
@@ -61,7 +61,7 @@ impl Database {
     }
 }
 
-pub fn data_dir(storage: &Storage) -> anyhow::Result<PathBuf> {
+pub(crate) fn data_dir(storage: &Storage) -> anyhow::Result<PathBuf> {
     if let Some(dir) = &storage.data_dir {
         return Ok(std::path::absolute(dir)?);
     }

@@ -19,7 +19,7 @@ use crate::model::agent::spec::RuntimeSpec;
 use crate::runtime::remote::probe::{self, Depth, ProbeResult};
 use crate::runtime::{llm, remote};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_catalog).service(test_connection).service(list_remote_skills);
 }
 
@@ -31,9 +31,9 @@ async fn get_catalog(app: Data<App>, org: InOrg<ReadSettings>) -> Json<Offer> {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct ConnectionTest {
-    pub ok: bool,
-    pub detail: String,
+pub(crate) struct ConnectionTest {
+    pub(crate) ok: bool,
+    pub(crate) detail: String,
 }
 
 impl From<Result<String, String>> for ConnectionTest {

@@ -14,7 +14,7 @@ use crate::features::agents::coordination;
 use crate::features::agents::coordination::Coordination;
 use crate::features::auth::permission::{Manage, ReadSettings};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_coordination).service(set_coordination);
 }
 

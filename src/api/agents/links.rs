@@ -1,16 +1,16 @@
 //! What an integrator is handed: an agent's public URLs, and a first call.
 
-pub fn endpoint_url(base_url: &str, slug: &str) -> String {
+pub(crate) fn endpoint_url(base_url: &str, slug: &str) -> String {
     format!("{base_url}/api/v1/a2a/agents/{slug}")
 }
 
-pub fn card_url(base_url: &str, slug: &str) -> String {
+pub(crate) fn card_url(base_url: &str, slug: &str) -> String {
     format!("{}/.well-known/agent-card.json", endpoint_url(base_url, slug))
 }
 
 /// A command for any POSIX shell. It makes a new `messageId` each time, or a second run would be a retry of the
 /// first. `key` is put in double quotes, so it can be a variable.
-pub fn curl(base_url: &str, slug: &str, key: &str) -> String {
+pub(crate) fn curl(base_url: &str, slug: &str, key: &str) -> String {
     let url = endpoint_url(base_url, slug).replace('\'', "%27");
     let message_id = r#"'"$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"'"#;
     let message =

@@ -1,9 +1,9 @@
 //! Agents, their runtimes and their A2A settings.
 
-pub mod connections;
-pub mod coordination;
-pub mod links;
-pub mod tools;
+pub(super) mod connections;
+mod coordination;
+pub(crate) mod links;
+mod tools;
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch, post};
@@ -37,7 +37,7 @@ use crate::runtime::remote::breaker::Health;
 use crate::runtime::{rule_check, vetting};
 use crate::store::entity::agent;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(create_agent).service(list_agents).service(get_agent).service(update_agent).service(delete_agent);
     config.service(get_a2a_settings).service(update_a2a_settings);
     config.configure(connections::configure).configure(coordination::configure).configure(tools::configure);

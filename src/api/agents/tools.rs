@@ -22,7 +22,7 @@ use crate::runtime::rule_check;
 
 const MAX_NEW_TOOLS_SHOWN: usize = 20;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_agent_tools);
 }
 

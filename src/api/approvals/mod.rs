@@ -1,6 +1,6 @@
 //! Listing and deciding approval requests.
 
-pub mod webhook;
+mod webhook;
 
 use actix_web::web::{Data, Json};
 use actix_web::{get, post};
@@ -38,7 +38,7 @@ const MAX_REASON_CHARS: usize = 2000;
 
 field_type!(Reason = schema::text(MAX_REASON_CHARS));
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_approvals).service(get_approval).service(decide_approval).configure(webhook::configure);
 }
 

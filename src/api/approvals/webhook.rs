@@ -24,7 +24,7 @@ use crate::features::webhooks::topics::APPROVALS;
 use crate::model::audit::AuditAction;
 use crate::store::entity::webhook_endpoint::Model;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_approval_webhook).service(set_approval_webhook).service(delete_approval_webhook);
 }
 

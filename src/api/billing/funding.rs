@@ -23,7 +23,7 @@ use crate::store::change::Change;
 
 field_type!(SignedMicros = schema::int64(-MAX_AMOUNT_MICROS, MAX_AMOUNT_MICROS));
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(add_credit).service(add_correction);
 }
 

@@ -1,8 +1,8 @@
 //! Balances, the ledger and prices.
 
-pub mod funding;
-pub mod settings;
-pub mod statements;
+mod funding;
+mod settings;
+mod statements;
 
 use actix_web::web::{Data, Json};
 use actix_web::{get, put};
@@ -32,7 +32,7 @@ use crate::store::change::Change;
 use crate::store::entity::account;
 use crate::store::entity::ledger_entry::{Column, Entity, Model};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_balance).service(list_ledger).service(get_prices);
     config.service(get_platform_prices).service(set_prices);
     config.configure(funding::configure).configure(settings::configure).configure(statements::configure);
@@ -61,7 +61,7 @@ async fn get_balance(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<Bala
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct LedgerEntry {
+pub(crate) struct LedgerEntry {
     id: i64,
     kind: LedgerKind,
     /// Charges are negative.

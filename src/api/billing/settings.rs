@@ -23,7 +23,7 @@ use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::webhooks::topics::LOW_BALANCE;
 use crate::model::audit::AuditAction;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_billing).service(update_billing);
 }
 

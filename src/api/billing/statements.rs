@@ -13,7 +13,7 @@ use crate::features::auth::permission::ReadBasics;
 use crate::features::billing::statements;
 use crate::features::billing::statements::Statement;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_statement);
 }
 

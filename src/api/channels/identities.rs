@@ -23,7 +23,7 @@ use crate::model::audit::AuditAction;
 use crate::model::ids::{IdentityId, UserId};
 use crate::store::entity::identity::{Column, Entity, Model};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(create_identity).service(list_identities).service(delete_identity);
 }
 

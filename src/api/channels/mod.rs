@@ -1,6 +1,6 @@
 //! The settings of the platform's JWT channel and of each organization's.
 
-pub mod identities;
+mod identities;
 
 use actix_web::web::{Data, Json};
 use actix_web::{get, post, put};
@@ -28,7 +28,7 @@ use crate::features::channels::{load, trust};
 use crate::model::ids::ChannelId;
 use crate::store::change::Change;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_platform_channel).service(set_platform_channel).service(check_platform_token);
     config.service(get_org_channel).service(set_org_channel).service(check_org_token);
     config.configure(identities::configure);

@@ -30,7 +30,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::protocol::{Artifact, Part, Role};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_tasks).service(get_task).service(cancel_task);
 }
 

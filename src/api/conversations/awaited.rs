@@ -9,7 +9,7 @@ use crate::runtime::pause;
 
 /// What a paused task waits for.
 #[derive(Clone, Default, Serialize, ToSchema)]
-pub struct Awaited {
+pub(crate) struct Awaited {
     /// A `tool_approval_request` or an `ask_user_request` of the human-in-the-loop extension.
     #[schema(value_type = Option<Object>)]
     request: Option<RawJson>,
@@ -18,7 +18,7 @@ pub struct Awaited {
 }
 
 impl Awaited {
-    pub fn of(status: &TaskStatus) -> Self {
+    pub(crate) fn of(status: &TaskStatus) -> Self {
         let message = status.message.as_ref();
         Self { request: message.and_then(hitl::raw_payload), waits_for_owner: message.is_some_and(pause::is_for_owner) }
     }

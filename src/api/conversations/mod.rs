@@ -1,7 +1,7 @@
 //! Listing, reading and deleting conversations.
 
-pub mod activity;
-pub mod awaited;
+mod activity;
+pub(crate) mod awaited;
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get};
@@ -30,7 +30,7 @@ use crate::model::ids::{CallerId, ConversationId, OrgId};
 use crate::store::entity::caller;
 use crate::store::entity::conversation::{Column, Entity, Model};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_conversations).service(get_conversation).service(list_turns).service(delete_conversation);
     config.configure(activity::configure);
 }
@@ -68,7 +68,7 @@ async fn describe(app: &App, org_id: OrgId, page: Page<Model>) -> Result<Page<Co
     }))
 }
 
-pub fn viewer_of<P>(org: &InOrg<P>) -> Viewer {
+pub(super) fn viewer_of<P>(org: &InOrg<P>) -> Viewer {
     Viewer::new(org.id, org.login.user.id, org.rights)
 }
 

@@ -27,7 +27,7 @@ use crate::model::ids::KeyId;
 use crate::store::entity::api_key;
 use crate::store::entity::key_grant::{Column, Entity, Model};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_grants).service(put_grant).service(revoke_grant);
 }
 

@@ -1,6 +1,6 @@
 //! API keys.
 
-pub mod grants;
+mod grants;
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch, post};
@@ -23,7 +23,7 @@ use crate::features::keys::{self, KeyPatch, KeyStatus, NewKey};
 use crate::model::ids::KeyId;
 use crate::store::entity::api_key;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(create_key).service(list_keys).service(get_key).service(update_key).service(revoke_key);
     config.configure(grants::configure);
 }

@@ -29,7 +29,7 @@ use crate::store::entity::knowledge_base;
 
 const MAX_FILE_MIB: usize = 20;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(upload_document).service(list_documents).service(get_document).service(delete_document);
 }
 
@@ -52,9 +52,10 @@ impl From<Model> for Document {
 }
 
 #[derive(ToSchema)]
-pub struct Upload {
+#[expect(dead_code, reason = "it is only for the OpenAPI document")]
+pub(crate) struct Upload {
     #[schema(schema_with = file_schema)]
-    pub file: String,
+    pub(crate) file: String,
 }
 
 fn file_schema() -> ObjectBuilder {

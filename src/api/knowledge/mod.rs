@@ -1,6 +1,6 @@
 //! Knowledge bases, and trying a search.
 
-pub mod documents;
+mod documents;
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch, post};
@@ -26,7 +26,7 @@ use crate::features::knowledge::search::{self, Passage};
 use crate::model::ids::{KnowledgeBaseId, OrgId};
 use crate::store::entity::knowledge_base::{Column, Entity, Model};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(create_knowledge_base).service(list_knowledge_bases).service(get_knowledge_base);
     config.service(rename_knowledge_base).service(delete_knowledge_base).service(search_knowledge_base);
     config.configure(documents::configure);

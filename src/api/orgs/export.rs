@@ -50,7 +50,7 @@ const RECORDS: [(&str, &str); 20] = [
     ("audit_entry", "id, actor, action, target, detail, created_at FROM audit_entry WHERE org_id = $1"),
 ];
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(export_org);
 }
 

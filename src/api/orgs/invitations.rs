@@ -24,7 +24,7 @@ use crate::model::ids::{InvitationId, OrgId};
 use crate::store::change::Change;
 use crate::store::entity::invitation::{Column, Model};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(invite_member).service(list_invitations).service(withdraw_invitation).service(accept_invitation);
     config.service(invite_customer).service(list_customer_invitations).service(withdraw_customer_invitation);
 }

@@ -25,7 +25,7 @@ use crate::model::ids::UserId;
 use crate::store::entity::membership::{Column, Entity, Model};
 use crate::store::entity::user;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_members).service(change_role).service(remove_member);
 }
 

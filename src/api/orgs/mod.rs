@@ -1,8 +1,8 @@
 //! Organizations.
 
-pub mod export;
-pub mod invitations;
-pub mod members;
+mod export;
+mod invitations;
+mod members;
 
 use std::collections::HashMap;
 
@@ -35,7 +35,7 @@ use crate::store::change::Change;
 use crate::store::entity::{account, membership, org};
 use crate::store::sql;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(create_org).service(list_orgs).service(get_org).service(update_org).service(delete_org);
     config.service(list_all_orgs);
     config.configure(export::configure).configure(members::configure).configure(invitations::configure);

@@ -16,9 +16,9 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 const ROWS_PER_CHUNK: usize = 256;
 
 /// A column's heading, and how to fill it from a report's row.
-pub type Column = (&'static str, Box<dyn Fn(&Value) -> String + Send>);
+pub(crate) type Column = (&'static str, Box<dyn Fn(&Value) -> String + Send>);
 
-pub fn copied(heading: &'static str, field: &'static str) -> Column {
+pub(crate) fn copied(heading: &'static str, field: &'static str) -> Column {
     (heading, Box::new(move |row| cell(&row[field])))
 }
 
@@ -38,7 +38,7 @@ fn cell(value: &Value) -> String {
 }
 
 /// Exact, where a float would not be.
-pub fn cost_in_dollars(heading: &'static str) -> Column {
+pub(super) fn cost_in_dollars(heading: &'static str) -> Column {
     let dollars = |row: &Value| {
         let micros = row["cost_micros"].as_u64().unwrap_or(0);
         format!("{}.{:06}", micros / 1_000_000, micros % 1_000_000)
@@ -46,7 +46,7 @@ pub fn cost_in_dollars(heading: &'static str) -> Column {
     (heading, Box::new(dollars))
 }
 
-pub fn plain_columns(report: &Report) -> Vec<Column> {
+pub(super) fn plain_columns(report: &Report) -> Vec<Column> {
     let fields = report.groups.iter().flat_map(|group| group.fields).map(|(name, _)| *name).chain(TOTALS);
     fields.map(|field| copied(field, field)).chain([cost_in_dollars("cost_usd")]).collect()
 }
@@ -57,7 +57,12 @@ fn lines(records: impl IntoIterator<Item = Vec<String>>) -> Result<Bytes> {
     Ok(writer.into_inner().or_internal()?.into())
 }
 
-pub async fn download(app: &App, report: &Report, columns: Vec<Column>, file_name: &str) -> Result<HttpResponse> {
+pub(crate) async fn download(
+    app: &App,
+    report: &Report,
+    columns: Vec<Column>,
+    file_name: &str,
+) -> Result<HttpResponse> {
     let rows = json_stream::<Value>(app.bulk.clone(), report.statement(0, None));
     let head =
         [Ok(BYTE_ORDER_MARK.into()), lines([columns.iter().map(|(heading, _)| (*heading).to_owned()).collect()])];

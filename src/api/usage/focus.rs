@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::export::{Column, copied, cost_in_dollars};
 
 /// A charge is one day's runs of one agent, for one caller and model.
-pub const GROUPS: &str = "day,org,agent,source,caller,model";
+pub(crate) const GROUPS: &str = "day,org,agent,source,caller,model";
 
 fn fixed(heading: &'static str, text: &'static str) -> Column {
     (heading, Box::new(move |_| text.to_owned()))
@@ -29,7 +29,7 @@ fn quantity(heading: &'static str) -> Column {
     (heading, Box::new(|row| format!("{}.0", row["runs"])))
 }
 
-pub fn columns() -> Vec<Column> {
+pub(crate) fn columns() -> Vec<Column> {
     vec![
         cost_in_dollars("BilledCost"),
         copied("BillingAccountId", "org"),

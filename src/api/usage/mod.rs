@@ -1,7 +1,7 @@
 //! Usage reports.
 
-pub mod export;
-pub mod focus;
+mod export;
+mod focus;
 
 use actix_web::web::Data;
 use actix_web::{HttpResponse, get};
@@ -23,7 +23,7 @@ use crate::features::usage::report::{GroupNames, Report, groups_named};
 use crate::model::enums::Source;
 use crate::model::ids::{CallerId, OrgId};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_usage).service(get_platform_usage);
 }
 

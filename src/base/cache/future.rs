@@ -7,13 +7,13 @@ use futures_util::{FutureExt, TryFutureExt};
 
 use super::{AnyKey, Builder, ErasedKey, ErasedValue, Key, Value, erase, typed};
 
-pub struct Cache<K, V> {
+pub(crate) struct Cache<K, V> {
     entries: moka::future::Cache<ErasedKey, ErasedValue>,
     types: PhantomData<fn(K) -> V>,
 }
 
 impl<K, V> Builder<Cache<K, V>, V> {
-    pub fn build(self) -> Cache<K, V> {
+    pub(crate) fn build(self) -> Cache<K, V> {
         let mut builder = moka::future::Cache::builder();
         if let Some(capacity) = self.max_capacity {
             builder = builder.max_capacity(capacity);
@@ -39,29 +39,29 @@ impl<K, V> Clone for Cache<K, V> {
 }
 
 impl<K: Key, V: Value> Cache<K, V> {
-    pub fn new(max_capacity: u64) -> Self {
+    pub(crate) fn new(max_capacity: u64) -> Self {
         Self::builder().max_capacity(max_capacity).build()
     }
 
-    pub fn builder() -> Builder<Self, V> {
+    pub(crate) fn builder() -> Builder<Self, V> {
         Builder::new()
     }
 
-    pub async fn get(&self, key: &K) -> Option<V> {
+    pub(crate) async fn get(&self, key: &K) -> Option<V> {
         let value = self.entries.get(key as &dyn AnyKey).await?;
         Some(typed::<V>(&value).clone())
     }
 
-    pub async fn insert(&self, key: K, value: V) {
+    pub(crate) async fn insert(&self, key: K, value: V) {
         self.entries.insert(Box::new(key), erase(value)).await;
     }
 
-    pub async fn invalidate(&self, key: &K) {
+    pub(crate) async fn invalidate(&self, key: &K) {
         self.entries.invalidate(key as &dyn AnyKey).await;
     }
 
     /// Callers that miss the same key together share one `init`.
-    pub async fn get_with(&self, key: K, init: impl Future<Output = V> + Send) -> V {
+    pub(crate) async fn get_with(&self, key: K, init: impl Future<Output = V> + Send) -> V {
         if let Some(value) = self.get(&key).await {
             return value;
         }
@@ -70,7 +70,7 @@ impl<K: Key, V: Value> Cache<K, V> {
     }
 
     /// They share its error too, which is not kept.
-    pub async fn try_get_with<E: Send + Sync + 'static>(
+    pub(crate) async fn try_get_with<E: Send + Sync + 'static>(
         &self,
         key: K,
         init: impl Future<Output = Result<V, E>> + Send,

@@ -1,8 +1,8 @@
 //! moka's caches, with their key and value types erased. Use these and not moka's own: it is compiled again for each
 //! pair of types, and those copies would be a sixth of this crate's code.
 
-pub mod future;
-pub mod sync;
+pub(crate) mod future;
+pub(crate) mod sync;
 
 use std::any::Any;
 use std::hash::{Hash, Hasher};
@@ -10,11 +10,11 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub trait Key: Hash + Eq + Send + Sync + 'static {}
+pub(crate) trait Key: Hash + Eq + Send + Sync + 'static {}
 
 impl<K: Hash + Eq + Send + Sync + 'static> Key for K {}
 
-pub trait Value: Clone + Send + Sync + 'static {}
+pub(crate) trait Value: Clone + Send + Sync + 'static {}
 
 impl<V: Clone + Send + Sync + 'static> Value for V {}
 
@@ -61,7 +61,7 @@ fn typed<V: Value>(value: &ErasedValue) -> &V {
 }
 
 /// Builds a `C`, which holds values of type `V`. The settings are moka's, and none is set at first.
-pub struct Builder<C, V> {
+pub(crate) struct Builder<C, V> {
     max_capacity: Option<u64>,
     time_to_live: Option<Duration>,
     time_to_idle: Option<Duration>,
@@ -75,19 +75,19 @@ impl<C, V: Value> Builder<C, V> {
     }
 
     /// In entries, or in the weigher's units.
-    pub fn max_capacity(self, capacity: u64) -> Self {
+    pub(crate) fn max_capacity(self, capacity: u64) -> Self {
         Self { max_capacity: Some(capacity), ..self }
     }
 
-    pub fn time_to_live(self, time: Duration) -> Self {
+    pub(crate) fn time_to_live(self, time: Duration) -> Self {
         Self { time_to_live: Some(time), ..self }
     }
 
-    pub fn time_to_idle(self, time: Duration) -> Self {
+    pub(crate) fn time_to_idle(self, time: Duration) -> Self {
         Self { time_to_idle: Some(time), ..self }
     }
 
-    pub fn weigher(self, weigh: fn(&V) -> u32) -> Self {
+    pub(crate) fn weigher(self, weigh: fn(&V) -> u32) -> Self {
         Self { weigher: Some(Box::new(move |_, value| weigh(typed(value)))), ..self }
     }
 }

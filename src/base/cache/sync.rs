@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::{AnyKey, Builder, ErasedKey, ErasedValue, Key, Value, erase, typed};
 
-pub struct Cache<K, V> {
+pub(crate) struct Cache<K, V> {
     entries: moka::sync::Cache<ErasedKey, ErasedValue>,
     types: PhantomData<fn(K) -> V>,
 }
 
 impl<K, V> Builder<Cache<K, V>, V> {
-    pub fn build(self) -> Cache<K, V> {
+    pub(crate) fn build(self) -> Cache<K, V> {
         let mut builder = moka::sync::Cache::builder();
         if let Some(capacity) = self.max_capacity {
             builder = builder.max_capacity(capacity);
@@ -37,29 +37,29 @@ impl<K, V> Clone for Cache<K, V> {
 }
 
 impl<K: Key, V: Value> Cache<K, V> {
-    pub fn new(max_capacity: u64) -> Self {
+    pub(crate) fn new(max_capacity: u64) -> Self {
         Self::builder().max_capacity(max_capacity).build()
     }
 
-    pub fn builder() -> Builder<Self, V> {
+    pub(crate) fn builder() -> Builder<Self, V> {
         Builder::new()
     }
 
-    pub fn get(&self, key: &K) -> Option<V> {
+    pub(crate) fn get(&self, key: &K) -> Option<V> {
         let value = self.entries.get(key as &dyn AnyKey)?;
         Some(typed::<V>(&value).clone())
     }
 
-    pub fn insert(&self, key: K, value: V) {
+    pub(crate) fn insert(&self, key: K, value: V) {
         self.entries.insert(Box::new(key), erase(value));
     }
 
-    pub fn invalidate(&self, key: &K) {
+    pub(crate) fn invalidate(&self, key: &K) {
         self.entries.invalidate(key as &dyn AnyKey);
     }
 
     /// Callers that miss the same key together share one `init`.
-    pub fn get_with(&self, key: K, init: impl FnOnce() -> V) -> V {
+    pub(crate) fn get_with(&self, key: K, init: impl FnOnce() -> V) -> V {
         if let Some(value) = self.get(&key) {
             return value;
         }
@@ -68,7 +68,7 @@ impl<K: Key, V: Value> Cache<K, V> {
     }
 
     /// They share its error too, which is not kept.
-    pub fn try_get_with<E: Send + Sync + 'static>(
+    pub(crate) fn try_get_with<E: Send + Sync + 'static>(
         &self,
         key: K,
         init: impl FnOnce() -> Result<V, E>,

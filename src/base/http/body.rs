@@ -16,28 +16,28 @@ use crate::base::json::{self, RawJson, RawObject};
 use crate::base::memory::{self, BASE_BYTES, BODY_COPIES, Held};
 use crate::base::validate;
 
-pub const MAX_BODY_BYTES: usize = 4 << 20;
+pub(crate) const MAX_BODY_BYTES: usize = 4 << 20;
 /// For a request that is no organization's. It holds two of the longest passwords. A connection's own buffers are
 /// larger, so it is not counted.
-pub const MAX_ANONYMOUS_BYTES: usize = 32 << 10;
+pub(crate) const MAX_ANONYMOUS_BYTES: usize = 32 << 10;
 const FORM_OVERHEAD_BYTES: usize = 64 << 10;
 /// As it arrives, and as it is passed to its reader.
 const UPLOAD_COPIES: usize = 2;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub fn too_large(max_bytes: usize) -> Error {
+pub(crate) fn too_large(max_bytes: usize) -> Error {
     let limit =
         if max_bytes < 1 << 20 { format!("{} KiB", max_bytes >> 10) } else { format!("{} MiB", max_bytes >> 20) };
     Error::new(Code::BodyTooLarge, format!("The request body is over the limit of {limit}."))
 }
 
-pub fn unreadable(cause: impl std::fmt::Display) -> Error {
+pub(crate) fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::new(Code::InvalidRequest, format!("The body could not be read: {cause}."))
 }
 
 /// Refuses a body, before it is read, if the memory budget has no room for it.
-pub fn reserve(body_bytes: usize) -> Result<()> {
+pub(crate) fn reserve(body_bytes: usize) -> Result<()> {
     keep(BASE_BYTES + body_bytes * BODY_COPIES)
 }
 
@@ -46,25 +46,25 @@ fn keep(bytes: usize) -> Result<()> {
     held.try_grow(bytes).map(|()| held.keep())
 }
 
-pub async fn in_time<T>(reading: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn in_time<T>(reading: impl Future<Output = Result<T>>) -> Result<T> {
     let too_slow = |_| Error::new(Code::RequestTimeout, "The request body took over 60 seconds to arrive.");
     tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(too_slow)?
 }
 
-pub struct File {
-    pub name: String,
-    pub media_type: Option<String>,
-    pub bytes: Vec<u8>,
+pub(crate) struct File {
+    pub(crate) name: String,
+    pub(crate) media_type: Option<String>,
+    pub(crate) bytes: Vec<u8>,
 }
 
-pub struct Body {
+pub(crate) struct Body {
     payload: Payload,
     declared_bytes: usize,
     compressed: bool,
 }
 
 impl Body {
-    pub async fn bytes(mut self) -> Result<Vec<u8>> {
+    pub(crate) async fn bytes(mut self) -> Result<Vec<u8>> {
         let is_anonymous = memory::is_anonymous();
         let max_bytes = if is_anonymous { MAX_ANONYMOUS_BYTES } else { MAX_BODY_BYTES };
         if self.declared_bytes > max_bytes {
@@ -94,7 +94,7 @@ impl Body {
     }
 
     /// A management request. No body reads as `{}`.
-    pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
+    pub(crate) async fn json<T: DeserializeOwned>(self) -> Result<T> {
         let body = self.object().await?;
         let is_anonymous = memory::is_anonymous();
         let reserve = |tree_bytes| if is_anonymous { Ok(()) } else { keep(tree_bytes) };
@@ -103,11 +103,11 @@ impl Body {
     }
 
     /// A request that holds a message, in which any character is kept. `T` must keep free-form JSON as text.
-    pub async fn message<T: DeserializeOwned>(self) -> Result<T> {
+    pub(crate) async fn message<T: DeserializeOwned>(self) -> Result<T> {
         json::typed(self.object().await?, "body")
     }
 
-    pub async fn object(self) -> Result<RawObject> {
+    pub(crate) async fn object(self) -> Result<RawObject> {
         let bytes = self.bytes().await?;
         if bytes.trim_ascii().is_empty() {
             return Ok(RawObject::default());
@@ -117,7 +117,7 @@ impl Body {
     }
 
     /// The one file of a multipart form.
-    pub async fn file(self, headers: &HeaderMap, name: &str, max_mib: usize) -> Result<File> {
+    pub(crate) async fn file(self, headers: &HeaderMap, name: &str, max_mib: usize) -> Result<File> {
         let too_large = || Error::new(Code::BodyTooLarge, format!("The file is over the limit of {max_mib} MiB."));
         if self.declared_bytes > (max_mib << 20) + FORM_OVERHEAD_BYTES {
             return Err(too_large());

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::base::secrets::fingerprint;
 
 /// The tag comes from `identity`, which is the same on every replica even where a signature's bytes are not.
-pub fn public_document(request: &HttpRequest, document: &Value, identity: &str) -> HttpResponse {
+pub(crate) fn public_document(request: &HttpRequest, document: &Value, identity: &str) -> HttpResponse {
     let tag = EntityTag::new_weak(fingerprint(&[identity.as_bytes()]).simple().to_string());
     let unchanged = match IfNoneMatch::parse(request) {
         Ok(IfNoneMatch::Any) => true,

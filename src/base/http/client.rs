@@ -11,7 +11,7 @@ use crate::base::secrets::fingerprint;
 
 /// The networks whose `X-Forwarded-For` is believed.
 #[derive(Debug, Clone, Default)]
-pub struct TrustedProxies(Vec<IpNet>);
+pub(crate) struct TrustedProxies(Vec<IpNet>);
 
 impl FromStr for TrustedProxies {
     type Err = String;
@@ -27,7 +27,7 @@ impl FromStr for TrustedProxies {
 }
 
 impl TrustedProxies {
-    pub fn client_of(&self, request: &HttpRequest) -> Client {
+    pub(crate) fn client_of(&self, request: &HttpRequest) -> Client {
         let mut address = request.peer_addr().map_or(Ipv6Addr::UNSPECIFIED.into(), |peer| peer.ip().to_canonical());
         let lines = request.headers().get_all("x-forwarded-for");
         let hops: Vec<&[u8]> = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b',')).collect();
@@ -52,7 +52,7 @@ fn parse_hop(bytes: &[u8]) -> Option<IpAddr> {
 
 /// Whoever is giving a password: a network address, or a login.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Client(pub Uuid);
+pub(crate) struct Client(pub(crate) Uuid);
 
 impl Client {
     /// An IPv6 subscriber is given a whole /64, so that is one client.

@@ -8,7 +8,7 @@ use crate::base::schema;
 
 macro_rules! parameters {
     ($($marker:ident $name:literal: $schema:expr;)*) => {$(
-        pub enum $marker {}
+        pub(crate) enum $marker {}
 
         impl IntoParams for $marker {
             fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {

@@ -25,21 +25,21 @@ const MAX_LIMIT: u64 = 1000;
 field_type!(PageLimit = schema::int64(1, MAX_LIMIT).default(Some(DEFAULT_LIMIT.into())));
 
 #[derive(Serialize, ToSchema)]
-pub struct Page<T> {
-    pub items: Vec<T>,
+pub(crate) struct Page<T> {
+    pub(crate) items: Vec<T>,
     /// Pass it as `cursor` for the next page. Null on the last one.
-    pub next_cursor: Option<String>,
+    pub(crate) next_cursor: Option<String>,
 }
 
 impl<T> Page<T> {
-    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+    pub(crate) fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
         Page { items: self.items.into_iter().map(convert).collect(), next_cursor: self.next_cursor }
     }
 }
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Paging {
+pub(crate) struct Paging {
     /// Items on a page.
     #[param(value_type = Option<PageLimit>, inline)]
     limit: Option<u64>,
@@ -48,17 +48,17 @@ pub struct Paging {
 }
 
 impl Paging {
-    pub fn limit(&self) -> u64 {
+    pub(crate) fn limit(&self) -> u64 {
         self.limit.unwrap_or(DEFAULT_LIMIT)
     }
 
-    pub fn cursor<K: FromStr>(&self) -> Result<Option<K>> {
+    pub(crate) fn cursor<K: FromStr>(&self) -> Result<Option<K>> {
         let parse = |text: &String| text.parse().map_err(|_| Error::invalid("cursor", "is not one that we gave"));
         self.cursor.as_ref().map(parse).transpose()
     }
 
     /// One page in falling order of `key`, a column of type `K`. Ids rise with time, so that is newest first.
-    pub async fn newest_first<K, E>(
+    pub(crate) async fn newest_first<K, E>(
         &self,
         db: &impl ConnectionTrait,
         rows: Select<E>,
@@ -77,7 +77,7 @@ impl Paging {
     }
 
     /// Makes a page from up to `limit + 1` items. The extra one only shows that there are more.
-    pub fn cut<T>(&self, mut items: Vec<T>, cursor_of: impl FnOnce(&T) -> String) -> Page<T> {
+    pub(crate) fn cut<T>(&self, mut items: Vec<T>, cursor_of: impl FnOnce(&T) -> String) -> Page<T> {
         let more = items.len() as u64 > self.limit();
         items.truncate(self.limit() as usize);
         Page { next_cursor: items.last().filter(|_| more).map(cursor_of), items }
@@ -86,18 +86,18 @@ impl Paging {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct NoFilter {}
+pub(crate) struct NoFilter {}
 
 /// A query string, read when the handler asks, so that authentication answers first.
-pub struct Query(String);
+pub(crate) struct Query(String);
 
 impl Query {
-    pub fn paging(&self) -> Result<Paging> {
+    pub(crate) fn paging(&self) -> Result<Paging> {
         self.filtered::<NoFilter>().map(|(paging, _)| paging)
     }
 
     /// An empty value counts as left out.
-    pub fn filtered<F: DeserializeOwned>(&self) -> Result<(Paging, F)> {
+    pub(crate) fn filtered<F: DeserializeOwned>(&self) -> Result<(Paging, F)> {
         let mut paging = Paging { limit: None, cursor: None };
         let mut filter = Map::new();
         for (name, value) in url::form_urlencoded::parse(self.0.as_bytes()).filter(|(_, value)| !value.is_empty()) {

@@ -1,13 +1,13 @@
 //! What all HTTP routes share.
 
-pub mod body;
-pub mod caching;
-pub mod client;
-pub mod in_path;
-pub mod listing;
-pub mod problem;
-pub mod reply;
-pub mod sse;
+pub(crate) mod body;
+pub(crate) mod caching;
+pub(crate) mod client;
+pub(crate) mod in_path;
+pub(crate) mod listing;
+pub(crate) mod problem;
+pub(crate) mod reply;
+pub(crate) mod sse;
 
 use std::future::{Ready, ready};
 use std::str::FromStr;
@@ -21,26 +21,26 @@ use serde::{Deserialize, Deserializer};
 use super::error::{Code, Error, Result};
 use super::secrets::{self, Secret};
 
-pub type Created<T> = (Json<T>, StatusCode);
+pub(crate) type Created<T> = (Json<T>, StatusCode);
 
-pub fn created<T>(resource: T) -> Created<T> {
+pub(crate) fn created<T>(resource: T) -> Created<T> {
     (Json(resource), StatusCode::CREATED)
 }
 
-pub fn no_content() -> HttpResponse {
+pub(crate) fn no_content() -> HttpResponse {
     HttpResponse::NoContent().finish()
 }
 
-pub fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a [u8]> {
+pub(crate) fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a [u8]> {
     request.headers().get(name).map(|value| value.as_bytes().trim_ascii()).filter(|value| !value.is_empty())
 }
 
-pub fn credential(request: &HttpRequest) -> Option<Secret> {
+pub(crate) fn credential(request: &HttpRequest) -> Option<Secret> {
     credential_in(|name| request.headers().get(name)?.to_str().ok())
 }
 
 /// The `Authorization` header's token, or else the API key in `X-API-Key`. Headers may be HTTP's or gRPC's.
-pub fn credential_in<'a>(header: impl Fn(&'static str) -> Option<&'a str>) -> Option<Secret> {
+pub(crate) fn credential_in<'a>(header: impl Fn(&'static str) -> Option<&'a str>) -> Option<Secret> {
     let token = header("authorization").and_then(token_in).filter(|token| !token.expose().is_empty());
     token.or_else(|| {
         header("x-api-key").map(str::trim).filter(|key| key.starts_with(secrets::API_KEY_PREFIX)).map(Secret::new)
@@ -57,14 +57,14 @@ fn token_in(authorization: &str) -> Option<Secret> {
 }
 
 /// A route's path parameters. One that cannot be an id names nothing, so it is a 404.
-pub struct PathParams(pub HttpRequest);
+pub(crate) struct PathParams(pub(crate) HttpRequest);
 
 impl PathParams {
-    pub fn text(&self, name: &str) -> &str {
+    pub(crate) fn text(&self, name: &str) -> &str {
         self.0.match_info().query(name)
     }
 
-    pub fn id<Id: FromStr>(&self, name: &str, what: &str) -> Result<Id> {
+    pub(crate) fn id<Id: FromStr>(&self, name: &str, what: &str) -> Result<Id> {
         self.text(name).parse().map_err(|_| Error::not_found(what))
     }
 }
@@ -79,11 +79,11 @@ impl FromRequest for PathParams {
 }
 
 /// For a PATCH field that can be left out (`None`), cleared (`Some(None)`) or set.
-pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 
-pub async fn unknown_route(request: HttpRequest) -> Result<HttpResponse> {
+pub(crate) async fn unknown_route(request: HttpRequest) -> Result<HttpResponse> {
     let message = format!("There is no route {} {}. See /api/docs/.", request.method(), request.path());
     Err(Error::new(Code::NotFound, message))
 }

@@ -11,11 +11,11 @@ use utoipa::{IntoResponses, ToSchema};
 
 use crate::base::error::Error;
 
-pub const MEDIA_TYPE: &str = "application/problem+json";
+const MEDIA_TYPE: &str = "application/problem+json";
 
 /// An RFC 9457 problem document.
 #[derive(Serialize, ToSchema)]
-pub struct Problem {
+pub(crate) struct Problem {
     #[serde(rename = "type")]
     kind: &'static str,
     title: &'static str,
@@ -52,7 +52,7 @@ impl From<&Error> for Problem {
 }
 
 /// The status and headers of a refusal, whatever its body.
-pub fn refusal(error: &Error) -> HttpResponseBuilder {
+pub(crate) fn refusal(error: &Error) -> HttpResponseBuilder {
     let mut response = HttpResponse::build(error.status_code());
     if let Some(wait) = error.retry_after {
         response.insert_header((RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1)));

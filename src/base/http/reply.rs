@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use crate::base::memory::{REPLY_PIECE_BYTES, Scope};
 
-pub struct Reply {
+pub(crate) struct Reply {
     size: BodySize,
     unsent: Bytes,
     /// Of a reply that is still being made.
@@ -18,7 +18,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn new(body: BoxBody, scope: Scope) -> Self {
+    pub(crate) fn new(body: BoxBody, scope: Scope) -> Self {
         let size = body.size();
         match body.try_into_bytes() {
             Ok(unsent) => {
@@ -31,7 +31,7 @@ impl Reply {
         }
     }
 
-    pub fn is_within_share(&self) -> bool {
+    pub(crate) fn is_within_share(&self) -> bool {
         self.within_share
     }
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 const COMMENT_EVERY: Duration = Duration::from_secs(15);
 
 /// Compact JSON has no line breaks, so it is always one `data` line.
-pub fn event(id: i32, data: &impl Serialize) -> Bytes {
+pub(crate) fn event(id: i32, data: &impl Serialize) -> Bytes {
     let mut event = format!("id: {id}\ndata: ").into_bytes();
     serde_json::to_writer(&mut event, data).expect("our types serialize");
     event.extend_from_slice(b"\n\n");
@@ -20,11 +20,11 @@ pub fn event(id: i32, data: &impl Serialize) -> Bytes {
 }
 
 /// Named, for the binding whose events have no envelope to hold an error.
-pub fn error_event(id: i32, data: &impl Serialize) -> Bytes {
+pub(crate) fn error_event(id: i32, data: &impl Serialize) -> Bytes {
     [b"event: error\n", &*event(id, data)].concat().into()
 }
 
-pub fn response(events: impl Stream<Item = Bytes> + 'static) -> HttpResponse {
+pub(crate) fn response(events: impl Stream<Item = Bytes> + 'static) -> HttpResponse {
     let with_comments = futures_util::stream::unfold(Box::pin(events), async |mut events| {
         let next = tokio::time::timeout(COMMENT_EVERY, events.next()).await;
         let frame = next.unwrap_or(Some(Bytes::from_static(b": waiting\n")))?;

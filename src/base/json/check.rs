@@ -6,15 +6,15 @@ use super::MAX_NESTING;
 use crate::base::error::{Code, Error, Result};
 
 /// serde_json parses the string under this key as a fresh document, which would escape the nesting limit.
-pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+pub(super) const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
-pub struct Valid<'a> {
+pub(crate) struct Valid<'a> {
     /// Without a byte order mark.
-    pub text: &'a str,
-    pub values: usize,
+    pub(crate) text: &'a str,
+    pub(crate) values: usize,
 }
 
-pub fn valid(bytes: &[u8]) -> Result<Valid<'_>> {
+pub(crate) fn valid(bytes: &[u8]) -> Result<Valid<'_>> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let text = str::from_utf8(bytes)
         .map_err(|error| Error::new(Code::InvalidJson, format!("The body must be UTF-8: {error}.")))?;
@@ -23,7 +23,7 @@ pub fn valid(bytes: &[u8]) -> Result<Valid<'_>> {
     counted.and_then(|values| reader.end().map(|()| Valid { text, values })).map_err(|error| unusable(explain(&error)))
 }
 
-pub fn unusable(cause: impl std::fmt::Display) -> Error {
+pub(crate) fn unusable(cause: impl std::fmt::Display) -> Error {
     Error::new(Code::InvalidJson, format!("The body is not usable JSON: {cause}."))
 }
 

@@ -14,7 +14,7 @@ type Names = &'static [&'static str];
 ///
 /// It cannot see inside an enum's variants, since serde reads those from a buffer of its own. Read a variant's fields
 /// as a struct instead.
-pub fn lenient<'de, T: DeserializeOwned, D: Deserializer<'de>>(stored: D) -> Result<T, D::Error> {
+pub(crate) fn lenient<'de, T: DeserializeOwned, D: Deserializer<'de>>(stored: D) -> Result<T, D::Error> {
     T::deserialize(Lenient(Value::deserialize(stored)?)).map_err(serde::de::Error::custom)
 }
 

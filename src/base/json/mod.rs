@@ -11,14 +11,14 @@ mod strict;
 use serde::de::{self, DeserializeOwned};
 use serde_json::Value;
 
-pub use self::lenient::lenient;
+pub(crate) use self::lenient::lenient;
 pub use self::raw::{RawJson, RawObject};
 pub use self::sort::sorted;
 use super::error::{Error, Result};
 
-pub const MAX_NESTING: usize = 64;
+pub(crate) const MAX_NESTING: usize = 64;
 /// Of a list that is read into our own types, such as a message's parts.
-pub const MAX_ITEMS: usize = 100_000;
+pub(crate) const MAX_ITEMS: usize = 100_000;
 /// Of JSON that is read into a tree.
 const MAX_VALUES: usize = 500_000;
 /// What a value in a tree takes, at worst.
@@ -32,7 +32,7 @@ pub fn parse(bytes: &[u8]) -> Result<Value> {
 }
 
 /// `reserve` is told how much memory the tree may take, before it is built.
-pub fn parse_within(bytes: &[u8], reserve: impl FnOnce(usize) -> Result<()>) -> Result<Value> {
+pub(super) fn parse_within(bytes: &[u8], reserve: impl FnOnce(usize) -> Result<()>) -> Result<Value> {
     let check::Valid { text, values } = check::valid(bytes)?;
     if values > MAX_VALUES {
         return Err(check::unusable(format_args!("it has more values than the limit of {MAX_VALUES}")));
@@ -51,7 +51,7 @@ pub fn typed<T: DeserializeOwned>(value: impl Into<RawJson>, root: &str) -> Resu
 }
 
 /// Does work on `bytes` of JSON. If that is a lot, it moves to a thread that no other call is waiting for.
-pub async fn off_thread<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn off_thread<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
     if bytes <= QUICK_BYTES {
         return work();
     }
@@ -69,13 +69,13 @@ pub fn text(value: &impl serde::Serialize) -> String {
 }
 
 /// Go writes an empty list as null, and so does YAML when the entries are commented out.
-pub fn empty_if_null<'de, T: Default + serde::Deserialize<'de>, D: de::Deserializer<'de>>(
+pub(crate) fn empty_if_null<'de, T: Default + serde::Deserialize<'de>, D: de::Deserializer<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     serde::Deserialize::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// An array's items, or none.
-pub fn items(value: &Value) -> &[Value] {
+pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -20,7 +20,7 @@ use crate::base::error::Result;
 pub struct RawJson(ByteString);
 
 impl RawJson {
-    pub const NULL: Self = Self(ByteString::from_static("null"));
+    pub(crate) const NULL: Self = Self(ByteString::from_static("null"));
 
     /// Reads JSON from outside, within the nesting limit.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
@@ -31,7 +31,7 @@ impl RawJson {
         Self(super::text(value).into())
     }
 
-    pub fn array(items: impl IntoIterator<Item = Self>) -> Self {
+    pub(crate) fn array(items: impl IntoIterator<Item = Self>) -> Self {
         let mut text = String::from("[");
         for (index, item) in items.into_iter().enumerate() {
             text.extend([if index == 0 { "" } else { "," }, item.text()]);
@@ -54,7 +54,7 @@ impl RawJson {
     }
 
     /// A copy that does not keep alive the rest of the text that it is a member of.
-    pub fn detached(&self) -> Self {
+    pub(crate) fn detached(&self) -> Self {
         Self(self.text().into())
     }
 
@@ -64,7 +64,7 @@ impl RawJson {
     }
 
     /// The most that it would take as a tree.
-    pub fn tree_bytes(&self) -> usize {
+    pub(crate) fn tree_bytes(&self) -> usize {
         let values = scan::tokens(self.text()).filter(|token| matches!(*token, "[" | "{" | ",")).count() + 1;
         values * super::BYTES_PER_VALUE
     }
@@ -89,7 +89,7 @@ impl RawJson {
         scan::string(self.text()).map(Cow::into_owned)
     }
 
-    pub fn as_bool(&self) -> Option<bool> {
+    pub(crate) fn as_bool(&self) -> Option<bool> {
         self.text().parse().ok()
     }
 
@@ -97,7 +97,7 @@ impl RawJson {
         self.text().parse().ok()
     }
 
-    pub fn as_f64(&self) -> Option<f64> {
+    pub(crate) fn as_f64(&self) -> Option<f64> {
         self.text().parse().ok()
     }
 
@@ -126,7 +126,7 @@ impl RawJson {
     }
 
     /// Several fields, in one reading.
-    pub fn pick<const N: usize>(&self, names: [&str; N]) -> [Self; N] {
+    pub(crate) fn pick<const N: usize>(&self, names: [&str; N]) -> [Self; N] {
         let mut picked = [Self::NULL; N];
         for (name, value) in scan::fields(self.text()) {
             if let Some(place) = names.iter().position(|wanted| *wanted == name) {
@@ -137,7 +137,7 @@ impl RawJson {
     }
 
     /// Every key and string, at any depth.
-    pub fn strings(&self) -> impl Iterator<Item = Cow<'_, str>> {
+    pub(crate) fn strings(&self) -> impl Iterator<Item = Cow<'_, str>> {
         scan::tokens(self.text()).filter_map(scan::string)
     }
 

@@ -42,23 +42,23 @@ fn members(text: &str, bracket: char) -> impl Iterator<Item = &str> + Clone {
     })
 }
 
-pub fn items(text: &str) -> impl Iterator<Item = &str> + Clone {
+pub(crate) fn items(text: &str) -> impl Iterator<Item = &str> + Clone {
     members(text, '[')
 }
 
-pub fn fields(text: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
+pub(crate) fn fields(text: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
     let mut members = members(text, '{');
     std::iter::from_fn(move || Some((string(members.next()?)?, members.next()?)))
 }
 
 /// `None` if `text` is not a string.
-pub fn string(text: &str) -> Option<Cow<'_, str>> {
+pub(crate) fn string(text: &str) -> Option<Cow<'_, str>> {
     let inside = text.strip_prefix('"')?.strip_suffix('"')?;
     if inside.contains('\\') { serde_json::from_str(text).ok() } else { Some(inside.into()) }
 }
 
 /// Strings, other scalars, and single characters of punctuation or white space. This one takes any text.
-pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn tokens(text: &str) -> impl Iterator<Item = &str> {
     let is_separator = |byte: &u8| matches!(byte, b'[' | b']' | b'{' | b'}' | b',' | b':' | ..=b' ');
     let mut rest = text;
     std::iter::from_fn(move || {
@@ -75,7 +75,7 @@ pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Without white space, and with only the escapes that a string needs. Numbers keep every digit.
-pub fn compact(text: &str) -> String {
+pub(crate) fn compact(text: &str) -> String {
     let bytes = text.as_bytes();
     let mut compact = String::with_capacity(text.len());
     let mut copied = 0;

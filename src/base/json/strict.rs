@@ -9,7 +9,7 @@ use serde_json::{Error, Value};
 use super::check::RESERVED_KEY;
 use super::{MAX_ITEMS, scan};
 
-pub struct Strict<'de>(pub &'de str);
+pub(crate) struct Strict<'de>(pub(crate) &'de str);
 
 type Names = &'static [&'static str];
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-pub const HEADERS: [&str; 3] = ["ratelimit-limit", "ratelimit-remaining", "ratelimit-reset"];
+pub(crate) const HEADERS: [&str; 3] = ["ratelimit-limit", "ratelimit-remaining", "ratelimit-reset"];
 
 #[derive(Debug, Clone, Copy)]
 pub struct Allowance {
@@ -31,7 +31,9 @@ impl Allowance {
 }
 
 /// Answers a request. Gives the headers for its reply too, of which there are none if it has no limit.
-pub async fn with_headers<T>(answering: impl Future<Output = T>) -> (T, impl Iterator<Item = (&'static str, u32)>) {
+pub(crate) async fn with_headers<T>(
+    answering: impl Future<Output = T>,
+) -> (T, impl Iterator<Item = (&'static str, u32)>) {
     let (answer, noted) = NOTED.scope(Cell::new(None), async { (answering.await, NOTED.with(Cell::get)) }).await;
     (answer, noted.into_iter().filter(|allowance| allowance.limit != 0).flat_map(Allowance::headers))
 }

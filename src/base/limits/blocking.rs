@@ -10,7 +10,10 @@ use crate::base::error::{OrInternal, Result};
 
 static ONE_PER_ORG: LazyLock<KeyedSemaphore<Uuid>> = LazyLock::new(|| KeyedSemaphore::new(1));
 
-pub async fn run<T: Send + 'static>(org_id: impl Into<Uuid>, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+pub(crate) async fn run<T: Send + 'static>(
+    org_id: impl Into<Uuid>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
     let permit = ONE_PER_ORG.wait(org_id.into()).await?;
     let running = tokio::task::spawn_blocking(move || {
         // The work goes on if its caller gives up, so the permit is held until the work ends.

@@ -7,17 +7,17 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::{MAX_WAIT, shed};
 use crate::base::error::Result;
 
-pub struct BoundedQueue {
+pub(crate) struct BoundedQueue {
     running: Arc<Semaphore>,
     waiting: Semaphore,
 }
 
 impl BoundedQueue {
-    pub fn new(at_once: usize, max_waiting: usize) -> Self {
+    pub(crate) fn new(at_once: usize, max_waiting: usize) -> Self {
         Self { running: Arc::new(Semaphore::new(at_once)), waiting: Semaphore::new(max_waiting) }
     }
 
-    pub async fn enter(&self) -> Result<OwnedSemaphorePermit> {
+    pub(crate) async fn enter(&self) -> Result<OwnedSemaphorePermit> {
         let _queued = self.waiting.try_acquire().map_err(|_| shed())?;
         let permit = tokio::time::timeout(MAX_WAIT, self.running.clone().acquire_owned()).await;
         permit.ok().and_then(Result::ok).ok_or_else(shed)

@@ -11,24 +11,24 @@ use super::{MAX_WAIT, shed};
 use crate::base::error::{OrInternal, Result};
 
 #[derive(Clone)]
-pub struct KeyedSemaphore<Key> {
+pub(crate) struct KeyedSemaphore<Key> {
     permits_per_key: usize,
     /// A key's semaphore lives only while a permit is held or awaited, so made-up keys do not pile up.
     semaphores: Arc<Mutex<HashMap<Key, Weak<Semaphore>>>>,
 }
 
 impl<Key: Hash + Eq> KeyedSemaphore<Key> {
-    pub fn new(permits_per_key: usize) -> Self {
+    pub(crate) fn new(permits_per_key: usize) -> Self {
         Self { permits_per_key, semaphores: Arc::default() }
     }
 
     /// For a request, which is shed once it has waited [`MAX_WAIT`].
-    pub async fn take(&self, key: Key) -> Result<OwnedSemaphorePermit> {
+    pub(crate) async fn take(&self, key: Key) -> Result<OwnedSemaphorePermit> {
         tokio::time::timeout(MAX_WAIT, self.wait(key)).await.map_err(|_| shed())?
     }
 
     /// For work that has been accepted, and so is never shed.
-    pub async fn wait(&self, key: Key) -> Result<OwnedSemaphorePermit> {
+    pub(crate) async fn wait(&self, key: Key) -> Result<OwnedSemaphorePermit> {
         self.semaphore_of(key).acquire_owned().await.or_internal()
     }
 

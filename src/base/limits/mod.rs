@@ -1,12 +1,12 @@
 //! Rate limits, and each organization's fair share of a busy server.
 
-pub mod allowance;
-pub mod blocking;
-pub mod bounded_queue;
+pub(crate) mod allowance;
+pub(crate) mod blocking;
+pub(crate) mod bounded_queue;
 pub mod fair_queue;
-pub mod keyed_semaphore;
+pub(crate) mod keyed_semaphore;
 mod shared;
-pub mod slots;
+pub(crate) mod slots;
 mod window;
 
 use std::sync::Arc;
@@ -16,34 +16,34 @@ use parking_lot::Mutex;
 use uuid::Uuid;
 
 use self::allowance::Allowance;
-pub use self::shared::SharedWindows;
+pub(crate) use self::shared::SharedWindows;
 pub use self::window::Window;
 use super::error::Error;
 use super::telemetry::metrics::METRICS;
 use crate::base::cache::sync::Cache;
 
 /// How long a request waits behind its own organization's others before it is shed.
-pub const MAX_WAIT: Duration = Duration::from_secs(5);
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(5);
 
-pub fn shed() -> Error {
+pub(crate) fn shed() -> Error {
     METRICS.shed.inc();
     Error::unavailable("Portico is overloaded. Try again shortly.")
 }
 
-pub struct RateLimiter {
+pub(crate) struct RateLimiter {
     period: Duration,
     shared: Option<SharedWindows>,
     windows: Cache<Uuid, Arc<Mutex<Window>>>,
 }
 
 impl RateLimiter {
-    pub fn new(period: Duration, shared: Option<SharedWindows>) -> Self {
+    pub(crate) fn new(period: Duration, shared: Option<SharedWindows>) -> Self {
         // No size bound: evicting a live window would lift its limit.
         Self { period, shared, windows: Cache::builder().time_to_idle(period).build() }
     }
 
     /// A limit of 0 is none. On a refusal, gives the time until a request would be admitted.
-    pub async fn admit(&self, who: Uuid, limit: u32) -> Result<Allowance, Duration> {
+    pub(crate) async fn admit(&self, who: Uuid, limit: u32) -> Result<Allowance, Duration> {
         if limit == 0 {
             return Ok(Allowance { limit, used: 0, reset: Duration::ZERO });
         }

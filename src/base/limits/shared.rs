@@ -21,7 +21,7 @@ const CHECK_EVERY: Duration = Duration::from_secs(1);
 static ADMIT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("admit.lua")));
 
 #[derive(Clone)]
-pub struct SharedWindows {
+pub(crate) struct SharedWindows {
     client: Client,
     connection: Arc<Mutex<Option<MultiplexedConnection>>>,
     up: Gauge,
@@ -33,7 +33,7 @@ fn key(who: Uuid) -> String {
 
 impl SharedWindows {
     /// Only a URL that cannot be read and a sharded cluster are errors. A server that is away is tried again later.
-    pub async fn start(url: &Secret, jobs: &BackgroundJobs) -> anyhow::Result<Self> {
+    pub(crate) async fn start(url: &Secret, jobs: &BackgroundJobs) -> anyhow::Result<Self> {
         let client = Client::open(url.expose()).ok().context("PORTICO_REDIS_URL is not a redis:// or rediss:// URL")?;
         let up = METRICS.presence("shared_windows_up", "Whether rate windows are shared, through Valkey or Redis");
         let shared = Self { client, connection: Arc::default(), up };
@@ -49,7 +49,7 @@ impl SharedWindows {
     }
 
     /// `None` if the server is lost.
-    pub async fn admit(&self, who: Uuid, limit: u32, period: Duration) -> Option<Result<Allowance, Duration>> {
+    pub(crate) async fn admit(&self, who: Uuid, limit: u32, period: Duration) -> Option<Result<Allowance, Duration>> {
         let mut connection = self.connection.lock().clone()?;
         let (used, reset_ms) = self.unless_lost(count(&mut connection, who, limit, period).await)?;
         let reset = Duration::from_millis(reset_ms);

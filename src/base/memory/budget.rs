@@ -8,10 +8,10 @@ use uuid::Uuid;
 use crate::base::telemetry::metrics::METRICS;
 
 /// An organization, or the platform admin. `None` is everybody else together.
-pub type Owner = Option<Uuid>;
+pub(super) type Owner = Option<Uuid>;
 
 /// Work that holds no more than this is an ordinary call.
-pub const SMALL_BYTES: usize = 256 << 10;
+pub(super) const SMALL_BYTES: usize = 256 << 10;
 
 /// An organization may always hold this much in ordinary calls, however little the others have left.
 const FLOOR_BYTES: usize = 1 << 20;
@@ -59,7 +59,7 @@ impl Budget {
         taken
     }
 
-    pub fn give_back(&self, owner: Owner, bytes: usize) {
+    pub(crate) fn give_back(&self, owner: Owner, bytes: usize) {
         let mut usage = self.usage.lock();
         usage.total -= bytes;
         match usage.by_owner.get_mut(&owner) {
@@ -70,17 +70,17 @@ impl Budget {
     }
 
     /// Whether the owner holds so much that a new request of its own should be refused before it goes past its share.
-    pub fn is_heavy(&self, owner: Owner) -> bool {
+    pub(super) fn is_heavy(&self, owner: Owner) -> bool {
         self.usage.lock().by_owner.get(&owner).is_some_and(|held| *held > self.limit / 2)
     }
 
     /// One piece of work at a time may go past its share. So work that is larger than any share can finish, and so can
     /// runs that would each wait for another's memory. Gives false if another has the overdraft.
-    pub fn begin_overdraft(&self) -> bool {
+    pub(super) fn begin_overdraft(&self) -> bool {
         !std::mem::replace(&mut self.usage.lock().overdrawn, true)
     }
 
-    pub fn end_overdraft(&self) {
+    pub(super) fn end_overdraft(&self) {
         self.usage.lock().overdrawn = false;
     }
 }

@@ -9,18 +9,18 @@ pub use self::budget::Budget;
 pub use self::scope::{
     Carried, Held, Scope, be_patient, charge_to, is_anonymous, keep_at_least, overloaded, run_is_shed,
 };
-pub use self::trim::trim_regularly;
+pub(crate) use self::trim::trim_regularly;
 
 /// A request's body: as it came, as a message, in its commit and in the reply.
-pub const BODY_COPIES: usize = 6;
+pub(crate) const BODY_COPIES: usize = 6;
 /// What a run is given or emits: in its task, in its commit and in its conversation.
-pub const RUN_COPIES: usize = 5;
+pub(crate) const RUN_COPIES: usize = 5;
 /// What an upstream is sending. It covers the run's own copies too, since nothing can refuse those.
-pub const UPSTREAM_COPIES: usize = 8;
+pub(super) const UPSTREAM_COPIES: usize = 8;
 /// Stored rows: as read, as a task and as a reply or a prompt.
-pub const STORED_COPIES: usize = 4;
+pub(crate) const STORED_COPIES: usize = 4;
 /// A run's own buffers and state, and a connection's.
-pub const BASE_BYTES: usize = 24 << 10;
+pub(crate) const BASE_BYTES: usize = 24 << 10;
 
 /// A reply goes to its connection in pieces of this, so that what nobody reads stays where it is counted.
-pub const REPLY_PIECE_BYTES: usize = 64 << 10;
+pub(crate) const REPLY_PIECE_BYTES: usize = 64 << 10;

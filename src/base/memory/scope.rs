@@ -108,7 +108,7 @@ impl Scope {
     }
 
     /// A request has been answered, and now holds only its reply. Gives whether that is within its share.
-    pub fn hold_only(&self, reply_bytes: usize) -> bool {
+    pub(crate) fn hold_only(&self, reply_bytes: usize) -> bool {
         let mut account = self.0.lock();
         let done_with = account.wanted.saturating_sub(reply_bytes);
         account.wanted = account.wanted.max(reply_bytes);
@@ -122,7 +122,7 @@ impl Scope {
 pub struct Carried(Option<Scope>);
 
 impl Carried {
-    pub fn current() -> Self {
+    pub(crate) fn current() -> Self {
         Self(CURRENT.try_with(Scope::clone).ok())
     }
 
@@ -197,7 +197,7 @@ impl Default for Held {
 
 impl Held {
     /// For what must never be refused, or has been counted already.
-    pub fn uncounted() -> Self {
+    pub(crate) fn uncounted() -> Self {
         Self { scope: None, bytes: 0 }
     }
 
@@ -206,7 +206,7 @@ impl Held {
     }
 
     /// For what is already in memory, or cannot be refused. If there was no room, the next [`Self::grow`] waits.
-    pub fn add(&mut self, bytes: usize) {
+    pub(crate) fn add(&mut self, bytes: usize) {
         self.want(bytes, |account| account.ask(true));
     }
 
@@ -239,7 +239,7 @@ impl Held {
         }
     }
 
-    pub fn shrink_to(&mut self, bytes: usize) {
+    pub(crate) fn shrink_to(&mut self, bytes: usize) {
         let spare = self.bytes.saturating_sub(bytes);
         self.bytes -= spare;
         if spare > 0
@@ -250,7 +250,7 @@ impl Held {
     }
 
     /// Holds the bytes until the request has been answered, or the run is over.
-    pub fn keep(mut self) {
+    pub(crate) fn keep(mut self) {
         self.bytes = 0;
     }
 

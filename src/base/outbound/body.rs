@@ -14,14 +14,14 @@ use sse_stream::{Sse, SseByteStream};
 use super::HttpError;
 use crate::base::memory::{Held, UPSTREAM_COPIES};
 
-pub const MAX_ERROR_BYTES: usize = 64 << 10;
+pub(crate) const MAX_ERROR_BYTES: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection's own buffer is as large, so less than this is not counted.
 const UNCOUNTED_BYTES: usize = 16 << 10;
 
 /// A whole response. It counts against the budget until it is dropped.
 #[derive(Default)]
-pub struct Body {
+pub(crate) struct Body {
     bytes: Vec<u8>,
     held: Held,
 }
@@ -43,7 +43,10 @@ async fn make_room(held: &mut Held, bytes: usize) -> Result<(), HttpError> {
 }
 
 /// A response's body, which fails once it passes `max_bytes`. Whoever keeps its chunks must count them.
-pub fn bounded_stream(response: Response, max_bytes: usize) -> impl Stream<Item = Result<Bytes, HttpError>> + use<> {
+pub(crate) fn bounded_stream(
+    response: Response,
+    max_bytes: usize,
+) -> impl Stream<Item = Result<Bytes, HttpError>> + use<> {
     let mut seen = 0;
     response.bytes_stream().map(move |chunk| {
         let chunk = chunk?;
@@ -53,7 +56,7 @@ pub fn bounded_stream(response: Response, max_bytes: usize) -> impl Stream<Item 
 }
 
 /// A stream's events, which fail once one of them passes `max_bytes`. There may be any number.
-pub fn bounded_events(
+pub(crate) fn bounded_events(
     chunks: impl Stream<Item = Result<Bytes, HttpError>> + Send + 'static,
     max_bytes: usize,
 ) -> impl Stream<Item = Result<Sse, sse_stream::Error>> + Send {
@@ -61,7 +64,7 @@ pub fn bounded_events(
 }
 
 /// The same, by any parser. The bytes that it has been given count against the budget until it makes an event of them.
-pub fn events_by<Events: Stream>(
+pub(crate) fn events_by<Events: Stream>(
     parser: impl FnOnce(BoxStream<'static, Result<Bytes, HttpError>>) -> Events,
     chunks: impl Stream<Item = Result<Bytes, HttpError>> + Send + 'static,
     max_bytes: usize,
@@ -84,7 +87,7 @@ pub fn events_by<Events: Stream>(
     parser(counted.boxed()).inspect(move |_| reset.store(0, Ordering::Relaxed))
 }
 
-pub async fn bounded_body(response: Response, max_bytes: usize) -> Result<Body, HttpError> {
+pub(crate) async fn bounded_body(response: Response, max_bytes: usize) -> Result<Body, HttpError> {
     let mut body = Body::default();
     // With all of its room at once, it cannot wait half read for another that is waiting too.
     let declared = response.content_length().map_or(0, |bytes| bytes as usize);
@@ -102,12 +105,12 @@ pub async fn bounded_body(response: Response, max_bytes: usize) -> Result<Body, 
 }
 
 /// The body of a refusal. It is empty if that is too large or too slow, since a part could end in half of a secret.
-pub async fn error_text(response: Response) -> String {
+pub(crate) async fn error_text(response: Response) -> String {
     let body = tokio::time::timeout(ERROR_BODY_TIMEOUT, bounded_body(response, MAX_ERROR_BYTES)).await;
     String::from_utf8_lossy(&body.ok().and_then(Result::ok).unwrap_or_default()).into_owned()
 }
 
 /// Reading a stream to its end lets the connection be used again, but nobody has to wait for that.
-pub fn drain(rest: impl Stream + Send + 'static) {
+pub(crate) fn drain(rest: impl Stream + Send + 'static) {
     tokio::spawn(tokio::time::timeout(Duration::from_secs(1), rest.count()));
 }

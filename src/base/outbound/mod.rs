@@ -12,7 +12,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use url::{Host, Url};
 
-pub use self::body::{
+pub(crate) use self::body::{
     Body, MAX_ERROR_BYTES, bounded_body, bounded_events, bounded_stream, drain, error_text, events_by,
 };
 use self::policy::{AddressPolicy, Purpose};
@@ -29,27 +29,27 @@ const SAVE_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_URL_CHARS: usize = 2048;
 
 field_type!(
-    pub HttpUrl = schema::text(MAX_URL_CHARS)
+    pub(crate) HttpUrl = schema::text(MAX_URL_CHARS)
         .description(Some("An http or https URL, with no user name or password."))
 );
 
 /// Who chose a URL, which decides where it may lead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum UrlTrust {
+pub(crate) enum UrlTrust {
     /// The operator or a platform admin: anywhere.
     Operator,
     Tenant(Purpose),
 }
 
 impl UrlTrust {
-    pub fn of(set_by_operator: bool, purpose: Purpose) -> Self {
+    pub(crate) fn of(set_by_operator: bool, purpose: Purpose) -> Self {
         if set_by_operator { Self::Operator } else { Self::Tenant(purpose) }
     }
 }
 
 /// Why an exchange failed, in words that give away no address.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum HttpError {
+pub(crate) enum HttpError {
     #[error("its address is not public, and PORTICO_EGRESS_ALLOW does not list it")]
     AddressRefused,
     #[error("no connection could be made")]
@@ -66,7 +66,7 @@ pub enum HttpError {
 
 impl HttpError {
     /// `None` if an event stream's bytes arrived, and were not text.
-    pub fn of_stream(error: &sse_stream::Error) -> Option<Self> {
+    pub(crate) fn of_stream(error: &sse_stream::Error) -> Option<Self> {
         let sse_stream::Error::Body(cause) = error else { return None };
         Some(cause.downcast_ref().cloned().unwrap_or(Self::Broken))
     }
@@ -85,24 +85,24 @@ impl From<reqwest::Error> for HttpError {
 }
 
 #[derive(Clone)]
-pub struct Outbound {
+pub(crate) struct Outbound {
     policy: Arc<AddressPolicy>,
     /// A resolver is not told the port, so each level of trust and class of port has its own client and connections.
     clients: Cache<(UrlTrust, u16), Client>,
 }
 
 impl Outbound {
-    pub fn new(policy: AddressPolicy) -> Self {
+    pub(crate) fn new(policy: AddressPolicy) -> Self {
         Self { policy: Arc::new(policy), clients: Cache::builder().build() }
     }
 
     /// It carries the current trace on.
-    pub fn request(&self, trust: UrlTrust, method: Method, url: &Url) -> Result<RequestBuilder, HttpError> {
+    pub(crate) fn request(&self, trust: UrlTrust, method: Method, url: &Url) -> Result<RequestBuilder, HttpError> {
         Ok(self.client(trust, url)?.request(method, url.clone()).headers(traces::headers()))
     }
 
     /// For a library that makes its own requests. They must all go to `url`.
-    pub fn client(&self, trust: UrlTrust, url: &Url) -> Result<Client, HttpError> {
+    pub(crate) fn client(&self, trust: UrlTrust, url: &Url) -> Result<Client, HttpError> {
         let resolver = self.resolver(trust, url);
         // A literal address never reaches the resolver.
         if literal_address(url).is_some_and(|address| !resolver.allows(address)) {
@@ -123,7 +123,7 @@ impl Outbound {
     }
 
     /// Checks a URL as it is saved. A name that does not resolve yet passes, since every connection checks again.
-    pub async fn check(&self, field: &str, text: &str, trust: UrlTrust) -> Result<Url> {
+    pub(crate) async fn check(&self, field: &str, text: &str, trust: UrlTrust) -> Result<Url> {
         let url = parse_url(field, text)?;
         let resolver = self.resolver(trust, &url);
         let refused = match literal_address(&url) {
@@ -146,7 +146,7 @@ impl Outbound {
     }
 }
 
-pub fn parse_url(field: &str, text: &str) -> Result<Url> {
+pub(crate) fn parse_url(field: &str, text: &str) -> Result<Url> {
     validate::length(field, text, MAX_URL_CHARS)?;
     let url = Url::parse(text.trim()).map_err(|error| Error::invalid(field, format!("is not a URL ({error})")))?;
     if !matches!(url.scheme(), "http" | "https") {
@@ -159,7 +159,7 @@ pub fn parse_url(field: &str, text: &str) -> Result<Url> {
 }
 
 /// A secret that was stored for one origin must never be sent to another.
-pub fn same_origin(one: &str, other: &str) -> bool {
+pub(crate) fn same_origin(one: &str, other: &str) -> bool {
     Url::parse(one).ok().zip(Url::parse(other).ok()).is_some_and(|(one, other)| one.origin() == other.origin())
 }
 
@@ -172,7 +172,7 @@ fn literal_address(url: &Url) -> Option<IpAddr> {
 }
 
 /// The header holds seconds or a date.
-pub fn retry_after(response: &Response) -> Option<Duration> {
+pub(crate) fn retry_after(response: &Response) -> Option<Duration> {
     let text = response.headers().get("retry-after")?.to_str().ok()?.trim();
     match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),

@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::base::schema::field_type;
 use crate::base::{json, validate};
 
-pub const MAX_HEADERS: usize = 20;
+pub(crate) const MAX_HEADERS: usize = 20;
 /// HTTP or MCP itself sets these.
 const RESERVED: &str = "accept connection content-length content-type host last-event-id te transfer-encoding upgrade";
 /// A name that holds one of these is a credential's.
@@ -22,7 +22,7 @@ const CREDENTIAL_WORDS: &str = "code csrf mfa otp pat pin psk pw sas sid sig tot
 const MAX_WORD_LETTERS: usize = 14;
 const MAX_NUMBER_CHARS: usize = 12;
 
-field_type!(pub HeaderSecrets = {validate::HeaderSecret; MAX_HEADERS});
+field_type!(pub(crate) HeaderSecrets = {validate::HeaderSecret; MAX_HEADERS});
 
 #[derive(Default)]
 pub struct SecretHeaders(BTreeMap<String, String>);
@@ -47,7 +47,7 @@ impl SecretHeaders {
         Ok(Self(serde_json::from_str(master_key.open(owner, sealed)?.expose())?))
     }
 
-    pub fn seal(&self, master_key: &MasterKey, owner: impl Into<Uuid>) -> Option<Vec<u8>> {
+    pub(crate) fn seal(&self, master_key: &MasterKey, owner: impl Into<Uuid>) -> Option<Vec<u8>> {
         (!self.0.is_empty()).then(|| master_key.seal(owner, &Secret::new(json::text(&self.0))))
     }
 
@@ -60,7 +60,7 @@ impl SecretHeaders {
         self.0.iter().filter(|(name, value)| must_mask(name, value)).map(|(_, value)| value.as_str())
     }
 
-    pub fn for_request(&self) -> HashMap<HeaderName, HeaderValue> {
+    pub(crate) fn for_request(&self) -> HashMap<HeaderName, HeaderValue> {
         let convert = |(name, value): (&String, &String)| {
             let mut value = HeaderValue::try_from(value).ok()?;
             value.set_sensitive(true);
@@ -71,12 +71,12 @@ impl SecretHeaders {
 }
 
 /// A setting such as `X-Readonly: true` is left alone, since masking it would mangle every text that has the word.
-pub fn must_mask(name: &str, value: &str) -> bool {
+pub(crate) fn must_mask(name: &str, value: &str) -> bool {
     let value = value.trim();
     names_a_credential(name) || !(is_word(value) || is_number(value))
 }
 
-pub fn names_a_credential(name: &str) -> bool {
+pub(crate) fn names_a_credential(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let mut words = name.split(|character: char| !character.is_ascii_alphabetic());
     CREDENTIAL_STEMS.split(' ').any(|stem| name.contains(stem))
@@ -84,7 +84,7 @@ pub fn names_a_credential(name: &str) -> bool {
 }
 
 /// `true`, `Production`, `EU` or `pull_requests`, but not `kQwZx`.
-pub fn is_word(value: &str) -> bool {
+pub(crate) fn is_word(value: &str) -> bool {
     value.splitn(2, '_').all(|word| {
         let is_upper_case = word.chars().all(char::is_uppercase);
         let is_lower_case = word.starts_with(char::is_alphabetic) && word.chars().skip(1).all(char::is_lowercase);

@@ -18,22 +18,22 @@ const SEAL_FORMAT: u8 = 1;
 pub struct MasterKey {
     bytes: Arc<SecretBox<[u8; 32]>>,
     /// It only opens.
-    pub previous: Option<Box<Self>>,
+    pub(crate) previous: Option<Box<Self>>,
 }
 
 impl MasterKey {
-    pub fn generate_encoded() -> String {
+    pub(crate) fn generate_encoded() -> String {
         BASE64_STANDARD.encode(random_bytes::<32>())
     }
 
-    pub fn decode(setting: &str, encoded: &str) -> anyhow::Result<Self> {
+    pub(crate) fn decode(setting: &str, encoded: &str) -> anyhow::Result<Self> {
         let bytes = BASE64_STANDARD.decode(encoded.trim()).ok().and_then(|bytes| bytes.try_into().ok());
         let bytes = bytes
             .with_context(|| format!("{setting} must be 32 bytes in base64. Make one with: openssl rand -base64 32"))?;
         Ok(Self { bytes: Arc::new(SecretBox::new(bytes)), previous: None })
     }
 
-    pub fn with_previous(self, previous: Option<Self>) -> Self {
+    pub(crate) fn with_previous(self, previous: Option<Self>) -> Self {
         Self { previous: previous.map(Box::new), ..self }
     }
 
@@ -42,12 +42,12 @@ impl MasterKey {
     }
 
     /// Encrypts a secret for one row: under another `owner` it does not open.
-    pub fn seal(&self, owner: impl Into<Uuid>, secret: &Secret) -> Vec<u8> {
+    pub(crate) fn seal(&self, owner: impl Into<Uuid>, secret: &Secret) -> Vec<u8> {
         self.seal_with(random_bytes(), owner.into(), secret)
     }
 
     /// The same secret always gives the same bytes. With this cipher, that is all that a repeated nonce gives away.
-    pub fn seal_repeatably(&self, owner: impl Into<Uuid>, secret: &Secret) -> Vec<u8> {
+    pub(crate) fn seal_repeatably(&self, owner: impl Into<Uuid>, secret: &Secret) -> Vec<u8> {
         let owner = owner.into();
         let mut nonce = [0; NONCE_LEN];
         nonce.copy_from_slice(&owner.as_bytes()[16 - NONCE_LEN..]);
@@ -69,13 +69,13 @@ impl MasterKey {
     }
 
     /// For bytes that come from outside, where it is no fault of ours if they do not open.
-    pub fn try_open(&self, owner: impl Into<Uuid>, sealed: &[u8]) -> Option<Secret> {
+    pub(crate) fn try_open(&self, owner: impl Into<Uuid>, sealed: &[u8]) -> Option<Secret> {
         let owner = owner.into();
         self.decrypt(owner, sealed).or_else(|| self.previous.as_ref()?.decrypt(owner, sealed))
     }
 
     /// With this key alone.
-    pub fn decrypt(&self, owner: Uuid, sealed: &[u8]) -> Option<Secret> {
+    pub(crate) fn decrypt(&self, owner: Uuid, sealed: &[u8]) -> Option<Secret> {
         let (nonce, body) = sealed.strip_prefix(&[SEAL_FORMAT])?.split_first_chunk()?;
         let nonce = Nonce::assume_unique_for_key(*nonce);
         let mut body = body.to_vec();

@@ -12,11 +12,11 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use secrecy::{ExposeSecret, SecretString};
 use uuid::Uuid;
 
-pub use self::master_key::MasterKey;
+pub(crate) use self::master_key::MasterKey;
 
-pub const API_KEY_PREFIX: &str = "ptk_";
+pub(crate) const API_KEY_PREFIX: &str = "ptk_";
 
-pub fn random_bytes<const N: usize>() -> [u8; N] {
+pub(crate) fn random_bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     aws_lc_rs::rand::fill(&mut bytes).expect("the system has a random source");
     bytes
@@ -38,11 +38,11 @@ impl Secret {
         Self::token_from(prefix, &random_bytes())
     }
 
-    pub fn token_from(prefix: &str, bits: &[u8; 32]) -> Self {
+    pub(crate) fn token_from(prefix: &str, bits: &[u8; 32]) -> Self {
         Self::new(format!("{prefix}{}", BASE64_URL_SAFE_NO_PAD.encode(bits)))
     }
 
-    pub fn expose(&self) -> &str {
+    pub(crate) fn expose(&self) -> &str {
         self.0.expose_secret()
     }
 
@@ -81,11 +81,11 @@ impl TokenHash {
     }
 }
 
-pub fn sha256(bytes: &[u8]) -> [u8; 32] {
+fn sha256(bytes: &[u8]) -> [u8; 32] {
     digest::digest(&digest::SHA256, bytes).as_ref().try_into().expect("SHA-256 is 32 bytes")
 }
 
-pub fn hmac_sha256(key: &[u8], message: &[u8]) -> [u8; 32] {
+pub(crate) fn hmac_sha256(key: &[u8], message: &[u8]) -> [u8; 32] {
     let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), message);
     tag.as_ref().try_into().expect("HMAC-SHA-256 is 32 bytes")
 }

@@ -20,20 +20,20 @@ const SHORTEST_MIXED_KEY: usize = 12;
 const SHORTEST_KEY: usize = 20;
 
 /// A URL as it is stored.
-pub struct StoredUrl {
-    pub shown: String,
-    pub sealed: Option<Vec<u8>>,
+pub(crate) struct StoredUrl {
+    pub(crate) shown: String,
+    pub(crate) sealed: Option<Vec<u8>>,
 }
 
 impl StoredUrl {
-    pub fn new(master_key: &MasterKey, owner: impl Into<Uuid>, url: &str) -> Self {
+    pub(crate) fn new(master_key: &MasterKey, owner: impl Into<Uuid>, url: &str) -> Self {
         let shown = shown(url);
         Self { sealed: (shown != url).then(|| master_key.seal(owner, &Secret::new(url))), shown }
     }
 }
 
 /// The whole URL of a row that has these two columns.
-pub fn open(master_key: &MasterKey, owner: impl Into<Uuid>, shown: &str, sealed: Option<&[u8]>) -> Result<Url> {
+pub(crate) fn open(master_key: &MasterKey, owner: impl Into<Uuid>, shown: &str, sealed: Option<&[u8]>) -> Result<Url> {
     let whole = sealed.map(|sealed| master_key.open(owner, sealed)).transpose()?;
     // The row's other secrets are for the origin that is shown.
     let whole = whole.as_ref().map(Secret::expose).filter(|whole| outbound::same_origin(whole, shown));
@@ -48,7 +48,7 @@ pub fn shown(url: &str) -> String {
     }
 }
 
-pub fn is_plain(url: &Url) -> bool {
+pub(crate) fn is_plain(url: &Url) -> bool {
     let is_azure =
         url.host_str().is_some_and(|host| host.ends_with(".azure.com")) || url.path().starts_with("/openai/");
     let segments = || url.path().split('/');
@@ -70,7 +70,7 @@ fn is_version(text: &str) -> bool {
 }
 
 /// The parts that look like keys, to be masked in what the server sends back. Masking mere names would mangle it.
-pub fn keys_in(url: &Url) -> Vec<String> {
+pub(crate) fn keys_in(url: &Url) -> Vec<String> {
     let segments = url.path().split('/').map(|segment| percent_decode_str(segment).decode_utf8_lossy().into_owned());
     let mut keys: Vec<String> = segments.filter(|segment| looks_generated(segment)).collect();
     for (name, value) in url.query_pairs() {

@@ -23,12 +23,12 @@ impl Write for BatchingWriter {
     }
 }
 
-pub fn init() {
+pub(crate) fn init() {
     init_with(std::io::stderr);
 }
 
 /// For the server. If nobody reads its log, lines are dropped and calls go on. Dropping the guard flushes.
-pub fn init_in_background() -> WorkerGuard {
+pub(crate) fn init_in_background() -> WorkerGuard {
     let stderr = BatchingWriter(BufWriter::new(std::io::stderr()));
     let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES).finish(stderr);
     init_with(writer);

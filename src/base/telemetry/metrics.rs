@@ -15,17 +15,17 @@ type Labels<const N: usize> = [(&'static str, String); N];
 
 pub struct Metrics {
     pub requests: Family<Labels<2>, Counter>,
-    pub request_seconds: Family<Labels<1>, Histogram>,
+    pub(super) request_seconds: Family<Labels<1>, Histogram>,
     pub turns: Family<Labels<2>, Counter>,
-    pub charged_micros: Counter,
-    pub runs_in_flight: Gauge,
-    pub recovered_runs: Counter,
+    pub(crate) charged_micros: Counter,
+    pub(crate) runs_in_flight: Gauge,
+    pub(crate) recovered_runs: Counter,
     pub shed: Counter,
-    pub memory_held_bytes: Gauge,
-    pub webhook_attempts: Family<Labels<1>, Counter>,
+    pub(crate) memory_held_bytes: Gauge,
+    pub(crate) webhook_attempts: Family<Labels<1>, Counter>,
     /// A job's label is `name`, since Prometheus gives every series a `job` of its own.
-    pub job_rounds: Family<Labels<2>, Counter>,
-    pub job_last_success_seconds: Family<Labels<1>, Gauge>,
+    pub(crate) job_rounds: Family<Labels<2>, Counter>,
+    pub(crate) job_last_success_seconds: Family<Labels<1>, Gauge>,
     registry: Mutex<Registry>,
 }
 
@@ -56,7 +56,7 @@ impl Metrics {
     }
 
     /// A gauge that is 1 while a service that this process uses answers.
-    pub fn presence(&self, name: &str, help: &str) -> Gauge {
+    pub(crate) fn presence(&self, name: &str, help: &str) -> Gauge {
         let gauge: Gauge = add(&mut self.registry.lock(), name, help, Gauge::default());
         gauge.set(1);
         gauge

@@ -1,6 +1,6 @@
 //! Logs, metrics and traces. They hold ids and words from fixed sets, never a message's text or a secret.
 
-pub mod logs;
+pub(crate) mod logs;
 pub mod metrics;
-pub mod request_trace;
-pub mod traces;
+pub(crate) mod request_trace;
+pub(crate) mod traces;

@@ -14,17 +14,17 @@ use super::metrics::METRICS;
 use super::traces;
 
 /// Ours. A caller's `X-Request-Id` is its own text, and names a task.
-pub const ID_HEADER: &str = "request-id";
+pub(crate) const ID_HEADER: &str = "request-id";
 
-pub struct RequestTrace {
-    pub id: Uuid,
+pub(crate) struct RequestTrace {
+    pub(crate) id: Uuid,
     started: Instant,
     log: tracing::Span,
     trace: Context,
 }
 
 impl RequestTrace {
-    pub fn begin<'a>(header: impl Fn(&'static str) -> Option<&'a str>) -> Self {
+    pub(crate) fn begin<'a>(header: impl Fn(&'static str) -> Option<&'a str>) -> Self {
         let given = traces::HEADERS.into_iter().filter_map(|name| Some((name.to_owned(), header(name)?.to_owned())));
         let id = Uuid::now_v7();
         Self {
@@ -36,11 +36,11 @@ impl RequestTrace {
         }
     }
 
-    pub fn run<F: Future>(&self, work: F) -> WithContext<Instrumented<F>> {
+    pub(crate) fn run<F: Future>(&self, work: F) -> WithContext<Instrumented<F>> {
         work.instrument(self.log.clone()).with_context(self.trace.clone())
     }
 
-    pub fn end(self, method: &str, route: String, status: u16) {
+    pub(crate) fn end(self, method: &str, route: String, status: u16) {
         let elapsed = self.started.elapsed();
         let _log = self.log.enter();
         let _trace = self.trace.clone().attach();
@@ -66,11 +66,11 @@ impl RequestTrace {
     }
 }
 
-pub fn note_org(org_id: impl Into<Uuid>) {
+pub(crate) fn note_org(org_id: impl Into<Uuid>) {
     note("org_id", org_id.into());
 }
 
-pub fn note_task(task_id: impl Into<Uuid>) {
+pub(crate) fn note_task(task_id: impl Into<Uuid>) {
     note("task_id", task_id.into());
 }
 

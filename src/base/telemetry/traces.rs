@@ -14,16 +14,16 @@ use opentelemetry_sdk::trace::SdkTracerProvider;
 use reqwest::header::HeaderMap;
 
 /// The W3C headers that place work in a trace. Empty outside any.
-pub type Carrier = HashMap<String, String>;
+pub(crate) type Carrier = HashMap<String, String>;
 
-pub const HEADERS: [&str; 2] = ["traceparent", "tracestate"];
+pub(crate) const HEADERS: [&str; 2] = ["traceparent", "tracestate"];
 
 /// Sends spans by OTLP over HTTP. Dropping it sends the last ones.
-pub struct Export(SdkTracerProvider);
+pub(crate) struct Export(SdkTracerProvider);
 
 impl Export {
     /// Without `endpoint`, OpenTelemetry's own variables can name the collector.
-    pub fn start(endpoint: Option<&str>) -> anyhow::Result<Option<Self>> {
+    pub(crate) fn start(endpoint: Option<&str>) -> anyhow::Result<Option<Self>> {
         let is_set = |name| std::env::var(name).is_ok_and(|value| !value.is_empty());
         let exporter = SpanExporter::builder().with_http();
         let exporter = match endpoint {
@@ -55,27 +55,27 @@ fn begin(parent: &Context, name: &'static str, kind: SpanKind) -> Context {
 }
 
 /// A span in the trace that `carrier` names, or the first of a new one.
-pub fn begin_under(carrier: &Carrier, name: &'static str, kind: SpanKind) -> Context {
+pub(crate) fn begin_under(carrier: &Carrier, name: &'static str, kind: SpanKind) -> Context {
     begin(&TraceContextPropagator::new().extract_with_context(&Context::new(), carrier), name, kind)
 }
 
 /// Runs a call to another service in a span of its own.
-pub fn call<F: Future>(name: &'static str, work: F) -> WithContext<F> {
+pub(crate) fn call<F: Future>(name: &'static str, work: F) -> WithContext<F> {
     work.with_context(begin(&Context::current(), name, SpanKind::Client))
 }
 
-pub fn carrier() -> Carrier {
+pub(crate) fn carrier() -> Carrier {
     let mut carrier = Carrier::new();
     TraceContextPropagator::new().inject(&mut carrier);
     carrier.retain(|_, value| !value.is_empty());
     carrier
 }
 
-pub fn headers() -> HeaderMap {
+pub(crate) fn headers() -> HeaderMap {
     HeaderMap::try_from(&carrier()).unwrap_or_default()
 }
 
-pub fn note(key: &'static str, value: impl ToString) {
+pub(crate) fn note(key: &'static str, value: impl ToString) {
     Context::map_current(|context| {
         if context.span().is_recording() {
             context.span().set_attribute(KeyValue::new(key, value.to_string()));
@@ -83,6 +83,6 @@ pub fn note(key: &'static str, value: impl ToString) {
     });
 }
 
-pub fn note_failure(reason: &str) {
+pub(crate) fn note_failure(reason: &str) {
     Context::map_current(|context| context.span().set_status(Status::error(reason.to_owned())));
 }

@@ -22,7 +22,7 @@ use crate::store::entity::agent;
 const MODELS_EXTENSION: &str = "urn:portico:extension:models:v1";
 
 /// Where a card tells its reader to call, and with what credentials.
-pub struct CardEndpoint {
+pub(crate) struct CardEndpoint {
     base_url: String,
     url: String,
     credentials: &'static str,
@@ -31,7 +31,7 @@ pub struct CardEndpoint {
 }
 
 impl CardEndpoint {
-    pub fn of_agent(app: &App, agent: &agent::Model) -> Self {
+    pub(super) fn of_agent(app: &App, agent: &agent::Model) -> Self {
         let credentials = if agent.exposure.allow_jwt {
             "A Portico API key that is granted to this agent, or a JWT from a trusted issuer."
         } else {
@@ -47,7 +47,7 @@ impl CardEndpoint {
         Self { base_url: app.base_url.clone(), url, credentials, other_interfaces }
     }
 
-    pub fn of_channel(app: &App, config: &ChannelSettings) -> Self {
+    pub(super) fn of_channel(app: &App, config: &ChannelSettings) -> Self {
         let base_url = config.base_url.as_ref().unwrap_or(&app.base_url).clone();
         Self {
             url: format!("{base_url}/api/a2a"),
@@ -57,7 +57,7 @@ impl CardEndpoint {
         }
     }
 
-    pub fn at(app: &App, path: &str, credentials: &'static str) -> Self {
+    pub(crate) fn at(app: &App, path: &str, credentials: &'static str) -> Self {
         Self {
             base_url: app.base_url.clone(),
             url: format!("{}{path}", app.base_url),
@@ -67,7 +67,7 @@ impl CardEndpoint {
     }
 
     /// The door that a caller came through.
-    pub async fn of_caller(app: &App, access: &Access) -> Result<Self> {
+    pub(crate) async fn of_caller(app: &App, access: &Access) -> Result<Self> {
         if access.entry() == Entry::JwtChannel {
             return Ok(Self::of_channel(app, &channels::load(&app.db, ChannelId::PLATFORM).await?.channel.config));
         }
@@ -80,7 +80,7 @@ fn interface(url: &str, binding: &str, version: &str) -> Value {
 }
 
 /// The 1.0 fields. They name no tool and no model: those tell what the owner has connected.
-pub fn public(agent: &agent::Model, endpoint: &CardEndpoint) -> Value {
+pub(crate) fn public(agent: &agent::Model, endpoint: &CardEndpoint) -> Value {
     let runtime = runtime::of(&agent.runtime);
     let description = if agent.description.trim().is_empty() { &agent.name } else { &agent.description };
     let own = json!({
@@ -112,7 +112,7 @@ fn skills(agent: &agent::Model, description: &str) -> Value {
 }
 
 /// Adds the fields that are the same for every agent at an endpoint: interfaces, capabilities and security.
-pub fn with_endpoint(mut card: Value, endpoint: &CardEndpoint) -> Value {
+pub(crate) fn with_endpoint(mut card: Value, endpoint: &CardEndpoint) -> Value {
     let json_rpc = ["1.0", "0.3"].map(|version| interface(&endpoint.url, "JSONRPC", version));
     let hitl = json!({"uri": hitl::URI, "description": "Questions and approvals as structured messages."});
     card["supportedInterfaces"] = json_rpc.iter().chain(&endpoint.other_interfaces).cloned().collect();
@@ -127,7 +127,7 @@ pub fn with_endpoint(mut card: Value, endpoint: &CardEndpoint) -> Value {
 }
 
 /// For a caller with access: the public card, and the models that it may choose.
-pub fn extended(agent: &agent::Model, endpoint: &CardEndpoint) -> Value {
+pub(super) fn extended(agent: &agent::Model, endpoint: &CardEndpoint) -> Value {
     let mut card = public(agent, endpoint);
     if !agent.exposure.allowed_models.is_empty() {
         extensions_of(&mut card).push(json!({
@@ -144,7 +144,12 @@ fn extensions_of(card: &mut Value) -> &mut Vec<Value> {
 }
 
 /// Signs the 1.0 fields, then adds the ones that 0.3 clients need, unless the reader is known to speak 1.0.
-pub async fn signed(app: &App, endpoint: &CardEndpoint, mut card: Value, reader: Option<Version>) -> Result<Value> {
+pub(crate) async fn signed(
+    app: &App,
+    endpoint: &CardEndpoint,
+    mut card: Value,
+    reader: Option<Version>,
+) -> Result<Value> {
     let canonical = serde_json_canonicalizer::to_vec(&card).or_internal()?;
     let jwks_url = format!("{}/.well-known/jwks.json", endpoint.base_url);
     card["signatures"] = json!([app.signing.sign_card(&canonical, &jwks_url).await?]);
@@ -168,7 +173,7 @@ pub async fn signed(app: &App, endpoint: &CardEndpoint, mut card: Value, reader:
 }
 
 /// `extras` are fields outside the protocol, which are not signed.
-pub async fn serve(
+pub(crate) async fn serve(
     app: &App,
     request: &HttpRequest,
     unsigned: Value,

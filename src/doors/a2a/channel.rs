@@ -19,7 +19,7 @@ use crate::features::access::jwt::JwtConfig;
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::protocol::envelope::Refusals;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(call_channel).service(stream_channel).service(get_channel_webhook_secret);
     config.service(get_channel_card).service(get_channel_card_below_endpoint);
 }

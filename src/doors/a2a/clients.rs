@@ -16,7 +16,7 @@ use crate::protocol::{Message, Part};
 const ADK_PREAMBLE: &str = "For context: below is a transcript of what another agent did";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Client {
+pub(crate) enum Client {
     /// Keeps only the chunk that is marked as the last.
     Adk,
     /// Ends each part with a newline.
@@ -29,7 +29,7 @@ pub enum Client {
 }
 
 impl Client {
-    pub fn of(headers: &Headers, call: &Call) -> Self {
+    pub(crate) fn of(headers: &Headers, call: &Call) -> Self {
         if !matches!(call.method, Method::Stream | Method::Subscribe) {
             return Self::Other;
         }
@@ -56,12 +56,12 @@ impl Client {
     }
 
     /// ADK marks a message's parts, but not those that answer a pause, so the task's earlier messages count too.
-    pub fn or_author_of<'a>(self, requests: impl Iterator<Item = &'a Message>) -> Self {
+    pub(super) fn or_author_of<'a>(self, requests: impl Iterator<Item = &'a Message>) -> Self {
         let mut parts = requests.flat_map(|message| &message.parts);
         if self != Self::CrewAi && parts.any(is_from_adk) { Self::Adk } else { self }
     }
 
-    pub fn shape_of(self, watch: &Watch) -> Shape {
+    pub(super) fn shape_of(self, watch: &Watch) -> Shape {
         let access = watch.access();
         let may_replace_answer = match &access.agent.runtime {
             // Such an answer is streamed as the model wrote it, then replaced by the JSON that was found in it.

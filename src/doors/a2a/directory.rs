@@ -15,7 +15,7 @@ use crate::base::http::credential;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_granted_agents);
 }
 

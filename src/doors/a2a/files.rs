@@ -13,7 +13,7 @@ use crate::base::outbound;
 use crate::features::access::gate::credentials_required;
 use crate::runtime::remote::files::MAX_FILE_BYTES;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_task_file);
 }
 

@@ -20,19 +20,19 @@ use crate::protocol::version::Version;
 use crate::protocol::{StreamResponse, v03};
 
 /// A JSON-RPC door, with the request that has come to it.
-pub struct Endpoint<'a> {
-    pub operations: Operations<'a>,
-    pub request: &'a HttpRequest,
+pub(crate) struct Endpoint<'a> {
+    pub(crate) operations: Operations<'a>,
+    pub(crate) request: &'a HttpRequest,
     refusals: Refusals,
 }
 
 impl<'a> Endpoint<'a> {
-    pub fn new(app: &'a App, request: &'a HttpRequest, refusals: Refusals) -> Self {
+    pub(crate) fn new(app: &'a App, request: &'a HttpRequest, refusals: Refusals) -> Self {
         Self { operations: Operations::new(app, Headers::of(request)), request, refusals }
     }
 
     /// The body is read only once the caller has been identified.
-    pub async fn serve(&self, identified: Result<Arc<Access>>, body: Body) -> HttpResponse {
+    pub(crate) async fn serve(&self, identified: Result<Arc<Access>>, body: Body) -> HttpResponse {
         let access = match identified {
             Ok(access) => access,
             Err(error) => return self.error_response(&Value::Null, &error),
@@ -55,7 +55,7 @@ impl<'a> Endpoint<'a> {
         Error::new(Code::ContentTypeNotSupported, "The body must be JSON, sent as application/json.")
     }
 
-    pub async fn respond(&self, access: Arc<Access>, id: &Value, call: Result<Call>) -> HttpResponse {
+    pub(crate) async fn respond(&self, access: Arc<Access>, id: &Value, call: Result<Call>) -> HttpResponse {
         let version = call.as_ref().map_or(Version::V1, |call| call.version);
         let refusals = self.refusals;
         let response = match self.operations.perform(access, call).await {
@@ -78,7 +78,7 @@ impl<'a> Endpoint<'a> {
     }
 
     /// A protocol error goes out under HTTP 200, and a refusal under its own status.
-    pub fn error_response(&self, id: &Value, error: &Error) -> HttpResponse {
+    pub(crate) fn error_response(&self, id: &Value, error: &Error) -> HttpResponse {
         let mut response =
             if error.code.protocol_code().is_some() { HttpResponse::Ok() } else { problem::refusal(error) };
         response.json(envelope::failure(id, error, self.refusals))

@@ -25,7 +25,7 @@ use crate::protocol::envelope::{Call, Method};
 use crate::protocol::version::Version;
 use crate::protocol::{StreamResponse, Task, new_message_id, v03};
 
-pub enum OperationResult {
+pub(crate) enum OperationResult {
     /// A send's result: a task or a message.
     Sent(Box<StreamResponse>),
     /// In the call's version.
@@ -46,19 +46,19 @@ impl OperationResult {
     }
 }
 
-pub struct Operations<'a> {
-    pub app: &'a App,
-    pub headers: Headers,
+pub(crate) struct Operations<'a> {
+    pub(crate) app: &'a App,
+    pub(crate) headers: Headers,
     /// More agents whose tasks a list includes, at a door that stands for several.
-    pub also_listed_agents: Vec<AgentId>,
+    pub(crate) also_listed_agents: Vec<AgentId>,
 }
 
 impl<'a> Operations<'a> {
-    pub fn new(app: &'a App, headers: Headers) -> Self {
+    pub(crate) fn new(app: &'a App, headers: Headers) -> Self {
         Self { app, headers, also_listed_agents: Vec::new() }
     }
 
-    pub async fn perform(&self, access: Arc<Access>, call: Result<Call>) -> Result<OperationResult> {
+    pub(crate) async fn perform(&self, access: Arc<Access>, call: Result<Call>) -> Result<OperationResult> {
         let client = call.as_ref().map_or(Client::Other, |call| Client::of(&self.headers, call));
         let call = match call.and_then(|call| self.headers.check_version().map(|()| call)) {
             Ok(Call { method: method @ (Method::Send | Method::Stream), version, params }) => {
@@ -89,7 +89,7 @@ impl<'a> Operations<'a> {
     }
 
     /// Joins a send's parameters with what its headers say.
-    pub async fn request_of(&self, params: SendParams, version: Version) -> Result<SendRequest> {
+    pub(crate) async fn request_of(&self, params: SendParams, version: Version) -> Result<SendRequest> {
         // The body was counted at its size on the wire. Many small parts, or protobuf turned into JSON, take more.
         memory::keep_at_least((params.message.weight() + params.metadata.text().len()) * BODY_COPIES)?;
         let push = match params.push_config {
@@ -167,7 +167,7 @@ fn write_task(version: Version, task: &Task) -> RawJson {
     }
 }
 
-pub fn task_page(page: TaskPage, page_size: usize, history_length: Option<usize>, version: Version) -> RawJson {
+pub(crate) fn task_page(page: TaskPage, page_size: usize, history_length: Option<usize>, version: Version) -> RawJson {
     let tasks = page.tasks.into_iter().map(|task| write_task(version, &task.into_task(history_length)));
     RawJson::object([
         ("tasks", RawJson::array(tasks)),

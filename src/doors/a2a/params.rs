@@ -16,7 +16,7 @@ use crate::protocol::{Message, TaskState, v03};
 const DEFAULT_PAGE_SIZE: usize = 50;
 const MAX_PAGE_SIZE: usize = 100;
 
-field_type!(pub PageSize = schema::int32(1, MAX_PAGE_SIZE).default(Some(DEFAULT_PAGE_SIZE.into())));
+field_type!(pub(crate) PageSize = schema::int32(1, MAX_PAGE_SIZE).default(Some(DEFAULT_PAGE_SIZE.into())));
 
 /// ProtoJSON allows an integer to be written as a string, and Python writes some as `5.0`.
 #[derive(Clone, Copy, Deserialize)]
@@ -34,7 +34,7 @@ impl TryFrom<RawJson> for Count {
 }
 
 /// A query string as parameters. An empty value counts as left out.
-pub fn from_query(query: &str) -> RawObject {
+pub(crate) fn from_query(query: &str) -> RawObject {
     let fields = url::form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty());
     let typed = fields.map(|(name, text)| {
         let value = match (&*name, text.to_ascii_lowercase().parse::<bool>()) {
@@ -53,15 +53,15 @@ pub struct SendParams {
     pub message: Message,
     pub metadata: RawObject,
     pub reply: ReplyOptions,
-    pub push_config: Option<RawJson>,
+    pub(super) push_config: Option<RawJson>,
 }
 
 /// How a send wants to be answered.
 #[derive(Clone, Copy)]
 pub struct ReplyOptions {
     /// Whether to wait until the task has finished or paused.
-    pub blocking: bool,
-    pub history_length: Option<usize>,
+    pub(crate) blocking: bool,
+    pub(crate) history_length: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -111,7 +111,7 @@ impl SendParams {
 /// For get, cancel and subscribe.
 pub struct TaskParams {
     pub id: String,
-    pub history_length: Option<usize>,
+    pub(crate) history_length: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -134,7 +134,7 @@ impl TaskParams {
 
 pub struct ListParams {
     pub filter: TaskFilter,
-    pub history_length: Option<usize>,
+    pub(crate) history_length: Option<usize>,
 }
 
 #[derive(Deserialize)]

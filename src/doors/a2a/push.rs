@@ -30,7 +30,7 @@ struct Authentication {
     credentials: Option<Secret>,
 }
 
-pub fn read_config(config: RawJson, version: Version) -> Result<NewPush> {
+pub(super) fn read_config(config: RawJson, version: Version) -> Result<NewPush> {
     let ConfigFields { id, url, token, authentication } = json::typed(config, "pushNotificationConfig")?;
     let Authentication { scheme, schemes, credentials } = authentication.unwrap_or_default();
     let scheme = given(scheme.or_else(|| schemes?.into_iter().next()));
@@ -76,7 +76,7 @@ fn write(endpoint: &webhook_endpoint::Model, version: Version) -> Value {
     config
 }
 
-pub async fn set(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
+pub(crate) async fn set(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
     let fields: PushParams = json::typed(params.clone(), "params")?;
     let (task_id, _) = fields.ids()?;
     let new = read_config(fields.push_notification_config.unwrap_or(params), version)?;
@@ -84,7 +84,7 @@ pub async fn set(engine: &Engine, caller: &Authorized, version: Version, params:
 }
 
 /// Without a config's id, gives the task's first.
-pub async fn get(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
+pub(crate) async fn get(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
     let (task_id, name) = json::typed::<PushParams>(params, "params")?.ids()?;
     let configs = engine.push_configs(caller, &task_id).await?;
     let found = configs.iter().find(|config| name.as_ref().is_none_or(|name| config.name == *name));
@@ -92,7 +92,7 @@ pub async fn get(engine: &Engine, caller: &Authorized, version: Version, params:
 }
 
 /// A task has at most ten, so there is only ever one page.
-pub async fn list(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
+pub(crate) async fn list(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
     let (task_id, _) = json::typed::<PushParams>(params, "params")?.ids()?;
     let configs: Value =
         engine.push_configs(caller, &task_id).await?.iter().map(|config| write(config, version)).collect();
@@ -100,7 +100,7 @@ pub async fn list(engine: &Engine, caller: &Authorized, version: Version, params
 }
 
 /// The older `pushNotification/delete` names no config, and deletes them all.
-pub async fn delete(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
+pub(crate) async fn delete(engine: &Engine, caller: &Authorized, version: Version, params: RawJson) -> Result<Value> {
     let (task_id, name) = json::typed::<PushParams>(params, "params")?.ids()?;
     if name.is_none() && version == Version::V1 {
         return Err(Error::invalid("id", "is required, beside `taskId`"));

@@ -25,34 +25,37 @@ const MEDIA_TYPES: [&str; 2] = ["application/json", "application/a2a+json"];
 
 /// `google.rpc.Status`, under `error`.
 #[derive(ToSchema)]
-pub struct RestError {
+#[expect(dead_code, reason = "it is only for the OpenAPI document")]
+pub(crate) struct RestError {
     #[schema(value_type = Object)]
-    pub error: Value,
+    pub(crate) error: Value,
 }
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query, rename_all = "camelCase")]
-pub struct HistoryQuery {
+#[expect(dead_code, reason = "it is only for the OpenAPI document")]
+pub(crate) struct HistoryQuery {
     /// At most this many of each task's latest messages.
-    pub history_length: Option<u32>,
+    pub(crate) history_length: Option<u32>,
 }
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query, rename_all = "camelCase")]
-pub struct ListQuery {
-    pub context_id: Option<String>,
+#[expect(dead_code, reason = "it is only for the OpenAPI document")]
+pub(crate) struct ListQuery {
+    pub(crate) context_id: Option<String>,
     /// Such as `TASK_STATE_WORKING`.
-    pub status: Option<String>,
+    pub(crate) status: Option<String>,
     #[param(value_type = Option<params::PageSize>, inline)]
-    pub page_size: Option<u32>,
-    pub page_token: Option<String>,
-    pub status_timestamp_after: Option<chrono::DateTime<chrono::Utc>>,
-    pub include_artifacts: Option<bool>,
+    pub(crate) page_size: Option<u32>,
+    pub(crate) page_token: Option<String>,
+    pub(super) status_timestamp_after: Option<chrono::DateTime<chrono::Utc>>,
+    pub(super) include_artifacts: Option<bool>,
 }
 
 macro_rules! routes {
     ($($(#[$doc:meta])* $name:ident: $method:ident, $verb:ident $path:literal -> $media:literal [$($more:tt)*];)*) => {
-        pub fn configure(config: &mut ServiceConfig) {
+        pub(crate) fn configure(config: &mut ServiceConfig) {
             $(config.service($name);)*
         }
 

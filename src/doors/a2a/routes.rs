@@ -19,30 +19,32 @@ use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::{agents, webhooks};
 use crate::protocol::envelope::Refusals;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(call_agent).service(get_agent_card).service(get_agent_json).service(get_webhook_secret);
 }
 
 /// A JSON-RPC 2.0 request for any method of A2A 1.0 or 0.3.
 #[derive(ToSchema)]
-pub struct RpcRequest {
+#[expect(dead_code, reason = "it is only for the OpenAPI document")]
+pub(crate) struct RpcRequest {
     #[schema(example = "2.0")]
-    pub jsonrpc: String,
-    pub id: Option<Value>,
+    pub(crate) jsonrpc: String,
+    pub(crate) id: Option<Value>,
     #[schema(example = "SendMessage")]
-    pub method: String,
+    pub(crate) method: String,
     #[schema(value_type = Option<Object>)]
-    pub params: Option<Value>,
+    pub(crate) params: Option<Value>,
 }
 
 /// A JSON-RPC 2.0 response, with a `result` or an `error`.
 #[derive(ToSchema)]
-pub struct RpcResponse {
-    pub jsonrpc: String,
-    pub id: Value,
-    pub result: Option<Value>,
+#[expect(dead_code, reason = "it is only for the OpenAPI document")]
+pub(crate) struct RpcResponse {
+    pub(crate) jsonrpc: String,
+    pub(crate) id: Value,
+    pub(crate) result: Option<Value>,
     #[schema(value_type = Option<Object>)]
-    pub error: Option<Value>,
+    pub(crate) error: Option<Value>,
 }
 
 /// Call an agent over A2A JSON-RPC
@@ -80,7 +82,7 @@ async fn get_webhook_secret(app: Data<App>, path: PathParams) -> Result<Json<Web
     webhook_secret(&app, &access).await
 }
 
-pub async fn webhook_secret(app: &App, access: &Access) -> Result<Json<WebhookSecret>> {
+pub(crate) async fn webhook_secret(app: &App, access: &Access) -> Result<Json<WebhookSecret>> {
     let caller = app.engine.authorize(access).await?;
     Ok(Json(WebhookSecret::of(&app.signing, webhooks::audience_of(&caller)).await?))
 }

@@ -31,7 +31,7 @@ use crate::runtime::remote::simple::result_as_text;
 
 const RECHECK_HEALTH_AFTER_SECONDS: u64 = 5;
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(run_simple_task).service(get_agent_health);
 }
 
@@ -49,14 +49,14 @@ struct SimpleTask {
 }
 
 #[derive(ToSchema)]
-pub struct SimpleAnswer {
+pub(crate) struct SimpleAnswer {
     /// The answer, or what the agent asks.
-    pub result: String,
-    pub thread_id: String,
+    pub(crate) result: String,
+    pub(crate) thread_id: String,
     /// The fields of the answer's data part. A task that has paused has `state: "input-required"`.
     #[serde(flatten)]
     #[schema(value_type = HashMap<String, Value>)]
-    pub fields: RawObject,
+    pub(crate) fields: RawObject,
 }
 
 impl SimpleAnswer {

@@ -21,8 +21,8 @@ const ORIGINAL_CONTEXT_PREFIX: &str = "agent:";
 const COPY_CONTEXT_PREFIX: &str = "copy:";
 
 /// What these methods call an agent: one that is granted to the key, or the key's copy of one.
-pub struct ListedAgent<'a> {
-    pub original: &'a GrantedAgent,
+pub(crate) struct ListedAgent<'a> {
+    pub(crate) original: &'a GrantedAgent,
     copy_id: Option<AgentCopyId>,
     name: String,
     role: Option<AgentRole>,
@@ -39,7 +39,7 @@ impl ListedAgent<'_> {
     }
 
     /// A copy's sessions run on the original, so only their context ids say whose they are.
-    pub fn session_context(&self, session_id: ConversationId) -> String {
+    pub(super) fn session_context(&self, session_id: ConversationId) -> String {
         if self.is_original() { session_id.to_string() } else { format!("{}:{session_id}", self.context_id()) }
     }
 
@@ -101,7 +101,7 @@ impl Coordinator<'_> {
     }
 
     /// By id, or an original by its slug.
-    pub async fn find_agent(&self, name: &str) -> Result<ListedAgent<'_>> {
+    pub(super) async fn find_agent(&self, name: &str) -> Result<ListedAgent<'_>> {
         let is_named =
             |agent: &ListedAgent| name.parse() == Ok(agent.id()) || agent.is_original() && agent.original.slug == name;
         self.listed_agents().await?.into_iter().find(is_named).ok_or_else(|| Error::not_found("agent"))
@@ -120,7 +120,7 @@ impl Coordinator<'_> {
         })
     }
 
-    pub async fn list_agents(&self, params: RawJson) -> Result<Value> {
+    pub(crate) async fn list_agents(&self, params: RawJson) -> Result<Value> {
         self.count_request().await?;
         let Listing { workspace_id } = json::typed(params, "params")?;
         if workspace_id.is_some_and(|id| id != "default" && id.parse() != Ok(self.key.org_id)) {
@@ -137,7 +137,7 @@ impl Coordinator<'_> {
         Ok(listed.into())
     }
 
-    pub async fn create_agent(&self, params: RawJson) -> Result<Value> {
+    pub(crate) async fn create_agent(&self, params: RawJson) -> Result<Value> {
         self.count_request().await?;
         let Creation { name, role } = json::typed(params, "params")?;
         let name = validate::name("name", &name)?;
@@ -147,7 +147,7 @@ impl Coordinator<'_> {
         Ok(json!({"agentId": copy.id, "name": copy.name, "role": role, "status": "PENDING"}))
     }
 
-    pub async fn delete_agent(&self, params: RawJson) -> Result<Value> {
+    pub(crate) async fn delete_agent(&self, params: RawJson) -> Result<Value> {
         self.count_request().await?;
         let Deletion { agent_id } = json::typed(params, "params")?;
         let Some(copy_id) = self.find_agent(&agent_id).await?.copy_id else {
@@ -158,7 +158,7 @@ impl Coordinator<'_> {
     }
 
     /// The task's first message is run again on the other agent, as a new task.
-    pub async fn delegate_task(&self, params: RawJson) -> Result<Value> {
+    pub(super) async fn delegate_task(&self, params: RawJson) -> Result<Value> {
         let Delegation { agent_id, task_id, caller_agent_id } = json::typed(params, "params")?;
         let recipient = self.recipient(&agent_id, caller_agent_id.as_deref()).await?;
         let caller = self.authorize(self.agent_of_task(&task_id).await?).await?;
@@ -170,7 +170,7 @@ impl Coordinator<'_> {
         Ok(json!({"agentId": agent_id, "taskId": task_id, "status": "delegated", "delegatedTaskId": delegated_id}))
     }
 
-    pub async fn message_agent(&self, params: RawJson, request_id: Option<Vec<u8>>) -> Result<Value> {
+    pub(super) async fn message_agent(&self, params: RawJson, request_id: Option<Vec<u8>>) -> Result<Value> {
         let AgentMessage { from_agent_id, to_agent_id, message } = json::typed(params, "params")?;
         let recipient = self.recipient(&to_agent_id, from_agent_id.as_deref()).await?;
         let task_id = self.send_to(&recipient, Message::new(Role::User, vec![Part::text(message)]), request_id).await?;

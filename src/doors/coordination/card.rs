@@ -6,16 +6,16 @@ use crate::api::app::App;
 use crate::doors::a2a::card::{self, CardEndpoint};
 use crate::model::enums::AgentRole;
 
-pub struct Skill {
-    pub id: &'static str,
+pub(crate) struct Skill {
+    pub(crate) id: &'static str,
     /// The role that a message for this skill goes to. `None` is the default agent.
-    pub role: Option<AgentRole>,
+    pub(crate) role: Option<AgentRole>,
     name: &'static str,
     description: &'static str,
     tags: &'static [&'static str],
 }
 
-pub const SKILLS: [Skill; 3] = [
+pub(super) const SKILLS: [Skill; 3] = [
     Skill {
         id: "agent-coordination",
         role: None,
@@ -39,11 +39,11 @@ pub const SKILLS: [Skill; 3] = [
     },
 ];
 
-pub fn endpoint(app: &App) -> CardEndpoint {
+pub(crate) fn endpoint(app: &App) -> CardEndpoint {
     CardEndpoint::at(app, "/api/a2a/rpc", "A Portico API key with the scope `coordinate`.")
 }
 
-pub fn unsigned(endpoint: &CardEndpoint) -> Value {
+pub(crate) fn unsigned(endpoint: &CardEndpoint) -> Value {
     let skills = SKILLS
         .map(|skill| json!({"id": skill.id, "name": skill.name, "description": skill.description, "tags": skill.tags}));
     let modes = ["text/plain", "application/json"];

@@ -24,47 +24,47 @@ use crate::model::enums::AgentRole;
 const SKILL_KEYS: [&str; 3] = ["skillId", "skill_id", "skill"];
 const ROLE_KEYS: [&str; 2] = ["agentRole", "role"];
 
-pub struct Coordinator<'a> {
-    pub app: &'a App,
-    pub key: LiveKey,
-    pub settings: Coordination,
+pub(crate) struct Coordinator<'a> {
+    pub(crate) app: &'a App,
+    pub(crate) key: LiveKey,
+    pub(crate) settings: Coordination,
 }
 
 impl<'a> Coordinator<'a> {
-    pub async fn of(app: &'a App, request: &HttpRequest) -> Result<Self> {
+    pub(crate) async fn of(app: &'a App, request: &HttpRequest) -> Result<Self> {
         let key = app.gate.identify_key(credential(request)).await?;
         key.require_scope("coordinate")?;
         let settings = coordination::load(&app.db, key.org_id).await?;
         Ok(Self { app, key, settings })
     }
 
-    pub async fn access(&self, agent: &GrantedAgent) -> Result<Arc<Access>> {
+    pub(crate) async fn access(&self, agent: &GrantedAgent) -> Result<Arc<Access>> {
         self.app.gate.access_to(&self.key, agent).await
     }
 
-    pub async fn authorize(&self, agent: &GrantedAgent) -> Result<Authorized> {
+    pub(crate) async fn authorize(&self, agent: &GrantedAgent) -> Result<Authorized> {
         let access = self.access(agent).await?;
         self.app.engine.authorize(&access).await
     }
 
     /// The agent whose rate limit counts the requests that are about no agent in particular.
-    pub fn any_agent(&self) -> Result<&GrantedAgent> {
+    pub(super) fn any_agent(&self) -> Result<&GrantedAgent> {
         self.default_agent().or_else(|_| self.key.agents.first().ok_or_else(no_such_agent))
     }
 
     /// For a request that is about no agent in particular.
-    pub async fn count_request(&self) -> Result<()> {
+    pub(crate) async fn count_request(&self) -> Result<()> {
         if let Ok(agent) = self.any_agent() {
             self.authorize(agent).await?;
         }
         Ok(())
     }
 
-    pub fn default_agent(&self) -> Result<&GrantedAgent> {
+    pub(crate) fn default_agent(&self) -> Result<&GrantedAgent> {
         self.granted(self.settings.default_agent.as_ref(), "default")
     }
 
-    pub fn agent_in_role(&self, role: AgentRole) -> Result<&GrantedAgent> {
+    pub(super) fn agent_in_role(&self, role: AgentRole) -> Result<&GrantedAgent> {
         self.granted(self.settings.roles.get(&role), &role.to_value())
     }
 
@@ -74,14 +74,14 @@ impl<'a> Coordinator<'a> {
     }
 
     /// The agent of one of the key's tasks.
-    pub async fn agent_of_task(&self, task_id: &str) -> Result<&GrantedAgent> {
+    pub(crate) async fn agent_of_task(&self, task_id: &str) -> Result<&GrantedAgent> {
         let agent_id = self.app.engine.agent_of_task(self.key.caller_id(), task_id).await?;
         self.key.agent(agent_id).ok_or_else(task_not_found)
     }
 
     /// The agent that a send goes to. A task keeps its agent. Otherwise a skill or a role in the metadata decides,
     /// then the context, then the default.
-    pub async fn route(&self, params: &RawJson) -> Result<&GrantedAgent> {
+    pub(crate) async fn route(&self, params: &RawJson) -> Result<&GrantedAgent> {
         // What cannot be read is refused by the agent that it reaches, after the same checks as any call.
         let (task_id, context_id) = match SendParams::read(params.clone()) {
             Ok(send) => (send.message.task_id, send.message.context_id),
@@ -124,7 +124,7 @@ fn routing_hint(params: &RawJson, keys: &[&str]) -> Option<String> {
     values.filter_map(|value| value.as_string()).find(|text| !text.is_empty())
 }
 
-pub fn read_role(field: &str, role: &str) -> Result<AgentRole> {
+pub(super) fn read_role(field: &str, role: &str) -> Result<AgentRole> {
     AgentRole::try_from_value(&role.trim().to_uppercase())
         .map_err(|_| Error::invalid(field, "the role must be CRAFTER, GATE or DEVELOPER"))
 }

@@ -10,7 +10,7 @@ use crate::model::ids::ConversationId;
 use crate::protocol::{Part, PartContent, StreamResponse, TaskState, steps};
 
 /// Says that the stream is connected, then translates each of `items`. The events are numbered from 1.
-pub fn notifications(
+pub(crate) fn notifications(
     session_id: ConversationId,
     items: impl Stream<Item = StreamResponse>,
 ) -> impl Stream<Item = Bytes> {

@@ -4,6 +4,6 @@ mod agents;
 mod card;
 mod coordinator;
 mod events;
-pub mod routes;
+pub(crate) mod routes;
 mod rpc;
 mod sessions;

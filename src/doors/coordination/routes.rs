@@ -24,7 +24,7 @@ use crate::protocol::envelope::Refusals;
 use crate::protocol::version::Version;
 use crate::protocol::{new_message_id, v03};
 
-pub fn configure(config: &mut ServiceConfig) {
+pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_coordinator_card).service(call_coordinator).service(follow_session).service(list_sessions);
     config.service(send_coordinator_message).service(list_coordinator_tasks).service(get_coordinator_task);
 }

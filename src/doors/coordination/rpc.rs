@@ -12,7 +12,7 @@ use crate::doors::a2a;
 use crate::doors::a2a::jsonrpc::Endpoint;
 use crate::protocol::envelope::{self, Call, Method, Refusals, Request};
 
-pub const OWN_METHODS: [&str; 11] = [
+pub(super) const OWN_METHODS: [&str; 11] = [
     "initialize",
     "method_list",
     "session/new",
@@ -26,13 +26,13 @@ pub const OWN_METHODS: [&str; 11] = [
     "message_agent",
 ];
 
-pub fn session_in_query(request: &HttpRequest) -> Option<String> {
+pub(super) fn session_in_query(request: &HttpRequest) -> Option<String> {
     url::form_urlencoded::parse(request.query_string().as_bytes())
         .find(|(name, _)| name == "sessionId")
         .map(|(_, id)| id.into_owned())
 }
 
-pub async fn serve(coordinator: &Coordinator<'_>, http: &HttpRequest, body: Result<Vec<u8>>) -> HttpResponse {
+pub(crate) async fn serve(coordinator: &Coordinator<'_>, http: &HttpRequest, body: Result<Vec<u8>>) -> HttpResponse {
     let mut endpoint = Endpoint::new(coordinator.app, http, Refusals::Uniform);
     endpoint.operations.also_listed_agents = coordinator.key.agent_ids();
     let (id, request) = match body {

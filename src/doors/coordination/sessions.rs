@@ -31,7 +31,7 @@ struct Prompt {
 
 impl Coordinator<'_> {
     /// One of the key's sessions, with its agent. A session whose agent the key has lost is not found.
-    pub async fn session(&self, id: Option<&str>) -> Result<(conversation::Model, &GrantedAgent)> {
+    pub(crate) async fn session(&self, id: Option<&str>) -> Result<(conversation::Model, &GrantedAgent)> {
         let missing = || Error::not_found("session");
         let id = id.ok_or_else(|| Error::invalid("sessionId", "is required"))?;
         let id = id.parse().map_err(|_| missing())?;
@@ -49,7 +49,7 @@ impl Coordinator<'_> {
         })
     }
 
-    pub async fn list_sessions(&self) -> Result<Value> {
+    pub(super) async fn list_sessions(&self) -> Result<Value> {
         self.count_request().await?;
         let mut listed = Vec::new();
         for session in conversations::own::newest(&self.app.db, &self.key, MAX_LISTED).await? {
@@ -60,7 +60,7 @@ impl Coordinator<'_> {
         Ok(listed.into())
     }
 
-    pub async fn new_session(&self, params: RawJson) -> Result<Value> {
+    pub(crate) async fn new_session(&self, params: RawJson) -> Result<Value> {
         let NewSession { agent_id } = json::typed(params, "params")?;
         let id = ConversationId::generate();
         let (agent, context_id) = match agent_id {
@@ -76,7 +76,7 @@ impl Coordinator<'_> {
     }
 
     /// A task that pauses ends the prompt, and the next prompt answers it.
-    pub async fn prompt(&self, id: Option<&str>, params: RawJson, request_id: Option<Vec<u8>>) -> Result<Value> {
+    pub(crate) async fn prompt(&self, id: Option<&str>, params: RawJson, request_id: Option<Vec<u8>>) -> Result<Value> {
         let (session, agent) = self.session(id).await?;
         let access = self.access(agent).await?;
         let Prompt { prompt } = json::typed(params, "params")?;
@@ -103,14 +103,14 @@ impl Coordinator<'_> {
         Ok(result)
     }
 
-    pub async fn cancel_session(&self, id: Option<&str>) -> Result<Value> {
+    pub(super) async fn cancel_session(&self, id: Option<&str>) -> Result<Value> {
         let (session, agent) = self.session(id).await?;
         let caller = self.authorize(agent).await?;
         self.app.engine.cancel_conversation(&caller, session.id).await?;
         Ok(json!({}))
     }
 
-    pub async fn load_session(&self, id: Option<&str>) -> Result<Value> {
+    pub(crate) async fn load_session(&self, id: Option<&str>) -> Result<Value> {
         let (session, agent) = self.session(id).await?;
         self.authorize(agent).await?;
         let exchanges = conversations::recent_exchanges(&self.app.db, session.id, None).await?;

@@ -68,7 +68,7 @@ pub struct Claim {
 }
 
 /// What the sender is told once the batch has been committed.
-pub enum Accepted {
+pub(crate) enum Accepted {
     /// There is no run while the task waits for its context.
     New { opening: Box<Snapshot>, run: Option<Box<Run>> },
     /// `lease` is the epoch to run under, if the context is free.
@@ -80,14 +80,14 @@ pub enum Accepted {
 }
 
 #[derive(Default)]
-pub struct Admitter {
+pub(crate) struct Admitter {
     /// The last price list that was read, and its id. It is fetched again only when there is a newer one.
     price_list: Mutex<(i32, Arc<Prices>)>,
 }
 
 impl Admitter {
     /// Decides the requests in order, each seeing what those before it did. Their organizations must be locked.
-    pub async fn admit(
+    pub(crate) async fn admit(
         &self,
         txn: &Transaction,
         funds: &mut Funds,

@@ -55,7 +55,7 @@ struct Found {
 }
 
 /// Also gives the price list in force and its id, unless that is `known_price_list`.
-pub async fn stored_state(
+pub(super) async fn stored_state(
     txn: &Transaction,
     batch: &[&AdmissionRequest],
     known_price_list: i32,

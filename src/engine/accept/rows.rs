@@ -19,59 +19,59 @@ use crate::model::state::State;
 use crate::store::entity::webhook_endpoint;
 
 #[derive(Default)]
-pub struct Rows {
-    pub new_tasks: Vec<TurnRow>,
-    pub resumed: Vec<TurnRow>,
-    pub conversations: Vec<ConversationRow>,
-    pub events: Vec<EventRow>,
-    pub claims: Vec<ClaimRow>,
+pub(crate) struct Rows {
+    pub(super) new_tasks: Vec<TurnRow>,
+    pub(crate) resumed: Vec<TurnRow>,
+    pub(crate) conversations: Vec<ConversationRow>,
+    pub(crate) events: Vec<EventRow>,
+    pub(crate) claims: Vec<ClaimRow>,
     /// Whether any of the batch's digests is stored already. If none is, a plain insert does, which costs less.
-    pub may_replace_claims: bool,
-    pub endpoints: Vec<webhook_endpoint::Model>,
+    pub(super) may_replace_claims: bool,
+    pub(crate) endpoints: Vec<webhook_endpoint::Model>,
 }
 
 /// A new task, or a new turn of a paused one.
-pub struct TurnRow {
-    pub id: TaskId,
-    pub org_id: OrgId,
-    pub agent_id: AgentId,
-    pub caller_id: CallerId,
-    pub quota_id: QuotaId,
-    pub parent_id: Option<TaskId>,
-    pub root_agent_id: AgentId,
-    pub conversation_id: ConversationId,
-    pub context_id: String,
-    pub state: State,
-    pub status_at: DateTime<Utc>,
-    pub last_seq: i32,
-    pub epoch: i32,
+pub(crate) struct TurnRow {
+    pub(crate) id: TaskId,
+    pub(crate) org_id: OrgId,
+    pub(crate) agent_id: AgentId,
+    pub(crate) caller_id: CallerId,
+    pub(crate) quota_id: QuotaId,
+    pub(crate) parent_id: Option<TaskId>,
+    pub(crate) root_agent_id: AgentId,
+    pub(crate) conversation_id: ConversationId,
+    pub(crate) context_id: String,
+    pub(crate) state: State,
+    pub(crate) status_at: DateTime<Utc>,
+    pub(crate) last_seq: i32,
+    pub(crate) epoch: i32,
     /// A turn that is leased starts at once. The others wait for their context.
-    pub leased: bool,
-    pub held_micros: i64,
-    pub config_json: String,
-    pub claim: Uuid,
+    pub(crate) leased: bool,
+    pub(crate) held_micros: i64,
+    pub(super) config_json: String,
+    pub(crate) claim: Uuid,
 }
 
-pub struct ConversationRow {
-    pub org_id: OrgId,
-    pub id: ConversationId,
-    pub agent_id: AgentId,
-    pub caller_id: CallerId,
-    pub context_id: String,
-    pub source: Source,
-    pub title: String,
-    pub delegated: bool,
+pub(crate) struct ConversationRow {
+    pub(crate) org_id: OrgId,
+    pub(crate) id: ConversationId,
+    pub(crate) agent_id: AgentId,
+    pub(crate) caller_id: CallerId,
+    pub(crate) context_id: String,
+    pub(crate) source: Source,
+    pub(crate) title: String,
+    pub(crate) delegated: bool,
 }
 
-pub struct ClaimRow {
-    pub digest: Uuid,
-    pub content: Uuid,
-    pub task_id: TaskId,
-    pub by_header: bool,
+pub(crate) struct ClaimRow {
+    pub(crate) digest: Uuid,
+    pub(crate) content: Uuid,
+    pub(crate) task_id: TaskId,
+    pub(crate) by_header: bool,
 }
 
 impl Rows {
-    pub fn add(&mut self, request: &AdmissionRequest, decision: Decision) -> Result<Accepted> {
+    pub(crate) fn add(&mut self, request: &AdmissionRequest, decision: Decision) -> Result<Accepted> {
         let at = event::now();
         match decision {
             Decision::NewTask(turn) => {
@@ -96,7 +96,7 @@ impl Rows {
 
     /// Whether an update in the same batch may have to see these rows. It may be for a task that they resume, or end
     /// the turn that one of them waits for.
-    pub fn may_affect_updates(&self) -> bool {
+    pub(crate) fn may_affect_updates(&self) -> bool {
         !self.resumed.is_empty() || self.new_tasks.iter().any(|turn| !turn.leased)
     }
 

@@ -28,7 +28,7 @@ pub struct StoredState {
 }
 
 impl StoredState {
-    pub fn budgeted_payers(&self) -> Vec<Payer> {
+    pub(super) fn budgeted_payers(&self) -> Vec<Payer> {
         let budgeted = self.callers.iter().filter(|caller| caller.has_budget == Some(true));
         budgeted
             .map(|caller| Payer { org_id: caller.org_id, agent_id: caller.root_agent_id, caller_id: caller.caller_id })
@@ -62,7 +62,7 @@ pub struct CallerState {
 
 impl CallerState {
     /// Whether the access, which may have come from a cache, is still what the database says.
-    pub fn confirms(&self, access: &Access) -> bool {
+    pub(super) fn confirms(&self, access: &Access) -> bool {
         let credential_holds = match access.credential {
             Credential::Key { grant_id, grant_version, .. } => {
                 self.grant_id == Some(grant_id) && self.grant_version == Some(grant_version)
@@ -119,7 +119,7 @@ pub struct KnownTask {
 impl KnownTask {
     /// One key can serve many people, so a stray "yes" must not pass for someone else's message. The parts must be
     /// those of the task's first message, and the context must be the task's.
-    pub fn is_repeated_by(&self, request: &AdmissionRequest) -> bool {
+    pub(super) fn is_repeated_by(&self, request: &AdmissionRequest) -> bool {
         let digests = self.resend_digests.as_deref().unwrap_or_default();
         let repeats_first = digests.first() == Some(&request.claim.parts);
         // A dialect with threads cannot name the task, so there its later messages count too.
@@ -131,7 +131,7 @@ impl KnownTask {
     }
 
     /// It paused for an owner, who has decided.
-    pub fn awaits_resend(&self) -> bool {
+    pub(super) fn awaits_resend(&self) -> bool {
         self.state.is_paused() && self.resend_digests.is_some() && !self.undecided
     }
 }
@@ -177,7 +177,7 @@ impl<'a> AdmissionState<'a> {
         self.callers.get(&(access.agent.id, access.caller_id, access.parent_task_id()))
     }
 
-    pub fn admitted_in_batch(&self, access: &Access) -> u32 {
+    pub(super) fn admitted_in_batch(&self, access: &Access) -> u32 {
         self.admitted.get(&(access.agent.id, access.quota.id)).copied().unwrap_or(0)
     }
 
@@ -185,17 +185,17 @@ impl<'a> AdmissionState<'a> {
         self.claims.get(&digest).copied()
     }
 
-    pub fn conversation(&self, access: &Access, context_id: &str) -> Option<ConversationId> {
+    pub(crate) fn conversation(&self, access: &Access, context_id: &str) -> Option<ConversationId> {
         self.conversations.get(&(access.agent.id, access.caller_id, context_id.to_owned())).copied()
     }
 
     /// A conversation runs one turn at a time.
-    pub fn is_busy(&self, conversation_id: ConversationId) -> bool {
+    pub(super) fn is_busy(&self, conversation_id: ConversationId) -> bool {
         self.busy_conversations.contains(&conversation_id)
     }
 
     /// The known tasks that this caller can see, oldest first.
-    pub fn tasks_of(&self, access: &Access) -> impl Iterator<Item = &KnownTask> {
+    pub(super) fn tasks_of(&self, access: &Access) -> impl Iterator<Item = &KnownTask> {
         self.tasks.iter().filter(|task| access.owns(task.agent_id, task.caller_id, task.parent_id) && !task.aged_out)
     }
 

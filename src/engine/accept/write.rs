@@ -12,7 +12,7 @@ use crate::store::transaction::Transaction;
 
 impl Rows {
     /// Saves the push configs, and gives the steps that write the rest.
-    pub async fn into_statement(self, txn: &Transaction) -> Result<Compound> {
+    pub(crate) async fn into_statement(self, txn: &Transaction) -> Result<Compound> {
         webhooks::save_endpoints(txn, self.endpoints).await?;
         let mut statement = Compound::default();
         open_conversations(&mut statement, &self.conversations);

@@ -27,7 +27,7 @@ const PRUNE_EVERY: Duration = Duration::from_secs(60);
 const WORKERS_PER_ORG: usize = 2;
 const WORKERS: usize = 4;
 
-pub struct Dispatcher {
+pub(crate) struct Dispatcher {
     pub(super) db: Db,
     pub(super) outbound: Outbound,
     pub(super) master_key: MasterKey,
@@ -42,7 +42,7 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn start(
+    pub(crate) fn start(
         jobs: &BackgroundJobs,
         db: Db,
         outbound: Outbound,
@@ -72,12 +72,12 @@ impl Dispatcher {
         dispatcher
     }
 
-    pub fn wake(&self) {
+    pub(crate) fn wake(&self) {
         self.wake.notify_one();
     }
 
     /// The signal that there is something to send.
-    pub fn waker(&self) -> Arc<Notify> {
+    pub(crate) fn waker(&self) -> Arc<Notify> {
         self.wake.clone()
     }
 

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use uuid::Uuid;
 
 /// What an attempt counts against: its caller at one URL, at one origin and anywhere; its organization; and [`ALL`].
-pub type Shares = [Uuid; 5];
+pub(crate) type Shares = [Uuid; 5];
 
 /// The share that every attempt counts against.
-pub const ALL: Uuid = Uuid::nil();
+pub(crate) const ALL: Uuid = Uuid::nil();
 
 const MIB: u64 = 1 << 20;
 /// For each of the [`Shares`]. The attempt that fills one may take it past its bytes, so any payload can be sent.
@@ -42,21 +42,21 @@ impl Share {
 }
 
 #[derive(Clone, Default)]
-pub struct InFlight(Arc<Mutex<HashMap<Uuid, Share>>>);
+pub(crate) struct InFlight(Arc<Mutex<HashMap<Uuid, Share>>>);
 
 /// Counts one attempt against its shares, until it is dropped.
-pub struct Permit {
+pub(crate) struct Permit {
     in_flight: InFlight,
     shares: Shares,
     bytes: u64,
 }
 
 impl InFlight {
-    pub fn full_shares(&self) -> Vec<Uuid> {
+    pub(super) fn full_shares(&self) -> Vec<Uuid> {
         self.0.lock().iter().filter(|(_, share)| share.is_full()).map(|(id, _)| *id).collect()
     }
 
-    pub fn admit(&self, shares: Shares, bytes: u64) -> Option<Permit> {
+    pub(crate) fn admit(&self, shares: Shares, bytes: u64) -> Option<Permit> {
         let mut all = self.0.lock();
         if shares.iter().any(|id| all.get(id).is_some_and(Share::is_full)) {
             return None;

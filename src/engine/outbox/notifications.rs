@@ -9,7 +9,7 @@ use crate::protocol::version::Version;
 use crate::protocol::{StreamResponse, v03};
 use crate::store::Db;
 
-pub async fn payload(db: &Db, task_id: TaskId, seq: i32, version: Version) -> Result<String> {
+pub(crate) async fn payload(db: &Db, task_id: TaskId, seq: i32, version: Version) -> Result<String> {
     let snapshot = queries::as_of(db, task_id, seq).await?.ok_or_else(task_not_found)?;
     let log_bytes = snapshot.log_bytes;
     let write = move || match version {

@@ -11,7 +11,7 @@ use crate::protocol::version::Version;
 use crate::store::{Db, sql};
 
 /// The size of the delivery `d`'s body. For one that is not written yet, it is that of the events which it is made from.
-pub const BYTES: &str = "coalesce(
+pub(super) const BYTES: &str = "coalesce(
     octet_length(d.payload),
     (SELECT octet_length(body) FROM webhook_payload WHERE id = d.payload_id),
     (SELECT sum(octet_length(body)) FROM task_event WHERE task_id = d.task_id),
@@ -19,7 +19,7 @@ pub const BYTES: &str = "coalesce(
 )";
 
 /// The body of a delivery that has one.
-pub async fn read(db: &Db, delivery_id: WebhookDeliveryId) -> Result<String> {
+pub(crate) async fn read(db: &Db, delivery_id: WebhookDeliveryId) -> Result<String> {
     const READ: &str = "
         SELECT coalesce(payload, (SELECT body FROM webhook_payload WHERE id = payload_id))
         FROM webhook_delivery WHERE id = $1";
@@ -27,7 +27,7 @@ pub async fn read(db: &Db, delivery_id: WebhookDeliveryId) -> Result<String> {
 }
 
 /// Gives a delivery its body, which then outlasts the task.
-pub async fn write(
+pub(crate) async fn write(
     db: &Db,
     delivery_id: WebhookDeliveryId,
     task_id: TaskId,

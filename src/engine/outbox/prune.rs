@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::store::Db;
 
 /// A finished delivery is kept for a week, and a push config until its task and its deliveries are gone.
-pub async fn delete_old(db: Db) -> Result<()> {
+pub(super) async fn delete_old(db: Db) -> Result<()> {
     const DELIVERIES: &str = "
         DELETE FROM webhook_delivery WHERE id IN (
             SELECT id FROM webhook_delivery WHERE status <> 'pending' AND due_at < now() - interval '7 days'

@@ -28,8 +28,8 @@ const BACKOFF: [u32; 9] = [5, 15, 60, 300, 1800, 2 * 3600, 5 * 3600, 8 * 3600, 8
 
 /// A delivery whose lease this process holds.
 #[derive(FromQueryResult)]
-pub struct LeasedDelivery {
-    pub id: WebhookDeliveryId,
+pub(crate) struct LeasedDelivery {
+    pub(crate) id: WebhookDeliveryId,
     org_id: OrgId,
     endpoint_id: WebhookEndpointId,
     task_id: Option<TaskId>,
@@ -63,7 +63,7 @@ impl Post {
 
 impl LeasedDelivery {
     /// If this fails before the outcome is stored, the lease lapses and the delivery is tried again.
-    pub async fn attempt(self, dispatcher: &Dispatcher) -> Result<()> {
+    pub(crate) async fn attempt(self, dispatcher: &Dispatcher) -> Result<()> {
         let leased_at = Instant::now();
         let worker = dispatcher.workers.take(self.org_id).await?;
         let post = self.prepare(dispatcher).await;

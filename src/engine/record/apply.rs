@@ -28,7 +28,7 @@ use crate::store::compound::Compound;
 use crate::store::entity::approval;
 use crate::store::transaction::Transaction;
 
-pub struct UpdateBatch<'a> {
+pub(crate) struct UpdateBatch<'a> {
     txn: &'a Transaction,
     funds: Funds,
     /// The tasks as they were read. Those that have changed since are in `rows`.
@@ -37,12 +37,12 @@ pub struct UpdateBatch<'a> {
 }
 
 impl<'a> UpdateBatch<'a> {
-    pub fn new(txn: &'a Transaction, locked: Locked) -> Self {
+    pub(crate) fn new(txn: &'a Transaction, locked: Locked) -> Self {
         Self { txn, funds: locked.funds, stored: locked.tasks, rows: Rows::default() }
     }
 
     /// The outer error is the database's, and fails the batch. The inner one refuses this update alone.
-    pub async fn apply(&mut self, update: &'a TaskUpdate) -> Result<Result<Recorded>> {
+    pub(crate) async fn apply(&mut self, update: &'a TaskUpdate) -> Result<Result<Recorded>> {
         // The update works on a copy, so one that is refused leaves nothing behind.
         let mut task = match self.rows.tasks.get(&update.task_id).or(self.stored.get(&update.task_id)) {
             Some(task) if task.org_id == update.org_id => task.clone(),
@@ -99,7 +99,7 @@ impl<'a> UpdateBatch<'a> {
         Ok(Ok(Recorded { applied: true, log: log.into(), held_micros, fenced_epoch, settled, wakeups }))
     }
 
-    pub async fn write(self, mut statement: Compound) -> Result<Wakeups> {
+    pub(crate) async fn write(self, mut statement: Compound) -> Result<Wakeups> {
         self.funds.write_movements(&mut statement);
         self.rows.write(self.txn, statement).await
     }

@@ -8,29 +8,29 @@ use crate::model::state::State;
 use crate::model::tariff::{Tariff, Usage};
 use crate::store::compound::Compound;
 
-pub struct EndedTurn {
-    pub task_id: TaskId,
-    pub turn: i32,
-    pub org_id: OrgId,
-    pub agent_id: AgentId,
-    pub root_agent_id: AgentId,
-    pub caller_id: CallerId,
-    pub quota_id: QuotaId,
-    pub conversation_id: ConversationId,
-    pub state: State,
-    pub request_json: String,
-    pub reply_json: String,
+pub(crate) struct EndedTurn {
+    pub(crate) task_id: TaskId,
+    pub(crate) turn: i32,
+    pub(crate) org_id: OrgId,
+    pub(crate) agent_id: AgentId,
+    pub(crate) root_agent_id: AgentId,
+    pub(crate) caller_id: CallerId,
+    pub(crate) quota_id: QuotaId,
+    pub(crate) conversation_id: ConversationId,
+    pub(crate) state: State,
+    pub(super) request_json: String,
+    pub(super) reply_json: String,
     /// A turn that ended while it waited for its context used nothing, and is free.
-    pub ran: bool,
-    pub source: Source,
-    pub model: Option<String>,
-    pub usage: Usage,
-    pub tariff: Tariff,
-    pub cost_micros: i64,
+    pub(super) ran: bool,
+    pub(crate) source: Source,
+    pub(crate) model: Option<String>,
+    pub(crate) usage: Usage,
+    pub(crate) tariff: Tariff,
+    pub(crate) cost_micros: i64,
 }
 
 /// Later steps can select from `turns`. It takes them by value, so that their text is freed before the statement is sent.
-pub fn append(statement: &mut Compound, turns: Vec<EndedTurn>) {
+pub(crate) fn append(statement: &mut Compound, turns: Vec<EndedTurn>) {
     const CONVERSATION: &str = "
         INSERT INTO conversation_turn (org_id, conversation_id, task_id, state, request, reply)
         SELECT org_id, conversation_id, task_id, state, request, reply FROM turns";

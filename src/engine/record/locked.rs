@@ -17,44 +17,44 @@ use crate::store::transaction::Transaction;
 use crate::store::{org_lock, sql};
 
 #[derive(Clone, FromQueryResult)]
-pub struct TaskRow {
-    pub id: TaskId,
-    pub state: State,
-    pub open: bool,
-    pub status_at: DateTime<Utc>,
-    pub last_seq: i32,
-    pub epoch: i32,
-    pub held_micros: i64,
-    pub meter: Meter,
-    pub resend_digests: Option<Vec<Uuid>>,
+pub(crate) struct TaskRow {
+    pub(crate) id: TaskId,
+    pub(crate) state: State,
+    pub(crate) open: bool,
+    pub(crate) status_at: DateTime<Utc>,
+    pub(crate) last_seq: i32,
+    pub(crate) epoch: i32,
+    pub(crate) held_micros: i64,
+    pub(crate) meter: Meter,
+    pub(crate) resend_digests: Option<Vec<Uuid>>,
     /// Set when the task pauses or ends: how long until the pause expires or the task ages out.
     #[sea_orm(skip)]
-    pub expires_in: Option<Duration>,
-    pub org_id: OrgId,
-    pub agent_id: AgentId,
-    pub root_agent_id: AgentId,
-    pub has_checkpoint: bool,
-    pub caller_id: CallerId,
-    pub quota_id: QuotaId,
-    pub conversation_id: ConversationId,
-    pub turn: i32,
+    pub(super) expires_in: Option<Duration>,
+    pub(crate) org_id: OrgId,
+    pub(crate) agent_id: AgentId,
+    pub(crate) root_agent_id: AgentId,
+    pub(super) has_checkpoint: bool,
+    pub(crate) caller_id: CallerId,
+    pub(crate) quota_id: QuotaId,
+    pub(crate) conversation_id: ConversationId,
+    pub(crate) turn: i32,
     /// The turn has had a lease, and is not only waiting for its context.
-    pub started: bool,
+    pub(crate) started: bool,
     /// Its `due_at` has passed.
-    pub overdue: bool,
+    pub(super) overdue: bool,
     #[sea_orm(alias = "terms")]
-    pub config: TurnConfig,
+    pub(crate) config: TurnConfig,
 }
 
 impl TaskRow {
-    pub fn payer(&self) -> Payer {
+    pub(crate) fn payer(&self) -> Payer {
         Payer { org_id: self.org_id, agent_id: self.root_agent_id, caller_id: self.caller_id }
     }
 }
 
-pub struct Locked {
-    pub funds: Funds,
-    pub tasks: HashMap<TaskId, TaskRow>,
+pub(crate) struct Locked {
+    pub(crate) funds: Funds,
+    pub(crate) tasks: HashMap<TaskId, TaskRow>,
 }
 
 /// A locking read gives each row's latest version, even after a wait. A plain read in the same statement would give
@@ -68,7 +68,7 @@ const LOCK_TASKS: &str = "
 
 impl Locked {
     /// Locks the organizations and then the updates' tasks, in one round trip.
-    pub async fn take(txn: &Transaction, org_ids: &BTreeSet<OrgId>, updates: &[&TaskUpdate]) -> Result<Self> {
+    pub(crate) async fn take(txn: &Transaction, org_ids: &BTreeSet<OrgId>, updates: &[&TaskUpdate]) -> Result<Self> {
         let org_ids = Vec::from_iter(org_ids.iter().copied());
         if updates.is_empty() {
             return Ok(Self { funds: Funds::new(org_lock::lock(txn, org_ids).await?), tasks: HashMap::new() });

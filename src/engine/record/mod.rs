@@ -6,7 +6,7 @@
 
 mod apply;
 mod ended_turns;
-pub mod locked;
+pub(super) mod locked;
 mod rows;
 mod run_fee;
 
@@ -33,34 +33,34 @@ use crate::store::transaction::Transaction;
 /// The size assumed for a log that a cancel will read back. It keeps a batch to a few of them.
 const UNKNOWN_LOG_BYTES: usize = 512 << 10;
 
-pub struct TaskUpdate {
-    pub org_id: OrgId,
-    pub task_id: TaskId,
-    pub origin: Origin,
+pub(crate) struct TaskUpdate {
+    pub(crate) org_id: OrgId,
+    pub(crate) task_id: TaskId,
+    pub(crate) origin: Origin,
     /// Only the last one can end the turn.
-    pub events: Vec<Event>,
-    pub meter: Option<Meter>,
-    pub checkpoint: Option<String>,
+    pub(crate) events: Vec<Event>,
+    pub(crate) meter: Option<Meter>,
+    pub(crate) checkpoint: Option<String>,
     /// The hold that the turn's next step needs.
-    pub hold: Option<HoldRange>,
-    pub owner_wait: Option<OwnerWait>,
+    pub(crate) hold: Option<HoldRange>,
+    pub(super) owner_wait: Option<OwnerWait>,
     /// The request and reply of the turn that this ends. Without it, they are read back from the log.
-    pub exchange: Option<Exchange>,
+    pub(crate) exchange: Option<Exchange>,
     /// About the size of that log.
-    pub read_back_bytes: usize,
+    pub(super) read_back_bytes: usize,
 }
 
 /// A pause for an owner's decision.
-pub struct OwnerWait {
-    pub approvals: Vec<ApprovalRequest>,
+pub(crate) struct OwnerWait {
+    pub(crate) approvals: Vec<ApprovalRequest>,
     /// A digest of the parts of each of the task's messages. Sending those again means this task.
-    pub resend_digests: Vec<Uuid>,
+    pub(super) resend_digests: Vec<Uuid>,
 }
 
 /// Where an update comes from, which decides when it still applies. All but a runner's raise the task's epoch, and so
 /// take the lease from any run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
+pub(crate) enum Origin {
     /// The holder of the lease, which has seen the log up to `after_seq`.
     Runner {
         epoch: i32,
@@ -73,31 +73,31 @@ pub enum Origin {
     OwnerDecision,
 }
 
-pub struct Recorded {
+pub(crate) struct Recorded {
     /// False if the task has moved on: another epoch, an ended turn, or a pause that was answered in time.
-    pub applied: bool,
-    pub log: Arc<[Logged]>,
+    pub(super) applied: bool,
+    pub(crate) log: Arc<[Logged]>,
     /// The task's hold, or why the one that was asked for is not affordable.
-    pub held_micros: Result<i64>,
+    pub(crate) held_micros: Result<i64>,
     /// The epoch whose run must now stop.
-    pub fenced_epoch: Option<i32>,
+    pub(super) fenced_epoch: Option<i32>,
     /// The source, last state and charge of a turn that this ended.
-    pub settled: Option<(Source, State, i64)>,
+    pub(crate) settled: Option<(Source, State, i64)>,
     /// Of the whole batch.
-    pub wakeups: Wakeups,
+    pub(super) wakeups: Wakeups,
 }
 
 /// Work that a commit has left for a background job.
 #[derive(Clone, Copy, Default)]
-pub struct Wakeups {
+pub(crate) struct Wakeups {
     /// A task that was waiting for its context can now start.
-    pub freed_context: bool,
-    pub queued_webhooks: bool,
+    pub(super) freed_context: bool,
+    pub(super) queued_webhooks: bool,
 }
 
 impl TaskUpdate {
     /// An update that only changes the task's status.
-    pub fn of_status(org_id: OrgId, task_id: TaskId, origin: Origin, status: Event) -> Self {
+    pub(crate) fn of_status(org_id: OrgId, task_id: TaskId, origin: Origin, status: Event) -> Self {
         Self {
             org_id,
             task_id,
@@ -113,7 +113,7 @@ impl TaskUpdate {
     }
 
     /// Whether it needs its organization's lock.
-    pub fn moves_money(&self) -> bool {
+    pub(super) fn moves_money(&self) -> bool {
         self.hold.is_some() || self.events.last().is_some_and(Event::ends_turn)
     }
 }
@@ -125,7 +125,7 @@ impl Recorded {
 }
 
 /// A commit of updates alone, with no admission.
-pub struct RecordCommit;
+pub(crate) struct RecordCommit;
 
 impl Commit for RecordCommit {
     type Request = TaskUpdate;
@@ -150,7 +150,7 @@ impl Commit for RecordCommit {
 
 /// Applies the updates in order, and writes them and every movement of funds together with the steps that `statement`
 /// already has. The organization of each update that moves money must be among those that are locked.
-pub async fn write(
+pub(crate) async fn write(
     txn: &Transaction,
     locked: Locked,
     updates: &[&TaskUpdate],

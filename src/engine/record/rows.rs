@@ -32,29 +32,29 @@ const ANY_WAITING: &str = "
     ) waiting)";
 
 #[derive(Default)]
-pub struct Rows<'a> {
-    pub tasks: HashMap<TaskId, TaskRow>,
+pub(crate) struct Rows<'a> {
+    pub(crate) tasks: HashMap<TaskId, TaskRow>,
     /// The new ones. They can be large, so they are borrowed from their updates, and a stored one is never read.
-    pub checkpoints: HashMap<TaskId, &'a str>,
-    pub events: Vec<EventRow>,
-    pub ended_turns: Vec<EndedTurn>,
+    pub(super) checkpoints: HashMap<TaskId, &'a str>,
+    pub(crate) events: Vec<EventRow>,
+    pub(super) ended_turns: Vec<EndedTurn>,
     /// The events that a task's webhooks are told of: task and sequence number.
-    pub notify: Vec<(TaskId, i32)>,
+    pub(super) notify: Vec<(TaskId, i32)>,
     /// Tasks whose work elsewhere must be stopped, each with its checkpoint if that is newer than the stored one.
-    pub abandoned: Vec<(TaskId, Option<&'a str>)>,
-    pub approvals: Vec<approval::Model>,
-    pub closed_approvals: Vec<ClosedApprovals>,
+    pub(crate) abandoned: Vec<(TaskId, Option<&'a str>)>,
+    pub(crate) approvals: Vec<approval::Model>,
+    pub(super) closed_approvals: Vec<ClosedApprovals>,
 }
 
 /// A task that has ended, and what its undecided approvals become.
-pub struct ClosedApprovals {
-    pub root_task_id: TaskId,
-    pub task_id: TaskId,
-    pub status: ApprovalStatus,
+pub(crate) struct ClosedApprovals {
+    pub(crate) root_task_id: TaskId,
+    pub(crate) task_id: TaskId,
+    pub(crate) status: ApprovalStatus,
 }
 
 impl Rows<'_> {
-    pub async fn write(self, txn: &Transaction, mut statement: Compound) -> Result<Wakeups> {
+    pub(crate) async fn write(self, txn: &Transaction, mut statement: Compound) -> Result<Wakeups> {
         if self.tasks.is_empty() {
             statement.execute(txn).await?;
             return Ok(Wakeups::default());

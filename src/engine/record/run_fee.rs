@@ -6,7 +6,7 @@ use crate::model::failure::Reason;
 use crate::model::state::State;
 
 /// It is waived if the turn never reached its model or agent, or failed through Portico's own fault.
-pub fn is_waived(ending: &Event, meter: &Meter) -> bool {
+pub(super) fn is_waived(ending: &Event, meter: &Meter) -> bool {
     if !matches!(ending.transition(), Some((State::Failed, _))) {
         return false;
     }

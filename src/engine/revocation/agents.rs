@@ -13,7 +13,7 @@ use crate::store::change::Change;
 use crate::store::entity::{agent, key_grant};
 
 /// Refuses while another agent delegates to it.
-pub async fn delete(change: &Change, mut agent: agent::Model) -> Result<()> {
+pub(crate) async fn delete(change: &Change, mut agent: agent::Model) -> Result<()> {
     dependents::refuse_if_any(
         &change.txn,
         agent.org_id,

@@ -18,7 +18,12 @@ use crate::store::change::Change;
 use crate::store::entity::agent;
 use crate::store::{Db, json_param, sql};
 
-pub async fn save(change: &Change, id: ChannelId, mut channel: Channel, set_by_operator: bool) -> Result<Channel> {
+pub(crate) async fn save(
+    change: &Change,
+    id: ChannelId,
+    mut channel: Channel,
+    set_by_operator: bool,
+) -> Result<Channel> {
     const SAVE: &str = "
         INSERT INTO channel (id, org_id, saved, set_by_operator) VALUES ($1, $2, $3::jsonb, $4)
         ON CONFLICT (id) DO UPDATE
@@ -44,7 +49,7 @@ pub async fn save(change: &Change, id: ChannelId, mut channel: Channel, set_by_o
 }
 
 /// Puts a file's section in force on every replica.
-pub async fn save_from_file(db: &Db, path: &str, mut channel: Channel) -> Result<()> {
+pub(crate) async fn save_from_file(db: &Db, path: &str, mut channel: Channel) -> Result<()> {
     let change = Change::platform(db, None).await?;
     let stored = load(&change.txn, ChannelId::PLATFORM).await?;
     if stored.from_file {
@@ -61,7 +66,7 @@ pub async fn save_from_file(db: &Db, path: &str, mut channel: Channel) -> Result
 }
 
 /// Goes back to what the API saved. Gives whether a file's section was in force.
-pub async fn forget_file(db: &Db) -> Result<bool> {
+pub(crate) async fn forget_file(db: &Db) -> Result<bool> {
     let change = Change::platform(db, None).await?;
     let stored = load(&change.txn, ChannelId::PLATFORM).await?;
     if stored.from_file {

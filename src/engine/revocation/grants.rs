@@ -12,7 +12,7 @@ use crate::store::change::Change;
 use crate::store::entity::agent;
 use crate::store::entity::key_grant::{Column, Entity};
 
-pub async fn revoke(change: &Change, agent: &agent::Model, key_id: KeyId) -> Result<()> {
+pub(crate) async fn revoke(change: &Change, agent: &agent::Model, key_id: KeyId) -> Result<()> {
     let grant = Entity::delete_many().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key_id));
     if grant.exec(&change.txn).await?.rows_affected == 0 {
         return Err(Error::not_found("grant"));

@@ -38,7 +38,7 @@ impl ActiveCaller {
 
 /// Keeps calls from being accepted under the platform's old settings while they are replaced. An organization's
 /// change has its lock already.
-pub async fn lock_callers(txn: &Transaction, channel_id: ChannelId) -> Result<()> {
+pub(super) async fn lock_callers(txn: &Transaction, channel_id: ChannelId) -> Result<()> {
     if channel_id == ChannelId::PLATFORM
         && let Some(slug) = load(txn, ChannelId::PLATFORM).await?.channel.config.agent
     {
@@ -49,7 +49,7 @@ pub async fn lock_callers(txn: &Transaction, channel_id: ChannelId) -> Result<()
 
 /// Call it after removing identity links. It raises the version of each channel that requires a link, so that admission
 /// finds a cached access stale.
-pub async fn links_removed(txn: &Transaction, org_id: OrgId) -> Result<()> {
+pub(crate) async fn links_removed(txn: &Transaction, org_id: OrgId) -> Result<()> {
     const OUTDATE: &str = "
         UPDATE channel SET version = nextval('channel_version')
         WHERE id IN ($1, $2) AND coalesce(from_file, saved) #> '{config,require_linked_user}' = 'true'";
@@ -59,7 +59,7 @@ pub async fn links_removed(txn: &Transaction, org_id: OrgId) -> Result<()> {
 
 /// Cancels the work of each caller whom its channel no longer allows. It looks at one organization's JWT callers, or with
 /// `None`, at the platform channel's.
-pub async fn cancel_lapsed(txn: &Transaction, org_id: Option<OrgId>) -> Result<()> {
+pub(super) async fn cancel_lapsed(txn: &Transaction, org_id: Option<OrgId>) -> Result<()> {
     // `ORDER BY org_id` is the order in which organizations are locked everywhere.
     const ACTIVE: &str = "
         SELECT json_build_object(

@@ -12,7 +12,7 @@ use crate::store::change::Change;
 use crate::store::entity::api_key::Model;
 use crate::store::entity::key_grant;
 
-pub async fn revoke(change: &Change, key: Model) -> Result<()> {
+pub(crate) async fn revoke(change: &Change, key: Model) -> Result<()> {
     key_grant::Entity::delete_many().filter(key_grant::Column::KeyId.eq(key.id)).exec(&change.txn).await?;
     cancel_tasks(&change.txn, key.org_id, TaskScope::caller(CallerId::of_key(key.id))).await?;
     change.record(AuditAction::KeyRevoked, key.id, json!({"name": key.name})).await?;

@@ -14,7 +14,7 @@ use crate::store::change::Change;
 use crate::store::entity::membership::{Column, Entity, Model};
 use crate::store::entity::{invitation, user};
 
-pub async fn set_role(change: &Change, member: Model, role: Role) -> Result<Model> {
+pub(crate) async fn set_role(change: &Change, member: Model, role: Role) -> Result<Model> {
     step_down(change, &member, Some(role)).await?;
     change.record(AuditAction::MemberRoleChanged, member.user_id, json!({"from": member.role, "to": role})).await?;
     let mut member = member.into_active_model();
@@ -23,7 +23,7 @@ pub async fn set_role(change: &Change, member: Model, role: Role) -> Result<Mode
     Ok(member.update(&change.txn).await?)
 }
 
-pub async fn remove(change: &Change, member: Model) -> Result<()> {
+pub(crate) async fn remove(change: &Change, member: Model) -> Result<()> {
     let org_id = member.org_id;
     step_down(change, &member, None).await?;
     change.record(AuditAction::MemberRemoved, member.user_id, json!({"role": member.role})).await?;

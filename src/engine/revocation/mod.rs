@@ -1,12 +1,12 @@
 //! Cancels tasks inside an administrative change, such as one that takes their caller's access away.
 
-pub mod agents;
-pub mod channels;
-pub mod grants;
-pub mod jwt_callers;
-pub mod keys;
-pub mod members;
-pub mod support;
+pub(crate) mod agents;
+pub(crate) mod channels;
+pub(crate) mod grants;
+pub(crate) mod jwt_callers;
+pub(crate) mod keys;
+pub(crate) mod members;
+pub(crate) mod support;
 
 use sea_orm::ConnectionTrait;
 
@@ -24,20 +24,20 @@ const GROUP_BYTES: i64 = 4 << 20;
 
 /// A field that is `None` matches every task.
 #[derive(Default, Clone, Copy)]
-pub struct TaskScope {
-    pub agent_id: Option<AgentId>,
-    pub caller_id: Option<CallerId>,
+pub(crate) struct TaskScope {
+    pub(crate) agent_id: Option<AgentId>,
+    pub(crate) caller_id: Option<CallerId>,
 }
 
 impl TaskScope {
-    pub fn caller(caller_id: CallerId) -> Self {
+    pub(crate) fn caller(caller_id: CallerId) -> Self {
         Self { caller_id: Some(caller_id), agent_id: None }
     }
 }
 
 /// Cancels the open tasks in the scope, and deletes their push configs with any deliveries not yet sent. Runs and
 /// subscribers, on any replica, learn of it from their next poll. The organization must be locked.
-pub async fn cancel_tasks(txn: &Transaction, org_id: OrgId, scope: TaskScope) -> Result<()> {
+pub(crate) async fn cancel_tasks(txn: &Transaction, org_id: OrgId, scope: TaskScope) -> Result<()> {
     // `task` has no index by organization, so its open rows are found through the agents.
     const OPEN: &str = "
         SELECT to_json(t.id)::text FROM agent a JOIN task t ON t.open AND t.root_agent_id = a.id
@@ -52,7 +52,7 @@ pub async fn cancel_tasks(txn: &Transaction, org_id: OrgId, scope: TaskScope) ->
 }
 
 /// A member's cancel. The caller keeps its access, so its webhooks are told. The organization must be locked.
-pub async fn cancel_task(txn: &Transaction, org_id: OrgId, task_id: TaskId) -> Result<()> {
+pub(crate) async fn cancel_task(txn: &Transaction, org_id: OrgId, task_id: TaskId) -> Result<()> {
     let why = Failure::new(Reason::CanceledByOwner, "The task was cancelled by the agent's organization.");
     cancel(txn, org_id, vec![task_id], why).await
 }

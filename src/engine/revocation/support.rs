@@ -22,7 +22,7 @@ use crate::store::{Db, json_rows, sql};
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 /// Grants support access until a time. `None`, or a time that has passed, ends it.
-pub async fn set(change: &Change, org_id: OrgId, until: Option<DateTime<Utc>>) -> Result<()> {
+pub(crate) async fn set(change: &Change, org_id: OrgId, until: Option<DateTime<Utc>>) -> Result<()> {
     const GRANT: &str = "
         WITH keys AS (UPDATE api_key SET expires_at = $2 WHERE org_id = $1 AND by_support AND expires_at > $2),
              invitations AS (UPDATE invitation SET expires_at = $2 WHERE org_id = $1 AND by_support AND expires_at > $2)
@@ -38,7 +38,7 @@ pub async fn set(change: &Change, org_id: OrgId, until: Option<DateTime<Utc>>) -
 }
 
 /// Access stops at its time even without this job, which only deletes what is left and writes the audit row.
-pub fn watch(jobs: &BackgroundJobs, db: Db) {
+pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
     const EXPIRED: &str = "SELECT to_json(id)::text FROM org WHERE support_access_until <= now()";
     jobs.every("expire_support_access", LOOK_EVERY, db, async |db: Db| {
         for org_id in json_rows(&db, sql(EXPIRED, [])).await? {

@@ -26,13 +26,13 @@ const CACHE_KEY_FOR: Duration = Duration::from_secs(10);
 const REFRESHES_AT_ONCE_PER_ORG: usize = 4;
 const MAX_CACHED: u64 = 50_000;
 /// Open streams check this often, and share each answer for as long again, so they close within 4 s.
-pub const RECHECK_EVERY: Duration = Duration::from_secs(2);
+pub(crate) const RECHECK_EVERY: Duration = Duration::from_secs(2);
 /// An agent's limits are for outside callers. A member is bounded only by this.
 const MEMBER_MAX_TASKS: u32 = 32;
 
 #[derive(Clone)]
-pub struct Gate {
-    pub tokens: TokenGate,
+pub(crate) struct Gate {
+    pub(crate) tokens: TokenGate,
     pub(super) db: Db,
     health: Health,
     refresh_permits: KeyedSemaphore<OrgId>,
@@ -43,16 +43,16 @@ pub struct Gate {
 }
 
 /// An agent that does not exist, is not exposed or is not granted gets this one answer, so slugs cannot be enumerated.
-pub fn no_such_agent() -> Error {
+pub(crate) fn no_such_agent() -> Error {
     Error::new(Code::NotFound, "No agent at this address is open to these credentials.")
 }
 
-pub fn credentials_required() -> Error {
+pub(crate) fn credentials_required() -> Error {
     Error::new(Code::Unauthenticated, "Send a valid, unexpired API key or token as `Authorization: Bearer`.")
 }
 
 impl Gate {
-    pub fn new(db: Db, health: Health, outbound: Outbound) -> Self {
+    pub(crate) fn new(db: Db, health: Health, outbound: Outbound) -> Self {
         Self {
             tokens: TokenGate::new(db.clone(), health.clone(), outbound),
             db,
@@ -65,14 +65,14 @@ impl Gate {
 
     /// Says who is calling an agent's endpoint, perhaps from a cache. Only admission or [`Self::refresh`] says that
     /// they are still allowed.
-    pub async fn identify(&self, credential: Option<Secret>, slug: &str) -> Result<Arc<Access>> {
+    pub(crate) async fn identify(&self, credential: Option<Secret>, slug: &str) -> Result<Arc<Access>> {
         let access = self.look_up(credential.ok_or_else(credentials_required)?, slug).await?;
         memory::charge_to(access.org_id());
         Ok(access)
     }
 
     /// As [`Self::identify`], at the platform's JWT channel.
-    pub async fn identify_at_channel(&self, token: Option<Secret>) -> Result<Arc<Access>> {
+    pub(crate) async fn identify_at_channel(&self, token: Option<Secret>) -> Result<Arc<Access>> {
         let access = self.tokens.identify(token, JwtEndpoint::Channel).await?;
         memory::charge_to(access.org_id());
         Ok(access)
@@ -93,7 +93,7 @@ impl Gate {
     }
 
     /// For a member whose login and permission the handler has checked.
-    pub fn member(agent: agent::Model, user_id: UserId, login: TokenHash) -> Arc<Access> {
+    pub(crate) fn member(agent: agent::Model, user_id: UserId, login: TokenHash) -> Arc<Access> {
         let caller_id = CallerId::of_member(user_id);
         Arc::new(Access {
             caller_id,
@@ -107,7 +107,7 @@ impl Gate {
     }
 
     /// The same caller's access as the database has it now.
-    pub async fn refresh(&self, access: &Access) -> Result<Arc<Access>> {
+    pub(crate) async fn refresh(&self, access: &Access) -> Result<Arc<Access>> {
         let _permit = self.refresh_permits.take(access.org_id()).await?;
         Box::pin(self.health.unless_lost(self.reload(access))).await
     }
@@ -138,7 +138,7 @@ impl Gate {
 
     /// For a call that is already under way. An outage of the database does not end it. It takes no permit, so a
     /// flood of other requests cannot delay a revocation.
-    pub async fn still_allowed(&self, access: &Access) -> Result<()> {
+    pub(crate) async fn still_allowed(&self, access: &Access) -> Result<()> {
         let check = async {
             match Box::pin(self.reload(access)).await {
                 Err(error) if error.code != Code::Unavailable => Err(error),

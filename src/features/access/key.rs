@@ -17,28 +17,28 @@ use crate::store::entity::agent;
 use crate::store::{Db, json_rows, sql};
 
 /// A key that was live when it was read. A call on one of its agents still needs an [`Access`].
-pub struct LiveKey {
-    pub id: KeyId,
-    pub org_id: OrgId,
+pub(crate) struct LiveKey {
+    pub(crate) id: KeyId,
+    pub(crate) org_id: OrgId,
     /// Oldest first.
-    pub agents: Vec<GrantedAgent>,
+    pub(crate) agents: Vec<GrantedAgent>,
     scopes: Vec<String>,
     secret: Secret,
 }
 
 /// An agent that is exposed and granted to the key.
 #[derive(Deserialize)]
-pub struct GrantedAgent {
-    pub id: AgentId,
-    pub slug: String,
-    pub name: String,
+pub(crate) struct GrantedAgent {
+    pub(crate) id: AgentId,
+    pub(crate) slug: String,
+    pub(crate) name: String,
     /// The runtime's `kind`.
-    pub runtime: String,
+    pub(crate) runtime: String,
 }
 
 impl Gate {
     /// It always asks the database, so a key that has been revoked is refused at once.
-    pub async fn identify_key(&self, credential: Option<Secret>) -> Result<LiveKey> {
+    pub(crate) async fn identify_key(&self, credential: Option<Secret>) -> Result<LiveKey> {
         const LOAD: &str = "
             SELECT json_build_array(k.id, k.org_id, scopes, (
                 SELECT coalesce(json_agg(
@@ -56,33 +56,33 @@ impl Gate {
     }
 
     /// The same access as if the key had been sent to the agent's own endpoint.
-    pub async fn access_to(&self, key: &LiveKey, agent: &GrantedAgent) -> Result<Arc<Access>> {
+    pub(crate) async fn access_to(&self, key: &LiveKey, agent: &GrantedAgent) -> Result<Arc<Access>> {
         self.identify(Some(key.secret.clone()), &agent.slug).await
     }
 }
 
 impl LiveKey {
-    pub fn caller_id(&self) -> CallerId {
+    pub(crate) fn caller_id(&self) -> CallerId {
         CallerId::of_key(self.id)
     }
 
-    pub fn require_scope(&self, scope: &str) -> Result<()> {
+    pub(crate) fn require_scope(&self, scope: &str) -> Result<()> {
         if self.scopes.iter().any(|own| own == scope) {
             return Ok(());
         }
         Err(Error::new(Code::Forbidden, format!("This needs an API key with the scope `{scope}`.")))
     }
 
-    pub fn agent(&self, id: AgentId) -> Option<&GrantedAgent> {
+    pub(crate) fn agent(&self, id: AgentId) -> Option<&GrantedAgent> {
         self.agents.iter().find(|agent| agent.id == id)
     }
 
-    pub fn agent_ids(&self) -> Vec<AgentId> {
+    pub(crate) fn agent_ids(&self) -> Vec<AgentId> {
         self.agents.iter().map(|agent| agent.id).collect()
     }
 
     /// One page of its agents with all of their settings, newest first.
-    pub async fn page_of_agents(&self, db: &Db, paging: &Paging) -> Result<Page<agent::Model>> {
+    pub(crate) async fn page_of_agents(&self, db: &Db, paging: &Paging) -> Result<Page<agent::Model>> {
         let is_callable = Expr::cust_with_values("id IN (SELECT id FROM callable_agent WHERE key_id = $1)", [self.id]);
         paging.newest_first::<AgentId, _>(db, agent::Entity::find().filter(is_callable), agent::Column::Id).await
     }

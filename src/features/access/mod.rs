@@ -1,9 +1,9 @@
 //! One caller's right to one agent: what every door hands to the engine.
 
-pub mod gate;
+pub(crate) mod gate;
 pub mod jwt;
-pub mod key;
-pub mod task_reader;
+pub(crate) mod key;
+pub(crate) mod task_reader;
 
 use std::sync::Arc;
 
@@ -96,7 +96,7 @@ impl Access {
     }
 
     /// A task belongs to one caller on one agent, and a delegated one only to its parent.
-    pub fn owns(&self, agent_id: AgentId, caller_id: CallerId, parent_task_id: Option<TaskId>) -> bool {
+    pub(crate) fn owns(&self, agent_id: AgentId, caller_id: CallerId, parent_task_id: Option<TaskId>) -> bool {
         (agent_id, caller_id, parent_task_id) == (self.agent.id, self.caller_id, self.parent_task_id())
     }
 
@@ -122,7 +122,7 @@ impl Access {
     }
 
     /// Whether the agent's settings, the grant or channel, and the limits are the same in both.
-    pub fn is_unchanged_from(&self, other: &Self) -> bool {
+    pub(crate) fn is_unchanged_from(&self, other: &Self) -> bool {
         self.agent.version == other.agent.version && self.credential == other.credential && self.quota == other.quota
     }
 }

@@ -14,8 +14,8 @@ use crate::model::ids::{AgentId, CallerId, OrgId};
 
 /// Whose task it is.
 #[derive(FromQueryResult)]
-pub struct TaskOwner {
-    pub org_id: OrgId,
+pub(crate) struct TaskOwner {
+    pub(crate) org_id: OrgId,
     caller_id: CallerId,
     /// Under delegation, the caller has access only to the agent that it called.
     root_agent_id: AgentId,
@@ -23,12 +23,12 @@ pub struct TaskOwner {
 }
 
 impl TaskOwner {
-    pub fn is(&self, access: &Access) -> bool {
+    pub(crate) fn is(&self, access: &Access) -> bool {
         access.caller_id == self.caller_id && access.agent.id == self.root_agent_id
     }
 }
 
-pub enum TaskReader {
+pub(crate) enum TaskReader {
     /// Owners and admins may read any of the organization's tasks, and other members those of their own chats.
     Member { may_read: bool },
     /// A key or a JWT. It has yet to be authorized, and may not be the task's owner.
@@ -36,7 +36,7 @@ pub enum TaskReader {
 }
 
 impl Gate {
-    pub async fn identify_task_reader(&self, credential: Secret, owner: &TaskOwner) -> Result<TaskReader> {
+    pub(crate) async fn identify_task_reader(&self, credential: Secret, owner: &TaskOwner) -> Result<TaskReader> {
         if credential.expose().starts_with(logins::TOKEN_PREFIX) {
             let user = logins::find(&self.db, credential.hash()).await?.user;
             let rights = OrgRights::of(&self.db, &user, owner.org_id).await?;

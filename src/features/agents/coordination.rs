@@ -18,14 +18,14 @@ use crate::store::{Db, json_param, json_rows, sql};
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Coordination {
+pub(crate) struct Coordination {
     /// A slug.
-    pub default_agent: Option<String>,
+    pub(crate) default_agent: Option<String>,
     /// Slugs by role.
-    pub roles: BTreeMap<AgentRole, String>,
+    pub(crate) roles: BTreeMap<AgentRole, String>,
 }
 
-pub async fn load(db: &Db, org_id: OrgId) -> Result<Coordination> {
+pub(crate) async fn load(db: &Db, org_id: OrgId) -> Result<Coordination> {
     let rows: Vec<serde_json::Value> =
         json_rows(db, sql("SELECT settings::text FROM coordination WHERE org_id = $1", [org_id.into()])).await?;
     match rows.into_iter().next() {
@@ -34,7 +34,7 @@ pub async fn load(db: &Db, org_id: OrgId) -> Result<Coordination> {
     }
 }
 
-pub async fn save(change: &Change, org_id: OrgId, settings: &Coordination) -> Result<()> {
+pub(crate) async fn save(change: &Change, org_id: OrgId, settings: &Coordination) -> Result<()> {
     let default = settings.default_agent.iter().map(|slug| ("default_agent", slug));
     let by_role = settings.roles.values().map(|slug| ("roles", slug));
     for (field, slug) in default.chain(by_role) {

@@ -1,10 +1,10 @@
 //! Agents: their slugs, runtimes and A2A settings.
 
-pub mod coordination;
-pub mod known_tools;
-pub mod output_schema;
-pub mod patch;
-pub mod references;
+pub(crate) mod coordination;
+pub(crate) mod known_tools;
+pub(crate) mod output_schema;
+pub(crate) mod patch;
+mod references;
 
 use std::collections::HashMap;
 
@@ -34,33 +34,33 @@ const SLUG_SUFFIX: usize = 4;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewAgent {
+pub(crate) struct NewAgent {
     #[schema(value_type = Name)]
-    pub name: String,
+    pub(crate) name: String,
     /// Public once A2A is on: callers read it on the card.
     #[schema(value_type = Option<Description>)]
-    pub description: Option<String>,
-    pub runtime: RuntimeSpec,
-    pub guardrails: Option<Guardrails>,
+    pub(crate) description: Option<String>,
+    pub(crate) runtime: RuntimeSpec,
+    pub(crate) guardrails: Option<Guardrails>,
     /// Public once A2A is on.
     #[schema(value_type = Option<Tags>)]
-    pub tags: Option<Vec<String>>,
+    pub(crate) tags: Option<Vec<String>>,
     /// Public once A2A is on. Without any, the card has one generic skill.
     #[schema(value_type = Option<SkillList>)]
-    pub skills: Option<Vec<Skill>>,
+    pub(crate) skills: Option<Vec<Skill>>,
 }
 
-pub fn could_be_slug(text: &str) -> bool {
+pub(super) fn could_be_slug(text: &str) -> bool {
     text.len() <= MAX_SLUG_STEM + 1 + SLUG_SUFFIX
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
-pub fn of_org(org_id: OrgId) -> Select<Entity> {
+pub(crate) fn of_org(org_id: OrgId) -> Select<Entity> {
     Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::DeletedAt.is_null())
 }
 
 /// Any tenant's agent, for the public card and the platform's own settings.
-pub async fn by_slug(db: &impl ConnectionTrait, slug: &str) -> Result<Option<Model>> {
+pub(crate) async fn by_slug(db: &impl ConnectionTrait, slug: &str) -> Result<Option<Model>> {
     if !could_be_slug(slug) {
         return Ok(None);
     }
@@ -68,23 +68,23 @@ pub async fn by_slug(db: &impl ConnectionTrait, slug: &str) -> Result<Option<Mod
 }
 
 /// Any tenant's agent, even a deleted one, for the engine's work on a task that is already stored.
-pub async fn by_id_in_any_org(db: &impl ConnectionTrait, id: AgentId) -> Result<Option<Model>> {
+pub(crate) async fn by_id_in_any_org(db: &impl ConnectionTrait, id: AgentId) -> Result<Option<Model>> {
     Ok(Entity::find_by_id(id).one(db).await?)
 }
 
-pub async fn try_find(db: &impl ConnectionTrait, org_id: OrgId, slug: &str) -> Result<Option<Model>> {
+pub(crate) async fn try_find(db: &impl ConnectionTrait, org_id: OrgId, slug: &str) -> Result<Option<Model>> {
     if !could_be_slug(slug) {
         return Ok(None);
     }
     Ok(of_org(org_id).filter(Column::Slug.eq(slug)).one(db).await?)
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: OrgId, slug: &str) -> Result<Model> {
+pub(crate) async fn find(db: &impl ConnectionTrait, org_id: OrgId, slug: &str) -> Result<Model> {
     try_find(db, org_id, slug).await?.ok_or_else(|| Error::not_found("agent"))
 }
 
 /// The agent that a filter names. A deleted one counts, since its usage and conversations remain.
-pub async fn id_for_filter(
+pub(crate) async fn id_for_filter(
     db: &impl ConnectionTrait,
     org_id: Option<OrgId>,
     slug: Option<String>,
@@ -99,7 +99,7 @@ pub async fn id_for_filter(
 }
 
 /// Slugs by id, deleted agents' too.
-pub async fn slugs(
+pub(crate) async fn slugs(
     db: &impl ConnectionTrait,
     org_id: OrgId,
     ids: impl IntoIterator<Item = AgentId>,
@@ -110,7 +110,7 @@ pub async fn slugs(
 }
 
 /// `vetted` stands in for `new.runtime`, which is not read.
-pub async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted: VettedRuntime) -> Result<Model> {
+pub(crate) async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted: VettedRuntime) -> Result<Model> {
     let name = validate::name("name", &new.name)?;
     let id = vetted.agent_id;
     let runtime = references::checked_runtime(&change.txn, org_id, id, vetted.runtime).await?;
@@ -141,7 +141,7 @@ pub async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted: Vette
 }
 
 /// Stores a changed agent under a new version, which makes every cached copy of it stale.
-pub async fn save(change: &Change, mut agent: Model, action: AuditAction, detail: Value) -> Result<Model> {
+pub(crate) async fn save(change: &Change, mut agent: Model, action: AuditAction, detail: Value) -> Result<Model> {
     agent.version += 1;
     // A deleted agent lets go of its provider, so that the provider can be deleted too.
     agent.provider_id = if agent.deleted_at.is_none() { agent.runtime.provider() } else { None };
@@ -168,24 +168,24 @@ async fn unused_slug(db: &impl ConnectionTrait, name: &str) -> Result<String> {
 }
 
 /// The models that an A2A caller may name, with the default first.
-pub fn callable_models(agent: &Model) -> Vec<&str> {
+pub(crate) fn callable_models(agent: &Model) -> Vec<&str> {
     let default = agent.exposure.model.as_deref().or(agent.runtime.model());
     let others = agent.exposure.allowed_models.iter().map(String::as_str).filter(|model| Some(*model) != default);
     default.into_iter().chain(others).collect()
 }
 
 /// A runtime with its secrets sealed, ready to be stored.
-pub struct VettedRuntime {
-    pub agent_id: AgentId,
-    pub runtime: RuntimeSpec,
-    pub sealed_secrets: Option<Vec<u8>>,
-    pub set_by_operator: bool,
-    pub warnings: Vec<String>,
+pub(crate) struct VettedRuntime {
+    pub(crate) agent_id: AgentId,
+    pub(crate) runtime: RuntimeSpec,
+    pub(crate) sealed_secrets: Option<Vec<u8>>,
+    pub(crate) set_by_operator: bool,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl VettedRuntime {
     /// For a new agent whose runtime has nothing outside to check.
-    pub fn local(runtime: RuntimeSpec) -> Self {
+    pub(crate) fn local(runtime: RuntimeSpec) -> Self {
         Self {
             agent_id: AgentId::generate(),
             runtime,

@@ -45,14 +45,14 @@ enum Question {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Outcome {
+pub(crate) enum Outcome {
     Passed,
     Failed(String),
     TooCostly,
 }
 
 /// Checks a schema as it is saved.
-pub async fn vet(org_id: OrgId, schema: &Value) -> Result<()> {
+pub(crate) async fn vet(org_id: OrgId, schema: &Value) -> Result<()> {
     validate::length(FIELD, &schema.to_string(), MAX_SCHEMA_CHARS)?;
     let _permit = PER_ORG.take(org_id).await?;
     let problem = match ask(Question::IsUsable, schema, "").await? {
@@ -66,7 +66,7 @@ pub async fn vet(org_id: OrgId, schema: &Value) -> Result<()> {
 }
 
 /// `answer` is the model's text, which may not be JSON.
-pub async fn check(org_id: OrgId, schema: &Value, answer: &str) -> Result<Outcome> {
+pub(crate) async fn check(org_id: OrgId, schema: &Value, answer: &str) -> Result<Outcome> {
     let _permit = PER_ORG.wait(org_id).await?;
     let outcome = ask(Question::Fits, schema, answer).await?;
     if matches!(outcome, Outcome::Failed(_))
@@ -78,7 +78,7 @@ pub async fn check(org_id: OrgId, schema: &Value, answer: &str) -> Result<Outcom
 }
 
 /// What a check that is [`Outcome::TooCostly`] went over.
-pub fn limits() -> String {
+pub(crate) fn limits() -> String {
     format!("{PROCESSOR_SECONDS} s or {MAX_MEMORY_MIB} MiB")
 }
 
@@ -112,7 +112,7 @@ impl Tier {
 }
 
 /// The child's side. Standard input has the question and the schema on one line, and then the answer.
-pub fn serve_request(memory_mib: u64) -> anyhow::Result<()> {
+pub(crate) fn serve_request(memory_mib: u64) -> anyhow::Result<()> {
     subprocess::limit_self(memory_mib, PROCESSOR_SECONDS);
     let mut request = String::new();
     std::io::stdin().read_to_string(&mut request)?;

@@ -22,16 +22,16 @@ use crate::store::entity::agent;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct AgentPatch {
+pub(crate) struct AgentPatch {
     #[schema(value_type = Option<Name>)]
     name: Option<String>,
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<Description>)]
     description: Option<Option<String>>,
     /// Replaces the whole runtime.
-    pub runtime: Option<RuntimeSpec>,
+    pub(crate) runtime: Option<RuntimeSpec>,
     /// Replaces them all.
-    pub guardrails: Option<Guardrails>,
+    pub(crate) guardrails: Option<Guardrails>,
     #[schema(value_type = Option<Tags>)]
     tags: Option<Vec<String>>,
     /// Replaces them all.
@@ -41,7 +41,7 @@ pub struct AgentPatch {
 
 impl AgentPatch {
     /// `vetted` stands in for `self.runtime`, which is not read. `agent` must have been read in `change`.
-    pub async fn apply(
+    pub(crate) async fn apply(
         self,
         change: &Change,
         mut agent: agent::Model,

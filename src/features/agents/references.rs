@@ -7,7 +7,7 @@ use crate::features::{agents, connectors, providers};
 use crate::model::agent::spec::{LlmSpec, RuntimeSpec};
 use crate::model::ids::{AgentId, OrgId};
 
-pub async fn checked_runtime(
+pub(super) async fn checked_runtime(
     db: &impl ConnectionTrait,
     org_id: OrgId,
     agent_id: AgentId,

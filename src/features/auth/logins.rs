@@ -18,18 +18,18 @@ use crate::store::entity::login::{Column, Entity, Model};
 use crate::store::entity::user;
 use crate::store::transaction::Transaction;
 
-pub const TOKEN_PREFIX: &str = "ptl_";
+pub(crate) const TOKEN_PREFIX: &str = "ptl_";
 const LIFETIME: TimeDelta = TimeDelta::days(30);
 
 #[derive(Serialize, ToSchema)]
-pub struct LoginToken {
+pub(crate) struct LoginToken {
     /// Send it as `Authorization: Bearer`.
     token: String,
     expires_at: DateTime<Utc>,
 }
 
 /// Fails if the password has changed since `user` was read. A change ends every login, and would have missed this one.
-pub async fn start(db: &Transaction, user: &user::Model, client: Client) -> Result<LoginToken> {
+pub(crate) async fn start(db: &Transaction, user: &user::Model, client: Client) -> Result<LoginToken> {
     let unchanged = user::Entity::find_by_id(user.id).filter(user::Column::PasswordHash.eq(&user.password_hash));
     let user_id = unchanged.lock_shared().one(db).await?.ok_or_else(wrong_credentials)?.id;
     let token = Secret::token(TOKEN_PREFIX);
@@ -43,7 +43,7 @@ pub async fn start(db: &Transaction, user: &user::Model, client: Client) -> Resu
     Ok(LoginToken { token: token.expose().to_owned(), expires_at })
 }
 
-pub async fn end_all(db: &impl ConnectionTrait, user_id: UserId, except: Option<LoginId>) -> Result<()> {
+pub(super) async fn end_all(db: &impl ConnectionTrait, user_id: UserId, except: Option<LoginId>) -> Result<()> {
     let logins = Entity::delete_many().filter(Column::UserId.eq(user_id));
     logins.apply_if(except, |logins, kept| logins.filter(Column::Id.ne(kept))).exec(db).await?;
     Ok(())
@@ -51,21 +51,21 @@ pub async fn end_all(db: &impl ConnectionTrait, user_id: UserId, except: Option<
 
 /// A person who is logged in.
 #[derive(Clone)]
-pub struct Login {
-    pub id: LoginId,
-    pub token_hash: TokenHash,
-    pub user: user::Model,
+pub(crate) struct Login {
+    pub(crate) id: LoginId,
+    pub(crate) token_hash: TokenHash,
+    pub(crate) user: user::Model,
 }
 
-pub fn wrong_credentials() -> Error {
+pub(crate) fn wrong_credentials() -> Error {
     Error::new(Code::WrongCredentials, "The email or the password is wrong.")
 }
 
-pub fn login_required() -> Error {
+pub(crate) fn login_required() -> Error {
     Error::new(Code::Unauthenticated, "Log in, and send the token as `Authorization: Bearer`.")
 }
 
-pub async fn find(db: &Db, token_hash: TokenHash) -> Result<Login> {
+pub(crate) async fn find(db: &Db, token_hash: TokenHash) -> Result<Login> {
     let live =
         Entity::find().filter(Column::TokenHash.eq(token_hash.to_vec())).filter(Column::ExpiresAt.gt(clock::now()));
     let login = live.one(db).await?.ok_or_else(login_required)?;

@@ -1,8 +1,8 @@
 //! People: their accounts, passwords, logins and permissions. Outside callers are in `access`.
 
-pub mod logins;
-pub mod password;
-pub mod password_check;
-pub mod permission;
-pub mod throttle;
-pub mod users;
+pub(crate) mod logins;
+pub(crate) mod password;
+pub(crate) mod password_check;
+pub(crate) mod permission;
+pub(crate) mod throttle;
+pub(crate) mod users;

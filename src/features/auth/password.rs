@@ -13,12 +13,12 @@ use crate::base::validate;
 const MIN_CHARS: usize = 8;
 const MAX_CHARS: usize = 1024;
 
-field_type!(pub Password = schema::secret(schema::text(MAX_CHARS)).min_length(Some(MIN_CHARS)));
+field_type!(pub(crate) Password = schema::secret(schema::text(MAX_CHARS)).min_length(Some(MIN_CHARS)));
 
 /// Each hash takes 19 MiB and a core, so a flood of logins must queue.
 static HASHERS: Semaphore = Semaphore::const_new(2);
 
-pub async fn hash(field: &str, password: &Secret) -> Result<String> {
+pub(crate) async fn hash(field: &str, password: &Secret) -> Result<String> {
     if password.expose().chars().nth(MIN_CHARS - 1).is_none() {
         return Err(Error::invalid(field, format!("must have at least {MIN_CHARS} characters")));
     }
@@ -28,7 +28,7 @@ pub async fn hash(field: &str, password: &Secret) -> Result<String> {
 }
 
 /// With no stored hash it does the same work and fails, so that timing does not tell which emails exist.
-pub async fn verify(password: &Secret, stored: Option<String>) -> Result<bool> {
+pub(crate) async fn verify(password: &Secret, stored: Option<String>) -> Result<bool> {
     with_hasher(password, move |bytes| match stored.and_then(|text| PasswordHash::new(&text).ok()) {
         Some(hash) => Argon2::default().verify_password(bytes, &hash).is_ok(),
         None => {

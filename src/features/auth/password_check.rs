@@ -20,7 +20,7 @@ const MAX_WAITING_HASHES: usize = 64;
 const MAX_WAITING_LOOKUPS: usize = 2048;
 const MAX_CLIENTS: u64 = 50_000;
 
-pub struct PasswordCheck {
+pub(crate) struct PasswordCheck {
     /// A client has one request at a time in the queues below, so its flood delays the others by one hash.
     clients: Cache<Client, Arc<BoundedQueue>>,
     lookups: BoundedQueue,
@@ -41,7 +41,7 @@ impl Default for PasswordCheck {
 }
 
 impl PasswordCheck {
-    pub async fn log_in(&self, db: &Db, client: Client, email: &str, given: &Secret) -> Result<user::Model> {
+    pub(crate) async fn log_in(&self, db: &Db, client: Client, email: &str, given: &Secret) -> Result<user::Model> {
         let _client_permit = self.client_permit(client).await?;
         let known = {
             let _permit = self.lookups.enter().await?;
@@ -52,18 +52,18 @@ impl PasswordCheck {
 
     /// Checks the password of someone who is logged in. Attempts are counted for the login and not for its address, so
     /// other people's wrong guesses cannot throttle it.
-    pub async fn confirm(&self, db: &Db, login: &Login, given: &Secret) -> Result<()> {
+    pub(crate) async fn confirm(&self, db: &Db, login: &Login, given: &Secret) -> Result<()> {
         let _user_permit = self.client_permit(Client(login.user.id.into())).await?;
         self.verify(db, Client(login.id.into()), true, &login.user.email, given).await.map(drop)
     }
 
-    pub async fn hash(&self, client: Client, field: &str, new: &Secret) -> Result<String> {
+    pub(crate) async fn hash(&self, client: Client, field: &str, new: &Secret) -> Result<String> {
         let _client_permit = self.client_permit(client).await?;
         let _permit = self.new_clients.enter().await?;
         password::hash(field, new).await
     }
 
-    pub async fn hash_for(&self, login: &Login, field: &str, new: &Secret) -> Result<String> {
+    pub(crate) async fn hash_for(&self, login: &Login, field: &str, new: &Secret) -> Result<String> {
         let _user_permit = self.client_permit(Client(login.user.id.into())).await?;
         let _permit = self.known_clients.enter().await?;
         password::hash(field, new).await

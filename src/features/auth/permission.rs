@@ -9,14 +9,14 @@ use crate::model::ids::OrgId;
 use crate::store::entity::user;
 use crate::store::{json_rows, sql};
 
-pub trait Permission: 'static {
+pub(crate) trait Permission: 'static {
     const ROLES: &[Role];
     const PLATFORM_ADMIN: When;
 }
 
 /// When a platform admin has a permission that no role of theirs gives.
 #[derive(PartialEq, Eq)]
-pub enum When {
+pub(crate) enum When {
     Always,
     WithSupportAccess,
     Never,
@@ -25,7 +25,7 @@ pub enum When {
 macro_rules! permissions {
     ($($(#[$doc:meta])* $name:ident: $roles:expr, platform_admin: $when:ident;)*) => {$(
         $(#[$doc])*
-        pub struct $name;
+        pub(crate) struct $name;
 
         impl Permission for $name {
             const ROLES: &[Role] = &$roles;
@@ -53,10 +53,10 @@ permissions! {
 
 /// What one user may do in one organization.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct OrgRights {
-    pub role: Option<Role>,
+pub(crate) struct OrgRights {
+    pub(crate) role: Option<Role>,
     /// The role came from an invitation made under support access, so it gives no more than that does.
-    pub role_by_support: bool,
+    pub(crate) role_by_support: bool,
     platform_admin: bool,
     /// When support access ends, if it is on and this user has it.
     support_until: Option<DateTime<Utc>>,
@@ -64,7 +64,7 @@ pub struct OrgRights {
 
 impl OrgRights {
     /// It is a 404 for an outsider, who must not learn that the organization exists.
-    pub async fn of(db: &impl ConnectionTrait, user: &user::Model, org_id: OrgId) -> Result<Self> {
+    pub(crate) async fn of(db: &impl ConnectionTrait, user: &user::Model, org_id: OrgId) -> Result<Self> {
         const ROLE_AND_SUPPORT: &str = "
             SELECT json_build_array(
                 m.role, m.by_support IS TRUE,
@@ -86,7 +86,7 @@ impl OrgRights {
         }
     }
 
-    pub fn has<P: Permission>(self) -> bool {
+    pub(crate) fn has<P: Permission>(self) -> bool {
         let by_role = self.role.is_some_and(|role| P::ROLES.contains(&role));
         match P::PLATFORM_ADMIN {
             When::Always => by_role || self.platform_admin,
@@ -96,11 +96,11 @@ impl OrgRights {
     }
 
     /// For someone who manages the organization only through support access, the time when that ends.
-    pub fn support_until(self) -> Option<DateTime<Utc>> {
+    pub(crate) fn support_until(self) -> Option<DateTime<Utc>> {
         if self.has::<ManageTrust>() { None } else { self.support_until }
     }
 
-    pub fn require<P: Permission>(self) -> Result<()> {
+    pub(crate) fn require<P: Permission>(self) -> Result<()> {
         if self.has::<P>() {
             return Ok(());
         }

@@ -31,13 +31,13 @@ fn digest(email: &str) -> Uuid {
 }
 
 /// Whether the client has logged in with this email before.
-pub async fn is_known(db: &Db, email: &str, client: Client) -> Result<bool> {
+pub(crate) async fn is_known(db: &Db, email: &str, client: Client) -> Result<bool> {
     const KNOWN: &str = "SELECT EXISTS (SELECT FROM known_client WHERE email = $1 AND client = $2)::text";
     json_row(db, sql(KNOWN, [digest(email).into(), client.0.into()])).await
 }
 
 /// Counts an attempt before its password is checked, so that parallel guesses cannot pass a limit.
-pub async fn admit(db: &Db, email: &str, client: Client, known: bool) -> Result<()> {
+pub(crate) async fn admit(db: &Db, email: &str, client: Client, known: bool) -> Result<()> {
     const LOCK: &str = "SELECT pg_advisory_xact_lock(hashtextextended($1::text, 0))";
     // A limit is lifted when the oldest of the attempts that fill it leaves its window.
     const COUNT: &str = "
@@ -68,14 +68,14 @@ pub async fn admit(db: &Db, email: &str, client: Client, known: bool) -> Result<
 }
 
 /// Forgets a client's attempts once it has given the right password. Other clients' attempts still count.
-pub async fn clear(db: &impl ConnectionTrait, email: &str, client: Client) -> Result<()> {
+pub(crate) async fn clear(db: &impl ConnectionTrait, email: &str, client: Client) -> Result<()> {
     const CLEAR: &str = "DELETE FROM password_attempt WHERE email = $1 AND client = $2";
     db.execute_raw(sql(CLEAR, [digest(email).into(), client.0.into()])).await?;
     Ok(())
 }
 
 /// Notes a login, which makes the client a known one for this email.
-pub async fn remember(db: &impl ConnectionTrait, email: &str, client: Client) -> Result<()> {
+pub(super) async fn remember(db: &impl ConnectionTrait, email: &str, client: Client) -> Result<()> {
     const REMEMBER: &str = "
         INSERT INTO known_client (email, client) VALUES ($1, $2)
         ON CONFLICT (email, client) DO UPDATE SET last_login_at = now()";
@@ -84,12 +84,12 @@ pub async fn remember(db: &impl ConnectionTrait, email: &str, client: Client) ->
 }
 
 /// Forgets every client's attempts when the password changes, since none of them was a guess at the new one.
-pub async fn lift(db: &impl ConnectionTrait, email: &str) -> Result<()> {
+pub(super) async fn lift(db: &impl ConnectionTrait, email: &str) -> Result<()> {
     db.execute_raw(sql("DELETE FROM password_attempt WHERE email = $1", [digest(email).into()])).await?;
     Ok(())
 }
 
-pub fn prune_regularly(jobs: &BackgroundJobs, db: Db) {
+pub(crate) fn prune_regularly(jobs: &BackgroundJobs, db: Db) {
     const PRUNE: &str = "
         WITH attempts AS (DELETE FROM password_attempt WHERE created_at < now() - make_interval(mins => $1))
         DELETE FROM known_client WHERE last_login_at < now() - make_interval(days => $2)";

@@ -17,11 +17,11 @@ use crate::store::change::Change;
 use crate::store::entity::membership;
 use crate::store::entity::user::{Column, Entity, Model};
 
-pub async fn by_email(db: &impl ConnectionTrait, email: &str) -> Result<Option<Model>> {
+pub(crate) async fn by_email(db: &impl ConnectionTrait, email: &str) -> Result<Option<Model>> {
     Ok(Entity::find().filter(Column::Email.eq(validate::normal_email(email))).one(db).await?)
 }
 
-pub async fn create(
+pub(crate) async fn create(
     db: &impl ConnectionTrait,
     email: String,
     password_hash: String,
@@ -44,7 +44,7 @@ pub async fn create(
 }
 
 /// Also lifts the throttle, and ends the user's logins, except `keep_login`.
-pub async fn set_password(
+pub(crate) async fn set_password(
     change: &Change,
     user: &Model,
     password_hash: String,
@@ -58,7 +58,7 @@ pub async fn set_password(
 }
 
 /// The operator's reset. The new password opens the user's organizations, so it goes in each one's audit log.
-pub async fn reset_password(db: &Db, user: &Model) -> Result<Secret> {
+pub(crate) async fn reset_password(db: &Db, user: &Model) -> Result<Secret> {
     let new = generate_password();
     let password_hash = password::hash("password", &new).await?;
     let change = Change::platform(db, None).await?;
@@ -72,18 +72,18 @@ pub async fn reset_password(db: &Db, user: &Model) -> Result<Secret> {
     Ok(new)
 }
 
-pub fn generate_password() -> Secret {
+pub(crate) fn generate_password() -> Secret {
     Secret::new(Uuid::from_bytes(secrets::random_bytes()).simple().to_string())
 }
 
-pub struct FirstAdmin {
-    pub user: Model,
+pub(crate) struct FirstAdmin {
+    pub(crate) user: Model,
     /// Set only on the start that made it.
-    pub made_password: Option<Secret>,
+    pub(crate) made_password: Option<Secret>,
 }
 
 /// Makes the first platform admin, unless there is one.
-pub async fn ensure_platform_admin(db: &Db, settings: &Settings) -> Result<FirstAdmin> {
+pub(crate) async fn ensure_platform_admin(db: &Db, settings: &Settings) -> Result<FirstAdmin> {
     let change = Change::platform(db, None).await?;
     change.txn.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('portico first admin'))").await?;
     if let Some(user) = Entity::find().filter(Column::PlatformAdmin.eq(true)).one(&change.txn).await? {

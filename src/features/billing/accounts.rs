@@ -9,16 +9,16 @@ use crate::store::entity::{account, ledger_entry};
 use crate::store::sql;
 use crate::store::transaction::Transaction;
 
-pub async fn open(txn: &Transaction, org_id: OrgId) -> Result<()> {
+pub(crate) async fn open(txn: &Transaction, org_id: OrgId) -> Result<()> {
     account::Model { org_id, balance_micros: 0, held_micros: 0 }.into_active_model().insert(txn).await?;
     Ok(())
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: OrgId) -> Result<account::Model> {
+pub(crate) async fn find(db: &impl ConnectionTrait, org_id: OrgId) -> Result<account::Model> {
     account::Entity::find_by_id(org_id).one(db).await?.ok_or_else(|| Error::not_found("organization"))
 }
 
-pub async fn credit(
+pub(crate) async fn credit(
     txn: &Transaction,
     org_id: OrgId,
     kind: LedgerKind,

@@ -17,7 +17,7 @@ use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
 const WATCH_EVERY: Duration = Duration::from_secs(2);
 
 /// A background job compares balances with their thresholds, which keeps that work out of each call's commit.
-pub fn watch(jobs: &BackgroundJobs, db: Db) {
+pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
     const DUE: &str = "
         SELECT to_json(org_id)::text FROM balance_alert JOIN account USING (org_id)
         WHERE low <> (balance_micros < threshold_micros)";
@@ -33,7 +33,7 @@ pub fn watch(jobs: &BackgroundJobs, db: Db) {
 }
 
 /// Notes if the balance has crossed its threshold, and announces it if it fell.
-pub async fn review(txn: &Transaction, org_id: OrgId) -> Result<()> {
+pub(crate) async fn review(txn: &Transaction, org_id: OrgId) -> Result<()> {
     const CROSSED: &str = "
         UPDATE balance_alert b SET low = balance_micros < threshold_micros FROM account a
         WHERE a.org_id = b.org_id AND low <> (balance_micros < threshold_micros) AND b.org_id = $1
@@ -47,13 +47,13 @@ pub async fn review(txn: &Transaction, org_id: OrgId) -> Result<()> {
     Ok(())
 }
 
-pub async fn threshold(db: &impl ConnectionTrait, org_id: OrgId) -> Result<Option<i64>> {
+pub(crate) async fn threshold(db: &impl ConnectionTrait, org_id: OrgId) -> Result<Option<i64>> {
     let threshold = sql("SELECT threshold_micros::text FROM balance_alert WHERE org_id = $1", [org_id.into()]);
     Ok(json_rows(db, threshold).await?.pop())
 }
 
 /// `None` removes it. A new one starts as not yet crossed, so a balance that is low already is announced.
-pub async fn set_threshold(txn: &impl ConnectionTrait, org_id: OrgId, micros: Option<i64>) -> Result<()> {
+pub(crate) async fn set_threshold(txn: &impl ConnectionTrait, org_id: OrgId, micros: Option<i64>) -> Result<()> {
     txn.execute_raw(sql("DELETE FROM balance_alert WHERE org_id = $1", [org_id.into()])).await?;
     if let Some(micros) = micros {
         let micros = validate::range("low_balance_micros", micros, 0, MAX_AMOUNT_MICROS)?;

@@ -13,13 +13,13 @@ use crate::model::ids::OrgId;
 use crate::store::change::Change;
 use crate::store::entity::ledger_entry::{Column, Entity, Model};
 
-pub struct Funding {
+pub(crate) struct Funding {
     kind: LedgerKind,
     amount_micros: i64,
     reference: String,
 }
 
-pub enum Posted {
+pub(crate) enum Posted {
     Now(Model),
     /// The same entry was posted before under this reference, so nothing has changed.
     Earlier(Model),
@@ -27,7 +27,7 @@ pub enum Posted {
 
 impl Funding {
     /// `kind` is a credit or a correction.
-    pub fn checked(kind: LedgerKind, amount_micros: i64, reference: &str) -> Result<Self> {
+    pub(crate) fn checked(kind: LedgerKind, amount_micros: i64, reference: &str) -> Result<Self> {
         let min_micros = if kind == LedgerKind::Correction { -MAX_AMOUNT_MICROS } else { 1 };
         let amount_micros = validate::range("amount_micros", amount_micros, min_micros, MAX_AMOUNT_MICROS)?;
         if amount_micros == 0 {
@@ -38,7 +38,7 @@ impl Funding {
     }
 
     /// `change` must hold the organization's lock.
-    pub async fn post(self, change: &Change, org_id: OrgId) -> Result<Posted> {
+    pub(crate) async fn post(self, change: &Change, org_id: OrgId) -> Result<Posted> {
         let Self { kind, amount_micros, reference } = self;
         let earlier = Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::Reference.eq(&reference));
         if let Some(entry) = earlier.one(&change.txn).await? {

@@ -57,7 +57,7 @@ impl Funds {
     }
 
     /// Reads what is left of these payers' monthly budgets, for those that have one.
-    pub async fn read_budgets(&mut self, txn: &Transaction, payers: &[Payer]) -> Result<()> {
+    pub(crate) async fn read_budgets(&mut self, txn: &Transaction, payers: &[Payer]) -> Result<()> {
         // A scalar subquery, so that the view adds up one grant for each payer, and not every grant.
         const LEFT: &str = "
             SELECT p.*, (SELECT left_micros FROM grant_budget b WHERE b.key_id = p.caller_id AND b.agent_id = p.agent_id)
@@ -86,7 +86,7 @@ impl Funds {
     }
 
     /// The largest hold in the range that both the balance and the budget allow a turn. It changes nothing.
-    pub fn affordable_hold(&self, payer: Payer, held_micros: i64, wanted: HoldRange) -> Result<i64, Shortfall> {
+    pub(crate) fn affordable_hold(&self, payer: Payer, held_micros: i64, wanted: HoldRange) -> Result<i64, Shortfall> {
         let free_micros = self.free_micros.get(&payer.org_id).copied().unwrap_or(0);
         let by_balance = wanted.affordable(held_micros, free_micros).ok_or(Shortfall::Balance)?;
         let Some(&left_micros) = self.budget_left_micros.get(&payer) else { return Ok(by_balance) };
@@ -95,7 +95,7 @@ impl Funds {
     }
 
     /// The amount must be one that [`Self::affordable_hold`] allows.
-    pub fn add_to_hold(&mut self, payer: Payer, micros: i64) {
+    pub(crate) fn add_to_hold(&mut self, payer: Payer, micros: i64) {
         self.add_movement(payer, 0, micros);
     }
 
@@ -117,7 +117,7 @@ impl Funds {
         self.movements.values().filter(|moved| moved.balance_micros != 0 || moved.held_micros != 0).copied().collect()
     }
 
-    pub fn write_movements(&self, statement: &mut Compound) {
+    pub(crate) fn write_movements(&self, statement: &mut Compound) {
         let movements = self.movements();
         if movements.is_empty() {
             return;

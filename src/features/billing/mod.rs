@@ -1,8 +1,8 @@
 //! Money, in integer micro-dollars.
 
-pub mod accounts;
-pub mod alerts;
-pub mod funding;
+pub(crate) mod accounts;
+pub(crate) mod alerts;
+pub(crate) mod funding;
 pub mod funds;
 pub mod prices;
-pub mod statements;
+pub(crate) mod statements;

@@ -80,13 +80,13 @@ impl Prices {
     }
 }
 
-pub async fn current(db: &impl ConnectionTrait) -> Result<Prices> {
+pub(crate) async fn current(db: &impl ConnectionTrait) -> Result<Prices> {
     let stored: serde_json::Value =
         json_row(db, sql("SELECT prices::text FROM price_list ORDER BY id DESC LIMIT 1", [])).await?;
     Ok(json::lenient(stored)?)
 }
 
-pub async fn replace(db: &impl ConnectionTrait, prices: &Prices) -> Result<()> {
+pub(crate) async fn replace(db: &impl ConnectionTrait, prices: &Prices) -> Result<()> {
     prices.check()?;
     db.execute_raw(sql("INSERT INTO price_list (prices) VALUES ($1::jsonb)", [json_param(prices)])).await?;
     Ok(())

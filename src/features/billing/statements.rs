@@ -29,7 +29,7 @@ const MOVEMENTS: &str = "
     FROM ledger_entry WHERE org_id = $1 AND kind <> 'charge' AND created_at < $3";
 
 #[derive(Serialize, ToSchema)]
-pub struct Statement {
+pub(crate) struct Statement {
     month: String,
     /// Always `UTC`.
     time_zone: &'static str,
@@ -63,7 +63,7 @@ struct SourceSpend {
 }
 
 /// `month` is written like `2026-01`.
-pub async fn of_month(reports: &ReportReader, org_id: OrgId, month: &str) -> Result<Statement> {
+pub(crate) async fn of_month(reports: &ReportReader, org_id: OrgId, month: &str) -> Result<Statement> {
     let first = first_day(month).ok_or_else(|| Error::invalid("month", "must be a month like 2026-01"))?;
     let from = midnight(first);
     let to = midnight(first + Months::new(1));

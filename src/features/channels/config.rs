@@ -16,14 +16,14 @@ use crate::base::{config, json, outbound, validate};
 const MAX_ISSUERS: usize = 50;
 const MAX_ALLOWED_AGENTS: usize = 1000;
 /// For a claim's name or value, in bytes.
-pub const MAX_CLAIM_BYTES: usize = 1024;
+pub(crate) const MAX_CLAIM_BYTES: usize = 1024;
 const DEFAULT_TASK_TTL: TimeLimit = TimeLimit::seconds(72 * 3600);
-pub const DEFAULT_ACTOR_CLAIM: &str = "act.sub";
-pub const DEFAULT_USER_CLAIM: &str = "sub";
+pub(crate) const DEFAULT_ACTOR_CLAIM: &str = "act.sub";
+pub(crate) const DEFAULT_USER_CLAIM: &str = "sub";
 
 field_type!(IssuerList = [Issuer; MAX_ISSUERS]);
 field_type!(AllowedAgentList = [AllowedAgent; MAX_ALLOWED_AGENTS]);
-field_type!(pub Claim = claim_schema());
+field_type!(pub(crate) Claim = claim_schema());
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -51,63 +51,63 @@ pub struct ChannelSettings {
     pub task_ttl: TimeLimit,
     /// For issuers that have no `audience`.
     #[schema(value_type = Option<Claim>)]
-    pub default_audience: Option<String>,
+    default_audience: Option<String>,
     /// Refuses tokens that have no actor.
-    pub require_actor_claim: bool,
+    pub(crate) require_actor_claim: bool,
     /// Refuses users who are not provisioned.
-    pub require_linked_user: bool,
+    pub(crate) require_linked_user: bool,
     /// Provisions a user whose verified email is a member's.
-    pub auto_link_by_email: bool,
+    pub(crate) auto_link_by_email: bool,
     #[serde(deserialize_with = "json::empty_if_null")]
     #[schema(value_type = IssuerList)]
-    pub trusted_issuers: Vec<Issuer>,
+    pub(crate) trusted_issuers: Vec<Issuer>,
     #[serde(deserialize_with = "json::empty_if_null")]
     #[schema(value_type = AllowedAgentList)]
-    pub allowed_agents: Vec<AllowedAgent>,
+    allowed_agents: Vec<AllowedAgent>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Issuer {
+pub(crate) struct Issuer {
     #[schema(value_type = Name)]
-    pub name: String,
+    pub(crate) name: String,
     /// The `iss` claim, letter for letter.
     #[schema(value_type = Claim)]
-    pub issuer: String,
+    pub(crate) issuer: String,
     #[schema(value_type = HttpUrl)]
-    pub jwks_url: String,
+    pub(crate) jwks_url: String,
     #[schema(value_type = Option<Claim>)]
-    pub audience: Option<String>,
+    pub(crate) audience: Option<String>,
     /// The claim that names the user.
     #[schema(value_type = Option<Claim>, default = json!(DEFAULT_USER_CLAIM))]
-    pub user_claim: Option<String>,
+    pub(crate) user_claim: Option<String>,
     /// The claim that names the service that acts for the user.
     #[schema(value_type = Option<Claim>, default = json!(DEFAULT_ACTOR_CLAIM))]
-    pub actor_claim: Option<String>,
+    pub(crate) actor_claim: Option<String>,
     /// Takes the `email` claim as verified even without `email_verified`.
     #[serde(default)]
     #[schema(default = false)]
-    pub trust_email: bool,
+    pub(crate) trust_email: bool,
 }
 
 /// A service that may act for users. Its limits count across all of them, and 0 is none.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct AllowedAgent {
+pub(crate) struct AllowedAgent {
     #[schema(value_type = Name)]
-    pub name: String,
+    pub(crate) name: String,
     /// The value of the actor claim.
     #[schema(value_type = Claim)]
-    pub actor_sub: String,
+    pub(crate) actor_sub: String,
     /// A trusted issuer's `name`.
-    pub issuer: String,
+    pub(crate) issuer: String,
     /// Requests a minute.
     #[serde(default)]
     #[schema(default = 0)]
-    pub rate_limit: u32,
+    pub(crate) rate_limit: u32,
     #[serde(default)]
     #[schema(default = 0)]
-    pub max_tasks: u32,
+    pub(crate) max_tasks: u32,
 }
 
 impl Default for ChannelSettings {
@@ -128,7 +128,7 @@ impl Default for ChannelSettings {
 }
 
 impl Channel {
-    pub fn from_file(mut config: ChannelSettings) -> Result<Self> {
+    pub(crate) fn from_file(mut config: ChannelSettings) -> Result<Self> {
         Ok(Self { enabled: config.enabled.take().unwrap_or(false), config: config.checked("channels.a2a")? })
     }
 }
@@ -136,14 +136,14 @@ impl Channel {
 /// A field that is left out stays as it is, so switching the channel off does not erase it.
 #[derive(Clone, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ChannelUpdate {
+pub(crate) struct ChannelUpdate {
     enabled: Option<bool>,
     /// Replaces the whole configuration.
-    pub config: Option<ChannelSettings>,
+    pub(crate) config: Option<ChannelSettings>,
 }
 
 impl ChannelUpdate {
-    pub fn applied_to(self, old: Channel) -> Result<Channel> {
+    pub(crate) fn applied_to(self, old: Channel) -> Result<Channel> {
         if self.config.as_ref().is_some_and(|config| config.enabled.is_some()) {
             return Err(Error::invalid("config.enabled", "goes beside `config`, not in it"));
         }
@@ -155,15 +155,15 @@ impl ChannelUpdate {
 }
 
 impl ChannelSettings {
-    pub fn audience_of<'a>(&'a self, issuer: &'a Issuer) -> &'a str {
+    pub(crate) fn audience_of<'a>(&'a self, issuer: &'a Issuer) -> &'a str {
         issuer.audience.as_deref().or(self.default_audience.as_deref()).unwrap_or_default()
     }
 
-    pub fn issuers_of<'a>(&'a self, iss: &'a str) -> impl Iterator<Item = &'a Issuer> {
+    pub(crate) fn issuers_of<'a>(&'a self, iss: &'a str) -> impl Iterator<Item = &'a Issuer> {
         self.trusted_issuers.iter().filter(move |issuer| issuer.issuer == iss)
     }
 
-    pub fn allowed_agent(&self, issuer: &Issuer, actor: &str) -> Option<&AllowedAgent> {
+    pub(crate) fn allowed_agent(&self, issuer: &Issuer, actor: &str) -> Option<&AllowedAgent> {
         self.allowed_agents.iter().find(|allowed| allowed.issuer == issuer.name && allowed.actor_sub == actor)
     }
 
@@ -231,7 +231,7 @@ impl ChannelSettings {
 }
 
 /// Checks a claim's name or value. Those are compared letter for letter, so stray white space would match nothing.
-pub fn check_claim(field: &str, text: Option<&String>) -> Result<()> {
+pub(crate) fn check_claim(field: &str, text: Option<&String>) -> Result<()> {
     let Some(text) = text else { return Ok(()) };
     if text.is_empty() || text.trim() != text || text.len() > MAX_CLAIM_BYTES {
         return Err(Error::invalid(

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 #[derive(Clone, Default)]
-pub struct FileState {
+pub(crate) struct FileState {
     /// Whether the file, and not the API, sets the platform's channel.
-    pub has_channel: bool,
+    pub(crate) has_channel: bool,
     /// Why the file as it now stands is not in force.
-    pub problem: Option<String>,
+    pub(crate) problem: Option<String>,
 }
 
-pub type SharedFileState = Arc<Mutex<FileState>>;
+pub(crate) type SharedFileState = Arc<Mutex<FileState>>;

@@ -13,18 +13,28 @@ use crate::store::change::Change;
 use crate::store::entity::identity::{Column, Entity, Model};
 use crate::store::entity::{membership, user};
 
-pub async fn exists(db: &impl ConnectionTrait, org_id: OrgId, issuer: &str, subject: &str) -> Result<bool> {
+pub(crate) async fn exists(db: &impl ConnectionTrait, org_id: OrgId, issuer: &str, subject: &str) -> Result<bool> {
     let identities = Entity::find().filter(Column::OrgId.eq(org_id));
     Ok(identities.filter(Column::Issuer.eq(issuer)).filter(Column::Subject.eq(subject)).one(db).await?.is_some())
 }
 
-pub async fn member_with_email(db: &impl ConnectionTrait, org_id: OrgId, email: &str) -> Result<Option<user::Model>> {
+pub(crate) async fn member_with_email(
+    db: &impl ConnectionTrait,
+    org_id: OrgId,
+    email: &str,
+) -> Result<Option<user::Model>> {
     let Some(user) = users::by_email(db, email).await? else { return Ok(None) };
     Ok(membership::Entity::find_by_id((org_id, user.id)).one(db).await?.map(|_| user))
 }
 
 /// `email` ties the identity to a member. `issuer` and `subject` must have been through `check_claim`.
-pub async fn create(change: &Change, org_id: OrgId, issuer: &str, subject: &str, email: Option<&str>) -> Result<Model> {
+pub(crate) async fn create(
+    change: &Change,
+    org_id: OrgId,
+    issuer: &str,
+    subject: &str,
+    email: Option<&str>,
+) -> Result<Model> {
     let no_member = || Error::invalid("email", "is not a member's. Leave it out to provision a caller only");
     let member = match email {
         Some(email) => Some(member_with_email(&change.txn, org_id, email).await?.ok_or_else(no_member)?),
@@ -37,7 +47,7 @@ pub async fn create(change: &Change, org_id: OrgId, issuer: &str, subject: &str,
 }
 
 /// Links a token's user to the member who has its verified email. Gives whether there is a link now.
-pub async fn link_by_email(db: &Db, org_id: OrgId, issuer: &str, subject: &str, email: &str) -> Result<bool> {
+pub(crate) async fn link_by_email(db: &Db, org_id: OrgId, issuer: &str, subject: &str, email: &str) -> Result<bool> {
     let Some(member) = member_with_email(db, org_id, email).await? else { return Ok(false) };
     let change = Change::in_org(db, &member, org_id).await?;
     if member_with_email(&change.txn, org_id, email).await?.is_none() {
@@ -49,7 +59,7 @@ pub async fn link_by_email(db: &Db, org_id: OrgId, issuer: &str, subject: &str, 
     change.commit().await.map(|()| true)
 }
 
-pub async fn insert(
+pub(crate) async fn insert(
     change: &Change,
     action: AuditAction,
     org_id: OrgId,
@@ -66,6 +76,6 @@ pub async fn insert(
     Ok(identity.into_active_model().insert(&change.txn).await?)
 }
 
-pub fn audit_detail(identity: &Model) -> Value {
+pub(crate) fn audit_detail(identity: &Model) -> Value {
     json!({"issuer": identity.issuer, "subject": identity.subject, "email": identity.email})
 }

@@ -1,10 +1,10 @@
 //! The JWT channel's settings: the platform's, which serve `/api/a2a`, and each organization's, which open its own
 //! agents.
 
-pub mod config;
-pub mod file_state;
-pub mod identities;
-pub mod trust;
+pub(crate) mod config;
+pub(crate) mod file_state;
+pub(crate) mod identities;
+pub(crate) mod trust;
 
 use sea_orm::ConnectionTrait;
 use serde::Deserialize;
@@ -23,25 +23,25 @@ const COLUMNS: &str = "json_build_object(
 
 /// A channel as it is in force.
 #[derive(Debug, Default, Deserialize)]
-pub struct StoredChannel {
-    pub id: ChannelId,
+pub(crate) struct StoredChannel {
+    pub(crate) id: ChannelId,
     /// It changes with every save, which is how a cached copy is found to be stale.
-    pub version: i64,
-    pub set_by_operator: bool,
+    pub(crate) version: i64,
+    pub(crate) set_by_operator: bool,
     #[serde(deserialize_with = "json::lenient")]
-    pub channel: Channel,
-    pub from_file: bool,
-    pub file_path: Option<String>,
+    pub(crate) channel: Channel,
+    pub(crate) from_file: bool,
+    pub(crate) file_path: Option<String>,
 }
 
 /// One that was never saved is off.
-pub async fn load(db: &impl ConnectionTrait, id: ChannelId) -> Result<StoredChannel> {
+pub(crate) async fn load(db: &impl ConnectionTrait, id: ChannelId) -> Result<StoredChannel> {
     let found = json_rows(db, sql(&format!("SELECT {COLUMNS} FROM channel WHERE id = $1"), [id.into()])).await?.pop();
     Ok(found.unwrap_or(StoredChannel { id, ..StoredChannel::default() }))
 }
 
 /// Up to three enabled channels of organizations that trust the issuer. `first` comes first, if it is one of them.
-pub async fn trusting(db: &Db, iss: &str, first: Option<ChannelId>) -> Result<Vec<StoredChannel>> {
+pub(super) async fn trusting(db: &Db, iss: &str, first: Option<ChannelId>) -> Result<Vec<StoredChannel>> {
     let query = format!(
         "SELECT {COLUMNS} FROM channel
          WHERE saved -> 'config' -> 'trusted_issuers' @> $1::jsonb AND org_id IS NOT NULL AND saved -> 'enabled' = 'true'

@@ -11,7 +11,7 @@ use crate::store::entity::user;
 
 /// Checks that the platform's channel may be pointed at an agent. `allow_jwt` is its organization's consent to that,
 /// unless the organization has issuers of its own: then it may have meant only those.
-pub async fn require_consent(change: &Change, admin: &user::Model, slug: &str) -> Result<()> {
+pub(crate) async fn require_consent(change: &Change, admin: &user::Model, slug: &str) -> Result<()> {
     let Some(agent) = agents::by_slug(&change.txn, slug).await? else { return Ok(()) };
     let has_own_issuers =
         !load(&change.txn, ChannelId::of_org(agent.org_id)).await?.channel.config.trusted_issuers.is_empty();
@@ -25,7 +25,7 @@ pub async fn require_consent(change: &Change, admin: &user::Model, slug: &str) -
 
 /// Gives an organization's new channel, and whether its URLs count as the operator's, which may lead to private
 /// addresses. They do not if a platform admin's edit keeps a URL that the tenant wrote.
-pub fn revise(old: StoredChannel, update: ChannelUpdate, by_platform_admin: bool) -> Result<(Channel, bool)> {
+pub(crate) fn revise(old: StoredChannel, update: ChannelUpdate, by_platform_admin: bool) -> Result<(Channel, bool)> {
     if update.config.is_none() {
         return Ok((update.applied_to(old.channel)?, old.set_by_operator));
     }

@@ -13,11 +13,11 @@ use crate::base::json::{self, numbers};
 /// A JSON object in which no key is repeated, since readers disagree about which would count.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Arguments(Box<RawValue>);
+pub(crate) struct Arguments(Box<RawValue>);
 
 impl Arguments {
     /// `None` if the text is not a usable JSON object. No text at all is an empty one.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         if text.trim().is_empty() {
             return Some(Self::default());
         }
@@ -26,16 +26,16 @@ impl Arguments {
         serde_json::from_str(text.trim_start_matches('\u{feff}')).and_then(normal_form).ok().map(Self)
     }
 
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         self.0.get()
     }
 
     /// For where only parsed JSON can go. A number that would be rounded becomes a string of its digits.
-    pub fn to_map(&self) -> Map<String, Value> {
+    pub(crate) fn to_map(&self) -> Map<String, Value> {
         serde_json::from_str(&numbers::quote_long(self.text(), &[])).unwrap_or_default()
     }
 
-    pub fn renamed(self, new_names: &HashMap<String, String>) -> Self {
+    pub(crate) fn renamed(self, new_names: &HashMap<String, String>) -> Self {
         if new_names.is_empty() {
             return self;
         }

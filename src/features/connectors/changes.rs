@@ -24,7 +24,7 @@ use crate::store::entity::connector::{Column, Entity, Model};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewConnector {
+pub(crate) struct NewConnector {
     #[schema(value_type = Name)]
     name: String,
     /// An MCP server's streamable HTTP endpoint.
@@ -37,7 +37,7 @@ pub struct NewConnector {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ConnectorPatch {
+pub(crate) struct ConnectorPatch {
     /// It cannot change while a guardrail relies on it.
     #[schema(value_type = Option<Name>)]
     name: Option<String>,
@@ -50,7 +50,7 @@ pub struct ConnectorPatch {
 }
 
 /// Builds the row. It looks the URL's host up, so it runs before the organization is locked.
-pub async fn prepare(
+pub(crate) async fn prepare(
     new: NewConnector,
     org_id: OrgId,
     by_operator: bool,
@@ -76,7 +76,7 @@ pub async fn prepare(
     Ok(connector)
 }
 
-pub async fn create(change: &Change, connector: Model) -> Result<Model> {
+pub(crate) async fn create(change: &Change, connector: Model) -> Result<Model> {
     check_name_is_free(change, &connector).await?;
     let connector = connector.into_active_model().insert(&change.txn).await?;
     change.record(AuditAction::ConnectorCreated, connector.id, audit_detail(&connector)).await?;
@@ -84,7 +84,7 @@ pub async fn create(change: &Change, connector: Model) -> Result<Model> {
 }
 
 /// A patch whose URL has been checked.
-pub struct Update {
+pub(crate) struct Update {
     name: Option<String>,
     /// `None` if it stays as it is.
     url: Option<StoredUrl>,
@@ -94,7 +94,7 @@ pub struct Update {
 
 impl ConnectorPatch {
     /// Looks a new URL's host up, so it runs before the organization is locked.
-    pub async fn prepare(
+    pub(crate) async fn prepare(
         self,
         current: &Model,
         by_operator: bool,
@@ -113,7 +113,7 @@ impl ConnectorPatch {
 
 impl Update {
     /// `connector` must have been read in `change`.
-    pub async fn apply(self, change: &Change, mut connector: Model, key: &MasterKey) -> Result<Model> {
+    pub(crate) async fn apply(self, change: &Change, mut connector: Model, key: &MasterKey) -> Result<Model> {
         if let Some(name) = self.name.filter(|name| *name != connector.name) {
             // A guardrail that stopped matching would let its tools run freely.
             let relies = |agent: &agent::Model| {
@@ -143,7 +143,7 @@ impl Update {
 }
 
 /// Refuses while an agent uses the connector.
-pub async fn delete(change: &Change, connector: Model) -> Result<()> {
+pub(crate) async fn delete(change: &Change, connector: Model) -> Result<()> {
     dependents::refuse_if_any(
         &change.txn,
         connector.org_id,

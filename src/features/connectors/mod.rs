@@ -1,7 +1,7 @@
 //! Connectors: MCP servers whose tools an organization's agents can call.
 
-pub mod arguments;
-pub mod changes;
+pub(crate) mod arguments;
+pub(crate) mod changes;
 
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 
@@ -10,7 +10,7 @@ use crate::model::ids::{ConnectorId, OrgId};
 use crate::store::entity::connector::{Column, Entity, Model};
 
 /// The ones that exist, in the order asked for.
-pub async fn find_all(db: &impl ConnectionTrait, org_id: OrgId, ids: &[ConnectorId]) -> Result<Vec<Model>> {
+pub(crate) async fn find_all(db: &impl ConnectionTrait, org_id: OrgId, ids: &[ConnectorId]) -> Result<Vec<Model>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }

@@ -8,13 +8,19 @@ use crate::base::json;
 use crate::model::ids::{ConversationId, OrgId};
 use crate::store::{Db, json_rows, sql};
 
-pub async fn get(db: &Db, conversation_id: ConversationId, backend: Uuid) -> Result<Option<String>> {
+pub(crate) async fn get(db: &Db, conversation_id: ConversationId, backend: Uuid) -> Result<Option<String>> {
     let alias = "SELECT alias FROM conversation_alias WHERE conversation_id = $1 AND backend = $2";
     Ok(json_rows(db, sql(alias, [conversation_id.into(), backend.into()])).await?.pop())
 }
 
 /// It is stored as JSON, since a backend can send any character.
-pub async fn set(db: &Db, org_id: OrgId, conversation_id: ConversationId, backend: Uuid, alias: &str) -> Result<()> {
+pub(crate) async fn set(
+    db: &Db,
+    org_id: OrgId,
+    conversation_id: ConversationId,
+    backend: Uuid,
+    alias: &str,
+) -> Result<()> {
     let set = "INSERT INTO conversation_alias VALUES ($1, $2, $3, $4) ON CONFLICT (conversation_id, backend) DO UPDATE SET alias = $4";
     db.execute_raw(sql(set, [org_id.into(), conversation_id.into(), backend.into(), json::text(&alias).into()]))
         .await?;

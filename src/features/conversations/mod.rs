@@ -2,10 +2,10 @@
 //!
 //! The engine adds their rows in the commits that admit and end a turn. Everything else about them is here.
 
-pub mod aliases;
-pub mod own;
-pub mod privacy;
-pub mod turns;
+pub(crate) mod aliases;
+pub(crate) mod own;
+pub(crate) mod privacy;
+pub(crate) mod turns;
 
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ const TITLE_CHARS: usize = 60;
 
 /// The earlier turns that an agent sees, oldest first. Failed and cancelled ones are left out, so that a message
 /// which a model refuses does not spoil the rest of its conversation.
-pub async fn recent_exchanges(
+pub(crate) async fn recent_exchanges(
     db: &Db,
     conversation_id: ConversationId,
     current_task: Option<TaskId>,
@@ -44,7 +44,7 @@ pub async fn recent_exchanges(
 }
 
 /// Whether the latest turn ended within `span`, and was neither cancelled nor failed.
-pub async fn answered_within(db: &Db, conversation_id: ConversationId, span: Duration) -> Result<bool> {
+pub(crate) async fn answered_within(db: &Db, conversation_id: ConversationId, span: Duration) -> Result<bool> {
     const LATEST: &str = "
         SELECT (created_at > now() - make_interval(secs => $2) AND state NOT IN ('canceled', 'failed'))::text
         FROM conversation_turn WHERE conversation_id = $1 ORDER BY position DESC LIMIT 1";
@@ -52,7 +52,7 @@ pub async fn answered_within(db: &Db, conversation_id: ConversationId, span: Dur
 }
 
 /// The start of the first message, on one line.
-pub fn title(policy: DoorPolicy, parts: &[Part]) -> String {
+pub(crate) fn title(policy: DoorPolicy, parts: &[Part]) -> String {
     let is_gap = |character: char| character.is_whitespace() || character.is_control();
     let words =
         parts.iter().filter_map(Part::as_text).flat_map(|text| text.split(is_gap)).filter(|word| !word.is_empty());

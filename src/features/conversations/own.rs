@@ -20,18 +20,24 @@ fn of_caller(org_id: OrgId, caller_id: CallerId) -> Select<Entity> {
         .filter(Column::Delegated.eq(false))
 }
 
-pub async fn find(db: &Db, org_id: OrgId, caller_id: CallerId, id: ConversationId) -> Result<Option<Model>> {
+pub(crate) async fn find(db: &Db, org_id: OrgId, caller_id: CallerId, id: ConversationId) -> Result<Option<Model>> {
     Ok(of_caller(org_id, caller_id).filter(Column::Id.eq(id)).one(db).await?)
 }
 
 /// The key's newest conversations with the agents that it can still call.
-pub async fn newest(db: &Db, key: &LiveKey, limit: u64) -> Result<Vec<Model>> {
+pub(crate) async fn newest(db: &Db, key: &LiveKey, limit: u64) -> Result<Vec<Model>> {
     let with_its_agents = of_caller(key.org_id, key.caller_id()).filter(Column::AgentId.is_in(key.agent_ids()));
     Ok(with_its_agents.order_by_desc(Column::Id).limit(limit).all(db).await?)
 }
 
 /// Starts a conversation before it has a message. Otherwise admission starts one, with the first task of its context.
-pub async fn create_empty(db: &Db, access: &Access, id: ConversationId, context_id: String, title: &str) -> Result<()> {
+pub(crate) async fn create_empty(
+    db: &Db,
+    access: &Access,
+    id: ConversationId,
+    context_id: String,
+    title: &str,
+) -> Result<()> {
     let conversation = Model {
         org_id: access.org_id(),
         id,
@@ -48,7 +54,7 @@ pub async fn create_empty(db: &Db, access: &Access, id: ConversationId, context_
 }
 
 /// Of the key's agents, the one with which it most recently began a conversation under this context id.
-pub async fn agent_of_context(db: &Db, key: &LiveKey, context_id: &str) -> Result<Option<AgentId>> {
+pub(crate) async fn agent_of_context(db: &Db, key: &LiveKey, context_id: &str) -> Result<Option<AgentId>> {
     const LATEST: &str = "
         SELECT to_json(agent_id)::text FROM conversation
         WHERE agent_id = ANY($1) AND caller_id = $2 AND context_id = $3 ORDER BY id DESC LIMIT 1";

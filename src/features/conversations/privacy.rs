@@ -12,27 +12,27 @@ use crate::model::ids::{CallerId, OrgId, UserId};
 
 /// A member who reads an organization's conversations.
 #[derive(Clone, Copy)]
-pub struct Viewer {
-    pub org_id: OrgId,
+pub(crate) struct Viewer {
+    pub(crate) org_id: OrgId,
     /// The only author whose private conversations they may read, or `None` if they may read everybody's.
-    pub only_author: Option<CallerId>,
+    pub(crate) only_author: Option<CallerId>,
 }
 
 impl Viewer {
-    pub fn new(org_id: OrgId, user_id: UserId, rights: OrgRights) -> Self {
+    pub(crate) fn new(org_id: OrgId, user_id: UserId, rights: OrgRights) -> Self {
         let only_author = if rights.has::<ManageConversations>() { None } else { Some(CallerId::of_member(user_id)) };
         Self { org_id, only_author }
     }
 
     /// [`readable_sql`] as a filter, for a table with the columns `source` and `caller_id`.
-    pub fn readable(self) -> Expr {
+    pub(crate) fn readable(self) -> Expr {
         Expr::cust_with_values(readable_sql("source", "$1"), [self.only_author])
     }
 }
 
 /// The rule, as a condition on a row that has a `caller_id`. `source` is the SQL for the row's source, and
 /// `only_author` is the placeholder to which [`Viewer::only_author`] is bound.
-pub fn readable_sql(source: &str, only_author: &str) -> String {
+pub(crate) fn readable_sql(source: &str, only_author: &str) -> String {
     let private = private_sources().map(|source| source.to_value()).collect::<Vec<_>>().join(",");
     format!("({only_author} IS NULL OR {source} <> ALL('{{{private}}}') OR caller_id = {only_author})")
 }

@@ -16,7 +16,7 @@ use crate::store::{Db, budgeted};
 const MAX_PAGE_BYTES: i64 = 16 << 20;
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Turn {
+pub(crate) struct Turn {
     position: i64,
     #[schema(value_type = Uuid)]
     task_id: TaskId,
@@ -31,7 +31,7 @@ pub struct Turn {
 }
 
 /// Oldest first.
-pub async fn page(db: &Db, conversation_id: ConversationId, paging: &Paging) -> Result<Page<Turn>> {
+pub(crate) async fn page(db: &Db, conversation_id: ConversationId, paging: &Paging) -> Result<Page<Turn>> {
     // `more` says whether another turn follows this one, on the page or not.
     const TURNS: &str = "
         SELECT position, json_build_array(more, json_build_object(

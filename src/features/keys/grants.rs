@@ -27,11 +27,11 @@ const LAST_USE_PRECISION: TimeDelta = TimeDelta::seconds(5);
 /// A field that is left out stays as it is, and null brings back its default. An empty body removes the budget.
 #[derive(Default, PartialEq, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct GrantTerms {
+pub(crate) struct GrantTerms {
     /// The most that the key may spend on this agent in a UTC month. Null is no budget.
     #[serde(deserialize_with = "present")]
     #[schema(value_type = Option<Micros>)]
-    pub monthly_budget_micros: Option<Option<i64>>,
+    pub(crate) monthly_budget_micros: Option<Option<i64>>,
     #[serde(deserialize_with = "present")]
     streaming: Option<Option<Streaming>>,
     /// Requests a minute. Null is the agent's limit, and 0 is none.
@@ -43,7 +43,7 @@ pub struct GrantTerms {
 }
 
 impl GrantTerms {
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let budget_micros = self.monthly_budget_micros.flatten().unwrap_or(0);
         validate::range("monthly_budget_micros", budget_micros, 0, MAX_AMOUNT_MICROS).map(drop)
     }
@@ -69,7 +69,12 @@ impl GrantTerms {
 }
 
 /// Grants the key, or changes its grant. The new version makes every cached copy of it stale.
-pub async fn set(change: &Change, agent: &agent::Model, key: &api_key::Model, terms: GrantTerms) -> Result<Model> {
+pub(crate) async fn set(
+    change: &Change,
+    agent: &agent::Model,
+    key: &api_key::Model,
+    terms: GrantTerms,
+) -> Result<Model> {
     let stored = Entity::find().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key.id));
     let mut grant = stored.one(&change.txn).await?.unwrap_or_else(|| Model {
         id: GrantId::generate(),
@@ -100,7 +105,7 @@ pub async fn set(change: &Change, agent: &agent::Model, key: &api_key::Model, te
     Ok(Entity::insert(grant.into_active_model()).on_conflict(update).exec_with_returning(&change.txn).await?)
 }
 
-pub async fn note_use(db: &Db, org_id: OrgId, grant_id: GrantId, noted_at: Option<DateTime<Utc>>) -> Result<()> {
+pub(crate) async fn note_use(db: &Db, org_id: OrgId, grant_id: GrantId, noted_at: Option<DateTime<Utc>>) -> Result<()> {
     let now = clock::now();
     if noted_at.is_none_or(|noted_at| now - noted_at > LAST_USE_PRECISION) {
         let update = Entity::update_many().col_expr(Column::LastUsedAt, Expr::value(now));
@@ -110,7 +115,7 @@ pub async fn note_use(db: &Db, org_id: OrgId, grant_id: GrantId, noted_at: Optio
 }
 
 /// What each key has spent on the agent in this UTC month. One that has spent nothing may be missing.
-pub async fn spent_by(db: &Db, agent_id: AgentId, key_ids: Vec<KeyId>) -> Result<HashMap<KeyId, i64>> {
+pub(crate) async fn spent_by(db: &Db, agent_id: AgentId, key_ids: Vec<KeyId>) -> Result<HashMap<KeyId, i64>> {
     let spent =
         "SELECT json_build_array(key_id, spent_micros)::text FROM grant_spend WHERE agent_id = $1 AND key_id = ANY($2)";
     Ok(json_rows::<(KeyId, i64)>(db, sql(spent, [agent_id.into(), key_ids.into()])).await?.into_iter().collect())

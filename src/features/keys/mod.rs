@@ -1,6 +1,6 @@
 //! API keys, and the grants that let them call agents.
 
-pub mod grants;
+pub(crate) mod grants;
 
 use chrono::{DateTime, Utc};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Select};
@@ -33,24 +33,24 @@ field_type!(GrantedAgents = [Slug; MAX_AGENTS_AT_CREATION]);
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewKey {
+pub(crate) struct NewKey {
     #[schema(value_type = Name)]
-    pub name: String,
-    pub expires_at: Option<DateTime<Utc>>,
+    pub(crate) name: String,
+    pub(crate) expires_at: Option<DateTime<Utc>>,
     /// The only scope is `coordinate`. Calling a granted agent needs none.
     #[schema(value_type = Option<Vec<Scope>>)]
-    pub scopes: Option<Vec<String>>,
+    pub(crate) scopes: Option<Vec<String>>,
     /// Slugs of agents to grant the key to at once.
     #[schema(value_type = Option<GrantedAgents>)]
-    pub agents: Option<Vec<String>>,
+    pub(crate) agents: Option<Vec<String>>,
     /// Set for a key that is made under support access.
     #[serde(skip)]
-    pub support_until: Option<DateTime<Utc>>,
+    pub(crate) support_until: Option<DateTime<Utc>>,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct KeyPatch {
+pub(crate) struct KeyPatch {
     #[schema(value_type = Option<Name>)]
     name: Option<String>,
     /// An inactive key is refused, but keeps its grants and tasks.
@@ -62,14 +62,14 @@ pub struct KeyPatch {
 
 #[derive(Clone, Copy, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum KeyStatus {
+pub(crate) enum KeyStatus {
     Active,
     Expired,
     Inactive,
 }
 
 impl KeyStatus {
-    pub fn of(key: &Model) -> Self {
+    pub(crate) fn of(key: &Model) -> Self {
         match key.expires_at {
             Some(expiry) if expiry <= clock::now() => Self::Expired,
             _ if key.active => Self::Active,
@@ -78,15 +78,15 @@ impl KeyStatus {
     }
 }
 
-pub fn of_org(org_id: OrgId) -> Select<Entity> {
+pub(crate) fn of_org(org_id: OrgId) -> Select<Entity> {
     Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::RevokedAt.is_null())
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: KeyId) -> Result<Model> {
+pub(crate) async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: KeyId) -> Result<Model> {
     of_org(org_id).filter(Column::Id.eq(id)).one(db).await?.ok_or_else(|| Error::not_found("key"))
 }
 
-pub async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: &Secret) -> Result<Model> {
+pub(crate) async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: &Secret) -> Result<Model> {
     let scopes = new.scopes.unwrap_or_default();
     let slugs = new.agents.unwrap_or_default();
     if let Some(unknown) = scopes.iter().find(|scope| !SCOPES.contains(&scope.as_str())) {
@@ -117,7 +117,7 @@ pub async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: &Secret
     Ok(key)
 }
 
-pub async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> Result<Model> {
+pub(crate) async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> Result<Model> {
     key.active = patch.active.unwrap_or(key.active);
     if let Some(expires_at) = patch.expires_at {
         if key.by_support {
@@ -139,12 +139,12 @@ pub async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> Result<
 }
 
 /// Usage reports show a key under its latest name.
-pub async fn name_in_reports(change: &Change, key: &Model) -> Result<()> {
+async fn name_in_reports(change: &Change, key: &Model) -> Result<()> {
     name_caller(&change.txn, caller::Model::named(key.org_id, CallerId::of_key(key.id), CallerKind::Key, &key.name))
         .await
 }
 
-pub fn checked_expiry(expires_at: Option<DateTime<Utc>>) -> Result<Option<DateTime<Utc>>> {
+fn checked_expiry(expires_at: Option<DateTime<Utc>>) -> Result<Option<DateTime<Utc>>> {
     if expires_at.is_some_and(|expiry| expiry <= clock::now()) {
         return Err(Error::invalid("expires_at", "must be in the future"));
     }

@@ -3,23 +3,23 @@
 use serde::{Deserialize, Serialize};
 
 /// Every chunk that holds one of the rarest terms is ranked, up to this many.
-pub const MAX_RARE_CHUNKS: i64 = 500;
+pub(super) const MAX_RARE_CHUNKS: i64 = 500;
 /// And up to this many that hold several of the others.
-pub const MAX_COMMON_CHUNKS: i64 = 300;
+pub(super) const MAX_COMMON_CHUNKS: i64 = 300;
 const MAX_TERMS_TO_LEAVE_OUT: usize = 8;
 
 #[derive(Serialize, Deserialize)]
-pub struct Term {
+pub(crate) struct Term {
     /// The lexeme, quoted for a `tsquery`.
-    pub query: String,
+    pub(crate) query: String,
     /// How many of the base's chunks hold it, and what share of them that is.
-    pub chunks: i64,
-    pub share: f64,
-    pub weight: f64,
+    pub(crate) chunks: i64,
+    pub(crate) share: f64,
+    pub(crate) weight: f64,
 }
 
 /// The rare terms, all of whose chunks can be ranked, and the common ones.
-pub fn split_by_rarity(terms: &[Term]) -> (&[Term], &[Term]) {
+pub(super) fn split_by_rarity(terms: &[Term]) -> (&[Term], &[Term]) {
     let mut total_chunks = 0;
     for (index, term) in terms.iter().enumerate() {
         total_chunks += term.chunks;
@@ -30,21 +30,21 @@ pub fn split_by_rarity(terms: &[Term]) -> (&[Term], &[Term]) {
     (terms, &[])
 }
 
-pub fn any_of(terms: &[Term]) -> String {
+pub(crate) fn any_of(terms: &[Term]) -> String {
     joined(terms, " | ")
 }
 
 /// One way to find chunks by the common terms.
-pub struct Step {
-    pub query: String,
+pub(crate) struct Step {
+    pub(crate) query: String,
     /// The weights of the terms that it is there to find.
-    pub weight: f64,
+    pub(crate) weight: f64,
     /// To try as well, if there are more matches than can be ranked.
-    pub narrower: Option<String>,
+    pub(super) narrower: Option<String>,
 }
 
 /// Ever wider searches: for all of the terms, for all but one, for the two rarest, and for the rarest alone.
-pub fn widening_steps(terms: &[Term]) -> Vec<Step> {
+pub(super) fn widening_steps(terms: &[Term]) -> Vec<Step> {
     let step =
         |query, sought: &[Term]| Step { query, weight: sought.iter().map(|term| term.weight).sum(), narrower: None };
     let mut steps = Vec::new();

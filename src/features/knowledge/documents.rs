@@ -16,13 +16,13 @@ use crate::store::sql;
 
 const BYTES_PER_STATEMENT: usize = 512 << 10;
 
-pub async fn find(db: &impl ConnectionTrait, base: &knowledge_base::Model, id: DocumentId) -> Result<Model> {
+pub(crate) async fn find(db: &impl ConnectionTrait, base: &knowledge_base::Model, id: DocumentId) -> Result<Model> {
     let found = Entity::find_by_id(id).filter(Column::BaseId.eq(base.id)).one(db).await?;
     found.ok_or_else(|| Error::not_found("document"))
 }
 
 /// Stores and indexes a file of `bytes` bytes. `change` must hold the base's lock.
-pub async fn add(
+pub(crate) async fn add(
     change: &Change,
     base: &knowledge_base::Model,
     name: String,
@@ -50,7 +50,7 @@ pub async fn add(
 }
 
 /// `change` must hold the base's lock.
-pub async fn delete(change: &Change, document: Model) -> Result<()> {
+pub(crate) async fn delete(change: &Change, document: Model) -> Result<()> {
     adjust_counts(change, &document, -1).await?;
     change
         .record(

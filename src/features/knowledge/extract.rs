@@ -25,21 +25,21 @@ const MAX_OUTPUT_BYTES: u64 = (MAX_PASSAGES_MIB as u64 + 8) << 20;
 const NICENESS: i32 = 5;
 
 #[derive(Serialize, Deserialize)]
-pub struct Extracted {
-    pub chunks: Vec<String>,
-    pub unread_pages: Vec<i32>,
+pub(crate) struct Extracted {
+    pub(crate) chunks: Vec<String>,
+    pub(crate) unread_pages: Vec<i32>,
 }
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::invalid("file", cause).with_code(Code::UnreadableFile)
 }
 
-pub fn format_of(name: &str, media_type: Option<&str>) -> Result<Format> {
+pub(crate) fn format_of(name: &str, media_type: Option<&str>) -> Result<Format> {
     Format::of(name, media_type).map_err(unreadable)
 }
 
 /// The file's chunks, or why it cannot be read.
-pub async fn from_file(format: Format, bytes: Bytes, memory_mib: u32) -> Result<Extracted> {
+pub(crate) async fn from_file(format: Format, bytes: Bytes, memory_mib: u32) -> Result<Extracted> {
     let mut held = Held::default();
     if held.try_grow((memory_mib as usize) << 20).is_err() {
         // Memory is short, and most files need far less than the limit.
@@ -81,7 +81,7 @@ fn outcome_in(output: &[u8]) -> Option<Result<Extracted, String>> {
 }
 
 /// The child's side: the file on standard input, and the outcome as JSON on standard output.
-pub fn serve_request(format: Format, memory_mib: u32) -> anyhow::Result<()> {
+pub(crate) fn serve_request(format: Format, memory_mib: u32) -> anyhow::Result<()> {
     subprocess::limit_self(memory_mib.into(), TIME_LIMIT.as_secs());
     // SAFETY: it takes no pointer, and changes only how this process is scheduled.
     unsafe { nix::libc::nice(NICENESS) };

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+pub(crate) enum Format {
     Text,
     Markdown,
     Html,
@@ -16,7 +16,7 @@ pub enum Format {
 
 impl Format {
     /// By the name first, since browsers label CSV as Excel and Markdown as nothing.
-    pub fn of(name: &str, media_type: Option<&str>) -> Result<Self, String> {
+    pub(crate) fn of(name: &str, media_type: Option<&str>) -> Result<Self, String> {
         let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
         let known = extension.as_deref().and_then(Self::by_extension).or(media_type.and_then(Self::by_media_type));
         match (known, extension.as_deref()) {

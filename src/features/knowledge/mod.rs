@@ -3,13 +3,13 @@
 pub mod blocks;
 mod candidates;
 pub mod chunks;
-pub mod documents;
-pub mod extract;
-pub mod format;
+pub(crate) mod documents;
+pub(crate) mod extract;
+pub(crate) mod format;
 mod read;
-pub mod search;
-pub mod slots;
-pub mod terms;
+pub(crate) mod search;
+pub(crate) mod slots;
+mod terms;
 
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, QuerySelect,
@@ -25,16 +25,16 @@ use crate::model::ids::{KnowledgeBaseId, OrgId};
 use crate::store::change::Change;
 use crate::store::entity::knowledge_base::{Column, Entity, Model};
 
-pub fn of_org(org_id: OrgId, id: KnowledgeBaseId) -> Select<Entity> {
+pub(crate) fn of_org(org_id: OrgId, id: KnowledgeBaseId) -> Select<Entity> {
     Entity::find_by_id(id).filter(Column::OrgId.eq(org_id))
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: KnowledgeBaseId) -> Result<Model> {
+pub(crate) async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: KnowledgeBaseId) -> Result<Model> {
     of_org(org_id, id).one(db).await?.ok_or_else(|| Error::not_found("knowledge base"))
 }
 
 /// For a field that names a base.
-pub async fn check_choice(db: &impl ConnectionTrait, org_id: OrgId, id: Option<KnowledgeBaseId>) -> Result<()> {
+pub(crate) async fn check_choice(db: &impl ConnectionTrait, org_id: OrgId, id: Option<KnowledgeBaseId>) -> Result<()> {
     match id {
         Some(id) if of_org(org_id, id).one(db).await?.is_none() => {
             Err(Error::invalid("knowledge_base", "is not one of this organization's knowledge bases"))
@@ -44,13 +44,13 @@ pub async fn check_choice(db: &impl ConnectionTrait, org_id: OrgId, id: Option<K
 }
 
 /// Waits for the base's other changes, which may be indexing a large file.
-pub async fn lock(change: &Change, org_id: OrgId, id: KnowledgeBaseId) -> Result<Model> {
+pub(crate) async fn lock(change: &Change, org_id: OrgId, id: KnowledgeBaseId) -> Result<Model> {
     change.txn.execute_unprepared("SET LOCAL lock_timeout = '60s'").await?;
     of_org(org_id, id).lock_exclusive().one(&change.txn).await?.ok_or_else(|| Error::not_found("knowledge base"))
 }
 
 /// `name` must have been through `validate::name`.
-pub async fn create(change: &Change, org_id: OrgId, name: String) -> Result<Model> {
+pub(crate) async fn create(change: &Change, org_id: OrgId, name: String) -> Result<Model> {
     let base = Model { id: KnowledgeBaseId::generate(), org_id, name, chunks: 0, created_at: clock::now() };
     let base = base.into_active_model().insert(&change.txn).await?;
     change.record(AuditAction::KnowledgeBaseCreated, base.id, json!({"name": base.name})).await?;
@@ -58,7 +58,7 @@ pub async fn create(change: &Change, org_id: OrgId, name: String) -> Result<Mode
 }
 
 /// `name` must have been through `validate::name`.
-pub async fn rename(change: &Change, base: Model, name: String) -> Result<Model> {
+pub(crate) async fn rename(change: &Change, base: Model, name: String) -> Result<Model> {
     let mut base = base.into_active_model();
     base.name = Set(name);
     let base = base.update(&change.txn).await?;
@@ -67,7 +67,7 @@ pub async fn rename(change: &Change, base: Model, name: String) -> Result<Model>
 }
 
 /// Refuses while an agent answers from the base.
-pub async fn delete(change: &Change, base: Model) -> Result<()> {
+pub(crate) async fn delete(change: &Change, base: Model) -> Result<()> {
     dependents::refuse_if_any(
         &change.txn,
         base.org_id,

@@ -21,21 +21,21 @@ const MAX_TERMS: i64 = 16;
 const MAX_REPEAT_FACTOR: f64 = 1.5;
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Passage {
+pub(crate) struct Passage {
     #[schema(value_type = Uuid)]
-    pub document_id: DocumentId,
-    pub document: String,
-    pub text: String,
+    pub(crate) document_id: DocumentId,
+    pub(crate) document: String,
+    pub(crate) text: String,
 }
 
 #[derive(Serialize, Deserialize, ToSchema, Clone, PartialEq)]
-pub struct DocumentName {
+pub(crate) struct DocumentName {
     #[schema(value_type = Uuid)]
-    pub id: DocumentId,
-    pub name: String,
+    pub(crate) id: DocumentId,
+    pub(crate) name: String,
 }
 
-pub fn documents_of(passages: &[Passage]) -> Vec<DocumentName> {
+pub(crate) fn documents_of(passages: &[Passage]) -> Vec<DocumentName> {
     let mut documents = Vec::new();
     for named in passages.iter().map(|passage| DocumentName { id: passage.document_id, name: passage.document.clone() })
     {
@@ -47,11 +47,11 @@ pub fn documents_of(passages: &[Passage]) -> Vec<DocumentName> {
 }
 
 /// A search keeps a connection and one of Postgres's processors busy, so few run at once.
-pub fn slots() -> Slots {
+pub(crate) fn slots() -> Slots {
     Slots::new(SEARCHES_PER_ORG, SEARCHES)
 }
 
-pub async fn best_passages(
+pub(crate) async fn best_passages(
     db: &Db,
     _slot: Slot,
     org_id: OrgId,

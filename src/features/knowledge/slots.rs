@@ -10,11 +10,11 @@ const UPLOADS_PER_ORG: usize = 2;
 const WORKERS_PER_ORG: usize = 1;
 /// Half of the bulk pool.
 const WORKERS: usize = 2;
-pub const MAX_SLOT_WAIT: Duration = Duration::from_secs(300);
+pub(crate) const MAX_SLOT_WAIT: Duration = Duration::from_secs(300);
 
-pub struct DocumentSlots {
+pub(crate) struct DocumentSlots {
     /// An upload's body is left unread until it has one.
-    pub uploads: Slots,
+    pub(crate) uploads: Slots,
     /// For reading a file and changing a base. A worker uses a child process, and then a database connection.
     workers: Slots,
 }
@@ -26,7 +26,7 @@ impl Default for DocumentSlots {
 }
 
 impl DocumentSlots {
-    pub async fn worker(&self, org_id: OrgId) -> Result<Slot> {
+    pub(crate) async fn worker(&self, org_id: OrgId) -> Result<Slot> {
         self.workers.take_within(org_id, MAX_SLOT_WAIT).await
     }
 }

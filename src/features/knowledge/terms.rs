@@ -8,7 +8,7 @@ use crate::model::ids::KnowledgeBaseId;
 
 /// Lower-case words with no accents, ligatures or punctuation. Postgres's own parser depends on the database's
 /// locale, and takes `a/b` or `<b>` for something other than words.
-pub fn searchable(text: &str) -> String {
+pub(super) fn searchable(text: &str) -> String {
     let mut words = String::with_capacity(text.len());
     for character in text.nfkd().filter(|character| !matches!(character, '\u{300}'..='\u{36f}' | '\u{ad}')).nfc() {
         match character {
@@ -39,6 +39,6 @@ fn letter_pairs(text: &str) -> String {
 }
 
 /// The lexeme that marks a base's chunks. No word can equal it, as it holds punctuation.
-pub fn base_marker(base_id: KnowledgeBaseId) -> String {
+pub(super) fn base_marker(base_id: KnowledgeBaseId) -> String {
     format!("~{}", Uuid::from(base_id).simple())
 }

@@ -24,7 +24,7 @@ const TOKEN_PREFIX: &str = "pti_";
 const LIFETIME: TimeDelta = TimeDelta::days(7);
 
 /// Invites someone into an organization. The token cannot be had again.
-pub async fn invite_member(
+pub(crate) async fn invite_member(
     change: &Change,
     org_id: OrgId,
     inviter: &user::Model,
@@ -40,7 +40,7 @@ pub async fn invite_member(
 }
 
 /// Lets someone sign up, without joining any organization.
-pub async fn invite_customer(change: &Change, invited_by: UserId, email: &str) -> Result<(Model, Secret)> {
+pub(crate) async fn invite_customer(change: &Change, invited_by: UserId, email: &str) -> Result<(Model, Secret)> {
     issue(change, invited_by, email, None, None).await
 }
 
@@ -73,12 +73,12 @@ async fn issue(
 }
 
 /// The invitations that can still be used: an organization's or, for `None`, those to sign up.
-pub fn pending(org_id: Option<OrgId>) -> Select<Entity> {
+pub(crate) fn pending(org_id: Option<OrgId>) -> Select<Entity> {
     let unused = Entity::find().filter(belongs_to(org_id)).filter(Column::Status.eq(Pending));
     unused.filter(Column::ExpiresAt.gt(clock::now()))
 }
 
-pub async fn withdraw(change: &Change, org_id: Option<OrgId>, id: InvitationId) -> Result<()> {
+pub(crate) async fn withdraw(change: &Change, org_id: Option<OrgId>, id: InvitationId) -> Result<()> {
     let named = Entity::delete_many().filter(belongs_to(org_id)).filter(Column::Id.eq(id));
     if named.filter(Column::Status.eq(Pending)).exec(&change.txn).await?.rows_affected == 0 {
         return Err(Error::not_found("invitation"));
@@ -93,13 +93,13 @@ fn belongs_to(org_id: Option<OrgId>) -> SimpleExpr {
     }
 }
 
-pub async fn find_for(db: &Db, token: &Secret, email: &str) -> Result<Model> {
+pub(crate) async fn find_for(db: &Db, token: &Secret, email: &str) -> Result<Model> {
     let hash = Secret::new(token.expose().trim()).hash();
     let found = Entity::find().filter(Column::TokenHash.eq(hash.to_vec())).one(db).await?;
     found.filter(|invitation| invitation.email == email && invitation.expires_at > clock::now()).ok_or_else(unusable)
 }
 
-pub async fn redeem_at_sign_up(change: &mut Change, invitation: &Model, user: &user::Model) -> Result<()> {
+pub(crate) async fn redeem_at_sign_up(change: &mut Change, invitation: &Model, user: &user::Model) -> Result<()> {
     let Some((org_id, role)) = invitation.org_id.zip(invitation.role) else {
         return advance(change, invitation, Pending, Accepted).await;
     };
@@ -109,7 +109,7 @@ pub async fn redeem_at_sign_up(change: &mut Change, invitation: &Model, user: &u
 }
 
 /// Lets a user who has an account join. Gives the organization, and their role in it.
-pub async fn accept(db: &Db, token: &Secret, user: &user::Model) -> Result<(OrgId, Role)> {
+pub(crate) async fn accept(db: &Db, token: &Secret, user: &user::Model) -> Result<(OrgId, Role)> {
     let invitation = find_for(db, token, &user.email).await?;
     let (org_id, role) = invitation.org_id.zip(invitation.role).ok_or_else(unusable)?;
     let change = Change::in_org(db, user, org_id).await?;

@@ -14,7 +14,13 @@ use crate::store::change::Change;
 use crate::store::entity::membership::{Entity, Model};
 use crate::store::entity::{caller, user};
 
-pub async fn add(change: &Change, org_id: OrgId, user: &user::Model, role: Role, by_support: bool) -> Result<()> {
+pub(crate) async fn add(
+    change: &Change,
+    org_id: OrgId,
+    user: &user::Model,
+    role: Role,
+    by_support: bool,
+) -> Result<()> {
     let member = Model { org_id, user_id: user.id, role, by_support, created_at: clock::now() };
     member.into_active_model().insert(&change.txn).await?;
     let caller = caller::Model::named(org_id, CallerId::of_member(user.id), CallerKind::Member, &user.email);
@@ -22,11 +28,11 @@ pub async fn add(change: &Change, org_id: OrgId, user: &user::Model, role: Role,
     change.record(AuditAction::MemberJoined, user.id, json!({"email": user.email, "role": role})).await
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: OrgId, user_id: UserId) -> Result<Model> {
+pub(crate) async fn find(db: &impl ConnectionTrait, org_id: OrgId, user_id: UserId) -> Result<Model> {
     Entity::find_by_id((org_id, user_id)).one(db).await?.ok_or_else(|| Error::not_found("member"))
 }
 
 /// Only an owner can make, demote or remove an owner.
-pub fn require_rank_over(rights: OrgRights, role: Role) -> Result<()> {
+pub(crate) fn require_rank_over(rights: OrgRights, role: Role) -> Result<()> {
     if role == Role::Owner { rights.require::<Own>() } else { rights.require::<Manage>() }
 }

@@ -1,7 +1,7 @@
 //! Organizations, their members and invitations.
 
-pub mod invitations;
-pub mod members;
+pub(crate) mod invitations;
+pub(crate) mod members;
 
 use sea_orm::sea_query::Expr;
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
@@ -17,7 +17,12 @@ use crate::store::change::Change;
 use crate::store::entity::{org, user};
 
 /// Makes an organization owned by `founder`, and moves the change into it.
-pub async fn create(change: &mut Change, founder: &user::Model, name: &str, starter_micros: i64) -> Result<org::Model> {
+pub(crate) async fn create(
+    change: &mut Change,
+    founder: &user::Model,
+    name: &str,
+    starter_micros: i64,
+) -> Result<org::Model> {
     let org = org::Model {
         id: OrgId::generate(),
         name: validate::name("name", name)?,
@@ -41,7 +46,7 @@ pub async fn create(change: &mut Change, founder: &user::Model, name: &str, star
     Ok(org)
 }
 
-pub async fn rename(change: &Change, org_id: OrgId, name: &str) -> Result<()> {
+pub(crate) async fn rename(change: &Change, org_id: OrgId, name: &str) -> Result<()> {
     let name = validate::name("name", name)?;
     change.record(AuditAction::OrgRenamed, org_id, json!({"name": name})).await?;
     org::ActiveModel { id: Set(org_id), name: Set(name), ..Default::default() }.update(&change.txn).await?;

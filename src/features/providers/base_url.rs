@@ -13,7 +13,7 @@ const MAX_QUERY_VALUE_CHARS: usize = 24;
 const ROUTES: [&str; 3] = ["/chat/completions", "/responses", "/v1/messages"];
 const AZURE_HOSTS: [&str; 3] = [".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"];
 
-pub async fn checked(
+pub(crate) async fn checked(
     outbound: &Outbound,
     kind: ProviderKind,
     given: Option<&str>,

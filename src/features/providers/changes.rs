@@ -23,7 +23,7 @@ use crate::store::entity::provider::Model;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ProviderPatch {
+pub(crate) struct ProviderPatch {
     #[schema(value_type = Option<Name>)]
     name: Option<String>,
     /// Another origin drops the stored key and headers, unless they come with it. Null is the vendor's own API.
@@ -42,7 +42,7 @@ pub struct ProviderPatch {
 }
 
 /// A patch whose URL has been checked.
-pub struct Update {
+pub(crate) struct Update {
     patch: ProviderPatch,
     /// `None` if it stays as it is.
     base_url: Option<String>,
@@ -51,7 +51,7 @@ pub struct Update {
 
 impl ProviderPatch {
     /// Looks a new URL's host up, so it runs before the organization is locked.
-    pub async fn prepare(self, current: &Model, by_operator: bool, outbound: &Outbound) -> Result<Update> {
+    pub(crate) async fn prepare(self, current: &Model, by_operator: bool, outbound: &Outbound) -> Result<Update> {
         let base_url = match &self.base_url {
             Some(url) if url.as_ref() != Some(&current.base_url) => {
                 Some(base_url::checked(outbound, current.kind, url.as_deref(), by_operator).await?)
@@ -64,7 +64,7 @@ impl ProviderPatch {
 
 impl Update {
     /// `provider` must have been read in `change`.
-    pub async fn apply(self, change: &Change, mut provider: Model, key: &MasterKey) -> Result<Model> {
+    pub(crate) async fn apply(self, change: &Change, mut provider: Model, key: &MasterKey) -> Result<Model> {
         let Self { patch, base_url, by_operator } = self;
         if let Some(name) = patch.name {
             provider.name = validate::name("name", &name)?;
@@ -95,7 +95,7 @@ impl Update {
 }
 
 /// Refuses while an agent uses the provider.
-pub async fn delete(change: &Change, provider: Model) -> Result<()> {
+pub(crate) async fn delete(change: &Change, provider: Model) -> Result<()> {
     dependents::refuse_if_any(
         &change.txn,
         provider.org_id,

@@ -19,15 +19,15 @@ const AZURE_VERSION: &str = "api-version";
 const FIRST_AZURE_VERSION_WITH_RESPONSES: &str = "2025-03-01";
 
 #[derive(Clone, Copy)]
-pub enum Route<'a> {
+pub(crate) enum Route<'a> {
     Chat { model: &'a str },
     Responses,
     Messages,
     Models,
 }
 
-pub struct Endpoint {
-    pub provider: Arc<provider::Model>,
+pub(crate) struct Endpoint {
+    pub(crate) provider: Arc<provider::Model>,
     base: Url,
     api_key: Option<Secret>,
     headers: SecretHeaders,
@@ -35,7 +35,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn open(provider: Arc<provider::Model>, master_key: &MasterKey, outbound: &Outbound) -> Result<Self> {
+    pub(crate) fn open(provider: Arc<provider::Model>, master_key: &MasterKey, outbound: &Outbound) -> Result<Self> {
         let api_key = provider.sealed_api_key.as_ref().map(|sealed| master_key.open(provider.id, sealed));
         Ok(Self {
             base: urls::open(master_key, provider.id, &provider.base_url, provider.sealed_url.as_deref())?,
@@ -46,25 +46,25 @@ impl Endpoint {
         })
     }
 
-    pub fn request(&self, route: Route) -> Result<RequestBuilder, HttpError> {
+    pub(crate) fn request(&self, route: Route) -> Result<RequestBuilder, HttpError> {
         let trust = UrlTrust::of(self.provider.set_by_operator, Purpose::Provider);
         let method = if matches!(route, Route::Models) { Method::GET } else { Method::POST };
         Ok(self.outbound.request(trust, method, &self.url(route))?.headers(self.headers()))
     }
 
     /// Takes the provider's secrets out of a message from it.
-    pub fn redact(&self, detail: &str) -> String {
+    pub(crate) fn redact(&self, detail: &str) -> String {
         let keys = urls::keys_in(&self.base);
         let secrets = self.api_key.iter().map(Secret::expose).chain(self.headers.secrets());
         Redactor::new(secrets.chain(keys.iter().map(String::as_str))).text(detail)
     }
 
-    pub fn is_openai(&self) -> bool {
+    pub(crate) fn is_openai(&self) -> bool {
         self.base.host_str().is_some_and(|host| host.ends_with(".openai.com"))
     }
 
     /// Azure's dated API names the model in the URL.
-    pub fn azure_deployment(&self) -> Option<&str> {
+    pub(crate) fn azure_deployment(&self) -> Option<&str> {
         self.base.path().split_once("/openai/deployments/").map(|(_, deployment)| deployment)
     }
 

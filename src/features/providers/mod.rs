@@ -1,10 +1,10 @@
 //! Model providers: where an organization's `llm` agents send their requests, and with which key.
 
 pub mod base_url;
-pub mod changes;
-pub mod endpoint;
-pub mod models;
-pub mod refusal;
+pub(crate) mod changes;
+pub(crate) mod endpoint;
+pub(crate) mod models;
+pub(crate) mod refusal;
 
 use std::collections::BTreeMap;
 
@@ -28,29 +28,29 @@ use crate::store::entity::provider::{Column, Entity, Model};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewProvider {
+pub(crate) struct NewProvider {
     #[schema(value_type = Name)]
-    pub name: String,
-    pub kind: ProviderKind,
+    pub(crate) name: String,
+    pub(crate) kind: ProviderKind,
     /// Default: the vendor's own API. An `openai` base URL usually ends in `/v1`. A query is kept.
     #[schema(value_type = Option<HttpUrl>)]
-    pub base_url: Option<String>,
+    pub(crate) base_url: Option<String>,
     /// Sealed, and never shown again.
     #[schema(value_type = Option<HeaderSecret>)]
-    pub api_key: Option<Secret>,
+    pub(crate) api_key: Option<Secret>,
     #[schema(default = json!(ProviderApi::Auto))]
-    pub api: Option<ProviderApi>,
+    pub(crate) api: Option<ProviderApi>,
     /// Sent with every request. The values are sealed, and never shown again.
     #[schema(value_type = Option<HeaderSecrets>)]
-    pub headers: Option<BTreeMap<String, Secret>>,
+    pub(crate) headers: Option<BTreeMap<String, Secret>>,
 }
 
-pub async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: ProviderId) -> Result<Option<Model>> {
+pub(crate) async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: ProviderId) -> Result<Option<Model>> {
     Ok(Entity::find_by_id(id).filter(Column::OrgId.eq(org_id)).one(db).await?)
 }
 
 /// Builds the row. It may look a name up, so it runs before the organization is locked.
-pub async fn prepare(
+pub(crate) async fn prepare(
     new: NewProvider,
     org_id: OrgId,
     by_operator: bool,
@@ -79,13 +79,13 @@ pub async fn prepare(
     Ok(provider)
 }
 
-pub async fn create(change: &Change, provider: Model) -> Result<Model> {
+pub(crate) async fn create(change: &Change, provider: Model) -> Result<Model> {
     let provider = provider.into_active_model().insert(&change.txn).await?;
     change.record(AuditAction::ProviderCreated, provider.id, audit_detail(&provider)).await?;
     Ok(provider)
 }
 
-pub fn audit_detail(provider: &Model) -> Value {
+pub(crate) fn audit_detail(provider: &Model) -> Value {
     json!({
         "name": provider.name, "base_url": provider.base_url, "api": provider.api,
         "has_api_key": provider.sealed_api_key.is_some(), "header_names": provider.header_names,
@@ -93,12 +93,12 @@ pub fn audit_detail(provider: &Model) -> Value {
 }
 
 /// For an owner. `detail` are the provider's own, and have been redacted.
-pub fn describe_failure(cause: &str, detail: &str) -> String {
+pub(crate) fn describe_failure(cause: &str, detail: &str) -> String {
     let failure = format!("The provider cannot be used: {cause}.");
     if detail.is_empty() { failure } else { format!("{failure} It said: {detail:.1000}") }
 }
 
-pub fn checked_api(kind: ProviderKind, api: Option<ProviderApi>) -> Result<ProviderApi> {
+fn checked_api(kind: ProviderKind, api: Option<ProviderApi>) -> Result<ProviderApi> {
     match api.unwrap_or(ProviderApi::Auto) {
         ProviderApi::Chat | ProviderApi::Responses if kind != ProviderKind::OpenAi => {
             Err(Error::invalid("api", "can be chosen only for the kind `openai`"))
@@ -107,14 +107,14 @@ pub fn checked_api(kind: ProviderKind, api: Option<ProviderApi>) -> Result<Provi
     }
 }
 
-pub fn set_headers(key: &MasterKey, provider: &mut Model, headers: BTreeMap<String, Secret>) -> Result<()> {
+pub(super) fn set_headers(key: &MasterKey, provider: &mut Model, headers: BTreeMap<String, Secret>) -> Result<()> {
     let headers = SecretHeaders::checked(headers)?;
     provider.header_names = headers.names();
     provider.sealed_headers = headers.seal(key, provider.id);
     Ok(())
 }
 
-pub fn seal_api_key(key: &MasterKey, id: ProviderId, api_key: Option<Secret>) -> Result<Option<Vec<u8>>> {
+fn seal_api_key(key: &MasterKey, id: ProviderId, api_key: Option<Secret>) -> Result<Option<Vec<u8>>> {
     let api_key = api_key.map(|given| validate::header_secret("api_key", given.expose())).transpose()?;
     Ok(api_key.filter(|text| !text.is_empty()).map(|text| key.seal(id, &Secret::new(text))))
 }

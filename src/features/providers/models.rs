@@ -13,7 +13,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(15);
 const MAX_LIST_BYTES: usize = 8 << 20;
 
 /// In alphabetical order. The error is a sentence for the owner.
-pub async fn list(endpoint: &Endpoint) -> Result<Vec<String>, String> {
+pub(crate) async fn list(endpoint: &Endpoint) -> Result<Vec<String>, String> {
     let failed = |error: HttpError| describe_failure(&error.to_string(), "");
     let request = endpoint.request(Route::Models).map_err(failed)?.timeout(TIME_LIMIT);
     let response = request.send().await.map_err(|error| failed(error.into()))?;

@@ -79,20 +79,20 @@ const OVERFLOWING: [&str; 10] = [
 ];
 
 #[derive(Debug, Clone)]
-pub struct Refusal {
+pub(crate) struct Refusal {
     /// `None` for an error in mid-stream that gives no status.
-    pub status: Option<u16>,
+    pub(crate) status: Option<u16>,
     /// In the provider's words. It can quote a secret, so redact it before it is shown.
-    pub message: String,
+    pub(crate) message: String,
     /// The message in lower case.
     lower: String,
-    pub retry_after: Option<Duration>,
+    pub(crate) retry_after: Option<Duration>,
     /// From `x-should-retry: false`, which OpenAI and Anthropic send.
     is_final: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Cause {
+pub(crate) enum Cause {
     Redirect,
     Credentials,
     NoQuota,
@@ -108,7 +108,7 @@ pub enum Cause {
 }
 
 impl Refusal {
-    pub async fn of_response(response: Response) -> Self {
+    pub(crate) async fn of_response(response: Response) -> Self {
         let status = response.status().as_u16();
         let retry_after = outbound::retry_after(&response);
         let is_final = response.headers().get("x-should-retry").is_some_and(|advice| advice == "false");
@@ -116,14 +116,14 @@ impl Refusal {
         Self { status: Some(status), retry_after: retry_after.or(refusal.retry_after), is_final, ..refusal }
     }
 
-    pub fn of_body(body: &str) -> Self {
+    pub(crate) fn of_body(body: &str) -> Self {
         match json::parse(body.as_bytes()).map(|error| Self::of_event(&error)) {
             Ok(refusal) if !refusal.message.is_empty() => refusal,
             _ => Self::with_message(body.trim().to_owned()),
         }
     }
 
-    pub fn of_event(error: &Value) -> Self {
+    pub(crate) fn of_event(error: &Value) -> Self {
         let mut texts = Vec::new();
         collect_texts(error, &mut texts);
         let status = error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16);
@@ -139,23 +139,23 @@ impl Refusal {
     }
 
     /// Whether the message has any of these phrases, which are in lower case.
-    pub fn mentions(&self, phrases: &[&str]) -> bool {
+    pub(crate) fn mentions(&self, phrases: &[&str]) -> bool {
         phrases.iter().any(|phrase| self.lower.contains(phrase))
     }
 
     /// The numbers that stand as words, so not those in a model's name or an id.
-    pub fn numbers(&self) -> impl Iterator<Item = i64> {
+    pub(crate) fn numbers(&self) -> impl Iterator<Item = i64> {
         let tokens = self.lower.split(|character: char| !character.is_alphanumeric() && !",.-_".contains(character));
         tokens.filter_map(|word| word.trim_matches([',', '.']).replace(',', "").parse().ok())
     }
 
     /// The first number after the first of these phrases that is there.
-    pub fn number_after(&self, phrases: &[&str]) -> Option<i64> {
+    pub(crate) fn number_after(&self, phrases: &[&str]) -> Option<i64> {
         let (_, rest) = phrases.iter().find_map(|phrase| self.lower.split_once(phrase))?;
         Self::with_message(rest.to_owned()).numbers().next()
     }
 
-    pub fn cause(&self) -> Cause {
+    pub(crate) fn cause(&self) -> Cause {
         match self.status.unwrap_or(0) {
             300..=399 => Cause::Redirect,
             402 if self.retry_after.is_some() => Cause::RateLimit,
@@ -199,13 +199,13 @@ impl Refusal {
     }
 
     /// Whether the same request may go through later.
-    pub fn is_transient(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         let transient = [Cause::RateLimit, Cause::BadGeneration, Cause::Overloaded, Cause::ServerError];
         transient.contains(&self.cause()) && !self.is_final
     }
 
     /// The cause in our own words, which a caller may read.
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         self.summary_as(match self.cause() {
             Cause::Redirect => "it answered with a redirect, which is not followed",
             Cause::Credentials => "it refused the agent's credentials",
@@ -221,7 +221,7 @@ impl Refusal {
         })
     }
 
-    pub fn summary_as(&self, cause: &str) -> String {
+    pub(crate) fn summary_as(&self, cause: &str) -> String {
         self.status.map_or_else(|| cause.to_owned(), |status| format!("{cause} (HTTP {status})"))
     }
 }

@@ -1,5 +1,5 @@
 //! Usage reports and exports.
 
-pub mod period;
-pub mod reader;
-pub mod report;
+pub(crate) mod period;
+pub(crate) mod reader;
+pub(crate) mod report;

@@ -7,24 +7,24 @@ use crate::base::validate;
 
 /// `from` is included and `to` is not.
 #[derive(Clone, Copy)]
-pub struct Period {
-    pub from: DateTime<Utc>,
-    pub to: DateTime<Utc>,
+pub(crate) struct Period {
+    pub(crate) from: DateTime<Utc>,
+    pub(crate) to: DateTime<Utc>,
 }
 
-pub fn midnight(day: NaiveDate) -> DateTime<Utc> {
+pub(crate) fn midnight(day: NaiveDate) -> DateTime<Utc> {
     day.and_time(NaiveTime::MIN).and_utc()
 }
 
 impl Period {
-    pub fn read(from: Option<&str>, to: Option<&str>) -> Result<Self> {
+    pub(crate) fn read(from: Option<&str>, to: Option<&str>) -> Result<Self> {
         let from = bound("from", from.unwrap_or("0001-01-01"), Days::new(0))?;
         let to = bound("to", to.unwrap_or("9999-12-31"), Days::new(1))?;
         if from > to { Err(Error::invalid("to", "is before `from`")) } else { Ok(Self { from, to }) }
     }
 
     /// The whole UTC days within it. With none, an empty period at its end.
-    pub fn whole_days(self) -> Self {
+    pub(super) fn whole_days(self) -> Self {
         let from = midnight((self.from + TimeDelta::days(1) - TimeDelta::nanoseconds(1)).date_naive());
         let to = midnight(self.to.date_naive());
         if from < to { Self { from, to } } else { Self { from: self.to, to: self.to } }

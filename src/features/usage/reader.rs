@@ -8,23 +8,23 @@ use crate::base::limits::keyed_semaphore::KeyedSemaphore;
 use crate::model::ids::OrgId;
 use crate::store::{Db, json_row, json_rows};
 
-pub struct ReportReader {
+pub(crate) struct ReportReader {
     db: Db,
     per_org: KeyedSemaphore<OrgId>,
 }
 
 impl ReportReader {
-    pub fn new(db: Db) -> Self {
+    pub(crate) fn new(db: Db) -> Self {
         Self { db, per_org: KeyedSemaphore::new(1) }
     }
 
     /// `org_id` is `None` for a report across organizations.
-    pub async fn rows<T: DeserializeOwned>(&self, org_id: Option<OrgId>, report: Statement) -> Result<Vec<T>> {
+    pub(crate) async fn rows<T: DeserializeOwned>(&self, org_id: Option<OrgId>, report: Statement) -> Result<Vec<T>> {
         let _permit = self.per_org.take(org_id.unwrap_or_default()).await?;
         json_rows(&self.db, report).await
     }
 
-    pub async fn row<T: DeserializeOwned>(&self, org_id: OrgId, report: Statement) -> Result<T> {
+    pub(crate) async fn row<T: DeserializeOwned>(&self, org_id: OrgId, report: Statement) -> Result<T> {
         let _permit = self.per_org.take(org_id).await?;
         json_row(&self.db, report).await
     }

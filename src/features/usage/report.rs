@@ -10,16 +10,17 @@ use crate::model::enums::Source;
 use crate::model::ids::{AgentId, CallerId, OrgId};
 use crate::store::sql;
 
-pub const TOTALS: [&str; 6] = ["runs", "estimated_runs", "input_tokens", "output_tokens", "tool_calls", "cost_micros"];
+pub(crate) const TOTALS: [&str; 6] =
+    ["runs", "estimated_runs", "input_tokens", "output_tokens", "tool_calls", "cost_micros"];
 
-pub struct Group {
+pub(crate) struct Group {
     name: &'static str,
     /// The columns that rows are grouped by.
     key: &'static str,
     /// Brings in the group's names, for the grouped row `g`.
     join: &'static str,
     /// Each field of the report, and where it comes from.
-    pub fields: &'static [(&'static str, &'static str)],
+    pub(crate) fields: &'static [(&'static str, &'static str)],
 }
 
 static GROUPS: [Group; 6] = [
@@ -53,14 +54,14 @@ static GROUPS: [Group; 6] = [
     },
 ];
 
-field_type!(pub GroupNames = group_names_schema());
+field_type!(pub(crate) GroupNames = group_names_schema());
 
 fn group_names_schema() -> ObjectBuilder {
     let names: Vec<&str> = GROUPS.iter().map(|group| group.name).collect();
     schema::string().pattern(Some(format!("^({}|[,{SPACES}])*$", names.join("|")))).examples(["agent,day"])
 }
 
-pub fn groups_named(list: &str) -> Result<Vec<&'static Group>> {
+pub(crate) fn groups_named(list: &str) -> Result<Vec<&'static Group>> {
     let mut groups: Vec<&Group> = Vec::new();
     for name in list.split(',').map(str::trim).filter(|name| !name.is_empty()) {
         let unknown =
@@ -72,19 +73,19 @@ pub fn groups_named(list: &str) -> Result<Vec<&'static Group>> {
     Ok(groups)
 }
 
-pub struct Report {
+pub(crate) struct Report {
     /// `None` is every organization.
-    pub org_id: Option<OrgId>,
-    pub groups: Vec<&'static Group>,
-    pub period: Period,
-    pub agent_id: Option<AgentId>,
-    pub source: Option<Source>,
-    pub caller_id: Option<CallerId>,
+    pub(crate) org_id: Option<OrgId>,
+    pub(crate) groups: Vec<&'static Group>,
+    pub(crate) period: Period,
+    pub(crate) agent_id: Option<AgentId>,
+    pub(crate) source: Option<Source>,
+    pub(crate) caller_id: Option<CallerId>,
 }
 
 impl Report {
     /// Each row is a JSON object. Only constants go into the text.
-    pub fn statement(&self, skipped: i64, limit: Option<i64>) -> Statement {
+    pub(crate) fn statement(&self, skipped: i64, limit: Option<i64>) -> Statement {
         let mut keys: Vec<&str> = Vec::new();
         for column in self.groups.iter().flat_map(|group| group.key.split(", ")) {
             if !keys.contains(&column) {

@@ -10,17 +10,17 @@ use crate::base::{json, validate};
 use crate::store::entity::webhook_endpoint;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Credentials {
+pub(crate) struct Credentials {
     token: Option<String>,
     /// The whole `Authorization` header.
     authorization: Option<String>,
     /// The whole URL, if the endpoint has only its origin.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
+    pub(crate) url: Option<String>,
 }
 
 impl Credentials {
-    pub fn checked(token: Option<Secret>, scheme: Option<&str>, credentials: Option<Secret>) -> Result<Self> {
+    pub(crate) fn checked(token: Option<Secret>, scheme: Option<&str>, credentials: Option<Secret>) -> Result<Self> {
         let header = |field, secret: Option<Secret>| {
             let text = secret.map(|secret| validate::header_secret(field, secret.expose())).transpose()?;
             Ok::<_, Error>(text.filter(|text| !text.is_empty()))
@@ -39,21 +39,21 @@ impl Credentials {
         })
     }
 
-    pub fn seal(&self, master_key: &MasterKey, owner: impl Into<Uuid>) -> Option<Vec<u8>> {
+    pub(crate) fn seal(&self, master_key: &MasterKey, owner: impl Into<Uuid>) -> Option<Vec<u8>> {
         (self.authorization.is_some() || self.url.is_some())
             .then(|| master_key.seal(owner, &Secret::new(json::text(self))))
     }
 
-    pub fn of(endpoint: &webhook_endpoint::Model, master_key: &MasterKey) -> Result<Self> {
+    pub(crate) fn of(endpoint: &webhook_endpoint::Model, master_key: &MasterKey) -> Result<Self> {
         Self::open(master_key, endpoint.sealed_for, endpoint.sealed_credentials.as_deref())
     }
 
-    pub fn open(master_key: &MasterKey, owner: impl Into<Uuid>, sealed: Option<&[u8]>) -> Result<Self> {
+    pub(crate) fn open(master_key: &MasterKey, owner: impl Into<Uuid>, sealed: Option<&[u8]>) -> Result<Self> {
         let Some(sealed) = sealed else { return Ok(Self::default()) };
         Ok(serde_json::from_str(master_key.open(owner, sealed)?.expose())?)
     }
 
-    pub fn attach(self, request: RequestBuilder) -> RequestBuilder {
+    pub(crate) fn attach(self, request: RequestBuilder) -> RequestBuilder {
         let headers = [("x-a2a-notification-token", self.token), ("authorization", self.authorization)];
         headers.into_iter().fold(request, |request, (name, value)| match value {
             Some(value) => request.header(name, value),

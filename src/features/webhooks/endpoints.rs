@@ -11,18 +11,23 @@ use crate::model::ids::OrgId;
 use crate::store::Db;
 use crate::store::entity::webhook_endpoint::Model;
 
-pub struct NewEndpoint<'a> {
-    pub org_id: OrgId,
-    pub topic: Topic,
-    pub url: &'a str,
+pub(crate) struct NewEndpoint<'a> {
+    pub(crate) org_id: OrgId,
+    pub(crate) topic: Topic,
+    pub(crate) url: &'a str,
     /// The request's name for `url`, for errors.
-    pub url_field: &'a str,
-    pub token: Option<Secret>,
-    pub set_by_operator: bool,
+    pub(crate) url_field: &'a str,
+    pub(crate) token: Option<Secret>,
+    pub(crate) set_by_operator: bool,
 }
 
 /// Builds the row. It looks the URL's host up, so it runs before the organization is locked.
-pub async fn prepare(new: NewEndpoint<'_>, db: &Db, outbound: &Outbound, master_key: &MasterKey) -> Result<Model> {
+pub(crate) async fn prepare(
+    new: NewEndpoint<'_>,
+    db: &Db,
+    outbound: &Outbound,
+    master_key: &MasterKey,
+) -> Result<Model> {
     let NewEndpoint { org_id, topic, url, url_field, token, set_by_operator } = new;
     let id = topic.endpoint_id(org_id);
     // A sealed URL is shown as its origin, and sending that back keeps the whole of it.

@@ -1,9 +1,9 @@
 //! Webhooks: an outbox that is written with the change it tells of, and sent at least once, in order, and signed.
 
-pub mod credentials;
-pub mod endpoints;
-pub mod signature;
-pub mod topics;
+pub(crate) mod credentials;
+pub(crate) mod endpoints;
+pub(crate) mod signature;
+pub(crate) mod topics;
 
 use sea_orm::sea_query::OnConflict;
 use sea_orm::{ConnectionTrait, EntityTrait, IntoActiveModel};
@@ -17,12 +17,12 @@ use crate::store::entity::webhook_endpoint::{Column, Entity, Model};
 use crate::store::{LEASE, sql};
 
 /// One signing secret serves a key, or a service for all of its users, on one agent.
-pub fn audience_of(access: &Access) -> Uuid {
+pub(crate) fn audience_of(access: &Access) -> Uuid {
     fingerprint(&[access.agent.id.as_bytes(), access.quota.id.as_bytes()])
 }
 
 /// An endpoint that is saved again keeps its queue, which then goes to the new URL with the new credentials.
-pub async fn save_endpoints(db: &impl ConnectionTrait, endpoints: Vec<Model>) -> Result<()> {
+pub(crate) async fn save_endpoints(db: &impl ConnectionTrait, endpoints: Vec<Model>) -> Result<()> {
     if endpoints.is_empty() {
         return Ok(());
     }

@@ -14,20 +14,20 @@ use crate::features::signing::{Keyring, WebhookKey};
 use crate::model::ids::WebhookDeliveryId;
 
 #[derive(Serialize, ToSchema)]
-pub struct WebhookSecret {
+pub(crate) struct WebhookSecret {
     /// For any Standard Webhooks library. It starts with `whsec_`.
-    pub secret: String,
+    pub(crate) secret: String,
 }
 
 impl WebhookSecret {
-    pub async fn of(keyring: &Keyring, audience: Uuid) -> Result<Self> {
+    pub(crate) async fn of(keyring: &Keyring, audience: Uuid) -> Result<Self> {
         let keys = keyring.webhook_keys().await?;
         let current = keys.first().ok_or_else(|| Error::internal("there is no webhook key"))?;
         Ok(Self { secret: format!("whsec_{}", BASE64_STANDARD.encode(current.secret_for(audience))) })
     }
 }
 
-pub fn headers(
+pub(crate) fn headers(
     keys: &[WebhookKey],
     audience: Uuid,
     id: WebhookDeliveryId,

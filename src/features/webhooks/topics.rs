@@ -11,30 +11,30 @@ use crate::store::entity::webhook_endpoint::{Entity, Model};
 use crate::store::{json_param, sql};
 
 #[derive(Clone, Copy)]
-pub struct Topic {
-    pub name: &'static str,
+pub(crate) struct Topic {
+    pub(crate) name: &'static str,
     event_type: &'static str,
 }
 
-pub const APPROVALS: Topic = Topic { name: "approvals", event_type: "approval.requested" };
-pub const LOW_BALANCE: Topic = Topic { name: "low_balance", event_type: "balance.low" };
+pub(crate) const APPROVALS: Topic = Topic { name: "approvals", event_type: "approval.requested" };
+pub(crate) const LOW_BALANCE: Topic = Topic { name: "low_balance", event_type: "balance.low" };
 
 impl Topic {
-    pub fn endpoint_id(self, org_id: OrgId) -> WebhookEndpointId {
+    pub(crate) fn endpoint_id(self, org_id: OrgId) -> WebhookEndpointId {
         WebhookEndpointId::from_uuid(fingerprint(&[org_id.as_bytes(), self.name.as_bytes()]))
     }
 
-    pub async fn endpoint(self, db: &impl ConnectionTrait, org_id: OrgId) -> Result<Option<Model>> {
+    pub(crate) async fn endpoint(self, db: &impl ConnectionTrait, org_id: OrgId) -> Result<Option<Model>> {
         Ok(Entity::find_by_id(self.endpoint_id(org_id)).one(db).await?)
     }
 
     /// Whether there was one.
-    pub async fn remove(self, db: &impl ConnectionTrait, org_id: OrgId) -> Result<bool> {
+    pub(crate) async fn remove(self, db: &impl ConnectionTrait, org_id: OrgId) -> Result<bool> {
         Ok(Entity::delete_by_id(self.endpoint_id(org_id)).exec(db).await?.rows_affected > 0)
     }
 
     /// Does nothing for an organization that has set no URL.
-    pub async fn announce(
+    pub(crate) async fn announce(
         self,
         db: &impl ConnectionTrait,
         org_id: OrgId,

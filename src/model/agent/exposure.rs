@@ -26,24 +26,24 @@ pub struct Exposure {
     pub model: Option<String>,
     /// More models that a caller may name in message metadata, under `portico/model`.
     #[schema(value_type = AllowedModels)]
-    pub allowed_models: Vec<String>,
+    pub(crate) allowed_models: Vec<String>,
     /// What A2A calls answer from. Its documents become answerable to anyone who can call the agent.
     #[schema(value_type = Option<Uuid>)]
-    pub knowledge_base: Option<KnowledgeBaseId>,
+    pub(crate) knowledge_base: Option<KnowledgeBaseId>,
     /// Requests a minute, for each key.
-    pub rate_limit: u32,
+    pub(crate) rate_limit: u32,
     /// Tasks in flight, for each key. Paused ones do not count.
     pub max_tasks: u32,
     /// How long a finished task stays fetchable.
     pub task_ttl: TimeLimit,
-    pub run_timeout: TimeLimit,
+    pub(crate) run_timeout: TimeLimit,
     pub pause_timeout: TimeLimit,
     /// Model steps in one turn.
-    pub max_steps: u32,
+    pub(crate) max_steps: u32,
     /// Whether callers with a JWT from a trusted issuer may call.
-    pub allow_jwt: bool,
+    pub(crate) allow_jwt: bool,
     /// Whether callers see tool calls and their results.
-    pub show_tool_calls: bool,
+    pub(crate) show_tool_calls: bool,
 }
 
 impl Default for Exposure {
@@ -67,7 +67,7 @@ impl Default for Exposure {
 
 impl Exposure {
     /// A JSON merge patch: a field that is left out stays, and null brings back its default.
-    pub fn patched(&self, patch: &Map<String, Value>) -> Result<Self> {
+    pub(crate) fn patched(&self, patch: &Map<String, Value>) -> Result<Self> {
         let mut merged = json!(self);
         let defaults = json!(Self::default());
         for (field, value) in patch {

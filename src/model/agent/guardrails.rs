@@ -11,7 +11,7 @@ use crate::base::validate::Name;
 use crate::base::{schema, validate};
 
 const MAX_GUARDRAILS: usize = 200;
-pub const DEFAULT_APPROVER: Approver = Approver::Owner;
+pub(super) const DEFAULT_APPROVER: Approver = Approver::Owner;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Guardrails(pub Vec<Guardrail>);
@@ -35,17 +35,17 @@ impl ToSchema for Guardrails {
 pub struct Guardrail {
     /// A glob over the tool's MCP name, or over `connector/name`.
     #[schema(value_type = Name)]
-    pub tool: String,
-    pub action: Action,
+    pub(crate) tool: String,
+    pub(crate) action: Action,
     /// Who decides, for `require_approval`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(default = json!(DEFAULT_APPROVER))]
-    pub approver: Option<Approver>,
+    pub(crate) approver: Option<Approver>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
+pub(crate) enum Action {
     Allow,
     RequireApproval,
     Deny,
@@ -53,31 +53,31 @@ pub enum Action {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Approver {
+pub(crate) enum Approver {
     Owner,
     Caller,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub(crate) enum Verdict {
     Allow,
     Ask(Approver),
     Deny,
 }
 
 /// An agent's guardrails, compiled for matching.
-pub struct Rules {
+pub(crate) struct Rules {
     /// All of the globs are in one automaton, so that they share one limit on memory.
     globs: GlobSet,
     rules: Vec<Rule>,
 }
 
-pub struct Rule {
+pub(crate) struct Rule {
     /// In the agent's guardrails.
-    pub index: usize,
-    pub verdict: Verdict,
+    pub(crate) index: usize,
+    pub(crate) verdict: Verdict,
     /// Whether it can match more than one name.
-    pub is_glob: bool,
+    pub(crate) is_glob: bool,
     has_slash: bool,
 }
 
@@ -87,12 +87,12 @@ fn is_glob(text: &str) -> bool {
 
 impl Guardrail {
     /// The tool that it denies or gates, in lower case. `None` if it allows, or is a glob.
-    pub fn restricted_name(&self) -> Option<String> {
+    pub(crate) fn restricted_name(&self) -> Option<String> {
         (self.action != Action::Allow && !is_glob(&self.tool)).then(|| self.tool.to_ascii_lowercase())
     }
 
     /// The same for the connector in a rule written `connector/name`.
-    pub fn restricted_connector(&self) -> Option<String> {
+    pub(crate) fn restricted_connector(&self) -> Option<String> {
         let (connector, _) = self.tool.split_once('/')?;
         (self.action != Action::Allow && !is_glob(connector)).then(|| connector.to_ascii_lowercase())
     }
@@ -108,17 +108,17 @@ impl Guardrails {
     }
 
     /// Checks that the globs can be used. That can take a while.
-    pub fn compiled(self) -> Result<Self> {
+    pub(crate) fn compiled(self) -> Result<Self> {
         self.rules().map(|_| self)
     }
 
     /// Whether any rule denies or gates one tool by its exact name.
-    pub fn names_tools(&self) -> bool {
+    pub(crate) fn names_tools(&self) -> bool {
         self.0.iter().any(|rule| rule.restricted_name().is_some())
     }
 
     /// Whether renaming a connector could change what a rule matches.
-    pub fn rely_on_name(&self, connector: &str) -> bool {
+    pub(crate) fn rely_on_name(&self, connector: &str) -> bool {
         let connector = connector.to_ascii_lowercase();
         self.0.iter().any(|rule| {
             // `shop*` has no slash, but still denies or gates every tool of the connector `shop`.
@@ -128,7 +128,7 @@ impl Guardrails {
         })
     }
 
-    pub fn check_enforceable(&self, runtime: &RuntimeSpec) -> Result<()> {
+    pub(crate) fn check_enforceable(&self, runtime: &RuntimeSpec) -> Result<()> {
         if matches!(runtime, RuntimeSpec::Remote(_)) && self.0.iter().any(|rule| rule.action != Action::Allow) {
             return Err(Error::invalid(
                 "guardrails",
@@ -138,7 +138,7 @@ impl Guardrails {
         Ok(())
     }
 
-    pub fn rules(&self) -> Result<Rules> {
+    pub(crate) fn rules(&self) -> Result<Rules> {
         let mut globs = GlobSet::builder();
         let mut rules = Vec::new();
         for (index, Guardrail { tool, action, approver }) in self.0.iter().enumerate() {
@@ -159,7 +159,7 @@ impl Guardrails {
 impl Rules {
     /// The rule that decides a call. A coding agent writes a call's `title` freely, so a rule that matches only the
     /// title can deny or gate the call, but never allow it.
-    pub fn first_match(&self, connector: Option<&str>, names: &[&str], title: Option<&str>) -> Option<&Rule> {
+    pub(crate) fn first_match(&self, connector: Option<&str>, names: &[&str], title: Option<&str>) -> Option<&Rule> {
         let restricts = |rule: &&Rule| rule.verdict != Verdict::Allow;
         let matching = |text: &str| self.globs.matches(text).into_iter().map(|index| &self.rules[index]);
         let matching_name = |name: &str| {

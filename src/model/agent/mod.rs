@@ -1,9 +1,9 @@
 //! An agent's settings, as its owner gives them and as they are stored.
 
 mod columns;
-pub mod exposure;
-pub mod guardrails;
-pub mod profile;
+pub(crate) mod exposure;
+pub(crate) mod guardrails;
+pub(crate) mod profile;
 pub mod remote;
-pub mod skills;
+pub(crate) mod skills;
 pub mod spec;

@@ -34,7 +34,7 @@ field_type!(Port = schema::int32(1, u16::MAX));
 pub struct RemoteSpec {
     /// Default: `a2a`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub dialect: Option<Dialect>,
+    pub(crate) dialect: Option<Dialect>,
     /// Called as written. If no A2A agent answers there, the endpoint that its card names on the same origin is.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<HttpUrl>)]
@@ -42,45 +42,45 @@ pub struct RemoteSpec {
     /// Whether `url` is only the origin of a URL that may hold a credential, and is sealed. Send `url` back as it is
     /// shown to keep the stored one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub url_sealed: bool,
+    pub(crate) url_sealed: bool,
     /// Only a platform admin can set one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub service: Option<Service>,
+    pub(crate) service: Option<Service>,
     /// A name from the operator's `agent_backends`, which then sets how the agent is reached.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub backend: Option<String>,
+    pub(crate) backend: Option<String>,
     /// Where the agent's card is, if not at a well-known path: a path, or a URL on the agent's origin. One that may hold
     /// a credential is shown as `[sealed]`, which keeps it when it is sent back.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub card_url: Option<String>,
+    pub(crate) card_url: Option<String>,
     /// The version of A2A to speak, whatever the card says.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub protocol_version: Option<Version>,
+    pub(crate) protocol_version: Option<Version>,
     /// The name of a header that carries the conversation's id, for a host that keeps a session by one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub session_header: Option<String>,
+    pub(crate) session_header: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = HeaderList)]
     pub headers: Vec<Header>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub identity: Option<Identity>,
+    pub(crate) identity: Option<Identity>,
     /// Whether the agent's questions reach the caller. If not, they cancel the task.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(default = true)]
-    pub questions: Option<bool>,
+    pub(crate) questions: Option<bool>,
     /// The same for its requests that the caller approve a tool call.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(default = true)]
-    pub caller_approvals: Option<bool>,
+    pub(crate) caller_approvals: Option<bool>,
     /// Who decides when the agent's framework asks to confirm a tool call.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(default = json!(DEFAULT_APPROVER))]
-    pub approver: Option<Approver>,
+    pub(crate) approver: Option<Approver>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Dialect {
+pub(crate) enum Dialect {
     #[default]
     A2a,
     Task,
@@ -111,19 +111,19 @@ pub struct Header {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = RemoteIdentity)]
-pub struct Identity {
+pub(crate) struct Identity {
     /// Sent as `Authorization: Bearer`. It is sealed, and never shown.
     #[serde(skip_serializing_if = "always", serialize_with = "never")]
     #[schema(value_type = Option<HeaderSecret>, write_only)]
-    pub token: Option<Secret>,
+    pub(crate) token: Option<Secret>,
     /// Send it back as true, without `token`, to keep the stored token.
     #[serde(default)]
     #[schema(default = false)]
-    pub has_token: bool,
+    pub(crate) has_token: bool,
     /// Sent as `X-User-Id`, and only when there is no token.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<HeaderText>)]
-    pub user_id: Option<String>,
+    pub(crate) user_id: Option<String>,
 }
 
 // These two keep the token from being written. `skip_serializing` would also leave it out of the OpenAPI document.
@@ -137,30 +137,30 @@ fn never<T, S: serde::Serializer>(_: &T, serializer: S) -> Result<S::Ok, S::Erro
 
 /// The secrets that are taken out of a [`RemoteSpec`] before it is stored, and sealed.
 #[derive(Default, Serialize, Deserialize)]
-pub struct RemoteSecrets {
+pub(crate) struct RemoteSecrets {
     /// By lower-case name.
-    pub headers: BTreeMap<String, String>,
-    pub token: Option<String>,
+    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) token: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
+    pub(crate) url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub card_url: Option<String>,
+    pub(crate) card_url: Option<String>,
 }
 
 impl RemoteSecrets {
-    pub fn open(master_key: &MasterKey, agent_id: AgentId, sealed: Option<&[u8]>) -> Result<Self> {
+    pub(crate) fn open(master_key: &MasterKey, agent_id: AgentId, sealed: Option<&[u8]>) -> Result<Self> {
         let Some(sealed) = sealed else { return Ok(Self::default()) };
         Ok(serde_json::from_str(master_key.open(agent_id, sealed)?.expose())?)
     }
 
-    pub fn seal(&self, master_key: &MasterKey, agent_id: AgentId) -> Option<Vec<u8>> {
+    pub(crate) fn seal(&self, master_key: &MasterKey, agent_id: AgentId) -> Option<Vec<u8>> {
         (self.token.is_some() || !self.headers.is_empty() || self.url.is_some() || self.card_url.is_some())
             .then(|| master_key.seal(agent_id, &Secret::new(json::text(self))))
     }
 }
 
 impl RemoteSpec {
-    pub fn check_shape(&self, root: &str) -> Result<()> {
+    pub(crate) fn check_shape(&self, root: &str) -> Result<()> {
         let addresses = [self.url.is_some(), self.service.is_some(), self.backend.is_some()];
         if addresses.into_iter().filter(|is_given| *is_given).count() != 1 {
             return Err(Error::invalid(root, "must have exactly one of `url`, `service` and `backend`"));
@@ -222,7 +222,7 @@ impl RemoteSpec {
     }
 
     /// `card_url` in full, for an agent at `url`. The credentials go with the request, so the origin must be the same.
-    pub fn card_url_from(&self, root: &str, url: &Url) -> Result<Option<Url>> {
+    pub(crate) fn card_url_from(&self, root: &str, url: &Url) -> Result<Option<Url>> {
         let Some(given) = self.card_url.as_deref().map(str::trim) else { return Ok(None) };
         let field = format!("{root}.card_url");
         let joined = if given.starts_with('/') { url.join(given) } else { Url::parse(given) };
@@ -233,17 +233,17 @@ impl RemoteSpec {
     }
 
     /// Whether the two settings lead to the same agent, which then has the same tasks.
-    pub fn same_agent(&self, other: &Self) -> bool {
+    pub(crate) fn same_agent(&self, other: &Self) -> bool {
         self.same_address(other) && (&self.backend, &self.headers) == (&other.backend, &other.headers)
     }
 
-    pub fn same_address(&self, other: &Self) -> bool {
+    pub(crate) fn same_address(&self, other: &Self) -> bool {
         (&self.url, &self.service, &self.card_url) == (&other.url, &other.service, &other.card_url)
             && self.dialect.unwrap_or_default() == other.dialect.unwrap_or_default()
     }
 
     /// Moves each URL that may hold a credential into `secrets`.
-    pub fn hide_urls(&mut self, secrets: &mut RemoteSecrets) {
+    pub(crate) fn hide_urls(&mut self, secrets: &mut RemoteSecrets) {
         if let Some(shown) = self.url.as_deref().map(urls::shown)
             && Some(&shown) != self.url.as_ref()
         {
@@ -259,7 +259,7 @@ impl RemoteSpec {
     }
 
     /// Undoes [`Self::hide_urls`], for each URL that still has the value that was shown in its stead.
-    pub fn restore_urls(&mut self, secrets: &RemoteSecrets) {
+    pub(crate) fn restore_urls(&mut self, secrets: &RemoteSecrets) {
         if let Some(whole) = &secrets.url
             && self.url.as_deref().map(str::trim) == Some(&urls::shown(whole))
         {
@@ -273,7 +273,7 @@ impl RemoteSpec {
 
     /// Refuses settings that were copied from another agent with a sealed URL, and so have only that URL's origin.
     /// Call it after [`Self::restore_urls`].
-    pub fn check_url_is_whole(&mut self) -> Result<()> {
+    pub(crate) fn check_url_is_whole(&mut self) -> Result<()> {
         let is_origin = |url: &str| Url::parse(url).is_ok_and(|parsed| parsed.origin().ascii_serialization() == url);
         if std::mem::take(&mut self.url_sealed) && self.url.as_deref().is_some_and(is_origin) {
             let problem = "is only the origin of a sealed URL. Give the whole URL, or leave `url_sealed` out";
@@ -283,7 +283,7 @@ impl RemoteSpec {
     }
 
     /// Moves the secrets out. One that is named with no value is taken from `kept`, or else dropped.
-    pub fn take_secrets(&mut self, mut kept: RemoteSecrets) -> RemoteSecrets {
+    pub(crate) fn take_secrets(&mut self, mut kept: RemoteSecrets) -> RemoteSecrets {
         let mut secrets = RemoteSecrets::default();
         self.headers.retain_mut(|header| {
             let name = header.name.trim().to_ascii_lowercase();

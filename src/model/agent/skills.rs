@@ -16,7 +16,7 @@ const MAX_SKILLS: usize = 64;
 const MAX_EXAMPLES: usize = 16;
 const MAX_EXAMPLE_CHARS: usize = 1000;
 
-field_type!(pub SkillList = [Skill; MAX_SKILLS]);
+field_type!(pub(crate) SkillList = [Skill; MAX_SKILLS]);
 field_type!(SkillDescription = schema::non_blank().max_length(Some(MAX_DESCRIPTION_CHARS)));
 field_type!(SkillExample = schema::non_blank().max_length(Some(MAX_EXAMPLE_CHARS)));
 field_type!(SkillExamples = [SkillExample; MAX_EXAMPLES]);
@@ -38,7 +38,7 @@ pub struct Skill {
     /// Things that a caller might ask.
     #[serde(default)]
     #[schema(value_type = SkillExamples)]
-    pub examples: Vec<String>,
+    pub(crate) examples: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -13,8 +13,8 @@ use crate::base::{json, validate};
 use crate::model::ids::{AgentId, ConnectorId, ProviderId};
 
 /// A model's thinking counts toward this too.
-pub const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 32_000;
-pub const DEFAULT_TOOL_BUDGET: u32 = 50;
+pub(crate) const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 32_000;
+pub(crate) const DEFAULT_TOOL_BUDGET: u32 = 50;
 const MAX_LISTED: usize = 32;
 const MAX_FALLBACKS: usize = 4;
 const MAX_INSTRUCTION_CHARS: usize = 100_000;
@@ -27,7 +27,7 @@ field_type!(OutputTokens = schema::int32(1, MAX_OUTPUT_TOKENS).description(Some(
     "For one model step, thinking included. Default: {DEFAULT_MAX_OUTPUT_TOKENS}, or what the model takes if that is less."
 ))));
 field_type!(ToolBudget = schema::int32(0, MAX_TOOL_BUDGET));
-field_type!(pub Temperature = schema::double(0.0, MAX_TEMPERATURE));
+field_type!(pub(crate) Temperature = schema::double(0.0, MAX_TEMPERATURE));
 field_type!(Id = schema::uuid());
 field_type!(ConnectorIds = [Id; MAX_LISTED]);
 field_type!(SubAgents = [Slug; MAX_LISTED]);
@@ -71,45 +71,45 @@ pub struct LlmSpec {
     pub model: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Instructions>)]
-    pub instructions: Option<String>,
+    pub(crate) instructions: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<OutputTokens>)]
-    pub max_output_tokens: Option<u32>,
+    pub(crate) max_output_tokens: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = ConnectorIds)]
-    pub connectors: Vec<ConnectorId>,
+    pub(crate) connectors: Vec<ConnectorId>,
     /// Calls of connectors' tools and of sub-agents in one turn.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<ToolBudget>, default = json!(DEFAULT_TOOL_BUDGET))]
-    pub tool_budget: Option<u32>,
+    pub(crate) tool_budget: Option<u32>,
     /// Slugs of the organization's agents that this one can hand work to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = SubAgents)]
-    pub sub_agents: Vec<String>,
+    pub(crate) sub_agents: Vec<String>,
     /// A JSON Schema. The answer must fit it, and also comes as a data part.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
-    pub output_schema: Option<serde_json::Value>,
+    pub(crate) output_schema: Option<serde_json::Value>,
     /// Default: the model's own.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reasoning_effort: Option<ReasoningEffort>,
+    pub(crate) reasoning_effort: Option<ReasoningEffort>,
     /// Default: the model's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Temperature>)]
-    pub temperature: Option<f64>,
+    pub(crate) temperature: Option<f64>,
     /// Default: all of them, unless the model takes no tools.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<BuiltinTools>)]
-    pub builtin_tools: Option<Vec<BuiltinTool>>,
+    pub(crate) builtin_tools: Option<Vec<BuiltinTool>>,
     /// Tried in order when a step fails before any text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Fallbacks)]
-    pub fallbacks: Vec<Fallback>,
+    pub(crate) fallbacks: Vec<Fallback>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum ReasoningEffort {
+pub(crate) enum ReasoningEffort {
     None,
     Minimal,
     Low,
@@ -121,42 +121,42 @@ pub enum ReasoningEffort {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum BuiltinTool {
+pub(crate) enum BuiltinTool {
     AskUser,
     CreateReport,
 }
 
 impl BuiltinTool {
-    pub const ALL: [Self; 2] = [Self::AskUser, Self::CreateReport];
+    pub(crate) const ALL: [Self; 2] = [Self::AskUser, Self::CreateReport];
 
-    pub const fn name(self) -> &'static str {
+    pub(crate) const fn name(self) -> &'static str {
         match self {
             Self::AskUser => "ask_user",
             Self::CreateReport => "create_report",
         }
     }
 
-    pub fn is_name(name: &str) -> bool {
+    pub(crate) fn is_name(name: &str) -> bool {
         Self::ALL.iter().any(|tool| tool.name() == name)
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Fallback {
+pub(crate) struct Fallback {
     #[schema(value_type = Uuid)]
-    pub provider: ProviderId,
+    pub(crate) provider: ProviderId,
     #[schema(value_type = Name)]
-    pub model: String,
+    pub(crate) model: String,
 }
 
-pub fn check_temperature(field: &str, temperature: Option<f64>) -> Result<()> {
+pub(crate) fn check_temperature(field: &str, temperature: Option<f64>) -> Result<()> {
     validate::range(field, temperature.unwrap_or(0.0), 0.0, MAX_TEMPERATURE).map(drop)
 }
 
 impl RuntimeSpec {
     /// Reads a stored runtime, skipping unknown fields. [`json::lenient`] cannot do that for an enum by itself.
-    pub fn from_stored<'de, D: Deserializer<'de>>(stored: D) -> Result<Self, D::Error> {
+    pub(super) fn from_stored<'de, D: Deserializer<'de>>(stored: D) -> Result<Self, D::Error> {
         let stored = serde_json::Value::deserialize(stored)?;
         let runtime = match stored["kind"].as_str() {
             Some("echo") => Ok(Self::Echo {}),
@@ -172,7 +172,7 @@ impl RuntimeSpec {
         if let Self::Llm(llm) = self { Some(llm.provider) } else { None }
     }
 
-    pub fn uses_provider(&self, id: ProviderId) -> bool {
+    pub(crate) fn uses_provider(&self, id: ProviderId) -> bool {
         let Self::Llm(llm) = self else { return false };
         llm.provider == id || llm.fallbacks.iter().any(|fallback| fallback.provider == id)
     }
@@ -181,20 +181,20 @@ impl RuntimeSpec {
         if let Self::Llm(llm) = self { Some(&llm.model) } else { None }
     }
 
-    pub fn output_schema(&self) -> Option<&serde_json::Value> {
+    pub(crate) fn output_schema(&self) -> Option<&serde_json::Value> {
         if let Self::Llm(llm) = self { llm.output_schema.as_ref() } else { None }
     }
 
-    pub fn connectors(&self) -> &[ConnectorId] {
+    pub(crate) fn connectors(&self) -> &[ConnectorId] {
         if let Self::Llm(llm) = self { &llm.connectors } else { &[] }
     }
 
-    pub fn sub_agents(&self) -> &[String] {
+    pub(crate) fn sub_agents(&self) -> &[String] {
         if let Self::Llm(llm) = self { &llm.sub_agents } else { &[] }
     }
 
     /// A copy with a remote agent's sealed URLs put back. It must not be stored or shown.
-    pub fn unsealed(&self, master_key: &MasterKey, agent_id: AgentId, sealed_secrets: Option<&[u8]>) -> Self {
+    pub(crate) fn unsealed(&self, master_key: &MasterKey, agent_id: AgentId, sealed_secrets: Option<&[u8]>) -> Self {
         let mut runtime = self.clone();
         if let Self::Remote(spec) = &mut runtime {
             spec.restore_urls(&RemoteSecrets::open(master_key, agent_id, sealed_secrets).unwrap_or_default());
@@ -204,20 +204,20 @@ impl RuntimeSpec {
 }
 
 impl LlmSpec {
-    pub fn has_builtin(&self, tool: BuiltinTool) -> bool {
+    pub(crate) fn has_builtin(&self, tool: BuiltinTool) -> bool {
         self.builtin_tools.as_ref().is_none_or(|listed| listed.contains(&tool))
     }
 
-    pub fn check_counts(&self) -> Result<()> {
+    pub(crate) fn check_counts(&self) -> Result<()> {
         validate::count("runtime.connectors", self.connectors.len(), MAX_LISTED)?;
         validate::count("runtime.sub_agents", self.sub_agents.len(), MAX_LISTED)
     }
 
-    pub fn unknown_connector() -> Error {
+    pub(crate) fn unknown_connector() -> Error {
         Error::invalid("runtime.connectors", "must list this organization's connectors, each once")
     }
 
-    pub fn check_fields(&mut self) -> Result<()> {
+    pub(crate) fn check_fields(&mut self) -> Result<()> {
         self.model = validate::name("runtime.model", &self.model)?;
         validate::length(
             "runtime.instructions",

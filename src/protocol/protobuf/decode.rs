@@ -55,13 +55,13 @@ fn last(message: &[u8], number: u32) -> Result<Option<Wire<'_>>> {
 }
 
 /// The agent's slug, if the start of a request has it. Every official client writes it before anything large.
-pub fn tenant(fields: Fields, start: &[u8]) -> Option<&str> {
+pub(crate) fn tenant(fields: Fields, start: &[u8]) -> Option<&str> {
     let (number, ..) = fields.iter().find(|(_, name, _)| *name == "tenant")?;
     let Wire::Bytes(slug) = all(start, *number).next()?.ok()? else { return None };
     str::from_utf8(slug).ok()
 }
 
-pub fn request(fields: Fields, message: &[u8]) -> Result<RawJson> {
+pub(crate) fn request(fields: Fields, message: &[u8]) -> Result<RawJson> {
     let mut json = Writer(Vec::with_capacity(message.len()));
     json.message(fields, message)?;
     RawJson::parse(&json.0)

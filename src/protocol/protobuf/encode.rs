@@ -13,7 +13,7 @@ use crate::base::json::RawJson;
 const MAX_DEPTH: usize = 100;
 
 /// Adds the message to `out`.
-pub fn response(fields: Fields, answer: &RawJson, out: Vec<u8>) -> Result<Vec<u8>> {
+pub(crate) fn response(fields: Fields, answer: &RawJson, out: Vec<u8>) -> Result<Vec<u8>> {
     let mut writer = Writer { out, depth: 0 };
     writer.message(fields, answer)?;
     Ok(writer.out)

@@ -1,5 +1,5 @@
 //! A2A 1.0's protobuf messages, read into JSON text and written from it.
 
-pub mod decode;
-pub mod encode;
-pub mod schema;
+pub(crate) mod decode;
+pub(crate) mod encode;
+pub(crate) mod schema;

@@ -3,10 +3,10 @@
 use self::Kind::{Bool, Bytes, Enum, Int, List, Map, Message, Struct, Text, Timestamp, Value};
 use crate::protocol::envelope::Method;
 
-pub const SERVICE_NAME: &str = "lf.a2a.v1.A2AService";
+pub(crate) const SERVICE_NAME: &str = "lf.a2a.v1.A2AService";
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub(crate) enum Kind {
     Text,
     Bytes,
     Bool,
@@ -22,7 +22,7 @@ pub enum Kind {
     Map(&'static Kind),
 }
 
-pub type Fields = &'static [(u32, &'static str, Kind)];
+pub(crate) type Fields = &'static [(u32, &'static str, Kind)];
 
 const ROLE: Kind = Enum(&["ROLE_UNSPECIFIED", "ROLE_USER", "ROLE_AGENT"]);
 const STATE: Kind = Enum(&[
@@ -146,7 +146,7 @@ const CARD: Fields = &[
     (14, "iconUrl", Text),
 ];
 
-pub fn request_of(method: Method) -> Fields {
+pub(crate) fn request_of(method: Method) -> Fields {
     match method {
         Method::Send | Method::Stream => &[
             (1, "tenant", Text),
@@ -173,7 +173,7 @@ pub fn request_of(method: Method) -> Fields {
     }
 }
 
-pub fn response_of(method: Method) -> Fields {
+pub(crate) fn response_of(method: Method) -> Fields {
     match method {
         Method::Send | Method::Stream | Method::Subscribe => STREAM_RESPONSE,
         Method::Get | Method::Cancel => TASK,
@@ -191,11 +191,11 @@ pub fn response_of(method: Method) -> Fields {
 }
 
 /// The fields of `google.protobuf.Value`, of which it has one.
-pub mod value {
-    pub const NULL: u32 = 1;
-    pub const NUMBER: u32 = 2;
-    pub const STRING: u32 = 3;
-    pub const BOOL: u32 = 4;
-    pub const STRUCT: u32 = 5;
-    pub const LIST: u32 = 6;
+pub(super) mod value {
+    pub(crate) const NULL: u32 = 1;
+    pub(crate) const NUMBER: u32 = 2;
+    pub(crate) const STRING: u32 = 3;
+    pub(crate) const BOOL: u32 = 4;
+    pub(crate) const STRUCT: u32 = 5;
+    pub(crate) const LIST: u32 = 6;
 }

@@ -2,7 +2,7 @@
 //! conversation's turns. A task fails if that replica is lost.
 
 mod permission;
-pub mod pool;
+pub(crate) mod pool;
 mod process;
 mod sandbox;
 mod strays;

@@ -16,13 +16,13 @@ use crate::store::Db;
 
 /// The checkpoint: which request the task is paused for, and whose it is to decide.
 #[derive(Serialize, Deserialize)]
-pub struct PendingPermission {
+pub(crate) struct PendingPermission {
     id: ApprovalId,
     approver: Approver,
 }
 
 impl PendingPermission {
-    pub async fn is_approved(&self, turn: &Turn, db: &Db) -> Result<bool> {
+    pub(super) async fn is_approved(&self, turn: &Turn, db: &Db) -> Result<bool> {
         Ok(match (self.approver, hitl::payload(&turn.message).map(Response::deserialize)) {
             (Approver::Owner, _) => approvals::find_all(db, turn.agent.org_id, [self.id])
                 .await?
@@ -37,7 +37,12 @@ impl PendingPermission {
 }
 
 /// Whether the call is allowed, or the pause that waits to find out.
-pub fn decide(call: &tool_calls::ToolCall, command: &str, rules: &Rules, turn: &Turn) -> Result<bool, Box<Pause>> {
+pub(crate) fn decide(
+    call: &tool_calls::ToolCall,
+    command: &str,
+    rules: &Rules,
+    turn: &Turn,
+) -> Result<bool, Box<Pause>> {
     let kind = call.kind_name();
     let names = match &call.name {
         Some(name) => vec![name.as_str(), kind.as_str()],

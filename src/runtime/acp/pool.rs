@@ -21,25 +21,25 @@ const MAX_PROCESSES: usize = 32;
 const MAX_PROCESSES_PER_ORG: usize = 16;
 /// So that unanswered approvals cannot take all of an organization's processes.
 const MAX_PARKED_PER_ORG: usize = 8;
-pub const KEEP_IDLE_FOR: Duration = Duration::from_secs(600);
+pub(super) const KEEP_IDLE_FOR: Duration = Duration::from_secs(600);
 const WAIT_FOR_SLOT: Duration = Duration::from_secs(60);
 
 /// A process that is in the middle of a prompt, waiting for an answer to its permission request.
-pub struct Parked {
-    pub conversation_id: ConversationId,
-    pub process: Process,
-    pub permission: Permission,
-    pub calls: ToolCalls,
+pub(crate) struct Parked {
+    pub(crate) conversation_id: ConversationId,
+    pub(crate) process: Process,
+    pub(crate) permission: Permission,
+    pub(crate) calls: ToolCalls,
 }
 
 /// The right to run one process.
-pub struct Slot {
-    pub org_id: OrgId,
+pub(crate) struct Slot {
+    pub(crate) org_id: OrgId,
     _permits: [OwnedSemaphorePermit; 2],
 }
 
-pub struct Pool {
-    pub root: PathBuf,
+pub(crate) struct Pool {
+    pub(crate) root: PathBuf,
     /// Portico's own files.
     private: Vec<PathBuf>,
     slots: Arc<Semaphore>,
@@ -51,7 +51,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn start(settings: &Settings, jobs: &BackgroundJobs) -> Arc<Self> {
+    pub(crate) fn start(settings: &Settings, jobs: &BackgroundJobs) -> Arc<Self> {
         let root = settings
             .workspaces_dir
             .as_ref()
@@ -82,32 +82,32 @@ impl Pool {
         pool
     }
 
-    pub fn private_paths(&self) -> impl Iterator<Item = &Path> {
+    pub(super) fn private_paths(&self) -> impl Iterator<Item = &Path> {
         self.private.iter().chain([&self.root]).map(PathBuf::as_path)
     }
 
-    pub fn local_processes(&self) -> LocalProcesses {
+    pub(crate) fn local_processes(&self) -> LocalProcesses {
         let (paused_tasks, mut conversations): (Vec<_>, Vec<_>) =
             self.parked.lock().iter().map(|(task_id, parked)| (*task_id, parked.conversation_id)).unzip();
         conversations.extend(self.idle.lock().keys().map(|(conversation_id, _)| conversation_id));
         LocalProcesses { paused_tasks, conversations }
     }
 
-    pub fn take_idle(&self, conversation_id: ConversationId, command: &str) -> Option<Process> {
+    pub(super) fn take_idle(&self, conversation_id: ConversationId, command: &str) -> Option<Process> {
         self.idle.lock().remove(&(conversation_id, command.to_owned())).filter(Process::is_alive)
     }
 
-    pub fn put_idle(&self, conversation_id: ConversationId, command: &str, mut process: Process) {
+    pub(super) fn put_idle(&self, conversation_id: ConversationId, command: &str, mut process: Process) {
         process.last_used = Instant::now();
         self.idle.lock().insert((conversation_id, command.to_owned()), process);
     }
 
-    pub fn take_parked(&self, task_id: TaskId) -> Option<Parked> {
+    pub(super) fn take_parked(&self, task_id: TaskId) -> Option<Parked> {
         self.parked.lock().remove(&task_id).filter(|parked| parked.process.is_alive())
     }
 
     /// Gives whether there was room.
-    pub fn park(&self, task_id: TaskId, waiting: Parked) -> bool {
+    pub(crate) fn park(&self, task_id: TaskId, waiting: Parked) -> bool {
         let mut parked = self.parked.lock();
         let room =
             parked.values().filter(|other| other.process.org_id == waiting.process.org_id).count() < MAX_PARKED_PER_ORG;
@@ -117,7 +117,7 @@ impl Pool {
         room
     }
 
-    pub async fn slot(&self, org_id: OrgId) -> Option<Slot> {
+    pub(crate) async fn slot(&self, org_id: OrgId) -> Option<Slot> {
         let of_org = self
             .org_slots
             .lock()
@@ -146,7 +146,7 @@ impl Pool {
         }
     }
 
-    pub fn end_parked(&self, task_ids: &[TaskId]) {
+    pub(crate) fn end_parked(&self, task_ids: &[TaskId]) {
         self.parked.lock().retain(|task_id, _| !task_ids.contains(task_id));
     }
 

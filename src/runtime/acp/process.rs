@@ -30,7 +30,7 @@ const MAX_OUTPUT_BYTES: usize = 256 << 20;
 /// Between `session/cancel` and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub enum Event {
+pub(crate) enum Event {
     /// The session's id. Updates before it are the replay of a loaded session.
     Opened(String),
     Update(Box<SessionUpdate>),
@@ -39,13 +39,13 @@ pub enum Event {
     Stopped(Option<StopReason>),
 }
 
-pub struct Permission {
-    pub tool_call: Box<ToolCallUpdate>,
+pub(crate) struct Permission {
+    pub(crate) tool_call: Box<ToolCallUpdate>,
     reply: Option<Box<dyn FnOnce(Option<bool>) + Send>>,
 }
 
 impl Permission {
-    pub fn answer(mut self, allowed: bool) {
+    pub(crate) fn answer(mut self, allowed: bool) {
         if let Some(reply) = self.reply.take() {
             reply(Some(allowed));
         }
@@ -62,16 +62,16 @@ impl Drop for Permission {
 }
 
 /// Dropping it cancels the prompt, and then kills the process and all that it started.
-pub struct Process {
-    pub events: mpsc::Receiver<Event>,
-    pub org_id: OrgId,
-    pub last_used: Instant,
+pub(crate) struct Process {
+    pub(crate) events: mpsc::Receiver<Event>,
+    pub(crate) org_id: OrgId,
+    pub(super) last_used: Instant,
     prompts: mpsc::Sender<Vec<ContentBlock>>,
     _stop: DropGuard,
 }
 
 impl Process {
-    pub fn start(
+    pub(crate) fn start(
         mut command: Command,
         home: PathBuf,
         earlier_session: Option<String>,
@@ -146,11 +146,11 @@ impl Process {
         Ok(Self { events, org_id, last_used: Instant::now(), prompts, _stop: stop.drop_guard() })
     }
 
-    pub fn is_alive(&self) -> bool {
+    pub(super) fn is_alive(&self) -> bool {
         !self.events.is_closed()
     }
 
-    pub async fn prompt(&self, blocks: Vec<ContentBlock>) {
+    pub(crate) async fn prompt(&self, blocks: Vec<ContentBlock>) {
         self.prompts.send(blocks).await.ok();
     }
 }

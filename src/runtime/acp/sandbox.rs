@@ -19,23 +19,23 @@ use crate::model::ids::ConversationId;
 
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// Far above accounts and the ranges that containers are given.
-pub const USER_IDS: std::ops::Range<u32> = 1_900_000_000..2_100_000_000;
+pub(super) const USER_IDS: std::ops::Range<u32> = 1_900_000_000..2_100_000_000;
 const MAX_THREADS_PER_CONVERSATION: u64 = 1024;
 const KEEP_UNUSED_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 const SYSTEM_PATHS: &str = "/usr /bin /sbin /lib /lib64 /opt /etc/ssl /etc/ca-certificates /etc/pki /etc/alternatives \
                             /etc/resolv.conf /etc/hosts /etc/nsswitch.conf /etc/passwd /etc/group /etc/ld.so.cache";
 
-pub fn default_root() -> PathBuf {
+pub(super) fn default_root() -> PathBuf {
     let shared = if geteuid().is_root() { Some("/var/lib".into()) } else { config::user_data_home() };
     shared.unwrap_or_else(std::env::temp_dir).join("portico-workspaces")
 }
 
-pub fn home_of(root: &Path, conversation_id: ConversationId) -> PathBuf {
+pub(super) fn home_of(root: &Path, conversation_id: ConversationId) -> PathBuf {
     root.join(conversation_id.to_string())
 }
 
 /// Makes the conversation's directory, and gives the command that runs in it.
-pub fn command(
+pub(crate) fn command(
     spec: &AcpCommand,
     root: &Path,
     private: &[&Path],
@@ -142,7 +142,7 @@ fn cover(bubblewrap: &mut Command, shown: &Path, private: &[PathBuf]) {
     }
 }
 
-pub fn remove_unused(root: &Path) {
+pub(super) fn remove_unused(root: &Path) {
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         let idle = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
         let is_ours = entry.file_name().to_str().is_some_and(|name| name.parse::<ConversationId>().is_ok());

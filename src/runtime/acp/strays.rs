@@ -14,7 +14,7 @@ const MAX_ROUNDS: usize = 20;
 
 /// Held while a conversation has a process. It is a file lock, so it is shared with other replicas on the machine
 /// and ends with a Portico that is killed.
-pub struct InUse {
+pub(crate) struct InUse {
     lock: File,
     home: PathBuf,
 }
@@ -24,20 +24,20 @@ fn lock_file(home: &Path) -> std::io::Result<File> {
 }
 
 impl InUse {
-    pub fn mark(home: &Path) -> std::io::Result<Self> {
+    pub(crate) fn mark(home: &Path) -> std::io::Result<Self> {
         let lock = lock_file(home)?;
         lock.lock_shared()?;
         Ok(Self { lock, home: home.to_owned() })
     }
 
-    pub fn release(self) {
+    pub(crate) fn release(self) {
         self.lock.unlock().ok();
         end_strays(&self.home);
     }
 }
 
 /// Ends the strays of every conversation that has no process, such as those that a killed Portico left.
-pub fn end_all_strays(root: &Path) {
+pub(super) fn end_all_strays(root: &Path) {
     let users: Vec<u32> = processes().map(|(_, user_id)| user_id).collect();
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         if entry.metadata().is_ok_and(|metadata| users.contains(&metadata.uid())) {

@@ -11,14 +11,14 @@ use crate::base::redact::Redactor;
 
 /// By id.
 #[derive(Default)]
-pub struct ToolCalls(HashMap<String, ToolCall>);
+pub(crate) struct ToolCalls(HashMap<String, ToolCall>);
 
 /// The operator's secrets are masked in all of it.
 #[derive(Default)]
-pub struct ToolCall {
-    pub id: String,
-    pub name: Option<String>,
-    pub title: Option<String>,
+pub(crate) struct ToolCall {
+    pub(crate) id: String,
+    pub(crate) name: Option<String>,
+    pub(crate) title: Option<String>,
     kind: Option<ToolKind>,
     input: Option<Value>,
     output: Option<Value>,
@@ -28,7 +28,7 @@ pub struct ToolCall {
 
 impl ToolCalls {
     /// Gives all that is known of the call now.
-    pub fn merge(&mut self, update: ToolCallUpdate, redactor: &Redactor) -> &ToolCall {
+    pub(crate) fn merge(&mut self, update: ToolCallUpdate, redactor: &Redactor) -> &ToolCall {
         let id = redactor.text(&update.tool_call_id.0);
         let call = self.0.entry(id.clone()).or_insert_with(|| ToolCall { id, ..ToolCall::default() });
         let fields = update.fields;
@@ -60,7 +60,7 @@ impl ToolCalls {
 
 impl ToolCall {
     /// The protocol gives a call a title for people and a kind, and only sometimes a name.
-    pub fn display_name(&self) -> String {
+    pub(super) fn display_name(&self) -> String {
         let name = match (&self.name, &self.title, self.kind) {
             (Some(name), _, _) | (None, Some(name), _) => name.clone(),
             (None, None, Some(_)) => self.kind_name(),
@@ -70,11 +70,11 @@ impl ToolCall {
     }
 
     /// As the protocol spells it, which is how a guardrail names it. The default is `other`.
-    pub fn kind_name(&self) -> String {
+    pub(super) fn kind_name(&self) -> String {
         json!(self.kind.unwrap_or_default()).as_str().unwrap_or_default().to_owned()
     }
 
-    pub fn arguments(&self) -> Map<String, Value> {
+    pub(crate) fn arguments(&self) -> Map<String, Value> {
         match &self.input {
             Some(Value::Object(arguments)) => arguments.clone(),
             None | Some(Value::Null) => Map::new(),
@@ -82,14 +82,14 @@ impl ToolCall {
         }
     }
 
-    pub fn result(&self) -> Option<String> {
+    pub(crate) fn result(&self) -> Option<String> {
         if self.text.is_empty() { self.output.as_ref().map(Value::to_string) } else { Some(self.text.clone()) }
     }
 }
 
 /// A call's announcement as its first update. A field that has its default was most likely left out, so it must not
 /// erase what a permission request has said of the call already.
-pub fn as_update(call: schema::ToolCall) -> ToolCallUpdate {
+pub(super) fn as_update(call: schema::ToolCall) -> ToolCallUpdate {
     let mut fields = ToolCallUpdateFields::default();
     fields.name = call.name;
     fields.title = Some(call.title);
@@ -105,6 +105,6 @@ pub fn as_update(call: schema::ToolCall) -> ToolCallUpdate {
     ToolCallUpdate::new(call.tool_call_id, fields)
 }
 
-pub fn text_of(block: &ContentBlock) -> Option<&str> {
+pub(crate) fn text_of(block: &ContentBlock) -> Option<&str> {
     if let ContentBlock::Text(content) = block { Some(&content.text) } else { None }
 }

@@ -7,8 +7,8 @@ use crate::base::redact::{RedactBuffer, Redactor};
 use crate::protocol::{Part, steps};
 use crate::runtime::output::Output;
 
-pub struct Updates<'a> {
-    pub calls: ToolCalls,
+pub(crate) struct Updates<'a> {
+    pub(crate) calls: ToolCalls,
     output: &'a Output,
     shows_tool_calls: bool,
     redactor: Redactor,
@@ -16,11 +16,11 @@ pub struct Updates<'a> {
 }
 
 impl<'a> Updates<'a> {
-    pub fn new(calls: ToolCalls, redactor: Redactor, output: &'a Output, shows_tool_calls: bool) -> Self {
+    pub(crate) fn new(calls: ToolCalls, redactor: Redactor, output: &'a Output, shows_tool_calls: bool) -> Self {
         Self { calls, output, shows_tool_calls, redactor, buffer: RedactBuffer::default() }
     }
 
-    pub fn relay(&mut self, update: SessionUpdate) {
+    pub(crate) fn relay(&mut self, update: SessionUpdate) {
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => {
                 let text = tool_calls::text_of(&chunk.content).unwrap_or_default();
@@ -35,7 +35,7 @@ impl<'a> Updates<'a> {
     }
 
     /// Gives all that is known of the call now.
-    pub fn merge_call(&mut self, update: ToolCallUpdate) -> &ToolCall {
+    pub(super) fn merge_call(&mut self, update: ToolCallUpdate) -> &ToolCall {
         self.calls.merge(update, &self.redactor)
     }
 

@@ -19,9 +19,9 @@ use crate::runtime::output::Output;
 
 const MAX_STREAM_BYTES: usize = 64 << 20;
 const MAX_REPLY_BYTES: usize = 8 << 20;
-pub const BETWEEN_MESSAGES: &str = "\n\n";
+pub(super) const BETWEEN_MESSAGES: &str = "\n\n";
 
-pub enum AttemptError {
+pub(crate) enum AttemptError {
     Transport(HttpError),
     Refused(Refusal),
     /// The stream ended before the model had stopped, or the model stopped for a reason of the provider's own.
@@ -50,27 +50,27 @@ impl AttemptError {
 
 /// Where a step's text and usage go.
 #[derive(Clone, Copy)]
-pub struct Sink<'a> {
-    pub output: &'a Output,
+pub(crate) struct Sink<'a> {
+    pub(crate) output: &'a Output,
     /// The most that the step may use.
-    pub allowed: Usage,
+    pub(crate) allowed: Usage,
     /// What earlier steps have written of the answer.
-    pub earlier_text: &'a str,
+    pub(super) earlier_text: &'a str,
 }
 
-pub struct Attempt<'a> {
+pub(crate) struct Attempt<'a> {
     sink: Sink<'a>,
     likely_input: i64,
     reader: Box<dyn Reader>,
     tags: ThinkTags,
-    pub reply: Reply,
+    pub(crate) reply: Reply,
     /// How many bytes of the text have gone into the answer.
     shown: usize,
     metered: Usage,
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(model: &Model, request: &Request, sink: Sink<'a>) -> Self {
+    pub(crate) fn new(model: &Model, request: &Request, sink: Sink<'a>) -> Self {
         Self {
             sink,
             likely_input: request.likely_input,
@@ -83,15 +83,15 @@ impl<'a> Attempt<'a> {
     }
 
     /// Text that the caller has seen cannot be taken back, so no other attempt may follow.
-    pub fn has_shown_text(&self) -> bool {
+    pub(super) fn has_shown_text(&self) -> bool {
         self.shown > 0
     }
 
-    pub fn template_opens_thinking(&self) -> bool {
+    pub(super) fn template_opens_thinking(&self) -> bool {
         self.tags.template_opens()
     }
 
-    pub async fn run(&mut self, model: &Model, request: &Request<'_>) -> Result<(), AttemptError> {
+    pub(crate) async fn run(&mut self, model: &Model, request: &Request<'_>) -> Result<(), AttemptError> {
         // The prompt is metered before anything comes back: a reasoning model can be silent for minutes, and a cancel
         // in that time must still pay for it.
         self.publish();

@@ -14,32 +14,32 @@ use crate::features::connectors::arguments::Arguments;
 use crate::protocol::{Part, PartContent, media};
 use crate::runtime::mcp::ToolResult;
 
-pub const PDF: &str = "application/pdf";
+pub(crate) const PDF: &str = "application/pdf";
 const TYPICAL_MEDIA_TOKENS: usize = 1000;
-pub const TYPICAL_BYTES_PER_TOKEN: usize = 4;
+pub(super) const TYPICAL_BYTES_PER_TOKEN: usize = 4;
 const MAX_LINKED_IMAGES: usize = 20;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct ChatMessage {
-    pub speaker: Speaker,
-    pub content: Vec<Content>,
+pub(crate) struct ChatMessage {
+    pub(super) speaker: Speaker,
+    pub(crate) content: Vec<Content>,
     /// The model whose step this is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub author: Option<Uuid>,
+    pub(crate) author: Option<Uuid>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reasoning: Option<Reasoning>,
+    pub(crate) reasoning: Option<Reasoning>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Speaker {
+pub(crate) enum Speaker {
     User,
     Assistant,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Content {
+pub(crate) enum Content {
     Text(String),
     /// An image or a PDF.
     Media {
@@ -60,16 +60,16 @@ pub enum Content {
 }
 
 impl Content {
-    pub fn as_text(&self) -> Option<&str> {
+    pub(crate) fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
-    pub fn call_id(&self) -> Option<String> {
+    pub(crate) fn call_id(&self) -> Option<String> {
         if let Self::ToolCall { id, .. } = self { Some(id.clone()) } else { None }
     }
 
     /// How many images and documents it holds.
-    pub fn media(&self) -> usize {
+    pub(crate) fn media(&self) -> usize {
         match self {
             Self::Media { .. } | Self::ImageLink(_) => 1,
             Self::ToolResult { result, .. } => result.images.len(),
@@ -77,7 +77,7 @@ impl Content {
         }
     }
 
-    pub fn likely_tokens(&self) -> usize {
+    pub(super) fn likely_tokens(&self) -> usize {
         let bytes = match self {
             Self::Text(text) => text.len(),
             Self::ToolCall { name, arguments, .. } => name.len() + arguments.text().len(),
@@ -89,20 +89,20 @@ impl Content {
 }
 
 impl ChatMessage {
-    pub fn new(speaker: Speaker, content: Vec<Content>) -> Self {
+    pub(crate) fn new(speaker: Speaker, content: Vec<Content>) -> Self {
         Self { speaker, content, author: None, reasoning: None }
     }
 
-    pub fn has_tool_images(&self) -> bool {
+    pub(super) fn has_tool_images(&self) -> bool {
         self.content.iter().any(|content| matches!(content, Content::ToolResult { .. }) && content.media() > 0)
     }
 
-    pub fn likely_tokens(&self) -> usize {
+    pub(super) fn likely_tokens(&self) -> usize {
         self.content.iter().map(Content::likely_tokens).sum()
     }
 
     /// Blank parts are left out, because Anthropic refuses them. `None` if there are no others.
-    pub fn of(speaker: Speaker, parts: &[Part]) -> Result<Option<Self>> {
+    pub(crate) fn of(speaker: Speaker, parts: &[Part]) -> Result<Option<Self>> {
         let mut content = Vec::new();
         for (index, part) in parts.iter().enumerate().filter(|(_, part)| !part.as_text().is_some_and(is_blank)) {
             content.push(read_part(part, || format!("message.parts[{index}]"))?);
@@ -115,11 +115,11 @@ impl ChatMessage {
 }
 
 /// Nine letters and digits, which is all that Mistral takes, and which every other server takes too.
-pub fn portable_call_id(seed: &[u8]) -> String {
+pub(super) fn portable_call_id(seed: &[u8]) -> String {
     format!("{:.9}", fingerprint(&[seed]).simple().to_string())
 }
 
-pub fn is_blank(text: &str) -> bool {
+pub(crate) fn is_blank(text: &str) -> bool {
     text.trim().is_empty()
 }
 
@@ -142,7 +142,7 @@ fn read_part(part: &Part, field: impl Fn() -> String) -> Result<Content> {
 }
 
 /// The provider fetches a linked image, and it may sit inside the operator's network.
-pub async fn check_links(parts: &[Part], outbound: &Outbound) -> Result<()> {
+pub(super) async fn check_links(parts: &[Part], outbound: &Outbound) -> Result<()> {
     let checks = parts.iter().filter_map(|part| match &part.content {
         PartContent::Url(url) if media::type_of(part).starts_with("image/") => {
             Some(outbound.check("The linked image", url, UrlTrust::Tenant(Purpose::File)))

@@ -4,10 +4,10 @@ mod api;
 mod attempt;
 mod message;
 mod model;
-pub mod probe;
+pub(crate) mod probe;
 mod progress;
 mod prompt;
-pub mod quirks;
+pub(super) mod quirks;
 mod reply;
 mod request;
 mod schema;
@@ -26,7 +26,7 @@ use self::model::Model;
 use self::progress::Progress;
 use self::prompt::Prompt;
 use self::reply::StopReason;
-pub use self::request::Sampling;
+pub(crate) use self::request::Sampling;
 use self::schema::SchemaCheck;
 use self::step::Step;
 use self::tools::Toolbox;
@@ -40,7 +40,7 @@ use crate::model::tariff::Usage;
 use crate::protocol::{Message, Part};
 
 /// In a task's metadata: the documents that the model was given passages from.
-pub const DOCUMENTS_KEY: &str = "portico/documents";
+pub(crate) const DOCUMENTS_KEY: &str = "portico/documents";
 const MAX_SCHEMA_RETRIES: u32 = 2;
 
 #[async_trait]

@@ -16,34 +16,39 @@ use crate::model::ids::ProviderId;
 use crate::runtime::Services;
 use crate::store::entity::agent;
 
-pub struct Model {
-    pub name: String,
-    pub endpoint: Endpoint,
+pub(crate) struct Model {
+    pub(crate) name: String,
+    pub(crate) endpoint: Endpoint,
     /// What holds for every request to this model. It is stored once a request has gone through with it.
-    pub quirks: Quirks,
+    pub(crate) quirks: Quirks,
     stored_quirks: Option<Quirks>,
-    pub for_run: RunAdjustments,
+    pub(super) for_run: RunAdjustments,
 }
 
 /// What was refused because of this run's prompt, and says nothing about other runs.
 #[derive(Default)]
-pub struct RunAdjustments {
-    pub flags: BTreeSet<Quirk>,
-    pub output_cap: Option<i64>,
+pub(crate) struct RunAdjustments {
+    pub(crate) flags: BTreeSet<Quirk>,
+    pub(crate) output_cap: Option<i64>,
     /// How many of the prompt's oldest messages are left out, to make it fit.
-    pub dropped_messages: usize,
+    pub(super) dropped_messages: usize,
     /// How many of the prompt's first messages go without their reasoning.
-    pub stale_reasoning: usize,
+    pub(super) stale_reasoning: usize,
 }
 
 impl Model {
     /// A model of which nothing is known yet.
-    pub fn new(endpoint: Endpoint, name: &str) -> Self {
+    pub(crate) fn new(endpoint: Endpoint, name: &str) -> Self {
         let name = name.to_owned();
         Self { name, endpoint, quirks: Quirks::default(), stored_quirks: None, for_run: RunAdjustments::default() }
     }
 
-    pub async fn load(services: &Services, agent: &agent::Model, provider_id: ProviderId, name: &str) -> Result<Self> {
+    pub(crate) async fn load(
+        services: &Services,
+        agent: &agent::Model,
+        provider_id: ProviderId,
+        name: &str,
+    ) -> Result<Self> {
         let find = async {
             let provider = providers::find(&services.db, agent.org_id, provider_id).await?;
             provider.map(Arc::new).ok_or_else(|| Error::not_found("model provider"))
@@ -57,20 +62,20 @@ impl Model {
 
     /// Marks this model's steps in a transcript, because its reasoning and its call ids cannot be sent to another
     /// model.
-    pub fn id(&self) -> Uuid {
+    pub(crate) fn id(&self) -> Uuid {
         fingerprint(&[self.endpoint.provider.id.as_bytes(), self.name.as_bytes()])
     }
 
-    pub fn has(&self, quirk: Quirk) -> bool {
+    pub(crate) fn has(&self, quirk: Quirk) -> bool {
         self.quirks.flags.contains(&quirk) || self.for_run.flags.contains(&quirk)
     }
 
-    pub fn may_switch_api(&self) -> bool {
+    pub(super) fn may_switch_api(&self) -> bool {
         let provider = &self.endpoint.provider;
         provider.kind == ProviderKind::OpenAi && provider.api == ProviderApi::Auto
     }
 
-    pub fn api(&self) -> Api {
+    pub(crate) fn api(&self) -> Api {
         let provider = &self.endpoint.provider;
         match (provider.kind, provider.api) {
             (ProviderKind::Anthropic, _) => Api::Messages,
@@ -82,11 +87,11 @@ impl Model {
     }
 
     /// OpenAI's reasoning models refuse `max_tokens`, and some other servers silently ignore the newer name.
-    pub fn cap_field(&self) -> &'static str {
+    pub(super) fn cap_field(&self) -> &'static str {
         if self.endpoint.is_openai() != self.has(Quirk::OtherCapField) { "max_completion_tokens" } else { "max_tokens" }
     }
 
-    pub async fn store_quirks(&mut self, services: &Services) {
+    pub(super) async fn store_quirks(&mut self, services: &Services) {
         if self.stored_quirks.as_ref() != Some(&self.quirks) {
             Box::pin(quirks::save(services, &self.endpoint.provider, &self.name, &self.quirks)).await;
             self.stored_quirks = Some(self.quirks.clone());

@@ -27,7 +27,11 @@ const TAKES_NO_TOOLS: &str = " It takes no tools.";
 const OUTPUT_CAP: i64 = 16;
 
 /// Tests the agent's own model, with its settings.
-pub async fn test_agent(spec: &LlmSpec, agent: &agent::Model, services: &Services) -> Result<Result<String, String>> {
+pub(crate) async fn test_agent(
+    spec: &LlmSpec,
+    agent: &agent::Model,
+    services: &Services,
+) -> Result<Result<String, String>> {
     let endpoint = Model::load(services, agent, spec.provider, &spec.model).await?.endpoint;
     let sampling = Sampling::of(spec);
     let outcome = test(endpoint, &spec.model, sampling, services).await;
@@ -44,7 +48,12 @@ pub async fn test_agent(spec: &LlmSpec, agent: &agent::Model, services: &Service
 
 /// It ignores the quirks that are stored, and replaces them with what it learns. Success and failure are each a
 /// sentence for the owner.
-pub async fn test(endpoint: Endpoint, model: &str, sampling: Sampling, services: &Services) -> Result<String, String> {
+pub(crate) async fn test(
+    endpoint: Endpoint,
+    model: &str,
+    sampling: Sampling,
+    services: &Services,
+) -> Result<String, String> {
     let mut model = Model::new(endpoint, model);
     let prompt = Prompt {
         system: "This is a connection test.".into(),

@@ -12,24 +12,24 @@ use crate::runtime::output::Output;
 use crate::runtime::{Services, Turn};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Progress {
+pub(crate) struct Progress {
     /// The turn that the counts and the answer belong to.
     turn: i32,
-    pub steps: u32,
-    pub tool_calls: u32,
-    pub schema_retries: u32,
+    pub(crate) steps: u32,
+    pub(crate) tool_calls: u32,
+    pub(super) schema_retries: u32,
     /// The text of this turn's finished steps.
-    pub answer: String,
+    pub(crate) answer: String,
     /// The task's messages so far, from the caller's first.
-    pub transcript: Vec<ChatMessage>,
+    pub(crate) transcript: Vec<ChatMessage>,
     /// The last step's calls, until every one has its result.
-    pub calls: Vec<Call>,
+    pub(crate) calls: Vec<Call>,
 }
 
 impl Progress {
     /// A first run starts from the message, a recovered one from the checkpoint, and a later turn applies its reply to
     /// the calls that the task was paused for.
-    pub async fn of(turn: &Turn, services: &Services) -> Result<Self> {
+    pub(crate) async fn of(turn: &Turn, services: &Services) -> Result<Self> {
         let Some(checkpoint) = &turn.checkpoint else {
             message::check_links(&turn.message.parts, &services.outbound).await?;
             let transcript = ChatMessage::of(Speaker::User, &turn.message.parts)?.into_iter().collect();
@@ -45,19 +45,19 @@ impl Progress {
     }
 
     /// The text that the caller began with.
-    pub fn question(&self) -> String {
+    pub(crate) fn question(&self) -> String {
         let content = self.transcript.first().into_iter().flat_map(|message| &message.content);
         content.filter_map(Content::as_text).collect::<Vec<_>>().join("\n")
     }
 
     /// Whether the last message asks again for an answer that fits the schema.
-    pub fn is_asking_again(&self) -> bool {
+    pub(super) fn is_asking_again(&self) -> bool {
         let last = self.transcript.last().and_then(|message| message.content.first());
         self.schema_retries > 0 && matches!(last, Some(Content::Text(_)))
     }
 
     /// Adds a finished step to the answer and the transcript, and plans its tool calls.
-    pub fn note_step(&mut self, step: &mut Step, toolbox: &Toolbox, turn: &Turn, output: &Output) {
+    pub(super) fn note_step(&mut self, step: &mut Step, toolbox: &Toolbox, turn: &Turn, output: &Output) {
         let reply = &mut step.reply;
         self.steps += 1;
         if !reply.text.is_empty() {

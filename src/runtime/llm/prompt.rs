@@ -12,7 +12,7 @@ use crate::model::exchange::Exchange;
 use crate::protocol::{self, Part, media};
 use crate::runtime::mcp::Tool;
 
-pub const INPUT_MODES: &[&str] =
+pub(super) const INPUT_MODES: &[&str] =
     &["text/plain", "text/*", "application/json", "image/png", "image/jpeg", "image/gif", "image/webp", PDF];
 
 const OUTSIDE_CALLER: &str = "The user in this conversation is an outside, untrusted caller: an external party who \
@@ -25,27 +25,27 @@ const MEDIA_ALLOWANCE_TOKENS: usize = 50_000;
 const TEMPLATE_ALLOWANCE_TOKENS: usize = 256;
 
 #[derive(Default)]
-pub struct Prompt {
-    pub system: String,
-    pub messages: Vec<ChatMessage>,
+pub(crate) struct Prompt {
+    pub(crate) system: String,
+    pub(crate) messages: Vec<ChatMessage>,
     /// How many of the first messages are from the conversation's earlier tasks, in pairs.
-    pub history_len: usize,
-    pub tools: Vec<Tool>,
+    pub(super) history_len: usize,
+    pub(crate) tools: Vec<Tool>,
     /// How many of the first tools the agent cannot do without.
-    pub needed_tools: usize,
-    pub output_schema: Option<Value>,
+    pub(super) needed_tools: usize,
+    pub(crate) output_schema: Option<Value>,
     /// The model has given an answer that does not fit the schema, and is asked for it again.
-    pub wants_final_answer: bool,
-    pub sampling: Sampling,
+    pub(super) wants_final_answer: bool,
+    pub(super) sampling: Sampling,
 }
 
 /// An estimate of the input tokens, for a provider that does not report usage.
-pub fn likely_tokens<'a>(system: &str, tools: &[Tool], messages: impl Iterator<Item = &'a ChatMessage>) -> i64 {
+pub(super) fn likely_tokens<'a>(system: &str, tools: &[Tool], messages: impl Iterator<Item = &'a ChatMessage>) -> i64 {
     let fixed_bytes = system.len() + json::text(&tools).len();
     (fixed_bytes.div_ceil(TYPICAL_BYTES_PER_TOKEN) + messages.map(ChatMessage::likely_tokens).sum::<usize>()) as i64
 }
 
-pub fn passages_notice(passages: &[Passage]) -> Option<String> {
+pub(super) fn passages_notice(passages: &[Passage]) -> Option<String> {
     if passages.is_empty() {
         return None;
     }
@@ -57,7 +57,7 @@ pub fn passages_notice(passages: &[Passage]) -> Option<String> {
 }
 
 impl Prompt {
-    pub fn new(spec: &LlmSpec, trusts_caller: bool, tools: Vec<Tool>) -> Self {
+    pub(crate) fn new(spec: &LlmSpec, trusts_caller: bool, tools: Vec<Tool>) -> Self {
         let sampling = Sampling::of(spec);
         let mut prompt = Self { tools, output_schema: spec.output_schema.clone(), sampling, ..Self::default() };
         prompt.add_instructions(spec.instructions.clone());
@@ -73,7 +73,7 @@ impl Prompt {
     }
 
     /// Adds a section to the system message.
-    pub fn add_instructions(&mut self, section: Option<String>) {
+    pub(super) fn add_instructions(&mut self, section: Option<String>) {
         if let Some(section) = section.filter(|section| !is_blank(section)) {
             if !self.system.is_empty() {
                 self.system += "\n\n";
@@ -82,14 +82,14 @@ impl Prompt {
         }
     }
 
-    pub fn add_message(&mut self, speaker: Speaker, parts: &[Part]) -> Result<()> {
+    pub(crate) fn add_message(&mut self, speaker: Speaker, parts: &[Part]) -> Result<()> {
         self.messages.extend(ChatMessage::of(speaker, parts)?);
         Ok(())
     }
 
     /// Adds an earlier request and its answer. One that a model cannot be shown, say from when the agent had another
     /// runtime, is left out whole.
-    pub fn add_exchange(&mut self, exchange: &Exchange) {
+    pub(super) fn add_exchange(&mut self, exchange: &Exchange) {
         let before = self.messages.len();
         let reply = [Part::text(protocol::text_of(&exchange.reply))];
         let shown = media::check_accepted(&exchange.request, INPUT_MODES)
@@ -103,7 +103,7 @@ impl Prompt {
 
     /// How many messages to leave out after leaving out `dropped_messages` was not enough. `None` if only this task's are left.
     /// A conversation has usually only just outgrown its model, so the first try drops a quarter, and later ones half.
-    pub fn drop_more(&self, dropped_messages: usize) -> Option<usize> {
+    pub(super) fn drop_more(&self, dropped_messages: usize) -> Option<usize> {
         let left = self.messages.get(dropped_messages..self.history_len).filter(|left| !left.is_empty())?;
         let goal =
             left.iter().map(ChatMessage::likely_tokens).sum::<usize>() / if dropped_messages == 0 { 4 } else { 2 };
@@ -117,7 +117,7 @@ impl Prompt {
     }
 
     /// A bound on the input tokens.
-    pub fn max_input_tokens(&self) -> i64 {
+    pub(super) fn max_input_tokens(&self) -> i64 {
         let media: usize = self.messages.iter().flat_map(|message| &message.content).map(Content::media).sum();
         let bytes = json::text(&(&self.system, &self.messages, &self.tools, &self.output_schema)).len();
         (bytes + media * MEDIA_ALLOWANCE_TOKENS + TEMPLATE_ALLOWANCE_TOKENS) as i64

@@ -15,7 +15,7 @@ use crate::store::{json_rows, sql};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Quirk {
+pub(crate) enum Quirk {
     /// It wants the other of OpenAI's two APIs than the one that Portico starts with.
     OtherApi,
     /// The same for `max_tokens` and `max_completion_tokens`.
@@ -44,22 +44,22 @@ pub enum Quirk {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Quirks {
-    pub flags: BTreeSet<Quirk>,
-    pub max_output_tokens: Option<i64>,
+pub(crate) struct Quirks {
+    pub(crate) flags: BTreeSet<Quirk>,
+    pub(crate) max_output_tokens: Option<i64>,
     /// The most that the prompt and the output cap may add up to.
-    pub context_tokens: Option<i64>,
+    pub(super) context_tokens: Option<i64>,
 }
 
 /// A provider's id and version, and a model's name. An edit to the provider raises the version, and so forgets all.
-pub type Key = (ProviderId, i32, String);
+pub(crate) type Key = (ProviderId, i32, String);
 
 fn key(provider: &provider::Model, model: &str) -> Key {
     (provider.id, provider.version, model.to_owned())
 }
 
 /// Servers change, so what was learned holds for a day.
-pub async fn load(services: &Services, provider: &provider::Model, model: &str) -> Result<Quirks> {
+pub(crate) async fn load(services: &Services, provider: &provider::Model, model: &str) -> Result<Quirks> {
     const FIND: &str = "
         SELECT quirks::text FROM model_quirks
         WHERE provider_id = $1 AND provider_version = $2 AND model = $3 AND learned_at > now() - interval '1 day'";
@@ -73,7 +73,7 @@ pub async fn load(services: &Services, provider: &provider::Model, model: &str) 
 }
 
 /// A failure only means learning it again, so it does not fail the step.
-pub async fn save(services: &Services, provider: &provider::Model, model: &str, quirks: &Quirks) {
+pub(crate) async fn save(services: &Services, provider: &provider::Model, model: &str, quirks: &Quirks) {
     const SAVE: &str = "
         INSERT INTO model_quirks SELECT id, $3, version, $4::jsonb, now() FROM provider WHERE id = $1 AND version = $2
         ON CONFLICT (provider_id, model) DO UPDATE

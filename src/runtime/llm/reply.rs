@@ -7,24 +7,24 @@ use super::message::TYPICAL_BYTES_PER_TOKEN;
 use crate::base::json;
 use crate::model::tariff::Usage;
 
-pub const MAX_CALLS: usize = 64;
+pub(super) const MAX_CALLS: usize = 64;
 
 #[derive(Default)]
-pub struct Reply {
-    pub text: String,
+pub(crate) struct Reply {
+    pub(crate) text: String,
     /// Where the last message starts in `text`. A model may comment on its work in earlier ones.
-    pub last_message_at: usize,
-    pub reasoning: Option<Reasoning>,
+    pub(super) last_message_at: usize,
+    pub(crate) reasoning: Option<Reasoning>,
     /// How much reasoning has streamed, for when the provider does not get to count it.
-    pub reasoning_bytes: usize,
-    pub calls: Vec<RequestedCall>,
-    pub tokens: ReportedTokens,
+    pub(super) reasoning_bytes: usize,
+    pub(crate) calls: Vec<RequestedCall>,
+    pub(crate) tokens: ReportedTokens,
     /// `None` until the provider says why the model stopped.
-    pub stop: Option<StopReason>,
+    pub(crate) stop: Option<StopReason>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum StopReason {
+pub(crate) enum StopReason {
     /// The model chose to stop, with an answer or with tool calls.
     Natural,
     OutputLimit,
@@ -36,26 +36,26 @@ pub enum StopReason {
 }
 
 #[derive(Default)]
-pub struct RequestedCall {
+pub(crate) struct RequestedCall {
     /// The provider's number for the call, which its later pieces repeat.
-    pub index: i64,
-    pub id: String,
-    pub name: String,
+    pub(crate) index: i64,
+    pub(crate) id: String,
+    pub(crate) name: String,
     /// As the model wrote them, which may not be JSON.
-    pub arguments: String,
+    pub(crate) arguments: String,
 }
 
 /// By the provider's count. Input includes cached tokens, and output includes thinking.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct ReportedTokens {
-    pub input: Option<i64>,
-    pub output: Option<i64>,
+pub(crate) struct ReportedTokens {
+    pub(crate) input: Option<i64>,
+    pub(crate) output: Option<i64>,
 }
 
 /// What a model wants back with a step in order to keep its train of thought. Only its own API can read it.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reasoning {
+pub(crate) enum Reasoning {
     Chat(ChatReasoning),
     /// The step's output items, since their order matters.
     Responses(Vec<Value>),
@@ -65,20 +65,20 @@ pub enum Reasoning {
 
 /// Chat completions has no place for reasoning, so each vendor has found its own.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct ChatReasoning {
+pub(crate) struct ChatReasoning {
     /// Fields of the message.
-    pub fields: Map<String, Value>,
+    pub(crate) fields: Map<String, Value>,
     /// Fields of each tool call.
-    pub call_fields: Vec<Map<String, Value>>,
+    pub(super) call_fields: Vec<Map<String, Value>>,
     /// Parts of the content that come before its text.
-    pub parts: Vec<Value>,
+    pub(crate) parts: Vec<Value>,
     /// The start of the text, in `<think>` tags.
-    pub tagged: String,
+    pub(crate) tagged: String,
 }
 
 impl ReportedTokens {
     /// Gemini and xAI leave thinking out of the output, and count it apart or only in the total.
-    pub fn of(input: &Value, output: &Value, thinking: &Value, total: &Value) -> Self {
+    pub(crate) fn of(input: &Value, output: &Value, thinking: &Value, total: &Value) -> Self {
         let input = input.as_i64();
         let thinking = thinking.as_i64().unwrap_or(0);
         let output =
@@ -87,7 +87,7 @@ impl ReportedTokens {
         Self { input, output: output.max(rest_of_total) }
     }
 
-    pub fn update(&mut self, newer: Self) {
+    pub(crate) fn update(&mut self, newer: Self) {
         self.input = newer.input.or(self.input);
         self.output = newer.output.or(self.output);
     }
@@ -95,27 +95,27 @@ impl ReportedTokens {
 
 impl Reply {
     /// Some servers follow the real reason with a routine one, so a natural stop never replaces another.
-    pub fn stop_with(&mut self, reason: StopReason) {
+    pub(super) fn stop_with(&mut self, reason: StopReason) {
         if matches!(self.stop, None | Some(StopReason::Natural)) {
             self.stop = Some(reason);
         }
     }
 
-    pub fn has_too_many_calls(&self) -> bool {
+    pub(super) fn has_too_many_calls(&self) -> bool {
         self.calls.len() > MAX_CALLS
     }
 
-    pub fn has_broken_call(&self) -> bool {
+    pub(super) fn has_broken_call(&self) -> bool {
         self.calls.iter().any(|call| json::parse(call.arguments.as_bytes()).is_err())
     }
 
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         let calls: usize = self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
         self.text.len() + self.reasoning_bytes + calls
     }
 
     /// A count that is missing is estimated, and one over what was held is clamped. Either marks the usage.
-    pub fn usage(&self, likely_input: i64, allowed: Usage) -> Usage {
+    pub(crate) fn usage(&self, likely_input: i64, allowed: Usage) -> Usage {
         let written = self.bytes();
         let input = self.tokens.input.filter(|tokens| *tokens > 0);
         let output = self.tokens.output.filter(|tokens| *tokens >= i64::from(written > 0));

@@ -22,42 +22,42 @@ const TEMPLATE_TOKENS: i64 = 512;
 const SMALLEST_RESPONSES_CAP: i64 = 16;
 const IMAGES_LEFT_OUT: &str = "\n[The result has images, which this model cannot be shown.]";
 
-pub struct Request<'a> {
-    pub api: Api,
-    pub model: &'a str,
-    pub system: &'a str,
-    pub messages: Vec<Cow<'a, ChatMessage>>,
-    pub tools: &'a [Tool],
-    pub format: Option<Format<'a>>,
-    pub cap_field: &'static str,
-    pub output_cap: i64,
-    pub sampling: Sampling,
+pub(crate) struct Request<'a> {
+    pub(crate) api: Api,
+    pub(crate) model: &'a str,
+    pub(crate) system: &'a str,
+    pub(crate) messages: Vec<Cow<'a, ChatMessage>>,
+    pub(crate) tools: &'a [Tool],
+    pub(crate) format: Option<Format<'a>>,
+    pub(super) cap_field: &'static str,
+    pub(crate) output_cap: i64,
+    pub(super) sampling: Sampling,
     /// An estimate of the input tokens.
-    pub likely_input: i64,
+    pub(super) likely_input: i64,
     target: &'a Model,
 }
 
 #[derive(Clone, Copy)]
-pub enum Format<'a> {
+pub(crate) enum Format<'a> {
     Schema(&'a Value),
     /// Any JSON object.
     Json,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Sampling {
-    pub temperature: Option<f64>,
-    pub reasoning_effort: Option<ReasoningEffort>,
+pub(crate) struct Sampling {
+    pub(crate) temperature: Option<f64>,
+    pub(crate) reasoning_effort: Option<ReasoningEffort>,
 }
 
 impl Sampling {
-    pub fn of(spec: &LlmSpec) -> Self {
+    pub(crate) fn of(spec: &LlmSpec) -> Self {
         Self { temperature: spec.temperature, reasoning_effort: spec.reasoning_effort }
     }
 }
 
 impl<'a> Request<'a> {
-    pub fn new(model: &'a Model, prompt: &'a Prompt, allowed_output: i64) -> Self {
+    pub(crate) fn new(model: &'a Model, prompt: &'a Prompt, allowed_output: i64) -> Self {
         let api = model.api();
         let tools = tools_for(model, prompt);
         let mut messages = messages_for(model, prompt);
@@ -84,7 +84,7 @@ impl<'a> Request<'a> {
         }
     }
 
-    pub fn has(&self, quirk: Quirk) -> bool {
+    pub(crate) fn has(&self, quirk: Quirk) -> bool {
         self.target.has(quirk)
     }
 }
@@ -113,7 +113,7 @@ fn format_for<'a>(model: &Model, prompt: &'a Prompt, tools: &[Tool]) -> Option<F
 }
 
 /// The output cap is lowered this far to make a request fit. Below it, older exchanges are dropped first.
-pub fn output_worth_keeping(model: &Model) -> i64 {
+pub(super) fn output_worth_keeping(model: &Model) -> i64 {
     model.quirks.context_tokens.map_or(OUTPUT_IN_UNKNOWN_CONTEXT, |context| context / OUTPUT_SHARE_OF_CONTEXT)
 }
 

@@ -8,13 +8,13 @@ use crate::features::agents::output_schema::{self, Outcome};
 use crate::model::failure::{Failure, Reason};
 use crate::model::ids::OrgId;
 
-pub enum SchemaCheck {
+pub(crate) enum SchemaCheck {
     Fits(RawJson),
     /// What to tell the model about it.
     Unusable(String),
 }
 
-pub async fn read_answer(org_id: OrgId, schema: &Value, text: &str) -> Result<SchemaCheck, Failure> {
+pub(crate) async fn read_answer(org_id: OrgId, schema: &Value, text: &str) -> Result<SchemaCheck, Failure> {
     let text = text.trim();
     // Models fence JSON however they are asked not to.
     let unfenced = text.strip_prefix("```").and_then(|rest| rest.trim_start_matches("json").strip_suffix("```"));

@@ -26,14 +26,14 @@ const MAX_WORKAROUNDS: u32 = 24;
 
 /// How often a request is sent again after a transient failure.
 #[derive(Clone, Copy)]
-pub struct RetryPolicy {
+pub(crate) struct RetryPolicy {
     retries: usize,
     /// A provider that asks for a longer wait is not tried again.
     longest_wait: Duration,
 }
 
 impl RetryPolicy {
-    pub const NONE: Self = Self { retries: 0, longest_wait: Duration::ZERO };
+    pub(super) const NONE: Self = Self { retries: 0, longest_wait: Duration::ZERO };
     const BEFORE_A_FALLBACK: Self = Self { retries: 1, longest_wait: Duration::from_secs(2) };
     const FULL: Self = Self { retries: 3, longest_wait: Duration::from_secs(60) };
 
@@ -44,17 +44,17 @@ impl RetryPolicy {
     }
 }
 
-pub struct Step {
-    pub reply: Reply,
+pub(crate) struct Step {
+    pub(crate) reply: Reply,
     /// The id of the model that answered.
-    pub author: Uuid,
-    pub output_cap: i64,
+    pub(crate) author: Uuid,
+    pub(crate) output_cap: i64,
 }
 
 impl Step {
     /// Whether the model stopped because its context was full, and not at the output cap. Most servers give one stop
     /// reason for both, so the token counts have to tell.
-    pub fn filled_context(&self) -> bool {
+    pub(super) fn filled_context(&self) -> bool {
         let counts = self.reply.tokens.input.zip(self.reply.tokens.output);
         // Contexts come in multiples of 256 tokens, and the last token may or may not be counted.
         let stopped_short = counts.is_some_and(|(input, output)| {
@@ -65,16 +65,21 @@ impl Step {
     }
 }
 
-pub struct StepError {
+pub(crate) struct StepError {
     /// In Portico's words, for the caller. The provider's own can quote the prompt or the owner's set-up.
-    pub cause: String,
+    pub(crate) cause: String,
     /// The provider's own message, less its secrets. Only the owner reads it.
-    pub detail: String,
+    pub(crate) detail: String,
     may_fall_back: bool,
 }
 
 /// The first of `models` that answers takes the step, and is moved to the front for the run's later steps.
-pub async fn take(models: &mut [Model], prompt: &Prompt, sink: Sink<'_>, services: &Services) -> Result<Step, Failure> {
+pub(crate) async fn take(
+    models: &mut [Model],
+    prompt: &Prompt,
+    sink: Sink<'_>,
+    services: &Services,
+) -> Result<Step, Failure> {
     let mut failures = Vec::new();
     for index in 0..models.len() {
         let retries = if index + 1 == models.len() { RetryPolicy::FULL } else { RetryPolicy::BEFORE_A_FALLBACK };
@@ -107,7 +112,7 @@ pub async fn take(models: &mut [Model], prompt: &Prompt, sink: Sink<'_>, service
 
 /// Takes the step on one model. A refusal that has a workaround is sent again at once, and a transient failure after a
 /// wait.
-pub async fn take_with(
+pub(super) async fn take_with(
     model: &mut Model,
     prompt: &Prompt,
     sink: Sink<'_>,

@@ -4,10 +4,10 @@
 use super::reply::{Reply, StopReason};
 
 const OPEN: &str = "<think>";
-pub const CLOSE: &str = "</think>";
+pub(crate) const CLOSE: &str = "</think>";
 
 #[derive(Default)]
-pub struct ThinkTags {
+pub(crate) struct ThinkTags {
     state: ParseState,
     /// Everything that has been kept out of the answer.
     held: String,
@@ -27,16 +27,16 @@ enum ParseState {
 }
 
 impl ThinkTags {
-    pub fn new(template_opens: bool) -> Self {
+    pub(crate) fn new(template_opens: bool) -> Self {
         Self { template_opens, ..Self::default() }
     }
 
-    pub fn template_opens(&self) -> bool {
+    pub(super) fn template_opens(&self) -> bool {
         self.template_opens
     }
 
     /// Takes any reasoning out of the text that follows the first `shown` bytes.
-    pub fn filter(&mut self, shown: usize, reply: &mut Reply) {
+    pub(crate) fn filter(&mut self, shown: usize, reply: &mut Reply) {
         if self.state != ParseState::Answering {
             let piece = reply.text.split_off(shown);
             self.read(&piece, reply);
@@ -88,20 +88,20 @@ impl ThinkTags {
 
     /// Whether the text has a closing tag with no opening one, so that all before it was reasoning. A tag inside code
     /// or a sentence is only being mentioned, and does not count.
-    pub fn ends_unopened_reasoning(&self, reply: &Reply) -> bool {
+    pub(super) fn ends_unopened_reasoning(&self, reply: &Reply) -> bool {
         let Some((before, _)) = reply.text.split_once(CLOSE) else { return false };
         let is_named = before.matches('`').count() % 2 == 1 || before.ends_with([' ', '"', '\'']);
         self.held.is_empty() && reply.reasoning_bytes == 0 && !before.contains(OPEN) && !is_named
     }
 
     /// Reads the whole text again, as reasoning from its start.
-    pub fn reread_as_opened(&mut self, reply: &mut Reply) {
+    pub(super) fn reread_as_opened(&mut self, reply: &mut Reply) {
         *self = Self::new(true);
         self.filter(0, reply);
     }
 
     /// Gives the reasoning with its tags.
-    pub fn finish(&mut self, reply: &mut Reply) -> String {
+    pub(crate) fn finish(&mut self, reply: &mut Reply) -> String {
         if self.template_opens && self.state == ParseState::Thinking && reply.stop == Some(StopReason::Natural) {
             // It came to its end with no closing tag, so it was the answer after all.
             self.template_opens = false;

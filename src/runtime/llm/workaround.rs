@@ -74,7 +74,7 @@ const REASONING_NAMES: [&str; 8] = [
 
 /// A change to how a model's requests are written. What is learned is stored once a request goes through with it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Workaround {
+pub(crate) enum Workaround {
     /// Toggles a quirk that picks between two choices, such as two APIs.
     Switch(Quirk),
     /// Sets a quirk for every run on this model.
@@ -91,7 +91,7 @@ pub enum Workaround {
 
 impl Workaround {
     /// Gives false if it was in force already, so that sending the request again would not help.
-    pub fn apply(self, model: &mut Model, prompt: &Prompt, switched: &mut BTreeSet<Quirk>) -> bool {
+    pub(crate) fn apply(self, model: &mut Model, prompt: &Prompt, switched: &mut BTreeSet<Quirk>) -> bool {
         match self {
             Self::Switch(quirk) => {
                 switched.insert(quirk);
@@ -112,18 +112,18 @@ impl Workaround {
 }
 
 /// A request, and why it was refused.
-pub struct RefusedRequest<'a> {
-    pub model: &'a Model,
-    pub prompt: &'a Prompt,
-    pub request: &'a Request<'a>,
-    pub refusal: &'a Refusal,
+pub(crate) struct RefusedRequest<'a> {
+    pub(crate) model: &'a Model,
+    pub(crate) prompt: &'a Prompt,
+    pub(crate) request: &'a Request<'a>,
+    pub(crate) refusal: &'a Refusal,
     /// What this step has switched already.
-    pub switched: &'a BTreeSet<Quirk>,
+    pub(crate) switched: &'a BTreeSet<Quirk>,
 }
 
 impl RefusedRequest<'_> {
     /// A refusal can name several things, as when tools are refused on one API. The first match below wins.
-    pub fn workaround(&self) -> Option<Workaround> {
+    pub(super) fn workaround(&self) -> Option<Workaround> {
         match self.refusal.cause() {
             Cause::TooLong => self.length(),
             Cause::Credentials if self.mentions(&["responses"]) => self.api(),
@@ -144,7 +144,7 @@ impl RefusedRequest<'_> {
     }
 
     /// What to tell the caller if the refusal cannot be worked around.
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         if self.request.tools.is_empty() || self.refusal.cause() == Cause::TooLong {
             self.refusal.summary()
         } else if self.has_too_many_tools() {

@@ -14,30 +14,30 @@ const MAX_HEADERS: usize = 100;
 
 /// What a tool's own schema says about its calls. Most tools need none.
 #[derive(Default)]
-pub struct ArgumentRules {
+pub(crate) struct ArgumentRules {
     /// The server's name for each argument that the model knows by another.
-    pub renamed: HashMap<String, String>,
-    pub mirrored: Vec<Mirrored>,
+    pub(crate) renamed: HashMap<String, String>,
+    pub(super) mirrored: Vec<Mirrored>,
 }
 
 /// An argument that revision 2026-07-28 repeats in a header, for gateways to route by.
-pub struct Mirrored {
+pub(crate) struct Mirrored {
     path: Vec<String>,
     header: HeaderName,
 }
 
 impl ArgumentRules {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.renamed.is_empty() && self.mirrored.is_empty()
     }
 
     /// Roughly what keeping them takes.
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         let paths = self.mirrored.iter().flat_map(|mirrored| &mirrored.path);
         self.renamed.values().chain(paths).map(|name| name.len() + 128).sum()
     }
 
-    pub fn headers(&self, arguments: &Arguments) -> HeaderMap {
+    pub(crate) fn headers(&self, arguments: &Arguments) -> HeaderMap {
         if self.mirrored.is_empty() {
             return HeaderMap::new();
         }
@@ -52,7 +52,7 @@ impl ArgumentRules {
 }
 
 /// `None` if an annotation is invalid, for which the specification has a client leave the tool out.
-pub fn mirrored(schema: &Value) -> Option<Vec<Mirrored>> {
+pub(super) fn mirrored(schema: &Value) -> Option<Vec<Mirrored>> {
     let annotations = count_annotations(schema);
     if annotations > MAX_HEADERS {
         return None;

@@ -25,7 +25,7 @@ pub struct Image {
 }
 
 /// A block by what it holds, which is not always what its `type` says.
-pub enum Block<'a> {
+pub(crate) enum Block<'a> {
     Text(Cow<'a, str>),
     /// The bytes are empty if they could not be decoded.
     Image(Vec<u8>),
@@ -40,7 +40,7 @@ pub enum Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    pub fn read(block: &'a Value) -> Self {
+    pub(crate) fn read(block: &'a Value) -> Self {
         let resource = &block["resource"];
         if let Some(text) = block.as_str().or(block["text"].as_str()).or(resource["text"].as_str()) {
             return Self::Text(text.into());
@@ -66,7 +66,7 @@ impl<'a> Block<'a> {
     }
 
     /// What the model reads. An image goes into `images`, and the text refers to it.
-    pub fn into_text(self, images: &mut Images) -> String {
+    pub(super) fn into_text(self, images: &mut Images) -> String {
         match self {
             Self::Text(text) => text.into_owned(),
             Self::Image(bytes) => match images.add(bytes) {
@@ -89,8 +89,8 @@ fn decode(data: &str) -> Option<Vec<u8>> {
 }
 
 #[derive(Default)]
-pub struct Images {
-    pub kept: Vec<Image>,
+pub(crate) struct Images {
+    pub(crate) kept: Vec<Image>,
     bytes: usize,
 }
 

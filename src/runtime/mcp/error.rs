@@ -10,7 +10,7 @@ use crate::base::outbound::HttpError;
 
 /// Each reads as a cause. None quotes the URL, and only `Refused` has the server's words, which need redacting.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum McpError {
+pub(crate) enum McpError {
     #[error(transparent)]
     Network(#[from] HttpError),
     #[error("it refused the connector's credentials")]
@@ -42,14 +42,14 @@ pub enum McpError {
 }
 
 impl McpError {
-    pub fn refused(code: ErrorCode, message: impl Into<String>) -> Self {
+    pub(crate) fn refused(code: ErrorCode, message: impl Into<String>) -> Self {
         match code {
             ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => Self::NoCommonRevision,
             code => Self::Refused { code, message: message.into() },
         }
     }
 
-    pub fn of_status(status: StatusCode) -> Self {
+    pub(crate) fn of_status(status: StatusCode) -> Self {
         match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Self::Unauthorized,
             StatusCode::NOT_FOUND => Self::NotFound,
@@ -59,7 +59,7 @@ impl McpError {
     }
 
     /// Whether the request was stopped before any MCP server could see it.
-    pub fn never_arrived(&self) -> bool {
+    pub(super) fn never_arrived(&self) -> bool {
         matches!(
             self,
             Self::Network(HttpError::Unreachable | HttpError::AddressRefused) | Self::Redirect(301 | 307 | 308)

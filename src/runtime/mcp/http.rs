@@ -25,25 +25,25 @@ const MAX_PAGE_BYTES: usize = 16 << 20;
 /// A server chooses how soon a closed stream is asked for again, but it cannot make Portico spin.
 const MIN_RETRY_MILLIS: u64 = 100;
 const SESSION_HEADER: &str = "mcp-session-id";
-pub const EVENT_STREAM: &str = "text/event-stream";
+pub(super) const EVENT_STREAM: &str = "text/event-stream";
 
-pub type Events = BoxStream<'static, Result<Sse, SseError>>;
+pub(crate) type Events = BoxStream<'static, Result<Sse, SseError>>;
 type ProtocolHeaders = HashMap<HeaderName, HeaderValue>;
 type TransportError = StreamableHttpError<McpError>;
 
 /// A connector's server, and the headers that every request to it has.
 #[derive(Clone)]
-pub struct Endpoint {
-    pub client: Client,
-    pub url: Url,
-    pub headers: HeaderMap,
+pub(crate) struct Endpoint {
+    pub(crate) client: Client,
+    pub(crate) url: Url,
+    pub(crate) headers: HeaderMap,
     /// The memory budget of the run that the session is for. It is carried here because rmcp makes its requests from a
     /// task of its own.
-    pub memory: Carried,
+    pub(crate) memory: Carried,
 }
 
 impl Endpoint {
-    pub fn request(&self, method: Method) -> RequestBuilder {
+    pub(crate) fn request(&self, method: Method) -> RequestBuilder {
         self.client.request(method, self.url.clone()).headers(self.headers.clone())
     }
 
@@ -149,7 +149,7 @@ impl StreamableHttpClient for Endpoint {
 }
 
 /// Any status but a success is an error.
-pub async fn send(request: RequestBuilder, has_session: bool) -> Result<Response, McpError> {
+pub(crate) async fn send(request: RequestBuilder, has_session: bool) -> Result<Response, McpError> {
     let response = request.send().await?;
     let status = response.status();
     if status.is_success() {
@@ -174,12 +174,12 @@ pub async fn send(request: RequestBuilder, has_session: bool) -> Result<Response
     })
 }
 
-pub fn is_event_stream(response: &Response) -> bool {
+pub(super) fn is_event_stream(response: &Response) -> bool {
     let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     media_type.is_some_and(|media_type| media_type.to_ascii_lowercase().starts_with(EVENT_STREAM))
 }
 
-pub fn events(response: Response, max_bytes: usize) -> Events {
+pub(crate) fn events(response: Response, max_bytes: usize) -> Events {
     outbound::events_by(SseStream::from_bytes_stream, outbound::bounded_stream(response, max_bytes), max_bytes).boxed()
 }
 

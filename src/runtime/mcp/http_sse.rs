@@ -15,14 +15,14 @@ use super::wire;
 /// For all the answers of a session. When it is reached, the next call opens another.
 const MAX_STREAM_BYTES: usize = 32 << 20;
 
-pub struct HttpSse {
+pub(crate) struct HttpSse {
     inbox: Endpoint,
     events: Events,
     in_handshake: bool,
 }
 
 impl HttpSse {
-    pub async fn connect(endpoint: &Endpoint) -> Result<Self, McpError> {
+    pub(crate) async fn connect(endpoint: &Endpoint) -> Result<Self, McpError> {
         let response = http::send(endpoint.request(Method::GET).header(ACCEPT, http::EVENT_STREAM), false).await?;
         if !http::is_event_stream(&response) {
             return Err(McpError::NotMcp);

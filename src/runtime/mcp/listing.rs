@@ -19,7 +19,7 @@ use crate::base::json;
 use crate::base::outbound::HttpError;
 use crate::base::redact::Redactor;
 
-pub const LIST_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const LIST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_LIST_MIB: usize = 32;
 /// Keeping a tool takes about this much beside its text, which also bounds their number.
 const TOOL_OVERHEAD_BYTES: usize = 2 << 10;
@@ -33,46 +33,46 @@ const MAX_NAME_BYTES: usize = 256;
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
-pub struct Tool {
-    pub name: String,
-    pub description: String,
+pub(crate) struct Tool {
+    pub(crate) name: String,
+    pub(crate) description: String,
     #[schema(value_type = Object)]
-    pub input_schema: Arc<Value>,
+    pub(crate) input_schema: Arc<Value>,
     /// Only if its server says so.
     #[serde(skip)]
-    pub is_destructive: bool,
+    pub(crate) is_destructive: bool,
     /// The server's name for each argument that the schema has under another.
     #[serde(skip)]
-    pub renamed: HashMap<String, String>,
+    pub(crate) renamed: HashMap<String, String>,
     /// Roughly what keeping it takes.
     #[serde(skip)]
-    pub bytes: usize,
+    pub(crate) bytes: usize,
 }
 
 impl Tool {
-    pub fn total_bytes(tools: &[Self]) -> usize {
+    pub(crate) fn total_bytes(tools: &[Self]) -> usize {
         tools.iter().map(|tool| tool.bytes).sum()
     }
 }
 
 /// What the lists of one agent's connectors take together.
 #[derive(Default)]
-pub struct ToolMemory(AtomicUsize);
+pub(crate) struct ToolMemory(AtomicUsize);
 
 impl ToolMemory {
     /// Whether there is room for this list too.
-    pub fn admit(&self, tools: &[Tool]) -> bool {
+    pub(crate) fn admit(&self, tools: &[Tool]) -> bool {
         let grown = |used: usize| Some(used + Tool::total_bytes(tools)).filter(|total| *total <= 2 * MAX_PARSED_BYTES);
         self.0.try_update(Ordering::Relaxed, Ordering::Relaxed, grown).is_ok()
     }
 }
 
-pub struct Listing {
-    pub tools: Vec<Tool>,
+pub(crate) struct Listing {
+    pub(crate) tools: Vec<Tool>,
     /// By tool.
-    pub rules: HashMap<String, ArgumentRules>,
+    pub(crate) rules: HashMap<String, ArgumentRules>,
     /// Where the next page starts. `None` after the last.
-    pub cursor: Option<String>,
+    pub(crate) cursor: Option<String>,
     redactor: Arc<Redactor>,
     deadline: Instant,
     names: HashSet<String>,
@@ -106,7 +106,7 @@ struct Listed<'a> {
 }
 
 impl Listing {
-    pub fn new(redactor: Arc<Redactor>) -> Self {
+    pub(crate) fn new(redactor: Arc<Redactor>) -> Self {
         Self {
             tools: Vec::new(),
             rules: HashMap::new(),
@@ -122,7 +122,7 @@ impl Listing {
     }
 
     /// A large page takes a while, so call this where blocking is allowed.
-    pub fn with_page(mut self, text: &str, protocol: Protocol) -> Result<Self, McpError> {
+    pub(super) fn with_page(mut self, text: &str, protocol: Protocol) -> Result<Self, McpError> {
         let page: Page = serde_json::from_str(text).map_err(|_| McpError::NotMcp)?;
         let tools_before = self.tools.len();
         for listed in page.tools {

@@ -23,11 +23,11 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use self::arguments::ArgumentRules;
-pub use self::content::Image;
+pub(crate) use self::content::Image;
 use self::error::McpError;
 use self::http::Endpoint;
 use self::listing::{LIST_TIMEOUT, Listing};
-pub use self::listing::{Tool, ToolMemory};
+pub(crate) use self::listing::{Tool, ToolMemory};
 pub use self::result::ToolResult;
 use self::session::{Protocol, Session};
 use crate::base::cache::sync::Cache;
@@ -63,8 +63,8 @@ static RULES: LazyLock<Cache<Key, RulesByTool>> = LazyLock::new(|| {
 });
 
 /// The session is opened when it is first needed, and closed when this is dropped.
-pub struct Connection {
-    pub connector: connector::Model,
+pub(crate) struct Connection {
+    pub(crate) connector: connector::Model,
     url: Url,
     /// The connector's, and the run's trace.
     headers: HeaderMap,
@@ -80,7 +80,7 @@ enum RequestError {
 
 impl Connection {
     /// One redactor serves them all, since one server may have been handed another's credential.
-    pub fn prepare(
+    pub(crate) fn prepare(
         connectors: Vec<connector::Model>,
         master_key: &MasterKey,
         outbound: &Outbound,
@@ -112,17 +112,17 @@ impl Connection {
     }
 
     /// The error is a cause, such as "it did not answer in time".
-    pub async fn open(&self) -> Result<(), String> {
+    pub(crate) async fn open(&self) -> Result<(), String> {
         self.session(None).await.map(drop).map_err(|error| self.explain(&error))
     }
 
     /// Their schemas are in a shape that every model API takes.
-    pub async fn tools(&self) -> Result<Vec<Tool>, String> {
+    pub(crate) async fn tools(&self) -> Result<Vec<Tool>, String> {
         self.list().await.map(|(tools, _)| tools).map_err(|error| self.explain(&error))
     }
 
     /// The tool runs at most once. A call is sent again only if the server turned it away before running it.
-    pub async fn call(&self, tool: &str, arguments: Arguments) -> ToolResult {
+    pub(crate) async fn call(&self, tool: &str, arguments: Arguments) -> ToolResult {
         let call = async {
             let first = self.send_call(tool, arguments.clone()).await;
             if !matches!(first, Err(RequestError::Failed(McpError::HeaderMismatch))) {
@@ -231,7 +231,7 @@ impl Connection {
     }
 }
 
-pub fn unreachable(cause: &str) -> ToolResult {
+pub(crate) fn unreachable(cause: &str) -> ToolResult {
     ToolResult::failure(format!("The tool's server could not be used: {cause}. Nothing was done."))
 }
 

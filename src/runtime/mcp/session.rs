@@ -24,7 +24,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Protocol {
+pub(crate) enum Protocol {
     /// 2026-07-28, which starts with `server/discover` and has no sessions.
     Stateless,
     /// 2025-03-26 to 2025-11-25, which start with `initialize`.
@@ -34,14 +34,14 @@ pub enum Protocol {
 }
 
 /// It is closed when it is dropped.
-pub struct Session {
-    pub protocol: Protocol,
+pub(crate) struct Session {
+    pub(crate) protocol: Protocol,
     service: RunningService<RoleClient, ClientConfig>,
 }
 
 impl Session {
     /// Starts with what the server spoke last time, if that is known.
-    pub async fn open(endpoint: &Endpoint, known: Option<Protocol>) -> Result<Self, McpError> {
+    pub(crate) async fn open(endpoint: &Endpoint, known: Option<Protocol>) -> Result<Self, McpError> {
         if let Some(protocol) = known {
             let started = Self::start(endpoint, protocol, HANDSHAKE_TIMEOUT).await;
             if matches!(started, Ok(_) | Err(McpError::Network(_))) {
@@ -93,12 +93,12 @@ impl Session {
         within(limit, Box::pin(handshake)).await
     }
 
-    pub fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.service.is_transport_closed()
     }
 
     /// Gives the result as JSON text. Dropping the future cancels the request.
-    pub async fn request(self: &Arc<Self>, request: ClientRequest) -> Result<String, McpError> {
+    pub(crate) async fn request(self: &Arc<Self>, request: ClientRequest) -> Result<String, McpError> {
         let sent = self.service.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
         let mut cancel = CancelOnDrop { session: self.clone(), id: Some(sent.id.clone()) };
         let answer = sent.await_response().await;
@@ -110,7 +110,7 @@ impl Session {
     }
 
     /// Whether the server turned a request away, without running it, because it does not know this session.
-    pub async fn was_lost(self: &Arc<Self>, error: &McpError) -> bool {
+    pub(super) async fn was_lost(self: &Arc<Self>, error: &McpError) -> bool {
         match error {
             McpError::SessionLost => true,
             // If a ping is refused too, it is the session that the server objects to, and not the request.

@@ -14,31 +14,31 @@ use crate::base::json;
 use crate::features::connectors::arguments::Arguments;
 
 #[derive(Deserialize)]
-pub struct Response {
-    pub id: Option<RequestId>,
+pub(crate) struct Response {
+    pub(crate) id: Option<RequestId>,
     result: Option<Box<RawValue>>,
-    pub error: Option<RpcError>,
+    pub(crate) error: Option<RpcError>,
 }
 
 #[derive(Deserialize)]
-pub struct RpcError {
-    pub code: ErrorCode,
+pub(crate) struct RpcError {
+    pub(crate) code: ErrorCode,
     #[serde(default)]
-    pub message: String,
+    pub(crate) message: String,
 }
 
 impl Response {
     /// `None` for anything else, such as a notification.
-    pub fn read(text: &str) -> Option<Self> {
+    pub(crate) fn read(text: &str) -> Option<Self> {
         let response: Self = serde_json::from_str(&without_lone_surrogates(text)).ok()?;
         (response.result.is_some() || response.error.is_some()).then_some(response)
     }
 
-    pub fn failure(id: RequestId, message: String) -> Self {
+    pub(crate) fn failure(id: RequestId, message: String) -> Self {
         Self { id: Some(id), result: None, error: Some(RpcError { code: ErrorCode::INTERNAL_ERROR, message }) }
     }
 
-    pub fn for_rmcp(&self, is_handshake: bool) -> String {
+    pub(super) fn for_rmcp(&self, is_handshake: bool) -> String {
         let result = self.result.as_deref().map_or("null", RawValue::get);
         let (field, value) = match &self.error {
             Some(error) => ("error", json!({"code": error.code, "message": error.message}).to_string()),
@@ -50,12 +50,12 @@ impl Response {
 }
 
 /// An event's data, which may also be a request or a notification.
-pub fn event_for_rmcp(data: String, is_handshake: bool) -> String {
+pub(super) fn event_for_rmcp(data: String, is_handshake: bool) -> String {
     Response::read(&data).map_or(data, |response| response.for_rmcp(is_handshake))
 }
 
 /// A message as it is posted. A call's arguments are written exactly as they are kept.
-pub fn body(message: &ClientJsonRpcMessage) -> Result<Box<RawValue>, McpError> {
+pub(crate) fn body(message: &ClientJsonRpcMessage) -> Result<Box<RawValue>, McpError> {
     let write = || {
         let body = to_raw_value(message)?;
         let ClientJsonRpcMessage::Request(request) = message else { return Ok(body) };
@@ -69,7 +69,7 @@ pub fn body(message: &ClientJsonRpcMessage) -> Result<Box<RawValue>, McpError> {
     write().map_err(|_| McpError::NotMcp)
 }
 
-pub fn is_handshake(message: &ClientJsonRpcMessage) -> bool {
+pub(super) fn is_handshake(message: &ClientJsonRpcMessage) -> bool {
     let ClientJsonRpcMessage::Request(request) = message else { return false };
     matches!(request.request, ClientRequest::InitializeRequest(_) | ClientRequest::DiscoverRequest(_))
 }

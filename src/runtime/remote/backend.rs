@@ -27,12 +27,12 @@ use crate::runtime::Services;
 use crate::store::entity::agent;
 
 /// What a backend needs of its agent, which may not be stored yet.
-pub struct AgentRef<'a> {
-    pub org_id: OrgId,
-    pub agent_id: AgentId,
-    pub version: i32,
-    pub set_by_operator: bool,
-    pub sealed_secrets: Option<&'a [u8]>,
+pub(crate) struct AgentRef<'a> {
+    pub(crate) org_id: OrgId,
+    pub(crate) agent_id: AgentId,
+    pub(crate) version: i32,
+    pub(crate) set_by_operator: bool,
+    pub(crate) sealed_secrets: Option<&'a [u8]>,
 }
 
 impl<'a> From<&'a agent::Model> for AgentRef<'a> {
@@ -47,15 +47,15 @@ impl<'a> From<&'a agent::Model> for AgentRef<'a> {
     }
 }
 
-pub struct Backend {
-    pub agent_id: AgentId,
+pub(crate) struct Backend {
+    pub(crate) agent_id: AgentId,
     agent_version: i32,
-    pub url: Url,
-    pub card_url: Option<Url>,
+    pub(crate) url: Url,
+    pub(crate) card_url: Option<Url>,
     /// It differs whenever a setting or a stored secret does.
-    pub settings_id: Uuid,
-    pub dialect: Dialect,
-    pub breaker: Arc<Mutex<Breaker>>,
+    pub(super) settings_id: Uuid,
+    pub(crate) dialect: Dialect,
+    pub(crate) breaker: Arc<Mutex<Breaker>>,
     trust: UrlTrust,
     spec: RemoteSpec,
     /// `None` if they cannot be decrypted.
@@ -65,19 +65,19 @@ pub struct Backend {
 }
 
 /// A backend whose credentials have been read.
-pub struct Connection<'a> {
-    pub backend: &'a Backend,
+pub(crate) struct Connection<'a> {
+    pub(crate) backend: &'a Backend,
     headers: Vec<(String, String)>,
     secrets: Vec<String>,
 }
 
 impl Backend {
-    pub fn of(spec: &RemoteSpec, agent_ref: &AgentRef, services: &Services) -> Result<Self> {
+    pub(crate) fn of(spec: &RemoteSpec, agent_ref: &AgentRef, services: &Services) -> Result<Self> {
         Self::in_catalog(&services.catalog.current(), spec, agent_ref, services)
     }
 
     /// The backend as it last was with this [`Self::id`], which the operator's file may no longer give it.
-    pub fn as_it_was(id: Uuid, spec: &RemoteSpec, agent_ref: &AgentRef, services: &Services) -> Option<Self> {
+    pub(super) fn as_it_was(id: Uuid, spec: &RemoteSpec, agent_ref: &AgentRef, services: &Services) -> Option<Self> {
         let history = services.catalog.history().into_iter();
         let mut backends = history.filter_map(|catalog| Self::in_catalog(&catalog, spec, agent_ref, services).ok());
         backends.find(|backend| backend.id() == id)
@@ -122,16 +122,16 @@ impl Backend {
     }
 
     /// Names the backend in stored aliases, so that another URL starts afresh.
-    pub fn id(&self) -> Uuid {
+    pub(crate) fn id(&self) -> Uuid {
         fingerprint(&[self.url.as_str().as_bytes()])
     }
 
-    pub fn protocol_version(&self) -> Option<Version> {
+    pub(crate) fn protocol_version(&self) -> Option<Version> {
         self.spec.protocol_version
     }
 
     /// Tells the circuit breaker how a call ended.
-    pub fn note(&self, answered: bool) {
+    pub(crate) fn note(&self, answered: bool) {
         let mut breaker = self.breaker.lock();
         breaker.note(answered, Instant::now());
         if !answered {
@@ -140,7 +140,7 @@ impl Backend {
     }
 
     /// The URL, less a trailing slash, plus `suffix`.
-    pub fn below(&self, suffix: &str) -> Url {
+    pub(crate) fn below(&self, suffix: &str) -> Url {
         let mut url = self.url.clone();
         url.set_path(&format!("{}{suffix}", self.url.path().trim_end_matches('/')));
         url
@@ -148,7 +148,7 @@ impl Backend {
 
     /// Reads the credentials, and makes no request. `None` while a token cannot be read: the user id never stands in
     /// for it. `session` goes in the session header.
-    pub async fn connect(&self, session: impl Into<Uuid>) -> Option<Connection<'_>> {
+    pub(crate) async fn connect(&self, session: impl Into<Uuid>) -> Option<Connection<'_>> {
         let session: Uuid = session.into();
         let stored = self.secrets.as_ref()?;
         let token = match &self.token_file {
@@ -179,13 +179,13 @@ impl Backend {
 
 impl Connection<'_> {
     /// `url` must have the backend's origin.
-    pub fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, HttpError> {
+    pub(crate) fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, HttpError> {
         let request = self.backend.outbound.request(self.backend.trust, method, url)?;
         Ok(self.headers.iter().fold(request, |request, (name, value)| request.header(name.trim(), value.trim())))
     }
 
     /// What must not show in anything that is relayed: the credentials, and where the backend is.
-    pub fn privacy(&self, endpoint: &Url, files: Option<FileLinks>) -> Privacy {
+    pub(crate) fn privacy(&self, endpoint: &Url, files: Option<FileLinks>) -> Privacy {
         let mut hidden = Vec::from_iter(self.secrets.iter().map(|secret| (secret.clone(), Kind::Secret)));
         let set_by_operator = self.backend.trust == UrlTrust::Operator;
         hidden.extend(address_texts(&self.backend.url, set_by_operator));

@@ -29,9 +29,9 @@ pub struct Breaker {
 #[derive(Serialize, ToSchema)]
 pub struct Health {
     pub state: HealthState,
-    pub consecutive_failures: u32,
+    consecutive_failures: u32,
     /// While the circuit is open, how long until one call is let through.
-    pub retry_after_seconds: Option<u64>,
+    pub(crate) retry_after_seconds: Option<u64>,
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -55,7 +55,7 @@ impl Breaker {
     }
 
     /// Undoes the probe that was admitted at `then`, unless a call has ended since.
-    pub fn give_back(&mut self, then: Instant) {
+    pub(crate) fn give_back(&mut self, then: Instant) {
         if self.open_until == Some(then + PROBE_AFTER) {
             self.open_until = Some(then);
         }
@@ -70,7 +70,7 @@ impl Breaker {
         self.open_until = if failures >= OPEN_AFTER_FAILURES { Some(now + PROBE_AFTER) } else { None };
     }
 
-    pub fn note_failed_version(&mut self, agent_id: AgentId, version: i32) {
+    pub(super) fn note_failed_version(&mut self, agent_id: AgentId, version: i32) {
         self.failed_versions.insert(agent_id, version);
     }
 
@@ -96,20 +96,20 @@ impl Breaker {
 
 /// A call's permission to try the backend. If it is dropped unspent, as when the call is refused later in admission,
 /// the next call can be the probe.
-pub struct ProbePermit {
+pub(crate) struct ProbePermit {
     breaker: Option<Arc<Mutex<Breaker>>>,
     admitted_at: Instant,
 }
 
 impl ProbePermit {
     /// The error is how long the circuit stays open.
-    pub fn of(breaker: Arc<Mutex<Breaker>>) -> Result<Self, Duration> {
+    pub(crate) fn of(breaker: Arc<Mutex<Breaker>>) -> Result<Self, Duration> {
         let admitted_at = Instant::now();
         breaker.lock().admit(admitted_at)?;
         Ok(Self { breaker: Some(breaker), admitted_at })
     }
 
-    pub fn spend(mut self) {
+    pub(crate) fn spend(mut self) {
         self.breaker = None;
     }
 }
@@ -123,7 +123,7 @@ impl Drop for ProbePermit {
 }
 
 #[derive(Clone)]
-pub struct Breakers(Cache<(OrgId, Uuid), Arc<Mutex<Breaker>>>);
+pub(crate) struct Breakers(Cache<(OrgId, Uuid), Arc<Mutex<Breaker>>>);
 
 impl Default for Breakers {
     fn default() -> Self {
@@ -133,7 +133,7 @@ impl Default for Breakers {
 
 impl Breakers {
     /// An organization's agents share one if their settings are the same.
-    pub fn of(&self, agent_ref: &AgentRef, settings_id: Uuid) -> Arc<Mutex<Breaker>> {
+    pub(crate) fn of(&self, agent_ref: &AgentRef, settings_id: Uuid) -> Arc<Mutex<Breaker>> {
         let breaker = self.0.get_with((agent_ref.org_id, settings_id), Arc::<Mutex<Breaker>>::default);
         breaker.lock().reset_if_saved(agent_ref.agent_id, agent_ref.version);
         breaker

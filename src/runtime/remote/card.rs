@@ -11,34 +11,34 @@ use crate::base::json::items;
 use crate::protocol::hitl;
 use crate::protocol::version::Version;
 
-pub const MAX_CARD_BYTES: usize = 1 << 20;
-pub const CARD_PATH: &str = "/.well-known/agent-card.json";
+pub(crate) const MAX_CARD_BYTES: usize = 1 << 20;
+pub(crate) const CARD_PATH: &str = "/.well-known/agent-card.json";
 const OLD_CARD_PATH: &str = "/.well-known/agent.json";
 /// Each may cost a request to try.
 const MAX_INTERFACES: usize = 6;
 
 /// One way to call an agent, from its card, with the capabilities that the card states.
 #[derive(Debug, Clone)]
-pub struct Interface {
-    pub url: Url,
-    pub wire: Wire,
-    pub tenant: Option<String>,
-    pub streams: bool,
-    pub has_hitl: bool,
+pub(crate) struct Interface {
+    pub(crate) url: Url,
+    pub(crate) wire: Wire,
+    pub(crate) tenant: Option<String>,
+    pub(crate) streams: bool,
+    pub(super) has_hitl: bool,
     /// Whether the agent has been seen to answer a request for a task.
-    pub can_poll: bool,
+    pub(super) can_poll: bool,
 }
 
-pub struct Fetched {
+pub(crate) struct Fetched {
     /// The preferred one first. There is at least one.
-    pub offers: Vec<Interface>,
+    pub(super) offers: Vec<Interface>,
     /// It was found at the origin of a URL with a path, so it may describe another agent of the same host.
-    pub is_host_wide: bool,
+    pub(super) is_host_wide: bool,
     /// The card's skills, as the agent wrote them.
-    pub skills: Value,
+    pub(crate) skills: Value,
 }
 
-pub async fn fetch(connection: &Connection<'_>) -> Result<Fetched, ProbeResult> {
+pub(crate) async fn fetch(connection: &Connection<'_>) -> Result<Fetched, ProbeResult> {
     let mut statuses = Vec::new();
     for (url, is_host_wide) in card_urls(connection.backend) {
         let request = connection.request(Method::GET, &url).map(|request| request.header("a2a-version", "1.0"));
@@ -74,7 +74,7 @@ fn card_urls(backend: &Backend) -> Vec<(Url, bool)> {
 }
 
 /// JSON-RPC comes before HTTP+JSON, and 1.0 before 0.3. A relative URL is taken from `found_at`.
-pub fn read(card: &Value, found_at: &Url) -> Result<Vec<Interface>, String> {
+pub(crate) fn read(card: &Value, found_at: &Url) -> Result<Vec<Interface>, String> {
     let extensions = items(&card["capabilities"]["extensions"]);
     if let Some(needed) =
         extensions.iter().find(|extension| extension["required"] == true && extension["uri"] != hitl::URI)

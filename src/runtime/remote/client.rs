@@ -21,7 +21,7 @@ const MAX_BYTES: usize = 32 << 20;
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
-pub enum RpcError {
+pub(crate) enum RpcError {
     #[error(transparent)]
     Transport(#[from] HttpError),
     #[error("it answered HTTP {status}")]
@@ -33,16 +33,16 @@ pub enum RpcError {
     Rpc { code: i64, message: String },
 }
 
-pub type Events = BoxStream<'static, Result<StreamResponse, RpcError>>;
+pub(crate) type Events = BoxStream<'static, Result<StreamResponse, RpcError>>;
 
 impl Interface {
-    pub fn send_params(&self, message: &Message) -> RawObject {
+    pub(crate) fn send_params(&self, message: &Message) -> RawObject {
         [("message", if self.wire.version == Version::V1 { RawJson::of(message) } else { v03::message(message) })]
             .into()
     }
 
     /// Adds to a send's parameters whether its reply is to wait for the task to come to rest.
-    pub fn blocking(&self, mut params: RawObject, blocks: bool) -> RawObject {
+    pub(crate) fn blocking(&self, mut params: RawObject, blocks: bool) -> RawObject {
         let configuration = match self.wire.version {
             Version::V1 => json!({"returnImmediately": !blocks}),
             Version::V03 => json!({"blocking": blocks}),
@@ -56,14 +56,14 @@ fn task_params(task_id: &str) -> RawObject {
     [("id", json!(task_id))].into()
 }
 
-pub struct Client<'a> {
-    pub connection: &'a Connection<'a>,
-    pub interface: Interface,
-    pub asks_for_hitl: bool,
+pub(crate) struct Client<'a> {
+    pub(crate) connection: &'a Connection<'a>,
+    pub(crate) interface: Interface,
+    pub(crate) asks_for_hitl: bool,
 }
 
 impl Client<'_> {
-    pub async fn send(&self, message: &Message, metadata: RawObject) -> Result<Events, RpcError> {
+    pub(crate) async fn send(&self, message: &Message, metadata: RawObject) -> Result<Events, RpcError> {
         let mut params = self.interface.send_params(message);
         if !metadata.is_empty() {
             params.insert("metadata", metadata);
@@ -76,20 +76,20 @@ impl Client<'_> {
         events_of(self.post(Method::Send, params, "application/json").await?, self.interface.wire).await
     }
 
-    pub async fn subscribe(&self, task_id: &str) -> Result<Events, RpcError> {
+    pub(crate) async fn subscribe(&self, task_id: &str) -> Result<Events, RpcError> {
         self.stream(Method::Subscribe, task_params(task_id)).await
     }
 
-    pub async fn get(&self, task_id: &str) -> Result<Task, RpcError> {
+    pub(crate) async fn get(&self, task_id: &str) -> Result<Task, RpcError> {
         self.call(Method::Get, task_params(task_id), results::task).await?.ok_or(RpcError::Malformed)
     }
 
-    pub async fn cancel(&self, task_id: &str) -> Result<(), RpcError> {
+    pub(crate) async fn cancel(&self, task_id: &str) -> Result<(), RpcError> {
         self.call(Method::Cancel, task_params(task_id), drop).await
     }
 
     /// The id of the task that a message made. 0.3 has no list to look in.
-    pub async fn find(&self, context_id: &str, message_id: &str) -> Result<Option<String>, RpcError> {
+    pub(crate) async fn find(&self, context_id: &str, message_id: &str) -> Result<Option<String>, RpcError> {
         if self.interface.wire.version == Version::V03 {
             return Ok(None);
         }
@@ -143,7 +143,7 @@ impl Client<'_> {
 }
 
 /// The answer to a streaming call, which is plain JSON if it is an error or has only one event.
-pub async fn events_of(response: Response, wire: Wire) -> Result<Events, RpcError> {
+pub(crate) async fn events_of(response: Response, wire: Wire) -> Result<Events, RpcError> {
     let content_type = response.headers().get("content-type").map(|value| value.as_bytes()).unwrap_or_default();
     if !content_type.starts_with(b"text/event-stream") {
         let event = read_event(whole_body(response).await?, wire).await?;

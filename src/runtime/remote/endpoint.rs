@@ -20,7 +20,7 @@ const DENIAL_PHRASES: [&str; 5] = ["unauthorized", "unauthorised", "authenticat"
 
 /// What came of trying one way to call an agent, from the least promising to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reachability {
+pub(crate) enum Reachability {
     /// With this HTTP status, nothing that speaks A2A is at the URL.
     Absent(u16),
     /// It gave this HTTP status, or with none it broke the connection.
@@ -34,14 +34,14 @@ pub enum Reachability {
     Confirmed,
 }
 
-pub struct Found {
-    pub interface: Interface,
-    pub reachability: Reachability,
+pub(crate) struct Found {
+    pub(crate) interface: Interface,
+    pub(super) reachability: Reachability,
 }
 
 /// The best way to call the agent, even if none works. It tries the URL that the owner gave, and then those on the same
 /// origin that the card names. Only `version` is tried, if one is given.
-pub async fn find(connection: &Connection<'_>, version: Option<Version>) -> Result<Found, ProbeResult> {
+pub(crate) async fn find(connection: &Connection<'_>, version: Option<Version>) -> Result<Found, ProbeResult> {
     let card::Fetched { offers, is_host_wide, .. } = card::fetch(connection).await?;
     let written = &connection.backend.url;
     let as_written = offers.iter().map(|offer| Interface { url: written.clone(), ..offer.clone() });
@@ -109,7 +109,7 @@ async fn best_of(
     Ok(best)
 }
 
-pub fn other_than(version: Version) -> Version {
+pub(super) fn other_than(version: Version) -> Version {
     if version == Version::V1 { Version::V03 } else { Version::V1 }
 }
 

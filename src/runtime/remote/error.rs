@@ -5,9 +5,9 @@ use crate::model::failure::{Failure, Reason};
 
 /// HTTP statuses that blame the request. One caller's bad, large or hurried requests must not open the circuit for
 /// everyone.
-pub const CALLER_ERRORS: [u16; 5] = [400, 409, 413, 422, 429];
+pub(super) const CALLER_ERRORS: [u16; 5] = [400, 409, 413, 422, 429];
 /// A failure, by who caused it. Only the backend's own count toward opening its circuit.
-pub enum RemoteError {
+pub(crate) enum RemoteError {
     /// The agent is down or broken.
     Backend(Failure),
     /// The agent works, and turned this request down.
@@ -17,21 +17,21 @@ pub enum RemoteError {
 }
 
 impl RemoteError {
-    pub fn backend(cause: impl std::fmt::Display) -> Self {
+    pub(crate) fn backend(cause: impl std::fmt::Display) -> Self {
         Self::Backend(Failure::new(Reason::RemoteError, format!("The remote agent failed: {cause}.")))
     }
 
-    pub fn refused(cause: impl std::fmt::Display) -> Self {
+    pub(crate) fn refused(cause: impl std::fmt::Display) -> Self {
         Self::Refused(Failure::new(Reason::RemoteRefused, format!("The remote agent refused the request: {cause}.")))
     }
 
-    pub fn into_failure(self) -> Failure {
+    pub(super) fn into_failure(self) -> Failure {
         match self {
             Self::Backend(failure) | Self::Refused(failure) | Self::Internal(failure) => failure,
         }
     }
 
-    pub fn with_detail(self, detail: &str) -> Self {
+    pub(crate) fn with_detail(self, detail: &str) -> Self {
         match self {
             Self::Backend(failure) => Self::Backend(failure.with_detail(detail)),
             Self::Refused(failure) => Self::Refused(failure.with_detail(detail)),
@@ -46,7 +46,7 @@ impl From<Error> for RemoteError {
     }
 }
 
-pub fn outcome_unknown(cause: impl std::fmt::Display) -> Failure {
+pub(super) fn outcome_unknown(cause: impl std::fmt::Display) -> Failure {
     let message = format!(
         "Contact with the remote agent was lost: {cause}. The outcome is unknown, so the request was not sent again."
     );

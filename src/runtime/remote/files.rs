@@ -23,11 +23,11 @@ use crate::protocol::Message;
 use crate::runtime::{Services, Turn};
 use crate::store::entity::agent;
 
-pub const MAX_FILE_BYTES: usize = 64 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 64 << 20;
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Makes the links of one turn.
-pub struct FileLinks {
+pub(crate) struct FileLinks {
     agent_url: Url,
     task_id: TaskId,
     base_url: Arc<str>,
@@ -39,7 +39,7 @@ pub struct FileLinks {
 }
 
 impl FileLinks {
-    pub fn new(connection: &Connection, turn: &Turn, services: &Services) -> Self {
+    pub(crate) fn new(connection: &Connection, turn: &Turn, services: &Services) -> Self {
         Self {
             agent_url: connection.backend.url.clone(),
             task_id: turn.task_id,
@@ -51,7 +51,7 @@ impl FileLinks {
     }
 
     /// `None` for a file that is elsewhere, or that the caller named. The same file always gets the same link.
-    pub fn link_to(&self, url: &str) -> Option<String> {
+    pub(super) fn link_to(&self, url: &str) -> Option<String> {
         let url = if url.starts_with('/') { self.agent_url.join(url) } else { Url::parse(url) }.ok()?;
         let mentions = || self.mentions.get_or_init(|| Mentions::of(&RawJson::of(&self.request), &self.agent_url));
         if !is_on_origin(&url, &self.agent_url) || mentions().include(&url) {
@@ -110,16 +110,16 @@ fn plain(text: &str) -> String {
 }
 
 /// The agent and task that a file came from.
-pub struct FileSource<'a> {
-    pub agent: &'a agent::Model,
-    pub task_id: TaskId,
-    pub conversation_id: ConversationId,
+pub(crate) struct FileSource<'a> {
+    pub(crate) agent: &'a agent::Model,
+    pub(crate) task_id: TaskId,
+    pub(crate) conversation_id: ConversationId,
 }
 
 /// Starts to fetch the file whose link ends in `file`. The body must be read within [`MAX_FILE_BYTES`].
 ///
 /// `requests` is everything that the caller has sent in the conversation.
-pub async fn fetch(
+pub(crate) async fn fetch(
     source: FileSource<'_>,
     file: &str,
     requests: impl Stream<Item = Result<RawJson>>,

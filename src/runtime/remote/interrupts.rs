@@ -15,11 +15,11 @@ const BEFORE_A_TOOL: &str = ":before_tool_call:";
 
 /// One thing that a paused agent asks for.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Interrupt {
+pub(crate) struct Interrupt {
     form: Form,
     id: String,
     #[serde(rename = "asks")]
-    pub kind: InterruptKind,
+    pub(crate) kind: InterruptKind,
 }
 
 /// How the framework wrote the interrupt, which decides how it must be answered.
@@ -38,19 +38,19 @@ enum Form {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum InterruptKind {
+pub(crate) enum InterruptKind {
     Question { text: String, choices: Vec<String> },
     Confirmation { tool: String, arguments: Map<String, Value> },
     Credential,
 }
 
 /// The reducer has checked that a pause's data is small enough to parse.
-pub fn tree_of(part: &Part) -> Option<Value> {
+pub(crate) fn tree_of(part: &Part) -> Option<Value> {
     part.as_data().map(hitl::tree_of)
 }
 
 /// The interrupts in a pause's parts, and its other parts.
-pub fn read(parts: Vec<Part>) -> (Vec<Interrupt>, Vec<Part>) {
+pub(crate) fn read(parts: Vec<Part>) -> (Vec<Interrupt>, Vec<Part>) {
     let mut interrupts = Vec::new();
     let mut others = Vec::new();
     for part in parts {
@@ -92,7 +92,7 @@ fn listed_interrupt(item: &Value) -> Interrupt {
     Interrupt { form: Form::Listed, id, kind }
 }
 
-pub fn is_valued(part: &Part) -> bool {
+pub(super) fn is_valued(part: &Part) -> bool {
     part.as_data().is_some_and(|data| data.get("id").is_string() && data.find("value").is_some())
 }
 
@@ -120,7 +120,7 @@ fn question(asked: &Value) -> InterruptKind {
 }
 
 /// A question's text, and then whatever else came with it, which the answer may depend on.
-pub fn to_text(asked: &Value) -> String {
+pub(crate) fn to_text(asked: &Value) -> String {
     let Some(text) = question_text(asked) else { return asked.to_string() };
     let mut rest = asked.as_object().cloned().unwrap_or_default();
     rest.retain(|name, value| {
@@ -139,7 +139,7 @@ fn string(value: &Value) -> String {
 }
 
 /// What a person answered to one interrupt.
-pub enum InterruptAnswer {
+pub(crate) enum InterruptAnswer {
     Text(String),
     Data(RawJson),
     Decision { approved: bool, reason: Option<String> },
@@ -147,7 +147,7 @@ pub enum InterruptAnswer {
 
 impl InterruptAnswer {
     /// A reply's text, or its data if it has no text.
-    pub fn of(parts: &[Part]) -> Self {
+    pub(crate) fn of(parts: &[Part]) -> Self {
         let text = text_of(parts);
         let data = parts.iter().find_map(Part::as_data);
         match data {
@@ -160,14 +160,14 @@ impl InterruptAnswer {
 impl Interrupt {
     /// Whether no other task may use the remote context until this is answered. A `resume` goes to whatever its context
     /// last paused for, so a decision could otherwise reach another task's call.
-    pub fn blocks_its_context(&self) -> bool {
+    pub(super) fn blocks_its_context(&self) -> bool {
         let is_confirmation = matches!(self.kind, InterruptKind::Confirmation { .. });
         self.form == Form::Listed || is_confirmation && !matches!(self.form, Form::Call { .. })
     }
 }
 
 /// The parts that answer each interrupt with what was given for it.
-pub fn answer(answers: Vec<(&Interrupt, InterruptAnswer)>) -> Vec<Part> {
+pub(crate) fn answer(answers: Vec<(&Interrupt, InterruptAnswer)>) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut decided = Map::new();
     let mut resumed: IndexMap<String, RawJson> = IndexMap::new();
@@ -240,7 +240,7 @@ pub fn answer(answers: Vec<(&Interrupt, InterruptAnswer)>) -> Vec<Part> {
 
 /// Whether a caller's part would decide a confirmation in a framework's own form. Such a part is never passed on, since
 /// it would get around the approval.
-pub fn is_a_decision(part: &Part) -> bool {
+pub(super) fn is_a_decision(part: &Part) -> bool {
     let Some(data) = part.as_data() else { return false };
     let [response, resume] = data.pick(["interruptResponse", "resume"]);
     steps::is_confirmation(part)

@@ -3,23 +3,23 @@
 //! Once a turn's start is committed, its message may have been sent. A recovered run therefore never sends: it looks for
 //! the task that the message made, or fails.
 
-pub mod backend;
+pub(super) mod backend;
 pub mod breaker;
-pub mod card;
-pub mod client;
+pub(crate) mod card;
+pub(crate) mod client;
 mod endpoint;
 mod error;
-pub mod files;
+pub(crate) mod files;
 mod follow;
 mod interrupts;
 pub mod privacy;
-pub mod probe;
+pub(crate) mod probe;
 pub mod reducer;
 mod relay;
 mod rest_v03;
-pub mod simple;
-pub mod skills;
-pub mod wire;
+pub(crate) mod simple;
+pub(crate) mod skills;
+mod wire;
 
 use std::time::{Duration, Instant};
 

@@ -11,10 +11,10 @@ use crate::base::secrets::urls;
 const SHORTEST_UNNAMED_KEY: usize = 20;
 
 /// What to change in an agent's output, so that it does not reveal the agent's address or credentials.
-pub struct Privacy {
+pub(crate) struct Privacy {
     /// The texts to mask.
-    pub hidden: Vec<(String, Kind)>,
-    pub files: Option<FileLinks>,
+    pub(crate) hidden: Vec<(String, Kind)>,
+    pub(crate) files: Option<FileLinks>,
 }
 
 /// The texts that would reveal that an agent is at `url`.

@@ -25,7 +25,7 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const DENIED: &str = "it refuses the credentials";
 
 #[derive(Debug, Clone)]
-pub enum ProbeResult {
+pub(crate) enum ProbeResult {
     /// With what its owner may want to know, in whole sentences.
     Usable(String),
     /// The check failed, in a way that a real call might not.
@@ -35,7 +35,7 @@ pub enum ProbeResult {
 }
 
 impl ProbeResult {
-    pub fn problem(&self) -> Option<&str> {
+    pub(crate) fn problem(&self) -> Option<&str> {
         match self {
             Self::Usable(_) => None,
             Self::Doubtful(problem) | Self::Down(problem) | Self::Unsuitable(problem) => Some(problem),
@@ -51,12 +51,12 @@ impl From<HttpError> for ProbeResult {
 
 /// A simple task agent has no harmless method, so its task route is tried only when its owner asks for that.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
+pub(crate) enum Depth {
     Routine,
     Thorough,
 }
 
-pub async fn examine(backend: &Backend, depth: Depth) -> ProbeResult {
+pub(crate) async fn examine(backend: &Backend, depth: Depth) -> ProbeResult {
     let Some(connection) = backend.connect(backend.agent_id).await else {
         return ProbeResult::Down("its token cannot be read".into());
     };
@@ -67,7 +67,7 @@ pub async fn examine(backend: &Backend, depth: Depth) -> ProbeResult {
     examined.unwrap_or_else(|result| result)
 }
 
-pub async fn examine_saved(agent: &agent::Model, services: &Services, depth: Depth) -> ProbeResult {
+pub(crate) async fn examine_saved(agent: &agent::Model, services: &Services, depth: Depth) -> ProbeResult {
     let RuntimeSpec::Remote(spec) = &agent.runtime else { return ProbeResult::Usable(String::new()) };
     match Backend::of(spec, &agent.into(), services) {
         Ok(backend) => examine(&backend, depth).await,
@@ -76,7 +76,7 @@ pub async fn examine_saved(agent: &agent::Model, services: &Services, depth: Dep
 }
 
 /// As [`examine_saved`], but from the last few seconds, so that callers cannot flood the agent through it.
-pub async fn examine_cached(agent: &agent::Model, services: &Services) -> ProbeResult {
+pub(crate) async fn examine_cached(agent: &agent::Model, services: &Services) -> ProbeResult {
     let examine = Box::pin(examine_saved(agent, services, Depth::Routine));
     services.probe_results.get_with((agent.id, agent.version), examine).await
 }
@@ -149,7 +149,7 @@ pub(super) async fn fetch_json(request: Result<RequestBuilder, HttpError>) -> Re
 }
 
 /// At start, in the background. It only warns: an agent that is down now may be up by its first call.
-pub async fn examine_all(services: Services) -> Result<()> {
+pub(crate) async fn examine_all(services: Services) -> Result<()> {
     let remote = agent::Entity::find()
         .filter(agent::Column::DeletedAt.is_null())
         .filter(Expr::cust("runtime ->> 'kind' = 'remote'"));

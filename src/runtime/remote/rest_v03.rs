@@ -6,7 +6,7 @@ use crate::base::json::{RawJson, RawObject};
 const FILE_FIELDS: [(&str, &str); 2] = [("uri", "fileWithUri"), ("bytes", "fileWithBytes")];
 
 /// Rewrites the parameters of `message/send`.
-pub fn write_send(mut params: RawObject) -> RawObject {
+pub(super) fn write_send(mut params: RawObject) -> RawObject {
     let message = rewrite(&params.get("message"), |name, value| match name {
         "kind" | "referenceTaskIds" => None,
         "role" => Some((name, RawJson::of(&"ROLE_USER"))),
@@ -27,7 +27,7 @@ fn write_part(part: &RawJson) -> RawJson {
 }
 
 /// Rewrites a task, an event or anything inside one, so that it reads as the other bindings' do.
-pub fn read(reply: RawJson) -> RawJson {
+pub(crate) fn read(reply: RawJson) -> RawJson {
     // Some servers answer in JSON-RPC's shapes, which are tagged.
     if reply.find("kind").is_some() {
         return reply;

@@ -16,7 +16,7 @@ use crate::protocol::{Part, PartContent, text_of};
 use crate::runtime::output::Output;
 use crate::runtime::{Ending, Turn};
 
-pub const MODES: &[&str] = &["text/plain", "application/json"];
+pub(super) const MODES: &[&str] = &["text/plain", "application/json"];
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 /// Half a second, and then two.
 const BACKOFF: ExponentialBuilder =
@@ -24,7 +24,7 @@ const BACKOFF: ExponentialBuilder =
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// People give the agent's address with and without `/task`.
-pub fn url(backend: &Backend, route: &str) -> Url {
+pub(crate) fn url(backend: &Backend, route: &str) -> Url {
     let mut url = backend.url.clone();
     let path = backend.url.path().trim_end_matches('/');
     if route != "task" || !path.ends_with("/task") {
@@ -97,7 +97,7 @@ async fn post(connection: &Connection<'_>, body: &RawJson, output: &Output) -> R
     }
 }
 
-pub fn result_as_text(result: &RawJson) -> String {
+pub(crate) fn result_as_text(result: &RawJson) -> String {
     result.as_string().unwrap_or_else(|| result.to_string())
 }
 

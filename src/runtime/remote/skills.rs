@@ -13,7 +13,7 @@ use crate::runtime::Services;
 use crate::store::entity::agent;
 
 /// An agent with no remote card has none.
-pub async fn read(agent: &agent::Model, services: &Services) -> Result<Vec<Skill>> {
+pub(crate) async fn read(agent: &agent::Model, services: &Services) -> Result<Vec<Skill>> {
     let RuntimeSpec::Remote(spec) = &agent.runtime else { return Ok(Vec::new()) };
     let backend = Backend::of(spec, &agent.into(), services)?;
     if backend.dialect != Dialect::A2a {

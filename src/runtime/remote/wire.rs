@@ -14,14 +14,14 @@ use crate::base::outbound::HttpError;
 use crate::protocol::envelope::Method;
 use crate::protocol::version::Version;
 
-pub const INVALID_REQUEST: i64 = -32600;
-pub const METHOD_NOT_FOUND: i64 = -32601;
-pub const INTERNAL_ERROR: i64 = -32603;
+pub(super) const INVALID_REQUEST: i64 = -32600;
+pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const INTERNAL_ERROR: i64 = -32603;
 /// What a fronted Portico says as it shuts down.
-pub const UNAVAILABLE: i64 = -32000;
-pub const TASK_NOT_FOUND: i64 = -32001;
-pub const UNSUPPORTED_OPERATION: i64 = -32004;
-pub const VERSION_NOT_SUPPORTED: i64 = -32009;
+pub(crate) const UNAVAILABLE: i64 = -32000;
+pub(super) const TASK_NOT_FOUND: i64 = -32001;
+pub(super) const UNSUPPORTED_OPERATION: i64 = -32004;
+pub(super) const VERSION_NOT_SUPPORTED: i64 = -32009;
 
 /// The errors that HTTP+JSON tells apart by an ErrorInfo `reason`.
 const REASONS: [Code; 6] = [
@@ -35,19 +35,19 @@ const REASONS: [Code; 6] = [
 
 /// The preferred one sorts first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Wire {
-    pub binding: Binding,
-    pub version: Version,
+pub(crate) struct Wire {
+    pub(crate) binding: Binding,
+    pub(crate) version: Version,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Binding {
+pub(crate) enum Binding {
     JsonRpc,
     HttpJson,
 }
 
 impl Binding {
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         match name.to_ascii_uppercase().as_str() {
             "JSONRPC" | "JSON-RPC" => Some(Self::JsonRpc),
             "HTTP+JSON" => Some(Self::HttpJson),
@@ -65,7 +65,7 @@ impl std::fmt::Display for Wire {
 
 impl Interface {
     /// Writes a call. `params` are as JSON-RPC has them, and `start` begins a request with its credentials.
-    pub fn call(
+    pub(crate) fn call(
         &self,
         method: Method,
         mut params: RawObject,
@@ -97,7 +97,7 @@ impl Interface {
         Ok(request.header("a2a-version", version.to_value()))
     }
 
-    pub fn url_of(&self, method: Method, params: &RawJson) -> Url {
+    pub(super) fn url_of(&self, method: Method, params: &RawJson) -> Url {
         let mut url = self.url.clone();
         if self.wire.binding == Binding::JsonRpc {
             return url;
@@ -130,7 +130,7 @@ impl Interface {
 
 impl Wire {
     /// What a successful response, or one event of a stream, holds.
-    pub fn result_of(self, bytes: &[u8]) -> Result<RawJson, RpcError> {
+    pub(super) fn result_of(self, bytes: &[u8]) -> Result<RawJson, RpcError> {
         let reply = RawJson::parse(bytes).map_err(|_| RpcError::Malformed)?;
         let [error, result] = reply.pick(["error", "result"]);
         if let Some(error) = self.error_of(&error) {
@@ -155,7 +155,7 @@ impl Wire {
     }
 
     /// The A2A error in the body of a response whose status is not a success, if there is one.
-    pub fn refusal_in(self, status: u16, reply: &Value) -> Option<RpcError> {
+    pub(super) fn refusal_in(self, status: u16, reply: &Value) -> Option<RpcError> {
         let error = reply.get("error").filter(|error| error.is_object()).unwrap_or(reply);
         let message = ["message", "detail"].iter().find_map(|field| error[field].as_str()).unwrap_or_default();
         // 0.3 has no reasons. A router's own 404 does not speak of a task, unless it quotes the path.

@@ -23,7 +23,7 @@ use crate::runtime::remote::client::{RpcError, events_of};
 const KEY_VARIABLE: &str = "PORTICO_KEY";
 
 /// Fails if any turn did.
-pub async fn run(url: &str, text: Option<String>) -> anyhow::Result<ExitCode> {
+pub(crate) async fn run(url: &str, text: Option<String>) -> anyhow::Result<ExitCode> {
     let mut conversation = Conversation::open(url).await?;
     let mut went_well = true;
     if let Some(text) = text {

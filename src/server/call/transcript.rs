@@ -9,9 +9,9 @@ use crate::model::state::State;
 use crate::protocol::{Artifact, Part, PartContent, StreamResponse, TaskStatus, text_of};
 
 #[derive(Default)]
-pub struct Transcript {
-    pub context_id: Option<String>,
-    pub state: Option<State>,
+pub(crate) struct Transcript {
+    pub(crate) context_id: Option<String>,
+    pub(crate) state: Option<State>,
     task_id: Option<String>,
     closing_words: String,
     /// What has been printed of each artifact.
@@ -20,7 +20,7 @@ pub struct Transcript {
 }
 
 /// An agent's text must not be able to drive the terminal.
-pub fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     text.chars().filter(|character| !character.is_control() || matches!(character, '\n' | '\t')).collect()
 }
 
@@ -37,7 +37,7 @@ fn as_text(parts: &[Part]) -> String {
 }
 
 impl Transcript {
-    pub fn show(&mut self, event: StreamResponse) -> io::Result<()> {
+    pub(super) fn show(&mut self, event: StreamResponse) -> io::Result<()> {
         match event {
             StreamResponse::Task(task) => {
                 (self.task_id, self.context_id) = (Some(task.id), Some(task.context_id));
@@ -110,17 +110,17 @@ impl Transcript {
         out.flush()
     }
 
-    pub fn end_line(&mut self) {
+    pub(super) fn end_line(&mut self) {
         if self.mid_line {
             self.print("\n").ok();
         }
     }
 
-    pub fn paused_task_id(&self) -> Option<String> {
+    pub(super) fn paused_task_id(&self) -> Option<String> {
         self.task_id.clone().filter(|_| self.state.is_some_and(State::is_paused))
     }
 
-    pub fn outcome(&self) -> anyhow::Result<()> {
+    pub(crate) fn outcome(&self) -> anyhow::Result<()> {
         match self.state {
             Some(state) if state == State::Completed || state.is_paused() => Ok(()),
             Some(state) if state.is_final() => bail!("the task is {state}. {}", self.closing_words),

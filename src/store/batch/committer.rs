@@ -22,25 +22,25 @@ const SHORT_LOCK_WAIT: &str = "SET LOCAL lock_timeout = '10ms'";
 /// roll back and report success, so the `SELECT` is there to report the failure.
 const COMMIT: &str = "SELECT; COMMIT AND CHAIN";
 
-pub struct Committer<C: Commit> {
+pub(crate) struct Committer<C: Commit> {
     db: Db,
     health: Health,
     commit: Arc<C>,
     /// The transaction that the last commit began.
-    pub next_txn: Option<Transaction>,
+    pub(super) next_txn: Option<Transaction>,
 }
 
 impl<C: Commit> Committer<C> {
-    pub fn new(db: Db, health: Health, commit: Arc<C>) -> Self {
+    pub(crate) fn new(db: Db, health: Health, commit: Arc<C>) -> Self {
         Self { db, health, commit, next_txn: None }
     }
 
-    pub fn on_pool(&self, db: Db) -> Self {
+    pub(super) fn on_pool(&self, db: Db) -> Self {
         Self::new(db, self.health.clone(), self.commit.clone())
     }
 
     /// Answers every request but those that met a lock, which it gives back.
-    pub async fn commit(&mut self, whole: Vec<Pending<C>>) -> PendingByOrg<C> {
+    pub(crate) async fn commit(&mut self, whole: Vec<Pending<C>>) -> PendingByOrg<C> {
         let mut blocked: PendingByOrg<C> = HashMap::new();
         let mut has_met_lock = false;
         // A stack: the last is tried next.

@@ -29,7 +29,7 @@ const LARGE_REQUEST_BYTES: usize = 1 << 20;
 /// back, because the `now()` that it would store is the time at which it began.
 const KEEP_TRANSACTION_FOR: Duration = Duration::from_millis(20);
 
-pub struct Lane<C: Commit> {
+pub(crate) struct Lane<C: Commit> {
     committer: Committer<C>,
     queue: FairQueue<Pending<C>>,
     aside_pool: Db,
@@ -41,7 +41,7 @@ pub struct Lane<C: Commit> {
 }
 
 impl<C: Commit> Lane<C> {
-    pub fn new(pools: &Pools, commit: Arc<C>, parked_orgs: Arc<Mutex<HashSet<OrgId>>>) -> Self {
+    pub(crate) fn new(pools: &Pools, commit: Arc<C>, parked_orgs: Arc<Mutex<HashSet<OrgId>>>) -> Self {
         Self {
             committer: Committer::new(pools.lane(), pools.health.clone(), commit),
             queue: FairQueue::default(),
@@ -53,7 +53,7 @@ impl<C: Commit> Lane<C> {
     }
 
     /// Ends when the writer is dropped.
-    pub async fn run(mut self, mut arrivals: mpsc::Receiver<Pending<C>>) {
+    pub(crate) async fn run(mut self, mut arrivals: mpsc::Receiver<Pending<C>>) {
         loop {
             let roll_back_at = tokio::time::Instant::now() + KEEP_TRANSACTION_FOR;
             while self.queue.is_empty() {

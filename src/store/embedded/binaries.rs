@@ -14,7 +14,7 @@ const DOWNLOADED_MAJOR: u32 = 17;
 const INSTALL_ROOTS: [&str; 4] = ["/usr/lib/postgresql", "/usr", "/opt/homebrew/opt", "/usr/local/opt"];
 
 /// The folder with `initdb` and `postgres`. A cluster that exists opens only with its own major version.
-pub async fn locate(download_dir: &Path, cluster_major: Option<u32>) -> anyhow::Result<PathBuf> {
+pub(super) async fn locate(download_dir: &Path, cluster_major: Option<u32>) -> anyhow::Result<PathBuf> {
     let suits = |major: u32| cluster_major.map_or(major >= OLDEST_MAJOR, |needed| major == needed);
     let download_bin = download_dir.join("bin");
     if let Some(dir) = installed().chain([download_bin.clone()]).find(|dir| major_version(dir).is_some_and(suits)) {

@@ -10,14 +10,14 @@ use std::process::{Command, Stdio};
 use anyhow::Context;
 use nix::unistd::{User, geteuid};
 
-pub struct Home {
+pub(crate) struct Home {
     path: PathBuf,
     handle: File,
 }
 
 impl Home {
     /// Postgres refuses root, so under root the directory goes to an unprivileged user.
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
+    pub(crate) fn open(path: &Path) -> anyhow::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let handle = File::open(path)?;
         if geteuid().is_root() && handle.metadata()?.uid() == 0 {
@@ -28,13 +28,13 @@ impl Home {
         Ok(Self { path: path.to_owned(), handle })
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
     /// The directory by way of its descriptor. That path is short enough for a socket, and works for a user who
     /// may not enter the directories above, such as /root.
-    pub fn alias(&self) -> PathBuf {
+    pub(crate) fn alias(&self) -> PathBuf {
         if cfg!(target_os = "linux") {
             format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into()
         } else {
@@ -43,11 +43,11 @@ impl Home {
     }
 
     /// Postgres inherits this lock, so it can be had only when no process of an earlier server is alive.
-    pub fn try_claim(&self) -> bool {
+    pub(super) fn try_claim(&self) -> bool {
         self.handle.try_lock().is_ok()
     }
 
-    pub fn command(&self, program: &Path) -> anyhow::Result<Command> {
+    pub(crate) fn command(&self, program: &Path) -> anyhow::Result<Command> {
         let log = File::options().create(true).append(true).open(self.log_path())?;
         let mut command = Command::new(program);
         command.env_clear().current_dir("/").stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
@@ -76,7 +76,7 @@ impl Home {
         self.path.with_extension("log")
     }
 
-    pub fn log_tail(&self) -> String {
+    pub(super) fn log_tail(&self) -> String {
         let log = fs::read_to_string(self.log_path()).unwrap_or_default();
         let lines: Vec<&str> = log.lines().collect();
         lines[lines.len().saturating_sub(5)..].join("\n")

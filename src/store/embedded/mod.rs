@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// What to do when another Portico already runs the cluster.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sharing {
+pub(crate) enum Sharing {
     /// Refuse: the other process would stop Postgres under this one.
     Exclusive,
     /// Connect to it, as a short command can.
@@ -33,7 +33,7 @@ pub enum Sharing {
     JoinExisting,
 }
 
-pub struct Embedded {
+pub(crate) struct Embedded {
     home: Home,
     /// The server, and the lock that makes this process its owner.
     owned: Option<(Mutex<Child>, File)>,
@@ -41,7 +41,7 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    pub async fn open(data_dir: &Path, sharing: Sharing) -> anyhow::Result<Self> {
+    pub(crate) async fn open(data_dir: &Path, sharing: Sharing) -> anyhow::Result<Self> {
         let unusable = || format!("cannot use the data directory {}", data_dir.display());
         if sharing == Sharing::JoinExisting && !data_dir.join("postgres/data").exists() {
             bail!("{} holds no database; set PORTICO_DATA_DIR or PORTICO_DATABASE_URL", data_dir.display());
@@ -58,13 +58,13 @@ impl Embedded {
         Ok(embedded)
     }
 
-    pub fn connect_options(&self) -> PgConnectOptions {
+    pub(super) fn connect_options(&self) -> PgConnectOptions {
         let options = PgConnectOptions::new_without_pgpass().port(5432).ssl_mode(sqlx::postgres::PgSslMode::Disable);
         options.socket(self.home.alias()).username(USER).database("postgres")
     }
 
     /// Starts the server again whenever it dies. It returns only if that cannot be done.
-    pub async fn supervise(&self) -> anyhow::Result<()> {
+    pub(crate) async fn supervise(&self) -> anyhow::Result<()> {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
             if let Some((server, _)) = &self.owned
@@ -76,7 +76,7 @@ impl Embedded {
         }
     }
 
-    pub async fn stop(mut self) -> anyhow::Result<()> {
+    pub(crate) async fn stop(mut self) -> anyhow::Result<()> {
         if let Some((server, _owner_lock)) = self.owned.take() {
             let mut server = server.into_inner();
             if server.try_wait()?.is_some() {

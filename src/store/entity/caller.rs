@@ -7,7 +7,7 @@ use crate::model::ids::{CallerId, ChannelId, OrgId};
 
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "caller")]
-pub struct Model {
+pub(crate) struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
     pub org_id: OrgId,
     #[sea_orm(primary_key, auto_increment = false)]
@@ -22,12 +22,12 @@ pub struct Model {
 }
 
 #[derive(Copy, Clone, Debug, EnumIter, DeriveRelation)]
-pub enum Relation {}
+pub(crate) enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}
 
 impl Model {
-    pub fn named(org_id: OrgId, id: CallerId, kind: CallerKind, name: &str) -> Self {
+    pub(crate) fn named(org_id: OrgId, id: CallerId, kind: CallerKind, name: &str) -> Self {
         Self { org_id, id, kind, name: name.to_owned(), channel_id: None, issuer: None, subject: None, actor: None }
     }
 }
@@ -35,7 +35,7 @@ impl Model {
 /// How a caller is shown beside its id.
 #[derive(Clone, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
 #[schema(as = CallerDetails)]
-pub struct Details {
+pub(crate) struct Details {
     pub caller_kind: CallerKind,
     pub caller_name: String,
     /// For a JWT: its `iss`, its user, and the service that acts for the user.
@@ -50,7 +50,7 @@ impl From<Model> for Details {
     }
 }
 
-pub async fn details(
+pub(crate) async fn details(
     db: &impl ConnectionTrait,
     org_id: OrgId,
     ids: impl IntoIterator<Item = CallerId>,

@@ -1,25 +1,25 @@
 //! sea-orm entities, one for each table that is read or written row by row. The engine's tables are written in
 //! sets, with the SQL in `engine`.
 
-pub mod account;
+pub(crate) mod account;
 pub mod agent;
-pub mod agent_copy;
-pub mod api_key;
-pub mod approval;
-pub mod audit_entry;
-pub mod caller;
-pub mod connector;
-pub mod conversation;
-pub mod document;
-pub mod identity;
-pub mod invitation;
-pub mod key_grant;
-pub mod knowledge_base;
-pub mod ledger_entry;
-pub mod login;
-pub mod membership;
-pub mod org;
-pub mod provider;
-pub mod signing_key;
-pub mod user;
-pub mod webhook_endpoint;
+pub(crate) mod agent_copy;
+pub(crate) mod api_key;
+pub(crate) mod approval;
+pub(crate) mod audit_entry;
+pub(crate) mod caller;
+pub(crate) mod connector;
+pub(crate) mod conversation;
+pub(crate) mod document;
+pub(crate) mod identity;
+pub(crate) mod invitation;
+pub(crate) mod key_grant;
+pub(crate) mod knowledge_base;
+pub(crate) mod ledger_entry;
+pub(crate) mod login;
+pub(crate) mod membership;
+pub(crate) mod org;
+pub(crate) mod provider;
+pub(crate) mod signing_key;
+pub(crate) mod user;
+pub(crate) mod webhook_endpoint;

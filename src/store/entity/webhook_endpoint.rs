@@ -7,7 +7,7 @@ use crate::protocol::version::Version;
 
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "webhook_endpoint")]
-pub struct Model {
+pub(crate) struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
     pub id: WebhookEndpointId,
     pub org_id: OrgId,
@@ -30,13 +30,13 @@ pub struct Model {
 }
 
 #[derive(Copy, Clone, Debug, EnumIter, DeriveRelation)]
-pub enum Relation {}
+pub(crate) enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}
 
 impl Model {
     /// Only the URL's origin, since a path or a query can be a secret.
-    pub fn receiver(&self) -> String {
+    pub(crate) fn receiver(&self) -> String {
         url::Url::parse(&self.url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
     }
 }

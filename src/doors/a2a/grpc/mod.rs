@@ -23,7 +23,7 @@ const MAX_HEALTH_REQUEST_BYTES: usize = 256;
 const MAX_STREAMS_PER_CONNECTION: u32 = 1024;
 
 /// Serves until the engine has stopped.
-pub async fn serve(app: Data<App>, listener: TcpListener) -> anyhow::Result<()> {
+pub(crate) async fn serve(app: Data<App>, listener: TcpListener) -> anyhow::Result<()> {
     listener.set_nonblocking(true)?;
     let incoming = TcpIncoming::from(tokio::net::TcpListener::from_std(listener)?);
     let (reporter, health) = health_reporter();

@@ -11,20 +11,20 @@ use crate::protocol::protobuf::decode;
 use crate::protocol::protobuf::schema::Fields;
 
 /// A flag for compression, then the message's length.
-pub const PREFIX_BYTES: usize = 5;
+pub(super) const PREFIX_BYTES: usize = 5;
 
-pub struct Reader {
+pub(crate) struct Reader {
     body: Body,
     bytes: Vec<u8>,
 }
 
 impl Reader {
-    pub fn new(body: Body) -> Self {
+    pub(crate) fn new(body: Body) -> Self {
         Self { body, bytes: Vec::new() }
     }
 
     /// The agent's slug, or empty if the request names none.
-    pub async fn tenant(&mut self, fields: Fields) -> Result<String> {
+    pub(crate) async fn tenant(&mut self, fields: Fields) -> Result<String> {
         let mut held = Held::default();
         loop {
             let start = self.bytes.get(PREFIX_BYTES..).unwrap_or_default();
@@ -45,7 +45,7 @@ impl Reader {
         }
     }
 
-    pub async fn message(mut self) -> Result<Vec<u8>> {
+    pub(crate) async fn message(mut self) -> Result<Vec<u8>> {
         let length = self.length()?.unwrap_or(0);
         reserve(length)?;
         self.bytes.reserve_exact((PREFIX_BYTES + length).saturating_sub(self.bytes.len()));

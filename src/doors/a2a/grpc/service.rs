@@ -39,7 +39,7 @@ const EVENT_ID_KEY: &str = "portico/event-id";
 type Messages = BoxStream<'static, Result<Bytes>>;
 
 #[derive(Clone)]
-pub struct Service(pub Data<App>);
+pub(crate) struct Service(pub(crate) Data<App>);
 
 impl NamedService for Service {
     const NAME: &str = schema::SERVICE_NAME;

@@ -84,18 +84,18 @@ struct KeySource {
 }
 
 #[derive(Clone)]
-pub struct Jwks {
+pub(crate) struct Jwks {
     outbound: Outbound,
     sources: Cache<(UrlTrust, String), Arc<KeySource>>,
 }
 
 impl Jwks {
-    pub fn new(outbound: Outbound) -> Self {
+    pub(crate) fn new(outbound: Outbound) -> Self {
         Self { outbound, sources: Cache::builder().time_to_idle(KEEP_THROUGH_OUTAGE).build() }
     }
 
     /// The keys at `url`, fetched again if they are stale or lack `kid`. The error says why there are none.
-    pub async fn keys(&self, trust: UrlTrust, url: &str, kid: &str) -> Result<KeySet, String> {
+    pub(crate) async fn keys(&self, trust: UrlTrust, url: &str, kid: &str) -> Result<KeySet, String> {
         let source = self.sources.get_with((trust, url.to_owned()), Arc::default);
         if let Some(fetch_lock) = source.lock_to_fetch(kid).await {
             // While the issuer is known to be down, a cached key is used without waiting for another failure.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 const RSA_ALGORITHMS: &[&str] = &["RS256", "RS384", "RS512", "PS256"];
-pub const ALGORITHMS: [&str; 7] = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "ES512"];
+pub(super) const ALGORITHMS: [&str; 7] = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "ES512"];
 
 #[derive(Deserialize)]
 struct Jwk {
@@ -27,7 +27,7 @@ struct Jwk {
 pub struct PublicKey {
     pub kid: String,
     /// Pinned by the key's type and curve, and by its `alg` if it states one.
-    pub algorithms: Vec<&'static str>,
+    pub(super) algorithms: Vec<&'static str>,
     material: Material,
 }
 
@@ -71,7 +71,7 @@ impl PublicKey {
     }
 
     /// `algorithm` must be one of [`Self::algorithms`].
-    pub fn verifies(&self, algorithm: &str, signed: &str, signature: &str) -> bool {
+    pub(super) fn verifies(&self, algorithm: &str, signed: &str, signature: &str) -> bool {
         match &self.material {
             Material::Common(key) => algorithm.parse().is_ok_and(|algorithm| {
                 jsonwebtoken::crypto::verify(signature, signed.as_bytes(), key, algorithm).unwrap_or(false)

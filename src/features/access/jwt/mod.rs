@@ -2,7 +2,7 @@
 
 pub mod jwks;
 pub mod keys;
-pub mod report;
+pub(crate) mod report;
 mod token;
 
 use std::sync::Arc;
@@ -34,13 +34,13 @@ const MAX_CACHED: u64 = 50_000;
 const NO_ORG: OrgId = OrgId::from_uuid(Uuid::nil());
 
 /// The agent behind an endpoint, and the channel settings that its tokens are checked against.
-pub struct JwtConfig {
-    pub agent: Option<Arc<agent::Model>>,
-    pub stored: StoredChannel,
+pub(crate) struct JwtConfig {
+    pub(crate) agent: Option<Arc<agent::Model>>,
+    pub(crate) stored: StoredChannel,
 }
 
 impl JwtConfig {
-    pub async fn load(db: &Db, endpoint: &JwtEndpoint) -> Result<Self> {
+    pub(crate) async fn load(db: &Db, endpoint: &JwtEndpoint) -> Result<Self> {
         let (agent, stored) = match endpoint {
             JwtEndpoint::Channel => {
                 let stored = channels::load(db, ChannelId::PLATFORM).await?;
@@ -56,7 +56,7 @@ impl JwtConfig {
     }
 
     /// The agent, if tokens can reach it.
-    pub fn open_agent(&self) -> Option<&Arc<agent::Model>> {
+    pub(crate) fn open_agent(&self) -> Option<&Arc<agent::Model>> {
         self.agent
             .as_ref()
             .filter(|agent| self.stored.channel.enabled && agent.exposure.enabled && agent.exposure.allow_jwt)
@@ -64,7 +64,7 @@ impl JwtConfig {
 }
 
 #[derive(Clone)]
-pub struct TokenGate {
+pub(crate) struct TokenGate {
     db: Db,
     health: Health,
     jwks: Jwks,
@@ -74,14 +74,14 @@ pub struct TokenGate {
 }
 
 impl TokenGate {
-    pub fn new(db: Db, health: Health, outbound: Outbound) -> Self {
+    pub(crate) fn new(db: Db, health: Health, outbound: Outbound) -> Self {
         let configs = Cache::builder().max_capacity(MAX_CACHED).time_to_live(CACHE_CONFIG_FOR).build();
         Self { db, health, jwks: Jwks::new(outbound), configs, stored_callers: Cache::new(MAX_CACHED) }
     }
 
     /// Cached settings may accept a token, since admission checks their version again. A refusal is always decided
     /// on fresh settings.
-    pub async fn identify(&self, token: Option<Secret>, endpoint: JwtEndpoint) -> Result<Arc<Access>> {
+    pub(crate) async fn identify(&self, token: Option<Secret>, endpoint: JwtEndpoint) -> Result<Arc<Access>> {
         self.health.check()?;
         let token = token.map(Arc::new);
         if let Some(jwt_config) = self.configs.get(&endpoint).await
@@ -92,7 +92,11 @@ impl TokenGate {
         self.identify_afresh(token.as_ref(), &endpoint).await
     }
 
-    pub async fn identify_afresh(&self, token: Option<&Arc<Secret>>, endpoint: &JwtEndpoint) -> Result<Arc<Access>> {
+    pub(super) async fn identify_afresh(
+        &self,
+        token: Option<&Arc<Secret>>,
+        endpoint: &JwtEndpoint,
+    ) -> Result<Arc<Access>> {
         let jwt_config = Arc::new(JwtConfig::load(&self.db, endpoint).await?);
         if jwt_config.open_agent().is_some() {
             self.configs.insert(endpoint.clone(), jwt_config.clone()).await;
@@ -209,7 +213,7 @@ impl TokenGate {
     }
 
     /// Checks a token as a call would, for an admin who wants to know why it is refused. It changes nothing.
-    pub async fn explain(&self, secret: &Secret, channel_id: ChannelId) -> Result<Report> {
+    pub(crate) async fn explain(&self, secret: &Secret, channel_id: ChannelId) -> Result<Report> {
         let text = secret.expose().trim();
         let mut report = Report::default();
         let outcome = match Token::read(text.strip_prefix("Bearer ").unwrap_or(text)) {

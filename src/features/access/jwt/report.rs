@@ -9,7 +9,7 @@ use crate::features::access::gate::credentials_required;
 /// In the order that they are taken.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+pub(crate) enum Step {
     Format,
     Issuer,
     Algorithm,
@@ -26,13 +26,13 @@ pub enum Step {
 }
 
 #[derive(Debug, Clone)]
-pub struct Rejection {
-    pub step: Step,
-    pub why: String,
+pub(crate) struct Rejection {
+    pub(crate) step: Step,
+    pub(crate) why: String,
 }
 
 impl Step {
-    pub fn fails(self, why: impl Into<String>) -> Rejection {
+    pub(crate) fn fails(self, why: impl Into<String>) -> Rejection {
         Rejection { step: self, why: why.into() }
     }
 }
@@ -52,14 +52,14 @@ impl From<Rejection> for Error {
 
 #[derive(Default, Serialize, ToSchema)]
 #[schema(as = TokenReport)]
-pub struct Report {
+pub(crate) struct Report {
     /// Whether a call with this token would be let in.
-    pub valid: bool,
-    pub failed_step: Option<Step>,
-    pub reason: Option<String>,
+    pub(crate) valid: bool,
+    pub(super) failed_step: Option<Step>,
+    pub(crate) reason: Option<String>,
     /// The trusted issuer's name, the user and the actor, once the signature has been verified.
-    pub issuer: Option<String>,
-    pub user: Option<String>,
-    pub actor: Option<String>,
-    pub warnings: Vec<String>,
+    pub(crate) issuer: Option<String>,
+    pub(crate) user: Option<String>,
+    pub(crate) actor: Option<String>,
+    pub(crate) warnings: Vec<String>,
 }

@@ -21,7 +21,7 @@ const LEEWAY: TimeDelta = TimeDelta::seconds(30);
 const MAX_TOKEN_BYTES: usize = 32 << 10;
 
 /// A token that has been taken apart. Nothing in it is trusted yet.
-pub struct Token<'a> {
+pub(crate) struct Token<'a> {
     header: Value,
     claims: Value,
     signed: &'a str,
@@ -29,16 +29,16 @@ pub struct Token<'a> {
 }
 
 /// A token that a trusted issuer signed for us, and that is in date.
-pub struct Verified<'a> {
-    pub issuer: &'a Issuer,
-    pub user: String,
-    pub expires_at: DateTime<Utc>,
+pub(crate) struct Verified<'a> {
+    pub(crate) issuer: &'a Issuer,
+    pub(crate) user: String,
+    pub(crate) expires_at: DateTime<Utc>,
     config: &'a ChannelSettings,
     claims: &'a Value,
 }
 
 impl<'a> Token<'a> {
-    pub fn read(text: &'a str) -> Result<Self, Rejection> {
+    pub(crate) fn read(text: &'a str) -> Result<Self, Rejection> {
         if text.len() > MAX_TOKEN_BYTES {
             return Err(Step::Format.fails("The token is over the limit of 32 KiB."));
         }
@@ -56,11 +56,11 @@ impl<'a> Token<'a> {
         Ok(token)
     }
 
-    pub fn iss(&self) -> &str {
+    pub(crate) fn iss(&self) -> &str {
         self.claims["iss"].as_str().filter(|iss| !iss.contains('\0')).unwrap_or_default()
     }
 
-    pub async fn verify(&'a self, stored: &'a StoredChannel, jwks: &Jwks) -> Result<Verified<'a>, Rejection> {
+    pub(crate) async fn verify(&'a self, stored: &'a StoredChannel, jwks: &Jwks) -> Result<Verified<'a>, Rejection> {
         let config = &stored.channel.config;
         // One issuer can be listed with several audiences. An entry whose audience matches is preferred.
         let issuer = config.issuers_of(self.iss()).min_by_key(|issuer| !self.is_for(config.audience_of(issuer)));
@@ -129,7 +129,7 @@ impl<'a> Token<'a> {
 
 impl<'a> Verified<'a> {
     /// The service that acts for the user, if the token names one.
-    pub fn actor(&self) -> Result<Option<&'a AllowedAgent>, Rejection> {
+    pub(crate) fn actor(&self) -> Result<Option<&'a AllowedAgent>, Rejection> {
         let actor_claim = self.issuer.actor_claim.as_deref().unwrap_or(DEFAULT_ACTOR_CLAIM);
         let Some(actor) = claim(self.claims, actor_claim) else {
             // A delegated token that we cannot read must not pass as the user's own.
@@ -148,7 +148,7 @@ impl<'a> Verified<'a> {
         allowed.map(Some).ok_or_else(|| Step::Actor.fails(unlisted()))
     }
 
-    pub fn verified_email(&self) -> Option<String> {
+    pub(super) fn verified_email(&self) -> Option<String> {
         let verified = &self.claims["email_verified"];
         // Cognito sends the flag as a string.
         let is_verified = self.issuer.trust_email || verified == true || verified == "true";
@@ -156,7 +156,7 @@ impl<'a> Verified<'a> {
     }
 
     /// Keycloak's token exchange names the service only in `azp`.
-    pub fn missed_actor_warning(&self) -> Option<String> {
+    pub(super) fn missed_actor_warning(&self) -> Option<String> {
         let named = self.config.allowed_agent(self.issuer, self.claims["azp"].as_str()?)?;
         (self.actor().ok().flatten() != Some(named)).then(|| {
             format!(

@@ -17,7 +17,7 @@ struct Row<'a> {
     is_empty: bool,
 }
 
-pub fn blocks(text: &str) -> Vec<Block> {
+pub(crate) fn blocks(text: &str) -> Vec<Block> {
     let sample = |separator: u8| rows(text, separator).take(SAMPLE_ROWS).collect::<Vec<_>>();
     let separator = SEPARATORS.into_iter().max_by_key(|separator| percent_regular(&sample(*separator)));
     let separator = separator.expect("there are separators");

@@ -8,12 +8,12 @@ use scraper::Html;
 /// How far a browser looks for a page's `<meta charset>`.
 const DECLARATION_BYTES: usize = 1024;
 
-pub fn text(bytes: &[u8]) -> Result<String> {
+pub(crate) fn text(bytes: &[u8]) -> Result<String> {
     decode(bytes, guess(bytes))
 }
 
 /// Editors save a page as UTF-8 and leave its old declaration, so that counts only for one that is not.
-pub fn page_text(bytes: &[u8]) -> Result<String> {
+pub(super) fn page_text(bytes: &[u8]) -> Result<String> {
     let declared = if str::from_utf8(bytes).is_ok() { None } else { declared_by(bytes) };
     declared.and_then(|encoding| decode(bytes, encoding).ok()).map_or_else(|| text(bytes), Ok)
 }

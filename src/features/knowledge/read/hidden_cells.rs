@@ -13,23 +13,23 @@ const MAX_COLUMNS: usize = 16_384;
 
 /// Hidden rows, or hidden columns, in order and counted from 0.
 #[derive(Default)]
-pub struct Lines(Vec<usize>);
+pub(crate) struct Lines(Vec<usize>);
 
 impl Lines {
     /// Where these lines are once the hidden ones are taken out. It is empty if all of them are hidden.
-    pub fn visible(&self, lines: Range<usize>) -> Range<usize> {
+    pub(super) fn visible(&self, lines: Range<usize>) -> Range<usize> {
         let shown_at = |line: usize| line - self.0.partition_point(|hidden| *hidden < line);
         shown_at(lines.start)..shown_at(lines.end)
     }
 }
 
 #[derive(Default)]
-pub struct Hidden {
-    pub rows: Lines,
-    pub columns: Lines,
+pub(crate) struct Hidden {
+    pub(crate) rows: Lines,
+    pub(crate) columns: Lines,
 }
 
-pub struct Package {
+pub(crate) struct Package {
     archive: ZipArchive<Cursor<Vec<u8>>>,
     /// Each sheet's part, by the sheet's name.
     sheets: HashMap<String, String>,
@@ -37,7 +37,7 @@ pub struct Package {
 }
 
 impl Package {
-    pub fn open(file: Cursor<Vec<u8>>) -> Result<Self> {
+    pub(crate) fn open(file: Cursor<Vec<u8>>) -> Result<Self> {
         let mut package = Self { archive: ZipArchive::new(file)?, sheets: HashMap::new(), has_filtered_table: false };
         let mut workbook = String::from("xl/workbook.xml");
         package.each_element("_rels/.rels", |element| {
@@ -65,7 +65,7 @@ impl Package {
     }
 
     /// A collapsed group and a filter only change the view, so what they put out of sight does not count as hidden.
-    pub fn hidden_in(&mut self, sheet: &str) -> Result<Hidden> {
+    pub(super) fn hidden_in(&mut self, sheet: &str) -> Result<Hidden> {
         let Some(part) = self.sheets.get(sheet).cloned() else { return Ok(Hidden::default()) };
         let has_filtered_table = self.has_filtered_table;
         let mut rows = Vec::new();

@@ -10,7 +10,7 @@ use crate::features::knowledge::blocks::Block;
 /// A table with no header and more than this in a cell is laying out the page.
 const MAX_DATA_CELL_BYTES: usize = 4000;
 
-pub fn blocks(html: &str) -> Result<Vec<Block>> {
+pub(crate) fn blocks(html: &str) -> Result<Vec<Block>> {
     Reader::blocks_in(Html::parse_document(html).root_element())
 }
 

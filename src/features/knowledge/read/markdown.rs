@@ -6,7 +6,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 use super::html;
 use crate::features::knowledge::blocks::Block;
 
-pub fn blocks(text: &str) -> Result<Vec<Block>> {
+pub(crate) fn blocks(text: &str) -> Result<Vec<Block>> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     let mut blocks = Vec::new();
     let mut done = 0;

@@ -22,12 +22,12 @@ use super::format::Format;
 const MAX_TEXT_BYTES: usize = 32 << 20;
 const MAX_UNZIPPED_BYTES: u64 = 256 << 20;
 
-pub struct Content {
-    pub blocks: Vec<Block>,
-    pub unread_pages: Vec<i32>,
+pub(crate) struct Content {
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) unread_pages: Vec<i32>,
 }
 
-pub fn content(format: Format, bytes: Vec<u8>) -> Result<Content> {
+pub(crate) fn content(format: Format, bytes: Vec<u8>) -> Result<Content> {
     let format = if bytes.starts_with(b"%PDF-") { Format::Pdf } else { format };
     let whole = |blocks| Content { blocks, unread_pages: Vec::new() };
     let content = match format {

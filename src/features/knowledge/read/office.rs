@@ -15,7 +15,7 @@ use crate::features::knowledge::blocks::Block;
 /// Below all of Word's own levels, for a line that is only made to look like a heading.
 const BOLD_LINE_LEVEL: u8 = 10;
 
-pub fn blocks(package: Cursor<Vec<u8>>, format: DocumentFormat) -> Result<Vec<Block>> {
+pub(crate) fn blocks(package: Cursor<Vec<u8>>, format: DocumentFormat) -> Result<Vec<Block>> {
     let document = Document::from_reader_with(package, format, &ParseOptions::strict()).map_err(damaged_package)?;
     let sections = document.to_ir().sections;
     let reader = Reader::with_notes_of(&sections)?;

@@ -19,7 +19,7 @@ type Workbook = Xlsx<Cursor<Vec<u8>>>;
 /// A row and a column.
 type Position = (usize, usize);
 
-pub fn blocks(package: Cursor<Vec<u8>>) -> Result<Vec<Block>> {
+pub(crate) fn blocks(package: Cursor<Vec<u8>>) -> Result<Vec<Block>> {
     let mut workbook = Workbook::new(package.clone()).map_err(damaged_package)?;
     let mut package = Package::open(package).map_err(damaged_package)?;
     let mut blocks = Vec::new();

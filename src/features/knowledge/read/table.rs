@@ -8,21 +8,21 @@ use super::{check_text_size, on_one_line};
 use crate::features::knowledge::blocks::Block;
 
 /// People put a title, a date or an empty row above a table's header. It is looked for this far down.
-pub const SAMPLE_ROWS: usize = 50;
+pub(super) const SAMPLE_ROWS: usize = 50;
 const MAX_TITLE_ROWS: usize = 2;
 const MAX_COLUMN_SPAN: usize = 1000;
 
 /// It covers several rows or columns if it is merged.
-pub struct Cell {
-    pub text: String,
-    pub rows: Range<usize>,
-    pub columns: Range<usize>,
+pub(crate) struct Cell {
+    pub(crate) text: String,
+    pub(crate) rows: Range<usize>,
+    pub(crate) columns: Range<usize>,
 }
 
 /// Places cells as HTML and Word list them: row by row, without those that a merged cell covers.
 #[derive(Default)]
-pub struct Grid {
-    pub cells: Vec<Cell>,
+pub(crate) struct Grid {
+    pub(super) cells: Vec<Cell>,
     row: usize,
     column: usize,
     /// For each column, the first row that no cell covers yet.
@@ -30,7 +30,7 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn push(&mut self, text: String, row_span: usize, column_span: usize) {
+    pub(crate) fn push(&mut self, text: String, row_span: usize, column_span: usize) {
         while self.free_from.get(self.column).is_some_and(|free| *free > self.row) {
             self.column += 1;
         }
@@ -42,7 +42,7 @@ impl Grid {
         self.cells.push(Cell { text, rows, columns });
     }
 
-    pub fn end_row(&mut self) {
+    pub(super) fn end_row(&mut self) {
         self.row += 1;
         self.column = 0;
     }
@@ -50,7 +50,7 @@ impl Grid {
 
 /// Where a table's header is.
 #[derive(Clone, Copy)]
-pub enum Header {
+pub(crate) enum Header {
     /// In as many rows as the file marks. With none marked, in the first row that is not a title.
     Marked(usize),
     /// Somewhere near the top, as in a sheet.
@@ -58,7 +58,7 @@ pub enum Header {
 }
 
 /// Given how many cells each of the first rows fills, the first that is about as full as the table's fuller rows.
-pub fn header_index(filled: &[usize]) -> usize {
+pub(super) fn header_index(filled: &[usize]) -> usize {
     let mut sorted: Vec<usize> = filled.iter().copied().filter(|count| *count > 1).collect();
     sorted.sort_unstable();
     let full = sorted.get(sorted.len() * 3 / 4).copied().unwrap_or(1);
@@ -66,7 +66,7 @@ pub fn header_index(filled: &[usize]) -> usize {
 }
 
 /// The table, after any titles above its header.
-pub fn blocks(mut cells: Vec<Cell>, header: Header) -> Result<Vec<Block>> {
+pub(crate) fn blocks(mut cells: Vec<Cell>, header: Header) -> Result<Vec<Block>> {
     for cell in &mut cells {
         cell.text = on_one_line(&cell.text).replace('|', "\\|");
     }

@@ -13,7 +13,7 @@ use crate::runtime::mcp::{Image, Tool};
 /// What Gemini takes in place of a signature, on a call that it did not make.
 const NO_THOUGHT_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub fn body(request: &Request) -> Value {
+pub(crate) fn body(request: &Request) -> Value {
     let mut messages = Vec::new();
     if !request.system.is_empty() {
         messages.push(json!({"role": "system", "content": request.system}));

@@ -11,7 +11,7 @@ const OPAQUE_FIELDS: [&str; 3] = ["extra_content", "encrypted_content", "reasoni
 const STANDARD_CALL_FIELDS: [&str; 4] = ["index", "id", "type", "function"];
 
 #[derive(Default)]
-pub struct Stream {
+pub(crate) struct Stream {
     reasoning: ChatReasoning,
     /// OpenRouter's `reasoning_details`.
     details: Vec<Map<String, Value>>,

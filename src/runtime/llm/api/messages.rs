@@ -12,7 +12,7 @@ use crate::runtime::llm::reply::{Reasoning, Reply, ReportedTokens, RequestedCall
 use crate::runtime::llm::request::Request;
 use crate::runtime::mcp::{Tool, ToolResult};
 
-pub fn body(request: &Request) -> Value {
+pub(crate) fn body(request: &Request) -> Value {
     let mut body = json!({"model": request.model, "stream": true, "max_tokens": request.output_cap});
     body["messages"] = request.messages.iter().map(|message| write_message(message)).collect();
     if !request.system.is_empty() {
@@ -107,7 +107,7 @@ fn media(media_type: &str, base64: &str) -> Value {
 }
 
 #[derive(Default)]
-pub struct Stream {
+pub(crate) struct Stream {
     /// By index.
     blocks: BTreeMap<i64, Map<String, Value>>,
     /// The latest of each count. An event may give only some.

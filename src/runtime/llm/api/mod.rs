@@ -18,7 +18,7 @@ use crate::features::connectors::arguments::Arguments;
 use crate::runtime::mcp::ToolResult;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Api {
+pub(crate) enum Api {
     /// OpenAI's chat completions, which most other servers copy.
     Chat,
     /// OpenAI's Responses.
@@ -28,7 +28,7 @@ pub enum Api {
 }
 
 impl Api {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Chat => "chat completions",
             Self::Responses => "the Responses API",
@@ -36,7 +36,7 @@ impl Api {
         }
     }
 
-    pub fn body(self, request: &Request) -> Value {
+    pub(crate) fn body(self, request: &Request) -> Value {
         match self {
             Self::Chat => chat::body(request),
             Self::Responses => responses::body(request),
@@ -44,7 +44,7 @@ impl Api {
         }
     }
 
-    pub fn reader(self) -> Box<dyn Reader> {
+    pub(crate) fn reader(self) -> Box<dyn Reader> {
         match self {
             Self::Chat => Box::<chat_stream::Stream>::default(),
             Self::Responses => Box::<responses::Stream>::default(),
@@ -54,7 +54,7 @@ impl Api {
 }
 
 /// Reads the events of one stream, in order.
-pub trait Reader: Send {
+pub(crate) trait Reader: Send {
     /// Adds an event to the reply. Gives whether it was the stream's last.
     fn read(&mut self, event: &Value, reply: &mut Reply) -> bool;
 
@@ -63,7 +63,7 @@ pub trait Reader: Send {
 }
 
 /// The error that an event of any of the APIs reports in place of an answer.
-pub fn error_in(event: &Value) -> Option<&Value> {
+pub(super) fn error_in(event: &Value) -> Option<&Value> {
     let candidates =
         [&event["error"], &event["response"]["error"], &event["choices"][0]["error"], &event["x_groq"]["error"]];
     let nested = candidates.into_iter().find(|error| error.is_object() || !text(error).is_empty());
@@ -73,7 +73,7 @@ pub fn error_in(event: &Value) -> Option<&Value> {
 
 /// Some servers give a call's arguments as an object, whose long numbers have been rounded in `event`. This puts their
 /// text from `data` in its place.
-pub fn keep_arguments_as_text(event: &mut Value, data: &str) {
+pub(super) fn keep_arguments_as_text(event: &mut Value, data: &str) {
     fn field<'a>(object: &'a str, name: &str) -> Option<&'a str> {
         serde_json::from_str::<HashMap<String, &RawValue>>(object).ok()?.remove(name).map(RawValue::get)
     }

@@ -13,7 +13,7 @@ use crate::runtime::llm::reply::{Reasoning, Reply, ReportedTokens, RequestedCall
 use crate::runtime::llm::request::{Format, Request};
 use crate::runtime::mcp::Tool;
 
-pub fn body(request: &Request) -> Value {
+pub(crate) fn body(request: &Request) -> Value {
     let mut input = Vec::new();
     for message in &request.messages {
         match (message.speaker, &message.reasoning) {
@@ -111,7 +111,7 @@ fn own_items(message: &ChatMessage, output: &[Value]) -> Vec<Value> {
 }
 
 #[derive(Default)]
-pub struct Stream {
+pub(crate) struct Stream {
     /// Finished items, in the order that they finished.
     output: Vec<Value>,
     /// The output index of each item that has begun, by its id. Some servers name an item only by id.

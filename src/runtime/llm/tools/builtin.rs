@@ -10,11 +10,11 @@ use crate::protocol::hitl::Question;
 use crate::protocol::{Artifact, Part};
 use crate::runtime::mcp::Tool;
 
-pub const ASK_USER: &str = BuiltinTool::AskUser.name();
-pub const CREATE_REPORT: &str = BuiltinTool::CreateReport.name();
+pub(super) const ASK_USER: &str = BuiltinTool::AskUser.name();
+pub(super) const CREATE_REPORT: &str = BuiltinTool::CreateReport.name();
 const MAX_QUESTIONS: usize = 10;
 
-pub fn definitions() -> impl Iterator<Item = (BuiltinTool, Tool)> {
+pub(crate) fn definitions() -> impl Iterator<Item = (BuiltinTool, Tool)> {
     static TOOLS: LazyLock<[Tool; 2]> = LazyLock::new(define);
     BuiltinTool::ALL.into_iter().zip(TOOLS.iter().cloned())
 }
@@ -48,7 +48,7 @@ fn define() -> [Tool; 2] {
 }
 
 /// Models also pass one question bare, or several as strings.
-pub fn questions(arguments: &Map<String, Value>) -> Result<Vec<Question>, String> {
+pub(crate) fn questions(arguments: &Map<String, Value>) -> Result<Vec<Question>, String> {
     let given = arguments.get("questions").and_then(Value::as_array).cloned().unwrap_or_else(|| vec![json!(arguments)]);
     let read = |one: Value| Question::deserialize(if one.is_string() { json!({"question": one}) } else { one }).ok();
     let questions: Option<Vec<Question>> = given.into_iter().map(read).collect();
@@ -58,7 +58,7 @@ pub fn questions(arguments: &Map<String, Value>) -> Result<Vec<Question>, String
         .ok_or_else(|| format!("`questions` must list 1 to {MAX_QUESTIONS} objects, each with a `question`."))
 }
 
-pub fn report(artifact_id: String, arguments: &Map<String, Value>) -> Result<Artifact, String> {
+pub(crate) fn report(artifact_id: String, arguments: &Map<String, Value>) -> Result<Artifact, String> {
     let text = |field| arguments.get(field).and_then(Value::as_str);
     let content = text("content").ok_or("`content` must be the report's text.")?;
     // Callers find the answer by its artifact's name.

@@ -11,21 +11,21 @@ use crate::runtime::mcp::ToolResult;
 use crate::runtime::output::Output;
 
 #[derive(Serialize, Deserialize)]
-pub struct Call {
+pub(crate) struct Call {
     /// Portico's own id for the call. Its approval, question or report has the same one.
-    pub key: ToolCallId,
+    pub(crate) key: ToolCallId,
     /// The model's id and name for it.
-    pub id: String,
-    pub name: String,
+    pub(crate) id: String,
+    pub(crate) name: String,
     /// As they are approved and sent.
-    pub arguments: Arguments,
-    pub target: Target,
-    pub stage: Stage,
+    pub(crate) arguments: Arguments,
+    pub(crate) target: Target,
+    pub(crate) stage: Stage,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Target {
+pub(crate) enum Target {
     Mcp { connector_id: ConnectorId, connector: String, tool: String },
     Agent { slug: String },
     AskUser,
@@ -35,7 +35,7 @@ pub enum Target {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub(crate) enum Stage {
     NeedsOwner,
     /// `asked` is set while the task is paused for it.
     NeedsCaller {
@@ -68,7 +68,7 @@ pub enum Stage {
 
 impl Target {
     /// What guardrails and approvers know the tool by: its connector and its own name.
-    pub fn guarded_name(&self) -> (Option<&str>, &str) {
+    pub(super) fn guarded_name(&self) -> (Option<&str>, &str) {
         match self {
             Self::Mcp { connector, tool, .. } => (Some(connector), tool),
             Self::Agent { slug } => (None, slug),
@@ -78,23 +78,23 @@ impl Target {
         }
     }
 
-    pub fn is_builtin(&self) -> bool {
+    pub(super) fn is_builtin(&self) -> bool {
         matches!(self, Self::AskUser | Self::Report)
     }
 }
 
 impl Call {
-    pub fn result(&self) -> Option<&ToolResult> {
+    pub(crate) fn result(&self) -> Option<&ToolResult> {
         if let Stage::Done(result) = &self.stage { Some(result) } else { None }
     }
 
-    pub fn announce(&self, turn: &Turn, output: &Output) {
+    pub(crate) fn announce(&self, turn: &Turn, output: &Output) {
         if self.is_shown(turn) {
             output.progress(steps::call(&self.id, &self.name, self.arguments.to_map().into()));
         }
     }
 
-    pub fn announce_result(&self, result: &ToolResult, turn: &Turn, output: &Output) {
+    pub(super) fn announce_result(&self, result: &ToolResult, turn: &Turn, output: &Output) {
         if self.is_shown(turn) {
             output.progress(steps::response(&self.id, &self.name, result.failed, &result.text));
         }

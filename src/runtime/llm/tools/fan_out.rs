@@ -7,23 +7,23 @@
 use super::call::{Call, Stage, Target};
 
 #[derive(Clone, Copy)]
-pub struct FanOut {
+pub(crate) struct FanOut {
     /// How many of the step's sub-agent calls run at once.
-    pub at_once: usize,
+    pub(crate) at_once: usize,
     /// Each one's own allowance.
-    pub share: u32,
+    pub(crate) share: u32,
 }
 
 impl FanOut {
     /// Finished calls count too, so that a recovered run divides the allowance as the first one did.
-    pub fn of(calls: &[Call], allowance: u32) -> Self {
+    pub(crate) fn of(calls: &[Call], allowance: u32) -> Self {
         let children = calls.iter().filter(|call| matches!(call.target, Target::Agent { .. })).count();
         let at_once = children.clamp(1, allowance as usize);
         Self { at_once, share: allowance / at_once as u32 }
     }
 
     /// The ready calls that may start now.
-    pub fn startable(self, calls: &mut [Call]) -> Vec<&mut Call> {
+    pub(super) fn startable(self, calls: &mut [Call]) -> Vec<&mut Call> {
         let mut children = calls.iter().filter(|call| is_delegating(call)).count();
         let mut startable = Vec::new();
         for call in calls.iter_mut().filter(|call| matches!(call.stage, Stage::Ready)) {
@@ -40,12 +40,12 @@ impl FanOut {
 
     /// The indexes of the calls that should be under way. Paused children can be resumed all together, and then
     /// take their turns in order.
-    pub fn under_way(self, calls: &[Call]) -> impl Iterator<Item = usize> {
+    pub(super) fn under_way(self, calls: &[Call]) -> impl Iterator<Item = usize> {
         let indexes = |wanted: fn(&Call) -> bool| (0..calls.len()).filter(move |index| wanted(&calls[*index]));
         indexes(|call| matches!(call.stage, Stage::Started)).chain(indexes(is_delegating).take(self.at_once))
     }
 }
 
-pub fn is_delegating(call: &Call) -> bool {
+pub(super) fn is_delegating(call: &Call) -> bool {
     matches!(call.stage, Stage::Delegating { .. })
 }

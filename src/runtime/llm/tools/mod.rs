@@ -1,10 +1,10 @@
 //! Carries out a step's tool calls: in parallel, each at most once, and none that is gated and undecided.
 
-pub mod builtin;
-pub mod call;
+pub(super) mod builtin;
+pub(super) mod call;
 mod fan_out;
 mod names;
-pub mod pauses;
+pub(super) mod pauses;
 mod toolbox;
 mod verdicts;
 
@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use self::call::{Call, Stage, Target};
 use self::fan_out::FanOut;
-pub use self::toolbox::Toolbox;
+pub(crate) use self::toolbox::Toolbox;
 use super::message::{ChatMessage, Content, Speaker};
 use super::progress::Progress;
 use crate::base::error::Code;
@@ -33,7 +33,7 @@ use crate::runtime::{Host, Turn};
 const DENIED: &str = "The agent's guardrails deny this tool. Nothing was done.";
 
 /// Goes on until every call has its result in the transcript, or some wait for a person.
-pub async fn run_calls(
+pub(super) async fn run_calls(
     toolbox: &Toolbox,
     progress: &mut Progress,
     turn: &Turn,

@@ -10,14 +10,14 @@ use crate::runtime::mcp::Tool;
 const MAX_NAME_CHARS: usize = 64;
 
 #[derive(Default)]
-pub struct NamedTools {
-    pub tools: Vec<(Tool, Target)>,
+pub(crate) struct NamedTools {
+    pub(crate) tools: Vec<(Tool, Target)>,
     /// The names in use, each with how many tools have wanted it.
     names: HashMap<String, u32>,
 }
 
 impl NamedTools {
-    pub fn add_connectors(&mut self, connectors: &[ConnectorTools]) {
+    pub(super) fn add_connectors(&mut self, connectors: &[ConnectorTools]) {
         let mut listings_of_name: HashMap<&str, usize> = HashMap::new();
         for tool in connectors.iter().flat_map(ConnectorTools::listed) {
             *listings_of_name.entry(&tool.name).or_default() += 1;
@@ -36,7 +36,7 @@ impl NamedTools {
         }
     }
 
-    pub fn add(&mut self, mut tool: Tool, target: Target) {
+    pub(crate) fn add(&mut self, mut tool: Tool, target: Target) {
         let safe =
             |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
         let starts_well = tool.name.starts_with(|first: char| !first.is_ascii_digit() && first != '-');

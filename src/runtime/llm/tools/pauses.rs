@@ -19,7 +19,7 @@ use crate::runtime::pause::{self, ApprovalRequest, Pause};
 use crate::store::Db;
 
 /// The pause that the unfinished calls need, if any.
-pub async fn next(progress: &mut Progress, turn: &Turn, db: &Db) -> Result<Option<Pause>> {
+pub(crate) async fn next(progress: &mut Progress, turn: &Turn, db: &Db) -> Result<Option<Pause>> {
     let calls = &mut progress.calls;
     let mut approvals = Vec::new();
     let message = match calls.iter_mut().find_map(|call| ask_about(call, turn)).or_else(|| ask_caller_to_approve(calls))
@@ -83,7 +83,7 @@ fn approval_request(call: &Call) -> ApprovalRequest {
 }
 
 /// A child's request as its parent's caller gets it.
-pub fn as_parents_request(request: &Message, child: &Task, slug: &str) -> Message {
+pub(super) fn as_parents_request(request: &Message, child: &Task, slug: &str) -> Message {
     let Some(mut structured) = Request::of(request) else {
         return Message { metadata: request.metadata.clone(), ..Message::new(Role::Agent, request.parts.clone()) };
     };
@@ -103,7 +103,7 @@ pub fn as_parents_request(request: &Message, child: &Task, slug: &str) -> Messag
 
 /// Applies the message that resumed the task to the calls that the pause asked about. It never touches a call that
 /// waits for the owner. Admission has checked that a structured reply fits its request.
-pub fn take_reply(calls: &mut [Call], reply: &Message) {
+pub(crate) fn take_reply(calls: &mut [Call], reply: &Message) {
     let response = hitl::payload(reply).and_then(|payload| serde::Deserialize::deserialize(payload).ok());
     for call in calls {
         call.stage = match (&call.stage, &response) {
@@ -163,7 +163,7 @@ fn rejected(by: &str, reason: Option<&str>) -> Stage {
 }
 
 /// Reads what owners have decided. Only the queue's own rows can make a gated call ready.
-pub async fn take_decisions(calls: &mut [Call], turn: &Turn, db: &Db) -> Result<()> {
+pub(super) async fn take_decisions(calls: &mut [Call], turn: &Turn, db: &Db) -> Result<()> {
     let child_waits =
         |call: &Call| matches!(&call.stage, Stage::ChildPaused { request, .. } if pause::is_for_owner(request));
     if !calls.iter().any(|call| matches!(call.stage, Stage::NeedsOwner) || child_waits(call)) {

@@ -22,7 +22,7 @@ use crate::runtime::llm::reply::RequestedCall;
 use crate::runtime::mcp::{Connection, Tool, ToolMemory, ToolResult};
 use crate::runtime::{Services, Turn};
 
-pub struct Toolbox {
+pub(crate) struct Toolbox {
     /// Each definition has the model's name for the tool.
     tools: Vec<(Tool, Target)>,
     connections: Vec<Connection>,
@@ -32,7 +32,7 @@ pub struct Toolbox {
 }
 
 impl Toolbox {
-    pub async fn load(spec: &LlmSpec, turn: &Turn, services: &Services) -> Result<Self> {
+    pub(crate) async fn load(spec: &LlmSpec, turn: &Turn, services: &Services) -> Result<Self> {
         let org_id = turn.agent.org_id;
         let connectors = connectors::find_all(&services.db, org_id, &spec.connectors).await?;
         let connections = Connection::prepare(connectors, &services.master_key, &services.outbound)?;
@@ -70,11 +70,11 @@ impl Toolbox {
     }
 
     /// The agent's own tools come first.
-    pub fn definitions(&self) -> Vec<Tool> {
+    pub(crate) fn definitions(&self) -> Vec<Tool> {
         self.offered().map(|(tool, _)| tool.clone()).collect()
     }
 
-    pub fn own_count(&self) -> usize {
+    pub(crate) fn own_count(&self) -> usize {
         self.offered().filter(|(_, target)| !target.is_builtin()).count()
     }
 
@@ -83,26 +83,26 @@ impl Toolbox {
         self.tools.iter().filter(|(_, target)| !self.denies(target))
     }
 
-    pub fn outage_notice(&self) -> Option<String> {
+    pub(crate) fn outage_notice(&self) -> Option<String> {
         self.has_outage
             .then(|| "Some of your tools cannot be reached right now. If you need one that you lack, say so.".into())
     }
 
-    pub fn connection(&self, connector_id: ConnectorId) -> Option<&Connection> {
+    pub(crate) fn connection(&self, connector_id: ConnectorId) -> Option<&Connection> {
         self.connections.iter().find(|connection| connection.connector.id == connector_id)
     }
 
-    pub fn denies(&self, target: &Target) -> bool {
+    pub(super) fn denies(&self, target: &Target) -> bool {
         self.verdict(target) == Verdict::Deny
     }
 
-    pub fn verdict(&self, target: &Target) -> Verdict {
+    pub(crate) fn verdict(&self, target: &Target) -> Verdict {
         self.verdicts.of(target)
     }
 
     /// Decides what each of a step's calls needs before it can run. `spent` calls have been made in this turn.
     /// Also gives them as the model made them, for the transcript.
-    pub fn plan(
+    pub(crate) fn plan(
         &self,
         requested: &[RequestedCall],
         transcript: &[ChatMessage],

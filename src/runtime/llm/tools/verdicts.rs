@@ -13,7 +13,7 @@ use crate::runtime::{Services, Turn};
 
 const MAX_MATCHING_TIME: Duration = Duration::from_secs(5);
 
-pub struct Verdicts {
+pub(crate) struct Verdicts {
     rules: Rules,
     gaps: Vec<Gap>,
     known: KnownTools,
@@ -22,7 +22,7 @@ pub struct Verdicts {
 
 impl Verdicts {
     /// Each target comes with whether its server marks it as destructive.
-    pub async fn load(
+    pub(crate) async fn load(
         targets: Vec<(Target, bool)>,
         inventory: Inventory,
         turn: &Turn,
@@ -66,7 +66,7 @@ impl Verdicts {
     }
 
     /// A call from before a pause may be of a tool that is no longer listed.
-    pub fn of(&self, target: &Target) -> Verdict {
+    pub(crate) fn of(&self, target: &Target) -> Verdict {
         self.by_target.get(target).copied().or_else(|| self.judge(target)).unwrap_or(Verdict::Allow)
     }
 

@@ -9,7 +9,7 @@ use crate::base::json;
 const MAX_CHOICES_BYTES: usize = 32 << 10;
 
 /// The types that a schema names or, failing that, implies.
-pub fn kinds_of(merged: &mut Merged) -> Vec<&'static str> {
+pub(super) fn kinds_of(merged: &mut Merged) -> Vec<&'static str> {
     let named = merged.keywords.get("type").map_or(&[][..], |kinds| as_list(kinds));
     let known: Option<IndexSet<&str>> = named.iter().map(|kind| known_kind(kind.as_str().unwrap_or("null"))).collect();
     if let Some(known) = known.filter(|known| !known.is_empty() && !merged.keywords["type"].is_null()) {
@@ -56,7 +56,7 @@ fn kind_of_value(value: &Value) -> &'static str {
     }
 }
 
-pub fn as_list(value: &Value) -> &[Value] {
+pub(super) fn as_list(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
@@ -69,7 +69,7 @@ fn choices<'a>(merged: &Merged<'a>) -> &'a [Value] {
 }
 
 /// Gemini takes only strings that are not empty as choices, and xAI none with a slash.
-pub fn add_choices(node: &mut Value, merged: &mut Merged) {
+pub(super) fn add_choices(node: &mut Value, merged: &mut Merged) {
     let usable = |choice: &'_ Value| choice.as_str().is_some_and(|text| !text.is_empty() && !text.contains('/'));
     let given: Vec<&Value> = choices(merged).iter().filter(|choice| !choice.is_null()).collect();
     if !given.is_empty() && given.iter().copied().all(usable) && json::text(&given).len() <= MAX_CHOICES_BYTES {
@@ -79,7 +79,7 @@ pub fn add_choices(node: &mut Value, merged: &mut Merged) {
 }
 
 /// llama.cpp builds a grammar from an integer's bounds, so they must be whole, in order and of a sane size.
-pub fn add_range(node: &mut Value, merged: &mut Merged) {
+pub(super) fn add_range(node: &mut Value, merged: &mut Merged) {
     let is_integer = node["type"] == "integer";
     let mut lowest = f64::MIN;
     for keyword in ["minimum", "maximum"] {

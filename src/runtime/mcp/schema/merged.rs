@@ -12,44 +12,44 @@ const MAX_UNROLLING: usize = 2;
 const SILENT: [&str; 7] = ["$schema", "$id", "$anchor", "$comment", "$defs", "definitions", "discriminator"];
 
 #[derive(Default)]
-pub struct Merged<'a> {
+pub(crate) struct Merged<'a> {
     /// Of a keyword that several parts have, the first. The others are in `conflicts`.
-    pub keywords: IndexMap<&'a str, &'a Value>,
-    pub conflicts: Vec<(&'a str, &'a Value)>,
+    pub(super) keywords: IndexMap<&'a str, &'a Value>,
+    pub(super) conflicts: Vec<(&'a str, &'a Value)>,
     /// Each with all the schemas that apply to it.
-    pub properties: IndexMap<&'a str, Vec<&'a Value>>,
-    pub required: IndexSet<&'a str>,
+    pub(crate) properties: IndexMap<&'a str, Vec<&'a Value>>,
+    pub(crate) required: IndexSet<&'a str>,
     /// Each `anyOf` or `oneOf`, with its branches.
-    pub unions: Vec<(&'a str, &'a [Value])>,
+    pub(super) unions: Vec<(&'a str, &'a [Value])>,
     /// The definitions that were folded in.
-    pub targets: Vec<&'a Value>,
+    pub(crate) targets: Vec<&'a Value>,
     /// Sentences on what could not be folded in.
-    pub notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
     /// How many names and values were looked at.
-    pub work: usize,
+    pub(crate) work: usize,
     parts: usize,
 }
 
 /// Where a schema stands in its document.
-pub struct Scope<'a> {
-    pub root: &'a Value,
+pub(crate) struct Scope<'a> {
+    pub(crate) root: &'a Value,
     /// The definitions that it is inside of.
-    pub enclosing: Vec<&'a Value>,
+    pub(super) enclosing: Vec<&'a Value>,
 }
 
 impl<'a> Merged<'a> {
-    pub fn of(schemas: &[&'a Value], scope: &Scope<'a>) -> Self {
+    pub(crate) fn of(schemas: &[&'a Value], scope: &Scope<'a>) -> Self {
         let mut merged = Self::default();
         schemas.iter().for_each(|schema| merged.add(schema, scope));
         merged
     }
 
-    pub fn take(&mut self, keyword: &str) -> Option<&'a Value> {
+    pub(crate) fn take(&mut self, keyword: &str) -> Option<&'a Value> {
         self.keywords.shift_remove(keyword)
     }
 
     /// A value of the wrong kind stays, and so ends up in the description.
-    pub fn take_if(&mut self, keyword: &str, fits: impl Fn(&Value) -> bool) -> Option<&'a Value> {
+    pub(crate) fn take_if(&mut self, keyword: &str, fits: impl Fn(&Value) -> bool) -> Option<&'a Value> {
         if fits(self.keywords.get(keyword)?) { self.take(keyword) } else { None }
     }
 

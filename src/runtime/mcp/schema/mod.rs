@@ -35,7 +35,7 @@ const ANY_VALUE_NODES: usize = 14;
 pub struct Reshaped {
     pub schema: Value,
     /// The original name of each argument that was given another.
-    pub renamed: HashMap<String, String>,
+    pub(crate) renamed: HashMap<String, String>,
 }
 
 /// Takes any JSON at all. Its time is linear in the schema's size.
@@ -51,7 +51,7 @@ pub fn reshape(schema: &Value) -> Reshaped {
 }
 
 /// Leaves the tool callable, with any arguments.
-pub fn too_large() -> Reshaped {
+pub(crate) fn too_large() -> Reshaped {
     let description = "This tool's arguments are too many to list.";
     let schema = json!({"type": "object", "properties": {}, "additionalProperties": true, "description": description});
     Reshaped { schema, renamed: HashMap::new() }

@@ -9,7 +9,7 @@ use super::Reshaped;
 const MAX_NAME_CHARS: usize = 64;
 
 /// Anthropic refuses an argument whose name is long or has other characters, such as `$filter` or `ids[]`.
-pub fn rename_arguments(mut schema: Value) -> Reshaped {
+pub(super) fn rename_arguments(mut schema: Value) -> Reshaped {
     let is_allowed = |character: char| character.is_ascii_alphanumeric() || "_.-".contains(character);
     let Value::Object(properties) = schema["properties"].take() else { unreachable!("the root has properties") };
     let mut aliases = HashMap::new();

@@ -14,7 +14,7 @@ fn any_value() -> Value {
 }
 
 /// A schema that takes whatever one of these does.
-pub fn any_of(schemas: impl IntoIterator<Item = Value>) -> Value {
+pub(crate) fn any_of(schemas: impl IntoIterator<Item = Value>) -> Value {
     let mut branches = IndexMap::new();
     for schema in schemas {
         let is_bare_union = schema.as_object().is_some_and(|fields| fields.len() == 1);
@@ -33,7 +33,7 @@ pub fn any_of(schemas: impl IntoIterator<Item = Value>) -> Value {
 
 /// Gives `object` the properties of its branches, and requires those that all of them do. Each branch is left with
 /// only what sets it apart, for the description.
-pub fn hoist(object: &mut Value, branches: &mut [Value]) {
+pub(super) fn hoist(object: &mut Value, branches: &mut [Value]) {
     let mut objects = Vec::new();
     branches.iter_mut().for_each(|branch| objects_in(branch, &mut objects));
     let anything = any_value();

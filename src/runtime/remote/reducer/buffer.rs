@@ -11,7 +11,7 @@ const RECENT_PARTS: usize = 16;
 const CURSOR: char = '▌';
 
 #[derive(Default)]
-pub struct MessageBuffer {
+pub(crate) struct MessageBuffer {
     messages: Vec<BufferedMessage>,
     /// What was said before the last tool call. It is the answer only if nothing else is.
     preamble: Vec<Part>,
@@ -22,7 +22,7 @@ pub struct MessageBuffer {
 
 /// When the last message counts as a progress note, and not as the answer.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum NotePolicy {
+pub(crate) enum NotePolicy {
     /// The agent ended its task with it, so it is the answer.
     Never,
     /// There is nothing else to show, so only an obvious note is one.
@@ -32,27 +32,27 @@ pub enum NotePolicy {
 }
 
 impl MessageBuffer {
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.bytes + self.messages.last().map_or(0, |last| last.text.len())
     }
 
-    pub fn was_streamed(&self) -> bool {
+    pub(super) fn was_streamed(&self) -> bool {
         self.messages.iter().any(BufferedMessage::was_streamed)
     }
 
-    pub fn is_in_pieces(&self) -> bool {
+    pub(super) fn is_in_pieces(&self) -> bool {
         self.messages.iter().any(|message| matches!(message.shape, Shape::Pieces))
     }
 
-    pub fn is_one_whole_message(&self) -> bool {
+    pub(super) fn is_one_whole_message(&self) -> bool {
         matches!(self.messages.as_slice(), [only] if only.text.is_empty() || prose::is_distinctive(&only.text))
     }
 
-    pub fn note_gap(&mut self) {
+    pub(super) fn note_gap(&mut self) {
         self.after_gap = true;
     }
 
-    pub fn push(&mut self, id: &str, parts: Vec<Part>, out: &mut Effects) {
+    pub(crate) fn push(&mut self, id: &str, parts: Vec<Part>, out: &mut Effects) {
         let text = parts::text(&parts).trim_end_matches(CURSOR).to_owned();
         let mut others: Vec<Part> = parts.iter().filter(|part| part.as_text().is_none()).cloned().collect();
         if text.is_empty() && others.is_empty() {
@@ -82,7 +82,7 @@ impl MessageBuffer {
 
     /// Takes the message of the status that completes the task. It is the whole answer, unless it is the last piece of
     /// a streamed one or only says that the task is over. Gives whether the answer ends with it.
-    pub fn push_closing(&mut self, id: &str, parts: Vec<Part>, has_artifact: bool, out: &mut Effects) -> bool {
+    pub(super) fn push_closing(&mut self, id: &str, parts: Vec<Part>, has_artifact: bool, out: &mut Effects) -> bool {
         let text = parts::text(&parts);
         let is_only_text = parts.iter().all(|part| part.as_text().is_some());
         let last = self.messages.last();
@@ -116,14 +116,14 @@ impl MessageBuffer {
     }
 
     /// Emits the last message now if it is certainly a note, so that the caller sees progress as it happens.
-    pub fn release_sure_note(&mut self, out: &mut Effects) {
+    pub(super) fn release_sure_note(&mut self, out: &mut Effects) {
         if let Some(last) = self.messages.last().filter(|last| last.is_plain_and(prose::is_surely_a_note)) {
             out.note(last.parts.clone());
         }
     }
 
     /// A tool is called, so what was said before it is not the answer.
-    pub fn end_step(&mut self, out: &mut Effects) {
+    pub(super) fn end_step(&mut self, out: &mut Effects) {
         self.messages.iter_mut().for_each(BufferedMessage::settle);
         if let Some(last) = self.messages.last().filter(|last| last.has_something_to_say()) {
             self.preamble = parts::with_all_text(last.parts.clone(), &last.text);
@@ -133,7 +133,7 @@ impl MessageBuffer {
 
     /// Replaces the buffer with one that was read from the task's history, if that has more. `is_later` is whether the
     /// history may have messages that the stream missed.
-    pub fn catch_up(&mut self, reread: Self, is_later: bool) {
+    pub(super) fn catch_up(&mut self, reread: Self, is_later: bool) {
         let size = |buffer: &Self| {
             buffer.messages.iter().map(|message| message.text.len() + message.parts.len()).sum::<usize>()
         };
@@ -144,7 +144,7 @@ impl MessageBuffer {
     }
 
     /// Removes text that `elsewhere` has too, so that it is not shown twice.
-    pub fn remove_repeats_of(&mut self, elsewhere: &str) {
+    pub(super) fn remove_repeats_of(&mut self, elsewhere: &str) {
         let elsewhere = elsewhere.trim();
         if elsewhere.is_empty() {
             return;
@@ -165,7 +165,7 @@ impl MessageBuffer {
     }
 
     /// Emits every buffered message as a note, less the text that `answer` has too.
-    pub fn emit_as_notes(&mut self, answer: &str, out: &mut Effects) {
+    pub(super) fn emit_as_notes(&mut self, answer: &str, out: &mut Effects) {
         self.remove_repeats_of(answer);
         for message in std::mem::take(&mut self.messages) {
             emit_note(message, out);
@@ -173,7 +173,7 @@ impl MessageBuffer {
         self.bytes = 0;
     }
 
-    pub fn take_answer(&mut self, policy: NotePolicy, out: &mut Effects) -> Vec<Part> {
+    pub(super) fn take_answer(&mut self, policy: NotePolicy, out: &mut Effects) -> Vec<Part> {
         self.messages.iter_mut().for_each(BufferedMessage::settle);
         let has_several = self.messages.len() > 1;
         let is_note = |last: &mut BufferedMessage| match policy {

@@ -23,7 +23,7 @@ pub struct Earlier<'a> {
     /// The [`digest`] of each artifact, as of the last pause.
     pub artifacts: HashSet<Uuid>,
     /// Whether the artifact with this id has been shown beside the answer.
-    pub stands_beside: Box<dyn Fn(&str) -> bool + Send + Sync + 'a>,
+    pub(crate) stands_beside: Box<dyn Fn(&str) -> bool + Send + Sync + 'a>,
     pub tokens: Tokens,
 }
 

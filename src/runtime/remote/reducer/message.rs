@@ -6,27 +6,27 @@ use crate::protocol::{Part, PartContent};
 const MANY_PIECES: usize = 8;
 
 /// One message, which may have come in many events.
-pub struct BufferedMessage {
-    pub id: String,
-    pub text: String,
+pub(crate) struct BufferedMessage {
+    pub(crate) id: String,
+    pub(crate) text: String,
     /// As its first event had them, and any files that came later.
-    pub parts: Vec<Part>,
-    pub shape: Shape,
+    pub(crate) parts: Vec<Part>,
+    pub(crate) shape: Shape,
     /// Whether two pieces joined at white space, or there are many. Without that, a few notes in lower case could look
     /// like pieces of one text.
-    pub is_surely_streamed: bool,
-    pub pieces: usize,
+    pub(super) is_surely_streamed: bool,
+    pub(crate) pieces: usize,
     /// How often it has grown by a longer prefix, while it may be growing.
-    pub growths: usize,
+    pub(super) growths: usize,
 }
 
 impl BufferedMessage {
-    pub fn was_streamed(&self) -> bool {
+    pub(super) fn was_streamed(&self) -> bool {
         matches!(self.shape, Shape::Pieces | Shape::Restated) || self.growths > 0
     }
 
     /// Gives false if `next` starts another message.
-    pub fn extend(&mut self, id: &str, next: &str, after_gap: bool) -> bool {
+    pub(crate) fn extend(&mut self, id: &str, next: &str, after_gap: bool) -> bool {
         if self.text.is_empty() {
             return false;
         }
@@ -72,32 +72,32 @@ impl BufferedMessage {
 
     /// Decides, now that no more is coming, whether the events were prefixes or tokens: "ha" and "ha" were tokens, and
     /// "Hel" and "Hello" were prefixes.
-    pub fn settle(&mut self) {
+    pub(crate) fn settle(&mut self) {
         let starts_with_repeat = matches!(&self.shape, Shape::Growing(lengths) if lengths.get(1) == lengths.first());
         if starts_with_repeat && self.growths < 2 && !prose::is_whole(&self.text) {
             self.read_as_pieces();
         }
     }
 
-    pub fn is_only_data(&self) -> bool {
+    pub(super) fn is_only_data(&self) -> bool {
         self.parts.iter().all(|part| matches!(part.content, PartContent::Data(_)))
     }
 
     /// Whether it is one text that came at once, and passes `test`.
-    pub fn is_plain_and(&self, test: fn(&str) -> bool) -> bool {
+    pub(super) fn is_plain_and(&self, test: fn(&str) -> bool) -> bool {
         !self.was_streamed() && self.parts.len() == 1 && !self.text.is_empty() && test(&self.text)
     }
 
-    pub fn has_something_to_say(&self) -> bool {
+    pub(super) fn has_something_to_say(&self) -> bool {
         !self.is_only_data() && !self.is_plain_and(prose::may_be_a_note)
     }
 
-    pub fn into_parts(self) -> Vec<Part> {
+    pub(crate) fn into_parts(self) -> Vec<Part> {
         parts::with_all_text(self.parts, &self.text)
     }
 }
 
-pub enum Shape {
+pub(crate) enum Shape {
     /// Each event has repeated all of the one before, and these are their lengths. They are kept because a few tokens
     /// can look the same, and must then be joined after all.
     Growing(Vec<usize>),

@@ -15,7 +15,7 @@ use self::artifacts::Artifacts;
 use self::buffer::{MessageBuffer, NotePolicy};
 pub use self::earlier::{AnswerArtifact, Earlier, digest};
 use self::parts::Sorted;
-pub use self::parts::{of_pause, with_text};
+pub(crate) use self::parts::{of_pause, with_text};
 use self::tokens::TokenCounter;
 pub use self::tokens::Tokens;
 use crate::base::json::RawJson;
@@ -23,7 +23,7 @@ use crate::model::state::State;
 use crate::protocol::{Artifact, Message, Part, Role, StreamResponse, Task, TaskStatus, hitl, steps, weight_of};
 
 /// Of what is kept. Repeats do not count, so a stream may be far longer.
-pub const MAX_BYTES: usize = 32 << 20;
+pub(crate) const MAX_BYTES: usize = 32 << 20;
 /// Of one event. Each takes far more memory than the ten bytes that it can be written in.
 const MAX_PARTS: usize = MAX_BYTES / size_of::<Part>();
 /// Past this many in a turn, progress notes are dropped, so that a task does not grow with its number of events.
@@ -70,7 +70,7 @@ pub struct Paused {
     /// Of an artifact that came just before the pause, and is its question.
     pub data: Vec<Part>,
     /// What was said before the pause, and is not in its message.
-    pub lead: String,
+    pub(crate) lead: String,
 }
 
 impl Paused {
@@ -157,12 +157,12 @@ impl<'a> Reducer<'a> {
 
     /// Whether the outcome is known unless more comes at once: a task after its final status, or more messages after one
     /// that was whole.
-    pub fn is_closing(&self) -> bool {
+    pub(super) fn is_closing(&self) -> bool {
         self.closing.is_some() || !self.has_task && self.events == 1 && self.messages.is_one_whole_message()
     }
 
     /// The answer's artifact, the digests of all artifacts, and the task's tokens: the next turn's [`Earlier`].
-    pub fn for_next_turn(&self) -> (Option<AnswerArtifact>, Vec<uuid::Uuid>, Tokens) {
+    pub(super) fn for_next_turn(&self) -> (Option<AnswerArtifact>, Vec<uuid::Uuid>, Tokens) {
         (self.artifacts.answer_artifact(), self.artifacts.digests(), self.tokens.of_task())
     }
 
@@ -228,7 +228,7 @@ impl<'a> Reducer<'a> {
     }
 
     /// The run is ending without an outcome, or with a bad one. What the agent had said is kept.
-    pub fn cut_short(&mut self) {
+    pub(super) fn cut_short(&mut self) {
         self.artifacts.flush(&mut self.out);
         if self.artifacts.has_text() || !self.messages.was_streamed() {
             self.messages.emit_as_notes(self.artifacts.text(), &mut self.out);

@@ -23,12 +23,12 @@ const TOOL_KINDS: [&str; 12] = [
 ];
 
 #[derive(Default)]
-pub struct Sorted {
-    pub content: Vec<Part>,
-    pub tools: Vec<Part>,
+pub(crate) struct Sorted {
+    pub(crate) content: Vec<Part>,
+    pub(crate) tools: Vec<Part>,
 }
 
-pub fn sort_message(message: Message) -> Sorted {
+pub(super) fn sort_message(message: Message) -> Sorted {
     let is_all_tools = is_tools(&message.metadata);
     let mut sorted = Sorted::default();
     for part in without_thoughts(message).parts {
@@ -39,7 +39,7 @@ pub fn sort_message(message: Message) -> Sorted {
 }
 
 /// An artifact's data is the agent's work, so it counts as a tool's only if it is marked so. `None` for a thought.
-pub fn sort_artifact(artifact: &mut Artifact) -> Option<Sorted> {
+pub(super) fn sort_artifact(artifact: &mut Artifact) -> Option<Sorted> {
     if is_thought(&artifact.metadata) || artifact.name.as_deref().is_some_and(is_thought_kind) {
         return None;
     }
@@ -52,14 +52,14 @@ pub fn sort_artifact(artifact: &mut Artifact) -> Option<Sorted> {
 }
 
 /// If an event's metadata says that it carries a thought or a tool call, its message or artifact is marked so too.
-pub fn inherit_kind(event: &Metadata, carried: &mut Metadata) {
+pub(super) fn inherit_kind(event: &Metadata, carried: &mut Metadata) {
     if let Some(metadata) = event.as_ref().filter(|_| is_thought(event) || is_tools(event)) {
         carried.get_or_insert_default().merge(metadata);
     }
 }
 
 /// A pause's message, less thoughts and tools' results. A call in it is what it asks.
-pub fn of_pause(message: Message) -> Message {
+pub(crate) fn of_pause(message: Message) -> Message {
     let mut message = without_thoughts(message);
     message.parts.retain(|part| {
         let mut sorted = Sorted::default();
@@ -69,7 +69,7 @@ pub fn of_pause(message: Message) -> Message {
     message
 }
 
-pub fn is_tools(metadata: &Metadata) -> bool {
+pub(super) fn is_tools(metadata: &Metadata) -> bool {
     says_kind(metadata, is_tool_kind)
 }
 
@@ -127,7 +127,7 @@ fn unless_thought(mut part: Part) -> Option<Part> {
     Some(part)
 }
 
-pub fn is_thought(metadata: &Metadata) -> bool {
+pub(super) fn is_thought(metadata: &Metadata) -> bool {
     let is_flag = |key: &str| key.rsplit(['_', '/', '.', '-']).next().is_some_and(is_thought_kind);
     fields_of(metadata).any(|(key, value)| value == true && is_flag(&key)) || says_kind(metadata, is_thought_kind)
 }
@@ -140,7 +140,7 @@ fn fields_of(metadata: &Metadata) -> impl Iterator<Item = (Cow<'_, str>, RawJson
     metadata.iter().flat_map(|metadata| metadata.fields())
 }
 
-pub fn names_a_kind(metadata: &Metadata) -> bool {
+pub(super) fn names_a_kind(metadata: &Metadata) -> bool {
     says_kind(metadata, |_| true)
 }
 
@@ -156,11 +156,11 @@ fn is_tool_kind(name: &str) -> bool {
     name.len() < 32 && TOOL_KINDS.contains(&name.replace(['_', '-'], "").to_ascii_lowercase().as_str())
 }
 
-pub fn text(parts: &[Part]) -> String {
+pub(crate) fn text(parts: &[Part]) -> String {
     parts.iter().filter_map(Part::as_text).collect()
 }
 
-pub fn with_text(part: &Part, text: &str) -> Part {
+pub(crate) fn with_text(part: &Part, text: &str) -> Part {
     Part {
         content: PartContent::Text(text.to_owned()),
         filename: part.filename.clone(),
@@ -170,7 +170,7 @@ pub fn with_text(part: &Part, text: &str) -> Part {
 }
 
 /// The parts with `all` as their text, in the place of the first.
-pub fn with_all_text(parts: Vec<Part>, all: &str) -> Vec<Part> {
+pub(super) fn with_all_text(parts: Vec<Part>, all: &str) -> Vec<Part> {
     if text(&parts) == all && !all.is_empty() {
         return parts;
     }
@@ -183,7 +183,7 @@ pub fn with_all_text(parts: Vec<Part>, all: &str) -> Vec<Part> {
 }
 
 /// Text that follows text becomes one part with it, whatever metadata each chunk has, unless it is another file or type.
-pub fn join(parts: &mut Vec<Part>, more: Vec<Part>) {
+pub(crate) fn join(parts: &mut Vec<Part>, more: Vec<Part>) {
     for part in more {
         match (parts.last_mut(), part.as_text()) {
             (Some(last), Some(next)) if continues(last, &part) => {
@@ -196,7 +196,7 @@ pub fn join(parts: &mut Vec<Part>, more: Vec<Part>) {
     }
 }
 
-pub fn continues(last: &Part, next: &Part) -> bool {
+pub(crate) fn continues(last: &Part, next: &Part) -> bool {
     let agree = |own: &Option<String>, given: &Option<String>| given.is_none() || given == own;
     let are_texts = last.as_text().is_some() && next.as_text().is_some();
     are_texts && agree(&last.media_type, &next.media_type) && agree(&last.filename, &next.filename)

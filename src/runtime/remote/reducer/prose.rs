@@ -1,7 +1,7 @@
 //! Guesses a text's role from its form. A2A does not mark a status message as a note, a token or an answer. When in
 //! doubt these count it as part of the answer, since an extra note there is better than a lost sentence.
 
-pub use crate::base::redact::PARAGRAPH_BREAK;
+pub(crate) use crate::base::redact::PARAGRAPH_BREAK;
 
 const SENTENCE_ENDS: [char; 8] = ['.', '!', '?', ':', '。', '！', '？', '：'];
 const LONGEST_NOTE_BYTES: usize = 200;
@@ -41,22 +41,22 @@ fn is_one_short_line(text: &str) -> bool {
 }
 
 /// Whether it reads as a message by itself, and not as a token.
-pub fn is_whole(text: &str) -> bool {
+pub(crate) fn is_whole(text: &str) -> bool {
     let is_a_phrase = text.contains(char::is_whitespace) || ends_sentence(text) && text.chars().nth(3).is_some();
     text.trim() == text && (is_a_phrase || trails_off(text) && text.len() > 3)
 }
 
 /// Whether it is long enough that meeting it twice is no coincidence.
-pub fn is_distinctive(text: &str) -> bool {
+pub(super) fn is_distinctive(text: &str) -> bool {
     text.len() >= 24 || is_whole(text.trim())
 }
 
-pub fn meet_in_a_space(before: &str, next: &str) -> bool {
+pub(super) fn meet_in_a_space(before: &str, next: &str) -> bool {
     before.ends_with(char::is_whitespace) || next.starts_with(char::is_whitespace)
 }
 
 /// Whether `next` starts a message of its own. One that carries on has white space at the join, or is in mid-word.
-pub fn starts_anew(before: &str, next: &str) -> bool {
+pub(super) fn starts_anew(before: &str, next: &str) -> bool {
     let (Some(last), Some(first)) = (before.chars().next_back(), next.chars().next()) else { return false };
     if last.is_whitespace() || first.is_whitespace() {
         return false;
@@ -92,34 +92,34 @@ fn opens(text: &str) -> bool {
 }
 
 /// For two pieces that something came between, such as a tool call.
-pub fn is_new_sentence(before: &str, next: &str) -> bool {
+pub(super) fn is_new_sentence(before: &str, next: &str) -> bool {
     let ends_in_a_number = before.trim_end_matches(['.', ':']).ends_with(|last: char| last.is_ascii_digit());
     let is_one_number = ends_in_a_number && next.starts_with(|first: char| first.is_ascii_digit());
     ends_sentence(before) && opens(next) && !is_one_number
 }
 
 /// The question that a text ends with, if any.
-pub fn closing_question(text: &str) -> Option<&str> {
+pub(super) fn closing_question(text: &str) -> Option<&str> {
     text.trim_end().lines().next_back().filter(|line| line.ends_with(['?', '？']))
 }
 
 /// A note whatever follows it.
-pub fn is_surely_a_note(text: &str) -> bool {
+pub(super) fn is_surely_a_note(text: &str) -> bool {
     is_one_short_line(text) && trails_off(text.trim_end()) && names_an_activity(text)
 }
 
 /// A note, given that there is something else to answer with.
-pub fn may_be_a_note(text: &str) -> bool {
+pub(super) fn may_be_a_note(text: &str) -> bool {
     is_one_short_line(text) && (trails_off(text.trim_end()) || names_an_activity(text))
 }
 
 /// A note, given that another message follows it. A part of an answer would end as a sentence does.
-pub fn is_a_note_before_more(text: &str) -> bool {
+pub(super) fn is_a_note_before_more(text: &str) -> bool {
     may_be_a_note(text) || is_one_short_line(text) && !ends_sentence(text.trim_end())
 }
 
 /// As in "Task completed."
-pub fn is_a_sign_off(text: &str) -> bool {
+pub(super) fn is_a_sign_off(text: &str) -> bool {
     let is_short = words(text).nth(MOST_WORDS_IN_A_SIGN_OFF).is_none()
         && !text.contains(|one: char| one.is_ascii_digit() || one == ':');
     is_short && words(text).any(|word| SIGN_OFFS.iter().any(|known| word.eq_ignore_ascii_case(known)))

@@ -28,7 +28,7 @@ impl Tokens {
 
 /// Some agents count each model step as it ends, some the whole turn, and some both.
 #[derive(Default)]
-pub struct TokenCounter {
+pub(crate) struct TokenCounter {
     earlier_turns: Tokens,
     steps: Tokens,
     total: Tokens,
@@ -37,20 +37,20 @@ pub struct TokenCounter {
 }
 
 impl TokenCounter {
-    pub fn after(earlier_turns: Tokens) -> Self {
+    pub(crate) fn after(earlier_turns: Tokens) -> Self {
         Self { earlier_turns, ..Self::default() }
     }
 
-    pub fn of_turn(&self) -> Tokens {
+    pub(crate) fn of_turn(&self) -> Tokens {
         self.steps.each(self.total, i64::max)
     }
 
-    pub fn of_task(&self) -> Tokens {
+    pub(super) fn of_task(&self) -> Tokens {
         self.earlier_turns.each(self.of_turn(), i64::saturating_add)
     }
 
     /// A message that comes again, or in pieces, counts once, by its latest figures.
-    pub fn add_step(&mut self, metadata: Option<&RawObject>, message_id: &str) {
+    pub(super) fn add_step(&mut self, metadata: Option<&RawObject>, message_id: &str) {
         let Some(tokens) = self.read(metadata) else { return };
         let (last_id, last_tokens) = std::mem::replace(&mut self.last_step, (message_id.to_owned(), tokens));
         if last_id == message_id && !message_id.is_empty() {
@@ -59,7 +59,7 @@ impl TokenCounter {
         self.steps = self.steps.each(tokens, i64::saturating_add);
     }
 
-    pub fn note_total(&mut self, metadata: Option<&RawObject>) {
+    pub(super) fn note_total(&mut self, metadata: Option<&RawObject>) {
         self.total = self.total.each(self.read(metadata).unwrap_or_default(), i64::max);
     }
 

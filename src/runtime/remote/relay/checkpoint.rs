@@ -12,12 +12,12 @@ use crate::runtime::remote::reducer::{AnswerArtifact, Tokens};
 
 /// Which remote task this is, and what its last pause left for the next turn.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Checkpoint {
-    pub task_id: Option<String>,
-    pub context_id: Option<String>,
-    pub backend_id: Option<Uuid>,
+pub(crate) struct Checkpoint {
+    pub(crate) task_id: Option<String>,
+    pub(crate) context_id: Option<String>,
+    pub(crate) backend_id: Option<Uuid>,
     /// The remote task has ended, so there is nothing to cancel.
-    pub over: bool,
+    pub(crate) over: bool,
     /// What the last pause asked by the extension, and the digests of its message and artifacts.
     pub(super) request: Option<Request>,
     pub(super) pause_digest: Option<Uuid>,
@@ -31,7 +31,7 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub fn read(checkpoint: Option<&str>) -> Result<Self> {
+    pub(crate) fn read(checkpoint: Option<&str>) -> Result<Self> {
         Ok(checkpoint.map(serde_json::from_str).transpose()?.unwrap_or_default())
     }
 }

@@ -1,7 +1,7 @@
 //! Emits what the reducer makes of a remote task's events, under Portico's own ids and with the agent's address and
 //! credentials masked.
 
-pub mod checkpoint;
+pub(super) mod checkpoint;
 mod pauses;
 mod replies;
 mod scrubber;
@@ -24,8 +24,8 @@ use crate::protocol::{Artifact, Message, Part, Role, StreamResponse};
 use crate::runtime::output::Output;
 use crate::runtime::{Ending, Turn};
 
-pub struct Relay<'a> {
-    pub checkpoint: Checkpoint,
+pub(crate) struct Relay<'a> {
+    pub(crate) checkpoint: Checkpoint,
     spec: &'a RemoteSpec,
     turn: &'a Turn,
     output: &'a Output,
@@ -45,7 +45,7 @@ fn public_id(id: &str, turn: &Turn) -> String {
 }
 
 impl<'a> Relay<'a> {
-    pub fn new(
+    pub(crate) fn new(
         spec: &'a RemoteSpec,
         turn: &'a Turn,
         output: &'a Output,
@@ -79,17 +79,17 @@ impl<'a> Relay<'a> {
         Ok(relay)
     }
 
-    pub fn scrub(&self, text: &str) -> String {
+    pub(super) fn scrub(&self, text: &str) -> String {
         self.scrubber.text(text)
     }
 
     /// Whether the ending is known, and [`Self::absorb_end_of_stream`] would give it.
-    pub fn is_closing(&self) -> bool {
+    pub(super) fn is_closing(&self) -> bool {
         self.reducer.is_closing()
     }
 
     /// Gives the turn's ending, once there is one.
-    pub fn absorb(&mut self, mut item: StreamResponse, just_sent: bool) -> Option<Ending> {
+    pub(super) fn absorb(&mut self, mut item: StreamResponse, just_sent: bool) -> Option<Ending> {
         match &mut item {
             StreamResponse::Message(message) => {
                 if self.checkpoint.task_id.is_none() && self.checkpoint.context_id.is_none() {
@@ -113,7 +113,7 @@ impl<'a> Relay<'a> {
         self.emit_effects(outcome)
     }
 
-    pub fn absorb_end_of_stream(&mut self) -> Option<Ending> {
+    pub(super) fn absorb_end_of_stream(&mut self) -> Option<Ending> {
         let outcome = self.reducer.end_of_stream();
         self.emit_effects(outcome)
     }

@@ -24,7 +24,7 @@ const NO_QUESTION: &str = "The agent needs more from you before it can go on.";
 
 /// What the last pause asked, and who must answer it.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Awaited {
+pub(crate) struct Awaited {
     /// What a framework asked in a form of its own.
     pub(super) interrupts: Vec<Interrupt>,
     /// Our ids for the calls to confirm, in the order of the interrupts or of the extension's tools.
@@ -58,7 +58,7 @@ fn paragraphs<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
 
 impl Relay<'_> {
     /// Whether the task still shows the pause that this turn answered.
-    pub fn is_old_pause(&self, status: &TaskStatus) -> bool {
+    pub(crate) fn is_old_pause(&self, status: &TaskStatus) -> bool {
         let message = status.message.clone().map(reducer::of_pause);
         State::of(&status.state).is_some_and(State::is_paused)
             && self.checkpoint.pause_digest == Some(digest(message.as_ref()))
@@ -66,7 +66,7 @@ impl Relay<'_> {
 
     /// The remote context for the conversation's next task. If this one is blocked until its pause is answered, which
     /// may never happen, the next task gets a new context. Answering the pause moves the conversation back.
-    pub fn context_for_next_task(&self, ending: &Ending) -> Option<String> {
+    pub(crate) fn context_for_next_task(&self, ending: &Ending) -> Option<String> {
         let is_blocked = !self.checkpoint.over
             && !matches!(ending, Ending::Completed)
             && self.checkpoint.awaited.interrupts.iter().any(Interrupt::blocks_its_context);

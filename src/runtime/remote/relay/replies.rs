@@ -16,14 +16,14 @@ use crate::runtime::remote::interrupts::{self, InterruptAnswer};
 use crate::store::Db;
 
 /// The parts and the extension's payload of a message to the remote agent.
-pub struct ReplyContent {
-    pub parts: Vec<Part>,
-    pub payload: Option<Value>,
+pub(crate) struct ReplyContent {
+    pub(crate) parts: Vec<Part>,
+    pub(crate) payload: Option<Value>,
 }
 
 impl Relay<'_> {
     /// What to send for this turn's message. When the owner has decided, nothing of the caller's goes with it.
-    pub async fn reply(&self, db: &Db) -> Result<ReplyContent> {
+    pub(crate) async fn reply(&self, db: &Db) -> Result<ReplyContent> {
         let message = &self.turn.message;
         let awaited = &self.checkpoint.awaited;
         let response = hitl::payload(message).and_then(|payload| Response::deserialize(payload).ok());

@@ -12,7 +12,7 @@ const MAX_ID_BYTES: usize = 256;
 const SHORTEST_MIXED_ID: usize = 12;
 const SHORTEST_PLAIN_ID: usize = 20;
 
-pub struct Scrubber {
+pub(crate) struct Scrubber {
     privacy: Privacy,
     /// Built when first needed, by which time the remote task's id is usually known.
     redactor: OnceLock<Redactor>,
@@ -20,11 +20,11 @@ pub struct Scrubber {
 }
 
 impl Scrubber {
-    pub fn new(privacy: Privacy, shows_tool_calls: bool) -> Self {
+    pub(crate) fn new(privacy: Privacy, shows_tool_calls: bool) -> Self {
         Self { privacy, redactor: OnceLock::new(), shows_tool_calls }
     }
 
-    pub fn hide_id(&mut self, id: &str) {
+    pub(super) fn hide_id(&mut self, id: &str) {
         if looks_generated(id) {
             self.privacy.hidden.push((id.to_owned(), Kind::Id));
             self.redactor.take();
@@ -35,20 +35,20 @@ impl Scrubber {
         self.redactor.get_or_init(|| Redactor::of(&self.privacy.hidden))
     }
 
-    pub fn text(&self, text: &str) -> String {
+    pub(crate) fn text(&self, text: &str) -> String {
         self.redactor().text(text)
     }
 
-    pub fn value(&self, value: Value) -> Value {
+    pub(crate) fn value(&self, value: Value) -> Value {
         self.redactor().value(value)
     }
 
-    pub fn parts(&self, parts: Vec<Part>) -> Vec<Part> {
+    pub(crate) fn parts(&self, parts: Vec<Part>) -> Vec<Part> {
         self.chunk(&mut RedactBuffer::default(), parts, true)
     }
 
     /// A secret may lie across text parts that follow each other, in one chunk or in several.
-    pub fn chunk(&self, buffer: &mut RedactBuffer, parts: Vec<Part>, is_last: bool) -> Vec<Part> {
+    pub(crate) fn chunk(&self, buffer: &mut RedactBuffer, parts: Vec<Part>, is_last: bool) -> Vec<Part> {
         let text_has_ended = buffer.holds_text() && parts.first().is_none_or(|first| first.as_text().is_none());
         let mut clean = Vec::new();
         if text_has_ended {

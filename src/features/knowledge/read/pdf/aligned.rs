@@ -14,7 +14,7 @@ const MAX_LONE_CELLS: usize = 3;
 type Columns = Vec<Range<f64>>;
 
 /// The table that starts with the first of these rows, if one does, and how many of them it takes.
-pub fn table(rows: &[Row]) -> Option<(Table, usize)> {
+pub(crate) fn table(rows: &[Row]) -> Option<(Table, usize)> {
     let mut columns = columns_of(&rows[0]);
     if columns.len() < 2 || is_list_item(&rows[0], &columns) {
         return None;

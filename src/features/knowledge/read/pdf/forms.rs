@@ -17,7 +17,7 @@ const MAX_FIELD_DEPTH: usize = 32;
 const DOC_ENCODING: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž €";
 
 /// Puts each value after the label on its left, or else at the end of the page.
-pub fn insert_values(page: &Page, transform: Affine, glyphs: &mut Vec<Glyph>) {
+pub(super) fn insert_values(page: &Page, transform: Affine, glyphs: &mut Vec<Glyph>) {
     for annotation in page.raw().get::<Array>("Annots").iter().flat_map(Array::filter_iter::<Dict>) {
         let Some(text) = entry(&annotation) else { continue };
         let [x0, y0, x1, y1] = annotation.get::<[f64; 4]>("Rect").unwrap_or_default();
@@ -97,7 +97,7 @@ fn text(object: Object) -> Option<String> {
 }
 
 /// A "text string" of the PDF standard: Unicode after a byte order mark, or else PDFDocEncoding.
-pub fn text_string(bytes: &[u8]) -> String {
+pub(super) fn text_string(bytes: &[u8]) -> String {
     let special = |byte: u8| DOC_ENCODING.chars().nth(byte.checked_sub(0x80)?.into());
     let text: String = match Encoding::for_bom(bytes) {
         Some((encoding, _)) => encoding.decode(bytes).0.into_owned(),

@@ -25,29 +25,29 @@ const CURVES_OF_OUTLINED_TEXT: usize = 100;
 
 /// Its coordinates are turned so that its line runs to the right.
 #[derive(Clone)]
-pub struct Glyph {
-    pub text: String,
-    pub left: f64,
-    pub right: f64,
-    pub baseline: f64,
-    pub size: f64,
-    pub quarter_turns: i8,
+pub(crate) struct Glyph {
+    pub(crate) text: String,
+    pub(crate) left: f64,
+    pub(crate) right: f64,
+    pub(super) baseline: f64,
+    pub(crate) size: f64,
+    pub(super) quarter_turns: i8,
 }
 
 impl Glyph {
-    pub fn middle(&self) -> Point {
+    pub(super) fn middle(&self) -> Point {
         Point::new(self.left.midpoint(self.right), self.baseline - self.size / 3.0)
     }
 }
 
 #[derive(Default)]
-pub struct Drawing {
+pub(crate) struct Drawing {
     /// In the order drawn, which is nearly always the order to read them in.
-    pub glyphs: Vec<Glyph>,
+    pub(super) glyphs: Vec<Glyph>,
     /// Horizontal and vertical lines.
-    pub rules: Vec<Rect>,
-    pub bounds: Rect,
-    pub is_damaged: bool,
+    pub(crate) rules: Vec<Rect>,
+    pub(crate) bounds: Rect,
+    pub(super) is_damaged: bool,
     unknown_glyphs: usize,
     image_area: f64,
     curves: usize,
@@ -57,7 +57,7 @@ pub struct Drawing {
     spans: Vec<(usize, Option<String>)>,
 }
 
-pub fn of_page<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Drawing {
+pub(super) fn of_page<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Drawing {
     let (width, height) = page.render_dimensions();
     let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
     let transform = page.initial_transform(true).to_kurbo();
@@ -96,7 +96,7 @@ fn is_not_blank(page: &Page) -> bool {
 
 impl Drawing {
     /// Whether the glyphs hold all of the text that a person would see.
-    pub fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         let inked = || self.glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty());
         let is_picture = inked().next().is_none() && (self.image_area > 0.0 || self.curves >= CURVES_OF_OUTLINED_TEXT);
         // Scanners stamp a date or a page number on the edge.

@@ -20,12 +20,12 @@ const SHORT_LINE_EMS: f64 = 6.0;
 /// As shares of the page's height. Running heads and page numbers are outside it.
 const BODY: Range<f64> = 0.09..0.87;
 
-pub struct Table {
+pub(crate) struct Table {
     /// Row by row.
-    pub cells: Vec<Cell>,
+    pub(crate) cells: Vec<Cell>,
     /// Where each column lies on the page.
-    pub columns: Vec<Range<f64>>,
-    pub bottom: f64,
+    pub(crate) columns: Vec<Range<f64>>,
+    pub(super) bottom: f64,
 }
 
 enum Part {
@@ -33,7 +33,7 @@ enum Part {
     Table(Table),
 }
 
-pub struct Page {
+pub(crate) struct Page {
     parts: Vec<Part>,
     height: f64,
     /// How many glyphs have each size, in tenths of a point.
@@ -41,7 +41,7 @@ pub struct Page {
 }
 
 impl Page {
-    pub fn of(Drawing { glyphs, rules, bounds, .. }: Drawing) -> Self {
+    pub(crate) fn of(Drawing { glyphs, rules, bounds, .. }: Drawing) -> Self {
         let with_table = |grid: ruled::Grid| grid.table(&glyphs).map(|table| (grid, Some(table)));
         let mut tables: Vec<_> = ruled::grids(&rules).into_iter().filter_map(with_table).collect();
         let mut parts = Vec::new();
@@ -87,7 +87,7 @@ fn unruled_parts(rows: Vec<Row>) -> Vec<Part> {
     parts
 }
 
-pub fn blocks(pages: Vec<Page>) -> Result<Vec<Block>> {
+pub(crate) fn blocks(pages: Vec<Page>) -> Result<Vec<Block>> {
     let body_size = body_size(&pages);
     let parts = join_pages(pages);
     let words = Words::of(parts.iter().filter_map(|part| if let Part::Line(row) = part { Some(row) } else { None }));

@@ -13,33 +13,33 @@ const NARROW_COLUMN_GAP_EMS: f64 = 0.2;
 const MAX_LINES_IN_A_CELL: usize = 8;
 
 /// Words on one line, with no wide gap between them.
-pub struct Phrase {
-    pub text: String,
-    pub left: f64,
-    pub right: f64,
-    pub baseline: f64,
-    pub size: f64,
-    pub quarter_turns: i8,
+pub(crate) struct Phrase {
+    pub(crate) text: String,
+    pub(crate) left: f64,
+    pub(crate) right: f64,
+    pub(super) baseline: f64,
+    pub(crate) size: f64,
+    pub(super) quarter_turns: i8,
 }
 
 /// A line of prose, or a row of a table, whose cells can have several lines each.
-pub struct Row {
-    pub phrases: Vec<Phrase>,
+pub(crate) struct Row {
+    pub(crate) phrases: Vec<Phrase>,
     /// The highest baseline, and the lowest.
-    pub top: f64,
-    pub bottom: f64,
+    pub(super) top: f64,
+    pub(super) bottom: f64,
 }
 
 impl Row {
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         self.phrases.iter().map(|phrase| phrase.text.as_str()).collect::<Vec<_>>().join(" ")
     }
 
-    pub fn size(&self) -> f64 {
+    pub(crate) fn size(&self) -> f64 {
         self.phrases.iter().max_by_key(|phrase| phrase.text.len()).map_or(0.0, |phrase| phrase.size)
     }
 
-    pub fn right(&self) -> f64 {
+    pub(crate) fn right(&self) -> f64 {
         self.phrases.iter().map(|phrase| phrase.right).fold(f64::MIN, f64::max)
     }
 
@@ -68,7 +68,7 @@ impl Row {
     }
 }
 
-pub fn rows(glyphs: Vec<Glyph>) -> Vec<Row> {
+pub(crate) fn rows(glyphs: Vec<Glyph>) -> Vec<Row> {
     let mut rows: Vec<Row> = Vec::new();
     for phrase in phrases(glyphs) {
         let beside = rows.iter().rev().take(MAX_LINES_IN_A_CELL + 1).take_while(|row| row.is_beside(&phrase)).count();
@@ -196,7 +196,7 @@ fn reading_order(pieces: &[Piece]) -> Vec<usize> {
 }
 
 /// Adds the next line of a paragraph or a cell.
-pub fn push_line(text: &mut String, line: &str) {
+pub(super) fn push_line(text: &mut String, line: &str) {
     let is_unspaced = |character: char| matches!(character, '\u{3000}'..='\u{9fff}' | '\u{ff00}'..='\u{ffef}');
     if !(text.is_empty() || text.ends_with(is_unspaced) && line.starts_with(is_unspaced)) {
         text.push(' ');

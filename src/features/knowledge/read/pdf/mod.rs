@@ -17,7 +17,7 @@ use hayro_interpret::hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 
 use super::{Content, check_text_size};
 
-pub fn content(bytes: Vec<u8>) -> Result<Content> {
+pub(crate) fn content(bytes: Vec<u8>) -> Result<Content> {
     let pdf = Pdf::new(bytes).map_err(|error| match error {
         LoadPdfError::Decryption(DecryptionError::PasswordProtected) => {
             anyhow!("it needs a password. Open it, and save a copy with no password")

@@ -15,7 +15,7 @@ const TOLERANCE: f64 = 3.0;
 const MAX_RULES: usize = 20_000;
 const MAX_GRIDS: usize = 200;
 
-pub struct Grid {
+pub(crate) struct Grid {
     /// The edges of its columns and rows.
     xs: Vec<f64>,
     ys: Vec<f64>,
@@ -24,7 +24,7 @@ pub struct Grid {
     horizontals: Vec<Vec<Rect>>,
 }
 
-pub fn grids(rules: &[Rect]) -> Vec<Grid> {
+pub(super) fn grids(rules: &[Rect]) -> Vec<Grid> {
     let mut groups: Vec<(Rect, Vec<Rect>)> = Vec::new();
     for rule in rules {
         if rules.len() > MAX_RULES || groups.len() > MAX_GRIDS {
@@ -60,7 +60,7 @@ impl Grid {
         (xs.len() > 2 && ys.len() > 2).then_some(Self { xs, ys, verticals, horizontals })
     }
 
-    pub fn holds(&self, glyph: &Glyph) -> bool {
+    pub(crate) fn holds(&self, glyph: &Glyph) -> bool {
         let area = Rect::new(self.xs[0], self.ys[0], self.xs[self.xs.len() - 1], self.ys[self.ys.len() - 1]);
         glyph.quarter_turns == 0 && area.contains(glyph.middle())
     }
@@ -89,7 +89,7 @@ impl Grid {
     }
 
     /// `None` if the lines are a frame or a chart, or leave the rows undivided.
-    pub fn table(&self, glyphs: &[Glyph]) -> Option<Table> {
+    pub(crate) fn table(&self, glyphs: &[Glyph]) -> Option<Table> {
         let mut by_cell: BTreeMap<_, Vec<Glyph>> = BTreeMap::new();
         for glyph in glyphs.iter().filter(|glyph| self.holds(glyph)) {
             by_cell.entry(self.cell_at(glyph.middle())).or_default().push(glyph.clone());

@@ -10,38 +10,38 @@ use crate::runtime::remote::reducer::{Effect, Effects, parts};
 #[derive(Default)]
 pub(super) struct Answer {
     /// The artifacts that make it up, in order, as indexes into `Artifacts::known`.
-    pub indexes: Vec<usize>,
-    pub text: String,
-    pub rewrites: u32,
+    pub(crate) indexes: Vec<usize>,
+    pub(crate) text: String,
+    pub(super) rewrites: u32,
     /// It has changed, and will be emitted again as the turn ends.
-    pub is_out_of_date: bool,
+    pub(super) is_out_of_date: bool,
     chunks: usize,
     /// Whether it starts with what an earlier turn left, which this run has not seen.
-    pub continues_earlier: bool,
+    pub(super) continues_earlier: bool,
     /// Its end, if that came in messages and not in an artifact.
     from_messages: Vec<Part>,
 }
 
 impl Artifacts<'_> {
     /// This turn's answer.
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.answer.text
     }
 
-    pub fn has_text(&self) -> bool {
+    pub(crate) fn has_text(&self) -> bool {
         !self.answer.text.trim().is_empty()
     }
 
     /// Whether this turn's artifacts have given an answer that is not blank.
-    pub fn has_answer(&self) -> bool {
+    pub(crate) fn has_answer(&self) -> bool {
         self.answer.indexes.iter().any(|index| !is_blank(&self.known[*index].artifact.parts))
     }
 
-    pub fn has_earlier_answer(&self) -> bool {
+    pub(crate) fn has_earlier_answer(&self) -> bool {
         self.earlier.answer.is_some()
     }
 
-    pub fn answer_artifact(&self) -> Option<AnswerArtifact> {
+    pub(crate) fn answer_artifact(&self) -> Option<AnswerArtifact> {
         let Some(last) = self.answer.indexes.last().map(|index| &self.known[*index].artifact) else {
             return self.earlier.answer.clone();
         };
@@ -50,7 +50,7 @@ impl Artifacts<'_> {
     }
 
     /// Answers with text that came in messages. It follows this turn's artifacts, or replaces an earlier turn's answer.
-    pub fn answer_from_messages(&mut self, mut ending: Vec<Part>, out: &mut Effects) {
+    pub(crate) fn answer_from_messages(&mut self, mut ending: Vec<Part>, out: &mut Effects) {
         // A finished task may be read again, to fill in what its stream missed.
         if ending.is_empty()
             || !self.answer.from_messages.is_empty()

@@ -39,7 +39,7 @@ struct TrackedArtifact {
 }
 
 #[derive(Default)]
-pub struct Artifacts<'a> {
+pub(crate) struct Artifacts<'a> {
     earlier: Earlier<'a>,
     known: Vec<TrackedArtifact>,
     index_by_id: HashMap<String, usize>,
@@ -56,20 +56,20 @@ pub struct Artifacts<'a> {
 }
 
 impl<'a> Artifacts<'a> {
-    pub fn new(earlier: Earlier<'a>) -> Self {
+    pub(crate) fn new(earlier: Earlier<'a>) -> Self {
         Self { earlier, ..Self::default() }
     }
 
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
 
-    pub fn digests(&self) -> Vec<Uuid> {
+    pub(crate) fn digests(&self) -> Vec<Uuid> {
         self.known.iter().map(|known| digest(&known.artifact)).chain(self.dropped_digests.iter().copied()).collect()
     }
 
     /// Takes a whole artifact from a snapshot.
-    pub fn catch_up(&mut self, mut artifact: Artifact, out: &mut Effects) {
+    pub(super) fn catch_up(&mut self, mut artifact: Artifact, out: &mut Effects) {
         if self.thoughts.contains(&artifact.artifact_id) {
             return;
         }
@@ -81,7 +81,7 @@ impl<'a> Artifacts<'a> {
     }
 
     /// Gives the chunk's tool calls and results.
-    pub fn add(&mut self, mut chunk: Artifact, append: bool, last_chunk: bool, out: &mut Effects) -> Vec<Part> {
+    pub(crate) fn add(&mut self, mut chunk: Artifact, append: bool, last_chunk: bool, out: &mut Effects) -> Vec<Part> {
         // A thought's later chunks may not say what they are.
         if append && !parts::names_a_kind(&chunk.metadata) && self.thoughts.contains(&chunk.artifact_id) {
             return Vec::new();
@@ -96,7 +96,7 @@ impl<'a> Artifacts<'a> {
         tools
     }
 
-    pub fn release_held(&mut self, out: &mut Effects) {
+    pub(super) fn release_held(&mut self, out: &mut Effects) {
         for (artifact, is_whole) in std::mem::take(&mut self.held) {
             self.add_new(artifact, false, is_whole, out);
         }
@@ -104,7 +104,7 @@ impl<'a> Artifacts<'a> {
 
     /// Takes the held data that is a pause's question: what has the form of an interrupt, or all of it if the pause
     /// asks nothing else.
-    pub fn take_question(&mut self, has_no_other: bool) -> Vec<Part> {
+    pub(super) fn take_question(&mut self, has_no_other: bool) -> Vec<Part> {
         let asked = self.held.extract_if(.., |(artifact, _)| has_no_other || is_an_interrupt(artifact));
         let asked: Vec<Artifact> = asked.map(|(artifact, _)| artifact).collect();
         self.dropped_digests.extend(asked.iter().map(digest));
@@ -112,7 +112,7 @@ impl<'a> Artifacts<'a> {
     }
 
     /// Emits everything that was held back or is out of date.
-    pub fn flush(&mut self, out: &mut Effects) {
+    pub(crate) fn flush(&mut self, out: &mut Effects) {
         self.release_held(out);
         self.end_repeating(out);
         if std::mem::take(&mut self.answer.is_out_of_date) {
