@@ -1,3 +1,5 @@
+//! The `portico` binary.
+
 use std::process::ExitCode;
 
 #[global_allocator]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Engine, abandoned, adoption, delegation, leases, pause_expiry, poll, recovery};
+use super::{Engine, abandoned, adoption, coding_agents, delegation, leases, pause_expiry, poll, recovery, retention};
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
@@ -17,4 +17,11 @@ pub(crate) fn start(engine: &Arc<Engine>) {
     engine.jobs.every("expire_pauses", SWEEP_EVERY, engine.clone(), pause_expiry::expire_pauses);
     engine.jobs.when_woken("claim_due_tasks", engine.due.clone(), SWEEP_EVERY, engine.clone(), recovery::claim_due);
     engine.jobs.every("start_tasks_in_doubt", SWEEP_EVERY, engine.clone(), recovery::start_in_doubt);
+    engine.jobs.every(
+        "end_unneeded_coding_agents",
+        coding_agents::CHECK_EVERY,
+        engine.clone(),
+        coding_agents::release_closed,
+    );
+    engine.jobs.every("delete_old_tasks", retention::SWEEP_EVERY, engine.db.clone(), retention::sweep);
 }

@@ -143,13 +143,6 @@ impl Engine {
             jobs,
         });
         jobs::start(&engine);
-        engine.jobs.every(
-            "end_unneeded_coding_agents",
-            coding_agents::CHECK_EVERY,
-            engine.clone(),
-            coding_agents::release_closed,
-        );
-        engine.jobs.every("delete_old_tasks", retention::SWEEP_EVERY, engine.db.clone(), retention::sweep);
         engine
     }
 

@@ -79,6 +79,7 @@ struct NewInvitation {
 #[post("/api/v1/orgs/{org}/invitations")]
 async fn invite_member(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Invitation>> {
     let NewInvitation { email, role } = body.json().await?;
+    invitations::check_may_invite(&org.login.user, org.rights, &email, role)?;
     let change = org.change(&app.db).await?;
     let (invitation, token) =
         invitations::invite_member(&change, org.id, &org.login.user, org.rights, &email, role).await?;

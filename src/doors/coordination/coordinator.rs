@@ -15,7 +15,7 @@ use crate::doors::a2a::params::SendParams;
 use crate::engine::{Authorized, task_not_found};
 use crate::features::access::Access;
 use crate::features::access::gate::no_such_agent;
-use crate::features::access::key::{GrantedAgent, LiveKey};
+use crate::features::access::key::{GrantedAgent, KeyWithAgents};
 use crate::features::agents::coordination;
 use crate::features::agents::coordination::Coordination;
 use crate::features::conversations;
@@ -26,7 +26,7 @@ const ROLE_KEYS: [&str; 2] = ["agentRole", "role"];
 
 pub(crate) struct Coordinator<'a> {
     pub(crate) app: &'a App,
-    pub(crate) key: LiveKey,
+    pub(crate) key: KeyWithAgents,
     pub(crate) settings: Coordination,
 }
 
@@ -34,6 +34,7 @@ impl<'a> Coordinator<'a> {
     pub(crate) async fn of(app: &'a App, request: &HttpRequest) -> Result<Self> {
         let key = app.gate.identify_key(credential(request)).await?;
         key.require_scope("coordinate")?;
+        let key = key.with_agents(&app.db).await?;
         let settings = coordination::load(&app.db, key.org_id).await?;
         Ok(Self { app, key, settings })
     }

@@ -20,10 +20,14 @@ use crate::store::{Db, json_rows, sql};
 pub(crate) struct LiveKey {
     pub(crate) id: KeyId,
     pub(crate) org_id: OrgId,
-    /// Oldest first.
-    pub(crate) agents: Vec<GrantedAgent>,
     scopes: Vec<String>,
     secret: Secret,
+}
+
+pub(crate) struct KeyWithAgents {
+    key: LiveKey,
+    /// Oldest first.
+    pub(crate) agents: Vec<GrantedAgent>,
 }
 
 /// An agent that is exposed and granted to the key.
@@ -40,19 +44,13 @@ impl Gate {
     /// It always asks the database, so a key that has been revoked is refused at once.
     pub(crate) async fn identify_key(&self, credential: Option<Secret>) -> Result<LiveKey> {
         const LOAD: &str = "
-            SELECT json_build_array(k.id, k.org_id, scopes, (
-                SELECT coalesce(json_agg(
-                    json_build_object('id', a.id, 'slug', slug, 'name', a.name, 'runtime', runtime ->> 'kind')
-                    ORDER BY a.id
-                ), '[]')
-                FROM callable_agent a WHERE key_id = k.id
-            ))::text
+            SELECT json_build_array(k.id, k.org_id, scopes)::text
             FROM live_key k JOIN api_key USING (id) WHERE k.key_hash = $1";
         let secret = credential.ok_or_else(credentials_required)?;
         let found = json_rows(&self.db, sql(LOAD, [secret.hash().to_vec().into()])).await?.pop();
-        let (id, org_id, scopes, agents): (KeyId, OrgId, _, _) = found.ok_or_else(credentials_required)?;
+        let (id, org_id, scopes): (KeyId, OrgId, _) = found.ok_or_else(credentials_required)?;
         memory::charge_to(org_id);
-        Ok(LiveKey { id, org_id, agents, scopes, secret })
+        Ok(LiveKey { id, org_id, scopes, secret })
     }
 
     /// The same access as if the key had been sent to the agent's own endpoint.
@@ -73,6 +71,22 @@ impl LiveKey {
         Err(Error::new(Code::Forbidden, format!("This needs an API key with the scope `{scope}`.")))
     }
 
+    pub(crate) async fn with_agents(self, db: &Db) -> Result<KeyWithAgents> {
+        const AGENTS: &str = "
+            SELECT json_build_object('id', id, 'slug', slug, 'name', name, 'runtime', runtime ->> 'kind')::text
+            FROM callable_agent WHERE key_id = $1 ORDER BY id";
+        let agents = json_rows(db, sql(AGENTS, [self.id.into()])).await?;
+        Ok(KeyWithAgents { key: self, agents })
+    }
+
+    /// One page of its agents with all of their settings, newest first.
+    pub(crate) async fn page_of_agents(&self, db: &Db, paging: &Paging) -> Result<Page<agent::Model>> {
+        let is_callable = Expr::cust_with_values("id IN (SELECT id FROM callable_agent WHERE key_id = $1)", [self.id]);
+        paging.newest_first::<AgentId, _>(db, agent::Entity::find().filter(is_callable), agent::Column::Id).await
+    }
+}
+
+impl KeyWithAgents {
     pub(crate) fn agent(&self, id: AgentId) -> Option<&GrantedAgent> {
         self.agents.iter().find(|agent| agent.id == id)
     }
@@ -80,10 +94,12 @@ impl LiveKey {
     pub(crate) fn agent_ids(&self) -> Vec<AgentId> {
         self.agents.iter().map(|agent| agent.id).collect()
     }
+}
 
-    /// One page of its agents with all of their settings, newest first.
-    pub(crate) async fn page_of_agents(&self, db: &Db, paging: &Paging) -> Result<Page<agent::Model>> {
-        let is_callable = Expr::cust_with_values("id IN (SELECT id FROM callable_agent WHERE key_id = $1)", [self.id]);
-        paging.newest_first::<AgentId, _>(db, agent::Entity::find().filter(is_callable), agent::Column::Id).await
+impl std::ops::Deref for KeyWithAgents {
+    type Target = LiveKey;
+
+    fn deref(&self) -> &LiveKey {
+        &self.key
     }
 }

@@ -24,6 +24,7 @@ pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
     jobs.every("watch_balances", WATCH_EVERY, db, async |db: Db| {
         for org_id in json_rows(&db, sql(DUE, [])).await? {
             let txn = begin_with_brief_lock_wait(&db).await?;
+            // An organization that is locked is left for the next round. Any other error was logged as it arose.
             if review(&txn, org_id).await.is_ok() {
                 txn.commit().await?;
             }

@@ -7,7 +7,7 @@ use sea_orm::{
 use crate::base::clock;
 use crate::base::error::Result;
 use crate::features::access::Access;
-use crate::features::access::key::LiveKey;
+use crate::features::access::key::KeyWithAgents;
 use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId};
 use crate::protocol::Part;
 use crate::store::entity::conversation::{Column, Entity, Model};
@@ -25,7 +25,7 @@ pub(crate) async fn find(db: &Db, org_id: OrgId, caller_id: CallerId, id: Conver
 }
 
 /// The key's newest conversations with the agents that it can still call.
-pub(crate) async fn newest(db: &Db, key: &LiveKey, limit: u64) -> Result<Vec<Model>> {
+pub(crate) async fn newest(db: &Db, key: &KeyWithAgents, limit: u64) -> Result<Vec<Model>> {
     let with_its_agents = of_caller(key.org_id, key.caller_id()).filter(Column::AgentId.is_in(key.agent_ids()));
     Ok(with_its_agents.order_by_desc(Column::Id).limit(limit).all(db).await?)
 }
@@ -54,7 +54,7 @@ pub(crate) async fn create_empty(
 }
 
 /// Of the key's agents, the one with which it most recently began a conversation under this context id.
-pub(crate) async fn agent_of_context(db: &Db, key: &LiveKey, context_id: &str) -> Result<Option<AgentId>> {
+pub(crate) async fn agent_of_context(db: &Db, key: &KeyWithAgents, context_id: &str) -> Result<Option<AgentId>> {
     const LATEST: &str = "
         SELECT to_json(agent_id)::text FROM conversation
         WHERE agent_id = ANY($1) AND caller_id = $2 AND context_id = $3 ORDER BY id DESC LIMIT 1";

@@ -23,7 +23,16 @@ use crate::store::entity::{membership, user};
 const TOKEN_PREFIX: &str = "pti_";
 const LIFETIME: TimeDelta = TimeDelta::days(7);
 
-/// Invites someone into an organization. The token cannot be had again.
+/// It reads nothing, so it comes before the organization's lock.
+pub(crate) fn check_may_invite(inviter: &user::Model, rights: OrgRights, email: &str, role: Role) -> Result<()> {
+    members::require_rank_over(rights, role)?;
+    if rights.role.is_none() && validate::normal_email(email) == inviter.email {
+        return Err(Error::new(Code::Forbidden, "A platform admin cannot invite themselves into an organization."));
+    }
+    Ok(())
+}
+
+/// Invites someone into an organization, after [`check_may_invite`]. The token cannot be had again.
 pub(crate) async fn invite_member(
     change: &Change,
     org_id: OrgId,
@@ -32,10 +41,6 @@ pub(crate) async fn invite_member(
     email: &str,
     role: Role,
 ) -> Result<(Model, Secret)> {
-    members::require_rank_over(rights, role)?;
-    if rights.role.is_none() && validate::normal_email(email) == inviter.email {
-        return Err(Error::new(Code::Forbidden, "A platform admin cannot invite themselves into an organization."));
-    }
     issue(change, inviter.id, email, Some((org_id, role)), rights.support_until()).await
 }
 

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use portico::base::error::Error;
 use portico::base::jobs::BackgroundJobs;
 use portico::base::telemetry::metrics::METRICS;
@@ -11,6 +12,12 @@ use crate::support::eventually;
 use crate::support::metrics::{METRICS_TOKEN, metric};
 use crate::support::server::Server;
 use crate::support::tenant::{Tenant, text};
+
+/// Every test fails on an internal error in the log, and these cause some on purpose.
+async fn forget_expected_errors(server: &mut Server) {
+    server.stop(Signal::SIGTERM).await;
+    server.clear_log();
+}
 
 #[tokio::test]
 async fn a_job_goes_on_after_an_error_and_after_a_panic() {
@@ -36,7 +43,7 @@ async fn a_job_goes_on_after_an_error_and_after_a_panic() {
 
 #[tokio::test]
 async fn a_failing_job_is_named_in_the_log_and_in_metrics_until_it_recovers() {
-    let server = Server::start_with(&[METRICS_TOKEN]).await;
+    let mut server = Server::start_with(&[METRICS_TOKEN]).await;
     server.execute("ALTER TABLE balance_alert RENAME TO misplaced").await;
     let failed: Value = server.logged("a background job failed").await.parse().unwrap();
     assert_eq!(failed["span"]["job"], "watch_balances");
@@ -48,11 +55,12 @@ async fn a_failing_job_is_named_in_the_log_and_in_metrics_until_it_recovers() {
     server.logged("a background job works again").await;
     let last_success = metric(&server, r#"portico_job_last_success_seconds{name="watch_balances"}"#).await;
     assert!(last_success.is_some_and(|seconds| seconds > 1_700_000_000), "{last_success:?}");
+    forget_expected_errors(&mut server).await;
 }
 
 #[tokio::test]
 async fn an_internal_error_is_logged_with_the_code_that_met_it() {
-    let server = Server::start().await;
+    let mut server = Server::start().await;
     let tenant = Tenant::new(&server).await;
     // One is read through a shared helper, and one through an entity.
     for (table, route) in [("balance_alert", "/billing"), ("connector", "/connectors")] {
@@ -65,4 +73,5 @@ async fn an_internal_error_is_logged_with_the_code_that_met_it() {
         assert!(file.starts_with("src/") && !["src/store/mod.rs", "src/base/error.rs"].contains(&file), "{at}");
         assert!(!reply.expect(500).to_string().contains("src/"));
     }
+    forget_expected_errors(&mut server).await;
 }

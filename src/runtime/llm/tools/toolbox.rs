@@ -57,7 +57,11 @@ impl Toolbox {
             }
         }
         for (name, tool) in builtin::definitions().filter(|(name, _)| spec.has_builtin(*name)) {
-            named.add(tool, if name == BuiltinTool::AskUser { Target::AskUser } else { Target::Report });
+            let target = match name {
+                BuiltinTool::AskUser => Target::AskUser,
+                BuiltinTool::CreateReport => Target::Report,
+            };
+            named.add(tool, target);
         }
         let targets = named.tools.iter().map(|(tool, target)| (target.clone(), tool.is_destructive)).collect();
         Ok(Self {
