@@ -19,6 +19,10 @@ impl TimeLimit {
         Self(seconds)
     }
 
+    pub(crate) fn as_seconds(self) -> u64 {
+        self.0
+    }
+
     /// "No limit" is ten years, so that every deadline is a real time.
     pub(crate) fn as_limit(self) -> Duration {
         Duration::from_secs(if self.0 == 0 { MAX_SECONDS } else { self.0 })

@@ -47,7 +47,7 @@ pub(crate) async fn remember_backend(
     const REMEMBER: &str = "
         INSERT INTO former_backend (task_id, turn, agent_id, runtime, sealed_secrets, set_by_operator)
         SELECT t.id, t.turn, a.id, a.runtime, a.sealed_secrets, a.set_by_operator FROM agent a, (
-            SELECT id, turn - (started_at IS NULL)::int AS turn FROM task WHERE open AND agent_id = $1
+            SELECT id, turn - (started_at IS NULL)::int AS turn FROM open_task WHERE agent_id = $1
             UNION SELECT task_id, turn FROM abandoned_task WHERE agent_id = $1
         ) t WHERE a.id = $1 AND t.turn > 0
         ON CONFLICT (task_id, turn) DO NOTHING";
@@ -65,7 +65,7 @@ pub(super) async fn tell_runtimes(engine: Arc<Engine>) -> Result<()> {
         WITH unneeded AS (
             DELETE FROM former_backend WHERE id = ANY(ARRAY(
                 SELECT id FROM former_backend f
-                WHERE NOT EXISTS (SELECT FROM task WHERE id = f.task_id AND open)
+                WHERE NOT EXISTS (SELECT FROM open_task WHERE id = f.task_id)
                   AND NOT EXISTS (SELECT FROM abandoned_task WHERE task_id = f.task_id)
                 FOR UPDATE SKIP LOCKED
             ))

@@ -14,11 +14,11 @@ use crate::store::{LEASE, json_rows, sql};
 pub(super) async fn take_offered(engine: Arc<Engine>) -> Result<()> {
     // `ANY(ARRAY(...))` runs the locking subquery once, and then updates by primary key.
     const TAKE: &str = "
-        UPDATE task SET
+        UPDATE open_task SET
             epoch = epoch + 1, due_at = now() + make_interval(secs => $4), checkpoint = substr(checkpoint, length($3) + 1)
         WHERE id = ANY(ARRAY(
-            SELECT id FROM task
-            WHERE open AND leased AND (id = ANY($1) OR turn = 1 AND conversation_id = ANY($2)) AND starts_with(checkpoint, $3)
+            SELECT id FROM open_task
+            WHERE leased AND (id = ANY($1) OR turn = 1 AND conversation_id = ANY($2)) AND starts_with(checkpoint, $3)
             FOR NO KEY UPDATE SKIP LOCKED
         ))
         RETURNING json_build_array(id, epoch)::text";

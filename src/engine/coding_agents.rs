@@ -12,7 +12,7 @@ pub(crate) const CHECK_EVERY: Duration = Duration::from_secs(1);
 
 /// A paused task can be cancelled or expire on any replica, so only the database can tell.
 pub(super) async fn release_closed(engine: Arc<Engine>) -> Result<()> {
-    const OPEN: &str = "SELECT to_json(id)::text FROM task WHERE id = ANY($1) AND open";
+    const OPEN: &str = "SELECT to_json(id)::text FROM open_task WHERE id = ANY($1)";
     let mut task_ids = engine.services.local_processes().paused_tasks;
     if task_ids.is_empty() {
         return Ok(());

@@ -79,8 +79,8 @@ impl Delegator for Parent<'_> {
 /// Cancels the tasks whose parent has ended, however and wherever it did.
 pub(super) async fn cancel_orphans(engine: Arc<Engine>) -> Result<()> {
     const ORPHANS: &str = "
-        SELECT json_build_array(org_id, id)::text FROM task child
-        WHERE open AND parent_id IS NOT NULL AND (SELECT open FROM task WHERE id = child.parent_id) IS NOT TRUE
+        SELECT json_build_array(org_id, id)::text FROM open_task child
+        WHERE parent_id IS NOT NULL AND (SELECT true FROM open_task WHERE id = child.parent_id) IS NULL
           AND org_id <> ALL($1) LIMIT 200";
     let failure = Failure::new(Reason::ParentEnded, "The task that delegated this one has ended.");
     let cancel =

@@ -1,4 +1,4 @@
-//! Writes events to `task_event`.
+//! Writes the events of running turns to `task_event`.
 
 use crate::base::json;
 use crate::model::event::{Event, Logged};
@@ -9,8 +9,9 @@ use crate::store::compound::Compound;
 pub(crate) struct EventRow {
     task_id: TaskId,
     seq: i32,
-    is_artifact: bool,
-    body: String,
+    pub(super) is_artifact: bool,
+    /// Compact JSON, and so one line.
+    pub(super) body: String,
 }
 
 impl EventRow {
@@ -21,17 +22,16 @@ impl EventRow {
 }
 
 /// It takes the events by value, so that their text is freed before the statement is sent.
-pub(crate) fn append(statement: &mut Compound, name: &str, events: Vec<EventRow>) {
+pub(crate) fn append(statement: &mut Compound, events: Vec<EventRow>) {
     if events.is_empty() {
         return;
     }
     statement
-        .table(name, &events)
+        .table("events", &events)
         .column("task_id", |event| event.task_id)
         .column("seq", |event| event.seq)
         .column("is_artifact", |event| event.is_artifact)
         .column("body", |event| &event.body)
         .end();
-    let insert = format!("INSERT INTO task_event (task_id, seq, is_artifact, body) SELECT * FROM {name}");
-    statement.step(&format!("{name}_logged"), &insert);
+    statement.step("logged", "INSERT INTO task_event (task_id, seq, is_artifact, body) SELECT * FROM events");
 }

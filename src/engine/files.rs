@@ -29,7 +29,7 @@ impl Engine {
         // A link names no organization, so the task says whose it is, and the credential is checked against that.
         const FIND: &str = "
             SELECT t.org_id, agent_id, caller_id, conversation_id, root_agent_id, a.slug AS root_slug
-            FROM task t JOIN agent a ON a.id = root_agent_id WHERE t.id = $1 AND (open OR due_at > now())";
+            FROM task t JOIN agent a ON a.id = root_agent_id WHERE t.id = $1 AND fetchable";
         let db = &self.services.db;
         let missing = || Error::not_found("file");
         let task = LinkingTask::find_by_statement(sql(FIND, [task_id.into()])).one(db).await?.ok_or_else(missing)?;
@@ -57,11 +57,9 @@ impl Engine {
 
 /// Everything that the caller has sent in a conversation. The query runs only if the stream is read.
 fn requests_in(db: Db, conversation_id: ConversationId) -> impl Stream<Item = Result<RawJson>> {
-    // A conversation keeps each request's parts, and a task's log has its metadata too.
-    const REQUESTS: &str = r#"
-        SELECT request FROM conversation_turn WHERE conversation_id = $1
-        UNION ALL
-        SELECT body FROM task_event WHERE starts_with(body, '{"received"')
-            AND task_id IN (SELECT task_id FROM conversation_turn WHERE conversation_id = $1)"#;
+    // A turn's first event is its request, with the metadata.
+    const REQUESTS: &str = r"
+        SELECT split_part(events, E'\n', 1) FROM turn WHERE conversation_id = $1
+        UNION ALL SELECT opening FROM open_task WHERE conversation_id = $1 AND opening IS NOT NULL";
     json_stream(db, sql(REQUESTS, [conversation_id.into()]))
 }

@@ -24,7 +24,13 @@ pub(crate) enum Notice {
 }
 
 #[derive(Default)]
-pub(crate) struct Hub(Mutex<HashMap<TaskId, broadcast::Sender<Notice>>>);
+pub(crate) struct Hub(Mutex<HashMap<TaskId, Channel>>);
+
+struct Channel {
+    notices: broadcast::Sender<Notice>,
+    /// Whether a subscriber passes events on as they come, where others only wait for the turn's end.
+    is_streamed: bool,
+}
 
 pub(crate) struct Subscription {
     pub(super) notices: broadcast::Receiver<Notice>,
@@ -34,7 +40,8 @@ pub(crate) struct Subscription {
 
 impl Hub {
     pub(crate) fn subscribe(self: &Arc<Self>, task_id: TaskId) -> Subscription {
-        let notices = self.0.lock().entry(task_id).or_insert_with(|| broadcast::Sender::new(NOTICES_KEPT)).subscribe();
+        let open = || Channel { notices: broadcast::Sender::new(NOTICES_KEPT), is_streamed: false };
+        let notices = self.0.lock().entry(task_id).or_insert_with(open).notices.subscribe();
         Subscription { notices, task_id, hub: self.clone() }
     }
 
@@ -55,13 +62,25 @@ impl Hub {
     pub(super) fn watched(&self) -> Vec<TaskId> {
         let mut channels = self.0.lock();
         // Two subscribers that leave at the same moment can each leave the channel to the other.
-        channels.retain(|_, channel| channel.receiver_count() > 0);
+        channels.retain(|_, channel| channel.notices.receiver_count() > 0);
         channels.keys().copied().collect()
+    }
+
+    pub(super) fn is_streamed(&self, task_id: TaskId) -> bool {
+        self.0.lock().get(&task_id).is_some_and(|channel| channel.is_streamed)
     }
 
     fn send(&self, task_id: TaskId, notice: Notice) {
         if let Some(channel) = self.0.lock().get(&task_id) {
-            channel.send(notice).ok();
+            channel.notices.send(notice).ok();
+        }
+    }
+}
+
+impl Subscription {
+    pub(super) fn note_stream(&self) {
+        if let Some(channel) = self.hub.0.lock().get_mut(&self.task_id) {
+            channel.is_streamed = true;
         }
     }
 }
@@ -69,7 +88,7 @@ impl Hub {
 impl Drop for Subscription {
     fn drop(&mut self) {
         let mut channels = self.hub.0.lock();
-        if channels.get(&self.task_id).is_some_and(|channel| channel.receiver_count() == 1) {
+        if channels.get(&self.task_id).is_some_and(|channel| channel.notices.receiver_count() == 1) {
             channels.remove(&self.task_id);
         }
     }

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Engine, abandoned, adoption, coding_agents, delegation, leases, pause_expiry, poll, recovery, retention};
+use super::{
+    Engine, abandoned, adoption, claims, coding_agents, delegation, leases, pause_expiry, poll, recovery, task_counts,
+};
+use crate::store::rate_windows;
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
@@ -23,5 +26,8 @@ pub(crate) fn start(engine: &Arc<Engine>) {
         engine.clone(),
         coding_agents::release_closed,
     );
-    engine.jobs.every("delete_old_tasks", retention::SWEEP_EVERY, engine.db.clone(), retention::sweep);
+    engine.jobs.every("delete_old_claims", claims::PRUNE_EVERY, engine.db.clone(), claims::delete_old);
+    let db = &engine.services.db;
+    engine.jobs.every("delete_old_task_counts", task_counts::PRUNE_EVERY, db.clone(), task_counts::delete_old);
+    engine.jobs.every("delete_old_rate_permits", rate_windows::PRUNE_EVERY, db.clone(), rate_windows::delete_old);
 }

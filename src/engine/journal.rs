@@ -1,4 +1,5 @@
-//! Turns what a runtime emits into commits. Whatever arrives while one commit is in flight goes into the next.
+//! Turns what a runtime emits into commits. The first of its output, checkpoints and the ending go at once, and
+//! the rest is [paced](super::pace).
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,15 +7,15 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
-use super::Engine;
 use super::record::{Origin, OwnerWait, TaskUpdate};
 use super::runner::StoredTurn;
 use super::send::parts_digest;
 use super::turn_config::{Meter, TurnConfig};
+use super::{Engine, pace};
 use crate::base::error::Result;
 use crate::base::json::{RawJson, RawObject};
 use crate::base::telemetry::traces;
-use crate::model::event::{Event, Logged, REPLIED_KEY, RESPONSE};
+use crate::model::event::{self, Event, Logged, REPLIED_KEY, RESPONSE};
 use crate::model::failure::{Failure, Reason};
 use crate::model::ids::OrgId;
 use crate::model::snapshot::{Snapshot, append_parts};
@@ -30,8 +31,8 @@ use crate::store::retry_in_outage;
 const MAX_LOG_BYTES: usize = 64 << 20;
 /// How long a queued checkpoint, or the first usage of a step, waits for more to commit with it.
 const CHECKPOINT_LAG: Duration = Duration::from_millis(10);
-/// How long any later usage waits.
-const METER_LAG: Duration = Duration::from_millis(200);
+/// More than this is not kept for the next tick, so that one run cannot make a shared commit slow.
+const MAX_PACED_BYTES: usize = 64 << 10;
 
 /// The run cannot go on here. If its task is still open, the lease lapses and it is recovered.
 pub(crate) struct RunStopped;
@@ -44,11 +45,12 @@ pub(crate) struct Journal<'a> {
     held_micros: i64,
     meter: Meter,
     stored_meter: Meter,
-    /// When to commit new usage even if no event has come. A cancel charges only for what is stored.
-    meter_due: Option<Instant>,
+    /// When to commit what is pending, even if no more comes.
+    due: Option<Instant>,
     /// A checkpoint that the runtime does not wait for, and when it is due. Events are held back until then, so that a
     /// quick remote task takes one commit.
     queued_checkpoint: Option<(String, Instant)>,
+    transcript_len: i32,
     snapshot: Snapshot,
     /// The events for the next commit.
     pending: Vec<Event>,
@@ -57,6 +59,9 @@ pub(crate) struct Journal<'a> {
     task_metadata: RawObject,
     /// Whether this run has written any of the answer.
     has_begun_answer: bool,
+    /// Whether this run has committed any event, and any of the answer's content.
+    has_committed_event: bool,
+    has_committed_content: bool,
 }
 
 /// What a commit carries beside events.
@@ -64,11 +69,18 @@ pub(crate) struct Journal<'a> {
 struct CommitOptions {
     hold: Option<HoldRange>,
     checkpoint: Option<String>,
+    transcript_entry: Option<String>,
     owner_wait: Option<OwnerWait>,
 }
 
 impl<'a> Journal<'a> {
-    pub(crate) fn new(engine: &'a Engine, org_id: OrgId, turn: &StoredTurn, snapshot: Snapshot) -> Self {
+    pub(crate) fn new(
+        engine: &'a Engine,
+        org_id: OrgId,
+        turn: &StoredTurn,
+        snapshot: Snapshot,
+        transcript_len: usize,
+    ) -> Self {
         Self {
             engine,
             org_id,
@@ -77,13 +89,16 @@ impl<'a> Journal<'a> {
             held_micros: turn.held_micros,
             meter: turn.meter,
             stored_meter: turn.meter,
-            meter_due: None,
+            due: None,
+            transcript_len: transcript_len as i32,
             queued_checkpoint: None,
             snapshot,
             pending: Vec::new(),
             pending_bytes: 0,
             task_metadata: RawObject::default(),
             has_begun_answer: false,
+            has_committed_event: false,
+            has_committed_content: false,
         }
     }
 
@@ -94,12 +109,19 @@ impl<'a> Journal<'a> {
 
     /// Commits what the runtime signals. Returns when the turn's end is committed.
     pub(crate) async fn run(mut self, mut signals: UnboundedReceiver<Signal>) -> Result<(), RunStopped> {
+        // One timer for the whole run, which is set again only when the time changes, and not for each token.
+        let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         loop {
             let due = self.next_commit_due();
+            if let Some(due) = due
+                && due != timer.deadline()
+            {
+                timer.as_mut().reset(due);
+            }
             let signal = tokio::select! {
                 biased;
                 signal = signals.recv() => signal.ok_or(RunStopped)?,
-                () = async { tokio::time::sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => {
+                () = &mut timer, if due.is_some() => {
                     self.commit(CommitOptions::default()).await?.ok();
                     continue;
                 }
@@ -127,40 +149,61 @@ impl<'a> Journal<'a> {
                     self.queued_checkpoint = Some((state, Instant::now() + CHECKPOINT_LAG))
                 }
                 Signal::Progress(message) => self.pending.push(Event::status(State::Working, Some(message))),
+                Signal::Hidden(message) => self.pending.push(Event::Hidden { at: event::now(), message }),
                 Signal::SetMetadata(key, value) => self.task_metadata.insert(key, value),
                 Signal::Meter(usage) => self.note_usage(usage),
                 Signal::SentNothing => self.meter.sent_nothing = true,
                 Signal::Reserve { worst, output_cap } => {
                     output_cap.send(self.reserve(worst).await?).ok();
                 }
-                Signal::Checkpoint { state, committed } => {
+                Signal::Checkpoint { state, transcript_entry, committed } => {
                     self.meter = Meter { recorded: self.meter.turn(), current: Usage::default(), ..self.meter };
-                    self.commit(CommitOptions { checkpoint: Some(state), ..CommitOptions::default() }).await?.ok();
+                    let options =
+                        CommitOptions { checkpoint: Some(state), transcript_entry, ..CommitOptions::default() };
+                    self.commit(options).await?.ok();
+                    committed.send(()).ok();
+                }
+                Signal::Flush(committed) => {
+                    if self.next_commit_due().is_some() {
+                        self.commit(CommitOptions::default()).await?.ok();
+                    }
                     committed.send(()).ok();
                 }
                 Signal::End(ending) => return self.finish(ending).await,
             }
-            let holds_back = self.queued_checkpoint.as_ref().is_some_and(|(_, due)| Instant::now() < *due);
-            if signals.is_empty() && !self.pending.is_empty() && !holds_back {
+            if self.due.is_none() && (!self.pending.is_empty() || self.meter != self.stored_meter) {
+                self.due = Some(pace::next_tick(self.engine.hub.is_streamed(self.snapshot.id)));
+            }
+            if signals.is_empty() && self.must_commit_now() {
                 self.commit(CommitOptions::default()).await?.ok();
             }
         }
+    }
+
+    /// A caller waits for the first sign of life and for the first text, so those are not paced.
+    fn must_commit_now(&self) -> bool {
+        if self.queued_checkpoint.as_ref().is_some_and(|(_, due)| Instant::now() < *due) {
+            return false;
+        }
+        let is_first_event = !self.has_committed_event && !self.pending.is_empty();
+        let is_first_content = !self.has_committed_content && self.pending.iter().any(Event::has_answer_content);
+        is_first_event || is_first_content || self.pending_bytes > MAX_PACED_BYTES
     }
 
     /// When a commit must be made even if no signal comes.
     fn next_commit_due(&self) -> Option<Instant> {
         match &self.queued_checkpoint {
             Some((_, due)) => Some(*due),
-            None if self.meter != self.stored_meter => self.meter_due,
-            None => None,
+            None => self.due,
         }
     }
 
-    /// A step's first usage is its whole prompt, so that is stored sooner.
+    /// A step's first usage is its whole prompt, so that is stored sooner. A cancel charges only for what is stored.
     fn note_usage(&mut self, usage: Usage) {
-        let lag = if self.stored_meter.current == Usage::default() { CHECKPOINT_LAG } else { METER_LAG };
+        if self.meter.current == Usage::default() && usage != Usage::default() {
+            self.due = Some(Instant::now() + CHECKPOINT_LAG);
+        }
         self.meter.current = usage;
-        self.meter_due.get_or_insert_with(|| Instant::now() + lag);
     }
 
     fn add_to_answer(&mut self, parts: Vec<Part>, is_last: bool) {
@@ -212,17 +255,18 @@ impl<'a> Journal<'a> {
                 Event::status(State::Completed, message)
             }
             Ok(Ending::InputRequired(pause)) => {
-                let Pause { message, checkpoint, approvals } = *pause;
+                let Pause { message, checkpoint, transcript_entry, approvals } = *pause;
                 if pause::is_for_owner(&message) {
                     let resend_digests = self.snapshot.requests().map(|request| parts_digest(&request.parts)).collect();
                     options.owner_wait = Some(OwnerWait { approvals, resend_digests });
                 }
                 options.checkpoint = Some(checkpoint);
+                options.transcript_entry = transcript_entry;
                 Event::status(State::InputRequired, Some(message))
             }
             Err(failure) => {
                 tracing::info!(reason = failure.reason.name(), "task failed");
-                traces::note_failure(failure.reason.name());
+                traces::note_failure(&opentelemetry::Context::current(), failure.reason.name());
                 Event::ended(State::Failed, &failure)
             }
         };
@@ -261,9 +305,14 @@ impl<'a> Journal<'a> {
 
     fn take_update(&mut self, options: CommitOptions) -> TaskUpdate {
         self.stored_meter = self.meter;
-        self.meter_due = None;
+        self.due = None;
         self.pending_bytes = 0;
         let events = std::mem::take(&mut self.pending);
+        self.has_committed_event |= !events.is_empty();
+        self.has_committed_content = self.has_committed_content || events.iter().any(Event::has_answer_content);
+        let transcript_entry = options.transcript_entry.map(|entry| (self.transcript_len, entry));
+        self.transcript_len += i32::from(transcript_entry.is_some());
+        let stored_bytes = self.snapshot.log_bytes;
         let after_seq = self.snapshot.seq;
         for (seq, event) in (after_seq + 1..).zip(&events) {
             self.snapshot.apply(Logged { seq, event: event.clone() });
@@ -276,10 +325,11 @@ impl<'a> Journal<'a> {
             events,
             meter: Some(self.meter),
             checkpoint: options.checkpoint.or(queued_checkpoint),
+            transcript_entry,
             hold: options.hold,
             owner_wait: options.owner_wait,
             exchange: if self.snapshot.state.is_running() { None } else { Some(self.snapshot.exchange()) },
-            read_back_bytes: 0,
+            stored_bytes: if self.snapshot.state.is_running() { 0 } else { stored_bytes },
         }
     }
 }

@@ -6,12 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::{Engine, row_locks};
 use crate::base::error::{Error, Result};
 use crate::base::telemetry::metrics::METRICS;
 use crate::model::ids::TaskId;
+use crate::runtime::output::Signal;
 use crate::store::{LEASE, json_param, retry_in_outage, sql};
 
 pub(super) const RENEW_EVERY: Duration = Duration::from_secs(4);
@@ -20,7 +23,13 @@ const TIME_TO_RENEW: Duration = Duration::from_secs(6);
 
 /// The runs of this process, by task and epoch.
 #[derive(Default)]
-pub(crate) struct Leases(Mutex<HashMap<(TaskId, i32), CancellationToken>>);
+pub(crate) struct Leases(Mutex<HashMap<(TaskId, i32), RunHandle>>);
+
+struct RunHandle {
+    stop: CancellationToken,
+    /// To its journal, once it has one.
+    signals: Option<UnboundedSender<Signal>>,
+}
 
 /// The lease is renewed for as long as this lives.
 pub(crate) struct Lease<'a> {
@@ -39,15 +48,30 @@ impl Drop for Lease<'_> {
 impl Leases {
     pub(crate) fn hold(&self, task_id: TaskId, epoch: i32) -> Lease<'_> {
         let lease = Lease { stop: CancellationToken::new(), key: (task_id, epoch), leases: self };
-        self.0.lock().insert(lease.key, lease.stop.clone());
+        self.0.lock().insert(lease.key, RunHandle { stop: lease.stop.clone(), signals: None });
         METRICS.runs_in_flight.inc();
         lease
     }
 
     pub(crate) fn stop(&self, task_id: TaskId, epoch: i32) {
-        if let Some(stop) = self.0.lock().get(&(task_id, epoch)) {
-            stop.cancel();
+        if let Some(run) = self.0.lock().get(&(task_id, epoch)) {
+            run.stop.cancel();
         }
+    }
+
+    pub(super) fn note_journal(&self, task_id: TaskId, epoch: i32, signals: UnboundedSender<Signal>) {
+        if let Some(run) = self.0.lock().get_mut(&(task_id, epoch)) {
+            run.signals = Some(signals);
+        }
+    }
+
+    /// If the task runs here, gives what says that all of its output so far has been committed.
+    pub(super) fn ask_to_flush(&self, task_id: TaskId) -> Option<oneshot::Receiver<()>> {
+        let runs = self.0.lock();
+        let (_, latest) = runs.iter().filter(|((id, _), _)| *id == task_id).max_by_key(|(key, _)| *key)?;
+        let (done, flushed) = oneshot::channel();
+        latest.signals.as_ref()?.send(Signal::Flush(done)).ok()?;
+        Some(flushed)
     }
 
     pub(crate) fn task_ids(&self) -> Vec<TaskId> {
@@ -88,9 +112,9 @@ async fn reschedule(engine: &Engine, mut held: Vec<(TaskId, i32)>, extension: Op
     // Rows are locked in id order, as the batch writers lock them. `ANY(ARRAY(...))` locks them first, and then updates
     // by primary key. `$2` maps ids to epochs, and `(SELECT $2::jsonb)` parses it once and not for each row.
     const RESCHEDULE: &str = "
-        UPDATE task SET leased = $3 IS NOT NULL, due_at = now() + make_interval(secs => coalesce($3, 0))
+        UPDATE open_task SET leased = $3 IS NOT NULL, due_at = now() + make_interval(secs => coalesce($3, 0))
         WHERE id = ANY(ARRAY(
-            SELECT id FROM task
+            SELECT id FROM open_task
             WHERE id = ANY($1) AND leased AND (SELECT $2::jsonb) -> id::text = to_jsonb(epoch)
             ORDER BY id FOR NO KEY UPDATE";
     if held.is_empty() {

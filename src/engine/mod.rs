@@ -3,13 +3,14 @@
 //! A call takes two commits. [`accept`] admits it and holds its funds; [`record`] logs what its run emits, and
 //! finally settles it.
 //!
-//! Only the engine reads or writes `task`, `task_event`, `request_claim` and its other tables. It never asks which
+//! Only the engine reads or writes `open_task`, `task_event`, `request_claim` and its other tables. It never asks which
 //! door called: what differs between doors is in [`DoorPolicy`](crate::model::door::DoorPolicy).
 
 pub(crate) mod abandoned;
 pub mod accept;
 pub(crate) mod activity;
 mod adoption;
+mod claims;
 mod coding_agents;
 pub(crate) mod decisions;
 mod delegation;
@@ -21,7 +22,10 @@ mod jobs;
 mod journal;
 mod leases;
 mod ledger_commit;
+pub mod listing;
+pub(crate) mod log;
 pub(crate) mod outbox;
+mod pace;
 mod pause_expiry;
 mod poll;
 pub mod push;
@@ -30,13 +34,13 @@ mod rate_limits;
 pub(crate) mod reconcile;
 mod record;
 mod recovery;
-pub(crate) mod retention;
 pub(crate) mod revocation;
 mod row_locks;
 mod runner;
 mod send;
 pub(crate) mod shape;
 mod shutdown;
+mod task_counts;
 pub(crate) mod threads;
 pub mod turn_config;
 pub(crate) mod watch;
@@ -55,15 +59,16 @@ use self::record::{Origin, Recorded, TaskUpdate};
 pub use self::send::SendRequest;
 use crate::base::error::{Code, Error, Result};
 use crate::base::jobs::BackgroundJobs;
+use crate::base::limits::SharedWindows;
 use crate::base::limits::keyed_semaphore::KeyedSemaphore;
-use crate::base::limits::{RateLimiter, SharedWindows};
 use crate::base::memory::{Budget, Held};
 use crate::base::telemetry::metrics::METRICS;
 use crate::base::telemetry::request_trace;
 use crate::features::access::Access;
 use crate::features::access::gate::Gate;
+use crate::features::stats::refusals::Refusals;
 use crate::model::event::Event;
-use crate::model::ids::OrgId;
+use crate::model::ids::{OrgId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::runtime::Services;
@@ -72,13 +77,15 @@ use crate::store::health::Health;
 use crate::store::{Db, Pools};
 
 const BACKGROUND_COMMIT_WAIT: Duration = Duration::from_millis(400);
+const FLUSH_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Engine {
     db: Db,
     health: Health,
     gate: Gate,
     services: Services,
-    rate_limiter: RateLimiter,
+    rate_limiter: rate_limits::RateLimiter,
+    pub(crate) refusals: Arc<Refusals>,
     /// Bounds each organization's changes to push configs, which can wait for a lock.
     push_changes: KeyedSemaphore<OrgId>,
     /// Commits whatever holds or charges funds, under the organization's lock.
@@ -129,7 +136,8 @@ impl Engine {
             health: pools.health.clone(),
             gate,
             services,
-            rate_limiter: RateLimiter::new(Duration::from_secs(60), shared_windows),
+            rate_limiter: rate_limits::RateLimiter::new(pools.engine.clone(), shared_windows),
+            refusals: Refusals::start(&jobs, pools.general.clone()),
             push_changes: KeyedSemaphore::new(push::CHANGES_AT_ONCE_PER_ORG),
             hub: Arc::default(),
             leases: leases::Leases::default(),
@@ -152,9 +160,9 @@ impl Engine {
 
     /// Every operation but a send starts here. A send is authorized in the commit that admits it.
     pub(crate) async fn authorize(&self, access: &Access) -> Result<Authorized> {
-        request_trace::note_org(access.org_id());
+        note_in_trace(access);
         let access = self.gate.refresh(access).await?;
-        self.count_request(&access).await?;
+        self.count_request(&access).await.inspect_err(|error| self.refusals.note(&access, error))?;
         Ok(Authorized(access))
     }
 
@@ -166,14 +174,23 @@ impl Engine {
             (task.id, task.state, task.log_bytes)
         };
         if !state.is_final() {
+            self.flush(id).await;
             let ending =
                 TaskUpdate::of_status(caller.org_id(), id, Origin::Cancel, Event::status(State::Canceled, None));
-            self.record(Arc::new(TaskUpdate { read_back_bytes: log_bytes, ..ending })).await?;
+            self.record(Arc::new(TaskUpdate { stored_bytes: log_bytes, ..ending })).await?;
         }
 
         let after = self.get(caller, task_id).await?;
         after.state.check_cancelable()?;
         Ok(after)
+    }
+
+    /// Call it before a cancel, which charges only for what is stored. If this replica runs the task, it has the run
+    /// commit what it is keeping for the next tick.
+    pub(crate) async fn flush(&self, task_id: TaskId) {
+        if let Some(flushed) = self.leases.ask_to_flush(task_id) {
+            tokio::time::timeout(FLUSH_WAIT, flushed).await.ok();
+        }
     }
 
     async fn accept(&self, admission: accept::AdmissionRequest) -> Result<accept::Accepted> {
@@ -220,6 +237,11 @@ impl Engine {
         });
         tokio::time::timeout(BACKGROUND_COMMIT_WAIT, futures_util::future::join_all(commits)).await.ok();
     }
+}
+
+fn note_in_trace(access: &Access) {
+    request_trace::note_org(access.org_id());
+    request_trace::note_agent(&access.agent.slug);
 }
 
 fn shutting_down() -> Error {

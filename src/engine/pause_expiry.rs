@@ -16,8 +16,8 @@ const SWEEP_BATCH: i64 = 200;
 /// It passes over the organizations that are locked, whose tasks would otherwise fill every round.
 pub(super) async fn expire_pauses(engine: Arc<Engine>) -> Result<()> {
     const EXPIRED: &str = "
-        SELECT json_build_array(org_id, id)::text FROM task
-        WHERE open AND due_at <= now() AND state NOT IN ('submitted', 'working') AND org_id <> ALL($2)
+        SELECT json_build_array(org_id, id)::text FROM open_task
+        WHERE due_at <= now() AND state NOT IN ('submitted', 'working') AND org_id <> ALL($2)
         ORDER BY due_at LIMIT $1";
     let values = [SWEEP_BATCH.into(), engine.ledger.parked_orgs().into()];
     let expired: Vec<(OrgId, TaskId)> = json_rows(&engine.db, sql(EXPIRED, values)).await?;

@@ -103,7 +103,6 @@ impl Engine {
 
     /// A task can finish before its webhook is registered, so one that has finished or paused is posted at once.
     pub(super) async fn register_push(&self, access: &Access, task_id: &str, target: &PushTarget) -> Result<Model> {
-        const LOCK: &str = "SELECT json_build_array(state, last_seq)::text FROM task WHERE id = $1 FOR NO KEY UPDATE";
         // A config with a new URL gets the current state again. Its finished delivery of that state is deleted first,
         // so that changing the URL many times cannot pile up rows.
         const FORGET_SENT: &str =
@@ -115,8 +114,7 @@ impl Engine {
         let _permit = self.push_changes.take(access.org_id()).await?;
         let txn = Transaction::begin(&self.services.db).await?;
         // With the task locked, no event is missed: it was either committed before this, or will see the new config.
-        let (state, last_seq): (State, i32) =
-            json_rows(&txn, sql(LOCK, [task_id.into()])).await?.pop().ok_or_else(task_not_found)?;
+        let (state, last_seq) = lock_task(&txn, task_id).await?;
         let others = configs_of(&txn, task_id).await?;
         let endpoint = target.endpoint(access, task_id);
         check_room(&others.iter().map(|other| other.name.clone()).collect::<Vec<_>>(), &target.name)?;
@@ -146,6 +144,17 @@ impl Engine {
         all.apply_if(name, |all, name| all.filter(Column::Name.eq(name))).exec(&self.db).await?;
         Ok(())
     }
+}
+
+/// Gives its state and its last event. A task that ends during the wait for the first lock is found by the second.
+async fn lock_task(txn: &Transaction, task_id: TaskId) -> Result<(State, i32)> {
+    for row in ["open_task WHERE id = $1", "turn WHERE task_id = $1 AND closes AND NOT erased"] {
+        let lock = format!("SELECT json_build_array(state, last_seq)::text FROM {row} FOR NO KEY UPDATE");
+        if let Some(found) = json_rows(txn, sql(&lock, [task_id.into()])).await?.pop() {
+            return Ok(found);
+        }
+    }
+    Err(task_not_found())
 }
 
 async fn configs_of(db: &impl ConnectionTrait, task_id: TaskId) -> Result<Vec<Model>> {

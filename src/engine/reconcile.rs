@@ -7,7 +7,7 @@ use crate::store::{Db, json_rows, sql};
 /// One statement, so one snapshot: it is safe beside live traffic.
 const DIFFERENCES: &str = "
     WITH posted AS (SELECT org_id, sum(amount_micros) AS micros FROM ledger_entry GROUP BY 1),
-    holds AS (SELECT org_id, sum(held_micros) AS micros FROM task WHERE state IN ('submitted', 'working') GROUP BY 1),
+    holds AS (SELECT org_id, sum(held_micros) AS micros FROM open_task WHERE state IN ('submitted', 'working') GROUP BY 1),
     charges AS (
         SELECT org_id, task_id, turn, count(*) AS entries, -sum(amount_micros) AS micros
         FROM ledger_entry WHERE kind = 'charge' GROUP BY 1, 2, 3
@@ -25,7 +25,7 @@ const DIFFERENCES: &str = "
         FROM account LEFT JOIN holds USING (org_id) WHERE held_micros <> coalesce(micros, 0)
         UNION ALL
         SELECT format('task %s: it is %s, but holds %s', id, state, held_micros)
-        FROM task WHERE held_micros <> 0 AND state NOT IN ('submitted', 'working')
+        FROM open_task WHERE held_micros <> 0 AND state NOT IN ('submitted', 'working')
         UNION ALL
         SELECT format('task %s: it is completed, but has no usage', id)
         FROM task t WHERE state = 'completed' AND NOT EXISTS (SELECT FROM usage u WHERE (u.task_id, u.turn) = (t.id, t.turn))

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::record::{Origin, TaskUpdate};
-use super::{Engine, queries, runner};
+use super::{Engine, log, runner};
 use crate::base::error::Result;
 use crate::model::event::{Event, Logged};
 use crate::model::failure::{Failure, Reason};
@@ -61,7 +61,7 @@ struct TakenTask {
 /// for the length of one, and their holders renew them.
 pub(super) async fn claim_due(engine: Arc<Engine>) -> Result<()> {
     const DUE: &str = "
-        SELECT id FROM task WHERE open AND due_at <= now() AND state IN ('submitted', 'working') AND id <> ALL($3)
+        SELECT id FROM open_task WHERE due_at <= now() AND state IN ('submitted', 'working') AND id <> ALL($3)
             AND (NOT leased OR (SELECT steady FROM heartbeat))";
     // `leased::integer` counts a lapsed lease as a crash. A task that was handed over or was queued has no lease.
     // The second array is the task for probation: `$6` is 1 if that is free, and otherwise 0.
@@ -77,10 +77,10 @@ pub(super) async fn claim_due(engine: Arc<Engine>) -> Result<()> {
                 IS NOT TRUE AS steady
             FROM lease_heartbeat
         )
-        UPDATE task SET
+        UPDATE open_task SET
             epoch = epoch + 1, crashes = crashes + leased::integer, leased = true, meter = meter - 'current',
             recovered = started_at IS NOT NULL,
-            started_at = coalesce(started_at, now()), due_at = now() + make_interval(secs => $2)
+            started_at = coalesce(started_at, greatest(accepted_at, now())), due_at = now() + make_interval(secs => $2)
         WHERE id = ANY(
             ARRAY({DUE} AND crashes + leased::integer <> $5 ORDER BY due_at LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED)
             || ARRAY({DUE} AND crashes + leased::integer = $5 ORDER BY due_at LIMIT $6 FOR NO KEY UPDATE SKIP LOCKED)
@@ -119,7 +119,7 @@ pub(super) async fn claim_due(engine: Arc<Engine>) -> Result<()> {
 /// next task for probation waits until this one has ended.
 async fn end_probation(engine: Arc<Engine>, task_id: TaskId, run: impl Future, permit: OwnedSemaphorePermit) {
     const REPRIEVE: &str = "
-        UPDATE task SET crashes = crashes - 1, reprieved = true WHERE id = $1 AND crashes = $2 AND NOT reprieved
+        UPDATE open_task SET crashes = crashes - 1, reprieved = true WHERE id = $1 AND crashes = $2 AND NOT reprieved
         RETURNING 'true'";
     let mut run = std::pin::pin!(run);
     if tokio::time::timeout(PROBATION, &mut run).await.is_err() {
@@ -138,7 +138,7 @@ async fn give_up(engine: Arc<Engine>, task: TakenTask) -> Result<()> {
     let why =
         Failure::new(Reason::Interrupted, format!("The run was interrupted {MAX_CRASHES} times, and was given up."));
     let ending = Event::ended(State::Failed, &why);
-    let request = retry_in_outage(|| queries::last_request(&engine.db, task.id, MAX_REQUEST_BYTES)).await?;
+    let request = retry_in_outage(|| log::opening(&engine.db, task.id, MAX_REQUEST_BYTES)).await?;
     let turn = Snapshot::empty(task.id, String::new())
         .with(request)
         .with([Logged { seq: task.last_seq + 1, event: ending.clone() }]);
@@ -159,9 +159,9 @@ async fn give_up(engine: Arc<Engine>, task: TakenTask) -> Result<()> {
 pub(super) async fn start_in_doubt(engine: Arc<Engine>) -> Result<()> {
     // `ANY(ARRAY(...))` locks the rows in id order, as the batch writers do, and then updates by primary key.
     const TAKE: &str = "
-        UPDATE task SET epoch = epoch + 1, due_at = now() + make_interval(secs => $2)
+        UPDATE open_task SET epoch = epoch + 1, due_at = now() + make_interval(secs => $2)
         WHERE id = ANY(ARRAY(
-            SELECT id FROM task WHERE open AND leased AND NOT recovered
+            SELECT id FROM open_task WHERE leased AND NOT recovered
                 AND (id = ANY($1) AND epoch = 1 OR (terms ->> 'resumed_by')::uuid = ANY($1))
             ORDER BY id FOR NO KEY UPDATE
         ))

@@ -18,7 +18,7 @@ pub(super) async fn update_each(
     ids: Vec<TaskId>,
     update: impl Fn(Vec<TaskId>, &str) -> Statement,
 ) -> Result<()> {
-    const BY_ORG: &str = "SELECT json_agg(id)::text FROM task WHERE id = ANY($1) GROUP BY org_id";
+    const BY_ORG: &str = "SELECT json_agg(id)::text FROM open_task WHERE id = ANY($1) GROUP BY org_id";
     let updated: HashSet<TaskId> = json_rows(db, update(ids.clone(), "SKIP LOCKED")).await?.into_iter().collect();
     let skipped: Vec<TaskId> = ids.into_iter().filter(|id| !updated.contains(id)).collect();
     // Most often they were only in the middle of a commit.

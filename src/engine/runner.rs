@@ -6,16 +6,18 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures_util::FutureExt;
+use opentelemetry::KeyValue;
 use opentelemetry::context::FutureExt as _;
 use opentelemetry::trace::SpanKind;
-use sea_orm::FromQueryResult;
+use sea_orm::{ConnectionTrait, FromQueryResult};
 use tokio::task::JoinHandle;
 use tracing::Instrument;
+use uuid::Uuid;
 
 use super::delegation::Parent;
 use super::journal::Journal;
 use super::turn_config::{Meter, TurnConfig};
-use super::{Engine, leases, queries, task_not_found};
+use super::{Engine, leases, log, task_not_found};
 use crate::base::clock;
 use crate::base::error::{Error, Result};
 use crate::base::memory::{self, BASE_BYTES, Held, RUN_COPIES, Scope};
@@ -54,17 +56,20 @@ pub(crate) struct StoredTurn {
     /// An earlier run of this turn was interrupted or handed over.
     pub(crate) recovered: bool,
     pub(crate) checkpoint: Option<String>,
+    pub(super) request_id: Option<Uuid>,
+    pub(super) client_request_id: Option<String>,
 }
 
 pub(crate) struct Run {
     pub(crate) stored: StoredTurn,
     pub(crate) agent: Arc<agent::Model>,
     pub(crate) snapshot: Snapshot,
+    pub(super) transcript: Vec<String>,
     pub(crate) opens_conversation: bool,
 }
 
 impl Run {
-    /// The turn as its runtime gets it. The checkpoint and the request's metadata are moved into it.
+    /// The turn as its runtime gets it. The checkpoint, the transcript and the request's metadata are moved into it.
     fn take_turn(&mut self) -> Option<Turn> {
         let task_id = self.snapshot.id;
         let config = &self.stored.config;
@@ -84,6 +89,7 @@ impl Run {
             request_metadata: std::mem::take(&mut self.snapshot.request_metadata),
             artifacts: self.snapshot.task.artifacts.clone().unwrap_or_default(),
             checkpoint: self.stored.checkpoint.take(),
+            transcript: std::mem::take(&mut self.transcript),
         })
     }
 }
@@ -112,27 +118,55 @@ pub(super) fn take_over(engine: &Arc<Engine>, task_id: TaskId, epoch: i32) -> Jo
 
 /// Whichever replica runs a turn, it is in the trace of the call that began it.
 fn run_traced(engine: &Arc<Engine>, run: Box<Run>) -> impl Future<Output = ()> {
-    let log = tracing::error_span!(parent: None, "run", org_id = %run.agent.org_id, task_id = %run.snapshot.id);
-    let trace = traces::begin_under(&run.stored.config.trace, "run", SpanKind::Internal);
+    let log = tracing::error_span!(
+        parent: None,
+        "run",
+        org_id = %run.agent.org_id,
+        agent = run.agent.slug,
+        task_id = %run.snapshot.id,
+        request_id = run.stored.request_id.map(tracing::field::display),
+        client_request_id = run.stored.client_request_id,
+    );
+    let trace = traces::begin_under(&run.stored.config.trace, "invoke_agent", SpanKind::Internal);
+    traces::describe(&trace, || (format!("invoke_agent {}", run.agent.slug), span_attributes(&run)));
     // Boxed, since each wrapper would otherwise hold room for a copy of it.
     let scope = Scope::of_run(&engine.memory, run.agent.org_id);
     scope.run(Box::pin(run_turn(engine, run))).instrument(log).with_context(trace)
 }
 
+/// Those that start with `gen_ai` are OpenTelemetry's.
+fn span_attributes(run: &Run) -> Vec<KeyValue> {
+    let mut attributes = vec![
+        KeyValue::new("gen_ai.operation.name", "invoke_agent"),
+        KeyValue::new("gen_ai.agent.id", run.agent.id.to_string()),
+        KeyValue::new("gen_ai.agent.name", run.agent.slug.clone()),
+        KeyValue::new("gen_ai.conversation.id", run.stored.context_id.clone()),
+        KeyValue::new("org_id", run.agent.org_id.to_string()),
+        KeyValue::new("agent", run.agent.slug.clone()),
+        KeyValue::new("task_id", run.snapshot.id.to_string()),
+    ];
+    if let Some(model) = &run.stored.config.model {
+        attributes.push(KeyValue::new("gen_ai.request.model", model.clone()));
+    }
+    if let Some(id) = &run.stored.client_request_id {
+        attributes.push(KeyValue::new("client_request_id", id.clone()));
+    }
+    attributes
+}
+
 async fn run_turn(engine: &Arc<Engine>, mut run: Box<Run>) {
-    traces::note("org_id", run.agent.org_id);
-    traces::note("task_id", run.snapshot.id);
     let mut held = Held::default();
-    let checkpoint_bytes = run.stored.checkpoint.as_ref().map_or(0, String::len);
+    let checkpoint_bytes = run.stored.checkpoint.iter().chain(&run.transcript).map(String::len).sum::<usize>();
     held.add(BASE_BYTES + (run.snapshot.log_bytes + checkpoint_bytes) * RUN_COPIES);
     let Some(turn) = run.take_turn() else { return };
     let stored = run.stored;
     let was_queued = run.snapshot.state == State::Submitted;
-    let mut journal = Journal::new(engine, run.agent.org_id, &stored, run.snapshot);
+    let mut journal = Journal::new(engine, run.agent.org_id, &stored, run.snapshot, turn.transcript.len());
     if was_queued && journal.announce_start().await.is_err() {
         return;
     }
     let (output, signals) = Output::channel();
+    engine.leases.note_journal(turn.task_id, stored.epoch, output.sender());
     let handover = Handover::new(&engine.draining);
     let work = async {
         let ending = call_runtime(engine, &turn, &stored, &output, &handover).await;
@@ -186,21 +220,26 @@ async fn call_runtime(
 
 async fn load_run(engine: &Engine, task_id: TaskId, epoch: i32) -> Result<Run> {
     let _reserved = reserve_memory(engine, task_id).await?;
-    let row = sql("SELECT * FROM task WHERE id = $1 AND epoch = $2", [task_id.into(), epoch.into()]);
+    let row = sql("SELECT * FROM open_task WHERE id = $1 AND epoch = $2", [task_id.into(), epoch.into()]);
     let stored = StoredTurn::find_by_statement(row).one(&engine.db).await?.ok_or_else(task_not_found)?;
     let agent = agents::by_id_in_any_org(&engine.db, stored.agent_id).await?.ok_or_else(task_not_found)?;
-    let log = queries::log_after(&engine.db, task_id, 0, &mut Held::uncounted()).await?;
+    let log = log::after(&engine.db, task_id, 0, &mut Held::uncounted()).await?;
     let snapshot = Snapshot::empty(task_id, stored.context_id.clone()).with(log);
-    Ok(Run { stored, agent: Arc::new(agent), snapshot, opens_conversation: false })
+    let entries = sql("SELECT body FROM transcript_entry WHERE task_id = $1 ORDER BY position", [task_id.into()]);
+    let entries = engine.db.query_all_raw(entries).await?;
+    let transcript = entries.iter().map(|row| row.try_get_by_index(0)).collect::<Result<_, _>>()?;
+    Ok(Run { stored, agent: Arc::new(agent), snapshot, transcript, opens_conversation: false })
 }
 
 /// Reserves room for the task's log and checkpoint. The run holds nothing yet, so it can wait for as long as that takes.
 async fn reserve_memory(engine: &Engine, task_id: TaskId) -> Result<Held> {
-    const SIZE: &str = "
-        SELECT json_build_array(org_id, coalesce(octet_length(checkpoint), 0) + (
-            SELECT coalesce(sum(octet_length(body)), 0) FROM task_event WHERE task_id = $1
-        ))::text FROM task WHERE id = $1";
-    let found = json_rows(&engine.db, sql(SIZE, [task_id.into()])).await?.pop();
+    let size = format!(
+        "SELECT json_build_array(org_id, coalesce(octet_length(checkpoint), 0) + {} + (
+            SELECT coalesce(sum(octet_length(body)), 0) FROM transcript_entry WHERE task_id = $1
+        ))::text FROM open_task WHERE id = $1",
+        log::bytes_sql("$1"),
+    );
+    let found = json_rows(&engine.db, sql(&size, [task_id.into()])).await?.pop();
     let (org_id, bytes): (OrgId, usize) = found.ok_or_else(task_not_found)?;
     let mut held = Scope::of_run(&engine.memory, org_id).enter(Held::default);
     // Each try does its own waiting.

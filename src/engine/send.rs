@@ -10,13 +10,13 @@ use super::accept::{Accepted, AdmissionRequest, Claim, Plan};
 use super::push::PushTarget;
 use super::runner::{self, Run};
 use super::watch::Watch;
-use super::{Engine, queries, shutting_down, task_not_found};
+use super::{Engine, note_in_trace, queries, shutting_down, task_not_found};
 use crate::base::error::{Code, Error, Result};
 use crate::base::json::{self, RawObject};
 use crate::base::limits::allowance::Allowance;
 use crate::base::memory::{Carried, Held};
 use crate::base::secrets::fingerprint;
-use crate::base::telemetry::request_trace;
+use crate::base::telemetry::request_trace::{self, RequestIds};
 use crate::base::telemetry::traces::{self, Carrier};
 use crate::base::validate;
 use crate::features::access::Access;
@@ -46,6 +46,8 @@ pub struct SendRequest {
     /// A member's choice for a chat turn. An A2A call reads the one in the agent's settings.
     pub(crate) knowledge_base: Option<KnowledgeBaseId>,
     pub(crate) trace: Carrier,
+    /// Only for the record. It is `request_id` that marks a retry, at the doors that set it.
+    pub(crate) request_ids: RequestIds,
 }
 
 impl SendRequest {
@@ -59,6 +61,7 @@ impl SendRequest {
             takes_hitl: false,
             knowledge_base: None,
             trace: traces::carrier(),
+            request_ids: RequestIds::current(),
         }
     }
 
@@ -69,9 +72,13 @@ impl SendRequest {
 
 impl Engine {
     /// Starts a task, resumes a paused one, or finds the one that this request has already started.
-    pub(crate) async fn send(self: &Arc<Self>, mut access: Arc<Access>, request: SendRequest) -> Result<Watch> {
-        request_trace::note_org(access.org_id());
+    pub(crate) async fn send(self: &Arc<Self>, access: Arc<Access>, request: SendRequest) -> Result<Watch> {
+        note_in_trace(&access);
         self.ensure_running()?;
+        self.try_send(access.clone(), request).await.inspect_err(|error| self.refusals.note(&access, error))
+    }
+
+    async fn try_send(self: &Arc<Self>, mut access: Arc<Access>, request: SendRequest) -> Result<Watch> {
         let request = Arc::new(request);
         let digested = request.clone();
         let parts = json::off_thread(request.weight(), move || parts_digest(&digested.message.parts)).await;

@@ -63,6 +63,7 @@ impl Shaper {
                     return events;
                 }
             }
+            Event::Hidden { .. } => return events,
             Event::Status { state: State::Working, message, .. } if self.shape != Shape::ChunksThenWhole => {
                 if let Some(note) = message {
                     note.parts.retain(|part| part.as_text().is_none());

@@ -7,6 +7,7 @@ use super::{Engine, leases, recovery};
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 /// If Postgres is away for longer, the leases lapse instead.
 const TIME_TO_HAND_OVER: Duration = Duration::from_secs(5);
+const TIME_TO_STORE_COUNTS: Duration = Duration::from_secs(1);
 
 impl Engine {
     /// Takes no more calls, and waits for each run to finish or to [hand itself over](crate::runtime::handover).
@@ -23,6 +24,7 @@ impl Engine {
                 tokio::time::timeout(TIME_TO_HAND_OVER, leases::hand_over_all(self)).await.ok();
             }
         }
+        tokio::time::timeout(TIME_TO_STORE_COUNTS, self.refusals.store()).await.ok();
         self.jobs.stop();
     }
 

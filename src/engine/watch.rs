@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::hub::{Notice, Subscription};
 use super::shape::{self, Shape, Shaper};
-use super::{Authorized, Engine, queries, shutting_down, task_not_found};
+use super::{Authorized, Engine, log, queries, shutting_down, task_not_found};
 use crate::base::clock;
 use crate::base::error::{Code, Error, Result};
 use crate::base::memory::{self, Held, STORED_COPIES};
@@ -178,6 +178,7 @@ impl Watch {
             _ => Some(Box::new(Shaper::new(shape, snapshot.clone(), held_back))),
         };
         feed.is_folded = shaper.is_some();
+        feed.subscription.note_stream();
         async_stream::try_stream! {
             // Only the task's ids are needed from here on, so the snapshot itself is not kept.
             let head = Snapshot::empty(snapshot.id, snapshot.task.context_id.clone());
@@ -200,10 +201,11 @@ impl Watch {
                     }
                 };
                 for logged in events {
-                    seq = logged.seq;
                     status = logged.event.transition().unwrap_or(status);
                     let last = feed.ended && logged.event.ends_turn();
-                    yield Update { seq, item: head.announce(logged.event), last };
+                    let Some(item) = head.announce(logged.event) else { continue };
+                    seq = logged.seq;
+                    yield Update { seq, item, last };
                     repeat_status_at = Instant::now() + REPEAT_STATUS_EVERY;
                 }
             }
@@ -253,7 +255,7 @@ impl Feed {
             Ok(Notice::Gone) | Err(RecvError::Closed) => return Err(task_not_found()),
             // Some events were committed elsewhere or missed, so they are read. If the database is away, the next
             // poll brings another notice.
-            _ => match Box::pin(queries::log_after(&self.engine.db, self.task_id, known_seq, &mut self.held)).await {
+            _ => match Box::pin(log::after(&self.engine.db, self.task_id, known_seq, &mut self.held)).await {
                 Err(error) if error.code == Code::Unavailable => {}
                 log => self.backlog.extend(log?),
             },

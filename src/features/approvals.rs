@@ -2,7 +2,7 @@
 //! pause and end their tasks.
 
 use sea_orm::sea_query::{Expr, OnConflict};
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter};
+use sea_orm::{ActiveEnum, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter};
 use serde_json::json;
 
 use super::agents;
@@ -11,6 +11,7 @@ use crate::base::error::Result;
 use crate::model::enums::ApprovalStatus;
 use crate::model::ids::{ApprovalId, OrgId, TaskId};
 use crate::store::entity::approval::{self, Column, Entity, Model};
+use crate::store::{json_rows, sql};
 
 /// A request that is filed again, when its task pauses a second time, stays one request.
 pub(crate) async fn file(db: &impl ConnectionTrait, requests: &[Model]) -> Result<()> {
@@ -40,6 +41,32 @@ pub(crate) async fn close(
         open = open.filter(Column::TaskId.eq(task_id));
     }
     open.exec(db).await?;
+    Ok(())
+}
+
+/// Ends the requests that were approved for a task's last pause, when it has ended without running again. Who decided
+/// them stays.
+pub(crate) async fn close_unused(db: &impl ConnectionTrait, task_id: TaskId, status: ApprovalStatus) -> Result<()> {
+    // Those of an earlier pause were filed before the last run began, which then used them.
+    const UNUSED: &str = "
+        UPDATE approval SET status = $2 WHERE task_id = $1 AND status = 'approved'
+            AND created_at > coalesce((SELECT max(started_at) FROM turn WHERE task_id = $1), '-infinity')";
+    db.execute_raw(sql(UNUSED, [task_id.into(), status.to_value().into()])).await?;
+    Ok(())
+}
+
+/// Erases the arguments of these tasks' requests, and the reasons for their decisions, which the audit log has too.
+pub(crate) async fn erase_content(db: &impl ConnectionTrait, org_id: OrgId, task_ids: Vec<TaskId>) -> Result<()> {
+    const ERASE: &str = "
+        WITH erased AS (UPDATE approval SET arguments = '{}', reason = NULL WHERE org_id = $1 AND task_id = ANY($2))
+        SELECT to_json(id)::text FROM approval WHERE task_id = ANY($2) AND reason IS NOT NULL";
+    const IN_AUDIT_LOG: &str = "
+        UPDATE audit_entry SET detail = detail - 'reason'
+        WHERE org_id = $1 AND starts_with(action, 'approval.') AND target = ANY($2)";
+    let with_reasons: Vec<String> = json_rows(db, sql(ERASE, [org_id.into(), task_ids.into()])).await?;
+    if !with_reasons.is_empty() {
+        db.execute_raw(sql(IN_AUDIT_LOG, [org_id.into(), with_reasons.into()])).await?;
+    }
     Ok(())
 }
 

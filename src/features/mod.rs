@@ -17,5 +17,6 @@ pub mod knowledge;
 pub(crate) mod orgs;
 pub mod providers;
 pub(crate) mod signing;
+pub mod stats;
 pub(crate) mod usage;
 pub(crate) mod webhooks;

@@ -40,6 +40,7 @@ actions! {
     ConnectorUpdated "connector.updated";
     ConnectorDeleted "connector.deleted";
 
+    CallerErased "caller.erased";
     ConversationDeleted "conversation.deleted";
     CoordinationSaved "coordination.saved";
     TaskCanceled "task.canceled";
@@ -71,6 +72,7 @@ actions! {
 
     OrgCreated "org.created";
     OrgRenamed "org.renamed";
+    OrgRetentionSet "org.content_retention_set";
     OrgExported "org.exported";
     OrgRecovered "org.recovered";
     OrgDeleted "org.deleted";

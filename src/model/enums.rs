@@ -38,7 +38,7 @@ text_enums! {
     /// Cards are signed with ES256, and webhooks with Ed25519.
     KeyPurpose { Card = "card", Webhook = "webhook" }
 
-    /// `withdrawn` and `expired` were never decided: the task ended, or its pause ran out.
+    /// `withdrawn` and `expired` never ran: the task ended, or its pause ran out. With `decided_by`, it had been approved.
     ApprovalStatus {
         Pending = "pending", Approved = "approved", Rejected = "rejected", Withdrawn = "withdrawn", Expired = "expired"
     }

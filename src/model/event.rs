@@ -46,6 +46,11 @@ pub enum Event {
         append: bool,
         last_chunk: bool,
     },
+    /// A tool call or its result that the caller is not shown. Only the organization's record has it.
+    Hidden {
+        at: DateTime<Utc>,
+        message: Message,
+    },
 }
 
 /// An event with its number in its task's log. The first is 1.
@@ -90,13 +95,13 @@ impl Event {
     pub(crate) fn transition(&self) -> Option<(State, DateTime<Utc>)> {
         match self {
             Self::Received { state, at, .. } | Self::Status { state, at, .. } => Some((*state, *at)),
-            Self::Artifact { .. } => None,
+            Self::Artifact { .. } | Self::Hidden { .. } => None,
         }
     }
 
     pub fn message(&self) -> Option<&Message> {
         match self {
-            Self::Received { message, .. } => Some(message),
+            Self::Received { message, .. } | Self::Hidden { message, .. } => Some(message),
             Self::Status { message, .. } => message.as_ref(),
             Self::Artifact { .. } => None,
         }
@@ -115,6 +120,12 @@ impl Event {
         matches!(self, Self::Artifact { artifact, .. } if artifact.artifact_id == RESPONSE)
     }
 
+    /// Whether it gives the caller some of the answer to read.
+    pub(crate) fn has_answer_content(&self) -> bool {
+        let is_content = |part: &Part| part.as_text().is_none_or(|text| !text.trim().is_empty());
+        matches!(self, Self::Artifact { artifact, .. } if self.is_answer() && artifact.parts.iter().any(is_content))
+    }
+
     pub fn ends_turn(&self) -> bool {
         self.transition().is_some_and(|(state, _)| !state.is_running())
     }
@@ -127,6 +138,7 @@ impl Event {
                 message.as_ref().map_or(0, Message::weight) + metadata.text().len()
             }
             Self::Artifact { artifact, .. } => artifact.weight(),
+            Self::Hidden { message, .. } => message.weight(),
         };
         size_of::<Self>() + content
     }

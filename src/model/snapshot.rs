@@ -71,24 +71,26 @@ impl Snapshot {
                 }
             }
             Event::Artifact { artifact, append, .. } => self.add_artifact(artifact, append),
+            Event::Hidden { .. } => {}
         }
     }
 
-    /// The event as a stream's subscriber gets it.
-    pub fn announce(&self, event: Event) -> StreamResponse {
+    /// The event as a stream's subscriber gets it, unless it is hidden.
+    pub fn announce(&self, event: Event) -> Option<StreamResponse> {
         let task_id = self.task.id.clone();
         let context_id = self.task.context_id.clone();
         let (at, state, message, metadata) = match event {
             Event::Artifact { artifact, append, last_chunk } => {
-                return StreamResponse::ArtifactUpdate(TaskArtifactUpdateEvent {
+                return Some(StreamResponse::ArtifactUpdate(TaskArtifactUpdateEvent {
                     task_id,
                     context_id,
                     artifact,
                     append: Some(append),
                     last_chunk: Some(last_chunk),
                     metadata: None,
-                });
+                }));
             }
+            Event::Hidden { .. } => return None,
             Event::Received { at, state, .. } => (at, state, None, None),
             Event::Status { at, state, message, metadata, .. } => {
                 (at, state, message, if metadata.is_empty() { None } else { Some(metadata) })
@@ -96,7 +98,7 @@ impl Snapshot {
         };
         let message = message.map(|message| self.with_task_ids(message));
         let status = TaskStatus { state: state.into(), message, timestamp: Some(at) };
-        StreamResponse::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata })
+        Some(StreamResponse::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata }))
     }
 
     /// The message that opened the current turn.

@@ -20,16 +20,33 @@ pub(crate) const OFFERED: &str = "offered:";
 
 /// Each is sent by the method of [`Output`] that describes it.
 pub(crate) enum Signal {
-    Answer { parts: Vec<Part>, replace: bool },
+    Answer {
+        parts: Vec<Part>,
+        replace: bool,
+    },
     KeepAnswer,
-    Artifact { artifact: Artifact, append: bool, last_chunk: bool },
+    Artifact {
+        artifact: Artifact,
+        append: bool,
+        last_chunk: bool,
+    },
     QueueCheckpoint(String),
     Progress(Message),
+    Hidden(Message),
     SetMetadata(&'static str, Value),
-    Checkpoint { state: String, committed: oneshot::Sender<()> },
+    Checkpoint {
+        state: String,
+        transcript_entry: Option<String>,
+        committed: oneshot::Sender<()>,
+    },
+    /// From the engine: commit what has been emitted so far.
+    Flush(oneshot::Sender<()>),
     Meter(Usage),
     SentNothing,
-    Reserve { worst: Usage, output_cap: oneshot::Sender<Result<i64, Failure>> },
+    Reserve {
+        worst: Usage,
+        output_cap: oneshot::Sender<Result<i64, Failure>>,
+    },
     End(Result<Ending, Failure>),
 }
 
@@ -39,7 +56,7 @@ impl Signal {
         match self {
             Self::Answer { parts, .. } => weight_of_chunk(parts),
             Self::Artifact { artifact, .. } => artifact.weight(),
-            Self::Progress(message) => message.weight(),
+            Self::Progress(message) | Self::Hidden(message) => message.weight(),
             Self::End(Ok(Ending::InputRequired(pause))) => pause.message.weight(),
             _ => 0,
         }
@@ -58,6 +75,11 @@ impl Output {
     pub(crate) fn channel() -> (Self, mpsc::UnboundedReceiver<Signal>) {
         let (sender, signals) = mpsc::unbounded_channel();
         (Self { signals: sender, requests: AtomicU32::new(0) }, signals)
+    }
+
+    /// For the engine's own signals.
+    pub(crate) fn sender(&self) -> mpsc::UnboundedSender<Signal> {
+        self.signals.clone()
     }
 
     /// Adds to the answer. A run's first parts replace whatever an earlier run wrote.
@@ -93,6 +115,11 @@ impl Output {
         self.send(Signal::Progress(message));
     }
 
+    /// A tool call or its result. If the caller is not shown those, only the organization's record gets it.
+    pub(super) fn tool_step(&self, message: Message, is_shown: bool) {
+        self.send(if is_shown { Signal::Progress(message) } else { Signal::Hidden(message) });
+    }
+
     /// Sets a key of the task's metadata as the turn ends.
     pub(super) fn set_metadata(&self, key: &'static str, value: Value) {
         self.send(Signal::SetMetadata(key, value));
@@ -101,15 +128,19 @@ impl Output {
     /// Ends a step, and returns once that is committed with everything emitted before it. The step's usage is then
     /// owed, and a recovered run starts from `state`. It never returns to a run that has lost its lease.
     pub(crate) async fn checkpoint(&self, state: &impl Serialize) {
-        let state = json::text(state);
-        self.ask(|committed| Signal::Checkpoint { state, committed }).await;
+        self.checkpoint_adding(json::text(state), None).await;
+    }
+
+    /// As [`Self::checkpoint`], and adds to the task's transcript in the same commit. Where the state is replaced, a later
+    /// run gets every entry of that.
+    pub(super) async fn checkpoint_adding(&self, state: String, transcript_entry: Option<String>) {
+        self.ask(|committed| Signal::Checkpoint { state, transcript_entry, committed }).await;
     }
 
     /// Lets a replica that holds the turn's process take the turn, from `state`. It returns only if none has done so
     /// within `wait`, and then none can.
     pub(super) async fn offer_turn(&self, state: &impl Serialize, wait: Duration) {
-        let offer = format!("{OFFERED}{}", json::text(state));
-        self.ask(|committed| Signal::Checkpoint { state: offer, committed }).await;
+        self.checkpoint_adding(format!("{OFFERED}{}", json::text(state)), None).await;
         tokio::time::sleep(wait).await;
         self.checkpoint(state).await;
     }

@@ -13,6 +13,7 @@ pub(crate) struct Pause {
     pub(crate) message: Message,
     /// What the next turn starts from.
     pub(crate) checkpoint: String,
+    pub(crate) transcript_entry: Option<String>,
     /// Calls that wait for the owner. It is empty when the wait is a sub-agent's.
     pub(crate) approvals: Vec<ApprovalRequest>,
 }

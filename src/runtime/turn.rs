@@ -34,6 +34,8 @@ pub(crate) struct Turn {
     /// What the task's earlier runs made.
     pub(crate) artifacts: Vec<Artifact>,
     pub(crate) checkpoint: Option<String>,
+    /// The entries that the task's checkpoints have added, in order.
+    pub(crate) transcript: Vec<String>,
 }
 
 impl Turn {

@@ -118,7 +118,7 @@ impl Cli {
             Command::CheckSchema { memory_mib } => output_schema::serve_request(memory_mib)?,
             Command::Migrate(storage) => {
                 with_database(&storage, Sharing::Join, async |database| {
-                    migrations::apply(&database.pools.general).await
+                    migrations::apply(&database.pools.general, migrations::MIGRATIONS).await
                 })
                 .await?;
                 println!("The database is up to date.");
@@ -182,7 +182,7 @@ async fn serve(Serve { demo, demo_model, settings }: Serve) -> anyhow::Result<()
         // Set up before anything is printed, so that a signal from whoever reads it is not missed.
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
-        migrations::apply(&database.pools.general).await?;
+        migrations::apply(&database.pools.general, migrations::MIGRATIONS).await?;
         let master_key = database.master_key(&settings.storage).await?;
         let admin = users::ensure_platform_admin(&database.pools.general, &settings).await?;
         clear_urls::seal_all(&database.pools.general, &master_key).await.context("cannot seal the stored URLs")?;

@@ -46,6 +46,8 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
         .configure(api::agents::configure)
         .configure(api::keys::configure)
         .configure(api::conversations::configure)
+        .configure(api::stats::configure)
+        .configure(api::callers::configure)
         .configure(chat::configure)
         .configure(api::channels::configure)
         .configure(api::webhooks::configure)
@@ -69,7 +71,7 @@ pub(super) async fn around_request(
     next: Next<impl MessageBody + 'static>,
 ) -> Result<ServiceResponse<impl MessageBody>, actix_web::Error> {
     strip_trailing_slash(&mut request);
-    let trace = RequestTrace::begin(|name| request.headers().get(name)?.to_str().ok());
+    let trace = RequestTrace::begin(request.path(), |name| request.headers().get(name).map(HeaderValue::as_bytes));
     let request_id = HeaderValue::try_from(trace.id.to_string())?;
     let outage = app::app_of(request.request()).health.check().err();
     let method = request.method().clone();

@@ -27,9 +27,10 @@ use crate::features::auth::throttle;
 use crate::features::billing::alerts;
 use crate::features::knowledge::slots::DocumentSlots;
 use crate::features::signing::Keyring;
+use crate::features::stats::totals;
 use crate::features::usage::reader::ReportReader;
-use crate::runtime::Services;
 use crate::runtime::acp::pool::Pool;
+use crate::runtime::{Services, acp};
 use crate::store::Pools;
 use crate::store::spool::Spool;
 
@@ -63,7 +64,9 @@ pub(crate) async fn start(
     erasure::watch(&jobs, db.clone());
     support::watch(&jobs, db.clone());
     throttle::prune_regularly(&jobs, db.clone());
+    totals::keep_up(&jobs, db.clone());
     let acp = Pool::start(&settings, &jobs);
+    acp::erasure::watch(&jobs, acp.clone(), db.clone());
     let base_url = settings.base_url.clone().unwrap_or_else(|| format!("http://{address}"));
     let services = Services::new(db.clone(), outbound.clone(), master_key.clone(), &base_url, acp);
     Ok(Data::new(App {

@@ -1,18 +1,24 @@
 //! Applies the SQL files in migrations/. The list only grows, and a released file is never edited.
+//!
+//! Other replicas serve calls meanwhile. So each file is a transaction that waits only briefly for a lock, and is tried
+//! again, since calls would queue behind that wait. An index on a table in use gets a file of its own, with one
+//! `CREATE INDEX CONCURRENTLY`.
 
-use anyhow::{Context, ensure};
-use sea_orm::{ConnectionTrait, DbErr, TransactionTrait};
-use sea_orm_migration::{MigrationName, MigrationTrait, MigratorTrait, SchemaManager};
+use std::time::Duration;
 
-use super::{Db, json_row, sql};
+use anyhow::{Context, bail, ensure};
+use backon::{BackoffBuilder, ConstantBuilder};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+
+use super::Db;
 
 macro_rules! files {
     ($($name:literal),* $(,)?) => {
-        &[$(SqlFile { name: $name, sql: include_str!(concat!("../../migrations/", $name, ".sql")) }),*]
+        &[$(Migration { name: $name, sql: include_str!(concat!("../../migrations/", $name, ".sql")) }),*]
     };
 }
 
-const FILES: &[SqlFile] = files![
+pub const MIGRATIONS: &[Migration] = files![
     "0001_core",
     "0002_channels_and_webhooks",
     "0003_tools_and_knowledge",
@@ -32,48 +38,107 @@ const FILES: &[SqlFile] = files![
     "0017_known_tools",
     "0018_sealed_urls",
     "0019_probation",
+    "0020_turns",
 ];
 
+/// Less than a lane waits for a lock, so that no call is parked behind a migration that is itself waiting.
+const LOCK_WAIT: &str = "SET LOCAL lock_timeout = '80ms'";
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+const MAX_RETRIES: usize = 600;
+const LOCK_NOT_AVAILABLE: &str = "55P03";
+const DEADLOCK: &str = "40P01";
+const NOTE_APPLIED: &str = "INSERT INTO seaql_migrations VALUES ($1, extract(epoch FROM now()))";
+
 #[derive(Clone, Copy)]
-struct SqlFile {
-    name: &'static str,
-    sql: &'static str,
+pub struct Migration {
+    pub name: &'static str,
+    pub sql: &'static str,
 }
 
-impl MigrationName for SqlFile {
-    fn name(&self) -> &str {
-        self.name
+pub async fn apply(db: &Db, migrations: &[Migration]) -> anyhow::Result<()> {
+    // It never goes back to the pool, so its lock and settings end with it.
+    let mut connection = db.get_postgres_connection_pool().acquire().await?.detach();
+    check_server(&mut connection).await?;
+    take_turn(&mut connection).await?;
+    let applied = applied_names(&mut connection).await?;
+    if let Some(unknown) = applied.iter().find(|name| migrations.iter().all(|known| known.name != *name)) {
+        bail!("the database has the migration {unknown}, which is from a later release than this one");
     }
-}
-
-#[async_trait::async_trait]
-impl MigrationTrait for SqlFile {
-    async fn up(&self, manager: &SchemaManager) -> Result<(), DbErr> {
-        manager.get_connection().execute_unprepared(self.sql).await.map(drop)
+    for migration in migrations.iter().filter(|migration| applied.iter().all(|name| name != migration.name)) {
+        let outcome = match migration.concurrent_index() {
+            Some(index) => migration.build_index(index, &mut connection).await,
+            None => migration.apply_with_retries(&mut connection).await,
+        };
+        outcome.with_context(|| format!("cannot migrate the database ({})", migration.name))?;
     }
+    Ok(connection.close().await?)
 }
 
-struct Migrator;
-
-impl MigratorTrait for Migrator {
-    fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        FILES.iter().map(|file| Box::new(*file) as Box<dyn MigrationTrait>).collect()
-    }
-}
-
-pub(crate) async fn apply(db: &Db) -> anyhow::Result<()> {
-    let (version, encoding): (i32, String) = json_row(
-        db,
-        sql("SELECT json_build_array(current_setting('server_version_num')::int, getdatabaseencoding())::text", []),
-    )
-    .await?;
+async fn check_server(connection: &mut PgConnection) -> anyhow::Result<()> {
+    const SERVER: &str = "SELECT current_setting('server_version_num')::int, getdatabaseencoding()::text";
+    let (version, encoding): (i32, String) = sqlx::query_as(SERVER).fetch_one(connection).await?;
     ensure!(version >= 150_000, "Portico needs Postgres 15 or later, and this is {}", version / 10_000);
     ensure!(encoding == "UTF8", "the database's encoding is {encoding}; create it with ENCODING 'UTF8'");
+    Ok(())
+}
 
-    let txn = db.begin().await?;
-    // Replicas that start together take turns, and all but the first find nothing to do.
-    txn.execute_unprepared("SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('portico migrations'))")
-        .await?;
-    Migrator::up(&txn, None).await.context("cannot migrate the database")?;
-    Ok(txn.commit().await?)
+/// Replicas that start together take turns, and all but the first find nothing to do. They ask again and do not wait in
+/// a statement, because a concurrent index waits for every statement that is older than it.
+async fn take_turn(connection: &mut PgConnection) -> sqlx::Result<()> {
+    const TRY_LOCK: &str = "SELECT pg_try_advisory_lock(hashtext('portico migrations'))";
+    while !sqlx::query_scalar(TRY_LOCK).fetch_one(&mut *connection).await? {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    Ok(())
+}
+
+async fn applied_names(connection: &mut PgConnection) -> sqlx::Result<Vec<String>> {
+    const CREATE: &str =
+        "CREATE TABLE IF NOT EXISTS seaql_migrations (version varchar PRIMARY KEY, applied_at bigint NOT NULL)";
+    connection.execute(CREATE).await?;
+    sqlx::query_scalar("SELECT version::text FROM seaql_migrations").fetch_all(connection).await
+}
+
+impl Migration {
+    /// The name of the index, if the file builds one concurrently.
+    fn concurrent_index(&self) -> Option<&'static str> {
+        self.sql.split_once("INDEX CONCURRENTLY ")?.1.split_whitespace().next()
+    }
+
+    /// It waits for older transactions, however long they take, and holds up no call meanwhile. An attempt that was cut
+    /// short leaves an index behind, which is dropped first.
+    async fn build_index(&self, index: &str, connection: &mut PgConnection) -> anyhow::Result<()> {
+        connection.execute("SET lock_timeout = 0").await?;
+        connection.execute(AssertSqlSafe(format!("DROP INDEX CONCURRENTLY IF EXISTS {index}"))).await?;
+        connection.execute(self.sql).await?;
+        sqlx::query(NOTE_APPLIED).bind(self.name).execute(connection).await?;
+        Ok(())
+    }
+
+    async fn apply_with_retries(&self, connection: &mut PgConnection) -> anyhow::Result<()> {
+        for wait in ConstantBuilder::new().with_delay(RETRY_AFTER).with_max_times(MAX_RETRIES).build() {
+            match self.apply_once(connection).await {
+                Err(error) if met_a_lock(&error) => tokio::time::sleep(wait).await,
+                outcome => return Ok(outcome?),
+            }
+        }
+        bail!("a table that it changes has been in use for five minutes, perhaps by a long export or backup")
+    }
+
+    async fn apply_once(&self, connection: &mut PgConnection) -> sqlx::Result<()> {
+        let mut txn = connection.begin().await?;
+        txn.execute(LOCK_WAIT).await?;
+        if let Err(error) = txn.execute(self.sql).await {
+            // Now, and not when the connection is next used, since the transaction must not sit idle.
+            txn.rollback().await.ok();
+            return Err(error);
+        }
+        sqlx::query(NOTE_APPLIED).bind(self.name).execute(&mut *txn).await?;
+        txn.commit().await
+    }
+}
+
+fn met_a_lock(error: &sqlx::Error) -> bool {
+    let code = error.as_database_error().and_then(|error| error.code());
+    matches!(code.as_deref(), Some(LOCK_NOT_AVAILABLE | DEADLOCK))
 }

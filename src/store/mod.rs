@@ -8,8 +8,10 @@ pub(crate) mod embedded;
 pub mod entity;
 pub(crate) mod health;
 pub(crate) mod key_rotation;
-pub(crate) mod migrations;
+pub mod migrations;
 pub(crate) mod org_lock;
+pub(crate) mod params;
+pub(crate) mod rate_windows;
 mod session;
 pub(crate) mod settings;
 mod sockets;
@@ -43,28 +45,31 @@ pub type Db = DatabaseConnection;
 /// How long a run or a webhook delivery belongs to the replica that took it, unless that renews it.
 pub(crate) const LEASE: Duration = Duration::from_secs(15);
 
+/// With the version of the stored format, so that a migration can tell whether an earlier release is still connected.
+const APPLICATION_NAME: &str = "portico/2";
 const TIME_TO_CONNECT: Duration = Duration::from_secs(30);
 const RETRY_IN_OUTAGE_EVERY: Duration = Duration::from_millis(250);
 
-/// A lock that is not had by then is a 503. A frozen replica loses its locks a little later.
-const TIMEOUTS: [(&str, &str); 2] = [("lock_timeout", "5s"), ("idle_in_transaction_session_timeout", "10s")];
+/// A lock that is not had by then is a 503. A frozen replica loses its locks a little later. Compiling any of
+/// Portico's queries would take longer than running it.
+const EVERYWHERE: [(&str, &str); 3] =
+    [("lock_timeout", "5s"), ("idle_in_transaction_session_timeout", "10s"), ("jit", "off")];
 
 /// A lane commits for many organizations, so one's lock must not hold it up for long.
 const LANE_LOCK_WAIT: [(&str, &str); 1] = [("lock_timeout", "100ms")];
 
 /// The engine's statements only ever touch rows by key. Planning them once, and for indexes, keeps a plan that
 /// was made for an empty table right when the table is large.
-const BY_KEY: [(&str, &str); 6] = [
+const BY_KEY: [(&str, &str); 5] = [
     ("plan_cache_mode", "force_generic_plan"),
     ("enable_seqscan", "off"),
     ("enable_bitmapscan", "off"),
     ("enable_hashjoin", "off"),
     ("enable_mergejoin", "off"),
-    ("jit", "off"),
 ];
 
-/// A report takes one core at most, and adds up in memory. Compiling it would take longer than running it.
-const FOR_TOTALS: [(&str, &str); 3] = [("max_parallel_workers_per_gather", "0"), ("work_mem", "48MB"), ("jit", "off")];
+/// A report takes one core at most, and adds up in memory.
+const FOR_TOTALS: [(&str, &str); 2] = [("max_parallel_workers_per_gather", "0"), ("work_mem", "48MB")];
 
 #[derive(Clone)]
 pub struct Pools {
@@ -83,7 +88,7 @@ pub struct Pools {
 impl Pools {
     pub async fn connect(options: PgConnectOptions) -> anyhow::Result<Self> {
         // PgBouncer refuses `extra_float_digits`, and Postgres's default loses no digit.
-        let options = options.application_name("portico").disable_statement_logging().extra_float_digits(None);
+        let options = options.application_name(APPLICATION_NAME).disable_statement_logging().extra_float_digits(None);
         let connector = tokio::time::timeout(TIME_TO_CONNECT, Connector::try_out(options)).await;
         let connector = connector.context("Postgres does not answer")??;
         Ok(Self {
@@ -128,7 +133,7 @@ impl Connector {
     }
 
     fn pool(&self, size: u32, settings: &[(&str, &str)]) -> Db {
-        let script = session::set_up_script(&[&TIMEOUTS, settings].concat());
+        let script = session::set_up_script(&[&EVERYWHERE, settings].concat());
         let needs_writes = self.needs_writes;
         let new_sockets = self.health.sockets.clone();
         let idle_sockets = self.health.sockets.clone();

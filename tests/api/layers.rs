@@ -11,8 +11,20 @@ const LAYERS: [&str; 10] =
 
 /// The tables that only the engine's SQL may name. Conversations, approvals, usage and the ledger belong to their
 /// features, though the engine adds rows to them in its own commits.
-const ENGINE_TABLES: [&str; 7] =
-    ["task", "task_event", "request_claim", "abandoned_task", "former_backend", "lease_heartbeat", "webhook_payload"];
+const ENGINE_TABLES: [&str; 12] = [
+    "task",
+    "open_task",
+    "task_event",
+    "log_piece",
+    "transcript_entry",
+    "task_count",
+    "retry_key",
+    "request_claim",
+    "abandoned_task",
+    "former_backend",
+    "lease_heartbeat",
+    "webhook_payload",
+];
 
 type ModulePath = Vec<String>;
 

@@ -13,6 +13,9 @@ from harness.wire import answer_of, state_of, text_of
 
 STEP_MICROS = INPUT_TOKENS * INPUT_MICROS + OUTPUT_TOKENS * OUTPUT_MICROS
 MAX_CRASHES = 3
+EVENTS = r"""
+    SELECT task_id, body FROM log_piece, string_to_table(lines, E'\n') WITH ORDINALITY AS split (body, number)
+    WHERE body <> '' ORDER BY first_seq + number"""
 
 
 def grouped(found: list[Json], column: str) -> defaultdict[str, list[Json]]:
@@ -37,7 +40,7 @@ class Evidence:
         self.ledger = rows(database_url, "TABLE ledger_entry ORDER BY id")
         self.deliveries = rows(database_url, "SELECT id, task_id, status FROM webhook_delivery")
         self.tasks = rows(database_url, "SELECT id, state, open, turn, crashes, held_micros FROM task")
-        logs = grouped(rows(database_url, "SELECT task_id, body FROM task_event ORDER BY seq"), "task_id")
+        logs = grouped(rows(database_url, EVENTS), "task_id")
         for task in self.tasks:
             log = task["log"] = [json.loads(row["body"]) for row in logs[task["id"]]]
             task["request"] = text_of(log[0]["received"]["message"])

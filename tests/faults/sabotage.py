@@ -9,16 +9,23 @@ from harness.postgres import execute
 from harness.wire import state_of
 
 DAMAGE = """
-    DELETE FROM task WHERE id = :'lost';
-    UPDATE task SET state = 'working', open = true WHERE id = :'stuck';
-    UPDATE task SET state = 'failed' WHERE id = :'failed';
-    UPDATE task SET crashes = 1 WHERE id = :'taken';
-    UPDATE task_event SET body = replace(body, '"text":"', '"text":"?') WHERE task_id = :'altered' AND is_artifact;
+    DELETE FROM turn WHERE task_id = :'lost';
+    UPDATE turn SET state = 'failed' WHERE task_id = :'failed' AND closes;
+    UPDATE turn SET crashes = 1 WHERE task_id = :'taken';
+    UPDATE turn SET artifacts = replace(artifacts, '"text":"', '"text":"?') WHERE task_id = :'altered';
     INSERT INTO ledger_entry (org_id, kind, amount_micros, task_id, turn)
         SELECT org_id, kind, amount_micros, task_id, turn FROM ledger_entry WHERE task_id = :'charged_twice';
     INSERT INTO ledger_entry (org_id, kind, amount_micros, task_id, turn)
         SELECT org_id, 'charge', -balance_micros - 1, gen_random_uuid(), 1 FROM account WHERE org_id = :'overdrawn';
-    UPDATE task SET held_micros = 1 WHERE id = :'holding';
+    WITH reopened AS (UPDATE turn SET closes = false WHERE task_id IN (:'stuck', :'holding') AND closes RETURNING *)
+    INSERT INTO open_task (
+        id, org_id, agent_id, root_agent_id, caller_id, quota_id, conversation_id, context_id, source, status_at,
+        accepted_at, turn, first_seq, last_seq, epoch, leased, terms, state, held_micros
+    )
+    SELECT task_id, org_id, agent_id, root_agent_id, caller_id, caller_id, conversation_id, context_id, source, status_at,
+        accepted_at, turn, first_seq, last_seq, epoch, false, '{}',
+        CASE WHEN task_id = :'stuck' THEN 'working' ELSE state END, (task_id = :'holding')::integer
+    FROM reopened;
 """
 
 

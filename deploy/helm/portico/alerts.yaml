@@ -26,7 +26,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A replica cannot reach Redis, and counts rate limits on its own.
+          summary: A replica cannot reach Redis, and counts rate limits in Postgres.
       - alert: PorticoSheddingLoad
         expr: sum(rate(portico_shed_total[2m])) > 0
         for: 5m

@@ -1,3 +1,7 @@
+# To upgrade from 0.1.0, first stop its pods, since the migration moves every task and refuses to run beside them:
+#   kubectl scale deployment/NAME --replicas=0 && kubectl wait --for=delete pod -l app.kubernetes.io/instance=RELEASE
+# With autoscaling, scale it up again after the upgrade.
+
 image:
   # Required: where you pushed the image of deploy/Dockerfile.
   repository: ""

@@ -13,18 +13,21 @@ use super::awaited::Awaited;
 use super::viewer_of;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path};
 use crate::base::memory::Held;
-use crate::engine::activity::{ActivityFilter, TaskSummary, TurnUsage};
-use crate::engine::{activity, queries, revocation};
+use crate::engine::activity::search::{self, ActivityFilter};
+use crate::engine::activity::{TaskSummary, TurnRequest, TurnUsage};
+use crate::engine::{activity, log, revocation};
 use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations};
+use crate::features::usage::period::Period;
 use crate::model::audit::AuditAction;
 use crate::model::enums::Source;
 use crate::model::event::Event;
+use crate::model::failure::Reason;
 use crate::model::ids::{CallerId, ConversationId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
@@ -38,6 +41,14 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 struct TaskFilter {
+    /// A whole id: a task's, a context's, a `messageId`, the caller's `X-Request-Id` or Portico's `Request-Id`.
+    q: Option<String>,
+    /// When it last changed: an RFC 3339 time or a UTC date. It is included.
+    from: Option<String>,
+    /// An RFC 3339 time, which is not included, or a UTC date, which is.
+    to: Option<String>,
+    /// A `portico/reason`, such as `PROVIDER_ERROR`.
+    reason: Option<String>,
     /// A slug.
     agent: Option<String>,
     #[param(inline)]
@@ -50,7 +61,9 @@ struct TaskFilter {
     state: Option<State>,
 }
 
-/// The tasks that have not aged out, most recently changed first
+/// The tasks, most recently changed first
+///
+/// They are kept whatever `task_ttl` is.
 #[utoipa::path(
     tag = "conversations",
     params(in_path::Org, TaskFilter, Paging),
@@ -66,8 +79,22 @@ async fn list_tasks(app: Data<App>, org: InOrg<Converse>, query: Query) -> Resul
         caller_id: filter.caller,
         conversation_id: filter.conversation,
         state: filter.state,
+        id: filter.q.map(|id| id.trim().to_owned()).filter(|id| !id.is_empty()),
+        reason: filter.reason.as_deref().map(known_reason).transpose()?,
+        period: Period::read(filter.from.as_deref(), filter.to.as_deref())?,
     };
-    Ok(Json(activity::list(&app.db, viewer_of(&org), filter, &paging).await?))
+    Ok(Json(search::list(&app.db, viewer_of(&org), &filter, &paging).await?))
+}
+
+/// A mistyped reason would otherwise look like one that no task has had.
+fn known_reason(name: &str) -> Result<String> {
+    match Reason::named(&name.trim().to_ascii_uppercase()) {
+        Reason::Other(_) => {
+            let known: Vec<&str> = Reason::KNOWN.iter().map(Reason::name).collect();
+            Err(Error::invalid("reason", format!("must be one of: {}", known.join(", "))))
+        }
+        reason => Ok(reason.name().to_owned()),
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -81,7 +108,11 @@ struct TaskDetail {
     error_detail: Option<String>,
     /// What each ended turn was charged for.
     turns: Vec<TurnUsage>,
-    /// Oldest first.
+    /// The ids and times of each turn.
+    requests: Vec<TurnRequest>,
+    /// The tasks that it delegated to sub-agents, up to 1,000.
+    children: Vec<TaskSummary>,
+    /// Oldest first. It has the tool calls even if the caller was not shown them.
     timeline: Vec<Moment>,
     #[schema(value_type = Vec<Object>)]
     artifacts: Vec<Artifact>,
@@ -99,7 +130,10 @@ struct Moment {
 
 impl Moment {
     fn of(event: &Event) -> Option<Self> {
-        let (state, at) = event.transition()?;
+        let (state, at) = match event {
+            Event::Hidden { at, .. } => (State::Working, *at),
+            event => event.transition()?,
+        };
         let message = event.message();
         let role = message.map(|message| if message.role == Role::User { "user" } else { "agent" });
         Some(Self { at, state, role, parts: message.map(|message| message.parts.clone()).unwrap_or_default() })
@@ -112,7 +146,7 @@ async fn find_in_path(db: &impl ConnectionTrait, org: &InOrg<Converse>, path: &P
 
 async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: TaskSummary) -> Result<Json<TaskDetail>> {
     let mut held = Held::default();
-    let log = queries::whole_log(db, summary.id, &mut held).await?;
+    let log = log::whole(db, summary.id, &mut held).await?;
     held.keep();
     let timeline = log.iter().filter_map(|logged| Moment::of(&logged.event)).collect();
     let error_detail = match log.last() {
@@ -122,6 +156,8 @@ async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: Tas
     let task = Snapshot::empty(summary.id, String::new()).with(log).task;
     Ok(Json(TaskDetail {
         turns: activity::usage_by_turn(db, &summary).await?,
+        requests: activity::requests(db, &summary).await?,
+        children: activity::children(db, viewer_of(org), &summary).await?,
         summary,
         awaited: Awaited::of(&task.status),
         error_detail,
@@ -151,6 +187,7 @@ async fn get_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Res
 )]
 #[post("/api/v1/orgs/{org}/tasks/{task}/cancel")]
 async fn cancel_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<Json<TaskDetail>> {
+    app.engine.flush(find_in_path(&app.db, &org, &path).await?.id).await;
     let change = org.change(&app.db).await?;
     let task = find_in_path(&change.txn, &org, &path).await?;
     if task.caller != CallerId::of_member(org.login.user.id) {

@@ -6,7 +6,7 @@ pub(crate) mod awaited;
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get};
 use chrono::{DateTime, Utc};
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, ModelTrait, QueryFilter, QueryTrait, Select};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryTrait, Select};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
@@ -18,7 +18,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path, no_content};
-use crate::engine::retention;
+use crate::engine::erasure;
 use crate::features::agents;
 use crate::features::auth::permission::{Converse, ManageConversations};
 use crate::features::conversations::privacy::Viewer;
@@ -137,7 +137,7 @@ async fn list_turns(app: Data<App>, org: InOrg<Converse>, path: PathParams, quer
 
 /// Delete a conversation and its tasks
 ///
-/// Its usage and charges stay.
+/// The tasks that those delegated go too. Its usage and charges stay, and so does who decided its approvals.
 #[utoipa::path(tag = "conversations", params(in_path::Org, in_path::Conversation), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/conversations/{conversation}")]
 async fn delete_conversation(
@@ -147,9 +147,8 @@ async fn delete_conversation(
 ) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
     let conversation = find_in_path(&change.txn, &org, &path).await?;
-    retention::forget_conversation(&change.txn, &conversation).await?;
+    erasure::conversations::delete(&change.txn, org.id, conversation.id).await?;
     change.record(AuditAction::ConversationDeleted, conversation.id, json!({})).await?;
-    conversation.delete(&change.txn).await?;
     change.commit().await?;
     Ok(no_content())
 }

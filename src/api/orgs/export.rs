@@ -20,7 +20,7 @@ use crate::store::{sql, text_stream};
 
 /// Each kind of record and its query. Columns are named, so that a new secret cannot slip in.
 const RECORDS: [(&str, &str); 20] = [
-    ("organization", "id, name, created_at FROM org WHERE id = $1"),
+    ("organization", "id, name, content_retention_seconds, created_at FROM org WHERE id = $1"),
     ("member", "user_id, email, role, m.created_at FROM membership m JOIN user_account u ON u.id = user_id WHERE org_id = $1"),
     ("invitation", "id, email, role, status, created_at, expires_at FROM invitation WHERE org_id = $1"),
     ("provider", "id, name, kind, api, base_url, header_names, created_at FROM provider WHERE org_id = $1"),
@@ -39,8 +39,9 @@ const RECORDS: [(&str, &str); 20] = [
     ("document", "id, base_id, name, bytes, unread_pages, created_at, ARRAY(SELECT text FROM chunk WHERE document_id = d.id ORDER BY id) AS passages
         FROM document d WHERE base_id IN (SELECT id FROM knowledge_base WHERE org_id = $1)"),
     ("conversation", "id, agent_id, caller_id, context_id, source, title, created_at FROM conversation WHERE org_id = $1"),
-    ("turn", "conversation_id, position, task_id, state, request::json, reply::json, created_at
-        FROM conversation_turn WHERE conversation_id IN (SELECT id FROM conversation WHERE org_id = $1)"),
+    ("turn", "conversation_id, position, task_id, turn, state, reason, request::json, reply::json, message_id::json, request_id,
+        client_request_id, accepted_at, started_at, first_text_at, ended_at AS created_at, erased
+        FROM turn WHERE conversation_id IN (SELECT id FROM conversation WHERE org_id = $1)"),
     ("task", queries::EXPORTED_TASKS),
     ("approval", "id, agent_id, caller_id, task_id, tool, connector, arguments::json, status, reason, decided_by, decided_at, created_at
         FROM approval WHERE org_id = $1"),

@@ -18,15 +18,17 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
 use crate::base::clock;
+use crate::base::duration::TimeLimit;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{Created, created, in_path, no_content, present};
 use crate::base::validate::Name;
+use crate::engine::erasure::retention;
 use crate::engine::revocation::{self, TaskScope, support};
 use crate::features::auth::logins::Login;
-use crate::features::auth::permission::{DeleteOrg, Manage, Own, ReadBasics};
+use crate::features::auth::permission::{DeleteOrg, Manage, ManageConversations, Own, ReadBasics};
 use crate::features::orgs;
 use crate::model::audit::AuditAction;
 use crate::model::enums::Role;
@@ -59,6 +61,8 @@ struct Org {
     role_by_support: bool,
     /// Until then, the platform admin may change its settings. Null while they may not.
     support_access_until: Option<DateTime<Utc>>,
+    /// How long after a task's end what was said in it is kept. Null is for ever.
+    content_retention: Option<TimeLimit>,
     /// Only in lists.
     #[serde(skip_serializing_if = "Option::is_none")]
     balance_micros: Option<i64>,
@@ -74,6 +78,7 @@ impl Org {
             role,
             role_by_support,
             support_access_until,
+            content_retention: org.content_retention_seconds.map(|seconds| TimeLimit::seconds(seconds.unsigned_abs())),
             balance_micros: None,
             created_at: org.created_at,
         }
@@ -145,9 +150,13 @@ struct OrgPatch {
     /// that has passed, ends it, with the keys, invitations and memberships that were made under it.
     #[serde(default, deserialize_with = "present")]
     support_access_until: Option<Option<DateTime<Utc>>>,
+    /// Erases what was said in each task this long after its end, also in those that have ended already. Null or `0`
+    /// keeps it. Support access does not cover this.
+    #[serde(default, deserialize_with = "present")]
+    content_retention: Option<Option<TimeLimit>>,
 }
 
-/// Rename an organization, or grant or end support access
+/// Change an organization's name, content retention or support access
 #[utoipa::path(
     tag = "organizations",
     params(in_path::Org),
@@ -161,6 +170,10 @@ async fn update_org(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Js
     if let Some(until) = patch.support_access_until {
         org.rights.require::<Own>()?;
         support::set(&change, org.id, until).await?;
+    }
+    if let Some(limit) = patch.content_retention {
+        org.rights.require::<ManageConversations>()?;
+        retention::set(&change, org.id, limit).await?;
     }
     if let Some(name) = patch.name {
         orgs::rename(&change, org.id, &name).await?;

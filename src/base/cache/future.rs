@@ -39,10 +39,6 @@ impl<K, V> Clone for Cache<K, V> {
 }
 
 impl<K: Key, V: Value> Cache<K, V> {
-    pub(crate) fn new(max_capacity: u64) -> Self {
-        Self::builder().max_capacity(max_capacity).build()
-    }
-
     pub(crate) fn builder() -> Builder<Self, V> {
         Builder::new()
     }

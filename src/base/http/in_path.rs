@@ -22,6 +22,7 @@ macro_rules! parameters {
 parameters! {
     Approval "approval": schema::uuid();
     Base "base": schema::uuid();
+    Caller "caller": schema::uuid();
     Config "config": schema::string();
     Connector "connector": schema::uuid();
     Conversation "conversation": schema::uuid();

@@ -18,7 +18,7 @@ use uuid::Uuid;
 use self::allowance::Allowance;
 pub(crate) use self::shared::SharedWindows;
 pub use self::window::Window;
-use super::error::Error;
+use super::error::{Error, Result};
 use super::telemetry::metrics::METRICS;
 use crate::base::cache::sync::Cache;
 
@@ -30,29 +30,34 @@ pub(crate) fn shed() -> Error {
     Error::unavailable("Portico is overloaded. Try again shortly.")
 }
 
-pub(crate) struct RateLimiter {
+/// The windows in Redis, with this replica's own beside them. Whatever stands in for a Redis that is lost starts
+/// empty, and for its first minute the replica's own window still holds what it has admitted.
+pub(crate) struct RedisWindows {
     period: Duration,
-    shared: Option<SharedWindows>,
-    windows: Cache<Uuid, Arc<Mutex<Window>>>,
+    shared: SharedWindows,
+    own: Cache<Uuid, Arc<Mutex<Window>>>,
 }
 
-impl RateLimiter {
-    pub(crate) fn new(period: Duration, shared: Option<SharedWindows>) -> Self {
+impl RedisWindows {
+    pub(crate) fn new(shared: SharedWindows, period: Duration) -> Self {
         // No size bound: evicting a live window would lift its limit.
-        Self { period, shared, windows: Cache::builder().time_to_idle(period).build() }
+        Self { period, shared, own: Cache::builder().time_to_idle(period).build() }
     }
 
-    /// A limit of 0 is none. On a refusal, gives the time until a request would be admitted.
-    pub(crate) async fn admit(&self, who: Uuid, limit: u32) -> Result<Allowance, Duration> {
-        if limit == 0 {
-            return Ok(Allowance { limit, used: 0, reset: Duration::ZERO });
-        }
-        let shared = match &self.shared {
-            Some(shared) => shared.admit(who, limit, self.period).await.transpose()?,
-            None => None,
-        };
-        // This replica's window is always kept, so that it is not empty when it has to stand in.
-        let own = self.windows.get_with(who, Arc::default).lock().admit(Instant::now(), limit, self.period);
-        shared.map_or(own, Ok)
+    /// The inner error is a refusal, with the time until a request would be admitted.
+    pub(crate) async fn admit(
+        &self,
+        window: Uuid,
+        limit: u32,
+        stand_in: impl Future<Output = Result<Result<Allowance, Duration>>>,
+    ) -> Result<Result<Allowance, Duration>> {
+        let admit_here = || self.own.get_with(window, Arc::default).lock().admit(Instant::now(), limit, self.period);
+        Ok(match self.shared.admit(window, limit, self.period).await {
+            Some(outcome) => outcome.inspect(|_| _ = admit_here()),
+            None => stand_in.await?.and_then(|counted| {
+                let own = admit_here()?;
+                Ok(if own.used > counted.used { own } else { counted })
+            }),
+        })
     }
 }

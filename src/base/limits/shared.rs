@@ -89,7 +89,7 @@ impl SharedWindows {
         let note_loss = |error: &E| {
             *self.connection.lock() = None;
             if self.up.set(0) == 1 {
-                tracing::warn!(%error, "Redis is lost, so this replica falls back to its own rate windows");
+                tracing::warn!(%error, "Redis is lost, so this replica counts requests in Postgres");
             }
         };
         outcome.inspect_err(note_loss).ok()

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use anyhow::Context as _;
-use opentelemetry::context::{FutureExt, WithContext};
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer};
 use opentelemetry::{Context, KeyValue, global};
@@ -59,9 +58,19 @@ pub(crate) fn begin_under(carrier: &Carrier, name: &'static str, kind: SpanKind)
     begin(&TraceContextPropagator::new().extract_with_context(&Context::new(), carrier), name, kind)
 }
 
-/// Runs a call to another service in a span of its own.
-pub(crate) fn call<F: Future>(name: &'static str, work: F) -> WithContext<F> {
-    work.with_context(begin(&Context::current(), name, SpanKind::Client))
+/// A span for a call to another service.
+pub(crate) fn begin_call(operation: &'static str) -> Context {
+    begin(&Context::current(), operation, SpanKind::Client)
+}
+
+/// Gives a span its name and attributes. They are made only if it is recorded.
+pub(crate) fn describe(context: &Context, description: impl FnOnce() -> (String, Vec<KeyValue>)) {
+    let span = context.span();
+    if span.is_recording() {
+        let (name, attributes) = description();
+        span.update_name(name);
+        span.set_attributes(attributes);
+    }
 }
 
 pub(crate) fn carrier() -> Carrier {
@@ -83,6 +92,11 @@ pub(crate) fn note(key: &'static str, value: impl ToString) {
     });
 }
 
-pub(crate) fn note_failure(reason: &str) {
-    Context::map_current(|context| context.span().set_status(Status::error(reason.to_owned())));
+/// `kind` is one of a few fixed names, and never a message, which could quote what was said.
+pub(crate) fn note_failure(context: &Context, kind: &str) {
+    let span = context.span();
+    if span.is_recording() {
+        span.set_attribute(KeyValue::new("error.type", kind.to_owned()));
+        span.set_status(Status::error(kind.to_owned()));
+    }
 }

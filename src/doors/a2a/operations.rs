@@ -15,7 +15,7 @@ use crate::api::app::App;
 use crate::base::error::{Error, Result};
 use crate::base::json::{self, RawJson};
 use crate::base::memory::{self, BODY_COPIES};
-use crate::engine::queries::{TaskFilter, TaskPage};
+use crate::engine::listing::{TaskFilter, TaskPage};
 use crate::engine::watch::{Update, Watch};
 use crate::engine::{Authorized, SendRequest};
 use crate::features::access::Access;

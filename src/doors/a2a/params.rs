@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::json::{self, RawJson, RawObject};
 use crate::base::schema::{self, field_type};
 use crate::base::validate;
-use crate::engine::queries::TaskFilter;
+use crate::engine::listing::TaskFilter;
 use crate::model::state::State;
 use crate::protocol::incoming::{AnyMessage, given};
 use crate::protocol::{Message, TaskState, v03};

@@ -12,7 +12,7 @@ use crate::engine::threads::Contexts;
 use crate::engine::{SendRequest, task_not_found};
 use crate::features::access::key::GrantedAgent;
 use crate::features::agent_copies::{self, NewCopy};
-use crate::model::enums::AgentRole;
+use crate::model::enums::{AgentRole, Source};
 use crate::model::ids::{AgentCopyId, ConversationId, TaskId};
 use crate::model::state::State;
 use crate::protocol::{Message, Part, Role};
@@ -110,7 +110,7 @@ impl Coordinator<'_> {
     async fn status(&self, agent: &ListedAgent<'_>) -> Result<&'static str> {
         // Whatever the key does on an original is the original's work, unless it is in a copy's context.
         let and_all_outside = agent.is_original().then_some(COPY_CONTEXT_PREFIX);
-        let contexts = Contexts { main: &agent.context_id(), and_all_outside };
+        let contexts = Contexts { main: &agent.context_id(), and_all_outside, source: Source::A2a };
         Ok(match self.app.engine.latest_state(agent.original.id, self.key.caller_id(), contexts).await? {
             None | Some(State::Submitted) => "PENDING",
             Some(State::Working | State::InputRequired | State::AuthRequired) => "ACTIVE",

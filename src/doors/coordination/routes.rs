@@ -19,7 +19,7 @@ use crate::doors::a2a::jsonrpc::Endpoint;
 use crate::doors::a2a::operations::{Operations, task_page};
 use crate::doors::a2a::params::{self, ListParams, SendParams};
 use crate::doors::a2a::routes::{RpcRequest, RpcResponse};
-use crate::engine::queries::TaskFilter;
+use crate::engine::listing::TaskFilter;
 use crate::protocol::envelope::Refusals;
 use crate::protocol::version::Version;
 use crate::protocol::{new_message_id, v03};

@@ -20,6 +20,7 @@ use self::state::AdmissionState;
 use super::SendRequest;
 use super::runner::Run;
 use crate::base::error::Result;
+use crate::base::json;
 use crate::features::access::Access;
 use crate::features::billing::funds::{Funds, Payer};
 use crate::features::billing::prices::Prices;
@@ -41,6 +42,11 @@ pub struct AdmissionRequest {
 }
 
 impl AdmissionRequest {
+    /// As it is stored: a JSON string, since it can hold U+0000.
+    fn message_id_json(&self) -> String {
+        json::text(&self.request.message.message_id)
+    }
+
     fn payer(&self) -> Payer {
         let access = &self.access;
         Payer { org_id: access.org_id(), agent_id: access.root_agent_id(), caller_id: access.caller_id }
@@ -104,7 +110,7 @@ impl Admitter {
         }
         funds.read_budgets(txn, &stored.budgeted_payers()).await?;
 
-        let mut rows = Rows { may_replace_claims: !stored.claims.is_empty(), ..Rows::default() };
+        let mut rows = Rows::default();
         let mut state = AdmissionState::new(stored, prices, funds);
         let mut outcomes = Vec::with_capacity(batch.len());
         for request in batch {

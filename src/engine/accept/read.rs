@@ -46,7 +46,10 @@ impl<'a> Lookup<'a> {
 #[derive(Deserialize)]
 struct Found {
     callers: Vec<CallerState>,
-    claims: Vec<(Uuid, Option<StoredClaim>)>,
+    /// By their claim.
+    messages: Vec<(Uuid, TaskId)>,
+    #[serde(default)]
+    headers: Vec<(Uuid, StoredClaim)>,
     #[serde(default)]
     contexts: Vec<KnownContext>,
     /// The id of the list in force, and the list itself unless that id was known.
@@ -62,17 +65,24 @@ pub(super) async fn stored_state(
 ) -> Result<(StoredState, Option<(i32, Prices)>)> {
     let mut callers = HashSet::new();
     let mut contexts = HashSet::new();
-    let mut digests = Vec::new();
+    let mut headers = Vec::new();
     for AdmissionRequest { access, request, claim, .. } in batch {
         callers.insert(Lookup::new(access, None));
         if let Some(context_id) = &request.message.context_id {
             contexts.insert(Lookup::new(access, Some(context_id)));
         }
-        digests.push(claim.by_message);
-        digests.extend(claim.by_header);
+        headers.extend(claim.by_header);
     }
-    let values = [json_param(&callers), digests.into(), json_param(&contexts), known_price_list.into()];
-    let found: Found = json_row(txn, sql(&query(batch, !contexts.is_empty()), values)).await?;
+    let values = [
+        json_param(&callers),
+        headers.clone().into(),
+        json_param(&contexts),
+        known_price_list.into(),
+        batch.iter().map(|request| request.claim.by_message).collect::<Vec<_>>().into(),
+        batch.iter().map(|request| request.access.org_id()).collect::<Vec<_>>().into(),
+        batch.iter().map(|request| request.message_id_json()).collect::<Vec<_>>().into(),
+    ];
+    let found: Found = json_row(txn, sql(&query(batch, !contexts.is_empty(), !headers.is_empty()), values)).await?;
 
     // Few batches can continue a stored task, so that takes a statement of its own.
     let mut tasks = Vec::new();
@@ -82,7 +92,13 @@ pub(super) async fn stored_state(
         let values = [named_tasks.into(), json_param(&callers), parts.into()];
         tasks = json_rows(txn, sql(include_str!("known_tasks.sql"), values)).await?;
     }
-    let Found { callers, claims, contexts, price_list: (price_list_id, prices) } = found;
+    let Found { callers, messages, headers: mut claims, contexts, price_list: (price_list_id, prices) } = found;
+    // A message's claim is a digest of its content, so that need not be stored beside it.
+    let content_of =
+        |digest| batch.iter().find(|request| request.claim.by_message == digest).map(|request| request.claim.content);
+    for (digest, task_id) in messages {
+        claims.push((digest, StoredClaim { content: content_of(digest).unwrap_or_default(), task_id }));
+    }
     Ok((StoredState { callers, claims, contexts, tasks }, prices.map(|prices| (price_list_id, prices))))
 }
 
@@ -96,7 +112,7 @@ fn credential_columns(credential: &Credential) -> &'static str {
         Credential::Member { .. } => {
             ", (SELECT role FROM membership WHERE org_id = s.org_id AND user_id = s.caller_id) AS role"
         }
-        Credential::Delegated(_) => ", (SELECT state FROM task WHERE id = s.parent_id) AS parent_state",
+        Credential::Delegated(_) => ", (SELECT state FROM open_task WHERE id = s.parent_id) AS parent_state",
     }
 }
 
@@ -105,17 +121,17 @@ fn credential_columns(credential: &Credential) -> &'static str {
 /// Its plan is made once, perhaps while the tables are empty, and must stay right when they are large. So each table
 /// is read by a `LATERAL` or scalar subquery, which is one index lookup for each caller or context. `OFFSET 0` and
 /// `LIMIT 1` keep the planner from merging such a subquery into a join that starts from the table.
-fn query(batch: &[&AdmissionRequest], names_contexts: bool) -> String {
-    // `conversation_id` alone would find the tasks. The conditions before it lead the index `task_open`.
+fn query(batch: &[&AdmissionRequest], names_contexts: bool, has_headers: bool) -> String {
+    const HEADERS: &str = "
+        'headers', ARRAY(
+            SELECT json_build_array(digest, row_to_json(c)) FROM request_claim c WHERE digest = ANY($2) AND expires_at > now()
+        ),";
     const CONTEXTS: &str = "
         'contexts', ARRAY(SELECT context FROM (
             SELECT n.agent_id, n.caller_id, n.context_id, c.id AS conversation_id, EXISTS (
-                SELECT FROM task
-                WHERE open AND root_agent_id = n.agent_id AND quota_id = n.quota_id AND conversation_id = c.id
-                  AND state IN ('submitted', 'working')
-                OFFSET 0
+                SELECT FROM open_task WHERE conversation_id = c.id AND state IN ('submitted', 'working') OFFSET 0
             ) AS busy
-            FROM json_to_recordset($3::json) n (agent_id uuid, caller_id uuid, quota_id uuid, context_id text),
+            FROM json_to_recordset($3::json) n (agent_id uuid, caller_id uuid, context_id text),
             LATERAL (
                 SELECT id FROM conversation
                 WHERE agent_id = n.agent_id AND caller_id = n.caller_id AND context_id = n.context_id LIMIT 1
@@ -126,10 +142,12 @@ fn query(batch: &[&AdmissionRequest], names_contexts: bool) -> String {
         batch.iter().map(|request| credential_columns(&request.access.credential)).collect();
     let credentials = String::from_iter(credentials);
     let contexts = if names_contexts { CONTEXTS } else { "" };
+    let headers = if has_headers { HEADERS } else { "" };
     // `coalesce(parent_id, s.parent_id) IS NULL`: a child counts against no limit, and none is counted for a child.
-    // A claim with no `expires_at` lasts for as long as its task can be fetched.
+    // A message's claim lasts until its task ages out. The days are those that such a turn can be under, with tomorrow in
+    // case this transaction began just before midnight.
     format!(
-        "SELECT json_build_object({contexts}
+        "SELECT json_build_object({contexts}{headers}
             'callers', ARRAY(SELECT caller_state FROM (
                 SELECT s.*, tasks.*, g.has_budget,
                     (SELECT version FROM agent WHERE id = s.agent_id) AS agent_version{credentials}
@@ -145,17 +163,23 @@ fn query(batch: &[&AdmissionRequest], names_contexts: bool) -> String {
                     SELECT count(*) FILTER (WHERE state IN ('submitted', 'working')) AS running,
                         count(*) FILTER (WHERE state NOT IN ('submitted', 'working') AND caller_id = s.caller_id) AS paused,
                         count(resend_digests) AS resendable
-                    FROM task
-                    WHERE open AND root_agent_id = s.agent_id AND quota_id = s.quota_id
+                    FROM open_task
+                    WHERE root_agent_id = s.agent_id AND quota_id = s.quota_id
                       AND coalesce(parent_id, s.parent_id) IS NULL
                 ) tasks
             ) caller_state),
-            'claims', ARRAY(
-                SELECT json_build_array(digest, CASE
-                    WHEN coalesce(expires_at > now(), (SELECT open OR due_at > now() FROM task WHERE id = c.task_id))
-                    THEN row_to_json(c)
-                END)
-                FROM request_claim c WHERE digest = ANY($2)
+            'messages', ARRAY(
+                SELECT json_build_array(m.claim, found.id) FROM (
+                    SELECT unnest($5::uuid[]) AS claim, unnest($6::uuid[]) AS org_id, unnest($7::text[]) AS id
+                ) m, LATERAL (
+                    SELECT id FROM open_task WHERE claim = m.claim
+                    UNION ALL
+                    SELECT task_id FROM turn
+                    WHERE key_day = ANY((
+                        SELECT ARRAY[0, key_day(now(), 0) - 1, key_day(now(), 0), key_day(now() + interval '1 hour', 0)]
+                    )::integer[]) AND message_key = id_key(m.org_id, m.id) AND claim = m.claim AND expires_at > now()
+                    LIMIT 1
+                ) found
             ),
             'price_list', (
                 SELECT json_build_array(id, CASE WHEN id <> $4 THEN prices END) FROM price_list ORDER BY id DESC LIMIT 1

@@ -7,7 +7,7 @@ use super::decision::{AdmittedTurn, Decision};
 use super::{Accepted, AdmissionRequest};
 use crate::base::error::Result;
 use crate::base::json;
-use crate::engine::event_rows::EventRow;
+use crate::base::telemetry::request_trace::RequestIds;
 use crate::engine::runner::{Run, StoredTurn};
 use crate::engine::turn_config::Meter;
 use crate::features::conversations;
@@ -23,10 +23,8 @@ pub(crate) struct Rows {
     pub(super) new_tasks: Vec<TurnRow>,
     pub(crate) resumed: Vec<TurnRow>,
     pub(crate) conversations: Vec<ConversationRow>,
-    pub(crate) events: Vec<EventRow>,
     pub(crate) claims: Vec<ClaimRow>,
-    /// Whether any of the batch's digests is stored already. If none is, a plain insert does, which costs less.
-    pub(super) may_replace_claims: bool,
+    pub(super) retry_ids: Vec<RetryId>,
     pub(crate) endpoints: Vec<webhook_endpoint::Model>,
 }
 
@@ -50,6 +48,18 @@ pub(crate) struct TurnRow {
     pub(crate) held_micros: i64,
     pub(super) config_json: String,
     pub(crate) claim: Uuid,
+    pub(super) source: Source,
+    /// The event that opens the turn.
+    pub(super) opening_json: String,
+    pub(super) message_id_json: String,
+    pub(super) request_ids: RequestIds,
+}
+
+/// An id of a request that found a task, by which an owner can then find it too.
+pub(super) struct RetryId {
+    pub(super) org_id: OrgId,
+    pub(super) task_id: TaskId,
+    pub(super) id: String,
 }
 
 pub(crate) struct ConversationRow {
@@ -63,11 +73,11 @@ pub(crate) struct ConversationRow {
     pub(crate) delegated: bool,
 }
 
+/// The claim of an `X-Request-Id`.
 pub(crate) struct ClaimRow {
     pub(crate) digest: Uuid,
     pub(crate) content: Uuid,
     pub(crate) task_id: TaskId,
-    pub(crate) by_header: bool,
 }
 
 impl Rows {
@@ -87,6 +97,7 @@ impl Rows {
             Decision::QueuedResume(turn) => Ok(self.add_resume(request, &turn, None, at)),
             Decision::Retry { task_id, header_claim } => {
                 self.add_header_claim(header_claim, request, task_id);
+                self.add_retry_ids(request, task_id);
                 Ok(Accepted::Known { task_id })
             }
             Decision::Stale => Ok(Accepted::Stale),
@@ -122,8 +133,8 @@ impl Rows {
                 title: conversations::title(access.policy(), &request.request.message.parts),
             });
         }
-        self.new_tasks.push(turn_row(request, turn, state, at, state == State::Working));
         let received = self.add_message(request, turn, state, at);
+        self.new_tasks.push(turn_row(request, turn, &received, state, at, state == State::Working));
         Snapshot::empty(placement.task_id, placement.context_id.clone()).with([received])
     }
 
@@ -135,12 +146,12 @@ impl Rows {
         lease: Option<i32>,
         at: DateTime<Utc>,
     ) -> Accepted {
-        self.resumed.push(turn_row(request, turn, State::Working, at, lease.is_some()));
-        self.add_message(request, turn, State::Working, at);
+        let received = self.add_message(request, turn, State::Working, at);
+        self.resumed.push(turn_row(request, turn, &received, State::Working, at, lease.is_some()));
         Accepted::Resumed { task_id: turn.placement.task_id, lease }
     }
 
-    /// Adds the event that opens the turn, and the claims and push config that came with it.
+    /// Adds the claim and the push config that came with the message. Gives the event that opens the turn.
     fn add_message(
         &mut self,
         request: &AdmissionRequest,
@@ -148,34 +159,40 @@ impl Rows {
         state: State,
         at: DateTime<Utc>,
     ) -> Logged {
-        let AdmissionRequest { access, request: send, claim, .. } = request;
+        let AdmissionRequest { access, request: send, .. } = request;
         let task_id = turn.placement.task_id;
-        self.add_claim(ClaimRow { digest: claim.by_message, content: claim.content, task_id, by_header: false });
         self.add_header_claim(turn.header_claim, request, task_id);
         if let Some(target) = &send.push {
             self.endpoints.push(target.endpoint(access, task_id));
         }
         let event =
             Event::Received { at, state, message: send.message.clone(), request_metadata: send.metadata.clone() };
-        let received = Logged { seq: turn.placement.seq, event };
-        self.events.push(EventRow::new(task_id, &received));
-        received
+        Logged { seq: turn.placement.seq, event }
     }
 
     fn add_header_claim(&mut self, digest: Option<Uuid>, request: &AdmissionRequest, task_id: TaskId) {
         if let Some(digest) = digest {
-            self.add_claim(ClaimRow { digest, content: request.claim.content, task_id, by_header: true });
+            self.claims.push(ClaimRow { digest, content: request.claim.content, task_id });
         }
     }
 
-    fn add_claim(&mut self, claim: ClaimRow) {
-        // One statement cannot write a row twice.
-        self.claims.retain(|earlier| earlier.digest != claim.digest);
-        self.claims.push(claim);
+    fn add_retry_ids(&mut self, request: &AdmissionRequest, task_id: TaskId) {
+        // A run that finds its sub-agent's task again is no request.
+        let RequestIds { ours: Some(ours), client } = &request.request.request_ids else { return };
+        for id in [ours.to_string(), request.message_id_json()].into_iter().chain(client.clone()) {
+            self.retry_ids.push(RetryId { org_id: request.access.org_id(), task_id, id });
+        }
     }
 }
 
-fn turn_row(request: &AdmissionRequest, turn: &AdmittedTurn, state: State, at: DateTime<Utc>, leased: bool) -> TurnRow {
+fn turn_row(
+    request: &AdmissionRequest,
+    turn: &AdmittedTurn,
+    opening: &Logged,
+    state: State,
+    at: DateTime<Utc>,
+    leased: bool,
+) -> TurnRow {
     let access = &request.access;
     let placement = &turn.placement;
     TurnRow {
@@ -196,6 +213,10 @@ fn turn_row(request: &AdmissionRequest, turn: &AdmittedTurn, state: State, at: D
         held_micros: turn.held_micros,
         config_json: json::text(&turn.config),
         claim: request.claim.by_message,
+        source: access.source,
+        opening_json: json::text(&opening.event),
+        message_id_json: request.message_id_json(),
+        request_ids: request.request.request_ids.clone(),
     }
 }
 
@@ -217,6 +238,14 @@ fn first_run(request: &AdmissionRequest, turn: AdmittedTurn, snapshot: Snapshot,
         started_at,
         recovered: false,
         checkpoint: None,
+        request_id: request.request.request_ids.ours,
+        client_request_id: request.request.request_ids.client.clone(),
     };
-    Run { stored, agent: access.agent.clone(), snapshot, opens_conversation: placement.opens_conversation }
+    Run {
+        stored,
+        agent: access.agent.clone(),
+        snapshot,
+        transcript: Vec::new(),
+        opens_conversation: placement.opens_conversation,
+    }
 }

@@ -20,8 +20,8 @@ use crate::model::state::State;
 #[derive(Default)]
 pub struct StoredState {
     pub callers: Vec<CallerState>,
-    /// By digest. One that has expired, but is still stored, is `None`.
-    pub claims: Vec<(Uuid, Option<StoredClaim>)>,
+    /// By digest.
+    pub claims: Vec<(Uuid, StoredClaim)>,
     pub contexts: Vec<KnownContext>,
     /// Oldest first.
     pub tasks: Vec<KnownTask>,
@@ -105,7 +105,7 @@ pub struct KnownTask {
     pub state: State,
     pub last_seq: i32,
     pub epoch: i32,
-    /// It has finished, and its `task_ttl` has passed.
+    /// It has finished, and its `task_ttl` has passed or it has been erased.
     pub aged_out: bool,
     pub push_config_ids: Vec<String>,
     /// A digest of the parts of each of its messages, oldest first. Set if its latest pause was for an owner.
@@ -157,7 +157,6 @@ impl<'a> AdmissionState<'a> {
         let busy_by_task = tasks.iter().filter(|task| task.context_busy).map(|task| task.conversation_id);
         let busy_conversations = busy_by_context.chain(busy_by_task).collect();
         let callers = callers.into_iter().map(|caller| ((caller.agent_id, caller.caller_id, caller.parent_id), caller));
-        let live_claims = claims.into_iter().filter_map(|(digest, claim)| Some((digest, claim?)));
         let conversations = contexts
             .into_iter()
             .map(|context| ((context.agent_id, context.caller_id, context.context_id), context.conversation_id));
@@ -166,7 +165,7 @@ impl<'a> AdmissionState<'a> {
             funds,
             callers: callers.collect(),
             admitted: HashMap::new(),
-            claims: live_claims.collect(),
+            claims: claims.into_iter().collect(),
             conversations: conversations.collect(),
             busy_conversations,
             tasks,

@@ -2,9 +2,8 @@
 
 use sea_orm::ActiveEnum;
 
-use super::rows::{ClaimRow, ConversationRow, Rows, TurnRow};
+use super::rows::{ClaimRow, ConversationRow, RetryId, Rows, TurnRow};
 use crate::base::error::Result;
-use crate::engine::event_rows;
 use crate::features::webhooks;
 use crate::store::LEASE;
 use crate::store::compound::{Compound, Table};
@@ -18,18 +17,16 @@ impl Rows {
         open_conversations(&mut statement, &self.conversations);
         create_tasks(&mut statement, &self.new_tasks);
         resume_tasks(&mut statement, &self.resumed);
-        event_rows::append(&mut statement, "openings", self.events);
-        insert_claims(&mut statement, &self.claims, self.may_replace_claims);
+        insert_claims(&mut statement, &self.claims);
+        insert_retry_keys(&mut statement, &self.retry_ids);
         Ok(statement)
     }
 }
 
-/// A header's claim lasts for a day. A message's has no expiry, and lasts for as long as its task.
-fn insert_claims(statement: &mut Compound, claims: &[ClaimRow], may_replace: bool) {
+/// A header's claim lasts for a day. One that has expired may still be stored.
+fn insert_claims(statement: &mut Compound, claims: &[ClaimRow]) {
     const CLAIM: &str = "
-        INSERT INTO request_claim (digest, content, task_id, expires_at)
-        SELECT digest, content, task_id, CASE WHEN by_header THEN now() + interval '24 hours' END FROM claims";
-    const REPLACE: &str = "
+        INSERT INTO request_claim (digest, content, task_id, expires_at) SELECT *, now() + interval '24 hours' FROM claims
         ON CONFLICT (digest) DO UPDATE
         SET content = excluded.content, task_id = excluded.task_id, expires_at = excluded.expires_at";
     if claims.is_empty() {
@@ -40,9 +37,23 @@ fn insert_claims(statement: &mut Compound, claims: &[ClaimRow], may_replace: boo
         .column("digest", |claim| claim.digest)
         .column("content", |claim| claim.content)
         .column("task_id", |claim| claim.task_id)
-        .column("by_header", |claim| claim.by_header)
         .end();
-    statement.step("claimed", &[CLAIM, if may_replace { REPLACE } else { "" }].concat());
+    statement.step("claimed", CLAIM);
+}
+
+fn insert_retry_keys(statement: &mut Compound, ids: &[RetryId]) {
+    const INSERT: &str =
+        "INSERT INTO retry_key SELECT id_key(org_id, id), task_id FROM retry_ids ON CONFLICT DO NOTHING";
+    if ids.is_empty() {
+        return;
+    }
+    statement
+        .table("retry_ids", ids)
+        .column("org_id", |retry| retry.org_id)
+        .column("task_id", |retry| retry.task_id)
+        .column("id", |retry| &retry.id)
+        .end();
+    statement.step("retry_keys", INSERT);
 }
 
 fn open_conversations(statement: &mut Compound, conversations: &[ConversationRow]) {
@@ -79,11 +90,18 @@ fn turn_table<'a>(statement: &'a mut Compound, name: &str, turns: &'a [TurnRow])
         .column("held_micros", |turn| turn.held_micros)
         .column("terms", |turn| &turn.config_json)
         .column("claim", |turn| turn.claim)
+        .column("opening", |turn| &turn.opening_json)
+        .column("message_id", |turn| &turn.message_id_json)
+        .column("request_id", |turn| turn.request_ids.ours)
+        .column("client_request_id", |turn| turn.request_ids.client.as_deref())
 }
 
 /// The `started_at` and `due_at` of the turn `t`. One that waits for its context has neither.
 fn lease_times() -> String {
-    format!("CASE WHEN t.leased THEN now() END, CASE WHEN t.leased THEN now() + interval '{} s' END", LEASE.as_secs())
+    format!(
+        "CASE WHEN t.leased THEN t.status_at END, CASE WHEN t.leased THEN now() + interval '{} s' END",
+        LEASE.as_secs()
+    )
 }
 
 fn create_tasks(statement: &mut Compound, turns: &[TurnRow]) {
@@ -99,14 +117,17 @@ fn create_tasks(statement: &mut Compound, turns: &[TurnRow]) {
         .column("parent_id", |turn| turn.parent_id)
         .column("conversation_id", |turn| turn.conversation_id)
         .column("context_id", |turn| &turn.context_id)
+        .column("source", |turn| turn.source.to_value())
         .end();
     let create = format!(
-        "INSERT INTO task (
-            id, state, status_at, last_seq, epoch, leased, held_micros, terms, claims, org_id, agent_id, root_agent_id,
-            caller_id, quota_id, parent_id, conversation_id, context_id, open, turn, started_at, due_at
+        "INSERT INTO open_task (
+            id, state, status_at, accepted_at, first_seq, last_seq, epoch, leased, held_micros, terms, claim, opening,
+            message_id, request_id, client_request_id, org_id, agent_id, root_agent_id, caller_id, quota_id, parent_id,
+            conversation_id, context_id, source, turn, started_at, due_at
         )
-        SELECT id, state, status_at, last_seq, epoch, leased, held_micros, terms::jsonb, ARRAY[claim], org_id, agent_id,
-            root_agent_id, caller_id, quota_id, parent_id, conversation_id, context_id, true, 1, {}
+        SELECT id, state, status_at, status_at, last_seq, last_seq, epoch, leased, held_micros, terms::json, claim, opening,
+            message_id, request_id, client_request_id, org_id, agent_id, root_agent_id, caller_id, quota_id, parent_id,
+            conversation_id, context_id, source, 1, {}
         FROM first_turns t",
         lease_times(),
     );
@@ -120,10 +141,12 @@ fn resume_tasks(statement: &mut Compound, turns: &[TurnRow]) {
     let ids = turn_table(statement, "later_turns", turns).end();
     // `= ANY` repeats the join's condition, so that the tasks are found by their primary key.
     let resume = format!(
-        "UPDATE task SET
-            state = t.state, status_at = t.status_at, last_seq = t.last_seq, turn = turn + 1, epoch = t.epoch,
-            queue_position = nextval('task_queue'), leased = t.leased, (started_at, due_at) = ({}),
-            held_micros = t.held_micros, terms = t.terms::jsonb, crashes = 0, recovered = false, claims = claims || t.claim
+        "UPDATE open_task task SET
+            state = t.state, status_at = t.status_at, accepted_at = t.status_at, first_text_at = NULL, turn = turn + 1,
+            first_seq = t.last_seq, last_seq = t.last_seq, epoch = t.epoch, queue_position = nextval('task_queue'),
+            leased = t.leased, (started_at, due_at) = ({}), held_micros = t.held_micros, terms = t.terms::json,
+            crashes = 0, recovered = false, claim = t.claim, opening = t.opening, message_id = t.message_id,
+            request_id = t.request_id, client_request_id = t.client_request_id
         FROM later_turns t WHERE task.id = ANY({ids}) AND task.id = t.id",
         lease_times(),
     );

@@ -14,7 +14,7 @@ use crate::store::{Db, sql};
 pub(super) const BYTES: &str = "coalesce(
     octet_length(d.payload),
     (SELECT octet_length(body) FROM webhook_payload WHERE id = d.payload_id),
-    (SELECT sum(octet_length(body)) FROM task_event WHERE task_id = d.task_id),
+    (SELECT sum(octet_length(lines)) FROM log_piece WHERE task_id = d.task_id),
     0
 )";
 
@@ -26,7 +26,7 @@ pub(crate) async fn read(db: &Db, delivery_id: WebhookDeliveryId) -> Result<Stri
     text(db, sql(READ, [delivery_id.into()])).await?.ok_or_else(|| Error::not_found("delivery"))
 }
 
-/// Gives a delivery its body, which then outlasts the task.
+/// Gives a delivery its body.
 pub(crate) async fn write(
     db: &Db,
     delivery_id: WebhookDeliveryId,

@@ -2,23 +2,28 @@
 
 use std::collections::HashMap;
 
+use chrono::{DateTime, Utc};
 use serde_json::json;
 
-use super::ended_turns::EndedTurn;
+use super::charges::Charge;
+use super::ended_turns::{EndedTurn, Lines};
 use super::locked::{Locked, TaskRow};
+use super::pauses::PauseEvents;
 use super::rows::{ClosedApprovals, Rows};
 use super::{Origin, Recorded, TaskUpdate, Wakeups, run_fee};
 use crate::base::error::{Error, Result};
 use crate::base::json;
 use crate::base::memory::Held;
 use crate::engine::event_rows::EventRow;
-use crate::engine::queries;
+use crate::engine::log;
 use crate::engine::turn_config::Meter;
 use crate::features::approvals;
 use crate::features::billing::funds::Funds;
+use crate::features::stats::tally::Outcome;
 use crate::model::enums::ApprovalStatus;
-use crate::model::event::{Event, Logged, USAGE_KEY};
+use crate::model::event::{self, Event, Logged, USAGE_KEY};
 use crate::model::exchange::Exchange;
+use crate::model::failure::Reason;
 use crate::model::ids::TaskId;
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
@@ -71,29 +76,40 @@ impl<'a> UpdateBatch<'a> {
         if let Some(checkpoint) = &update.checkpoint {
             self.rows.checkpoints.insert(task.id, checkpoint);
         }
+        if let Some((position, entry)) = &update.transcript_entry {
+            self.rows.transcript.push((task.id, *position, entry));
+        }
+        let mut fenced_epoch = None;
+        if !matches!(update.origin, Origin::Runner { .. }) {
+            fenced_epoch = Some(task.epoch);
+            task.epoch += 1;
+        }
         let mut settled = None;
-        if !task.state.is_running() {
+        if task.state.is_running() {
+            self.rows.events.entry(task.id).or_default().extend(event_rows(&task, &log));
+        } else {
             if state_before.is_running() {
-                let charge = self.settle(&mut task, update, &log).await?;
+                let charge = self.settle(&mut task, &log);
                 settled = Some((task.config.source, task.state, charge));
             }
-            pause_or_close(&mut task, &mut log);
-            self.update_approvals(&mut task, update);
+            report_usage(&task, &mut log);
+            if state_before.is_running() {
+                self.end_turn(&task, update, &log).await?;
+            } else {
+                self.rows.pause_events.push(pause_events(&task, &log));
+            }
+            task.expires_in = Some(task.config.pause_timeout.as_limit());
+            let has_run_since_pause = state_before.is_running() && task.started;
+            self.update_approvals(&mut task, update, has_run_since_pause);
             if leaves_work_elsewhere(&task) {
                 self.rows.abandoned.push((task.id, self.rows.checkpoints.get(&task.id).copied()));
             }
         }
         task.has_checkpoint |= update.checkpoint.is_some();
         let held_micros = self.adjust_hold(&mut task, update.hold);
-        let mut fenced_epoch = None;
-        if !matches!(update.origin, Origin::Runner { .. }) {
-            fenced_epoch = Some(task.epoch);
-            task.epoch += 1;
-        }
         if task.state != state_before || update.origin == Origin::OwnerDecision {
             self.rows.notify.push((task.id, task.last_seq));
         }
-        self.rows.events.extend(log.iter().map(|logged| EventRow::new(task.id, logged)));
         self.rows.tasks.insert(task.id, task);
         let wakeups = Wakeups::default();
         Ok(Ok(Recorded { applied: true, log: log.into(), held_micros, fenced_epoch, settled, wakeups }))
@@ -130,15 +146,16 @@ impl<'a> UpdateBatch<'a> {
         Ok(task.held_micros)
     }
 
-    /// Files the approvals that a pause asks for, and closes those that the task's end leaves undecided.
-    fn update_approvals(&mut self, task: &mut TaskRow, update: &TaskUpdate) {
+    /// Files the approvals that a pause asks for, and closes those that the task's end leaves undecided or unused.
+    fn update_approvals(&mut self, task: &mut TaskRow, update: &TaskUpdate, has_run_since_pause: bool) {
         // An approval is filed with a checkpoint, so a task that had none before its end has none to close.
-        if !task.open && task.has_checkpoint {
+        if task.state.is_final() && task.has_checkpoint {
             let has_expired = update.origin == Origin::PauseExpiry;
             self.rows.closed_approvals.push(ClosedApprovals {
                 root_task_id: task.config.root_task_id(task.id),
                 task_id: task.id,
                 status: if has_expired { ApprovalStatus::Expired } else { ApprovalStatus::Withdrawn },
+                also_approved: !has_run_since_pause,
             });
         }
         if update.origin != Origin::OwnerDecision {
@@ -149,9 +166,8 @@ impl<'a> UpdateBatch<'a> {
         }
     }
 
-    /// Ends the turn: releases its hold and charges for what it used. Gives the charge.
-    async fn settle(&mut self, task: &mut TaskRow, update: &TaskUpdate, log: &[Logged]) -> Result<i64> {
-        let (request_json, reply_json) = self.exchange_json(update, log).await?;
+    /// Releases the turn's hold, and charges for what it used. Gives the charge.
+    fn settle(&mut self, task: &mut TaskRow, log: &[Logged]) -> i64 {
         let fee_is_waived = log.last().is_some_and(|last| run_fee::is_waived(&last.event, &task.meter));
         let tariff = if fee_is_waived { task.config.tariff.without_run_fee() } else { task.config.tariff };
         let usage = task.meter.turn();
@@ -159,26 +175,46 @@ impl<'a> UpdateBatch<'a> {
         let charge = self.funds.settle(task.payer(), task.held_micros, cost_micros);
         task.held_micros = 0;
         task.meter = Meter { settled: task.meter.settled + usage, ..Meter::default() };
+        if task.started {
+            self.rows.charges.push(Charge {
+                task_id: task.id,
+                turn: task.turn,
+                org_id: task.org_id,
+                agent_id: task.agent_id,
+                root_agent_id: task.root_agent_id,
+                caller_id: task.caller_id,
+                source: task.config.source,
+                model: task.config.model.clone(),
+                usage,
+                tariff,
+                cost_micros: charge,
+                outcome: outcome(task, log),
+            });
+        }
+        charge
+    }
+
+    /// Adds the turn's record, which takes the events that this batch has logged for it.
+    async fn end_turn(&mut self, task: &TaskRow, update: &TaskUpdate, log: &[Logged]) -> Result<()> {
+        let (request_json, reply_json) = self.exchange_json(update, log).await?;
+        let mut events = self.rows.events.remove(&task.id).unwrap_or_default();
+        events.extend(event_rows(task, log));
         self.rows.ended_turns.push(EndedTurn {
             task_id: task.id,
-            turn: task.turn,
-            org_id: task.org_id,
-            agent_id: task.agent_id,
-            root_agent_id: task.root_agent_id,
-            caller_id: task.caller_id,
-            quota_id: task.quota_id,
-            conversation_id: task.conversation_id,
+            number: task.turn,
             state: task.state,
+            reason: reason_for_ending(task, log),
+            first_text_at: task.first_text_at,
+            ended_at: task.status_at,
+            last_seq: task.last_seq,
+            epoch: task.epoch,
+            ttl_seconds: ttl_seconds(task),
             request_json,
             reply_json,
-            ran: task.started,
-            source: task.config.source,
-            model: task.config.model.clone(),
-            usage,
-            tariff,
-            cost_micros: charge,
+            has_stored_events: task.last_seq - task.first_seq > events.len() as i32,
+            lines: Lines::of(events),
         });
-        Ok(charge)
+        Ok(())
     }
 
     /// The turn's request and reply, as its conversation keeps them.
@@ -188,8 +224,8 @@ impl<'a> UpdateBatch<'a> {
             return Ok(as_json(exchange));
         }
         // It is read outside the memory budget, since a revocation must not fail because its caller has used that up.
-        let log = queries::log_after(self.txn, update.task_id, 0, &mut Held::uncounted()).await?;
-        let task = Snapshot::empty(update.task_id, String::new()).with(log).with(new_events.to_vec());
+        let stored = log::after(self.txn, update.task_id, 0, &mut Held::uncounted()).await?;
+        let task = Snapshot::empty(update.task_id, String::new()).with(stored).with(new_events.to_vec());
         Ok(as_json(&task.exchange()))
     }
 }
@@ -198,7 +234,7 @@ impl<'a> UpdateBatch<'a> {
 fn still_applies(origin: Origin, task: &TaskRow) -> bool {
     match origin {
         Origin::Runner { epoch, .. } => epoch == task.epoch,
-        Origin::Cancel => task.open,
+        Origin::Cancel => !task.state.is_final(),
         Origin::OwnerDecision => task.state.is_paused() && task.resend_digests.is_some(),
         Origin::PauseExpiry => task.state.is_paused() && task.overdue,
     }
@@ -216,17 +252,58 @@ fn append_events(task: &mut TaskRow, update: &TaskUpdate) -> Result<Vec<Logged>>
             task.state = next;
             task.status_at = at;
         }
+        if task.first_text_at.is_none() && event.has_answer_content() {
+            task.first_text_at = Some(event::now());
+        }
         task.last_seq += 1;
         log.push(Logged { seq: task.last_seq, event: event.clone() });
+    }
+    // A turn's events were made before this commit, and its end may have come with its first text.
+    if !task.state.is_running() {
+        task.first_text_at = task.first_text_at.map(|at| at.min(task.status_at));
     }
     Ok(log)
 }
 
-/// Sets when the pause expires or the finished task ages out, and reports the task's tokens with its last event.
-fn pause_or_close(task: &mut TaskRow, log: &mut [Logged]) {
-    task.open = !task.state.is_final();
-    let limit = if task.open { task.config.pause_timeout } else { task.config.task_ttl };
-    task.expires_in = Some(limit.as_limit());
+fn event_rows(task: &TaskRow, log: &[Logged]) -> impl Iterator<Item = EventRow> {
+    log.iter().map(|logged| EventRow::new(task.id, logged))
+}
+
+/// A pause has none, whatever a remote agent has put in its message.
+fn reason_for_ending(task: &TaskRow, log: &[Logged]) -> Option<Reason> {
+    if task.state.is_final() { log.last()?.event.reason() } else { None }
+}
+
+fn ttl_seconds(task: &TaskRow) -> Option<i64> {
+    task.state.is_final().then(|| task.config.task_ttl.as_limit().as_secs().cast_signed())
+}
+
+fn outcome(task: &TaskRow, log: &[Logged]) -> Outcome {
+    let ms_until = |at: DateTime<Utc>| (at - task.accepted_at).num_milliseconds().clamp(0, i32::MAX.into()) as i32;
+    Outcome {
+        failed: task.state == State::Failed,
+        reason: reason_for_ending(task, log),
+        duration_ms: ms_until(task.status_at),
+        first_text_ms: task.first_text_at.map(ms_until),
+    }
+}
+
+fn pause_events(task: &TaskRow, log: &[Logged]) -> PauseEvents {
+    PauseEvents {
+        task_id: task.id,
+        turn: task.turn,
+        events: event_rows(task, log).collect(),
+        state: task.state,
+        reason: reason_for_ending(task, log),
+        status_at: task.status_at,
+        last_seq: task.last_seq,
+        epoch: task.epoch,
+        ttl_seconds: ttl_seconds(task),
+    }
+}
+
+/// Reports the task's tokens with its last event.
+fn report_usage(task: &TaskRow, log: &mut [Logged]) {
     if let Some(Logged { event: Event::Status { metadata, .. }, .. }) = log.last_mut() {
         let Usage { input_tokens, output_tokens, tool_calls, estimated } = task.meter.settled;
         // In camel case, like the rest of an A2A reply.

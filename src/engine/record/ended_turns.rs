@@ -1,91 +1,117 @@
-//! The rows of a turn that has ended: its entry in the conversation, its usage, its charge and the day's totals.
+//! Writes the record of each turn that has ended. Its row takes over the events that were logged while it ran.
 
+use chrono::{DateTime, Utc};
 use sea_orm::ActiveEnum;
 
-use crate::model::enums::Source;
-use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
+use crate::engine::event_rows::EventRow;
+use crate::engine::task_counts;
+use crate::model::failure::Reason;
+use crate::model::ids::TaskId;
 use crate::model::state::State;
-use crate::model::tariff::{Tariff, Usage};
 use crate::store::compound::Compound;
 
+/// What the task's row in `open_task` does not say of the turn.
 pub(crate) struct EndedTurn {
-    pub(crate) task_id: TaskId,
-    pub(crate) turn: i32,
-    pub(crate) org_id: OrgId,
-    pub(crate) agent_id: AgentId,
-    pub(crate) root_agent_id: AgentId,
-    pub(crate) caller_id: CallerId,
-    pub(crate) quota_id: QuotaId,
-    pub(crate) conversation_id: ConversationId,
-    pub(crate) state: State,
+    pub(super) task_id: TaskId,
+    pub(super) number: i32,
+    pub(super) state: State,
+    pub(super) reason: Option<Reason>,
+    pub(super) first_text_at: Option<DateTime<Utc>>,
+    pub(super) ended_at: DateTime<Utc>,
+    pub(super) last_seq: i32,
+    pub(super) epoch: i32,
+    /// How long its caller can fetch the task, unless that is only paused.
+    pub(super) ttl_seconds: Option<i64>,
     pub(super) request_json: String,
     pub(super) reply_json: String,
-    /// A turn that ended while it waited for its context used nothing, and is free.
-    pub(super) ran: bool,
-    pub(crate) source: Source,
-    pub(crate) model: Option<String>,
-    pub(crate) usage: Usage,
-    pub(crate) tariff: Tariff,
-    pub(crate) cost_micros: i64,
+    /// Whether any of its events are in `task_event`.
+    pub(super) has_stored_events: bool,
+    /// The events that follow those.
+    pub(super) lines: Lines,
 }
 
-/// Later steps can select from `turns`. It takes them by value, so that their text is freed before the statement is sent.
+/// Events as `turn` keeps them: each has a line in both texts, which is empty in one.
+#[derive(Default)]
+pub(super) struct Lines {
+    events: String,
+    artifacts: String,
+}
+
+impl Lines {
+    pub(super) fn of(rows: Vec<EventRow>) -> Self {
+        let mut lines = Self::default();
+        for row in rows {
+            let text = if row.is_artifact { &mut lines.artifacts } else { &mut lines.events };
+            text.push_str(&row.body);
+            lines.events.push('\n');
+            lines.artifacts.push('\n');
+        }
+        lines
+    }
+}
+
+/// The same for the events of the turn `t` that are in `task_event`.
+const STORED_LINES: &str = r"
+    SELECT coalesce(string_agg(CASE WHEN is_artifact THEN '' ELSE body END || E'\n', '' ORDER BY seq), '') AS events,
+        coalesce(string_agg(CASE WHEN is_artifact THEN body ELSE '' END || E'\n', '' ORDER BY seq), '') AS artifacts
+    FROM task_event WHERE task_id = t.task_id";
+const NO_STORED_LINES: &str = "SELECT '' AS events, '' AS artifacts";
+
+/// Later steps can select from `recorded`. It takes the turns by value, so that their text is freed before the statement
+/// is sent.
 pub(crate) fn append(statement: &mut Compound, turns: Vec<EndedTurn>) {
-    const CONVERSATION: &str = "
-        INSERT INTO conversation_turn (org_id, conversation_id, task_id, state, request, reply)
-        SELECT org_id, conversation_id, task_id, state, request, reply FROM turns";
-    const USAGE: &str = "
-        INSERT INTO usage (
-            task_id, turn, org_id, agent_id, root_agent_id, caller_id, source, model, input_tokens, output_tokens, tool_calls,
-            estimated, run_micros, tool_call_micros, input_micros_per_mtok, output_micros_per_mtok, cost_micros
-        )
-        SELECT task_id, turn, org_id, agent_id, root_agent_id, caller_id, source, model, input_tokens,
-            output_tokens, tool_calls, estimated, run_micros, tool_call_micros, input_micros_per_mtok,
-            output_micros_per_mtok, cost_micros
-        FROM turns WHERE ran";
-    const LEDGER: &str = "
-        INSERT INTO ledger_entry (org_id, kind, amount_micros, task_id, turn)
-        SELECT org_id, 'charge', -cost_micros, task_id, turn FROM turns WHERE cost_micros > 0";
-    const DAY_TOTALS: &str = "
-        INSERT INTO usage_day AS d
-        SELECT org_id, utc_day(now()), agent_id, root_agent_id, caller_id, source, model, count(*),
-            count(*) FILTER (WHERE estimated), sum(input_tokens), sum(output_tokens), sum(tool_calls), sum(cost_micros)
-        FROM turns WHERE ran GROUP BY org_id, agent_id, root_agent_id, caller_id, source, model
-        ON CONFLICT (org_id, day, agent_id, root_agent_id, caller_id, source, model) DO UPDATE SET
-            runs = d.runs + excluded.runs, estimated_runs = d.estimated_runs + excluded.estimated_runs,
-            input_tokens = d.input_tokens + excluded.input_tokens, output_tokens = d.output_tokens + excluded.output_tokens,
-            tool_calls = d.tool_calls + excluded.tool_calls, cost_micros = d.cost_micros + excluded.cost_micros";
     if turns.is_empty() {
         return;
     }
-    statement
+    let task_ids = statement
         .table("turns", &turns)
         .column("task_id", |turn| turn.task_id)
-        .column("turn", |turn| turn.turn)
-        .column("org_id", |turn| turn.org_id)
-        .column("agent_id", |turn| turn.agent_id)
-        .column("root_agent_id", |turn| turn.root_agent_id)
-        .column("caller_id", |turn| turn.caller_id)
-        .column("quota_id", |turn| turn.quota_id)
-        .column("conversation_id", |turn| turn.conversation_id)
         .column("state", |turn| turn.state.to_value())
+        .column("reason", |turn| turn.reason.as_ref().map(Reason::name))
+        .column("first_text_at", |turn| turn.first_text_at)
+        .column("ended_at", |turn| turn.ended_at)
+        .column("last_seq", |turn| turn.last_seq)
+        .column("epoch", |turn| turn.epoch)
+        .column("ttl_seconds", |turn| turn.ttl_seconds)
         .column("request", |turn| &turn.request_json)
         .column("reply", |turn| &turn.reply_json)
-        .column("ran", |turn| turn.ran)
-        .column("source", |turn| turn.source.to_value())
-        .column("model", |turn| turn.model.as_deref())
-        .column("input_tokens", |turn| turn.usage.input_tokens)
-        .column("output_tokens", |turn| turn.usage.output_tokens)
-        .column("tool_calls", |turn| turn.usage.tool_calls)
-        .column("estimated", |turn| turn.usage.estimated)
-        .column("run_micros", |turn| turn.tariff.run_micros)
-        .column("tool_call_micros", |turn| turn.tariff.tool_call_micros)
-        .column("input_micros_per_mtok", |turn| turn.tariff.input_micros_per_mtok)
-        .column("output_micros_per_mtok", |turn| turn.tariff.output_micros_per_mtok)
-        .column("cost_micros", |turn| turn.cost_micros)
+        .column("events", |turn| &turn.lines.events)
+        .column("artifacts", |turn| &turn.lines.artifacts)
         .end();
-    statement.step("conversation_turns", CONVERSATION);
-    statement.step("usage_rows", USAGE);
-    statement.step("charges", LEDGER);
-    statement.step("day_totals", DAY_TOTALS);
+    let any_stored_events = turns.iter().any(|turn| turn.has_stored_events);
+    statement.step("recorded", &insert(if any_stored_events { STORED_LINES } else { NO_STORED_LINES }));
+    if any_stored_events {
+        statement.step("folded", &format!("DELETE FROM task_event WHERE task_id = ANY({task_ids})"));
+    }
+    if turns.iter().any(|turn| turn.number > 1 && turn.ttl_seconds.is_some()) {
+        // `= ANY` repeats the join's condition, so that the turns are found by their primary key.
+        let expire = format!(
+            "UPDATE turn SET expires_at = r.expires_at FROM recorded r
+            WHERE r.closes AND turn.task_id = ANY({task_ids}) AND turn.task_id = r.task_id"
+        );
+        statement.step("earlier_turns", &expire);
+    }
+    statement.step("counted", &task_counts::add("recorded", 1));
+}
+
+/// It reads `open_task` as that was before the statement, which also deletes or clears those rows. `OFFSET 0` keeps that
+/// one lookup for each turn.
+fn insert(stored_lines: &str) -> String {
+    format!(
+        r"INSERT INTO turn (
+            task_id, turn, org_id, agent_id, root_agent_id, caller_id, parent_id, conversation_id, context_id, source,
+            accepted_at, started_at, first_text_at, ended_at, status_at, state, reason, paused, closes, ttl_seconds,
+            expires_at, first_seq, last_seq, epoch, crashes, claim, request_id, message_id, client_request_id,
+            key_day, message_key, client_request_key, request, reply, events, artifacts
+        )
+        SELECT o.id, o.turn, o.org_id, o.agent_id, o.root_agent_id, o.caller_id, o.parent_id, o.conversation_id,
+            o.context_id, o.source, o.accepted_at, o.started_at, t.first_text_at, t.ended_at, t.ended_at, t.state, t.reason,
+            t.ttl_seconds IS NULL, t.ttl_seconds IS NOT NULL, t.ttl_seconds,
+            coalesce(t.ended_at + make_interval(secs => t.ttl_seconds), 'infinity'),
+            o.first_seq, t.last_seq, t.epoch, o.crashes, o.claim, o.request_id, o.message_id, o.client_request_id,
+            key_day(t.ended_at, t.ttl_seconds), id_key(o.org_id, o.message_id), id_key(o.org_id, o.client_request_id),
+            t.request, t.reply, o.opening || E'\n' || stored.events || t.events, E'\n' || stored.artifacts || t.artifacts
+        FROM turns t, LATERAL (SELECT * FROM open_task WHERE id = t.task_id OFFSET 0) o, LATERAL ({stored_lines}) stored
+        RETURNING task_id, conversation_id, agent_id, caller_id, parent_id, closes, state, status_at, ttl_seconds, expires_at"
+    )
 }

@@ -11,7 +11,7 @@ use super::TaskUpdate;
 use crate::base::error::Result;
 use crate::engine::turn_config::{Meter, TurnConfig};
 use crate::features::billing::funds::{Funds, Payer};
-use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
+use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, TaskId};
 use crate::model::state::State;
 use crate::store::transaction::Transaction;
 use crate::store::{org_lock, sql};
@@ -20,14 +20,14 @@ use crate::store::{org_lock, sql};
 pub(crate) struct TaskRow {
     pub(crate) id: TaskId,
     pub(crate) state: State,
-    pub(crate) open: bool,
     pub(crate) status_at: DateTime<Utc>,
     pub(crate) last_seq: i32,
     pub(crate) epoch: i32,
     pub(crate) held_micros: i64,
     pub(crate) meter: Meter,
     pub(crate) resend_digests: Option<Vec<Uuid>>,
-    /// Set when the task pauses or ends: how long until the pause expires or the task ages out.
+    pub(super) first_text_at: Option<DateTime<Utc>>,
+    /// Set when the task pauses: how long until the pause expires.
     #[sea_orm(skip)]
     pub(super) expires_in: Option<Duration>,
     pub(crate) org_id: OrgId,
@@ -35,9 +35,11 @@ pub(crate) struct TaskRow {
     pub(crate) root_agent_id: AgentId,
     pub(super) has_checkpoint: bool,
     pub(crate) caller_id: CallerId,
-    pub(crate) quota_id: QuotaId,
     pub(crate) conversation_id: ConversationId,
     pub(crate) turn: i32,
+    /// The event that opened the turn.
+    pub(super) first_seq: i32,
+    pub(super) accepted_at: DateTime<Utc>,
     /// The turn has had a lease, and is not only waiting for its context.
     pub(crate) started: bool,
     /// Its `due_at` has passed.
@@ -58,13 +60,12 @@ pub(crate) struct Locked {
 }
 
 /// A locking read gives each row's latest version, even after a wait. A plain read in the same statement would give
-/// the version from before the wait. `NO KEY` leaves foreign keys free to refer to the task meanwhile. The ids are `$2`,
-/// so that this can share a statement with [`org_lock::LOCK`].
+/// the version from before the wait. The ids are `$2`, so that this can share a statement with [`org_lock::LOCK`].
 const LOCK_TASKS: &str = "
-    SELECT id, state, open, status_at, last_seq, epoch, held_micros, meter, org_id, agent_id, caller_id, quota_id,
-        root_agent_id, resend_digests, checkpoint IS NOT NULL AS has_checkpoint, conversation_id, turn, terms,
-        started_at IS NOT NULL AS started, coalesce(due_at <= now(), false) AS overdue
-    FROM task WHERE id = ANY($2) ORDER BY id FOR NO KEY UPDATE";
+    SELECT id, state, status_at, last_seq, epoch, held_micros, meter, org_id, agent_id, caller_id, root_agent_id,
+        resend_digests, checkpoint IS NOT NULL AS has_checkpoint, conversation_id, turn, terms, first_seq, accepted_at,
+        first_text_at, started_at IS NOT NULL AS started, coalesce(due_at <= now(), false) AS overdue
+    FROM open_task WHERE id = ANY($2) ORDER BY id FOR UPDATE";
 
 impl Locked {
     /// Locks the organizations and then the updates' tasks, in one round trip.

@@ -5,8 +5,10 @@
 //! [`rows`] writes the result.
 
 mod apply;
+mod charges;
 mod ended_turns;
 pub(super) mod locked;
+mod pauses;
 mod rows;
 mod run_fee;
 
@@ -30,7 +32,7 @@ use crate::store::batch::Commit;
 use crate::store::compound::Compound;
 use crate::store::transaction::Transaction;
 
-/// The size assumed for a log that a cancel will read back. It keeps a batch to a few of them.
+/// The size assumed for a log that an ending will fold without having seen it. It keeps a batch to a few of them.
 const UNKNOWN_LOG_BYTES: usize = 512 << 10;
 
 pub(crate) struct TaskUpdate {
@@ -41,13 +43,15 @@ pub(crate) struct TaskUpdate {
     pub(crate) events: Vec<Event>,
     pub(crate) meter: Option<Meter>,
     pub(crate) checkpoint: Option<String>,
+    /// With its position, so that a repeated commit adds it once.
+    pub(super) transcript_entry: Option<(i32, String)>,
     /// The hold that the turn's next step needs.
     pub(crate) hold: Option<HoldRange>,
     pub(super) owner_wait: Option<OwnerWait>,
     /// The request and reply of the turn that this ends. Without it, they are read back from the log.
     pub(crate) exchange: Option<Exchange>,
-    /// About the size of that log.
-    pub(super) read_back_bytes: usize,
+    /// About the size of the stored events, which the turn's end folds into its record.
+    pub(super) stored_bytes: usize,
 }
 
 /// A pause for an owner's decision.
@@ -105,10 +109,11 @@ impl TaskUpdate {
             events: vec![status],
             meter: None,
             checkpoint: None,
+            transcript_entry: None,
             hold: None,
             owner_wait: None,
             exchange: None,
-            read_back_bytes: if origin == Origin::Cancel { UNKNOWN_LOG_BYTES } else { 0 },
+            stored_bytes: if matches!(origin, Origin::Cancel | Origin::Runner { .. }) { UNKNOWN_LOG_BYTES } else { 0 },
         }
     }
 
@@ -144,7 +149,8 @@ impl Commit for RecordCommit {
             None => 0,
         };
         let checkpoint = update.checkpoint.as_ref().map_or(0, String::len);
-        events + exchange + checkpoint + update.read_back_bytes
+        let transcript = update.transcript_entry.as_ref().map_or(0, |(_, entry)| entry.len());
+        events + exchange + checkpoint + transcript + update.stored_bytes
     }
 }
 

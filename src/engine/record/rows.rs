@@ -6,29 +6,28 @@ use sea_orm::{ActiveEnum, ConnectionTrait};
 use uuid::Uuid;
 
 use super::Wakeups;
+use super::charges::{self, Charge};
 use super::ended_turns::{self, EndedTurn};
 use super::locked::TaskRow;
+use super::pauses::PauseEvents;
 use crate::base::error::Result;
 use crate::base::json;
 use crate::engine::event_rows::{self, EventRow};
 use crate::features::approvals;
 use crate::model::enums::ApprovalStatus;
-use crate::model::ids::TaskId;
+use crate::model::ids::{ConversationId, TaskId};
 use crate::store::compound::Compound;
 use crate::store::entity::approval;
 use crate::store::sql;
 use crate::store::transaction::Transaction;
 
-/// Whether a task waits for the context of one of the ended `turns`. Such a task has no `due_at`.
+/// Whether a task waits for the context of one of the turns that were `recorded`. Such a task has no `due_at`.
 ///
-/// It must be a lookup in `task_open` for each turn. `OFFSET 0` keeps the subquery from being merged into a join that
-/// starts from `task`, and `IS TRUE` keeps the planner from looking for the NULLs in `task_due`, among every tenant's.
+/// It must be a lookup by conversation for each turn. `OFFSET 0` keeps the subquery from being merged into a join that
+/// starts from the table, and `IS TRUE` keeps the planner from looking for the NULLs among every tenant's.
 const ANY_WAITING: &str = "
-    EXISTS (SELECT FROM turns t, LATERAL (
-        SELECT FROM task
-        WHERE open AND root_agent_id = t.root_agent_id AND quota_id = t.quota_id AND conversation_id = t.conversation_id
-          AND (due_at IS NULL) IS TRUE
-        OFFSET 0
+    EXISTS (SELECT FROM recorded r, LATERAL (
+        SELECT FROM open_task WHERE conversation_id = r.conversation_id AND (due_at IS NULL) IS TRUE OFFSET 0
     ) waiting)";
 
 #[derive(Default)]
@@ -36,8 +35,13 @@ pub(crate) struct Rows<'a> {
     pub(crate) tasks: HashMap<TaskId, TaskRow>,
     /// The new ones. They can be large, so they are borrowed from their updates, and a stored one is never read.
     pub(super) checkpoints: HashMap<TaskId, &'a str>,
-    pub(crate) events: Vec<EventRow>,
+    /// Each entry with its task and its position.
+    pub(super) transcript: Vec<(TaskId, i32, &'a str)>,
+    /// Of the turns that go on.
+    pub(super) events: HashMap<TaskId, Vec<EventRow>>,
     pub(super) ended_turns: Vec<EndedTurn>,
+    pub(super) charges: Vec<Charge>,
+    pub(super) pause_events: Vec<PauseEvents>,
     /// The events that a task's webhooks are told of: task and sequence number.
     pub(super) notify: Vec<(TaskId, i32)>,
     /// Tasks whose work elsewhere must be stopped, each with its checkpoint if that is newer than the stored one.
@@ -51,6 +55,8 @@ pub(crate) struct ClosedApprovals {
     pub(crate) root_task_id: TaskId,
     pub(crate) task_id: TaskId,
     pub(crate) status: ApprovalStatus,
+    /// No run has followed its last pause, so what was approved for that never ran either.
+    pub(super) also_approved: bool,
 }
 
 impl Rows<'_> {
@@ -59,7 +65,7 @@ impl Rows<'_> {
             statement.execute(txn).await?;
             return Ok(Wakeups::default());
         }
-        // This comes first, because closing a task clears its checkpoint.
+        // This comes first, because closing a task deletes its checkpoint.
         for (task_id, checkpoint) in &self.abandoned {
             abandon(txn, *task_id, *checkpoint).await?;
         }
@@ -67,10 +73,20 @@ impl Rows<'_> {
         for closed in &self.closed_approvals {
             approvals::close(txn, closed.root_task_id, closed.task_id, closed.status).await?;
         }
-        let ended: Vec<TaskId> = self.ended_turns.iter().map(|turn| turn.task_id).collect();
-        update_tasks(&mut statement, &self.tasks, &self.checkpoints);
-        event_rows::append(&mut statement, "events", self.events);
+        let ended = self.ended_turns.iter().filter_map(|turn| self.tasks.get(&turn.task_id));
+        let ended: Vec<ConversationId> = ended.map(|task| task.conversation_id).collect();
+        let (closed, open): (Vec<&TaskRow>, Vec<&TaskRow>) =
+            self.tasks.values().partition(|task| task.state.is_final());
+        update_tasks(&mut statement, &open, &self.checkpoints);
+        delete_tasks(&mut statement, &closed);
+        let is_open = |task_id: &TaskId| self.tasks.get(task_id).is_some_and(|task| !task.state.is_final());
+        add_to_transcripts(
+            &mut statement,
+            self.transcript.into_iter().filter(|(task_id, ..)| is_open(task_id)).collect(),
+        );
+        event_rows::append(&mut statement, self.events.into_values().flatten().collect());
         ended_turns::append(&mut statement, self.ended_turns);
+        charges::append(&mut statement, &self.charges);
 
         // Few batches free a context or have a webhook to tell. So the statement only asks whether this one does, and
         // the work takes another.
@@ -80,6 +96,13 @@ impl Rows<'_> {
             format!("SELECT {any_waiting}, EXISTS (SELECT FROM webhook_endpoint WHERE task_id = ANY({notified}))");
         let Some(answer) = statement.query(txn, &ask).await?.pop() else { return Ok(Wakeups::default()) };
         let (any_waiting, any_webhooks): (bool, bool) = answer.try_get_many_by_index()?;
+        // These need the turns' records, which may be from this batch.
+        for closed in self.closed_approvals.iter().filter(|closed| closed.also_approved) {
+            approvals::close_unused(txn, closed.task_id, closed.status).await?;
+        }
+        for events in self.pause_events {
+            events.write(txn).await?;
+        }
         Ok(Wakeups {
             freed_context: any_waiting && start_next_in_line(txn, ended).await?,
             queued_webhooks: any_webhooks && queue_webhooks(txn, self.notify).await?,
@@ -90,18 +113,20 @@ impl Rows<'_> {
 async fn abandon(txn: &Transaction, task_id: TaskId, new_checkpoint: Option<&str>) -> Result<()> {
     const ABANDON: &str = "
         INSERT INTO abandoned_task
-        SELECT id, agent_id, conversation_id, turn, coalesce($2, checkpoint) FROM task WHERE id = $1";
+        SELECT id, agent_id, conversation_id, turn, coalesce($2, checkpoint) FROM open_task WHERE id = $1";
     txn.execute_raw(sql(ABANDON, [task_id.into(), new_checkpoint.into()])).await?;
     Ok(())
 }
 
-fn update_tasks(statement: &mut Compound, tasks: &HashMap<TaskId, TaskRow>, checkpoints: &HashMap<TaskId, &str>) {
-    let tasks: Vec<&TaskRow> = tasks.values().collect();
+fn update_tasks(statement: &mut Compound, tasks: &[&TaskRow], checkpoints: &HashMap<TaskId, &str>) {
+    if tasks.is_empty() {
+        return;
+    }
     let ids = statement
-        .table("changes", &tasks)
+        .table("changes", tasks)
         .column("id", |task| task.id)
         .column("state", |task| task.state.to_value())
-        .column("open", |task| task.open)
+        .column("first_text_at", |task| task.first_text_at)
         .column("status_at", |task| task.status_at)
         .column("last_seq", |task| task.last_seq)
         .column("epoch", |task| task.epoch)
@@ -111,18 +136,43 @@ fn update_tasks(statement: &mut Compound, tasks: &HashMap<TaskId, TaskRow>, chec
         .column("checkpoint", |task| checkpoints.get(&task.id).copied())
         .column("expiry_seconds", |task| task.expires_in.map(|time| time.as_secs_f64()))
         .end();
-    // A running task's `due_at` is the end of its lease. Once it pauses or ends, it has no lease, and that is its expiry.
-    // `= ANY` repeats the join's condition, so that the tasks are found by their primary key.
+    // A running task's `due_at` is the end of its lease. Once it pauses, it has no lease, that is its expiry, and its
+    // turn's record has its opening. `= ANY` repeats the join's condition, so that the tasks are found by their primary key.
     let update = format!(
-        "UPDATE task SET
-            state = c.state, open = c.open, status_at = c.status_at, last_seq = c.last_seq, epoch = c.epoch,
+        "UPDATE open_task task SET
+            state = c.state, status_at = c.status_at, first_text_at = c.first_text_at, last_seq = c.last_seq, epoch = c.epoch,
             held_micros = c.held_micros, meter = c.meter::jsonb, resend_digests = c.resend_digests::uuid[],
-            checkpoint = CASE WHEN c.open THEN coalesce(c.checkpoint, task.checkpoint) END,
-            leased = leased AND c.expiry_seconds IS NULL,
+            checkpoint = coalesce(c.checkpoint, task.checkpoint), leased = leased AND c.expiry_seconds IS NULL,
+            opening = CASE WHEN c.expiry_seconds IS NULL THEN opening END,
             due_at = coalesce(now() + make_interval(secs => c.expiry_seconds), due_at)
         FROM changes c WHERE task.id = ANY({ids}) AND task.id = c.id"
     );
     statement.step("updated", &update);
+}
+
+/// A task that has ended is only its turns' records from here on.
+fn delete_tasks(statement: &mut Compound, tasks: &[&TaskRow]) {
+    if tasks.is_empty() {
+        return;
+    }
+    let ids = statement.array(tasks.iter().map(|task| task.id));
+    statement.step("closed", &format!("DELETE FROM open_task WHERE id = ANY({ids})"));
+    if tasks.iter().any(|task| task.has_checkpoint) {
+        statement.step("forgotten", &format!("DELETE FROM transcript_entry WHERE task_id = ANY({ids})"));
+    }
+}
+
+fn add_to_transcripts(statement: &mut Compound, entries: Vec<(TaskId, i32, &str)>) {
+    if entries.is_empty() {
+        return;
+    }
+    statement
+        .table("additions", &entries)
+        .column("task_id", |(task_id, ..)| *task_id)
+        .column("position", |(_, position, _)| *position)
+        .column("body", |(.., body)| *body)
+        .end();
+    statement.step("added", "INSERT INTO transcript_entry SELECT * FROM additions ON CONFLICT DO NOTHING");
 }
 
 /// A column travels as an array, and Postgres has no array of arrays of different lengths. So these go as text.
@@ -131,18 +181,16 @@ fn array_literal(digests: &[Uuid]) -> String {
     format!("{{{}}}", digests.join(","))
 }
 
-/// Makes the first task in each of these tasks' contexts due, if it is waiting. Gives whether any was.
-async fn start_next_in_line(txn: &Transaction, ended: Vec<TaskId>) -> Result<bool> {
+/// Makes the first task in each of these conversations due, if it is waiting. Gives whether any was.
+async fn start_next_in_line(txn: &Transaction, ended: Vec<ConversationId>) -> Result<bool> {
     // `ANY(ARRAY(...))` runs the subquery once, and then updates by primary key. `IS TRUE` keeps `due_at` a filter.
     const START: &str = "
-        UPDATE task SET due_at = now()
+        UPDATE open_task SET due_at = now()
         WHERE (due_at IS NULL) IS TRUE AND id = ANY(ARRAY(
             SELECT (
-                SELECT id FROM task
-                WHERE open AND root_agent_id = t.root_agent_id AND quota_id = t.quota_id
-                  AND conversation_id = t.conversation_id AND state IN ('submitted', 'working')
+                SELECT id FROM open_task WHERE conversation_id = ended AND state IN ('submitted', 'working')
                 ORDER BY queue_position LIMIT 1
-            ) FROM task t WHERE id = ANY($1)
+            ) FROM unnest($1::uuid[]) ended
         ))";
     Ok(txn.execute_raw(sql(START, [ended.into()])).await?.rows_affected() > 0)
 }

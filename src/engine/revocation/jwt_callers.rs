@@ -68,7 +68,7 @@ pub(super) async fn cancel_lapsed(txn: &Transaction, org_id: Option<OrgId>) -> R
         )::text
         FROM caller c
         WHERE kind = 'jwt' AND (org_id = $1 OR $1 IS NULL AND channel_id = $2) AND id IN (
-            SELECT caller_id FROM task WHERE open
+            SELECT caller_id FROM open_task
             UNION SELECT e.caller_id FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id
                   WHERE d.status = 'pending'
         )

@@ -10,6 +10,7 @@ pub(crate) mod support;
 
 use sea_orm::ConnectionTrait;
 
+use super::log;
 use super::record::{Origin, RecordCommit, TaskUpdate};
 use crate::base::error::Result;
 use crate::model::event::Event;
@@ -38,9 +39,9 @@ impl TaskScope {
 /// Cancels the open tasks in the scope, and deletes their push configs with any deliveries not yet sent. Runs and
 /// subscribers, on any replica, learn of it from their next poll. The organization must be locked.
 pub(crate) async fn cancel_tasks(txn: &Transaction, org_id: OrgId, scope: TaskScope) -> Result<()> {
-    // `task` has no index by organization, so its open rows are found through the agents.
+    // `open_task` has no index by organization, so its rows are found through the agents.
     const OPEN: &str = "
-        SELECT to_json(t.id)::text FROM agent a JOIN task t ON t.open AND t.root_agent_id = a.id
+        SELECT to_json(t.id)::text FROM agent a JOIN open_task t ON t.root_agent_id = a.id
         WHERE a.org_id = $1 AND ($2 IS NULL OR a.id = $2) AND ($3 IS NULL OR t.caller_id = $3)";
     const WEBHOOKS: &str = "
         DELETE FROM webhook_endpoint
@@ -60,13 +61,14 @@ pub(crate) async fn cancel_task(txn: &Transaction, org_id: OrgId, task_id: TaskI
 async fn cancel(txn: &Transaction, org_id: OrgId, task_ids: Vec<TaskId>, why: Failure) -> Result<()> {
     // Each turn is read back to go into its conversation, so they are written in groups that fit in memory. A running
     // total of the logs' sizes gives each task its group.
-    const GROUPS: &str = "
-        SELECT json_agg(id)::text FROM (
-            SELECT id, div(sum(bytes) OVER (ORDER BY id), $2) AS part FROM unnest($1::uuid[]) id,
-            LATERAL (SELECT coalesce(sum(octet_length(body)), 0) AS bytes FROM task_event WHERE task_id = id) sized
-        ) parted GROUP BY part ORDER BY part";
+    let groups = format!(
+        "SELECT json_agg(id)::text FROM (
+            SELECT id, div(sum({}) OVER (ORDER BY id), $2) AS part FROM unnest($1::uuid[]) ids (id)
+        ) parted GROUP BY part ORDER BY part",
+        log::bytes_sql("ids.id"),
+    );
     let cancel = |task_id| TaskUpdate::of_status(org_id, task_id, Origin::Cancel, Event::ended(State::Canceled, &why));
-    for group in json_rows::<Vec<TaskId>>(txn, sql(GROUPS, [task_ids.into(), GROUP_BYTES.into()])).await? {
+    for group in json_rows::<Vec<TaskId>>(txn, sql(&groups, [task_ids.into(), GROUP_BYTES.into()])).await? {
         let updates: Vec<TaskUpdate> = group.into_iter().map(cancel).collect();
         for outcome in RecordCommit.write(txn, &updates.iter().collect::<Vec<_>>()).await? {
             outcome?;

@@ -1,4 +1,4 @@
-//! Conversations: what was said in each context. They outlive their tasks.
+//! Conversations: what was said in each context.
 //!
 //! The engine adds their rows in the commits that admit and end a turn. Everything else about them is here.
 
@@ -32,8 +32,8 @@ pub(crate) async fn recent_exchanges(
         SELECT position, '{"request":' || request || ',"reply":' || reply || '}' AS body FROM (
             SELECT position, request, reply,
                 sum(octet_length(request) + octet_length(reply)) OVER (ORDER BY position DESC) AS bytes
-            FROM conversation_turn
-            WHERE conversation_id = $1 AND task_id IS DISTINCT FROM $2 AND state IN ('completed', 'input-required')
+            FROM turn
+            WHERE conversation_id = $1 AND task_id IS DISTINCT FROM $2 AND (state = 'completed' OR paused) AND NOT erased
             ORDER BY position DESC LIMIT $3
         ) recent WHERE bytes <= $4"#;
     let values = [conversation_id.into(), current_task.into(), REMEMBERED_EXCHANGES.into(), REMEMBERED_BYTES.into()];
@@ -46,8 +46,8 @@ pub(crate) async fn recent_exchanges(
 /// Whether the latest turn ended within `span`, and was neither cancelled nor failed.
 pub(crate) async fn answered_within(db: &Db, conversation_id: ConversationId, span: Duration) -> Result<bool> {
     const LATEST: &str = "
-        SELECT (created_at > now() - make_interval(secs => $2) AND state NOT IN ('canceled', 'failed'))::text
-        FROM conversation_turn WHERE conversation_id = $1 ORDER BY position DESC LIMIT 1";
+        SELECT (ended_at > now() - make_interval(secs => $2) AND state NOT IN ('canceled', 'failed') AND NOT erased)::text
+        FROM turn WHERE conversation_id = $1 ORDER BY position DESC LIMIT 1";
     Ok(json_rows(db, sql(LATEST, [conversation_id.into(), span.as_secs_f64().into()])).await?.pop().unwrap_or(false))
 }
 

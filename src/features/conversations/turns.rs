@@ -20,7 +20,11 @@ pub(crate) struct Turn {
     position: i64,
     #[schema(value_type = Uuid)]
     task_id: TaskId,
+    /// Of a turn that paused and was never answered, how its task ended.
     state: State,
+    reason: Option<String>,
+    /// Its request and reply are then empty.
+    erased: bool,
     /// A2A 1.0 parts.
     #[schema(value_type = Vec<serde_json::Value>)]
     request: RawJson,
@@ -36,12 +40,13 @@ pub(crate) async fn page(db: &Db, conversation_id: ConversationId, paging: &Pagi
     const TURNS: &str = "
         SELECT position, json_build_array(more, json_build_object(
             'position', position, 'task_id', task_id, 'state', state,
-            'request', request::json, 'reply', reply::json, 'created_at', created_at
+            'request', request::json, 'reply', reply::json, 'created_at', ended_at, 'reason', reason, 'erased', erased
         ))::text AS body FROM (
-            SELECT *, lead(true, 1, false) OVER (ORDER BY position) AS more,
+            SELECT position, task_id, state, reason, erased, request, reply, ended_at,
+                lead(true, 1, false) OVER (ORDER BY position) AS more,
                 sum(octet_length(request) + octet_length(reply))
                     OVER (ORDER BY position ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS bytes_before
-            FROM conversation_turn WHERE conversation_id = $1 AND position > $2 ORDER BY position LIMIT $3
+            FROM turn WHERE conversation_id = $1 AND position > $2 ORDER BY position LIMIT $3
         ) turns WHERE coalesce(bytes_before, 0) < $4";
     let after = paging.cursor::<i64>()?.unwrap_or(0);
     let values = [conversation_id.into(), after.into(), (paging.limit() as i64).into(), MAX_PAGE_BYTES.into()];

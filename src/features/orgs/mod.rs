@@ -29,6 +29,7 @@ pub(crate) async fn create(
         created_at: clock::now(),
         deleted_at: None,
         support_access_until: None,
+        content_retention_seconds: None,
     };
     let org = org.into_active_model().insert(&change.txn).await?;
     accounts::open(&change.txn, org.id).await?;

@@ -59,6 +59,11 @@ impl Endpoint {
         Redactor::new(secrets.chain(keys.iter().map(String::as_str))).text(detail)
     }
 
+    /// Its host and port.
+    pub(crate) fn address(&self) -> Option<(&str, u16)> {
+        self.base.host_str().zip(self.base.port_or_known_default())
+    }
+
     pub(crate) fn is_openai(&self) -> bool {
         self.base.host_str().is_some_and(|host| host.ends_with(".openai.com"))
     }

@@ -1,6 +1,6 @@
 //! The time that a report covers.
 
-use chrono::{DateTime, Days, NaiveDate, NaiveTime, TimeDelta, Utc};
+use chrono::{DateTime, Days, NaiveDate, NaiveTime, SubsecRound, TimeDelta, Utc};
 
 use crate::base::error::{Error, Result};
 use crate::base::validate;
@@ -23,10 +23,14 @@ impl Period {
         if from > to { Err(Error::invalid("to", "is before `from`")) } else { Ok(Self { from, to }) }
     }
 
-    /// The whole UTC days within it. With none, an empty period at its end.
-    pub(super) fn whole_days(self) -> Self {
-        let from = midnight((self.from + TimeDelta::days(1) - TimeDelta::nanoseconds(1)).date_naive());
-        let to = midnight(self.to.date_naive());
+    /// The whole hours or UTC days within it. With none, an empty period at its end.
+    pub(crate) fn whole(self, unit: TimeDelta) -> Self {
+        let start_of = |time: DateTime<Utc>| {
+            let past = TimeDelta::seconds(time.timestamp().rem_euclid(unit.num_seconds()));
+            time.trunc_subsecs(0) - past
+        };
+        let from = start_of(self.from + unit - TimeDelta::nanoseconds(1));
+        let to = start_of(self.to);
         if from < to { Self { from, to } } else { Self { from: self.to, to: self.to } }
     }
 }

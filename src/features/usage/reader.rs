@@ -1,6 +1,7 @@
 //! Runs reports on connections that no call uses, and for each organization one at a time.
 
-use sea_orm::Statement;
+use futures_util::Stream;
+use sea_orm::{QueryResult, Statement, StreamTrait};
 use serde::de::DeserializeOwned;
 
 use crate::base::error::Result;
@@ -22,6 +23,15 @@ impl ReportReader {
     pub(crate) async fn rows<T: DeserializeOwned>(&self, org_id: Option<OrgId>, report: Statement) -> Result<Vec<T>> {
         let _permit = self.per_org.take(org_id.unwrap_or_default()).await?;
         json_rows(&self.db, report).await
+    }
+
+    pub(crate) fn stream(&self, org_id: OrgId, report: Statement) -> impl Stream<Item = Result<QueryResult>> {
+        async_stream::try_stream! {
+            let _permit = self.per_org.take(org_id).await?;
+            for await row in self.db.stream_raw(report).await? {
+                yield row?;
+            }
+        }
     }
 
     pub(crate) async fn row<T: DeserializeOwned>(&self, org_id: OrgId, report: Statement) -> Result<T> {

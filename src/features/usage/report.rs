@@ -1,11 +1,12 @@
 //! A report's query. Whole days come from their totals, and only a part of a day from the usage rows.
 
+use chrono::TimeDelta;
 use sea_orm::{ActiveEnum, Statement};
-use utoipa::openapi::ObjectBuilder;
 
+use super::groups;
 use super::period::Period;
-use crate::base::error::{Error, Result};
-use crate::base::schema::{self, SPACES, field_type};
+use crate::base::error::Result;
+use crate::base::schema::field_type;
 use crate::model::enums::Source;
 use crate::model::ids::{AgentId, CallerId, OrgId};
 use crate::store::sql;
@@ -54,23 +55,10 @@ static GROUPS: [Group; 6] = [
     },
 ];
 
-field_type!(pub(crate) GroupNames = group_names_schema());
-
-fn group_names_schema() -> ObjectBuilder {
-    let names: Vec<&str> = GROUPS.iter().map(|group| group.name).collect();
-    schema::string().pattern(Some(format!("^({}|[,{SPACES}])*$", names.join("|")))).examples(["agent,day"])
-}
+field_type!(pub(crate) GroupNames = groups::schema(&GROUPS.each_ref().map(|group| group.name)));
 
 pub(crate) fn groups_named(list: &str) -> Result<Vec<&'static Group>> {
-    let mut groups: Vec<&Group> = Vec::new();
-    for name in list.split(',').map(str::trim).filter(|name| !name.is_empty()) {
-        let unknown =
-            || Error::invalid("group_by", format!("{name:?} is not source, agent, caller, model, day or org"));
-        if groups.iter().all(|group| group.name != name) {
-            groups.push(GROUPS.iter().find(|group| group.name == name).ok_or_else(unknown)?);
-        }
-    }
-    Ok(groups)
+    groups::named(list, &GROUPS, |group| group.name)
 }
 
 pub(crate) struct Report {
@@ -130,7 +118,7 @@ impl Report {
             by("ORDER BY", "g."),
         );
         let period = self.period;
-        let days = self.period.whole_days();
+        let days = self.period.whole(TimeDelta::days(1));
         let bounds = [period.from, days.from, days.to, period.to].map(Into::into);
         let source = self.source.map(|source| source.to_value());
         let rest = [self.agent_id.into(), source.into(), self.caller_id.into(), skipped.into(), limit.into()];

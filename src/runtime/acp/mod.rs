@@ -1,6 +1,7 @@
 //! Drives a coding agent over the Agent Client Protocol. Its process lives on one replica, which takes over the
 //! conversation's turns. A task fails if that replica is lost.
 
+pub(crate) mod erasure;
 mod permission;
 pub(crate) mod pool;
 mod process;
@@ -107,6 +108,7 @@ impl AcpSpec {
         let db = &host.services.db;
         let pool = &host.services.acp;
         let backend = fingerprint(&[self.command.as_bytes()]);
+        retry_in_outage(|| erasure::remove_erased(pool, db, vec![turn.conversation_id])).await?;
         if let Some(mut process) = pool.take_idle(turn.conversation_id, &self.command) {
             while process.events.try_recv().is_ok() {}
             return Ok(process);

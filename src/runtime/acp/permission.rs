@@ -72,5 +72,10 @@ pub(crate) fn decide(
             )
         }
     };
-    Err(Box::new(Pause { message, checkpoint: json::text(&PendingPermission { id, approver }), approvals }))
+    Err(Box::new(Pause {
+        message,
+        checkpoint: json::text(&PendingPermission { id, approver }),
+        transcript_entry: None,
+        approvals,
+    }))
 }

@@ -48,6 +48,8 @@ pub(crate) struct Pool {
     idle: Mutex<HashMap<(ConversationId, String), Process>>,
     /// By task.
     parked: Mutex<HashMap<TaskId, Parked>>,
+    /// Held while a directory is erased.
+    pub(super) erasing: tokio::sync::Mutex<()>,
 }
 
 impl Pool {
@@ -65,6 +67,7 @@ impl Pool {
             org_slots: Mutex::default(),
             idle: Mutex::default(),
             parked: Mutex::default(),
+            erasing: tokio::sync::Mutex::default(),
         });
         jobs.every("end_idle_coding_agents", Duration::from_secs(1), pool.clone(), |pool| async move {
             pool.reap();
@@ -100,6 +103,10 @@ impl Pool {
     pub(super) fn put_idle(&self, conversation_id: ConversationId, command: &str, mut process: Process) {
         process.last_used = Instant::now();
         self.idle.lock().insert((conversation_id, command.to_owned()), process);
+    }
+
+    pub(super) fn end_idle(&self, conversation_id: ConversationId) {
+        self.idle.lock().retain(|(of_conversation, _), _| *of_conversation != conversation_id);
     }
 
     pub(super) fn take_parked(&self, task_id: TaskId) -> Option<Parked> {

@@ -21,7 +21,7 @@ const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// Far above accounts and the ranges that containers are given.
 pub(super) const USER_IDS: std::ops::Range<u32> = 1_900_000_000..2_100_000_000;
 const MAX_THREADS_PER_CONVERSATION: u64 = 1024;
-const KEEP_UNUSED_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+pub(super) const KEEP_UNUSED_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 const SYSTEM_PATHS: &str = "/usr /bin /sbin /lib /lib64 /opt /etc/ssl /etc/ca-certificates /etc/pki /etc/alternatives \
                             /etc/resolv.conf /etc/hosts /etc/nsswitch.conf /etc/passwd /etc/group /etc/ld.so.cache";
 
@@ -32,6 +32,12 @@ pub(super) fn default_root() -> PathBuf {
 
 pub(super) fn home_of(root: &Path, conversation_id: ConversationId) -> PathBuf {
     root.join(conversation_id.to_string())
+}
+
+/// Those that have a directory here.
+pub(super) fn conversations_in(root: &Path) -> Vec<ConversationId> {
+    let entries = fs::read_dir(root).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
 /// Makes the conversation's directory, and gives the command that runs in it.
@@ -149,6 +155,11 @@ pub(super) fn remove_unused(root: &Path) {
         if is_ours && idle.is_some_and(|idle| idle > KEEP_UNUSED_FOR) {
             fs::remove_dir_all(entry.path()).ok();
             fs::remove_file(entry.path().with_extension("lock")).ok();
+        }
+        // The mark of an erasure is needed for as long as the database remembers that.
+        let is_mark = entry.path().extension().is_some_and(|extension| extension == "erased");
+        if is_mark && idle.is_some_and(|idle| idle > KEEP_UNUSED_FOR * 3) {
+            fs::remove_file(entry.path()).ok();
         }
     }
 }

@@ -42,17 +42,14 @@ impl<'a> Updates<'a> {
     fn relay_tool_call(&mut self, update: ToolCallUpdate, is_new: bool) {
         let status = update.fields.status;
         let call = self.calls.merge(update, &self.redactor);
-        if !self.shows_tool_calls {
-            return;
-        }
         let name = call.display_name();
         if is_new {
-            self.output.progress(steps::call(&call.id, &name, call.arguments().into()));
+            self.output.tool_step(steps::call(&call.id, &name, call.arguments().into()), self.shows_tool_calls);
         }
         if matches!(status, Some(ToolCallStatus::Completed | ToolCallStatus::Failed)) {
             let failed = status == Some(ToolCallStatus::Failed);
             let result = call.result().unwrap_or_else(|| if failed { "Failed." } else { "Done." }.into());
-            self.output.progress(steps::response(&call.id, &name, failed, &result));
+            self.output.tool_step(steps::response(&call.id, &name, failed, &result), self.shows_tool_calls);
         }
     }
 

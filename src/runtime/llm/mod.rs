@@ -11,6 +11,7 @@ pub(super) mod quirks;
 mod reply;
 mod request;
 mod schema;
+mod span;
 mod step;
 mod think_tags;
 mod tools;
@@ -99,7 +100,7 @@ impl Runtime for LlmSpec {
                 *dropped_messages = prompt.drop_more(more).unwrap_or(more);
                 has_made_room = true;
                 output.replace_answer(vec![Part::text(&progress.answer)]);
-                output.checkpoint(&progress).await;
+                progress.save(output).await;
                 continue;
             }
             progress.note_step(&mut step, &toolbox, turn, output);
@@ -132,7 +133,7 @@ impl Runtime for LlmSpec {
                     format!("The agent reached its limit of {max_steps} model steps."),
                 ));
             }
-            output.checkpoint(&progress).await;
+            progress.save(output).await;
         }
     }
 }

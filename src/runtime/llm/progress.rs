@@ -1,4 +1,6 @@
 //! How far a task has got. This is its checkpoint: a run that is recovered or resumed starts from it.
+//!
+//! The answer and the messages only grow, so each checkpoint adds what is new of them to the task's transcript.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +10,7 @@ use super::step::Step;
 use super::tools::call::Call;
 use super::tools::{Toolbox, pauses};
 use crate::base::error::Result;
+use crate::base::json;
 use crate::runtime::output::Output;
 use crate::runtime::{Services, Turn};
 
@@ -19,11 +22,25 @@ pub(crate) struct Progress {
     pub(crate) tool_calls: u32,
     pub(super) schema_retries: u32,
     /// The text of this turn's finished steps.
+    #[serde(skip)]
     pub(crate) answer: String,
     /// The task's messages so far, from the caller's first.
+    #[serde(skip)]
     pub(crate) transcript: Vec<ChatMessage>,
     /// The last step's calls, until every one has its result.
     pub(crate) calls: Vec<Call>,
+    #[serde(skip)]
+    saved_answer_bytes: usize,
+    #[serde(skip)]
+    saved_messages: usize,
+}
+
+/// What one checkpoint adds.
+#[derive(Serialize, Deserialize)]
+struct Entry<Text, Messages> {
+    turn: i32,
+    answer: Text,
+    transcript: Messages,
 }
 
 impl Progress {
@@ -35,13 +52,42 @@ impl Progress {
             let transcript = ChatMessage::of(Speaker::User, &turn.message.parts)?.into_iter().collect();
             return Ok(Self { turn: turn.number, transcript, ..Self::default() });
         };
-        let stored: Self = serde_json::from_str(checkpoint)?;
-        if stored.turn == turn.number {
-            return Ok(stored);
+        let mut progress: Self = serde_json::from_str(checkpoint)?;
+        if progress.turn != turn.number {
+            pauses::take_reply(&mut progress.calls, &turn.message);
+            progress = Self { turn: turn.number, calls: progress.calls, ..Self::default() };
         }
-        let Self { transcript, mut calls, .. } = stored;
-        pauses::take_reply(&mut calls, &turn.message);
-        Ok(Self { turn: turn.number, transcript, calls, ..Self::default() })
+        for entry in &turn.transcript {
+            let entry: Entry<String, Vec<ChatMessage>> = serde_json::from_str(entry)?;
+            progress.transcript.extend(entry.transcript);
+            if entry.turn == turn.number {
+                progress.answer += &entry.answer;
+            }
+        }
+        progress.note_saved();
+        Ok(progress)
+    }
+
+    /// Ends a step, and returns once that is committed.
+    pub(super) async fn save(&mut self, output: &Output) {
+        output.checkpoint_adding(json::text(self), self.take_entry()).await;
+    }
+
+    /// What has been added since the last checkpoint, which must go with the next.
+    pub(super) fn take_entry(&mut self) -> Option<String> {
+        let answer = &self.answer[self.saved_answer_bytes..];
+        let transcript = &self.transcript[self.saved_messages..];
+        if answer.is_empty() && transcript.is_empty() {
+            return None;
+        }
+        let entry = json::text(&Entry { turn: self.turn, answer, transcript });
+        self.note_saved();
+        Some(entry)
+    }
+
+    fn note_saved(&mut self) {
+        self.saved_answer_bytes = self.answer.len();
+        self.saved_messages = self.transcript.len();
     }
 
     /// The text that the caller began with.

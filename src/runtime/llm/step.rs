@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use opentelemetry::context::FutureExt as _;
 use uuid::Uuid;
 
 use super::attempt::{Attempt, AttemptError, Sink};
@@ -13,6 +14,7 @@ use super::prompt::Prompt;
 use super::quirks::Quirk;
 use super::reply::{Reply, StopReason};
 use super::request::Request;
+use super::span;
 use super::workaround::{RefusedRequest, Workaround};
 use crate::base::outbound::HttpError;
 use crate::base::telemetry::traces;
@@ -127,7 +129,10 @@ pub(super) async fn take_with(
     loop {
         let request = Request::new(model, prompt, sink.allowed.output_tokens);
         let mut attempt = Attempt::new(model, &request, sink);
-        let Err(error) = traces::call("model step", attempt.run(model, &request)).await else {
+        let span = traces::begin_call("chat");
+        let outcome = attempt.run(model, &request).with_context(span.clone()).await;
+        span::end(span, model, &request, &attempt.reply, outcome.as_ref().err());
+        let Err(error) = outcome else {
             let template_opens_thinking = attempt.template_opens_thinking();
             let step = Step { reply: attempt.reply, author: model.id(), output_cap: request.output_cap };
             if template_opens_thinking {

@@ -15,6 +15,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use opentelemetry::KeyValue;
+use opentelemetry::context::FutureExt as _;
 use reqwest::header::HeaderMap;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, ListToolsRequest, PaginatedRequestParams,
@@ -132,7 +134,12 @@ impl Connection {
             RULES.invalidate(&self.key());
             self.send_call(tool, arguments).await
         };
-        match traces::call("tool call", tokio::time::timeout(CALL_TIMEOUT, Box::pin(call))).await {
+        let span = traces::begin_call("execute_tool");
+        traces::describe(&span, || {
+            let operation = KeyValue::new("gen_ai.operation.name", "execute_tool");
+            (format!("execute_tool {tool}"), vec![operation, KeyValue::new("gen_ai.tool.name", tool.to_owned())])
+        });
+        let result = match tokio::time::timeout(CALL_TIMEOUT, Box::pin(call)).with_context(span.clone()).await {
             Ok(Ok(result)) => ToolResult::read(&result, &self.redactor),
             Ok(Err(RequestError::NotSent(error))) => unreachable(&self.explain(&error)),
             Ok(Err(RequestError::Failed(error))) => {
@@ -141,7 +148,11 @@ impl Connection {
                 ToolResult::failure(format!("The call failed: {}.{warning}", self.explain(&error)))
             }
             Err(_) => ToolResult::failure("The call timed out after 60 seconds. It may or may not have taken effect."),
+        };
+        if result.failed {
+            traces::note_failure(&span, "tool_error");
         }
+        result
     }
 
     async fn send_call(&self, tool: &str, arguments: Arguments) -> Result<String, RequestError> {

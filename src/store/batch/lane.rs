@@ -68,6 +68,9 @@ impl<C: Commit> Lane<C> {
                     }
                 }
             }
+            // Calls that were just answered submit again at once, and runs that share a tick submit together. They go
+            // first, and fill the batch.
+            tokio::task::yield_now().await;
             while let Some(Ok((org_id, blocked))) = self.aside_commits.try_join_next() {
                 self.after_aside(org_id, blocked);
             }
@@ -75,8 +78,6 @@ impl<C: Commit> Lane<C> {
                 self.enqueue(pending);
             }
             self.commit_next_batch().await;
-            // Let the calls that were just answered run first. Many submit again at once, and fill the next batch.
-            tokio::task::yield_now().await;
         }
     }
 

@@ -13,6 +13,7 @@ pub(crate) struct Model {
     pub created_at: DateTimeUtc,
     pub deleted_at: Option<DateTimeUtc>,
     pub support_access_until: Option<DateTimeUtc>,
+    pub content_retention_seconds: Option<i64>,
 }
 
 #[derive(Copy, Clone, Debug, EnumIter, DeriveRelation)]

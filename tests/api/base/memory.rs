@@ -125,8 +125,8 @@ async fn what_would_be_huge_once_parsed_is_refused_by_name() {
 async fn a_task_whose_log_is_full_is_resumed_and_fails_at_its_next_words() {
     let mut rig = Rig::llm().await;
     rig.start_halfway(message("Hi")).await;
-    let fill = r#"UPDATE task_event SET body = '{"artifact":{"append":false,"last_chunk":true,"artifact":
-        {"artifactId":"report","parts":[{"data":"' || repeat('x', 64 << 20) || '"}]}}}' WHERE is_artifact"#;
+    let fill = r#"UPDATE task_event SET body = '{"artifact":{"append":false,"last_chunk":true,"artifact":'
+        '{"artifactId":"report","parts":[{"data":"' || repeat('x', 64 << 20) || '"}]}}}' WHERE is_artifact"#;
     rig.server.execute(fill).await;
     rig.server.crash_and_restart().await;
 
@@ -142,10 +142,10 @@ async fn revoking_a_key_ends_its_large_queued_tasks_in_several_writes_and_keeps_
     for _ in 0..3 {
         rig.caller.start(message_in("c", "PAD")).await;
     }
-    rig.server.execute("UPDATE task_event SET body = replace(body, 'PAD', repeat('x', 3 << 20))").await;
+    rig.server.execute("UPDATE open_task SET opening = replace(opening, 'PAD', repeat('x', 3 << 20))").await;
     rig.tenant.owner.delete(&format!("/keys/{}", rig.key_id)).await.expect(204);
 
-    let turns = "SELECT state, octet_length(request) >> 20 AS mib FROM conversation_turn ORDER BY mib";
+    let turns = "SELECT state, octet_length(request) >> 20 AS mib FROM turn ORDER BY mib";
     assert_eq!(rig.server.rows(turns).await, [0, 3, 3, 3].map(|mib| json!({"state": "canceled", "mib": mib})));
     assert_eq!(rig.funds().await.1, 0);
 }

@@ -42,7 +42,7 @@ async fn what_a_slow_database_cannot_take_is_shed_with_503_and_costs_nothing() {
     rig.configure(json!({"max_tasks": 0})).await;
     let slow = "CREATE TABLE slow AS SELECT 1;
         CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(6) FROM slow; RETURN NULL; END';
-        CREATE TRIGGER dawdle BEFORE INSERT ON task EXECUTE FUNCTION dawdle()";
+        CREATE TRIGGER dawdle BEFORE INSERT ON open_task EXECUTE FUNCTION dawdle()";
     rig.server.execute(slow).await;
 
     let mut replies: FuturesUnordered<_> = (0..FLOOD).map(|_| rig.caller.try_start(message("Hi"))).collect();
@@ -153,7 +153,7 @@ async fn a_lost_database_is_noticed_without_a_call_and_so_is_its_return() {
 async fn a_transaction_that_postgres_ended_for_idling_is_a_503() {
     let rig = Rig::echo().await;
     let idled = "CREATE FUNCTION idled() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE SQLSTATE '25P03'; END $$;
-        CREATE TRIGGER idled BEFORE INSERT ON task EXECUTE FUNCTION idled()";
+        CREATE TRIGGER idled BEFORE INSERT ON open_task EXECUTE FUNCTION idled()";
     rig.server.execute(idled).await;
     assert_eq!(refusal(rig.caller.try_send(message("Hi")).await, 503), "UNAVAILABLE");
 }

@@ -69,7 +69,7 @@ async fn admitted(rig: &Rig, replica: &Server) -> usize {
 }
 
 #[tokio::test]
-async fn replicas_share_a_window_and_keep_their_own_while_redis_is_lost() {
+async fn replicas_share_a_window_and_count_in_postgres_while_redis_is_lost() {
     let home = TempDir::new().unwrap();
     let redis = Redis::start(&home).await;
     let (rig, replica) = two_replicas(&home).await;
@@ -83,9 +83,9 @@ async fn replicas_share_a_window_and_keep_their_own_while_redis_is_lost() {
 
     drop(redis);
     assert_eq!(rig.caller.try_send(message("Hi")).await.status, 429, "what it admitted before still counts");
-    assert_eq!(admitted(&rig, &replica).await, 10);
+    assert_eq!(admitted(&rig, &replica).await, 5);
     wait_for_sharing([&rig.server, &replica], 0).await;
-    replica.logged("falls back to its own rate windows").await;
+    replica.logged("counts requests in Postgres").await;
     replica.anonymous().get("/ready").await.expect(200);
 
     let _redis = Redis::start(&home).await;
@@ -126,4 +126,26 @@ async fn the_shared_window_slides() {
     for expected in [200, 200, 429] {
         assert_eq!(rig.caller.try_send(message("Hi")).await.status, expected);
     }
+}
+
+#[tokio::test]
+async fn without_redis_replicas_together_admit_no_more_than_the_limit() {
+    let rig = Rig::echo().await;
+    rig.configure(json!({"rate_limit": 5, "max_tasks": 0})).await;
+    let replica = rig.server.replica().await;
+    assert_eq!(admitted(&rig, &replica).await, 5);
+
+    // Under this limit a replica takes up to four permits at once.
+    rig.configure(json!({"rate_limit": 400})).await;
+    let callers = [rig.caller.via(&replica.url), rig.caller.clone()];
+    let mut served = 0;
+    for _ in 0..22 {
+        let replies = join_all((0..20).map(|n| callers[n % 2].rpc("GetTask", json!({"id": "none"})))).await;
+        served += replies.iter().filter(|reply| reply.status == 200).count();
+    }
+    assert!((394..=400).contains(&served), "{served}");
+
+    rig.server.execute("UPDATE rate_permit SET until = until - interval '61 seconds'").await;
+    let is_served = async || (callers[0].try_send(message("Hi")).await.status == 200).then_some(());
+    eventually("the window has slid", is_served).await;
 }

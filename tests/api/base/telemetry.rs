@@ -23,7 +23,8 @@ async fn log_lines_are_json_with_ids_and_hold_no_text_or_secret() {
     let reply = shop.caller.try_send(message("a private question")).await;
     let task_id = text(&reply.body["result"]["task"]["id"]);
 
-    let answered: Value = shop.server.logged(reply.header("request-id")).await.parse().unwrap();
+    let answered: Value = shop.server.logged("/api/v1/a2a/agents/{slug}").await.parse().unwrap();
+    assert_eq!(answered["span"]["request_id"], reply.header("request-id"));
     assert_eq!(json!([answered["route"], answered["status"]]), json!(["/api/v1/a2a/agents/{slug}", 200]));
     for line in [answered, shop.server.logged("task failed").await.parse().unwrap()] {
         assert_eq!(
@@ -82,7 +83,12 @@ async fn a_collector_gets_the_spans_and_the_model_is_called_from_its_own() {
     let collector = Receiver::start().await;
     let mut shop = Shop::on(Server::start_with(&[("PORTICO_OTLP_ENDPOINT", &collector.url)]).await, Api::OpenAi).await;
     shop.model.next(calling("lookup"));
-    let task = shop.caller.with_header("traceparent", TRACEPARENT).send(message("a private question")).await;
+    let task = shop
+        .caller
+        .with_header("traceparent", TRACEPARENT)
+        .with_header("x-request-id", "partner-17")
+        .send(message("a private question"))
+        .await;
     shop.rig.server.stop(Signal::SIGTERM).await;
 
     let passed_on = &shop.model.last_call().headers["traceparent"];
@@ -90,8 +96,36 @@ async fn a_collector_gets_the_spans_and_the_model_is_called_from_its_own() {
     let exports = collector.requests();
     assert!(exports.iter().all(|export| export.path.ends_with("/v1/traces")));
     let spans: String = exports.into_iter().map(|export| export.body).collect();
-    for expected in ["portico", "POST /api/v1/a2a/agents/{slug}", "model step", "tool call", &text(&task["id"])] {
+    for expected in [
+        "portico",
+        "POST /api/v1/a2a/agents/{slug}",
+        "http.request.method",
+        "url.path",
+        "http.request.header.x-request-id",
+        "partner-17",
+        &format!("invoke_agent {}", shop.slug),
+        "gen_ai.agent.name",
+        "chat small",
+        "gen_ai.provider.name",
+        "gen_ai.usage.output_tokens",
+        "execute_tool lookup",
+        "gen_ai.tool.name",
+        &text(&task["id"]),
+    ] {
         assert!(spans.contains(expected), "no {expected}");
     }
     assert!(!spans.contains("a private") && !spans.contains(&shop.secret));
+}
+
+#[tokio::test]
+async fn a_calls_log_lines_name_its_agent_and_its_callers_request_id() {
+    let rig = Rig::llm().await;
+    rig.model.next(Script::refuses(400, "{}"));
+    let id = "order \"7\"";
+    let reply = rig.caller.with_header("x-request-id", id).try_send(message("Hi")).await;
+    for piece in ["task failed", "/api/v1/a2a/agents/{slug}\""] {
+        let line: Value = serde_json::from_str(&rig.server.logged(piece).await).unwrap();
+        let ids = json!([line["span"]["agent"], line["span"]["client_request_id"], line["span"]["request_id"]]);
+        assert_eq!(ids, json!([rig.slug, id, reply.header("request-id")]), "{line}");
+    }
 }

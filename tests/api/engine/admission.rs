@@ -150,7 +150,7 @@ impl Case {
     }
 
     fn add_claim(&mut self, digest: Uuid, content: Uuid, task_id: TaskId) {
-        self.stored.claims.push((digest, Some(StoredClaim { content, task_id })));
+        self.stored.claims.push((digest, StoredClaim { content, task_id }));
     }
 
     /// Decides the calls as one batch.
@@ -431,9 +431,8 @@ fn a_request_id_means_its_task_only_with_the_same_content() {
 }
 
 #[test]
-fn an_expired_claim_is_made_again() {
-    let mut case = Case::new();
-    case.stored.claims.push((digest("r1"), None));
+fn a_header_that_has_no_live_claim_makes_one() {
+    let case = Case::new();
     expect!(case.decide(call("Hi").with_header("r1")), NewTask(turn) if turn.header_claim == Some(digest("r1")));
 }
 

@@ -24,7 +24,7 @@ async fn block_checkpoints(shop: &Shop) -> PgConnection {
     let mark = "CREATE TABLE checkpoint_mark ();
         CREATE FUNCTION mark() RETURNS trigger LANGUAGE plpgsql
             AS 'BEGIN INSERT INTO checkpoint_mark DEFAULT VALUES; RETURN NULL; END';
-        CREATE TRIGGER mark AFTER UPDATE OF checkpoint ON task EXECUTE FUNCTION mark()";
+        CREATE TRIGGER mark AFTER UPDATE OF checkpoint ON open_task EXECUTE FUNCTION mark()";
     shop.server.execute(mark).await;
     block_writes(shop, "checkpoint_mark").await
 }
@@ -35,7 +35,7 @@ async fn crash_in_commit(shop: &mut Shop, block: PgConnection) {
     eventually("a commit is under way", async || shop.server.rows(WAITING).await.pop()).await;
     shop.rig.server.stop(Signal::SIGKILL).await;
     block.close().await.unwrap();
-    shop.server.execute("UPDATE task SET due_at = now() WHERE leased").await;
+    shop.server.execute("UPDATE open_task SET due_at = now() WHERE leased").await;
     shop.rig.server.restart().await;
 }
 
@@ -190,7 +190,7 @@ async fn a_replica_that_only_seemed_dead_does_not_make_the_call_as_well() {
     // The first replica stays alive, and has its session only after it has lost the lease.
     let sessions = shop.mcp.count("initialize");
     eventually("the other replica takes over", async || {
-        shop.server.execute("UPDATE task SET due_at = now() WHERE leased AND crashes = 0").await;
+        shop.server.execute("UPDATE open_task SET due_at = now() WHERE leased AND crashes = 0").await;
         (shop.mcp.count("initialize") > sessions).then_some(())
     })
     .await;

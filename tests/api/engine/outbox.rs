@@ -166,8 +166,7 @@ async fn retries_outlast_the_task() {
     rig.configure(json!({"task_ttl": "1s"})).await;
     let task = start_with_push(&rig.caller, json!({"url": receiver.url})).await;
     attempted(&rig).await;
-    eventually("the task is swept", async || rig.server.rows("SELECT id FROM task").await.is_empty().then_some(()))
-        .await;
+    eventually("the task ages out", async || rig.server.rows("SELECT FROM task WHERE NOT fetchable").await.pop()).await;
     receiver.answer(200, "");
     let delivered = async || {
         hurry(&rig.server).await;
@@ -222,7 +221,7 @@ async fn an_admin_lists_attempts_and_redelivers_with_the_same_id() {
 async fn a_payload_that_cannot_be_written_fails_its_own_attempts_and_blocks_no_other() {
     let (mut rig, receiver) = (Rig::echo().await, Receiver::start().await);
     let damaged = rig.caller.send(message("Hi")).await;
-    rig.server.execute("UPDATE task_event SET body = 'not JSON' WHERE is_artifact").await;
+    rig.server.execute("UPDATE turn SET artifacts = 'not JSON'").await;
     for id in 0..6 {
         add_push(&rig.caller, &damaged, json!({"id": id.to_string(), "url": receiver.url})).await;
     }

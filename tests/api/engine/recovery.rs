@@ -76,7 +76,7 @@ async fn a_task_is_given_up_without_its_log_being_loaded() {
     rig.server.stop(Signal::SIGKILL).await;
     // Loading this would be an internal error, each time.
     let spoil =
-        "UPDATE task_event SET body = 'unreadable' WHERE is_artifact; UPDATE task SET crashes = 2, due_at = now()";
+        "UPDATE task_event SET body = 'unreadable' WHERE is_artifact; UPDATE open_task SET crashes = 2, due_at = now()";
     rig.server.execute(spoil).await;
     rig.server.restart().await;
 
@@ -116,7 +116,7 @@ async fn a_long_run_that_has_outlasted_its_probation_survives_the_next_suspects_
     rig.model.always(halfway());
     let (first, _) = rig.start_halfway(message("One")).await;
     let (second, _) = rig.start_halfway(message("Two")).await;
-    rig.server.execute("UPDATE task SET crashes = 1").await;
+    rig.server.execute("UPDATE open_task SET crashes = 1").await;
     rig.server.crash_and_restart().await;
     let long_run = rig.model.call(2).await.dialogue();
     rig.model.call(3).await;
@@ -134,10 +134,10 @@ async fn a_row_that_stays_locked_costs_no_other_run_its_lease() {
     let (locked, _) = rig.start_halfway(message("One")).await;
     let (free, _) = rig.start_halfway(message("Two")).await;
     let mut holder = rig.server.connect().await;
-    let lock = format!("BEGIN; SELECT FROM task WHERE id = '{}' FOR UPDATE", locked["id"].as_str().unwrap());
+    let lock = format!("BEGIN; SELECT FROM open_task WHERE id = '{}' FOR UPDATE", locked["id"].as_str().unwrap());
     sqlx::raw_sql(sqlx::AssertSqlSafe(lock)).execute(&mut holder).await.unwrap();
 
-    let lease = format!("SELECT due_at FROM task WHERE id = '{}'", free["id"].as_str().unwrap());
+    let lease = format!("SELECT due_at FROM open_task WHERE id = '{}'", free["id"].as_str().unwrap());
     let first = rig.server.rows(&lease).await;
     eventually("the lease is renewed", async || (rig.server.rows(&lease).await != first).then_some(())).await;
 }
@@ -148,7 +148,7 @@ async fn a_shutdown_hands_a_run_over_and_that_is_not_a_crash() {
     let replica = rig.server.replica().await;
     let (events, task, _) = rig.stream_halfway().await;
     // One more crash would fail it.
-    rig.server.execute("UPDATE task SET crashes = 2").await;
+    rig.server.execute("UPDATE open_task SET crashes = 2").await;
     rig.model.next(Script::says(WHOLE));
     rig.server.stop(Signal::SIGTERM).await;
 
@@ -182,7 +182,7 @@ async fn a_frozen_replica_loses_its_task_and_writes_nothing_when_it_wakes() {
 
     // The heir has written nothing yet, so only the epoch tells the two runs apart.
     rig.model.next(Script::opens().waits().then("From the heir."));
-    replica.execute("UPDATE task SET due_at = now()").await;
+    replica.execute("UPDATE open_task SET due_at = now()").await;
     let (stale, heir) = (rig.model.call(0).await, rig.model.call(1).await);
     stale.release();
     rig.server.signal(Signal::SIGCONT);
@@ -199,7 +199,7 @@ async fn a_frozen_replica_loses_its_task_and_writes_nothing_when_it_wakes() {
 async fn a_live_run_keeps_renewing_its_lease() {
     let rig = Rig::llm().await;
     let (task, call) = rig.start_halfway(message("Hi")).await;
-    let lease = async || rig.server.rows("SELECT epoch, due_at FROM task").await.remove(0);
+    let lease = async || rig.server.rows("SELECT epoch, due_at FROM open_task").await.remove(0);
     let first = lease().await;
     let renewed = eventually("the lease changes", async || Some(lease().await).filter(|now| *now != first)).await;
     assert_eq!(renewed["epoch"], first["epoch"]);

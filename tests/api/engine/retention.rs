@@ -1,4 +1,4 @@
-//! Finished tasks age out. What was said and what it cost stay.
+//! Finished tasks age out for their callers. What was said and what it cost stay.
 
 use serde_json::json;
 
@@ -6,11 +6,11 @@ use crate::support::caller::{answer, message, message_in, streamed_answer};
 use crate::support::eventually;
 use crate::support::rig::{RUN_FEE, Rig, WHOLE};
 
-/// Ends the retention of every finished task, and waits until they are deleted.
+/// Ends the `task_ttl` of every finished task.
 pub async fn age_out(rig: &Rig) {
-    rig.server.execute("UPDATE task SET due_at = now() WHERE NOT open").await;
-    let gone = async || rig.server.rows("SELECT id FROM task WHERE NOT open").await.is_empty().then_some(());
-    eventually("the tasks are deleted", gone).await;
+    rig.server
+        .execute("UPDATE turn SET expires_at = now() WHERE expires_at < 'infinity'; DELETE FROM task_count")
+        .await;
 }
 
 #[tokio::test]
@@ -34,9 +34,9 @@ async fn a_task_ages_out_after_the_agents_ttl_which_starts_when_it_finishes() {
 async fn a_task_is_kept_for_half_an_hour_by_default() {
     let rig = Rig::echo().await;
     let task = rig.caller.send(message("Hi")).await;
-    rig.server.execute("UPDATE task SET due_at = due_at - interval '28 minutes'").await;
+    rig.server.execute("UPDATE turn SET expires_at = expires_at - interval '28 minutes'").await;
     assert_eq!(answer(&rig.caller.get(&task).await), "Hi");
-    rig.server.execute("UPDATE task SET due_at = due_at - interval '2 minutes'").await;
+    rig.server.execute("UPDATE turn SET expires_at = expires_at - interval '2 minutes'").await;
     assert_eq!(rig.caller.error("GetTask", json!({"id": task["id"]})).await["code"], -32001);
 }
 
@@ -46,7 +46,7 @@ async fn a_conversation_its_memory_and_its_usage_outlive_its_tasks() {
     rig.caller.send(message_in("c", "I am Ada.")).await;
     age_out(&rig).await;
 
-    assert!(rig.server.rows("SELECT seq FROM task_event").await.is_empty());
+    assert_eq!(rig.caller.result("ListTasks", json!({})).await["totalSize"], 0);
     assert_eq!(rig.turns().await[0]["request"], json!([{"text": "I am Ada."}]));
     assert_eq!(rig.tenant.owner.items("/usage").await[0]["cost_micros"], RUN_FEE);
     rig.caller.send(message_in("c", "Who am I?")).await;

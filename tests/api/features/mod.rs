@@ -9,4 +9,5 @@ mod keys;
 mod orgs;
 mod providers;
 mod signing;
+mod stats;
 mod usage;

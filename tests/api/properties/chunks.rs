@@ -65,7 +65,8 @@ fn merging_chunks_before_a_commit_does_not_change_the_answer() {
 #[test]
 fn a_subscriber_is_told_each_chunk_as_it_was_logged() {
     for_all((chunk(), any::<[bool; 2]>()), |(parts, [append, last])| {
-        let StreamResponse::ArtifactUpdate(update) = fold([]).announce(Event::answer(parts.clone(), append, last))
+        let Some(StreamResponse::ArtifactUpdate(update)) =
+            fold([]).announce(Event::answer(parts.clone(), append, last))
         else {
             panic!("not an artifact update");
         };

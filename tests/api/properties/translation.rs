@@ -95,7 +95,8 @@ fn a_task_and_its_updates_keep_their_state_and_parts_in_0_3() {
             let log = [Logged { seq: 1, event: chunk.clone() }, Logged { seq: 2, event: status.clone() }];
             let snapshot = Snapshot::empty(TaskId::from_uuid(Uuid::nil()), "context".into()).with(log);
             let task = json!(v03::task(&snapshot.task));
-            let [chunk, status] = [chunk, status].map(|event| json!(v03::stream_item(&snapshot.announce(event), last)));
+            let [chunk, status] =
+                [chunk, status].map(|event| json!(v03::stream_item(&snapshot.announce(event).unwrap(), last)));
 
             assert_eq!([&task["kind"], &chunk["kind"], &status["kind"]], ["task", "artifact-update", "status-update"]);
             assert_eq!([&task["status"]["state"], &status["status"]["state"]], [name; 2]);

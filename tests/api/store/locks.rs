@@ -144,7 +144,7 @@ async fn background_jobs_pass_over_a_locked_organization() {
 
     let mut blocker = lock_everything_of(&rig).await;
     let of_other = |query: &str| format!("{query} AND org_id = '{}'", other.id);
-    let lease = of_other("SELECT due_at FROM task WHERE leased");
+    let lease = of_other("SELECT due_at FROM open_task WHERE leased");
     let leased_until = rig.server.rows(&lease).await;
     rig.server.execute(&of_other("UPDATE balance_alert SET low = false WHERE true")).await;
     let found = async |query| rig.server.rows(&of_other(query)).await.pop();

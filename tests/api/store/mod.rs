@@ -1,6 +1,7 @@
-//! The batch writer, the organization's lock, and rotating the secret key.
+//! The batch writer, the organization's lock, migrations, and rotating the secret key.
 
 mod batches;
 mod key_rotation;
 mod locks;
+mod migrations;
 mod newer_rows;

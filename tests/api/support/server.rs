@@ -87,7 +87,7 @@ impl Server {
     /// `kill -9` and a restart. The dead process's leases are made to lapse, which saves waiting for them.
     pub async fn crash_and_restart(&mut self) {
         self.stop(Signal::SIGKILL).await;
-        self.execute("UPDATE task SET due_at = now() WHERE leased").await;
+        self.execute("UPDATE open_task SET due_at = now() WHERE leased").await;
         self.restart().await;
     }
 

@@ -47,7 +47,7 @@ def offer_the_rest(backend):
 
 def kill_and_restart(portico):
     with portico.server.killed():
-        lapse = "UPDATE task SET due_at = now() WHERE leased"
+        lapse = "UPDATE open_task SET due_at = now() WHERE leased"
         subprocess.run(["psql", "--no-psqlrc", "--quiet", "--command", lapse, portico.database_url], check=True)
 
 

@@ -377,7 +377,7 @@ def test_a_pause_as_release_0_1_0_stored_it_can_be_answered(front, backend, port
     task_id = wire.send()["id"]
     place = {"task_id": TASK_ID, "context_id": CONTEXT_ID, "over": False, "request": None}
     place |= {"pause_digest": task_id, "earlier_artifacts": [task_id, task_id]}
-    store = "UPDATE task SET checkpoint = :'place' WHERE id = :'id'"
+    store = "UPDATE open_task SET checkpoint = :'place' WHERE id = :'id'"
     execute(portico.database_url, store, place=json.dumps(place), id=task_id)
 
     assert answer(wire.send("Q3", taskId=task_id)) == "Done."

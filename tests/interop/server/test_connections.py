@@ -86,7 +86,7 @@ def test_behind_pgbouncer_in_session_mode_the_timeouts_hold(directory, database_
                 current_setting('idle_in_transaction_session_timeout'), current_setting('enable_seqscan'));
             RETURN NULL;
         END $$;
-        CREATE TRIGGER note AFTER INSERT ON task FOR EACH ROW EXECUTE FUNCTION note();
+        CREATE TRIGGER note AFTER INSERT ON open_task FOR EACH ROW EXECUTE FUNCTION note();
         CREATE TRIGGER note AFTER INSERT ON agent FOR EACH ROW EXECUTE FUNCTION note();"""
     with pgbouncer(directory, database_url, "session") as pooled, running_replica(environment(pooled)) as portico:
         execute(database_url, note_settings)
@@ -170,7 +170,7 @@ def test_postgres_over_tls_with_a_private_ca(directory, http):
                 agent = Organization.sign_up(portico.url).expose("Echo", ECHO)
                 assert answer(via(http, portico, agent).send("Hi")) == "Hi"
                 ours = "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)"
-                assert rows(postgres.url, f"{ours} WHERE application_name = 'portico'") == [{"ssl": True}]
+                assert rows(postgres.url, f"{ours} WHERE application_name = 'portico/2'") == [{"ssl": True}]
 
 
 def test_https_with_a_private_ca_as_the_chart_gives_it(directory, database_url, http):

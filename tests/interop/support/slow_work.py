@@ -71,4 +71,4 @@ def via(http, replica, agent):
 
 def crashes(replica):
     """Each task's count, oldest task first."""
-    return [task["crashes"] for task in rows(replica.database_url, "SELECT crashes FROM task ORDER BY queue_position")]
+    return [task["crashes"] for task in rows(replica.database_url, "SELECT crashes FROM task ORDER BY id")]

@@ -1,4 +1,5 @@
 # A migration that fails stops the upgrade before any pod is replaced.
+# Upgrading from 0.1.0, it fails while an old pod is connected: scale the Deployment to 0 first (see values.yaml).
 apiVersion: batch/v1
 kind: Job
 metadata:

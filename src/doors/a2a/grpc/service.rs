@@ -23,7 +23,7 @@ use crate::base::http::credential_in;
 use crate::base::json::{self, RawJson};
 use crate::base::limits::allowance;
 use crate::base::memory::{REPLY_PIECE_BYTES, Scope};
-use crate::base::telemetry::request_trace::RequestTrace;
+use crate::base::telemetry::request_trace::{self, RequestTrace};
 use crate::doors::a2a::headers::Headers;
 use crate::doors::a2a::operations::{OperationResult, Operations};
 use crate::features::access::gate::credentials_required;
@@ -65,7 +65,8 @@ async fn serve(app: Data<App>, request: Request<Body>) -> Response<Body> {
     else {
         return Status::unimplemented("There is no such method.").into_http();
     };
-    let trace = RequestTrace::begin(|name| head.headers.get(name)?.to_str().ok());
+    let trace = RequestTrace::begin(head.uri.path(), |name| head.headers.get(name).map(HeaderValue::as_bytes));
+    let request_id = HeaderValue::try_from(trace.id.to_string());
     let scope = Scope::of_request(&app.memory);
     let headers = Headers::read(|name| head.headers.get_all(name).into_iter().map(HeaderValue::as_bytes));
     let operations = Operations::new(&app, headers);
@@ -77,6 +78,9 @@ async fn serve(app: Data<App>, request: Request<Body>) -> Response<Body> {
         Ok(messages) => reply(messages, scope, &operations.headers),
         Err(error) => Status::from(error).into_http(),
     };
+    if let Ok(request_id) = request_id {
+        response.headers_mut().insert(request_trace::ID_HEADER, request_id);
+    }
     for (name, value) in limit_headers {
         response.headers_mut().insert(name, value.into());
     }

@@ -76,7 +76,9 @@ pub(crate) struct TokenGate {
 impl TokenGate {
     pub(crate) fn new(db: Db, health: Health, outbound: Outbound) -> Self {
         let configs = Cache::builder().max_capacity(MAX_CACHED).time_to_live(CACHE_CONFIG_FOR).build();
-        Self { db, health, jwks: Jwks::new(outbound), configs, stored_callers: Cache::new(MAX_CACHED) }
+        // Not for ever, so that a user who has been erased and comes back gets a name again.
+        let stored_callers = Cache::builder().max_capacity(MAX_CACHED).time_to_live(Duration::from_secs(60)).build();
+        Self { db, health, jwks: Jwks::new(outbound), configs, stored_callers }
     }
 
     /// Cached settings may accept a token, since admission checks their version again. A refusal is always decided

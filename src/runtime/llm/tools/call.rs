@@ -89,18 +89,16 @@ impl Call {
     }
 
     pub(crate) fn announce(&self, turn: &Turn, output: &Output) {
-        if self.is_shown(turn) {
-            output.progress(steps::call(&self.id, &self.name, self.arguments.to_map().into()));
+        if !self.target.is_builtin() {
+            let step = steps::call(&self.id, &self.name, self.arguments.to_map().into());
+            output.tool_step(step, turn.shows_tool_calls());
         }
     }
 
     pub(super) fn announce_result(&self, result: &ToolResult, turn: &Turn, output: &Output) {
-        if self.is_shown(turn) {
-            output.progress(steps::response(&self.id, &self.name, result.failed, &result.text));
+        if !self.target.is_builtin() {
+            let step = steps::response(&self.id, &self.name, result.failed, &result.text);
+            output.tool_step(step, turn.shows_tool_calls());
         }
-    }
-
-    fn is_shown(&self, turn: &Turn) -> bool {
-        turn.shows_tool_calls() && !self.target.is_builtin()
     }
 }

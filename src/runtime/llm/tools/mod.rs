@@ -115,7 +115,7 @@ async fn start(progress: &mut Progress, fan_out: FanOut, host: &Host<'_>) -> Res
         };
     }
     host.output.meter(fees);
-    host.output.checkpoint(progress).await;
+    progress.save(host.output).await;
     Ok(())
 }
 
@@ -158,7 +158,7 @@ async fn run_ready(toolbox: &Toolbox, progress: &mut Progress, turn: &Turn, host
                 call.announce_result(result, turn, host.output);
             }
         }
-        host.output.checkpoint(progress).await;
+        progress.save(host.output).await;
     }
 }
 

@@ -36,7 +36,7 @@ pub(crate) async fn next(progress: &mut Progress, turn: &Turn, db: &Db) -> Resul
             pause::waiting_for_owner()
         }
     };
-    Ok(Some(Pause { message, checkpoint: json::text(progress), approvals }))
+    Ok(Some(Pause { message, checkpoint: json::text(progress), transcript_entry: progress.take_entry(), approvals }))
 }
 
 fn ask_about(call: &mut Call, turn: &Turn) -> Option<Message> {

@@ -195,10 +195,11 @@ impl<'a> Relay<'a> {
                 self.checkpoint.earlier_answer = None;
                 self.output.queue_checkpoint(&self.checkpoint);
             }
-            Effect::Tools(_) if !self.turn.shows_tool_calls() => {}
-            Effect::Note(parts) | Effect::Tools(parts) => {
-                self.output.progress(Message::new(Role::Agent, self.scrubber.parts(parts)));
+            Effect::Tools(parts) => {
+                let step = Message::new(Role::Agent, self.scrubber.tool_parts(parts));
+                self.output.tool_step(step, self.turn.shows_tool_calls());
             }
+            Effect::Note(parts) => self.output.progress(Message::new(Role::Agent, self.scrubber.parts(parts))),
             Effect::Tokens(Tokens { input, output }) => {
                 self.output.meter(Usage { input_tokens: input, output_tokens: output, ..Usage::default() });
             }

@@ -107,7 +107,12 @@ impl Relay<'_> {
         self.checkpoint.earlier_answer = answer;
         self.checkpoint.earlier_artifacts.extend(artifacts);
         self.checkpoint.earlier_tokens = tokens;
-        Ending::InputRequired(Box::new(Pause { message, checkpoint: json::text(&self.checkpoint), approvals }))
+        Ending::InputRequired(Box::new(Pause {
+            message,
+            checkpoint: json::text(&self.checkpoint),
+            transcript_entry: None,
+            approvals,
+        }))
     }
 
     fn calls_to_confirm(&self) -> Vec<ApprovalRequest> {

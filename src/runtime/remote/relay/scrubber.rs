@@ -74,7 +74,16 @@ impl Scrubber {
 
     /// `None` for a tool call that is not to be shown.
     fn part(&self, part: Part, scrub_text: impl FnOnce(&str) -> String) -> Option<Part> {
-        let part = steps::in_our_spelling(part, self.shows_tool_calls)?;
+        Some(self.masked(steps::in_our_spelling(part, self.shows_tool_calls)?, scrub_text))
+    }
+
+    /// Keeps the tool calls, whether the caller is shown them or not.
+    pub(super) fn tool_parts(&self, parts: Vec<Part>) -> Vec<Part> {
+        let ours = parts.into_iter().filter_map(|part| steps::in_our_spelling(part, true));
+        ours.map(|part| self.masked(part, |text| self.text(text))).collect()
+    }
+
+    fn masked(&self, part: Part, scrub_text: impl FnOnce(&str) -> String) -> Part {
         let content = match part.content {
             PartContent::Text(text) => PartContent::Text(scrub_text(&text)),
             PartContent::Url(url) => PartContent::Url(self.file_url(&url)),
@@ -82,7 +91,7 @@ impl Scrubber {
             raw @ PartContent::Raw(_) => raw,
         };
         let metadata = part.metadata.and_then(|metadata| self.redactor().json(&metadata).as_object());
-        Some(Part { content, metadata, filename: part.filename.map(|name| self.text(&name)), ..part })
+        Part { content, metadata, filename: part.filename.map(|name| self.text(&name)), ..part }
     }
 }
 

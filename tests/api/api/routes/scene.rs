@@ -114,7 +114,7 @@ impl Scene<'_> {
         match name {
             "org" => tenant.id.clone(),
             "slug" => self.granted_agent().await,
-            "key" => tenant.key(&self.get("slug").await).await.id,
+            "key" | "caller" => tenant.key(&self.get("slug").await).await.id,
             "user" => user_id(server, &tenant.member(server, "member").await).await,
             "login" => self.spare_login().await,
             "provider" => {

@@ -174,6 +174,8 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("list_tasks", TALK, ""),
     ("get_task", TALK, ""),
     ("cancel_task", GOVERN_TALK, ""),
+    ("get_stats", READ_MONEY, ""),
+    ("erase_caller", GOVERN_TALK, ""),
 
     ("get_org_channel", READ, ""),
     ("set_org_channel", CHANGE_TRUST, r#"{"enabled": false, "config": {"task_ttl": "1h"}}"#),

@@ -107,7 +107,7 @@ async fn finished_tasks_are_kept_for_the_channels_ttl_and_not_the_agents() {
     let enterprise = Enterprise::echo().await;
     let alice = enterprise.user("alice");
     let kept = alice.send(message("Hi")).await;
-    let hours = "SELECT round(extract(epoch FROM due_at - status_at) / 3600)::int AS hours FROM task";
+    let hours = "SELECT round(extract(epoch FROM expires_at - status_at) / 3600)::int AS hours FROM turn";
     assert_eq!(enterprise.rig.server.rows(hours).await, [json!({"hours": 72})]);
     enterprise.save(json!({"task_ttl": "1s"})).await;
     let brief = json!({"id": alice.start(message("Hi")).await["id"]});

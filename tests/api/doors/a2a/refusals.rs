@@ -58,7 +58,7 @@ async fn no_agent_a2a_off_and_no_grant_cannot_be_told_apart() {
 async fn a_call_that_cannot_be_stored_is_500_and_free_and_does_not_fail_its_neighbours() {
     let rig = Rig::echo().await;
     rig.configure(json!({"max_tasks": 0})).await;
-    rig.server.execute("ALTER TABLE task ADD CONSTRAINT planted_fault CHECK (context_id <> '10')").await;
+    rig.server.execute("ALTER TABLE open_task ADD CONSTRAINT planted_fault CHECK (context_id <> '10')").await;
     let mut replies = join_all((0..20).map(|n| rig.caller.try_send(message_in(&n.to_string(), "Hi")))).await;
 
     let failed = replies.remove(10);

@@ -12,7 +12,7 @@ async fn a_checkpoint_with_unknown_fields_is_resumed() {
     let shop = Shop::gated().await;
     let (task, request) = shop.pause().await;
     for path in ["{newer}", "{calls,0,newer}", "{calls,0,target,mcp,newer}", "{transcript,0,newer}"] {
-        let add_field = format!("UPDATE task SET checkpoint = jsonb_set(checkpoint::jsonb, '{path}', '1')::text");
+        let add_field = format!("UPDATE open_task SET checkpoint = jsonb_set(checkpoint::jsonb, '{path}', '1')::text");
         shop.server.execute(&add_field).await;
     }
     shop.approve(&request).await;

@@ -10,7 +10,8 @@ use crate::support::rig::{RUN_FEE, Rig};
 
 /// Cancels once the stored meter has at least this much output.
 async fn cancel_at(rig: &Rig, task: &Value, output_tokens: i64) -> Value {
-    let metered = format!("SELECT id FROM task WHERE (meter #>> '{{current,output_tokens}}')::int >= {output_tokens}");
+    let metered =
+        format!("SELECT id FROM open_task WHERE (meter #>> '{{current,output_tokens}}')::int >= {output_tokens}");
     eventually("usage is stored", async || rig.server.rows(&metered).await.pop()).await;
     rig.caller.cancel(task).await
 }

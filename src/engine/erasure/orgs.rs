@@ -2,22 +2,21 @@
 //!
 //! What its accounts need stays: its name, ledger and usage, and the ids and slugs that they refer to.
 
-use std::time::Duration;
-
 use sea_orm::ConnectionTrait;
 
-use super::retention;
+use super::content::{self, BATCH};
 use crate::base::error::Result;
-use crate::base::jobs::BackgroundJobs;
-use crate::model::ids::OrgId;
-use crate::store::{Db, json_rows, sql};
-
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+use crate::model::ids::{OrgId, TaskId};
+use crate::store::transaction::Transaction;
+use crate::store::{Db, json_rows, org_lock, sql};
 
 /// Each table, what selects the organization's rows, and how many to delete at once. Rows that others refer to come
 /// later, and take those of `ON DELETE CASCADE` with them.
-const TABLES: [(&str, &str, u64); 10] = [
+const TABLES: [(&str, &str, u64); 13] = [
     ("approval", "org_id = $1", 1000),
+    ("run_total", "org_id = $1", 1000),
+    ("refusal_count", "org_id = $1", 1000),
+    ("run_tally", "org_id = $1", 1000),
     ("conversation", "org_id = $1", 200),
     ("document", "base_id IN (SELECT id FROM knowledge_base WHERE org_id = $1)", 1),
     ("knowledge_base", "org_id = $1", 1),
@@ -36,22 +35,20 @@ const BLANK_NAMES: &str = r#"
         sealed_secrets = NULL
     WHERE org_id = $1"#;
 
-pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
+pub(super) async fn erase_deleted(db: Db) -> Result<()> {
     // A remote agent is first told of the tasks that were cut short, and that needs its address, which is erased here.
     const DELETED: &str = "
         SELECT to_json(id)::text FROM org o WHERE deleted_at IS NOT NULL AND erased_at IS NULL
             AND NOT EXISTS (SELECT FROM abandoned_task t JOIN agent a ON a.id = t.agent_id WHERE a.org_id = o.id)";
-    jobs.every("erase_deleted_orgs", LOOK_EVERY, db, async |db: Db| {
-        for org_id in json_rows(&db, sql(DELETED, [])).await? {
-            erase(&db, org_id).await.ok();
-        }
-        Ok(())
-    });
+    for org_id in json_rows(&db, sql(DELETED, [])).await? {
+        erase(&db, org_id).await.ok();
+    }
+    Ok(())
 }
 
 /// Every step can be repeated, after a crash or by another replica at the same time.
 async fn erase(db: &Db, org_id: OrgId) -> Result<()> {
-    retention::forget_org(db, org_id).await?;
+    delete_tasks(db, org_id).await?;
     db.execute_raw(sql(BLANK_NAMES, [org_id.into()])).await?;
     for (table, its_rows, batch) in TABLES {
         // DELETE has no LIMIT, and these tables share no key. An array of `ctid`s goes straight to the rows.
@@ -63,4 +60,24 @@ async fn erase(db: &Db, org_id: OrgId) -> Result<()> {
     db.execute_raw(sql("UPDATE org SET erased_at = now() WHERE id = $1", [org_id.into()])).await?;
     tracing::info!(%org_id, "erased a deleted organization");
     Ok(())
+}
+
+/// None is open, since deleting the organization cancelled them.
+async fn delete_tasks(db: &Db, org_id: OrgId) -> Result<()> {
+    // `turn` has no index by organization. With the agents as an array, it is read by `turn_by_agent`.
+    let batch = format!(
+        "SELECT to_json(task_id)::text FROM turn
+        WHERE closes AND agent_id = ANY(ARRAY(SELECT id FROM agent WHERE org_id = $1)) LIMIT {}",
+        BATCH * 10,
+    );
+    loop {
+        let txn = Transaction::begin(db).await?;
+        org_lock::lock(&txn, [org_id]).await?;
+        let task_ids: Vec<TaskId> = json_rows(&txn, sql(&batch, [org_id.into()])).await?;
+        if task_ids.is_empty() {
+            return Ok(());
+        }
+        content::delete(&txn, org_id, task_ids).await?;
+        txn.commit().await?;
+    }
 }

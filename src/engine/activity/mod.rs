@@ -1,0 +1,145 @@
+//! An organization's record of its tasks, as its members see it, whoever the caller was. It outlasts `task_ttl`.
+
+pub(crate) mod search;
+
+use chrono::{DateTime, Utc};
+use sea_orm::ConnectionTrait;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::base::error::{Error, Result};
+use crate::features::conversations::privacy::{Viewer, readable_sql};
+use crate::model::enums::Source;
+use crate::model::ids::{CallerId, ConversationId, TaskId};
+use crate::model::state::State;
+use crate::store::entity::caller;
+use crate::store::{json_rows, sql};
+
+const MAX_CHILDREN: usize = 1000;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct TaskSummary {
+    #[schema(value_type = Uuid)]
+    pub(crate) id: TaskId,
+    /// A slug.
+    pub(crate) agent: String,
+    #[schema(value_type = Uuid)]
+    conversation_id: ConversationId,
+    /// What the caller knows the conversation by.
+    context_id: String,
+    /// Its conversation's.
+    title: String,
+    source: Source,
+    #[schema(value_type = Uuid)]
+    pub(crate) caller: CallerId,
+    #[serde(flatten)]
+    caller_details: caller::Details,
+    pub(crate) state: State,
+    /// Why it ended as it did: its `portico/reason`.
+    reason: Option<String>,
+    /// The task that delegated this one.
+    #[schema(value_type = Option<Uuid>)]
+    parent_id: Option<TaskId>,
+    created_at: DateTime<Utc>,
+    updated_at: DateTime<Utc>,
+    /// Of the turns that have ended, without the pauses between them. Null until one has.
+    duration_ms: Option<i64>,
+    /// Of the turns that have ended. A sub-agent's task has its own.
+    cost_micros: i64,
+    held_micros: i64,
+    /// Whether what was said in it has been erased.
+    erased: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct TurnUsage {
+    turn: i32,
+    model: Option<String>,
+    input_tokens: i64,
+    output_tokens: i64,
+    tool_calls: i64,
+    estimated: bool,
+    cost_micros: i64,
+    created_at: DateTime<Utc>,
+}
+
+/// The request that opened a turn, and the turn's times.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct TurnRequest {
+    turn: i32,
+    state: State,
+    message_id: Option<String>,
+    /// Portico's `Request-Id`. A sub-agent's turn has none.
+    request_id: Option<Uuid>,
+    /// The caller's `X-Request-Id`.
+    client_request_id: Option<String>,
+    accepted_at: DateTime<Utc>,
+    /// Later than that if it waited for an earlier task of its context.
+    started_at: Option<DateTime<Utc>>,
+    first_text_at: Option<DateTime<Utc>>,
+    ended_at: Option<DateTime<Utc>>,
+    /// How often a replica was lost while it ran the turn.
+    crashes: i32,
+}
+
+pub(crate) async fn find(db: &impl ConnectionTrait, viewer: Viewer, id: TaskId) -> Result<TaskSummary> {
+    let values = [viewer.org_id.into(), viewer.only_author.into(), id.into()];
+    let found = json_rows(db, sql(&select_summaries("ARRAY[$3]"), values)).await?.pop();
+    found.ok_or_else(|| Error::not_found("task"))
+}
+
+/// The tasks that it delegated, most recently changed first.
+pub(crate) async fn children(
+    db: &impl ConnectionTrait,
+    viewer: Viewer,
+    task: &TaskSummary,
+) -> Result<Vec<TaskSummary>> {
+    let ids = format!("ARRAY(SELECT id FROM task WHERE parent_id = $3 ORDER BY id LIMIT {MAX_CHILDREN})");
+    json_rows(db, sql(&select_summaries(&ids), [viewer.org_id.into(), viewer.only_author.into(), task.id.into()])).await
+}
+
+/// What each of the task's ended turns was charged for.
+pub(crate) async fn usage_by_turn(db: &impl ConnectionTrait, task: &TaskSummary) -> Result<Vec<TurnUsage>> {
+    const USAGE: &str = "SELECT to_json(usage)::text FROM usage WHERE task_id = $1 ORDER BY turn";
+    json_rows(db, sql(USAGE, [task.id.into()])).await
+}
+
+pub(crate) async fn requests(db: &impl ConnectionTrait, task: &TaskSummary) -> Result<Vec<TurnRequest>> {
+    const COLUMNS: &str =
+        "turn, state, message_id::json, request_id, client_request_id, accepted_at, started_at, first_text_at, crashes";
+    let requests = format!(
+        "SELECT to_json(request)::text FROM (
+            SELECT {COLUMNS}, ended_at FROM turn WHERE task_id = $1
+            UNION ALL SELECT {COLUMNS}, NULL FROM open_task WHERE id = $1 AND opening IS NOT NULL
+        ) request ORDER BY turn"
+    );
+    json_rows(db, sql(&requests, [task.id.into()])).await
+}
+
+/// Of the tasks in the array `ids`, those that a viewer may read. `$1` is its `org_id`, and `$2` its `only_author`.
+///
+/// Each `OFFSET 0` keeps its subquery a lookup by key, whatever the planner guesses of the array's length.
+fn select_summaries(ids: &str) -> String {
+    let readable = readable_sql("source", "$2");
+    format!(
+        "SELECT json_build_object(
+            'id', t.id, 'agent', (SELECT slug FROM agent WHERE id = t.agent_id), 'conversation_id', t.conversation_id,
+            'context_id', t.context_id, 'source', t.source,
+            'title', (SELECT title FROM conversation WHERE (org_id, id) = ($1, t.conversation_id)),
+            'caller', c.id, 'caller_kind', c.kind, 'caller_name', c.name, 'issuer', c.issuer, 'user', c.subject,
+            'actor', c.actor, 'state', t.state, 'reason', t.reason, 'parent_id', t.parent_id, 'erased', t.erased,
+            'created_at', coalesce(turns.accepted_at, (SELECT accepted_at FROM open_task WHERE id = t.id)),
+            'updated_at', t.status_at, 'duration_ms', (extract(epoch FROM turns.duration) * 1000)::bigint,
+            'held_micros', t.held_micros,
+            'cost_micros', (SELECT coalesce(sum(cost_micros), 0) FROM usage WHERE task_id = t.id)
+        )::text
+        FROM (SELECT * FROM task WHERE id = ANY({ids}) OFFSET 0) t,
+        LATERAL (SELECT * FROM caller WHERE (org_id, id) = ($1, t.caller_id) OFFSET 0) c,
+        LATERAL (
+            SELECT min(accepted_at) AS accepted_at, sum(ended_at - accepted_at) AS duration FROM turn WHERE task_id = t.id
+        ) turns
+        WHERE t.org_id = $1 AND {readable}
+        ORDER BY t.status_at DESC, t.id DESC"
+    )
+}

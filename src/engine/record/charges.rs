@@ -1,0 +1,85 @@
+//! Writes what each run has used: its usage row, its ledger entry, the day's totals and the tally for statistics.
+
+use sea_orm::ActiveEnum;
+
+use crate::features::stats::tally::{self, Outcome};
+use crate::model::enums::Source;
+use crate::model::failure::Reason;
+use crate::model::ids::{AgentId, CallerId, OrgId, TaskId};
+use crate::model::tariff::{Tariff, Usage};
+use crate::store::compound::Compound;
+
+/// A turn that ended while it waited for its context used nothing, and has none.
+pub(crate) struct Charge {
+    pub(super) task_id: TaskId,
+    pub(super) turn: i32,
+    pub(super) org_id: OrgId,
+    pub(super) agent_id: AgentId,
+    pub(super) root_agent_id: AgentId,
+    pub(super) caller_id: CallerId,
+    pub(super) source: Source,
+    pub(super) model: Option<String>,
+    pub(super) usage: Usage,
+    pub(super) tariff: Tariff,
+    pub(super) cost_micros: i64,
+    pub(super) outcome: Outcome,
+}
+
+pub(crate) fn append(statement: &mut Compound, charges: &[Charge]) {
+    const USAGE: &str = "
+        INSERT INTO usage (
+            task_id, turn, org_id, agent_id, root_agent_id, caller_id, source, model, input_tokens, output_tokens, tool_calls,
+            estimated, run_micros, tool_call_micros, input_micros_per_mtok, output_micros_per_mtok, cost_micros,
+            failed, reason, duration_ms, first_text_ms
+        )
+        SELECT * FROM charges";
+    const LEDGER: &str = "
+        INSERT INTO ledger_entry (org_id, kind, amount_micros, task_id, turn)
+        SELECT org_id, 'charge', -cost_micros, task_id, turn FROM charges WHERE cost_micros > 0";
+    const DAY_TOTALS: &str = "
+        INSERT INTO usage_day AS d
+        SELECT org_id, utc_day(now()), agent_id, root_agent_id, caller_id, source, model, count(*),
+            count(*) FILTER (WHERE estimated), total(input_tokens), total(output_tokens), total(tool_calls), total(cost_micros)
+        FROM charges GROUP BY org_id, agent_id, root_agent_id, caller_id, source, model
+        ON CONFLICT (org_id, day, agent_id, root_agent_id, caller_id, source, model) DO UPDATE SET
+            runs = d.runs + excluded.runs, estimated_runs = d.estimated_runs + excluded.estimated_runs,
+            input_tokens = d.input_tokens + excluded.input_tokens, output_tokens = d.output_tokens + excluded.output_tokens,
+            tool_calls = d.tool_calls + excluded.tool_calls, cost_micros = d.cost_micros + excluded.cost_micros";
+    if charges.is_empty() {
+        return;
+    }
+    statement
+        .table("charges", charges)
+        .column("task_id", |charge| charge.task_id)
+        .column("turn", |charge| charge.turn)
+        .column("org_id", |charge| charge.org_id)
+        .column("agent_id", |charge| charge.agent_id)
+        .column("root_agent_id", |charge| charge.root_agent_id)
+        .column("caller_id", |charge| charge.caller_id)
+        .column("source", |charge| charge.source.to_value())
+        .column("model", |charge| charge.model.as_deref())
+        .column("input_tokens", |charge| charge.usage.input_tokens)
+        .column("output_tokens", |charge| charge.usage.output_tokens)
+        .column("tool_calls", |charge| charge.usage.tool_calls)
+        .column("estimated", |charge| charge.usage.estimated)
+        .column("run_micros", |charge| charge.tariff.run_micros)
+        .column("tool_call_micros", |charge| charge.tariff.tool_call_micros)
+        .column("input_micros_per_mtok", |charge| charge.tariff.input_micros_per_mtok)
+        .column("output_micros_per_mtok", |charge| charge.tariff.output_micros_per_mtok)
+        .column("cost_micros", |charge| charge.cost_micros)
+        .column("failed", |charge| charge.outcome.failed)
+        .column("reason", |charge| charge.outcome.reason.as_ref().map(Reason::name))
+        .column("duration_ms", |charge| charge.outcome.duration_ms)
+        .column("first_text_ms", |charge| charge.outcome.first_text_ms)
+        .end();
+    statement.step("usage_rows", USAGE);
+    statement.step("entries", LEDGER);
+    statement.step("day_totals", DAY_TOTALS);
+    let subject = |charge: &Charge| tally::Subject {
+        org_id: charge.org_id,
+        agent_id: charge.agent_id,
+        caller_id: charge.caller_id,
+        source: charge.source,
+    };
+    tally::append(statement, charges.iter().map(|charge| (subject(charge), &charge.outcome)));
+}
