@@ -9,7 +9,7 @@ const HARMLESS = new RegExp(
   [
     '^(Copy .*|Show more|Export|Print|List tools|Search|Question|Show or hide)$',
     '^(curl|Python|JavaScript|Google ADK|Strands|CrewAI|LiteLLM|Agent Framework)$',
-    '^(Period|From \\(UTC\\)|To \\(UTC\\)|All sources|A2A|Chat|Agent|State|Status|Kind|Month)$',
+    '^(Period|From \\(UTC\\)|To \\(UTC\\)|All sources|A2A|Chat|Agent|Caller|State|Reason|Status|Kind|Month)$',
     '^Leave organization$',
   ].join('|'),
 );

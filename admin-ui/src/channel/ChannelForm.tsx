@@ -30,7 +30,11 @@ function Rules({ platform }: { platform?: boolean }) {
           />
         )}
         <TextField name="config.default_audience" label="Default audience" description="For issuers that name none." />
-        <TextField name="config.task_ttl" label="Keep finished tasks" description="Such as 30m or 72h." />
+        <TextField
+          name="config.task_ttl"
+          label="Callers can fetch a task for"
+          description="After it ends, such as 30m or 72h. It stays in Activity."
+        />
       </Columns>
       <Columns min={240}>
         <SwitchField

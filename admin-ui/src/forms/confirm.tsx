@@ -7,7 +7,8 @@ interface Confirmation {
   /** The verb, on both the control and the dialog's button. */
   label: string;
   title: string;
-  consequence: string;
+  /** One paragraph, or several. */
+  consequence: string | string[];
   run: () => Promise<unknown>;
 }
 
@@ -21,7 +22,9 @@ export function useConfirmed() {
       open(
         title,
         <Form initial={{}} submit={run} label={label} look="danger">
-          <Text>{consequence}</Text>
+          {[consequence].flat().map((paragraph) => (
+            <Text key={paragraph}>{paragraph}</Text>
+          ))}
         </Form>,
       ),
   });

@@ -1,4 +1,4 @@
-import { Stack, VisuallyHidden } from '@mantine/core';
+import { Stack, Text, VisuallyHidden } from '@mantine/core';
 import { Bot } from 'lucide-react';
 import type { ReactNode } from 'react';
 import classes from './messages.module.css';
@@ -11,6 +11,12 @@ export function Said({ by, children }: { by: string; children: ReactNode }) {
     </div>
   );
 }
+
+export const ErasedTurn = () => (
+  <Text c="dimmed" fs="italic">
+    What was said in this turn has been erased.
+  </Text>
+);
 
 export function Answer({ children }: { children: ReactNode }) {
   return (

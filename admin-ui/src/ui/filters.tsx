@@ -2,7 +2,7 @@ import { NativeSelect, SegmentedControl } from '@mantine/core';
 import { choices, keyOf } from '../lib/text';
 import { SOURCE_NAMES } from './badges';
 
-interface FilterProps {
+export interface FilterProps {
   value: string | undefined;
   onChange: (value: string) => void;
 }
@@ -11,10 +11,13 @@ interface SelectProps extends FilterProps {
   label: string;
   all: string;
   options: { value: string; label: string }[];
+  /** What to call a value from the address that no option has. Without it, the value itself. */
+  unlisted?: string;
 }
 
-export function SelectFilter({ label, all, options, value = '', onChange }: SelectProps) {
+export function SelectFilter({ label, all, options, unlisted, value = '', onChange }: SelectProps) {
   const data = [{ value: '', label: all }, ...options];
+  if (!data.some((option) => option.value === value)) data.push({ value, label: unlisted ?? value });
   return (
     <NativeSelect
       aria-label={label}

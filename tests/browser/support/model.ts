@@ -6,6 +6,7 @@ export interface ModelRequest {
   model?: string;
   temperature?: number;
   reasoning_effort?: string;
+  tools?: { function?: { name: string } }[];
   messages?: { role: string; content: string | { text?: string }[] | null }[];
 }
 
@@ -24,7 +25,9 @@ const EXACT = `{"order": 9007199254740993123, "account": 12345678901234567890123
   "rate": 0.1000000000000000000001, "to": "bob\u202e\u200b\u{e0041}é"}`;
 
 /** A word in the user's message, and the tool call that it brings about. */
-const CALLS: [RegExp, string, object | string][] = [
+type Call = [word: RegExp, tool: string, input: object | string];
+
+const CALLS: Call[] = [
   [/exactly/i, 'refund', EXACT],
   [/refund/i, 'refund', { order: '1042', cents: 4900 }],
   [/stock/i, 'stock', { item: 'tea' }],
@@ -105,10 +108,13 @@ export class Model {
     response.end(route === 'chat/completions' ? 'data: [DONE]\n\n' : undefined);
   }
 
-  private async *answer({ model, messages }: ModelRequest, stream: (typeof STREAMS)[string]) {
+  private async *answer({ model, messages, tools }: ModelRequest, stream: (typeof STREAMS)[string]) {
     const { role, content } = messages?.at(-1) ?? {};
     const said = typeof content === 'string' ? content : (content ?? []).map(({ text }) => text).join('');
-    const call = role === 'user' && CALLS.find(([word]) => word.test(said));
+    // A sub-agent's tool is named by its slug, which the server makes.
+    const echo = tools?.map((tool) => tool.function?.name).find((name) => name?.startsWith('echo')) ?? '';
+    const delegation: Call = [/delegate/i, echo, { message: 'Count the jars' }];
+    const call = role === 'user' && [...CALLS, delegation].find(([word]) => word.test(said));
     if (model === 'wordy') {
       yield* stream(CUT_OFF_TEXT, false);
     } else if (call) {

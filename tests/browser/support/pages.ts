@@ -14,7 +14,7 @@ export function orgPages({
 }: Awaited<ReturnType<typeof busyOrg>>): Visit[] {
   const pages: Visit[] = [
     ['agents', 'Alert triage'],
-    ['', 'Spend over time'],
+    ['', '95th percentile'],
     [`agents/${slug}/integrate`, 'Old integration'],
     [`agents/${slug}/chat?conversation=${conversation}`, 'Ribbon'],
     [`agents/${slug}/activity`, 'Is tea in stock?'],

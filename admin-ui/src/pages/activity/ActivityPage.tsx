@@ -1,20 +1,17 @@
 import { Group } from '@mantine/core';
 import { useAgentOptions } from '../../api/resources';
-import { humanize, keyOf } from '../../lib/text';
 import { useFilters } from '../../lib/useFilters';
 import { asSource, SelectFilter, SourceFilter } from '../../ui/filters';
 import { Page, Section } from '../../ui/layout';
-import { STATES } from './states';
-import { ConversationTable, TaskTable } from './tables';
-
-const STATE_OPTIONS = Object.keys(STATES).map((value) => ({ value, label: humanize(value) }));
+import { CallerFilter } from './CallerFilter';
+import { ConversationTable } from './tables';
+import { TaskSearch } from './TaskSearch';
 
 /** One agent's, or else the whole organization's. */
 export function Activity({ agent }: { agent?: string }) {
-  const [filters, setFilters] = useFilters<'source' | 'agent' | 'state'>();
+  const [filters, setFilters] = useFilters<'source' | 'agent' | 'caller'>();
   const agents = useAgentOptions();
-  const filter = { agent: agent ?? filters.agent, source: asSource(filters.source) };
-  const state = keyOf(STATES, filters.state);
+  const filter = { agent: agent ?? filters.agent, source: asSource(filters.source), caller: filters.caller };
   return (
     <>
       <Group gap="xs">
@@ -28,22 +25,9 @@ export function Activity({ agent }: { agent?: string }) {
             onChange={(agent) => setFilters({ agent })}
           />
         )}
+        <CallerFilter agent={agent} value={filters.caller} onChange={(caller) => setFilters({ caller })} />
       </Group>
-      <Section
-        title="Tasks"
-        description="Open tasks, and those that ended lately. Their conversations and costs stay after they age out."
-        actions={
-          <SelectFilter
-            label="State"
-            all="Any state"
-            options={STATE_OPTIONS}
-            value={state}
-            onChange={(state) => setFilters({ state })}
-          />
-        }
-      >
-        <TaskTable filter={{ ...filter, state }} />
-      </Section>
+      <TaskSearch scope={filter} />
       <Section title="Conversations">
         <ConversationTable filter={filter} />
       </Section>

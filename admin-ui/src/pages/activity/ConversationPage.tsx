@@ -5,18 +5,19 @@ import { api } from '../../api/client';
 import { useOptional, usePages } from '../../api/queries';
 import type { Schema } from '../../api/types';
 import { ConfirmButton } from '../../forms/confirm';
-import { Answer, Said } from '../../messages/bubbles';
+import { Answer, ErasedTurn, Said } from '../../messages/bubbles';
 import { PartList } from '../../messages/PartList';
 import { asParts } from '../../messages/parts';
 import { NotFound } from '../../shell/guards';
 import { useOrg } from '../../shell/org';
 import { AgentLink } from '../../ui/AgentLink';
 import { SourceBadge, Status } from '../../ui/badges';
-import { Caller } from '../../ui/Caller';
 import { ShowMore } from '../../ui/DataTable';
 import { Loaded } from '../../ui/feedback';
 import { Card, Page, Section } from '../../ui/layout';
 import { Facts, Muted, Time } from '../../ui/values';
+import { CallerLink, EraseCaller } from './callers';
+import { reasonInWords } from './reasons';
 import { TaskTable } from './tables';
 
 interface Props {
@@ -34,14 +35,17 @@ function Transcript({ conversation }: Props) {
   );
   const show = (turn: Schema['Turn']) => (
     <Fragment key={turn.position}>
-      <Said by={conversation.caller_name}>
-        <PartList of={asParts(turn.request)} />
-      </Said>
+      {!turn.erased && (
+        <Said by={conversation.caller_name}>
+          <PartList of={asParts(turn.request)} />
+        </Said>
+      )}
       <Answer>
-        <PartList of={asParts(turn.reply)} />
+        {turn.erased ? <ErasedTurn /> : <PartList of={asParts(turn.reply)} />}
         <Group gap="xs" fz="xs" c="dimmed">
           <Time at={turn.created_at} />
           {turn.state !== 'completed' && <Status of={turn.state} />}
+          {turn.reason && reasonInWords(turn.reason)}
         </Group>
       </Answer>
     </Fragment>
@@ -56,7 +60,8 @@ function Transcript({ conversation }: Props) {
   );
 }
 
-function Actions({ conversation: { id, agent, caller } }: Props) {
+function Actions({ conversation }: Props) {
+  const { id, agent, caller } = conversation;
   const { org, me, can, to } = useOrg();
   const navigate = useNavigate();
   async function remove() {
@@ -72,11 +77,12 @@ function Actions({ conversation: { id, agent, caller } }: Props) {
           Open in chat
         </Button>
       )}
+      <EraseCaller of={conversation} />
       {can.decide && (
         <ConfirmButton
           label="Delete"
           title="Delete this conversation?"
-          consequence="Its messages and tasks are deleted. Its usage and charges stay."
+          consequence="Its messages and tasks are deleted. Its usage and charges stay, and so does who decided its approvals."
           run={remove}
         />
       )}
@@ -104,7 +110,7 @@ export function ConversationPage() {
               <Facts
                 of={{
                   Agent: <AgentLink slug={conversation.agent} />,
-                  Caller: <Caller of={conversation} />,
+                  Caller: <CallerLink of={conversation} />,
                   Started: <Time at={conversation.created_at} />,
                   'Context ID': <code>{conversation.context_id}</code>,
                 }}

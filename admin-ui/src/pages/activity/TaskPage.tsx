@@ -1,10 +1,11 @@
-import { Hourglass } from 'lucide-react';
+import { SearchX } from 'lucide-react';
 import { Link, useParams } from 'react-router';
 import { api } from '../../api/client';
 import { LIVE_MS, useOptional } from '../../api/queries';
 import { usePendingApprovals } from '../../api/resources';
 import type { Schema } from '../../api/types';
 import { ConfirmButton } from '../../forms/confirm';
+import { duration } from '../../lib/durations';
 import { exactMoney, money } from '../../lib/money';
 import { count } from '../../lib/text';
 import { PartList } from '../../messages/PartList';
@@ -12,16 +13,18 @@ import { asArtifacts, asParts, textOf } from '../../messages/parts';
 import { useOrg } from '../../shell/org';
 import { AgentLink } from '../../ui/AgentLink';
 import { SourceBadge, Status } from '../../ui/badges';
-import { Caller } from '../../ui/Caller';
 import { Table } from '../../ui/DataTable';
-import { Empty, Loaded } from '../../ui/feedback';
+import { Empty, Loaded, Notice } from '../../ui/feedback';
 import { Card, Page, Section } from '../../ui/layout';
 import { Facts, Muted } from '../../ui/values';
 import { ApprovalCard } from '../approvals/ApprovalCard';
+import { CallerLink, EraseCaller } from './callers';
 import { Deliveries } from './Deliveries';
 import { Failure } from './Failure';
 import { STATES } from './states';
+import { useTaskColumns } from './tables';
 import { Timeline } from './Timeline';
+import { Turns } from './Turns';
 
 interface Props {
   task: Schema['TaskDetail'];
@@ -34,15 +37,27 @@ function Summary({ task }: Props) {
       <Facts
         of={{
           Agent: <AgentLink slug={task.agent} />,
-          Caller: <Caller of={task} />,
+          Caller: <CallerLink of={task} />,
           Issuer: task.issuer,
+          Reason: task.reason && <code>{task.reason}</code>,
+          Duration: task.duration_ms == null ? null : duration(task.duration_ms),
           Cost: money(task.cost_micros),
           Held: task.held_micros ? money(task.held_micros) : null,
           Conversation: <Link to={to(`activity/conversations/${task.conversation_id}`)}>Read the transcript</Link>,
           'Delegated by': task.parent_id && <Link to={to(`activity/tasks/${task.parent_id}`)}>The parent task</Link>,
+          'Context ID': <code>{task.context_id}</code>,
         }}
       />
     </Card>
+  );
+}
+
+function SubAgentTasks({ task }: Props) {
+  const columns = useTaskColumns({ withAgent: true });
+  return (
+    <Section title="Sub-agent tasks" description="Each has its own cost, which is not in this task's.">
+      <Table label="Sub-agent tasks" rows={task.children} columns={columns} />
+    </Section>
   );
 }
 
@@ -98,13 +113,21 @@ function Task({ task }: Props) {
       description={<code>{task.id}</code>}
       badges={badges}
       back={{ to: to('activity'), label: 'Activity' }}
-      actions={cancel}
+      actions={
+        <>
+          {cancel}
+          <EraseCaller of={task} />
+        </>
+      }
     >
+      {task.erased && (
+        <Notice>What was said in this task has been erased. Its IDs, state, reason, times and charges stay.</Notice>
+      )}
       <Summary task={task} />
       {approvals?.map((approval) => (
         <ApprovalCard key={approval.id} approval={approval} brief />
       ))}
-      {failed && (
+      {failed && !task.erased && (
         <Section card title="Why it failed">
           <Failure
             message={textOf(asParts(task.timeline.at(-1)?.parts ?? [])) || 'No reason was given.'}
@@ -120,6 +143,8 @@ function Task({ task }: Props) {
       <Section card title="Timeline">
         <Timeline moments={task.timeline} />
       </Section>
+      {task.children.length > 0 && <SubAgentTasks task={task} />}
+      {task.requests.length > 0 && <Turns requests={task.requests} />}
       {task.turns.length > 0 && <Charges task={task} />}
       <Section title="Webhook attempts">
         <Deliveries task={task.id} />
@@ -134,14 +159,14 @@ export function TaskPage() {
   const found = useOptional(['task', path], () => api.GET('/api/v1/orgs/{org}/tasks/{task}', { params: { path } }), {
     refetchInterval: ({ state: { data } }) => (data && STATES[data.state] !== 'ended' ? LIVE_MS : false),
   });
-  const gone = (
+  const missing = (
     <Page title="Task" description={<code>{path.task}</code>} back={{ to: to('activity'), label: 'Activity' }}>
       <Empty
-        icon={Hourglass}
-        title="This task is no longer kept"
-        text="A finished task ages out. Its conversation, usage and charges stay."
+        icon={SearchX}
+        title="There is no such task"
+        text="Its conversation may have been deleted, or it may be in a chat that you cannot read."
       />
     </Page>
   );
-  return <Loaded query={found}>{(task) => (task ? <Task key={task.id} task={task} /> : gone)}</Loaded>;
+  return <Loaded query={found}>{(task) => (task ? <Task key={task.id} task={task} /> : missing)}</Loaded>;
 }

@@ -1,21 +1,19 @@
-import { Anchor, Group, Stack } from '@mantine/core';
+import { Anchor, Group } from '@mantine/core';
 import { History } from 'lucide-react';
 import { api } from '../../api/client';
 import { usePages } from '../../api/queries';
 import { useAgentOptions } from '../../api/resources';
 import type { Schema } from '../../api/types';
-import { json } from '../../lib/json';
 import { choices, keyOf } from '../../lib/text';
 import { useFilters } from '../../lib/useFilters';
 import { useOrg } from '../../shell/org';
 import { AgentLink } from '../../ui/AgentLink';
 import { SourceBadge, Status } from '../../ui/badges';
-import { Caller } from '../../ui/Caller';
-import { CopyField } from '../../ui/code';
 import { DataTable } from '../../ui/DataTable';
 import { useDialog } from '../../ui/dialog';
 import { SelectFilter } from '../../ui/filters';
-import { Facts, Named, Time } from '../../ui/values';
+import { Named, Time } from '../../ui/values';
+import { ApprovalDetails, neverRan } from './ApprovalDetails';
 import { toolName } from './toolName';
 
 const STATUSES: Record<Schema['ApprovalStatus'], string> = {
@@ -25,24 +23,6 @@ const STATUSES: Record<Schema['ApprovalStatus'], string> = {
   withdrawn: 'Withdrawn',
   expired: 'Expired',
 };
-
-function Details({ approval }: { approval: Schema['Approval'] }) {
-  const { status, decided_by, decided_at, reason } = approval;
-  return (
-    <Stack>
-      <Facts
-        of={{
-          Status: <Status of={status} />,
-          Caller: <Caller of={approval} />,
-          'Decided by': decided_by,
-          Decided: decided_at && <Time at={decided_at} />,
-          Reason: reason,
-        }}
-      />
-      <CopyField label="Arguments" value={json(approval.arguments)} />
-    </Stack>
-  );
-}
 
 export function HistoryTab() {
   const { path } = useOrg();
@@ -83,7 +63,7 @@ export function HistoryTab() {
                   component="button"
                   inherit
                   ta="left"
-                  onClick={() => open(toolName(approval), <Details approval={approval} />)}
+                  onClick={() => open(toolName(approval), <ApprovalDetails approval={approval} />)}
                 >
                   {toolName(approval)}
                 </Anchor>
@@ -92,7 +72,14 @@ export function HistoryTab() {
           },
           { title: 'Agent', cell: ({ agent }) => <AgentLink slug={agent} tab="guardrails" /> },
           { title: 'Source', cell: ({ source }) => <SourceBadge source={source} via /> },
-          { title: 'Status', cell: ({ status }) => <Status of={status} /> },
+          {
+            title: 'Status',
+            cell: (approval) => (
+              <Named detail={neverRan(approval) && 'Approved, but never ran'}>
+                <Status of={approval.status} />
+              </Named>
+            ),
+          },
           { title: 'Decided by', cell: ({ decided_by }) => decided_by },
           { title: 'Requested', cell: ({ created_at }) => <Time at={created_at} /> },
         ]}

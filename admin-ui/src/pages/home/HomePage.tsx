@@ -8,6 +8,7 @@ import { Loaded, Notice } from '../../ui/feedback';
 import { Page, Section } from '../../ui/layout';
 import { Facts } from '../../ui/values';
 import { ConversationTable } from '../activity/tables';
+import { RunCharts } from '../stats/RunCharts';
 import { lastDays } from '../usage/range';
 import { sum, useUsage } from '../usage/rows';
 import { SpendChart } from '../usage/SpendChart';
@@ -47,6 +48,7 @@ function Overview() {
             }}
           />
           {rows.length > 0 && <SpendChart range={range} rows={rows} />}
+          <RunCharts scope={range} />
         </>
       )}
     </Loaded>

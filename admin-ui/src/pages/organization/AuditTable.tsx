@@ -2,6 +2,7 @@ import { Anchor, Stack } from '@mantine/core';
 import { ScrollText } from 'lucide-react';
 import type { List } from '../../api/queries';
 import type { Schema } from '../../api/types';
+import { spanInWords } from '../../lib/durations';
 import { json } from '../../lib/json';
 import { humanize } from '../../lib/text';
 import { isRecord } from '../../messages/parts';
@@ -15,7 +16,11 @@ type Entry = Schema['AuditEntry'];
 const titleOf = ({ action }: Entry) => humanize(action).replace('a2a', 'A2A');
 
 /** A name says more than an id, where the entry recorded one. */
-function subjectOf({ detail, target }: Entry) {
+function subjectOf({ action, detail, target }: Entry) {
+  if (action === 'org.content_retention_set' && isRecord(detail)) {
+    const span = detail.content_retention;
+    return typeof span === 'string' ? `Erase after ${spanInWords(span)}` : 'Keep for ever';
+  }
   const names = isRecord(detail) ? [detail.name, detail.email, detail.tool, detail.reference] : [];
   return names.find((name) => typeof name === 'string') ?? <code>{target}</code>;
 }

@@ -9,6 +9,7 @@ import { useOrg } from '../../shell/org';
 import { ReadOnlyNotice } from '../../ui/feedback';
 import { Page, Section } from '../../ui/layout';
 import { Deliveries } from '../activity/Deliveries';
+import { ContentRetention } from './ContentRetention';
 import { Coordination } from './Coordination';
 import { SupportAccess } from './SupportAccess';
 
@@ -62,6 +63,7 @@ export function SettingsPage() {
           submit={(body) => api.PATCH('/api/v1/orgs/{org}', { params: { path }, body })}
         />
       </Section>
+      <ContentRetention />
       <SupportAccess />
       {can.readSettings && (
         <>

@@ -23,8 +23,14 @@ function DayInput({ label, value, onChange }: { label: string; value: string; on
   );
 }
 
-export function RangePicker({ range, onChange }: { range: Range; onChange: (range: Range) => void }) {
-  const named = presets();
+interface Props {
+  range: Range;
+  onChange: (range: Range) => void;
+  /** The periods to choose from. */
+  named?: Record<string, Range>;
+}
+
+export function RangePicker({ range, onChange, named = presets() }: Props) {
   const current = Object.entries(named).find(([, { from, to }]) => from === range.from && to === range.to)?.[0];
   return (
     <>

@@ -6,6 +6,7 @@ import { useFilters } from '../../lib/useFilters';
 import { Loaded, Notice } from '../../ui/feedback';
 import { asSource, SourceFilter } from '../../ui/filters';
 import { Facts } from '../../ui/values';
+import { RunCharts } from '../stats/RunCharts';
 import { Breakdown, type Group } from './Breakdown';
 import { ExportMenu } from './ExportMenu';
 import { lastDays, type Range } from './range';
@@ -33,6 +34,7 @@ function Figures({ scope, groups }: Props & { scope: Range }) {
             }}
           />
           <SpendChart range={scope} rows={rows} />
+          {scope.agent && <RunCharts scope={scope} />}
           {rows.length > 0 && groups.map((group) => <Breakdown key={group} scope={scope} group={group} />)}
           {sum(rows, 'estimated_runs') > 0 && (
             <Notice>

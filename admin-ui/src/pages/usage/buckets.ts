@@ -1,7 +1,9 @@
-import type { Source } from '../../api/types';
 import { addDays, daysBetween, monthOf, monthsBetween, shortDay, shortMonth } from '../../lib/dates';
 import type { Range } from './range';
-import type { Row } from './rows';
+
+interface Row {
+  day?: string;
+}
 
 const MOST_DAYS = 100;
 const MOST_MONTHS = 60;
@@ -14,23 +16,23 @@ function periodsOf(range: Range, rows: Row[]) {
   }
   const all = monthsBetween(monthOf(range.from), monthOf(range.to));
   if (all.length <= MOST_MONTHS) return all;
-  // A range of centuries is drawn only where it has spend.
+  // A range of centuries is drawn only where it has rows.
   const days = rows.flatMap(({ day }) => day ?? []).sort();
   return monthsBetween(monthOf(days[0] ?? range.to), monthOf(days.at(-1) ?? range.to));
 }
 
-/** One bar for each day, or for each month of a long range, including those with no spend. */
-export function buckets(range: Range, rows: Row[]) {
+/** The rows of each day, or of each month of a long range, including those with none. */
+export function buckets<T extends Row>(range: Range, rows: T[]) {
   const daily = isDaily(range);
-  const bars = new Map<string, Record<Source, number> & { label: string }>(
+  const all = new Map(
     periodsOf(range, rows).map((period) => [
       period,
-      { label: (daily ? shortDay : shortMonth)(period), a2a: 0, chat: 0 },
+      { label: (daily ? shortDay : shortMonth)(period), rows: [] as T[] },
     ]),
   );
-  for (const { day = '', source, cost_micros } of rows) {
-    const bar = bars.get(daily ? day : monthOf(day));
-    if (bar && source) bar[source] += cost_micros;
+  for (const row of rows) {
+    const { day = '' } = row;
+    all.get(daily ? day : monthOf(day))?.rows.push(row);
   }
-  return [...bars.values()];
+  return [...all.values()];
 }

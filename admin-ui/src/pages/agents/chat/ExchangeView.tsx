@@ -3,7 +3,7 @@ import { FileText } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { api } from '../../../api/client';
 import { useOptional } from '../../../api/queries';
-import { Answer, Said } from '../../../messages/bubbles';
+import { Answer, ErasedTurn, Said } from '../../../messages/bubbles';
 import { Disclosure } from '../../../messages/Disclosure';
 import { PartList } from '../../../messages/PartList';
 import { asArtifacts, isRecord } from '../../../messages/parts';
@@ -73,7 +73,15 @@ interface Props {
   controls?: ReactNode;
 }
 
-export function ExchangeView({ exchange: { said, blocks, outcome, error, heard }, earlier, live, controls }: Props) {
+export function ExchangeView({ exchange, earlier, live, controls }: Props) {
+  const { said, blocks, outcome, error, heard } = exchange;
+  if (exchange.erased) {
+    return (
+      <Answer>
+        <ErasedTurn />
+      </Answer>
+    );
+  }
   return (
     <>
       <Said by="You">

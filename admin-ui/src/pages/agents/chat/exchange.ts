@@ -12,6 +12,7 @@ export interface Exchange {
   blocks: Block[];
   outcome?: Outcome;
   error?: string;
+  erased?: boolean;
   /** How many events have come. */
   heard: number;
 }

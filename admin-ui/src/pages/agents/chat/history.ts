@@ -20,14 +20,17 @@ async function pauseOf(org: string, task: string) {
   }
 }
 
-function exchangeOf({ request, reply, task_id, state }: Schema['Turn']): Exchange {
+function exchangeOf({ request, reply, task_id, state, reason, erased }: Schema['Turn']): Exchange {
   const parts = asParts(reply);
+  // The reply of a pause that expired is still its question.
+  if (reason === 'PAUSE_EXPIRED') parts.push({ text: 'Nobody answered in time. (PAUSE_EXPIRED)' });
   // A failed turn's reply ends with the reason, which must not read as more of the answer.
   const message = state === 'failed' ? parts.at(-1)?.text : undefined;
   return {
     said: textOf(asParts(request)),
     blocks: (message ? parts.slice(0, -1) : parts).map((part) => ({ part })),
     outcome: { task_id, state, message },
+    erased,
     heard: 0,
   };
 }

@@ -35,7 +35,11 @@ export function Limits({ settings }: { settings: Settings }) {
           <CountField name="max_steps" label="Model steps" description="In one turn." />
           <TextField name="run_timeout" label="Run timeout" description="For one turn." />
           <TextField name="pause_timeout" label="Pause timeout" description="For an answer or a decision." />
-          <TextField name="task_ttl" label="Keep finished tasks" description="How long callers can fetch them." />
+          <TextField
+            name="task_ttl"
+            label="Callers can fetch a task for"
+            description="After it ends. It stays in Activity."
+          />
           <SwitchField
             name="show_tool_calls"
             label="Show tool calls"

@@ -1,0 +1,34 @@
+import { humanize } from '../../lib/text';
+
+/** Those that a task can end with, as in docs/failure-reasons.md. */
+export const REASONS = [
+  'ACCESS_REVOKED',
+  'ADDRESS_REFUSED',
+  'AGENT_PROCESS_ERROR',
+  'BUDGET_SPENT',
+  'CANCELED_BY_OWNER',
+  'EMPTY_ANSWER',
+  'INSUFFICIENT_FUNDS',
+  'INTERNAL_ERROR',
+  'INTERRUPTED',
+  'INVALID_OUTPUT',
+  'INVALID_PARAMS',
+  'NOT_FOUND',
+  'OUTCOME_UNKNOWN',
+  'OUTPUT_LIMIT',
+  'OVERLOADED',
+  'PARENT_ENDED',
+  'PAUSE_EXPIRED',
+  'PROVIDER_ERROR',
+  'REMOTE_ENDED',
+  'REMOTE_ERROR',
+  'REMOTE_REFUSED',
+  'REMOTE_TIMEOUT',
+  'RUN_TIMEOUT',
+  'STEP_LIMIT',
+  'TASK_TOO_LARGE',
+  'TOKEN_UNREADABLE',
+  'UNUSABLE_PAUSE',
+];
+
+export const reasonInWords = (reason: string) => humanize(reason.toLowerCase());
