@@ -1,5 +1,6 @@
 """What the benchmarks share: a paying customer, measurements in turn, and tables."""
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ CONNECTIONS = 32
 WARM_UP_SECONDS = 3
 CREDIT_MICROS = 10**12
 ECHO = {"kind": "echo"}
+# Out of reach, but not 0, which would switch the limits off.
+HIGH_LIMITS = {"rate_limit": 10_000_000, "max_tasks": 1_000_000}
 
 T = TypeVar("T")
 
@@ -54,8 +57,7 @@ class Customer:
         return cls(org)
 
     def expose(self, runtime: Json, **settings: object) -> ExposedAgent:
-        # Out of reach, but not 0, which would switch the limits off.
-        return self.org.expose("Bench", runtime, rate_limit=10_000_000, max_tasks=1_000_000, **settings)
+        return self.org.expose("Bench", runtime, **HIGH_LIMITS, **settings)
 
     def echo(self, name: str, **settings: object) -> Target:
         agent = self.expose(ECHO, **settings)
@@ -81,6 +83,10 @@ def medians(subjects: Sequence[T], measure: Callable[[T], float], rounds: int = 
     """Measure the subjects in turn, so that drift in the machine's speed falls on all of them."""
     figures = [[measure(subject) for subject in subjects] for _ in range(rounds)]
     return [median(of_one) for of_one in zip(*figures, strict=True)]
+
+
+def percentile(figures: Sequence[float], percent: int) -> float:
+    return sorted(figures)[math.ceil(len(figures) * percent / 100) - 1]
 
 
 def print_table(head: Sequence[str], *rows: Sequence[object]) -> None:

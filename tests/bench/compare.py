@@ -1,29 +1,14 @@
-"""Compare Portico, with auth, limits and billing on, to the JavaScript SDK's server on the same Postgres."""
+"""Compare Portico, with auth, limits and billing on, to the Rust peer and the JavaScript SDK on the same Postgres."""
 
 import argparse
-import subprocess
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
 
-from common import CONNECTIONS, ECHO, HERE, WARM_UP_SECONDS, Customer, Target, medians, print_table
+from common import CONNECTIONS, ECHO, WARM_UP_SECONDS, Customer, Target, medians, print_table
 from harness.issuer import running_issuer
 from harness.portico import running_portico
-from harness.postgres import scratch_database
-from harness.processes import free_port, server_log, serving
-
-
-@contextmanager
-def running_peer(log: IO[str]) -> Iterator[Target]:
-    port = str(free_port())
-    url = f"http://127.0.0.1:{port}/"
-    with scratch_database() as database_url:
-        subprocess.run([HERE / "node_modules/.bin/a2a-db", "upgrade", "--url", database_url], check=True, stdout=log)
-        with serving(
-            ["node", HERE / "sdk_agent.mjs", port, database_url], f"{url}.well-known/agent-card.json", log=log
-        ):
-            yield Target("JavaScript SDK", url)
+from harness.processes import server_log
+from peers import running_javascript_peer, running_rust_peer
 
 
 def compare(seconds: int, against: Path | None) -> None:
@@ -34,7 +19,8 @@ def compare(seconds: int, against: Path | None) -> None:
         agent = customer.expose(ECHO, allow_jwt=True)
         keyed = Target("Portico", agent.endpoint_url, agent.key)
         by_jwt = Target("Portico, JWT", agent.endpoint_url, issuer.token("alice"))
-        targets = [keyed, by_jwt, servers.enter_context(running_peer(log))]
+        peers = [servers.enter_context(running(log)) for running in (running_rust_peer, running_javascript_peer)]
+        targets = [keyed, by_jwt, *(Target(peer.name, peer.url) for peer in peers)]
         if against:
             other = servers.enter_context(running_portico(log, PORTICO_BIN=str(against.resolve(strict=True))))
             targets.append(Customer.of(other).echo("The other build"))

@@ -16,7 +16,7 @@ from harness.management import Organization
 from harness.portico import environment, running_replica
 from harness.postgres import execute, rows, scratch_database
 from harness.processes import server_log
-from seeding import numbers, replace_rows, selection, timed, uuid_of
+from seeding import balance_books, numbers, replace_rows, selection, uuid_of
 
 AGENTS, CALLERS = 20, 200
 GROUPS = ("source", "agent", "caller", "model", "day")
@@ -28,18 +28,10 @@ FIRST_DAY: date = LAST_DAY.replace(day=1)
 USAGE = f"/usage?from={FIRST_DAY}&to={LAST_DAY}&limit=1000&group_by="
 STATEMENT = f"/statements/{FIRST_DAY:%Y-%m}"
 
-BOOKS = f"""
+ADD_CALLERS = f"""
     INSERT INTO caller (org_id, id, kind, name)
     SELECT :'org', {uuid_of("n")}, 'key', 'Key ' || n FROM {numbers(CALLERS)};
-    INSERT INTO usage_day
-    SELECT org_id, utc_day(created_at), agent_id, root_agent_id, caller_id, source, model,
-        count(*), 0, sum(input_tokens), sum(output_tokens), sum(tool_calls), sum(cost_micros)
-    FROM usage GROUP BY 1, 2, 3, 4, 5, 6, 7;
-    SELECT setval(pg_get_serial_sequence('ledger_entry', 'id'), :rows);
-    INSERT INTO ledger_entry (org_id, kind, amount_micros, reference, created_at)
-    VALUES (:'org', 'credit', {CREDIT_MICROS}, 'bench', '{FIRST_DAY} 00:00Z');
-    UPDATE account SET balance_micros = (SELECT sum(amount_micros) FROM ledger_entry);
-    ANALYZE usage_day, caller;
+    ANALYZE caller;
 """
 
 
@@ -58,15 +50,16 @@ def seed(database_url: str, org: Organization, agent_ids: list[str], count: int)
         **{"input_tokens": "n % 997", "output_tokens": "n % 101", "tool_calls": "n % 3", "estimated": "false"},
         **{"input_micros_per_mtok": "1000000", "output_micros_per_mtok": "5000000"},
         **{"run_micros": "1000", "tool_call_micros": "100", "cost_micros": cost},
+        **{"failed": "false", "reason": "NULL", "duration_ms": "500 + n % 997", "first_text_ms": "100 + n % 101"},
     }
-    charge = turn | {"id": "n", "kind": "'charge'", "amount_micros": f"-({cost})", "reference": "NULL"}
+    charge = turn | {"id": "n + 1", "kind": "'charge'", "amount_micros": f"-({cost})", "reference": "NULL"}
     queries = {
         table: selection(database_url, table, numbers(count), values)
         for table, values in {"usage": usage, "ledger_entry": charge}.items()
     }
     replace_rows(database_url, queries)
-    with timed("Daily totals"):
-        execute(database_url, BOOKS, org=org.id, rows=count)
+    execute(database_url, ADD_CALLERS, org=org.id)
+    balance_books(database_url, org.id)
 
 
 def check_reports(database_url: str, org: Organization, count: int) -> None:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
+from common import CREDIT_MICROS
 from harness.postgres import execute, rows
 
 # What to drop before a load, foreign keys first, and to make again after it.
@@ -23,16 +24,41 @@ KEYS_AND_INDEXES = """
 """
 
 # Rows that follow a TRUNCATE in its transaction skip the write-ahead log. `replica` lets it past the ledger's trigger.
+# A scan that joined another one half way would store its rows out of order.
 LOAD = """
-    SET session_replication_role = replica;
+    SET session_replication_role = replica; SET synchronize_seqscans = off;
     BEGIN; TRUNCATE {table}; INSERT INTO {table} OVERRIDING SYSTEM VALUE {query}; COMMIT;
     VACUUM {table};
+"""
+
+BOOKS = f"""
+    SET work_mem = '256MB';
+    TRUNCATE usage_day;
+    INSERT INTO usage_day
+    SELECT org_id, utc_day(created_at), agent_id, root_agent_id, caller_id, source, model,
+        count(*), 0, sum(input_tokens), sum(output_tokens), sum(tool_calls), sum(cost_micros)
+    FROM usage GROUP BY 1, 2, 3, 4, 5, 6, 7;
+    INSERT INTO ledger_entry (org_id, id, kind, amount_micros, reference, created_at) OVERRIDING SYSTEM VALUE
+    SELECT :'org', 1, 'credit', {CREDIT_MICROS}, 'bench', min(created_at) FROM usage WHERE org_id = :'org';
+    SELECT setval(pg_get_serial_sequence('ledger_entry', 'id'), max(id)) FROM ledger_entry WHERE org_id = :'org';
+    UPDATE account SET balance_micros = {CREDIT_MICROS} - (SELECT sum(cost_micros) FROM usage_day);
+    ANALYZE usage_day;
 """
 
 
 def uuid_of(number: str) -> str:
     """SQL for ids that sort as their numbers do, and before Portico's own, as older rows' ids would."""
     return f"encode(int8send({number}) || int8send({number}), 'hex')::uuid"
+
+
+def random_uuid(seed: int) -> str:
+    """SQL for ids that are scattered over their index. The same `n` and seed give the same id."""
+    return f"encode(int8send(hashint8extended(n, {seed})) || int8send(hashint8extended(n, -{seed})), 'hex')::uuid"
+
+
+def timed_uuid(ms: str, seed: int) -> str:
+    """SQL for ids that begin with a time in Unix milliseconds, as Portico's own do."""
+    return f"encode(int8send(({ms}) << 16 | {0x7000 + seed}) || int8send(hashint8extended(n, {seed})), 'hex')::uuid"
 
 
 def numbers(count: int, **derived: str) -> str:
@@ -71,3 +97,9 @@ def replace_rows(database_url: str, queries: dict[str, str]) -> None:
     with ThreadPoolExecutor() as pool, timed("Indexing"):
         list(pool.map(run, ("SET maintenance_work_mem = '512MB';" + key["make"] for key in keys if key["is_index"])))
         run("".join(key["make"] for key in keys if not key["is_index"]) + "ANALYZE; CHECKPOINT")
+
+
+def balance_books(database_url: str, org_id: str) -> None:
+    """Add the daily totals, the credit and the balance that go with seeded charges, whose ids must start at 2."""
+    with timed("Daily totals"):
+        execute(database_url, BOOKS, org=org_id)

@@ -154,6 +154,20 @@ model_file() {
   echo "$directory/model.gguf"
 }
 
+build_rust_peer() {
+  cargo build --quiet --release --locked --manifest-path "$1/Cargo.toml" --target-dir "$2/target"
+  mv "$2/target/release/rust_agent" "$2"
+  rm -r "$2/target"
+}
+
+# Prints the path of the benchmark's agent on the a2a-protocol-server crate.
+rust_peer_binary() {
+  local crate=$ROOT/tests/bench/rust_agent version directory
+  version=$(cat "$crate"/Cargo.{toml,lock} "$crate/src/main.rs" | digest)
+  directory=$(cached "rust-peer-$version" build_rust_peer "$crate")
+  echo "$directory/rust_agent"
+}
+
 # portico_binary CARGO_ARGUMENTS...: runs cargo and prints the path of the `portico` that it built.
 portico_binary() {
   need_python
