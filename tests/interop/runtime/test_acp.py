@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.management import DEFAULT_RUN_MICROS, ApiError, Organization
+from harness.management import DEFAULT_RUN_MICROS, Api, ApiError, Organization
 from harness.portico import running_replica
 from harness.processes import wait_until
 from support.coding_agent import MODEL_KEY, Build, Coder, is_offered, running_workshop
@@ -266,6 +266,29 @@ def test_a_turn_that_finds_its_files_gone_says_so(coder):
 
     assert "starts in an empty directory" in first
     assert "starts in an empty directory" not in second
+
+
+@pytest.mark.parametrize("way", ["retention", "caller", "conversation"])
+def test_erasure_through_any_replica_removes_the_directory(workshop, coder, http, org, way):
+    home = coder.home()
+    assert coder.ask("write notes.txt secret") == "written"
+    bystander = Coder(http, Organization.sign_up(workshop.portico.url)).home()
+    (conversation,) = org.api.call("GET", "/conversations")["items"]
+    elsewhere = workshop.portico.env | {"PORTICO_WORKSPACES_DIR": str(workshop.directory / "home/elsewhere")}
+
+    with running_replica(elsewhere) as other:
+        api = Api(org.api.url.replace(workshop.portico.url, other.url), org.api.token)
+        if way == "retention":
+            api.call("PATCH", "", {"content_retention": "1s"})
+        elif way == "caller":
+            api.call("POST", f"/callers/{coder.agent.key_id}/erase")
+        else:
+            api.call("DELETE", f"/conversations/{conversation['id']}")
+        wait_until(lambda: not home.exists(), "the directory to be removed")
+
+    org.api.call("PATCH", "", {"content_retention": None})
+    assert coder.ask("recall") == "recall\n"
+    assert bystander.exists()
 
 
 @pytest.mark.parametrize("stop_reason", ["max_tokens", "max_turn_requests"])
