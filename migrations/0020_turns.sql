@@ -152,12 +152,12 @@ JOIN conversation v ON (v.org_id, v.id) = (c.org_id, c.conversation_id)
 LEFT JOIN task t ON t.id = c.task_id
 LEFT JOIN folded f ON (f.task_id, f.turn) = (c.task_id, c.turn)
 LEFT JOIN usage u ON (u.task_id, u.turn) = (c.task_id, c.turn)
-LEFT JOIN (SELECT DISTINCT task_id FROM approval WHERE status = 'expired') expired ON expired.task_id = c.task_id,
+LEFT JOIN (SELECT DISTINCT root_task_id AS task_id FROM approval WHERE status = 'expired') expired ON expired.task_id = c.task_id,
 LATERAL (SELECT coalesce(round(extract(epoch FROM t.due_at - t.status_at))::bigint, 0) AS ttl_seconds) kept,
 LATERAL (
     -- How a pause ended was lost when its task aged out. Only an approval can still show that it expired.
     SELECT c.is_last AND t.open IS NOT TRUE AS closes, CASE
-        WHEN NOT (c.is_last AND c.paused) THEN c.state
+        WHEN NOT (c.is_last AND c.paused) OR t.turn > c.turn THEN c.state
         WHEN t.id IS NOT NULL THEN t.state
         WHEN expired.task_id IS NOT NULL THEN 'failed'
         ELSE 'canceled'
@@ -319,6 +319,9 @@ CREATE INDEX conversation_by_context ON conversation (org_id, context_id) WHERE 
 -- It cost a query for each call. Admission takes both ids from one agent's row.
 ALTER TABLE conversation DROP CONSTRAINT conversation_org_id_agent_id_fkey;
 
+-- A coding or remote agent names a call in its own words, which can be a command line.
+ALTER TABLE approval ADD tool_is_content boolean NOT NULL DEFAULT false;
+UPDATE approval SET tool_is_content = true WHERE agent_id IN (SELECT id FROM agent WHERE runtime ->> 'kind' <> 'llm');
 CREATE INDEX approval_by_task ON approval (task_id);
 UPDATE approval a SET status = CASE WHEN t.reason = 'PAUSE_EXPIRED' THEN 'expired' ELSE 'withdrawn' END
 FROM turn t
@@ -381,6 +384,7 @@ CREATE TABLE refusal_count (
     agent_id uuid NOT NULL,
     caller_id uuid NOT NULL,
     refused bigint NOT NULL,
+    last_at timestamptz NOT NULL,
     source text NOT NULL,
     reason text NOT NULL,
     PRIMARY KEY (org_id, at, agent_id, caller_id, source, reason)

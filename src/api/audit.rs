@@ -1,9 +1,10 @@
 //! Reading the audit log.
 
+use std::collections::BTreeMap;
+
 use actix_web::get;
 use actix_web::web::{Data, Json};
 use chrono::{DateTime, Utc};
-use sea_orm::sea_query::SimpleExpr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -15,8 +16,9 @@ use crate::base::error::Result;
 use crate::base::http::in_path;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::features::audit_names::Names;
 use crate::features::auth::permission::ReadSettings;
-use crate::model::ids::{AuditEntryId, UserId};
+use crate::model::ids::{AuditEntryId, OrgId, UserId};
 use crate::store::entity::audit_entry::{Column, Entity};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
@@ -35,7 +37,10 @@ struct AuditEntry {
     action: String,
     /// The id or slug of what changed.
     target: String,
+    /// For an update, its `changes` has each field that differs, with `from` and `to`.
     detail: serde_json::Value,
+    /// The present names of the ids and slugs in `target` and `detail`, where they are known.
+    names: BTreeMap<String, String>,
     created_at: DateTime<Utc>,
 }
 
@@ -47,20 +52,24 @@ struct AuditEntry {
 )]
 #[get("/api/v1/orgs/{org}/audit")]
 async fn list_audit_entries(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<AuditEntry>>> {
-    entries(&app, Column::OrgId.eq(org.id), &query).await
+    entries(&app, Some(org.id), &query).await
 }
 
-/// Changes that belong to no organization, newest first
+/// Changes that belong to no organization, and the deletion of each, newest first
 #[utoipa::path(tag = "platform", params(Paging), responses((status = 200, body = Page<AuditEntry>), Problem))]
 #[get("/api/platform/audit")]
 async fn list_platform_audit_entries(app: Data<App>, _: PlatformAdmin, query: Query) -> Result<Json<Page<AuditEntry>>> {
-    entries(&app, Column::OrgId.is_null(), &query).await
+    entries(&app, None, &query).await
 }
 
-async fn entries(app: &App, scope: SimpleExpr, query: &Query) -> Result<Json<Page<AuditEntry>>> {
+/// Without an organization, the platform's.
+async fn entries(app: &App, org_id: Option<OrgId>, query: &Query) -> Result<Json<Page<AuditEntry>>> {
+    let scope = org_id.map_or(Column::OrgId.is_null(), |org_id| Column::OrgId.eq(org_id));
     let page =
         query.paging()?.newest_first::<AuditEntryId, _>(&app.db, Entity::find().filter(scope), Column::Id).await?;
+    let names = Names::load(&app.db, org_id, &page.items).await?;
     Ok(Json(page.map(|row| AuditEntry {
+        names: names.of(&row),
         id: row.id,
         actor: row.actor,
         actor_id: row.actor_id,

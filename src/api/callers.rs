@@ -8,13 +8,14 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::erasure::callers;
 use crate::features::auth::permission::ManageConversations;
 
 const WAIT_FOR_ERASURE: Duration = Duration::from_secs(5);
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(erase_caller);
@@ -37,10 +38,18 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
 async fn erase_caller(app: Data<App>, org: InOrg<ManageConversations>, path: PathParams) -> Result<HttpResponse> {
     let caller_id = path.id("caller", "caller")?;
     let change = org.change(&app.db).await?;
-    callers::begin(&change, org.id, caller_id).await?;
+    let caller_ids = callers::begin(&change, org.id, caller_id).await?;
     change.commit().await?;
+    let finish_all = async {
+        for caller_id in caller_ids {
+            while !callers::finish(&app.db, org.id, caller_id).await? {
+                tokio::time::sleep(LOOK_AGAIN_AFTER).await;
+            }
+        }
+        Ok::<_, Error>(())
+    };
     // A background job finishes whatever this does not.
-    match tokio::time::timeout(WAIT_FOR_ERASURE, callers::finish(&app.db, org.id, caller_id)).await {
+    match tokio::time::timeout(WAIT_FOR_ERASURE, finish_all).await {
         Ok(Ok(())) => Ok(no_content()),
         _ => Ok(HttpResponse::Accepted().finish()),
     }

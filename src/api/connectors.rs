@@ -14,6 +14,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::connectors;
@@ -46,6 +47,10 @@ impl From<Model> for Connector {
     fn from(Model { id, name, url, sealed_url, header_names, created_at, .. }: Model) -> Self {
         Self { id, name, url, url_sealed: sealed_url.is_some(), header_names, created_at }
     }
+}
+
+fn tagged(connector: Model) -> Tagged<Connector> {
+    Tagged(Tag::of(&connector.version), connector.into())
 }
 
 async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> Result<Model> {
@@ -93,8 +98,8 @@ async fn list_connectors(app: Data<App>, org: InOrg<ReadSettings>, query: Query)
     responses((status = 200, body = Connector), Problem),
 )]
 #[get("/api/v1/orgs/{org}/connectors/{connector}")]
-async fn get_connector(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Connector>> {
-    Ok(Json(named(&app.db, org.id, &path).await?.into()))
+async fn get_connector(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Tagged<Connector>> {
+    Ok(tagged(named(&app.db, org.id, &path).await?))
 }
 
 /// Ask a connector for its tools
@@ -116,19 +121,27 @@ async fn list_connector_tools(app: Data<App>, org: InOrg<ReadSettings>, path: Pa
 /// Change a connector
 #[utoipa::path(
     tag = "connectors",
-    params(in_path::Org, in_path::Connector),
+    params(in_path::Org, in_path::Connector, IfMatch),
     request_body = ConnectorPatch,
     responses((status = 200, body = Connector), Problem),
 )]
 #[patch("/api/v1/orgs/{org}/connectors/{connector}")]
-async fn update_connector(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Connector>> {
+async fn update_connector(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    path: PathParams,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<Connector>> {
     let current = named(&app.db, org.id, &path).await?;
     let patch: ConnectorPatch = body.json().await?;
     let update = patch.prepare(&current, org.login.user.platform_admin, &app.outbound, &app.master_key).await?;
     let change = org.change(&app.db).await?;
-    let connector = update.apply(&change, named(&change.txn, org.id, &path).await?, &app.master_key).await?;
+    let connector = named(&change.txn, org.id, &path).await?;
+    if_match.check(Tag::of(&connector.version))?;
+    let connector = update.apply(&change, connector, &app.master_key).await?;
     change.commit().await?;
-    Ok(Json(connector.into()))
+    Ok(tagged(connector))
 }
 
 /// Delete a connector that no agent uses

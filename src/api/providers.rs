@@ -17,6 +17,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::validate;
 use crate::base::validate::Name;
@@ -69,6 +70,10 @@ impl From<Model> for Provider {
     }
 }
 
+fn tagged(provider: Model) -> Tagged<Provider> {
+    Tagged(Tag::of(&provider.version), provider.into())
+}
+
 async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> Result<Model> {
     providers::find(db, org_id, path.id("provider", "provider")?).await?.ok_or_else(|| Error::not_found("provider"))
 }
@@ -109,26 +114,34 @@ async fn list_providers(app: Data<App>, org: InOrg<ReadSettings>, query: Query) 
     responses((status = 200, body = Provider), Problem),
 )]
 #[get("/api/v1/orgs/{org}/providers/{provider}")]
-async fn get_provider(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Provider>> {
-    Ok(Json(named(&app.db, org.id, &path).await?.into()))
+async fn get_provider(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Tagged<Provider>> {
+    Ok(tagged(named(&app.db, org.id, &path).await?))
 }
 
 /// Change a provider
 #[utoipa::path(
     tag = "providers",
-    params(in_path::Org, in_path::Provider),
+    params(in_path::Org, in_path::Provider, IfMatch),
     request_body = ProviderPatch,
     responses((status = 200, body = Provider), Problem),
 )]
 #[patch("/api/v1/orgs/{org}/providers/{provider}")]
-async fn update_provider(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Provider>> {
+async fn update_provider(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    path: PathParams,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<Provider>> {
     let current = named(&app.db, org.id, &path).await?;
     let patch: ProviderPatch = body.json().await?;
     let update = patch.prepare(&current, org.login.user.platform_admin, &app.outbound).await?;
     let change = org.change(&app.db).await?;
-    let provider = update.apply(&change, named(&change.txn, org.id, &path).await?, &app.master_key).await?;
+    let provider = named(&change.txn, org.id, &path).await?;
+    if_match.check(Tag::of(&provider.version))?;
+    let provider = update.apply(&change, provider, &app.master_key).await?;
     change.commit().await?;
-    Ok(Json(provider.into()))
+    Ok(tagged(provider))
 }
 
 /// Delete a provider that no agent uses

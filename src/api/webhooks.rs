@@ -24,7 +24,7 @@ use crate::store::{json_rows, sql};
 const DELIVERIES: &str = r"
     SELECT json_build_object(
         'id', d.id, 'position', d.position, 'task_id', d.task_id, 'status', d.status, 'created_at', d.created_at,
-        'receiver', substring(e.url FROM '^https?://[^/?#]+'),
+        'event', coalesce(d.event, 'task.updated'), 'receiver', substring(e.url FROM '^https?://[^/?#]+'),
         'next_attempt_at', CASE WHEN d.status = 'pending' THEN d.due_at END,
         'attempts', (SELECT coalesce(json_agg(a ORDER BY epoch), '[]') FROM webhook_attempt a WHERE delivery_id = d.id)
     )::text
@@ -44,6 +44,9 @@ struct WebhookDelivery {
     position: i64,
     #[schema(value_type = Option<Uuid>)]
     task_id: Option<TaskId>,
+    /// `approval.requested`, `balance.low`, or `task.` and the state that a push notification reports.
+    #[schema(example = "task.completed")]
+    event: String,
     /// Only the URL's origin, since a path or a query can be a secret.
     receiver: String,
     status: DeliveryStatus,
@@ -85,7 +88,7 @@ async fn list_webhook_deliveries(
 ) -> Result<Json<Page<WebhookDelivery>>> {
     let (paging, filter) = query.filtered::<DeliveryFilter>()?;
     let page = format!(
-        "{DELIVERIES} AND ($2 IS NULL OR e.task_id = $2) AND ($3 IS NULL OR d.status = $3) AND d.position < $4
+        "{DELIVERIES} AND ($2 IS NULL OR d.task_id = $2) AND ($3 IS NULL OR d.status = $3) AND d.position < $4
          ORDER BY d.position DESC LIMIT $5"
     );
     let status = filter.status.map(|status| status.to_value());

@@ -36,6 +36,11 @@ impl TryFrom<serde_json::Value> for TimeLimit {
         if value == 0 {
             return Ok(Self(0));
         }
+        // The library reads `M` as months, and people write it for minutes.
+        let mut units = value.as_str().unwrap_or_default().split(|letter: char| !letter.is_alphabetic());
+        if units.any(|unit| unit == "M") {
+            return Err(format!("{value} could mean minutes or months; write \"m\" for minutes, or give it in days"));
+        }
         let duration = value
             .as_str()
             .and_then(|text| humantime::parse_duration(text.trim()).ok())

@@ -56,6 +56,7 @@ codes! {
     Conflict "conflict" 409;
     LastOwner "last_owner" 409;
     RequestIdReused "request_id_reused" 409;
+    PreconditionFailed "precondition_failed" 412;
     BodyTooLarge "body_too_large" 413;
     RateLimited "rate_limited" 429;
     TooManyTasks "too_many_tasks" 429;
@@ -141,6 +142,14 @@ impl Error {
 
     pub(crate) fn retry_after(self, wait: Duration) -> Self {
         Self { retry_after: Some(wait), ..self }
+    }
+
+    /// If the fault is at the field `from`, names that `to`.
+    pub(crate) fn moved(self, from: &str, to: &str) -> Self {
+        if self.field.as_deref() != Some(from) {
+            return self;
+        }
+        Self { field: Some(to.to_owned()), message: self.message.replacen(from, to, 1), ..self }
     }
 
     pub(crate) fn with_code(self, code: Code) -> Self {

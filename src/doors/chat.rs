@@ -1,7 +1,7 @@
 //! The chat door: a member talks to an agent, whether or not it is exposed.
 
 use actix_web::web::Data;
-use actix_web::{HttpResponse, post};
+use actix_web::{HttpResponse, get, post};
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -32,7 +32,7 @@ use crate::protocol::{
 use crate::runtime::llm::DOCUMENTS_KEY;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(chat);
+    config.service(chat).service(follow_chat);
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -145,20 +145,35 @@ async fn chat(app: Data<App>, org: InOrg<Converse>, path: PathParams, body: Body
     let mut request = app.engine.request_in_thread(&access, message).await?;
     if let Some(response) = response {
         if request.message.task_id.is_none() {
-            return Err(Error::invalid("response", "answers nothing: the conversation has no open request"));
+            request.refusal = Some(Error::invalid("response", "answers nothing: the conversation has no open request"));
         }
         request.message = hitl::carrying(request.message, response);
     }
     knowledge::check_choice(&app.db, org.id, knowledge_base).await?;
     let request_id = header(&path.0, "x-request-id").map(Vec::from);
     let request = SendRequest { request_id, knowledge_base, takes_hitl: structured, ..request };
-    let watch = app.engine.send(access, request).await?;
+    let watch = app.engine.send(access, request).await.map_err(|error| error.moved(hitl::FIELD, "response"))?;
 
     let accept = header(&path.0, "accept").map(String::from_utf8_lossy).unwrap_or_default();
     if accept.contains("text/event-stream") {
         return Ok(stream(watch));
     }
     Ok(HttpResponse::Ok().json(ChatReply::of(&watch.wait_for_turn_end().await?.task)))
+}
+
+/// Follow a chat's turn again
+///
+/// It streams the task's latest turn from its start, and goes on until that ends or pauses. It starts and charges nothing.
+#[utoipa::path(
+    tag = "conversations",
+    params(in_path::Org, in_path::Slug, in_path::Task),
+    responses((status = 200, content((ChatEvent = "text/event-stream"))), Problem),
+)]
+#[get("/api/v1/orgs/{org}/agents/{slug}/chat/{task}")]
+async fn follow_chat(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<HttpResponse> {
+    let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
+    let member = app.engine.authorize(&Gate::member(agent, org.login.user.id, org.login.token_hash)).await?;
+    Ok(stream(app.engine.follow_turn(&member, path.id("task", "task")?).await?))
 }
 
 /// The context id of one of the member's own conversations with this agent.

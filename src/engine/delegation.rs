@@ -33,6 +33,7 @@ pub(crate) struct Parent<'a> {
     pub(crate) config: &'a TurnConfig,
     pub(crate) caller_id: CallerId,
     pub(super) quota_id: QuotaId,
+    pub(super) client_request_id: Option<&'a str>,
 }
 
 #[async_trait]
@@ -66,6 +67,7 @@ impl Delegator for Parent<'_> {
                 parent_task_id: *task_id,
                 root_task_id: *root_task_id,
                 agent_ids,
+                client_request_id: self.client_request_id.map(String::from),
             }),
             quota: Quota { id: self.quota_id, requests_per_minute: 0, max_tasks: max_children },
             streaming: Streaming::Auto,

@@ -19,6 +19,8 @@ use crate::store::{Db, json_stream, sql};
 struct LinkingTask {
     agent_id: AgentId,
     conversation_id: ConversationId,
+    /// By its caller. Members can read it for as long as it is on record.
+    fetchable: bool,
     #[sea_orm(nested)]
     owner: TaskOwner,
 }
@@ -28,12 +30,12 @@ impl Engine {
     pub(crate) async fn open_file(&self, credential: Secret, task_id: TaskId, file: &str) -> Result<Response> {
         // A link names no organization, so the task says whose it is, and the credential is checked against that.
         const FIND: &str = "
-            SELECT t.org_id, agent_id, caller_id, conversation_id, root_agent_id, a.slug AS root_slug
-            FROM task t JOIN agent a ON a.id = root_agent_id WHERE t.id = $1 AND fetchable";
+            SELECT t.org_id, agent_id, caller_id, conversation_id, fetchable, root_agent_id, a.slug AS root_slug
+            FROM task t JOIN agent a ON a.id = root_agent_id WHERE t.id = $1 AND NOT erased";
         let db = &self.services.db;
         let missing = || Error::not_found("file");
         let task = LinkingTask::find_by_statement(sql(FIND, [task_id.into()])).one(db).await?.ok_or_else(missing)?;
-        match self.may_read(credential, &task.owner).await {
+        match self.may_read(credential, &task).await {
             Ok(true) => {}
             Err(error) if !matches!(error.code, Code::NotFound | Code::Forbidden) => return Err(error),
             _ => return Err(missing()),
@@ -44,12 +46,12 @@ impl Engine {
         files::fetch(source, file, requests_in(db.clone(), task.conversation_id), &self.services).await
     }
 
-    async fn may_read(&self, credential: Secret, owner: &TaskOwner) -> Result<bool> {
-        match self.gate.identify_task_reader(credential, owner).await? {
+    async fn may_read(&self, credential: Secret, task: &LinkingTask) -> Result<bool> {
+        match self.gate.identify_task_reader(credential, &task.owner).await? {
             TaskReader::Member { may_read } => Ok(may_read),
             TaskReader::Caller(access) => {
                 let caller = self.authorize(&access).await?;
-                Ok(owner.is(&caller))
+                Ok(task.fetchable && task.owner.is(&caller))
             }
         }
     }

@@ -19,8 +19,9 @@ struct Progress {
 
 /// Stops the runs that have lost their lease, and tells subscribers of events that were written elsewhere.
 pub(super) async fn poll_tasks(engine: Arc<Engine>) -> Result<()> {
-    const PROGRESS: &str =
-        "SELECT json_build_array(id, json_build_array(epoch, last_seq))::text FROM task WHERE id = ANY($1)";
+    // An erased task has lost the events that its subscribers wait for, so to them it is gone.
+    const PROGRESS: &str = "
+        SELECT json_build_array(id, json_build_array(epoch, last_seq))::text FROM task WHERE id = ANY($1) AND NOT erased";
     let held = engine.leases.held();
     let watched = engine.hub.watched();
     let ids: Vec<TaskId> = held.iter().map(|(task_id, _)| task_id).chain(&watched).copied().collect();

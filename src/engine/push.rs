@@ -108,7 +108,8 @@ impl Engine {
         const FORGET_SENT: &str =
             "DELETE FROM webhook_delivery WHERE endpoint_id = $1 AND seq = $2 AND status <> 'pending'";
         const POST_ONCE: &str = "
-            INSERT INTO webhook_delivery (org_id, endpoint_id, task_id, seq) SELECT $1, $2, $3, $4
+            INSERT INTO webhook_delivery (org_id, endpoint_id, task_id, seq, event)
+            SELECT $1, $2, $3, $4, (SELECT 'task.' || state FROM task WHERE id = $3)
             WHERE NOT EXISTS (SELECT FROM webhook_delivery WHERE endpoint_id = $2 AND seq = $4)";
         let task_id = queries::find(&self.db, access, task_id).await?.id;
         let _permit = self.push_changes.take(access.org_id()).await?;

@@ -60,6 +60,13 @@ pub(crate) struct StoredTurn {
     pub(super) client_request_id: Option<String>,
 }
 
+impl StoredTurn {
+    /// The caller's `X-Request-Id`. A sub-agent's turn goes by that of the call which began its chain.
+    fn logged_request_id(&self) -> Option<&str> {
+        self.client_request_id.as_deref().or_else(|| self.config.lineage.as_ref()?.client_request_id.as_deref())
+    }
+}
+
 pub(crate) struct Run {
     pub(crate) stored: StoredTurn,
     pub(crate) agent: Arc<agent::Model>,
@@ -125,7 +132,7 @@ fn run_traced(engine: &Arc<Engine>, run: Box<Run>) -> impl Future<Output = ()> {
         agent = run.agent.slug,
         task_id = %run.snapshot.id,
         request_id = run.stored.request_id.map(tracing::field::display),
-        client_request_id = run.stored.client_request_id,
+        client_request_id = run.stored.logged_request_id(),
     );
     let trace = traces::begin_under(&run.stored.config.trace, "invoke_agent", SpanKind::Internal);
     traces::describe(&trace, || (format!("invoke_agent {}", run.agent.slug), span_attributes(&run)));
@@ -148,8 +155,8 @@ fn span_attributes(run: &Run) -> Vec<KeyValue> {
     if let Some(model) = &run.stored.config.model {
         attributes.push(KeyValue::new("gen_ai.request.model", model.clone()));
     }
-    if let Some(id) = &run.stored.client_request_id {
-        attributes.push(KeyValue::new("client_request_id", id.clone()));
+    if let Some(id) = run.stored.logged_request_id() {
+        attributes.push(KeyValue::new("client_request_id", id.to_owned()));
     }
     attributes
 }
@@ -199,8 +206,14 @@ async fn call_runtime(
 ) -> Result<Ending, Failure> {
     let limit = stored.config.run_timeout;
     let time_left = limit.as_limit().saturating_sub((clock::now() - stored.started_at).to_std().unwrap_or_default());
-    let parent =
-        Parent { engine, turn, config: &stored.config, caller_id: stored.caller_id, quota_id: stored.quota_id };
+    let parent = Parent {
+        engine,
+        turn,
+        config: &stored.config,
+        caller_id: stored.caller_id,
+        quota_id: stored.quota_id,
+        client_request_id: stored.logged_request_id(),
+    };
     let host = Host { services: &engine.services, output, handover, delegator: &parent };
     let work = AssertUnwindSafe(runtime::of(&turn.agent.runtime).run(turn, &host)).catch_unwind();
     let outcome = tokio::select! {

@@ -40,6 +40,8 @@ pub struct SendRequest {
     /// Whether Portico, and not the caller, filled in the message's `task_id`. A retry may then get another one, so it
     /// is left out of the digest by which retries are known.
     pub task_is_inferred: bool,
+    /// Why the door would refuse this as a new turn. It does not apply to a retry of one that was accepted.
+    pub(crate) refusal: Option<Error>,
     pub push: Option<PushTarget>,
     /// Whether the caller asked for the human-in-the-loop extension.
     pub(crate) takes_hitl: bool,
@@ -57,6 +59,7 @@ impl SendRequest {
             metadata: RawObject::default(),
             request_id: None,
             task_is_inferred: false,
+            refusal: None,
             push: None,
             takes_hitl: false,
             knowledge_base: None,
@@ -218,6 +221,9 @@ fn prepare_admission(access: &Arc<Access>, request: &Arc<SendRequest>, parts: Uu
     let resumes = message.task_id.as_ref().map(|id| id.parse().map_err(|_| task_not_found())).transpose()?;
     let named_model = named_model(message)?;
     let plan = || {
+        if let Some(refusal) = &request.refusal {
+            return Err(refusal.clone());
+        }
         let model = choose_model(access, named_model.as_deref())?;
         media::check_accepted(&message.parts, runtime.input_modes())?;
         Ok(Plan { model, first_step: runtime.first_step(message)? })

@@ -92,6 +92,12 @@ impl Engine {
         }
         Ok(watch)
     }
+
+    /// The task's latest turn from its start, even if that has ended.
+    pub(crate) async fn follow_turn(self: &Arc<Self>, caller: &Authorized, task_id: TaskId) -> Result<Watch> {
+        self.ensure_running()?;
+        Watch::of_turn(self, Arc::clone(caller), task_id).await
+    }
 }
 
 impl Watch {

@@ -55,18 +55,31 @@ pub(crate) async fn close_unused(db: &impl ConnectionTrait, task_id: TaskId, sta
     Ok(())
 }
 
-/// Erases the arguments of these tasks' requests, and the reasons for their decisions, which the audit log has too.
+/// Erases the arguments of these tasks' requests, the reasons for their decisions, and any tool name that is content.
+/// The audit log and the webhook's deliveries have some of those too.
 pub(crate) async fn erase_content(db: &impl ConnectionTrait, org_id: OrgId, task_ids: Vec<TaskId>) -> Result<()> {
     const ERASE: &str = "
-        WITH erased AS (UPDATE approval SET arguments = '{}', reason = NULL WHERE org_id = $1 AND task_id = ANY($2))
-        SELECT to_json(id)::text FROM approval WHERE task_id = ANY($2) AND reason IS NOT NULL";
-    const IN_AUDIT_LOG: &str = "
-        UPDATE audit_entry SET detail = detail - 'reason'
-        WHERE org_id = $1 AND starts_with(action, 'approval.') AND target = ANY($2)";
-    let with_reasons: Vec<String> = json_rows(db, sql(ERASE, [org_id.into(), task_ids.into()])).await?;
-    if !with_reasons.is_empty() {
-        db.execute_raw(sql(IN_AUDIT_LOG, [org_id.into(), with_reasons.into()])).await?;
+        WITH erased AS (
+            UPDATE approval SET arguments = '{}', reason = NULL, tool = CASE WHEN tool_is_content THEN 'Erased' ELSE tool END
+            WHERE org_id = $1 AND task_id = ANY($2)
+        )
+        SELECT json_build_array(id, tool_is_content)::text FROM approval
+        WHERE task_id = ANY($2) AND (reason IS NOT NULL OR tool_is_content)";
+    const ELSEWHERE: &str = r#"
+        WITH deliveries AS (
+            DELETE FROM webhook_delivery WHERE endpoint_id = $4 AND substring(payload FROM '"id":"([^"]+)"') = ANY($3)
+        )
+        UPDATE audit_entry SET detail = detail - CASE WHEN target = ANY($3) THEN '{reason,tool}' ELSE '{reason}' END::text[]
+        WHERE org_id = $1 AND starts_with(action, 'approval.') AND target = ANY($2)"#;
+    let erased: Vec<(String, bool)> = json_rows(db, sql(ERASE, [org_id.into(), task_ids.into()])).await?;
+    if erased.is_empty() {
+        return Ok(());
     }
+    let without_tool: Vec<String> =
+        erased.iter().filter(|(_, is_content)| *is_content).map(|(id, _)| id.clone()).collect();
+    let all: Vec<String> = erased.into_iter().map(|(id, _)| id).collect();
+    let values = [org_id.into(), all.into(), without_tool.into(), APPROVALS.endpoint_id(org_id).into()];
+    db.execute_raw(sql(ELSEWHERE, values)).await?;
     Ok(())
 }
 
@@ -89,10 +102,10 @@ fn pending_under(root_task_id: TaskId) -> sea_orm::Condition {
 
 /// Tells the organization's webhook. The call's arguments are left out, since they are conversation content.
 async fn announce(db: &impl ConnectionTrait, request: &approval::Model) -> Result<()> {
-    let agent = agents::slugs(db, request.org_id, [request.agent_id]).await?.remove(&request.agent_id);
+    let agent = agents::labels(db, request.org_id, [request.agent_id]).await?.remove(&request.agent_id);
     let data = json!({
-        "id": request.id, "org_id": request.org_id, "agent": agent, "tool": request.tool,
-        "connector": request.connector, "source": request.source, "caller": request.caller_id,
+        "id": request.id, "org_id": request.org_id, "agent": agent.map(|agent| agent.slug),
+        "tool": request.tool, "connector": request.connector, "source": request.source, "caller": request.caller_id,
     });
-    APPROVALS.announce(db, request.org_id, request.created_at, data).await
+    APPROVALS.announce(db, request.org_id, Some(request.root_task_id), request.created_at, data).await
 }

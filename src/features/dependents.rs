@@ -17,7 +17,7 @@ pub(crate) async fn refuse_if_any(
 ) -> Result<()> {
     let agents = Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::DeletedAt.is_null());
     match agents.all(db).await?.iter().find(|agent| relies(agent)) {
-        Some(agent) => Err(Error::new(Code::Conflict, format!("The agent {} {how}. Change that first.", agent.slug))),
+        Some(agent) => Err(Error::new(Code::Conflict, format!("The agent “{}” {how}. Change that first.", agent.name))),
         None => Ok(()),
     }
 }

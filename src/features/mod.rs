@@ -4,6 +4,7 @@ pub mod access;
 pub(crate) mod agent_copies;
 pub(crate) mod agents;
 pub(crate) mod approvals;
+pub(crate) mod audit_names;
 pub(crate) mod auth;
 pub mod billing;
 mod callers;

@@ -8,6 +8,8 @@ use crate::base::error::{Error, Result};
 use crate::base::json::{self, RawJson, numbers};
 
 pub(crate) const URI: &str = "https://kagent.dev/extensions/hitl/v1";
+/// Where a message has its payload, as an error names it.
+pub(crate) const FIELD: &str = "message.metadata[https://kagent.dev/extensions/hitl/v1]";
 /// About 30,000 values.
 const MAX_REPLY_TREE_BYTES: usize = 8 << 20;
 
@@ -78,7 +80,13 @@ pub(crate) struct Decision {
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Answer {
-    pub(crate) answer: Vec<String>,
+    answer: Vec<String>,
+}
+
+impl Answer {
+    pub(crate) fn to_text(&self) -> String {
+        if self.answer.is_empty() { "None of these".to_owned() } else { self.answer.join(", ") }
+    }
 }
 
 /// A message counts only if it both lists the extension and has its payload.
@@ -100,7 +108,7 @@ pub(crate) fn tree_of(pause: &RawJson) -> Value {
 /// The payload is parsed, unlike the rest of a caller's metadata, so its size as a tree is bounded.
 pub(crate) fn check_size(reply: &Message) -> Result<()> {
     if raw_payload(reply).is_some_and(|payload| payload.tree_bytes() > MAX_REPLY_TREE_BYTES) {
-        return Err(Error::invalid(format!("message.metadata[{URI}]"), "has far more values than a reply can need"));
+        return Err(Error::invalid(FIELD, "has far more values than a reply can need"));
     }
     Ok(())
 }
@@ -148,7 +156,7 @@ impl Request {
 
     /// Reads a reply, which must answer exactly what was asked. `None` is a plain answer to a question.
     pub(crate) fn read_reply(&self, reply: &Message) -> Result<Option<Response>> {
-        let invalid = |problem: &dyn std::fmt::Display| Error::invalid(format!("message.metadata[{URI}]"), problem);
+        let invalid = |problem: &dyn std::fmt::Display| Error::invalid(FIELD, problem);
         let response = payload(reply).map(Response::deserialize).transpose().map_err(|error| invalid(&error))?;
         match (self, &response) {
             (Self::Questions { .. }, None) => {}

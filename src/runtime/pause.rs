@@ -21,6 +21,8 @@ pub(crate) struct Pause {
 pub(crate) struct ApprovalRequest {
     pub(crate) id: ApprovalId,
     pub(crate) tool: String,
+    /// The name is another agent's free text, such as a command line, and is erased with the arguments.
+    pub(crate) tool_is_content: bool,
     pub(crate) connector: Option<String>,
     pub(crate) arguments: Arguments,
 }

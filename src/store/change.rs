@@ -1,7 +1,8 @@
 //! Administrative changes, each committed together with its audit rows.
 
 use sea_orm::{ActiveModelTrait, IntoActiveModel};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use super::entity::{audit_entry, user};
 use super::transaction::Transaction;
@@ -79,4 +80,20 @@ impl Change {
     pub(crate) async fn commit(self) -> Result<()> {
         Ok(self.txn.commit().await?)
     }
+}
+
+/// An audit row's `detail`, with `changes`: each field that differs, and its value before and after. Neither side may
+/// hold a secret.
+pub(crate) fn with_changes<T: Serialize>(mut detail: Value, before: &T, after: &T) -> Value {
+    let before = json!(before);
+    let after = json!(after);
+    let fields = [&before, &after].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
+    let changed = fields.filter(|field| before[field] != after[field]);
+    detail["changes"] = changed.map(|field| (field, json!({"from": before[field], "to": after[field]}))).collect();
+    detail
+}
+
+/// The same, for a row whose `detail` is what was saved.
+pub(crate) fn saved_with_changes<T: Serialize>(before: &T, after: &T) -> Value {
+    with_changes(json!(after), before, after)
 }

@@ -39,6 +39,8 @@ pub const MIGRATIONS: &[Migration] = files![
     "0018_sealed_urls",
     "0019_probation",
     "0020_turns",
+    "0021_last_use_and_events",
+    "0022_approvals_by_root_task",
 ];
 
 /// Less than a lane waits for a lock, so that no call is parked behind a migration that is itself waiting.

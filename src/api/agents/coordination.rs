@@ -1,6 +1,6 @@
 //! Reading and replacing an organization's default agent and roles.
 
-use actix_web::web::{Data, Json};
+use actix_web::web::Data;
 use actix_web::{get, put};
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::in_path;
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::features::agents::coordination;
 use crate::features::agents::coordination::Coordination;
 use crate::features::auth::permission::{Manage, ReadSettings};
@@ -21,8 +22,9 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
 /// The default agent and the roles
 #[utoipa::path(tag = "coordination", params(in_path::Org), responses((status = 200, body = Coordination), Problem))]
 #[get("/api/v1/orgs/{org}/coordination")]
-async fn get_coordination(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Json<Coordination>> {
-    Ok(Json(coordination::load(&app.db, org.id).await?))
+async fn get_coordination(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Tagged<Coordination>> {
+    let settings = coordination::load(&app.db, org.id).await?;
+    Ok(Tagged(Tag::of(&settings), settings))
 }
 
 /// Replace the default agent and the roles
@@ -30,15 +32,21 @@ async fn get_coordination(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Js
 /// A key still reaches only the agents that are exposed and granted to it.
 #[utoipa::path(
     tag = "coordination",
-    params(in_path::Org),
+    params(in_path::Org, IfMatch),
     request_body = Coordination,
     responses((status = 200, body = Coordination), Problem),
 )]
 #[put("/api/v1/orgs/{org}/coordination")]
-async fn set_coordination(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Coordination>> {
+async fn set_coordination(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<Coordination>> {
     let settings: Coordination = body.json().await?;
     let change = org.change(&app.db).await?;
+    if_match.check(Tag::of(&coordination::load(&change.txn, org.id).await?))?;
     coordination::save(&change, org.id, &settings).await?;
     change.commit().await?;
-    Ok(Json(settings))
+    Ok(Tagged(Tag::of(&settings), settings))
 }

@@ -19,6 +19,7 @@ use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::schema;
 use crate::engine::abandoned;
@@ -35,6 +36,7 @@ use crate::model::audit::AuditAction;
 use crate::model::ids::AgentId;
 use crate::runtime::remote::breaker::Health;
 use crate::runtime::{rule_check, vetting};
+use crate::store::change::with_changes;
 use crate::store::entity::agent;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
@@ -89,6 +91,10 @@ impl Agent {
     }
 }
 
+fn tag_of(agent: &agent::Model) -> Tag {
+    Tag::of(&(agents::settings(agent), &agent.sealed_secrets))
+}
+
 /// Make an agent
 #[utoipa::path(
     tag = "agents",
@@ -121,19 +127,26 @@ async fn list_agents(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Re
 /// One agent
 #[utoipa::path(tag = "agents", params(in_path::Org, in_path::Slug), responses((status = 200, body = Agent), Problem))]
 #[get("/api/v1/orgs/{org}/agents/{slug}")]
-async fn get_agent(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Agent>> {
-    Ok(Json(Agent::seen_by(&app, org.rights, agents::find(&app.db, org.id, path.text("slug")).await?, Vec::new())))
+async fn get_agent(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Tagged<Agent>> {
+    let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
+    Ok(Tagged(tag_of(&agent), Agent::seen_by(&app, org.rights, agent, Vec::new())))
 }
 
 /// Change an agent
 #[utoipa::path(
     tag = "agents",
-    params(in_path::Org, in_path::Slug),
+    params(in_path::Org, in_path::Slug, IfMatch),
     request_body = AgentPatch,
     responses((status = 200, body = Agent), Problem),
 )]
 #[patch("/api/v1/orgs/{org}/agents/{slug}")]
-async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Agent>> {
+async fn update_agent(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    path: PathParams,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<Agent>> {
     let mut patch: AgentPatch = body.json().await?;
     let current = agents::find(&app.db, org.id, path.text("slug")).await?;
     let vetted = match patch.runtime.take() {
@@ -149,6 +162,7 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
 
     let change = org.change(&app.db).await?;
     let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
+    if_match.check(tag_of(&agent))?;
     if let Some(vetted) = &vetted {
         // Tasks that are open on a remote agent must still be cancelled there if the agent moves.
         let was = agent.runtime.unsealed(&app.master_key, agent.id, agent.sealed_secrets.as_deref());
@@ -158,7 +172,7 @@ async fn update_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams, body
     let agent = patch.apply(&change, agent, vetted).await?;
     rules.store(&change.txn, agent.id).await?;
     change.commit().await?;
-    Ok(Json(Agent::seen_by(&app, org.rights, agent, warnings)))
+    Ok(Tagged(tag_of(&agent), Agent::seen_by(&app, org.rights, agent, warnings)))
 }
 
 /// Delete an agent
@@ -186,13 +200,15 @@ struct A2aSettings {
 }
 
 impl A2aSettings {
-    fn of(agent: agent::Model, base_url: &str) -> Self {
-        Self {
+    fn of(agent: agent::Model, base_url: &str) -> Tagged<Self> {
+        let tag = Tag::of(&agent.exposure);
+        let settings = Self {
             endpoint_url: links::endpoint_url(base_url, &agent.slug),
             card_url: links::card_url(base_url, &agent.slug),
             curl: links::curl(base_url, &agent.slug, "$PORTICO_KEY"),
             exposure: agent.exposure,
-        }
+        };
+        Tagged(tag, settings)
     }
 }
 
@@ -203,8 +219,8 @@ impl A2aSettings {
     responses((status = 200, body = A2aSettings), Problem),
 )]
 #[get("/api/v1/orgs/{org}/agents/{slug}/a2a")]
-async fn get_a2a_settings(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<A2aSettings>> {
-    Ok(Json(A2aSettings::of(agents::find(&app.db, org.id, path.text("slug")).await?, &app.base_url)))
+async fn get_a2a_settings(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Tagged<A2aSettings>> {
+    Ok(A2aSettings::of(agents::find(&app.db, org.id, path.text("slug")).await?, &app.base_url))
 }
 
 /// Change an agent's A2A settings
@@ -212,7 +228,7 @@ async fn get_a2a_settings(app: Data<App>, org: InOrg<ReadSettings>, path: PathPa
 /// A field that is left out stays as it is, and null brings back its default.
 #[utoipa::path(
     tag = "agents",
-    params(in_path::Org, in_path::Slug),
+    params(in_path::Org, in_path::Slug, IfMatch),
     request_body = Exposure,
     responses((status = 200, body = A2aSettings), Problem),
 )]
@@ -221,21 +237,24 @@ async fn update_a2a_settings(
     app: Data<App>,
     org: InOrg<Manage>,
     path: PathParams,
+    if_match: IfMatch,
     body: Body,
-) -> Result<Json<A2aSettings>> {
+) -> Result<Tagged<A2aSettings>> {
     let patch: Map<String, Value> = body.json().await?;
     let change = org.change(&app.db).await?;
     let mut agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
-    let allowed_jwt = agent.exposure.allow_jwt;
+    if_match.check(Tag::of(&agent.exposure))?;
+    let before = agent.exposure.clone();
     agent.exposure = agent.exposure.patched(&patch)?;
-    if agent.exposure.allow_jwt && !allowed_jwt {
+    if agent.exposure.allow_jwt && !before.allow_jwt {
         // Support access must not be enough, or the platform admin could point the platform's channel at the agent.
         org.rights.require::<ManageTrust>()?;
     }
     if patch.contains_key("knowledge_base") {
         knowledge::check_choice(&change.txn, org.id, agent.exposure.knowledge_base).await?;
     }
-    let agent = agents::save(&change, agent, AuditAction::AgentA2aUpdated, patch.into()).await?;
+    let detail = with_changes(patch.into(), &before, &agent.exposure);
+    let agent = agents::save(&change, agent, AuditAction::AgentA2aUpdated, detail).await?;
     change.commit().await?;
-    Ok(Json(A2aSettings::of(agent, &app.base_url)))
+    Ok(A2aSettings::of(agent, &app.base_url))
 }

@@ -6,8 +6,8 @@ use actix_web::web::{Data, Json};
 use actix_web::{get, post};
 use chrono::{DateTime, Utc};
 use sea_orm::{
-    ActiveEnum, ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryTrait,
-    Select,
+    ActiveEnum, ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, ExprTrait, IntoActiveModel, QueryFilter,
+    QueryTrait, Select,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -55,6 +55,7 @@ struct Approval {
     arguments: Arguments,
     /// The slug of the agent that wants to make the call.
     agent: String,
+    agent_name: String,
     source: Source,
     #[schema(value_type = Uuid)]
     caller: CallerId,
@@ -72,7 +73,7 @@ struct Approval {
 }
 
 async fn describe(app: &App, org_id: OrgId, page: Page<Model>) -> Result<Page<Approval>> {
-    let slugs = agents::slugs(&app.db, org_id, page.items.iter().map(|row| row.agent_id)).await?;
+    let agents = agents::labels(&app.db, org_id, page.items.iter().map(|row| row.agent_id)).await?;
     let callers = caller::details(&app.db, org_id, page.items.iter().map(|row| row.caller_id)).await?;
     let describe = |row: Model| {
         Ok(Approval {
@@ -81,7 +82,8 @@ async fn describe(app: &App, org_id: OrgId, page: Page<Model>) -> Result<Page<Ap
             tool: row.tool,
             connector: row.connector,
             arguments: serde_json::from_str(&row.arguments)?,
-            agent: slugs[&row.agent_id].clone(),
+            agent: agents[&row.agent_id].slug.clone(),
+            agent_name: agents[&row.agent_id].name.clone(),
             source: row.source,
             caller: row.caller_id,
             caller_details: callers[&row.caller_id].clone(),
@@ -117,6 +119,9 @@ struct ApprovalFilter {
     status: Option<ApprovalStatus>,
     /// A slug.
     agent: Option<String>,
+    /// Those of this task, and of the tasks that it delegated to.
+    #[param(value_type = Option<Uuid>)]
+    task_id: Option<TaskId>,
 }
 
 /// The approval requests, newest first
@@ -132,6 +137,7 @@ async fn list_approvals(app: Data<App>, org: InOrg<Converse>, query: Query) -> R
         .apply_if(agents::id_for_filter(&app.db, Some(org.id), filter.agent).await?, |all, id| {
             all.filter(Column::AgentId.eq(id))
         })
+        .apply_if(filter.task_id, |all, id| all.filter(Column::RootTaskId.eq(id).or(Column::TaskId.eq(id))))
         .apply_if(filter.status, |all, status| all.filter(Column::Status.eq(status)));
     Ok(Json(describe(&app, org.id, paging.newest_first::<ApprovalId, _>(&app.db, approvals, Column::Id).await?).await?))
 }

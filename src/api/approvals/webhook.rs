@@ -1,6 +1,6 @@
 //! The organization's webhook for new approval requests.
 
-use actix_web::web::{Data, Json};
+use actix_web::web::Data;
 use actix_web::{HttpResponse, delete, get, put};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -12,12 +12,14 @@ use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{in_path, no_content};
 use crate::base::outbound::HttpUrl;
 use crate::base::secrets::Secret;
 use crate::base::validate::HeaderSecret;
 use crate::features::auth::permission::ManageTrust;
 use crate::features::webhooks;
+use crate::features::webhooks::credentials::Credentials;
 use crate::features::webhooks::endpoints::{self, NewEndpoint};
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::webhooks::topics::APPROVALS;
@@ -32,18 +34,21 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
 struct ApprovalWebhook {
     /// Only the origin, if the rest may hold a credential. Sending that back keeps the stored URL.
     url: String,
+    has_token: bool,
     #[serde(flatten)]
     secret: WebhookSecret,
 }
 
-async fn describe(app: &App, endpoint: Model) -> Result<Json<ApprovalWebhook>> {
-    Ok(Json(ApprovalWebhook { secret: WebhookSecret::of(&app.signing, endpoint.audience).await?, url: endpoint.url }))
+async fn describe(app: &App, endpoint: Model) -> Result<Tagged<ApprovalWebhook>> {
+    let has_token = Credentials::of(&endpoint, &app.master_key)?.has_token();
+    let secret = WebhookSecret::of(&app.signing, endpoint.audience).await?;
+    Ok(Tagged(Tag::of(&endpoint.settings()), ApprovalWebhook { url: endpoint.url, has_token, secret }))
 }
 
 /// The webhook for new approval requests, and the secret that signs it
 #[utoipa::path(tag = "approvals", params(in_path::Org), responses((status = 200, body = ApprovalWebhook), Problem))]
 #[get("/api/v1/orgs/{org}/approval-webhook")]
-async fn get_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>) -> Result<Json<ApprovalWebhook>> {
+async fn get_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>) -> Result<Tagged<ApprovalWebhook>> {
     let endpoint = APPROVALS.endpoint(&app.db, org.id).await?;
     describe(&app, endpoint.ok_or_else(|| Error::not_found("webhook"))?).await
 }
@@ -61,17 +66,23 @@ struct NewApprovalWebhook {
 /// Set the webhook for new approval requests
 #[utoipa::path(
     tag = "approvals",
-    params(in_path::Org),
+    params(in_path::Org, IfMatch),
     request_body = NewApprovalWebhook,
     responses((status = 200, body = ApprovalWebhook), Problem),
 )]
 #[put("/api/v1/orgs/{org}/approval-webhook")]
-async fn set_approval_webhook(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Json<ApprovalWebhook>> {
+async fn set_approval_webhook(
+    app: Data<App>,
+    org: InOrg<ManageTrust>,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<ApprovalWebhook>> {
     let NewApprovalWebhook { url, token } = body.json().await?;
     let set_by_operator = org.login.user.platform_admin;
     let new = NewEndpoint { org_id: org.id, topic: APPROVALS, url: &url, url_field: "url", token, set_by_operator };
     let endpoint = endpoints::prepare(new, &app.db, &app.outbound, &app.master_key).await?;
     let change = org.change(&app.db).await?;
+    if_match.check(APPROVALS.endpoint(&change.txn, org.id).await?.map(|stored| Tag::of(&stored.settings())))?;
     webhooks::save_endpoints(&change.txn, vec![endpoint.clone()]).await?;
     change.record(AuditAction::ApprovalWebhookSet, APPROVALS.name, json!({"receiver": endpoint.receiver()})).await?;
     change.commit().await?;

@@ -6,35 +6,40 @@ mod statements;
 
 use actix_web::web::{Data, Json};
 use actix_web::{get, put};
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
-use crate::base::error::Result;
+use crate::base::clock;
+use crate::base::error::{Code, Result};
 use crate::base::http::body::Body;
 use crate::base::http::in_path;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
+use crate::engine::activity;
+use crate::features::agents;
 use crate::features::auth::logins::Login;
 use crate::features::auth::permission::ReadBasics;
 use crate::features::billing::prices::{self, Prices};
 use crate::features::billing::{accounts, alerts};
+use crate::features::stats::refusals;
 use crate::model::audit::AuditAction;
 use crate::model::enums::LedgerKind;
-use crate::model::ids::TaskId;
-use crate::store::change::Change;
+use crate::model::failure::Reason;
+use crate::model::ids::{OrgId, TaskId};
+use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::account;
 use crate::store::entity::ledger_entry::{Column, Entity, Model};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_balance).service(list_ledger).service(get_prices);
-    config.service(get_platform_prices).service(set_prices);
+    config.service(get_platform_prices).service(set_prices).service(list_models_in_use);
     config.configure(funding::configure).configure(settings::configure).configure(statements::configure);
 }
 
@@ -48,6 +53,17 @@ struct Balance {
     empty: bool,
     /// Whether it is under the organization's threshold.
     low: bool,
+    /// When a call was last refused, or a run last failed, for lack of funds. A model's step needs more than the run fee,
+    /// so that can happen before the balance is `empty`. Null after a day, or once funds have been added.
+    refused_at: Option<DateTime<Utc>>,
+}
+
+async fn refused_at(app: &App, org_id: OrgId) -> Result<Option<DateTime<Utc>>> {
+    let a_day_ago = clock::now() - TimeDelta::days(1);
+    let since = accounts::last_funded_at(&app.db, org_id).await?.map_or(a_day_ago, |at| at.max(a_day_ago));
+    let refused = refusals::last_at(&app.db, org_id, Code::InsufficientFunds, since).await?;
+    let failed = activity::last_ended_for(&app.db, org_id, &Reason::InsufficientFunds, since).await?;
+    Ok(refused.max(failed))
 }
 
 /// The balance
@@ -57,7 +73,7 @@ async fn get_balance(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<Bala
     let account::Model { balance_micros, held_micros, .. } = accounts::find(&app.db, org.id).await?;
     let empty = balance_micros < prices::current(&app.db).await?.run_micros;
     let low = alerts::threshold(&app.db, org.id).await?.is_some_and(|threshold| balance_micros < threshold);
-    Ok(Json(Balance { balance_micros, held_micros, empty, low }))
+    Ok(Json(Balance { balance_micros, held_micros, empty, low, refused_at: refused_at(&app, org.id).await? }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -117,20 +133,33 @@ async fn get_prices(app: Data<App>, _: Login) -> Result<Json<Prices>> {
 /// The prices in force
 #[utoipa::path(tag = "platform", responses((status = 200, body = Prices), Problem))]
 #[get("/api/platform/prices")]
-async fn get_platform_prices(app: Data<App>, _: PlatformAdmin) -> Result<Json<Prices>> {
-    Ok(Json(prices::current(&app.db).await?))
+async fn get_platform_prices(app: Data<App>, _: PlatformAdmin) -> Result<Tagged<Prices>> {
+    let prices = prices::current(&app.db).await?;
+    Ok(Tagged(Tag::of(&prices), prices))
+}
+
+/// The names of the models that agents may run on
+///
+/// A price under any other name is never used.
+#[utoipa::path(tag = "platform", responses((status = 200, body = Page<String>), Problem))]
+#[get("/api/platform/models")]
+async fn list_models_in_use(app: Data<App>, _: PlatformAdmin) -> Result<Json<Page<String>>> {
+    Ok(Json(Page { items: agents::models_in_use(&app.db).await?, next_cursor: None }))
 }
 
 /// Replace the prices
 ///
 /// A turn that has been accepted keeps the prices it was accepted at.
-#[utoipa::path(tag = "platform", request_body = Prices, responses((status = 200, body = Prices), Problem))]
+#[utoipa::path(tag = "platform", params(IfMatch), request_body = Prices, responses((status = 200, body = Prices), Problem))]
 #[put("/api/platform/prices")]
-async fn set_prices(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Json<Prices>> {
+async fn set_prices(app: Data<App>, admin: PlatformAdmin, if_match: IfMatch, body: Body) -> Result<Tagged<Prices>> {
     let new: Prices = body.json().await?;
     let change = Change::platform(&app.db, Some(&admin.0)).await?;
+    change.txn.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('portico prices'))").await?;
+    let old = prices::current(&change.txn).await?;
+    if_match.check(Tag::of(&old))?;
     prices::replace(&change.txn, &new).await?;
-    change.record(AuditAction::PricesSet, "prices", json!(new)).await?;
+    change.record(AuditAction::PricesSet, "prices", saved_with_changes(&old, &new)).await?;
     change.commit().await?;
-    Ok(Json(new))
+    Ok(Tagged(Tag::of(&new), new))
 }

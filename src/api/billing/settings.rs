@@ -1,9 +1,10 @@
 //! The low-balance threshold and its webhook.
 
-use actix_web::web::{Data, Json};
+use actix_web::web::Data;
 use actix_web::{get, patch};
+use sea_orm::ConnectionTrait;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -12,16 +13,21 @@ use crate::api::extract::InOrg;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{in_path, present};
 use crate::base::outbound::HttpUrl;
 use crate::base::validate::Micros;
 use crate::features::auth::permission::{Manage, ManageTrust, ReadBasics};
 use crate::features::billing::alerts::{self, threshold};
 use crate::features::webhooks;
+use crate::features::webhooks::credentials::Credentials;
 use crate::features::webhooks::endpoints::{self, NewEndpoint};
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::webhooks::topics::LOW_BALANCE;
 use crate::model::audit::AuditAction;
+use crate::model::ids::OrgId;
+use crate::store::change::saved_with_changes;
+use crate::store::entity::webhook_endpoint;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_billing).service(update_billing);
@@ -38,20 +44,48 @@ struct BillingSettings {
     webhook_secret: Option<String>,
 }
 
-async fn settings_of<P>(app: &App, org: &InOrg<P>) -> Result<Json<BillingSettings>> {
-    let (webhook_url, webhook_secret) = match LOW_BALANCE.endpoint(&app.db, org.id).await? {
+struct Alert {
+    threshold_micros: Option<i64>,
+    endpoint: Option<webhook_endpoint::Model>,
+}
+
+impl Alert {
+    async fn load(db: &impl ConnectionTrait, org_id: OrgId) -> Result<Self> {
+        Ok(Self { threshold_micros: threshold(db, org_id).await?, endpoint: LOW_BALANCE.endpoint(db, org_id).await? })
+    }
+
+    fn tag(&self) -> Tag {
+        Tag::of(&(self.threshold_micros, self.endpoint.as_ref().map(webhook_endpoint::Model::settings)))
+    }
+
+    fn audited(&self) -> Value {
+        let receiver = self.endpoint.as_ref().map(webhook_endpoint::Model::receiver);
+        json!({"low_balance_micros": self.threshold_micros, "receiver": receiver})
+    }
+
+    /// With the part that is sealed.
+    fn whole_url(&self, app: &App) -> Result<Option<String>> {
+        let Some(endpoint) = &self.endpoint else { return Ok(None) };
+        Ok(Credentials::of(endpoint, &app.master_key)?.url.or_else(|| Some(endpoint.url.clone())))
+    }
+}
+
+async fn settings_of<P>(app: &App, org: &InOrg<P>) -> Result<Tagged<BillingSettings>> {
+    let alert = Alert::load(&app.db, org.id).await?;
+    let tag = alert.tag();
+    let (webhook_url, webhook_secret) = match alert.endpoint {
         Some(endpoint) if org.rights.has::<ManageTrust>() => {
             (Some(endpoint.url), Some(WebhookSecret::of(&app.signing, endpoint.audience).await?.secret))
         }
         endpoint => (endpoint.map(|endpoint| endpoint.receiver()), None),
     };
-    Ok(Json(BillingSettings { low_balance_micros: threshold(&app.db, org.id).await?, webhook_url, webhook_secret }))
+    Ok(Tagged(tag, BillingSettings { low_balance_micros: alert.threshold_micros, webhook_url, webhook_secret }))
 }
 
 /// The low-balance threshold and its webhook
 #[utoipa::path(tag = "billing", params(in_path::Org), responses((status = 200, body = BillingSettings), Problem))]
 #[get("/api/v1/orgs/{org}/billing")]
-async fn get_billing(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<BillingSettings>> {
+async fn get_billing(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Tagged<BillingSettings>> {
     settings_of(&app, &org).await
 }
 
@@ -68,15 +102,21 @@ struct BillingPatch {
 
 /// Change the low-balance threshold or its webhook
 ///
-/// A field that is left out stays as it is, and null removes it. A balance that is low already is announced.
+/// A field that is left out stays as it is, and null removes it. If either changes, a balance that is low already is
+/// announced.
 #[utoipa::path(
     tag = "billing",
-    params(in_path::Org),
+    params(in_path::Org, IfMatch),
     request_body = BillingPatch,
     responses((status = 200, body = BillingSettings), Problem),
 )]
 #[patch("/api/v1/orgs/{org}/billing")]
-async fn update_billing(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<BillingSettings>> {
+async fn update_billing(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<BillingSettings>> {
     let patch: BillingPatch = body.json().await?;
     if patch.webhook_url.is_some() {
         org.rights.require::<ManageTrust>()?;
@@ -97,16 +137,20 @@ async fn update_billing(app: Data<App>, org: InOrg<Manage>, body: Body) -> Resul
     };
     let change = org.change(&app.db).await?;
     let txn = &change.txn;
-    let micros = patch.low_balance_micros.unwrap_or(threshold(txn, org.id).await?);
-    let mut detail = json!({"low_balance_micros": micros});
-    alerts::set_threshold(txn, org.id, micros).await?;
+    let before = Alert::load(txn, org.id).await?;
+    if_match.check(before.tag())?;
     if patch.webhook_url.is_some() {
-        detail["receiver"] = json!(endpoint.as_ref().map(|endpoint| endpoint.receiver()));
         match endpoint {
             Some(endpoint) => webhooks::save_endpoints(txn, vec![endpoint]).await?,
             None => drop(LOW_BALANCE.remove(txn, org.id).await?),
         }
     }
+    let threshold_micros = patch.low_balance_micros.unwrap_or(before.threshold_micros);
+    let after = Alert { threshold_micros, endpoint: LOW_BALANCE.endpoint(txn, org.id).await? };
+    if threshold_micros != before.threshold_micros || after.whole_url(&app)? != before.whole_url(&app)? {
+        alerts::set_threshold(txn, org.id, threshold_micros).await?;
+    }
+    let detail = saved_with_changes(&before.audited(), &after.audited());
     change.record(AuditAction::BillingUpdated, org.id, detail).await?;
     change.commit().await?;
     settings_of(&app, &org).await

@@ -1,5 +1,6 @@
 //! The settings of the platform's JWT channel and of each organization's.
 
+mod agents;
 mod identities;
 
 use actix_web::web::{Data, Json};
@@ -15,6 +16,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::in_path;
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::outbound::UrlTrust;
 use crate::base::outbound::policy::Purpose;
 use crate::base::schema;
@@ -31,7 +33,7 @@ use crate::store::change::Change;
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_platform_channel).service(set_platform_channel).service(check_platform_token);
     config.service(get_org_channel).service(set_org_channel).service(check_org_token);
-    config.configure(identities::configure);
+    config.configure(agents::configure).configure(identities::configure);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -60,8 +62,9 @@ async fn platform_channel(app: &App) -> Result<PlatformChannel> {
 /// The platform's JWT channel
 #[utoipa::path(tag = "platform", responses((status = 200, body = PlatformChannel), Problem))]
 #[get("/api/platform/channels/a2a")]
-async fn get_platform_channel(app: Data<App>, _: PlatformAdmin) -> Result<Json<PlatformChannel>> {
-    Ok(Json(platform_channel(&app).await?))
+async fn get_platform_channel(app: Data<App>, _: PlatformAdmin) -> Result<Tagged<PlatformChannel>> {
+    let channel = platform_channel(&app).await?;
+    Ok(Tagged(Tag::of(&channel.channel), channel))
 }
 
 /// Replace the platform's JWT channel
@@ -69,11 +72,16 @@ async fn get_platform_channel(app: Data<App>, _: PlatformAdmin) -> Result<Json<P
 /// It is 409 while the configuration file has `channels.a2a`.
 #[utoipa::path(
     tag = "platform",
-    request_body = ChannelUpdate,
+    params(IfMatch), request_body = ChannelUpdate,
     responses((status = 200, body = PlatformChannel), Problem),
 )]
 #[put("/api/platform/channels/a2a")]
-async fn set_platform_channel(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Json<PlatformChannel>> {
+async fn set_platform_channel(
+    app: Data<App>,
+    admin: PlatformAdmin,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<PlatformChannel>> {
     if platform_channel(&app).await?.file.is_some() {
         let message = "The configuration file (PORTICO_CONFIG) has `channels.a2a`, and it wins. Edit the file instead. \
                        If no replica has that file any more, run `portico forget-config-file`.";
@@ -83,19 +91,22 @@ async fn set_platform_channel(app: Data<App>, admin: PlatformAdmin, body: Body) 
     let change = Change::platform(&app.db, Some(&admin.0)).await?;
     change.txn.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('portico channel'))").await?;
     let old = load(&change.txn, ChannelId::PLATFORM).await?.channel;
+    if_match.check(Tag::of(&old))?;
     let saved = save(&change, ChannelId::PLATFORM, update.applied_to(old.clone())?, true).await?;
     if let Some(slug) = saved.config.agent.filter(|slug| Some(slug) != old.config.agent.as_ref()) {
         trust::require_consent(&change, &admin.0, &slug).await?;
     }
     change.commit().await?;
-    Ok(Json(platform_channel(&app).await?))
+    let channel = platform_channel(&app).await?;
+    Ok(Tagged(Tag::of(&channel.channel), channel))
 }
 
 /// The organization's own issuers and allowed agents
 #[utoipa::path(tag = "channels", params(in_path::Org), responses((status = 200, body = Channel), Problem))]
 #[get("/api/v1/orgs/{org}/channels/a2a")]
-async fn get_org_channel(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Json<Channel>> {
-    Ok(Json(load(&app.db, ChannelId::of_org(org.id)).await?.channel))
+async fn get_org_channel(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Tagged<Channel>> {
+    let channel = load(&app.db, ChannelId::of_org(org.id)).await?.channel;
+    Ok(Tagged(Tag::of(&channel), channel))
 }
 
 /// Replace the organization's own issuers and allowed agents
@@ -104,12 +115,17 @@ async fn get_org_channel(app: Data<App>, org: InOrg<ReadSettings>) -> Result<Jso
 /// have no effect here.
 #[utoipa::path(
     tag = "channels",
-    params(in_path::Org),
+    params(in_path::Org, IfMatch),
     request_body = ChannelUpdate,
     responses((status = 200, body = Channel), Problem),
 )]
 #[put("/api/v1/orgs/{org}/channels/a2a")]
-async fn set_org_channel(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Json<Channel>> {
+async fn set_org_channel(
+    app: Data<App>,
+    org: InOrg<ManageTrust>,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<Channel>> {
     let update: ChannelUpdate = body.json().await?;
     let by_platform_admin = org.login.user.platform_admin;
     let (draft, by_operator) =
@@ -123,11 +139,12 @@ async fn set_org_channel(app: Data<App>, org: InOrg<ManageTrust>, body: Body) ->
         futures_util::future::try_join_all(checks).await?;
     }
     let change = org.change(&app.db).await?;
-    let (channel, by_operator) =
-        trust::revise(load(&change.txn, ChannelId::of_org(org.id)).await?, update, by_platform_admin)?;
+    let stored = load(&change.txn, ChannelId::of_org(org.id)).await?;
+    if_match.check(Tag::of(&stored.channel))?;
+    let (channel, by_operator) = trust::revise(stored, update, by_platform_admin)?;
     save(&change, ChannelId::of_org(org.id), channel.clone(), by_operator).await?;
     change.commit().await?;
-    Ok(Json(channel))
+    Ok(Tagged(Tag::of(&channel), channel))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -17,6 +17,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path};
+use crate::base::json::RawJson;
 use crate::base::memory::Held;
 use crate::engine::activity::search::{self, ActivityFilter};
 use crate::engine::activity::{TaskSummary, TurnRequest, TurnUsage};
@@ -32,6 +33,7 @@ use crate::model::ids::{CallerId, ConversationId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::protocol::{Artifact, Part, Role};
+use crate::runtime::llm::DOCUMENTS_KEY;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_tasks).service(get_task).service(cancel_task);
@@ -116,6 +118,9 @@ struct TaskDetail {
     timeline: Vec<Moment>,
     #[schema(value_type = Vec<Object>)]
     artifacts: Vec<Artifact>,
+    /// The documents that the agent was given passages from, each with an `id` and a `name`.
+    #[schema(value_type = Option<Vec<Object>>)]
+    documents: Option<RawJson>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -162,6 +167,7 @@ async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: Tas
         awaited: Awaited::of(&task.status),
         error_detail,
         timeline,
+        documents: task.metadata.and_then(|metadata| metadata.find(DOCUMENTS_KEY)),
         artifacts: task.artifacts.unwrap_or_default(),
     }))
 }

@@ -44,6 +44,7 @@ struct Conversation {
     source: Source,
     /// A slug.
     agent: String,
+    agent_name: String,
     /// The id of a key, a member, or a JWT's issuer, actor and user.
     #[schema(value_type = Uuid)]
     caller: CallerId,
@@ -54,13 +55,14 @@ struct Conversation {
 }
 
 async fn describe(app: &App, org_id: OrgId, page: Page<Model>) -> Result<Page<Conversation>> {
-    let slugs = agents::slugs(&app.db, org_id, page.items.iter().map(|row| row.agent_id)).await?;
+    let agents = agents::labels(&app.db, org_id, page.items.iter().map(|row| row.agent_id)).await?;
     let callers = caller::details(&app.db, org_id, page.items.iter().map(|row| row.caller_id)).await?;
     Ok(page.map(|row| Conversation {
         id: row.id,
         title: row.title,
         source: row.source,
-        agent: slugs[&row.agent_id].clone(),
+        agent: agents[&row.agent_id].slug.clone(),
+        agent_name: agents[&row.agent_id].name.clone(),
         caller: row.caller_id,
         caller_details: callers[&row.caller_id].clone(),
         context_id: row.context_id,

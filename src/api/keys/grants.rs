@@ -12,10 +12,11 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::{self};
 use crate::features::agents;
@@ -28,7 +29,7 @@ use crate::store::entity::api_key;
 use crate::store::entity::key_grant::{Column, Entity, Model};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_grants).service(put_grant).service(revoke_grant);
+    config.service(list_grants).service(get_grant).service(put_grant).service(revoke_grant);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -95,23 +96,53 @@ async fn list_grants(
     })))
 }
 
-/// Grant a key, or change its grant
+fn tag_of(grant: &Model) -> Tag {
+    Tag::of(&(grant.id, grant.version))
+}
+
+async fn describe(app: &App, grant: Model, key: &api_key::Model) -> Result<Tagged<Grant>> {
+    let spent = grants::spent_by(&app.db, grant.agent_id, vec![key.id]).await?;
+    Ok(Tagged(tag_of(&grant), Grant::new(grant, key, &spent)))
+}
+
+/// One key's grant
 #[utoipa::path(
     tag = "keys",
     params(in_path::Org, in_path::Slug, in_path::Key),
+    responses((status = 200, body = Grant), Problem),
+)]
+#[get("/api/v1/orgs/{org}/agents/{slug}/grants/{key}")]
+async fn get_grant(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Tagged<Grant>> {
+    let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
+    let key = keys::find(&app.db, org.id, path.id("key", "key")?).await?;
+    let grant = grants::find(&app.db, agent.id, key.id).await?.ok_or_else(|| Error::not_found("grant"))?;
+    describe(&app, grant, &key).await
+}
+
+/// Grant a key, or change its grant
+#[utoipa::path(
+    tag = "keys",
+    params(in_path::Org, in_path::Slug, in_path::Key, IfMatch),
     request_body = Option<GrantTerms>,
     responses((status = 200, body = Grant), Problem),
 )]
 #[put("/api/v1/orgs/{org}/agents/{slug}/grants/{key}")]
-async fn put_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Grant>> {
+async fn put_grant(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    path: PathParams,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<Grant>> {
     let terms: GrantTerms = body.json().await?;
     terms.check()?;
     let change = org.change(&app.db).await?;
     let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
     let key = keys::find(&change.txn, org.id, path.id("key", "key")?).await?;
+    if_match.check(grants::find(&change.txn, agent.id, key.id).await?.as_ref().map(tag_of))?;
     let grant = grants::set(&change, &agent, &key, terms).await?;
     change.commit().await?;
-    Ok(Json(Grant::new(grant, &key, &grants::spent_by(&app.db, agent.id, vec![key.id]).await?)))
+    describe(&app, grant, &key).await
 }
 
 /// Revoke a grant, and cancel the key's open tasks on the agent

@@ -5,6 +5,7 @@ mod grants;
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch, post};
 use chrono::{DateTime, Utc};
+use sea_orm::ConnectionTrait;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -15,10 +16,12 @@ use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::secrets::{self, Secret};
 use crate::engine::revocation;
 use crate::features::auth::permission::{Manage, OrgRights, ReadBasics, ReadSettings};
+use crate::features::keys::grants::KeyUse;
 use crate::features::keys::{self, KeyPatch, KeyStatus, NewKey};
 use crate::model::ids::KeyId;
 use crate::store::entity::api_key;
@@ -33,6 +36,8 @@ struct Key {
     #[schema(value_type = Uuid)]
     id: KeyId,
     name: String,
+    /// The key's last four characters.
+    hint: String,
     /// Shown once, when the key is made.
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
@@ -43,8 +48,10 @@ struct Key {
 
 #[derive(Serialize, ToSchema)]
 struct KeyDetails {
-    /// The key's last four characters.
-    hint: String,
+    /// The slugs of the agents that it is granted.
+    agents: Vec<String>,
+    /// On any agent. Up to 15 seconds behind.
+    last_used_at: Option<DateTime<Utc>>,
     status: KeyStatus,
     active: bool,
     scopes: Vec<String>,
@@ -55,18 +62,35 @@ struct KeyDetails {
 }
 
 impl Key {
-    fn seen_by(rights: OrgRights, key: api_key::Model) -> Self {
+    fn seen_by(rights: OrgRights, key: api_key::Model, KeyUse { agents, last_used_at }: KeyUse) -> Self {
         let details = rights.has::<ReadSettings>().then_some(KeyDetails {
             status: KeyStatus::of(&key),
-            hint: key.hint,
+            agents,
+            last_used_at,
             active: key.active,
             scopes: key.scopes,
             by_support: key.by_support,
             expires_at: key.expires_at,
             created_at: key.created_at,
         });
-        Self { id: key.id, name: key.name, key: None, details }
+        Self { id: key.id, name: key.name, hint: key.hint, key: None, details }
     }
+}
+
+async fn describe(db: &impl ConnectionTrait, rights: OrgRights, page: Page<api_key::Model>) -> Result<Page<Key>> {
+    let mut uses = keys::grants::use_of(db, page.items.iter().map(|key| key.id).collect()).await?;
+    Ok(page.map(|key| {
+        let key_use = uses.remove(&key.id).unwrap_or_default();
+        Key::seen_by(rights, key, key_use)
+    }))
+}
+
+async fn describe_one(db: &impl ConnectionTrait, rights: OrgRights, key: api_key::Model) -> Result<Key> {
+    Ok(describe(db, rights, Page { items: vec![key], next_cursor: None }).await?.items.remove(0))
+}
+
+fn tag_of(key: &api_key::Model) -> Tag {
+    Tag::of(&keys::settings(key))
 }
 
 /// Make an API key, and grant it
@@ -82,8 +106,10 @@ async fn create_key(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Cr
     let secret = Secret::token(secrets::API_KEY_PREFIX);
     let change = org.change(&app.db).await?;
     let key = keys::create(&change, org.id, new, &secret).await?;
+    // Before the commit, so that no failure can leave a key that was never shown.
+    let key = describe_one(&change.txn, org.rights, key).await?;
     change.commit().await?;
-    Ok(created(Key { key: Some(secret.expose().to_owned()), ..Key::seen_by(org.rights, key) }))
+    Ok(created(Key { key: Some(secret.expose().to_owned()), ..key }))
 }
 
 /// The keys that have not been revoked
@@ -91,31 +117,39 @@ async fn create_key(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Cr
 #[get("/api/v1/orgs/{org}/keys")]
 async fn list_keys(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<Key>>> {
     let page = query.paging()?.newest_first::<KeyId, _>(&app.db, keys::of_org(org.id), api_key::Column::Id).await?;
-    Ok(Json(page.map(|key| Key::seen_by(org.rights, key))))
+    Ok(Json(describe(&app.db, org.rights, page).await?))
 }
 
 /// One key
 #[utoipa::path(tag = "keys", params(in_path::Org, in_path::Key), responses((status = 200, body = Key), Problem))]
 #[get("/api/v1/orgs/{org}/keys/{key}")]
-async fn get_key(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Key>> {
-    Ok(Json(Key::seen_by(org.rights, keys::find(&app.db, org.id, path.id("key", "key")?).await?)))
+async fn get_key(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Tagged<Key>> {
+    let key = keys::find(&app.db, org.id, path.id("key", "key")?).await?;
+    Ok(Tagged(tag_of(&key), describe_one(&app.db, org.rights, key).await?))
 }
 
 /// Rename, deactivate or reactivate a key, or move its expiry
 #[utoipa::path(
     tag = "keys",
-    params(in_path::Org, in_path::Key),
+    params(in_path::Org, in_path::Key, IfMatch),
     request_body = KeyPatch,
     responses((status = 200, body = Key), Problem),
 )]
 #[patch("/api/v1/orgs/{org}/keys/{key}")]
-async fn update_key(app: Data<App>, org: InOrg<Manage>, path: PathParams, body: Body) -> Result<Json<Key>> {
+async fn update_key(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    path: PathParams,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<Key>> {
     let patch: KeyPatch = body.json().await?;
     let change = org.change(&app.db).await?;
     let key = keys::find(&change.txn, org.id, path.id("key", "key")?).await?;
+    if_match.check(tag_of(&key))?;
     let key = keys::update(&change, key, patch).await?;
     change.commit().await?;
-    Ok(Json(Key::seen_by(org.rights, key)))
+    Ok(Tagged(tag_of(&key), describe_one(&app.db, org.rights, key).await?))
 }
 
 /// Revoke a key for good, and cancel its open tasks

@@ -16,6 +16,7 @@ use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::limits::MAX_WAIT;
 use crate::base::validate;
@@ -99,14 +100,19 @@ async fn list_knowledge_bases(
     responses((status = 200, body = KnowledgeBase), Problem),
 )]
 #[get("/api/v1/orgs/{org}/knowledge-bases/{base}")]
-async fn get_knowledge_base(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<KnowledgeBase>> {
-    Ok(Json(named(&app.db, org.id, &path).await?.into()))
+async fn get_knowledge_base(
+    app: Data<App>,
+    org: InOrg<ReadSettings>,
+    path: PathParams,
+) -> Result<Tagged<KnowledgeBase>> {
+    let base = named(&app.db, org.id, &path).await?;
+    Ok(Tagged(Tag::of(&base.name), base.into()))
 }
 
 /// Rename a knowledge base
 #[utoipa::path(
     tag = "knowledge",
-    params(in_path::Org, in_path::Base),
+    params(in_path::Org, in_path::Base, IfMatch),
     request_body = BaseName,
     responses((status = 200, body = KnowledgeBase), Problem),
 )]
@@ -115,14 +121,16 @@ async fn rename_knowledge_base(
     app: Data<App>,
     org: InOrg<Manage>,
     path: PathParams,
+    if_match: IfMatch,
     body: Body,
-) -> Result<Json<KnowledgeBase>> {
+) -> Result<Tagged<KnowledgeBase>> {
     let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
     let worker = app.documents.worker(org.id).await?;
     let (change, base) = documents::change_base(&app, &org, &path, &worker).await?;
+    if_match.check(Tag::of(&base.name))?;
     let base = knowledge::rename(&change, base, name).await?;
     change.commit().await?;
-    Ok(Json(base.into()))
+    Ok(Tagged(Tag::of(&base.name), base.into()))
 }
 
 /// Delete a knowledge base that no agent uses, with its documents

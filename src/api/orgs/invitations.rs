@@ -18,14 +18,15 @@ use crate::base::secrets::Secret;
 use crate::base::validate::Email;
 use crate::features::auth::logins::Login;
 use crate::features::auth::permission::{Manage, ReadSettings};
-use crate::features::orgs::invitations;
+use crate::features::orgs::{self, invitations};
 use crate::model::enums::Role;
-use crate::model::ids::{InvitationId, OrgId};
+use crate::model::ids::{InvitationId, OrgId, UserId};
 use crate::store::change::Change;
 use crate::store::entity::invitation::{Column, Model};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(invite_member).service(list_invitations).service(withdraw_invitation).service(accept_invitation);
+    config.service(preview_invitation);
     config.service(invite_customer).service(list_customer_invitations).service(withdraw_customer_invitation);
 }
 
@@ -35,6 +36,9 @@ struct Invitation {
     id: InvitationId,
     email: String,
     role: Option<Role>,
+    /// A user's id.
+    #[schema(value_type = Uuid)]
+    invited_by: UserId,
     expires_at: DateTime<Utc>,
     /// Shown once, when the invitation is made.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,7 +53,8 @@ impl Invitation {
 
 impl From<Model> for Invitation {
     fn from(row: Model) -> Self {
-        Self { id: row.id, email: row.email, role: row.role, expires_at: row.expires_at, token: None }
+        let Model { id, email, role, invited_by, expires_at, .. } = row;
+        Self { id, email, role, invited_by, expires_at, token: None }
     }
 }
 
@@ -112,6 +117,32 @@ async fn withdraw_invitation(app: Data<App>, org: InOrg<Manage>, path: PathParam
 #[serde(deny_unknown_fields)]
 struct Acceptance {
     token: Secret,
+}
+
+#[derive(Serialize, ToSchema)]
+struct InvitationPreview {
+    email: String,
+    /// Null for an invitation that is only to sign up, as `org_name` is.
+    role: Option<Role>,
+    org_name: Option<String>,
+}
+
+/// What an invitation is for, without using it
+#[utoipa::path(
+    tag = "members",
+    security(()),
+    request_body = Acceptance,
+    responses((status = 200, body = InvitationPreview), Problem),
+)]
+#[post("/api/v1/invitations/preview")]
+async fn preview_invitation(app: Data<App>, body: Body) -> Result<Json<InvitationPreview>> {
+    let Acceptance { token } = body.json().await?;
+    let Model { email, role, org_id, .. } = invitations::find_pending(&app.db, &token).await?;
+    let org_name = match org_id {
+        Some(org_id) => Some(orgs::find(&app.db, org_id).await?.name),
+        None => None,
+    };
+    Ok(Json(InvitationPreview { email, role, org_name }))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -16,6 +16,7 @@ use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::members::{remove, set_role};
 use crate::features::auth::permission::{Manage, ManageTrust, ReadBasics, ReadSettings};
@@ -26,7 +27,7 @@ use crate::store::entity::membership::{Column, Entity, Model};
 use crate::store::entity::user;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_members).service(change_role).service(remove_member);
+    config.service(list_members).service(get_member).service(change_role).service(remove_member);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -63,6 +64,24 @@ async fn list_members(app: Data<App>, org: InOrg<ReadSettings>, query: Query) ->
     Ok(Json(with_emails(&app, page).await?))
 }
 
+fn tag_of(member: &Model) -> Tag {
+    Tag::of(&(member.role, member.by_support))
+}
+
+async fn describe(app: &App, member: Model) -> Result<Tagged<Member>> {
+    Ok(Tagged(
+        tag_of(&member),
+        with_emails(app, Page { items: vec![member], next_cursor: None }).await?.items.remove(0),
+    ))
+}
+
+/// One member
+#[utoipa::path(tag = "members", params(in_path::Org, in_path::User), responses((status = 200, body = Member), Problem))]
+#[get("/api/v1/orgs/{org}/members/{user}")]
+async fn get_member(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Tagged<Member>> {
+    describe(&app, members::find(&app.db, org.id, path.id("user", "member")?).await?).await
+}
+
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct RoleChange {
@@ -72,20 +91,27 @@ struct RoleChange {
 /// Change a member's role
 #[utoipa::path(
     tag = "members",
-    params(in_path::Org, in_path::User),
+    params(in_path::Org, in_path::User, IfMatch),
     request_body = RoleChange,
     responses((status = 200, body = Member), Problem),
 )]
 #[patch("/api/v1/orgs/{org}/members/{user}")]
-async fn change_role(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams, body: Body) -> Result<Json<Member>> {
+async fn change_role(
+    app: Data<App>,
+    org: InOrg<ManageTrust>,
+    path: PathParams,
+    if_match: IfMatch,
+    body: Body,
+) -> Result<Tagged<Member>> {
     let RoleChange { role } = body.json().await?;
     let change = org.change(&app.db).await?;
     let member = members::find(&change.txn, org.id, path.id("user", "member")?).await?;
     members::require_rank_over(org.rights, member.role)?;
     members::require_rank_over(org.rights, role)?;
+    if_match.check(tag_of(&member))?;
     let member = set_role(&change, member, role).await?;
     change.commit().await?;
-    Ok(Json(with_emails(&app, Page { items: vec![member], next_cursor: None }).await?.items.remove(0)))
+    describe(&app, member).await
 }
 
 /// Remove a member, or leave

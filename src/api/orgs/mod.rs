@@ -19,10 +19,11 @@ use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
 use crate::base::clock;
 use crate::base::duration::TimeLimit;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{Created, created, in_path, no_content, present};
 use crate::base::validate::Name;
 use crate::engine::erasure::retention;
@@ -74,11 +75,11 @@ impl Org {
         let support_access_until = org.support_access_until.filter(|until| *until > clock::now());
         Self {
             id: org.id,
+            content_retention: org.content_retention(),
             name: org.name,
             role,
             role_by_support,
             support_access_until,
-            content_retention: org.content_retention_seconds.map(|seconds| TimeLimit::seconds(seconds.unsigned_abs())),
             balance_micros: None,
             created_at: org.created_at,
         }
@@ -132,13 +133,13 @@ async fn orgs_seen_by(app: &App, user_id: UserId, of_everyone: bool, query: &Que
 /// One organization
 #[utoipa::path(tag = "organizations", params(in_path::Org), responses((status = 200, body = Org), Problem))]
 #[get("/api/v1/orgs/{org}")]
-async fn get_org(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<Org>> {
+async fn get_org(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Tagged<Org>> {
     describe(&app.db, &org).await
 }
 
-async fn describe<P>(db: &impl ConnectionTrait, org: &InOrg<P>) -> Result<Json<Org>> {
-    let found = org::Entity::find_by_id(org.id).one(db).await?.ok_or_else(|| Error::not_found("organization"))?;
-    Ok(Json(Org::new(found, org.rights.role, org.rights.role_by_support)))
+async fn describe<P>(db: &impl ConnectionTrait, org: &InOrg<P>) -> Result<Tagged<Org>> {
+    let org = Org::new(orgs::find(db, org.id).await?, org.rights.role, org.rights.role_by_support);
+    Ok(Tagged(Tag::of(&(&org.name, org.support_access_until, org.content_retention)), org))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -159,14 +160,16 @@ struct OrgPatch {
 /// Change an organization's name, content retention or support access
 #[utoipa::path(
     tag = "organizations",
-    params(in_path::Org),
+    params(in_path::Org, IfMatch),
     request_body = OrgPatch,
     responses((status = 200, body = Org), Problem),
 )]
 #[patch("/api/v1/orgs/{org}")]
-async fn update_org(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Json<Org>> {
+async fn update_org(app: Data<App>, org: InOrg<Manage>, if_match: IfMatch, body: Body) -> Result<Tagged<Org>> {
     let patch: OrgPatch = body.json().await?;
     let change = org.change(&app.db).await?;
+    let Tagged(tag, _) = describe(&change.txn, &org).await?;
+    if_match.check(tag)?;
     if let Some(until) = patch.support_access_until {
         org.rights.require::<Own>()?;
         support::set(&change, org.id, until).await?;
@@ -204,7 +207,8 @@ async fn delete_org(app: Data<App>, org: InOrg<DeleteOrg>) -> Result<HttpRespons
     let change = org.change(&app.db).await?;
     change.txn.execute_raw(sql(CLOSE, [org.id.into()])).await?;
     revocation::cancel_tasks(&change.txn, org.id, TaskScope::default()).await?;
-    change.record(AuditAction::OrgDeleted, org.id, json!({})).await?;
+    // Nobody can read the organization's own log from here on.
+    change.record_in(None, AuditAction::OrgDeleted, org.id, json!({})).await?;
     change.commit().await?;
     Ok(no_content())
 }

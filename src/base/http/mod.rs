@@ -8,6 +8,7 @@ pub(crate) mod listing;
 pub(crate) mod problem;
 pub(crate) mod reply;
 pub(crate) mod sse;
+pub(crate) mod versions;
 
 use std::future::{Ready, ready};
 use std::str::FromStr;

@@ -45,9 +45,28 @@ pub(super) fn parse_within(bytes: &[u8], reserve: impl FnOnce(usize) -> Result<(
 pub fn typed<T: DeserializeOwned>(value: impl Into<RawJson>, root: &str) -> Result<T> {
     let read = serde_path_to_error::deserialize(strict::Strict(value.into().text()));
     read.map_err(|error| match error.path().to_string().as_str() {
-        "." => Error::invalid(root, error.inner()),
-        path => Error::invalid(path, error.inner()),
+        "." => Error::invalid(root, in_plain_words(error.inner())),
+        path => Error::invalid(path, in_plain_words(error.inner())),
     })
+}
+
+/// serde names the Rust type that it expected.
+fn in_plain_words(error: &serde_json::Error) -> String {
+    let problem = error.to_string();
+    let Some((found, expected)) = problem.rsplit_once(", expected ") else { return problem };
+    let expected = match expected {
+        "u16" => "a whole number from 0 to 65535",
+        "u32" => "a whole number from 0 to 4294967295",
+        "u64" | "usize" => "a whole number of 0 or more",
+        "i32" => "a whole number from -2147483648 to 2147483647",
+        "i64" => "a whole number",
+        "f64" => "a number",
+        "a sequence" => "a list",
+        "a map" => "an object",
+        named if named.starts_with("struct ") || named.starts_with("internally tagged enum ") => "an object",
+        plain => plain,
+    };
+    format!("{found}, expected {expected}")
 }
 
 /// Does work on `bytes` of JSON. If that is a lot, it moves to a thread that no other call is waiting for.

@@ -4,19 +4,32 @@ pub(crate) mod search;
 
 use chrono::{DateTime, Utc};
 use sea_orm::ConnectionTrait;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::base::error::{Error, Result};
+use crate::features::conversations;
 use crate::features::conversations::privacy::{Viewer, readable_sql};
 use crate::model::enums::Source;
-use crate::model::ids::{CallerId, ConversationId, TaskId};
+use crate::model::failure::Reason;
+use crate::model::ids::{CallerId, ConversationId, OrgId, TaskId};
 use crate::model::state::State;
 use crate::store::entity::caller;
 use crate::store::{json_rows, sql};
 
 const MAX_CHILDREN: usize = 1000;
+const MESSAGE_CHARS: usize = 120;
+
+/// The start of the first text in the task `t`'s first message, as a JSON string. A message can be megabytes long and can
+/// hold U+0000, so only its start is read, and not as JSON. The pattern ends on a whole character or escape.
+const FIRST_TEXT: &str = r#"(
+    SELECT '"' || substring(substr(head, nullif(strpos(head, '"text":"'), 0) + 8, 1000) FROM '^(?:[^"\\]|\\u....|\\[^u])*') || '"'
+    FROM coalesce(
+        (SELECT substr(request, 1, 65536) FROM turn WHERE task_id = t.id AND turn = 1),
+        (SELECT substr(opening, 1, 65536) FROM open_task WHERE id = t.id)
+    ) head
+)"#;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct TaskSummary {
@@ -24,12 +37,16 @@ pub(crate) struct TaskSummary {
     pub(crate) id: TaskId,
     /// A slug.
     pub(crate) agent: String,
+    agent_name: String,
     #[schema(value_type = Uuid)]
     conversation_id: ConversationId,
     /// What the caller knows the conversation by.
     context_id: String,
     /// Its conversation's.
     title: String,
+    /// The start of its own first message. Null if that has no text, or has been erased.
+    #[serde(deserialize_with = "first_line_of_json")]
+    message: Option<String>,
     source: Source,
     #[schema(value_type = Uuid)]
     pub(crate) caller: CallerId,
@@ -50,6 +67,12 @@ pub(crate) struct TaskSummary {
     held_micros: i64,
     /// Whether what was said in it has been erased.
     erased: bool,
+}
+
+fn first_line_of_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let json = Option::<String>::deserialize(deserializer)?;
+    let text: Option<String> = json.and_then(|json| serde_json::from_str(&json).ok());
+    Ok(conversations::first_line(text.as_deref(), MESSAGE_CHARS))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -117,6 +140,22 @@ pub(crate) async fn requests(db: &impl ConnectionTrait, task: &TaskSummary) -> R
     json_rows(db, sql(&requests, [task.id.into()])).await
 }
 
+/// When one of the organization's tasks last ended for this reason, if that was after `since`.
+pub(crate) async fn last_ended_for(
+    db: &impl ConnectionTrait,
+    org_id: OrgId,
+    reason: &Reason,
+    since: DateTime<Utc>,
+) -> Result<Option<DateTime<Utc>>> {
+    // `turn` is indexed by agent, so each agent's latest is looked up.
+    const LAST: &str = "
+        SELECT to_json(status_at)::text FROM agent a, LATERAL (
+            SELECT status_at FROM turn WHERE closes AND agent_id = a.id AND reason = $2 AND status_at > $3
+            ORDER BY status_at DESC LIMIT 1
+        ) latest WHERE a.org_id = $1 ORDER BY status_at DESC LIMIT 1";
+    Ok(json_rows(db, sql(LAST, [org_id.into(), reason.name().into(), since.into()])).await?.pop())
+}
+
 /// Of the tasks in the array `ids`, those that a viewer may read. `$1` is its `org_id`, and `$2` its `only_author`.
 ///
 /// Each `OFFSET 0` keeps its subquery a lookup by key, whatever the planner guesses of the array's length.
@@ -124,8 +163,8 @@ fn select_summaries(ids: &str) -> String {
     let readable = readable_sql("source", "$2");
     format!(
         "SELECT json_build_object(
-            'id', t.id, 'agent', (SELECT slug FROM agent WHERE id = t.agent_id), 'conversation_id', t.conversation_id,
-            'context_id', t.context_id, 'source', t.source,
+            'id', t.id, 'agent', a.slug, 'agent_name', a.name, 'conversation_id', t.conversation_id,
+            'context_id', t.context_id, 'source', t.source, 'message', {FIRST_TEXT},
             'title', (SELECT title FROM conversation WHERE (org_id, id) = ($1, t.conversation_id)),
             'caller', c.id, 'caller_kind', c.kind, 'caller_name', c.name, 'issuer', c.issuer, 'user', c.subject,
             'actor', c.actor, 'state', t.state, 'reason', t.reason, 'parent_id', t.parent_id, 'erased', t.erased,
@@ -135,6 +174,7 @@ fn select_summaries(ids: &str) -> String {
             'cost_micros', (SELECT coalesce(sum(cost_micros), 0) FROM usage WHERE task_id = t.id)
         )::text
         FROM (SELECT * FROM task WHERE id = ANY({ids}) OFFSET 0) t,
+        LATERAL (SELECT slug, name FROM agent WHERE id = t.agent_id OFFSET 0) a,
         LATERAL (SELECT * FROM caller WHERE (org_id, id) = ($1, t.caller_id) OFFSET 0) c,
         LATERAL (
             SELECT min(accepted_at) AS accepted_at, sum(ended_at - accepted_at) AS duration FROM turn WHERE task_id = t.id

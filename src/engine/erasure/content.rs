@@ -19,11 +19,14 @@ pub(super) const ERASED: &str = "Erased";
 
 /// SQL for the ids, as JSON, of a batch of the ended tasks of `org_id` that still have their content and meet
 /// `condition`. It reads them from the start of one run of an index for each agent and source.
+///
+/// A task whose work elsewhere is still to be stopped is left for now, since that needs the backend's id for its context.
 pub(super) fn not_erased(org_id: &str, condition: &str) -> String {
     let sources = Source::iter().map(|source| source.to_value()).collect::<Vec<_>>().join(",");
     format!(
         "SELECT to_json(found.task_id)::text FROM agent a, unnest('{{{sources}}}'::text[]) s (name), LATERAL (
             SELECT task_id FROM turn WHERE closes AND agent_id = a.id AND source = s.name AND NOT erased AND {condition}
+                AND NOT EXISTS (SELECT FROM abandoned_task WHERE task_id = turn.task_id OFFSET 0)
             ORDER BY status_at LIMIT {BATCH}
         ) found WHERE a.org_id = {org_id} LIMIT {BATCH}"
     )

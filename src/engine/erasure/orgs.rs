@@ -25,14 +25,14 @@ const TABLES: [(&str, &str, u64); 13] = [
     ("balance_alert", "org_id = $1", 1),
     ("api_key", "org_id = $1", 1000),
     ("provider", "org_id = $1", 1000),
-    ("audit_entry", "org_id = $1 AND action <> 'org.deleted'", 1000),
+    ("audit_entry", "org_id = $1", 1000),
 ];
 
 const BLANK_NAMES: &str = r#"
     WITH callers AS (UPDATE caller SET name = '', issuer = NULL, subject = NULL, actor = NULL WHERE org_id = $1)
     UPDATE agent SET
         name = slug, description = '', runtime = '{"kind": "echo"}', provider_id = NULL, guardrails = '[]', tags = '{}',
-        sealed_secrets = NULL
+        skills = '[]', sealed_secrets = NULL
     WHERE org_id = $1"#;
 
 pub(super) async fn erase_deleted(db: Db) -> Result<()> {

@@ -6,9 +6,10 @@ use serde_json::json;
 use super::content;
 use crate::base::duration::TimeLimit;
 use crate::base::error::Result;
+use crate::features::orgs;
 use crate::model::audit::AuditAction;
 use crate::model::ids::OrgId;
-use crate::store::change::Change;
+use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::org;
 use crate::store::{Db, json_rows, sql};
 
@@ -18,7 +19,9 @@ const BATCHES_AT_ONCE: usize = 20;
 /// `None` keeps it for ever, and so does 0, as in every other limit.
 pub(crate) async fn set(change: &Change, org_id: OrgId, retention: Option<TimeLimit>) -> Result<()> {
     let retention = retention.filter(|retention| retention.as_seconds() > 0);
-    change.record(AuditAction::OrgRetentionSet, org_id, json!({"content_retention": retention})).await?;
+    let before = json!({"content_retention": orgs::find(&change.txn, org_id).await?.content_retention()});
+    let detail = saved_with_changes(&before, &json!({"content_retention": retention}));
+    change.record(AuditAction::OrgRetentionSet, org_id, detail).await?;
     let seconds = retention.map(|retention| retention.as_seconds().cast_signed());
     let changed = org::ActiveModel { id: Set(org_id), content_retention_seconds: Set(seconds), ..Default::default() };
     changed.update(&change.txn).await?;

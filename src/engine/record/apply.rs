@@ -108,7 +108,7 @@ impl<'a> UpdateBatch<'a> {
         task.has_checkpoint |= update.checkpoint.is_some();
         let held_micros = self.adjust_hold(&mut task, update.hold);
         if task.state != state_before || update.origin == Origin::OwnerDecision {
-            self.rows.notify.push((task.id, task.last_seq));
+            self.rows.notify.push((task.id, task.last_seq, task.state));
         }
         self.rows.tasks.insert(task.id, task);
         let wakeups = Wakeups::default();
@@ -331,6 +331,7 @@ fn pending_approval(task: &TaskRow, request: &ApprovalRequest) -> approval::Mode
         conversation_id: task.conversation_id,
         source: task.config.source,
         tool: request.tool.clone(),
+        tool_is_content: request.tool_is_content,
         connector: request.connector.clone(),
         arguments: json::text(&request.arguments),
         status: ApprovalStatus::Pending,

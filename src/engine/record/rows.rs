@@ -16,6 +16,7 @@ use crate::engine::event_rows::{self, EventRow};
 use crate::features::approvals;
 use crate::model::enums::ApprovalStatus;
 use crate::model::ids::{ConversationId, TaskId};
+use crate::model::state::State;
 use crate::store::compound::Compound;
 use crate::store::entity::approval;
 use crate::store::sql;
@@ -42,8 +43,8 @@ pub(crate) struct Rows<'a> {
     pub(super) ended_turns: Vec<EndedTurn>,
     pub(super) charges: Vec<Charge>,
     pub(super) pause_events: Vec<PauseEvents>,
-    /// The events that a task's webhooks are told of: task and sequence number.
-    pub(super) notify: Vec<(TaskId, i32)>,
+    /// The events that a task's webhooks are told of: task, sequence number and state.
+    pub(super) notify: Vec<(TaskId, i32, State)>,
     /// Tasks whose work elsewhere must be stopped, each with its checkpoint if that is newer than the stored one.
     pub(crate) abandoned: Vec<(TaskId, Option<&'a str>)>,
     pub(crate) approvals: Vec<approval::Model>,
@@ -91,7 +92,7 @@ impl Rows<'_> {
         // Few batches free a context or have a webhook to tell. So the statement only asks whether this one does, and
         // the work takes another.
         let any_waiting = if ended.is_empty() { "false" } else { ANY_WAITING };
-        let notified = statement.array(self.notify.iter().map(|(task_id, _)| *task_id));
+        let notified = statement.array(self.notify.iter().map(|(task_id, ..)| *task_id));
         let ask =
             format!("SELECT {any_waiting}, EXISTS (SELECT FROM webhook_endpoint WHERE task_id = ANY({notified}))");
         let Some(answer) = statement.query(txn, &ask).await?.pop() else { return Ok(Wakeups::default()) };
@@ -196,14 +197,15 @@ async fn start_next_in_line(txn: &Transaction, ended: Vec<ConversationId>) -> Re
 }
 
 /// Adds a delivery to the outbox for each event and each of its task's push configs. Gives whether there were any.
-async fn queue_webhooks(txn: &Transaction, events: Vec<(TaskId, i32)>) -> Result<bool> {
+async fn queue_webhooks(txn: &Transaction, events: Vec<(TaskId, i32, State)>) -> Result<bool> {
     // `LATERAL` looks each task up by index. `FOR KEY SHARE` passes over a config that is being deleted, whose foreign
     // key would otherwise fail the batch.
     const QUEUE: &str = "
-        INSERT INTO webhook_delivery (org_id, endpoint_id, task_id, seq)
-        SELECT e.org_id, e.id, n.task_id, n.seq
-        FROM unnest($1::uuid[], $2::integer[]) n (task_id, seq),
+        INSERT INTO webhook_delivery (org_id, endpoint_id, task_id, seq, event)
+        SELECT e.org_id, e.id, n.task_id, n.seq, 'task.' || n.state
+        FROM unnest($1::uuid[], $2::integer[], $3::text[]) n (task_id, seq, state),
         LATERAL (SELECT org_id, id FROM webhook_endpoint WHERE task_id = n.task_id FOR KEY SHARE) e";
-    let (task_ids, seqs): (Vec<TaskId>, Vec<i32>) = events.into_iter().unzip();
-    Ok(txn.execute_raw(sql(QUEUE, [task_ids.into(), seqs.into()])).await?.rows_affected() > 0)
+    let (task_ids, seqs, states): (Vec<TaskId>, Vec<i32>, Vec<String>) =
+        events.into_iter().map(|(task_id, seq, state)| (task_id, seq, state.to_value())).collect();
+    Ok(txn.execute_raw(sql(QUEUE, [task_ids.into(), seqs.into(), states.into()])).await?.rows_affected() > 0)
 }

@@ -14,7 +14,7 @@ use crate::features::channels::config::Channel;
 use crate::features::channels::load;
 use crate::model::audit::AuditAction;
 use crate::model::ids::ChannelId;
-use crate::store::change::Change;
+use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::agent;
 use crate::store::{Db, json_param, sql};
 
@@ -29,7 +29,12 @@ pub(crate) async fn save(
         ON CONFLICT (id) DO UPDATE
             SET saved = excluded.saved, set_by_operator = excluded.set_by_operator, version = excluded.version";
     let org_id = id.org_id();
+    let before = load(&change.txn, id).await?.channel;
     match (org_id, &channel.config.agent) {
+        // The agent may have been deleted since, which must not keep a channel from being switched off.
+        (None, Some(_)) if !channel.enabled && channel.config.agent == before.config.agent => {}
+        // An organization's own channel makes no use of it.
+        (Some(_), Some(_)) if channel.config.agent == before.config.agent => {}
         (None, _) => pin_agent(&change.txn, &mut channel, "config.agent").await?,
         (Some(org_id), Some(slug)) => {
             let own = agents::try_find(&change.txn, org_id, slug).await?;
@@ -37,14 +42,13 @@ pub(crate) async fn save(
         }
         (Some(_), None) => {}
     }
-    let before = load(&change.txn, id).await?.channel;
     jwt_callers::lock_callers(&change.txn, id).await?;
     change.txn.execute_raw(sql(SAVE, [id.into(), org_id.into(), json_param(&channel), set_by_operator.into()])).await?;
     jwt_callers::cancel_lapsed(&change.txn, org_id).await?;
     if id == ChannelId::PLATFORM {
         tell_organizations(change, &before).await?;
     }
-    change.record(AuditAction::ChannelSaved, "a2a", json!(channel)).await?;
+    change.record(AuditAction::ChannelSaved, "a2a", saved_with_changes(&before, &channel)).await?;
     Ok(channel)
 }
 

@@ -5,11 +5,11 @@ use serde_json::json;
 
 use super::{TaskScope, jwt_callers};
 use crate::base::error::{Code, Error, Result};
-use crate::features::auth::permission::{Converse, Permission};
+use crate::features::auth::permission::{Converse, Manage, Permission};
+use crate::features::orgs::invitations;
 use crate::model::audit::AuditAction;
-use crate::model::enums::InvitationStatus::Pending;
 use crate::model::enums::Role;
-use crate::model::ids::{CallerId, OrgId, UserId};
+use crate::model::ids::CallerId;
 use crate::store::change::Change;
 use crate::store::entity::membership::{Column, Entity, Model};
 use crate::store::entity::{invitation, user};
@@ -41,7 +41,7 @@ async fn step_down(change: &Change, member: &Model, new_role: Option<Role>) -> R
         }
     }
     if new_role != Some(member.role) && new_role != Some(Role::Owner) {
-        withdraw_invitations(change, member.org_id, member.user_id).await?;
+        withdraw_invitations(change, member, new_role).await?;
     }
     if !new_role.is_some_and(|role| Converse::ROLES.contains(&role)) {
         super::cancel_tasks(&change.txn, member.org_id, TaskScope::caller(CallerId::of_member(member.user_id))).await?;
@@ -49,14 +49,13 @@ async fn step_down(change: &Change, member: &Model, new_role: Option<Role>) -> R
     Ok(())
 }
 
-/// Withdraws the open invitations that a member made, or could use to get back what they are losing.
-async fn withdraw_invitations(change: &Change, org_id: OrgId, user_id: UserId) -> Result<()> {
-    let email = user::Entity::find_by_id(user_id).one(&change.txn).await?.map(|user| user.email);
-    let theirs =
-        Condition::any().add(invitation::Column::InvitedBy.eq(user_id)).add(invitation::Column::Email.eq(email));
-    let open = invitation::Entity::delete_many()
-        .filter(invitation::Column::OrgId.eq(org_id))
-        .filter(invitation::Column::Status.eq(Pending));
-    open.filter(theirs).exec(&change.txn).await?;
-    Ok(())
+/// Withdraws the open invitations that a member could no longer make, or could use to get back what they are losing.
+async fn withdraw_invitations(change: &Change, member: &Model, new_role: Option<Role>) -> Result<()> {
+    let email = user::Entity::find_by_id(member.user_id).one(&change.txn).await?.map(|user| user.email);
+    let mut beyond_them = Condition::all().add(invitation::Column::InvitedBy.eq(member.user_id));
+    if new_role.is_some_and(|role| Manage::ROLES.contains(&role)) {
+        beyond_them = beyond_them.add(invitation::Column::Role.eq(Role::Owner));
+    }
+    let lapsed = Condition::any().add(beyond_them).add(invitation::Column::Email.eq(email));
+    invitations::withdraw_all(change, Some(member.org_id), lapsed).await.map(drop)
 }

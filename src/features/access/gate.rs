@@ -140,7 +140,11 @@ impl Gate {
     /// flood of other requests cannot delay a revocation.
     pub(crate) async fn still_allowed(&self, access: &Access) -> Result<()> {
         let check = async {
-            match Box::pin(self.reload(access)).await {
+            let allowed = match &access.credential {
+                Credential::Jwt { token, endpoint, .. } => Box::pin(self.tokens.recheck(token, endpoint)).await,
+                _ => Box::pin(self.reload(access)).await.map(drop),
+            };
+            match allowed {
                 Err(error) if error.code != Code::Unavailable => Err(error),
                 _ => Ok(()),
             }
@@ -167,7 +171,7 @@ impl Gate {
         let grant_id = row.try_get::<Option<GrantId>>("", "grant_id")?.ok_or_else(no_such_agent)?;
         let key_id = row.try_get("", "key_id")?;
         let agent = agent::Model::from_query_result(&row, "")?;
-        keys::grants::note_use(&self.db, agent.org_id, grant_id, row.try_get("", "last_used_at")?).await?;
+        keys::grants::note_use(&self.db, key_id, grant_id, row.try_get("", "last_used_at")?).await?;
         let caller_id = CallerId::of_key(key_id);
         let exposure = &agent.exposure;
         let own_limit = |name| row.try_get::<Option<i64>>("", name).map(|limit| limit.map(|limit| limit as u32));

@@ -58,6 +58,9 @@ pub struct Lineage {
     pub root_task_id: TaskId,
     /// Its ancestors' agents, from the one that the caller called.
     pub agent_ids: Vec<AgentId>,
+    /// The `X-Request-Id` of the call that began the chain, for logs and spans.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_request_id: Option<String>,
 }
 
 /// Where a JWT was presented, which decides whose trusted issuers apply: the platform's or an organization's.

@@ -98,15 +98,20 @@ pub(crate) async fn id_for_filter(
     Ok(Some(agent.ok_or_else(|| Error::not_found("agent"))?.id))
 }
 
-/// Slugs by id, deleted agents' too.
-pub(crate) async fn slugs(
+pub(crate) struct Label {
+    pub(crate) slug: String,
+    pub(crate) name: String,
+}
+
+/// Deleted agents' too.
+pub(crate) async fn labels(
     db: &impl ConnectionTrait,
     org_id: OrgId,
     ids: impl IntoIterator<Item = AgentId>,
-) -> Result<HashMap<AgentId, String>> {
+) -> Result<HashMap<AgentId, Label>> {
     let agents = Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::Id.is_in(ids));
-    let slugs = agents.select_only().columns([Column::Id, Column::Slug]);
-    Ok(slugs.into_tuple::<(AgentId, String)>().all(db).await?.into_iter().collect())
+    let rows = agents.select_only().columns([Column::Id, Column::Slug, Column::Name]).into_tuple().all(db).await?;
+    Ok(rows.into_iter().map(|(id, slug, name)| (id, Label { slug, name })).collect())
 }
 
 /// `vetted` stands in for `new.runtime`, which is not read.
@@ -138,6 +143,15 @@ pub(crate) async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted
         .record(AuditAction::AgentCreated, &agent.slug, json!({"name": agent.name, "guardrails": agent.guardrails}))
         .await?;
     Ok(agent)
+}
+
+/// What an update can change, apart from secrets.
+pub(crate) fn settings(agent: &Model) -> Value {
+    let Model { name, description, runtime, guardrails, tags, skills, .. } = agent;
+    json!({
+        "name": name, "description": description, "runtime": runtime, "guardrails": guardrails, "tags": tags,
+        "skills": skills,
+    })
 }
 
 /// Stores a changed agent under a new version, which makes every cached copy of it stale.
@@ -172,6 +186,20 @@ pub(crate) fn callable_models(agent: &Model) -> Vec<&str> {
     let default = agent.exposure.model.as_deref().or(agent.runtime.model());
     let others = agent.exposure.allowed_models.iter().map(String::as_str).filter(|model| Some(*model) != default);
     default.into_iter().chain(others).collect()
+}
+
+/// Every model that any organization's agent may run on, sorted.
+pub(crate) async fn models_in_use(db: &impl ConnectionTrait) -> Result<Vec<String>> {
+    const MODELS: &str = "
+        SELECT DISTINCT name::text FROM agent, LATERAL (
+            SELECT runtime -> 'model' UNION ALL SELECT exposure -> 'model'
+            UNION ALL SELECT jsonb_path_query(runtime, '$.fallbacks[*].model')
+            UNION ALL SELECT jsonb_path_query(exposure, '$.allowed_models[*]')
+        ) named (name)
+        WHERE deleted_at IS NULL AND runtime ->> 'kind' = 'llm' AND jsonb_typeof(name) = 'string'";
+    let mut names: Vec<String> = store::json_rows(db, store::sql(MODELS, [])).await?;
+    names.sort();
+    Ok(names)
 }
 
 /// A runtime with its secrets sealed, ready to be stored.

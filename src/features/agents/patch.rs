@@ -1,7 +1,7 @@
 //! Changing an agent, field by field.
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::VettedRuntime;
@@ -17,7 +17,7 @@ use crate::model::agent::profile::{Description, Tags};
 use crate::model::agent::skills::{Skill, SkillList, Skills};
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::audit::AuditAction;
-use crate::store::change::Change;
+use crate::store::change::{Change, with_changes};
 use crate::store::entity::agent;
 
 #[derive(Deserialize, ToSchema)]
@@ -47,6 +47,7 @@ impl AgentPatch {
         mut agent: agent::Model,
         vetted: Option<VettedRuntime>,
     ) -> Result<agent::Model> {
+        let before = audited_settings(&agent);
         let mut changed = Vec::new();
         if let Some(name) = self.name {
             agent.name = validate::name("name", &name)?;
@@ -81,6 +82,18 @@ impl AgentPatch {
             agent.guardrails.check_enforceable(&agent.runtime)?;
         }
         let detail = json!({"fields": changed, "guardrails": agent.guardrails});
+        let detail = with_changes(detail, &before, &audited_settings(&agent));
         agents::save(change, agent, AuditAction::AgentUpdated, detail).await
     }
+}
+
+/// A header's value is left out. It may be a secret that is only marked as one later, and the log is kept for good.
+fn audited_settings(agent: &agent::Model) -> Value {
+    let mut agent = agent.clone();
+    if let RuntimeSpec::Remote(remote) = &mut agent.runtime {
+        for header in &mut remote.headers {
+            header.value = None;
+        }
+    }
+    agents::settings(&agent)
 }

@@ -1,13 +1,14 @@
 //! Organizations' balances.
 
+use chrono::{DateTime, Utc};
 use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel, Set};
 
 use crate::base::error::{Error, Result};
 use crate::model::enums::LedgerKind;
 use crate::model::ids::OrgId;
 use crate::store::entity::{account, ledger_entry};
-use crate::store::sql;
 use crate::store::transaction::Transaction;
+use crate::store::{json_rows, sql};
 
 pub(crate) async fn open(txn: &Transaction, org_id: OrgId) -> Result<()> {
     account::Model { org_id, balance_micros: 0, held_micros: 0 }.into_active_model().insert(txn).await?;
@@ -35,4 +36,12 @@ pub(crate) async fn credit(
         ..Default::default()
     };
     Ok(entry.insert(txn).await?)
+}
+
+pub(crate) async fn last_funded_at(db: &impl ConnectionTrait, org_id: OrgId) -> Result<Option<DateTime<Utc>>> {
+    // The kind is a literal, so that the plan can use the small index of everything but charges.
+    const LAST: &str = "
+        SELECT to_json(created_at)::text FROM ledger_entry WHERE org_id = $1 AND kind <> 'charge' AND amount_micros > 0
+        ORDER BY id DESC LIMIT 1";
+    Ok(json_rows(db, sql(LAST, [org_id.into()])).await?.pop())
 }

@@ -43,7 +43,7 @@ pub(crate) async fn review(txn: &Transaction, org_id: OrgId) -> Result<()> {
         ))::text";
     let crossed: Option<(bool, Value)> = json_rows(txn, sql(CROSSED, [org_id.into()])).await?.pop();
     if let Some((true, data)) = crossed {
-        LOW_BALANCE.announce(txn, org_id, clock::now(), data).await?;
+        LOW_BALANCE.announce(txn, org_id, None, clock::now(), data).await?;
     }
     Ok(())
 }

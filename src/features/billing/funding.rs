@@ -45,7 +45,8 @@ impl Funding {
             if (entry.kind, entry.amount_micros) == (kind, amount_micros) {
                 return Ok(Posted::Earlier(entry));
             }
-            let problem = format!("was already used for a {} of {} micros", entry.kind.to_value(), entry.amount_micros);
+            let problem =
+                format!("was already used for a {} of {}", entry.kind.to_value(), dollars(entry.amount_micros));
             return Err(Error::invalid("reference", problem).with_code(Code::Conflict));
         }
         let account = accounts::find(&change.txn, org_id).await?;
@@ -68,4 +69,11 @@ impl Funding {
         change.record(action, entry.id, detail).await?;
         Ok(Posted::Now(entry))
     }
+}
+
+/// To the cent, or further if it has a part of one.
+fn dollars(micros: i64) -> String {
+    let sign = if micros < 0 { "-" } else { "" };
+    let fraction = format!("{:06}", micros.unsigned_abs() % 1_000_000);
+    format!("{sign}${}.{:0<2}", micros.unsigned_abs() / 1_000_000, fraction.trim_end_matches('0'))
 }

@@ -18,7 +18,7 @@ use crate::base::{clock, outbound, validate};
 use crate::features::dependents;
 use crate::model::audit::AuditAction;
 use crate::model::ids::{ConnectorId, OrgId};
-use crate::store::change::Change;
+use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::agent;
 use crate::store::entity::connector::{Column, Entity, Model};
 
@@ -114,6 +114,7 @@ impl ConnectorPatch {
 impl Update {
     /// `connector` must have been read in `change`.
     pub(crate) async fn apply(self, change: &Change, mut connector: Model, key: &MasterKey) -> Result<Model> {
+        let before = audit_detail(&connector);
         if let Some(name) = self.name.filter(|name| *name != connector.name) {
             // A guardrail that stopped matching would let its tools run freely.
             let relies = |agent: &agent::Model| {
@@ -137,7 +138,8 @@ impl Update {
         }
         connector.version += 1;
         let connector = connector.into_active_model().reset_all().update(&change.txn).await?;
-        change.record(AuditAction::ConnectorUpdated, connector.id, audit_detail(&connector)).await?;
+        let detail = saved_with_changes(&before, &audit_detail(&connector));
+        change.record(AuditAction::ConnectorUpdated, connector.id, detail).await?;
         Ok(connector)
     }
 }

@@ -51,17 +51,21 @@ pub(crate) async fn answered_within(db: &Db, conversation_id: ConversationId, sp
     Ok(json_rows(db, sql(LATEST, [conversation_id.into(), span.as_secs_f64().into()])).await?.pop().unwrap_or(false))
 }
 
-/// The start of the first message, on one line.
+/// The start of the first message.
 pub(crate) fn title(policy: DoorPolicy, parts: &[Part]) -> String {
+    let title = first_line(parts.iter().filter_map(Part::as_text), TITLE_CHARS);
+    format!("{}{}", policy.title_prefix, title.as_deref().unwrap_or("Untitled"))
+}
+
+/// The start of the texts on one line, unless they are blank.
+pub(crate) fn first_line<'a>(texts: impl IntoIterator<Item = &'a str>, max_chars: usize) -> Option<String> {
     let is_gap = |character: char| character.is_whitespace() || character.is_control();
-    let words =
-        parts.iter().filter_map(Part::as_text).flat_map(|text| text.split(is_gap)).filter(|word| !word.is_empty());
+    let words = texts.into_iter().flat_map(|text| text.split(is_gap)).filter(|word| !word.is_empty());
     // The words with one space between them, made lazily, since a message can be megabytes long.
     let mut characters = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
-    let mut title: String = characters.by_ref().take(TITLE_CHARS).collect();
+    let mut line: String = characters.by_ref().take(max_chars).collect();
     if characters.next().is_some() {
-        title.push('…');
+        line.push('…');
     }
-    let title = if title.is_empty() { "Untitled" } else { &title };
-    format!("{}{title}", policy.title_prefix)
+    if line.is_empty() { None } else { Some(line) }
 }

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use sea_orm::sea_query::{Expr, OnConflict};
-use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
+use sea_orm::sea_query::OnConflict;
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::base::error::Result;
@@ -15,8 +15,8 @@ use crate::base::validate::{MAX_AMOUNT_MICROS, Micros};
 use crate::base::{clock, validate};
 use crate::model::audit::AuditAction;
 use crate::model::enums::Streaming;
-use crate::model::ids::{AgentId, GrantId, KeyId, OrgId};
-use crate::store::change::Change;
+use crate::model::ids::{AgentId, GrantId, KeyId};
+use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::key_grant::{Column, Entity, Model};
 use crate::store::entity::{agent, api_key};
 use crate::store::{Db, json_rows, sql};
@@ -68,6 +68,10 @@ impl GrantTerms {
     }
 }
 
+pub(crate) async fn find(db: &impl ConnectionTrait, agent_id: AgentId, key_id: KeyId) -> Result<Option<Model>> {
+    Ok(Entity::find().filter(Column::AgentId.eq(agent_id)).filter(Column::KeyId.eq(key_id)).one(db).await?)
+}
+
 /// Grants the key, or changes its grant. The new version makes every cached copy of it stale.
 pub(crate) async fn set(
     change: &Change,
@@ -75,8 +79,9 @@ pub(crate) async fn set(
     key: &api_key::Model,
     terms: GrantTerms,
 ) -> Result<Model> {
-    let stored = Entity::find().filter(Column::AgentId.eq(agent.id)).filter(Column::KeyId.eq(key.id));
-    let mut grant = stored.one(&change.txn).await?.unwrap_or_else(|| Model {
+    let stored = find(&change.txn, agent.id, key.id).await?;
+    let before = stored.as_ref().map(audit_detail);
+    let mut grant = stored.unwrap_or_else(|| Model {
         id: GrantId::generate(),
         org_id: agent.org_id,
         agent_id: agent.id,
@@ -91,13 +96,10 @@ pub(crate) async fn set(
     });
     terms.apply_to(&mut grant);
     grant.version += 1;
-    let detail = json!({
-        "key_id": key.id,
-        "monthly_budget_micros": grant.monthly_budget_micros,
-        "streaming": grant.streaming,
-        "rate_limit": grant.rate_limit,
-        "max_tasks": grant.max_tasks,
-    });
+    let detail = match before {
+        Some(before) => saved_with_changes(&before, &audit_detail(&grant)),
+        None => audit_detail(&grant),
+    };
     change.record(AuditAction::GrantSet, &agent.slug, detail).await?;
     let changed =
         [Column::MonthlyBudgetMicros, Column::Streaming, Column::RateLimit, Column::MaxTasks, Column::Version];
@@ -105,13 +107,45 @@ pub(crate) async fn set(
     Ok(Entity::insert(grant.into_active_model()).on_conflict(update).exec_with_returning(&change.txn).await?)
 }
 
-pub(crate) async fn note_use(db: &Db, org_id: OrgId, grant_id: GrantId, noted_at: Option<DateTime<Utc>>) -> Result<()> {
+fn audit_detail(grant: &Model) -> Value {
+    json!({
+        "key_id": grant.key_id,
+        "monthly_budget_micros": grant.monthly_budget_micros,
+        "streaming": grant.streaming,
+        "rate_limit": grant.rate_limit,
+        "max_tasks": grant.max_tasks,
+    })
+}
+
+/// The key has a time of its own, which outlasts the grant.
+pub(crate) async fn note_use(db: &Db, key_id: KeyId, grant_id: GrantId, noted_at: Option<DateTime<Utc>>) -> Result<()> {
+    // A row that is being changed is passed over, so that a call never waits for it.
+    const NOTE: &str = "
+        WITH key AS (
+            UPDATE api_key SET last_used_at = $3 WHERE id = (SELECT id FROM api_key WHERE id = $1 FOR NO KEY UPDATE SKIP LOCKED)
+        )
+        UPDATE key_grant SET last_used_at = $3
+        WHERE id = (SELECT id FROM key_grant WHERE key_id = $1 AND id = $2 FOR NO KEY UPDATE SKIP LOCKED)";
     let now = clock::now();
     if noted_at.is_none_or(|noted_at| now - noted_at > LAST_USE_PRECISION) {
-        let update = Entity::update_many().col_expr(Column::LastUsedAt, Expr::value(now));
-        update.filter(Column::OrgId.eq(org_id)).filter(Column::Id.eq(grant_id)).exec(db).await?;
+        db.execute_raw(sql(NOTE, [key_id.into(), grant_id.into(), now.into()])).await?;
     }
     Ok(())
+}
+
+#[derive(Default, Deserialize)]
+pub(crate) struct KeyUse {
+    /// The slugs of its grants.
+    pub(crate) agents: Vec<String>,
+    pub(crate) last_used_at: Option<DateTime<Utc>>,
+}
+
+pub(crate) async fn use_of(db: &impl ConnectionTrait, key_ids: Vec<KeyId>) -> Result<HashMap<KeyId, KeyUse>> {
+    const USE: &str = "
+        SELECT json_build_array(id, json_build_object('last_used_at', last_used_at, 'agents', ARRAY(
+            SELECT slug FROM key_grant g JOIN agent a ON a.id = g.agent_id WHERE g.key_id = k.id ORDER BY slug
+        )))::text FROM api_key k WHERE id = ANY($1)";
+    Ok(json_rows::<(KeyId, KeyUse)>(db, sql(USE, [key_ids.into()])).await?.into_iter().collect())
 }
 
 /// What each key has spent on the agent in this UTC month. One that has spent nothing may be missing.

@@ -5,7 +5,7 @@ pub(crate) mod grants;
 use chrono::{DateTime, Utc};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Select};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::agents;
@@ -20,7 +20,7 @@ use crate::model::agent::profile::Slug;
 use crate::model::audit::AuditAction;
 use crate::model::enums::CallerKind;
 use crate::model::ids::{CallerId, KeyId, OrgId};
-use crate::store::change::Change;
+use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::api_key::{Column, Entity, Model};
 use crate::store::entity::caller;
 
@@ -117,7 +117,13 @@ pub(crate) async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: 
     Ok(key)
 }
 
+/// What an update can change.
+pub(crate) fn settings(key: &Model) -> Value {
+    json!({"name": key.name, "active": key.active, "expires_at": key.expires_at})
+}
+
 pub(crate) async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> Result<Model> {
+    let before = settings(&key);
     key.active = patch.active.unwrap_or(key.active);
     if let Some(expires_at) = patch.expires_at {
         if key.by_support {
@@ -133,8 +139,7 @@ pub(crate) async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> 
         name_in_reports(change, &key).await?;
     }
     let key = key.into_active_model().reset_all().update(&change.txn).await?;
-    let detail = json!({"name": key.name, "active": key.active, "expires_at": key.expires_at});
-    change.record(AuditAction::KeyUpdated, key.id, detail).await?;
+    change.record(AuditAction::KeyUpdated, key.id, saved_with_changes(&before, &settings(&key))).await?;
     Ok(key)
 }
 

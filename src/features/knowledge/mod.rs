@@ -22,7 +22,7 @@ use crate::base::error::{Error, Result};
 use crate::features::dependents;
 use crate::model::audit::AuditAction;
 use crate::model::ids::{KnowledgeBaseId, OrgId};
-use crate::store::change::Change;
+use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::knowledge_base::{Column, Entity, Model};
 
 pub(crate) fn of_org(org_id: OrgId, id: KnowledgeBaseId) -> Select<Entity> {
@@ -59,10 +59,11 @@ pub(crate) async fn create(change: &Change, org_id: OrgId, name: String) -> Resu
 
 /// `name` must have been through `validate::name`.
 pub(crate) async fn rename(change: &Change, base: Model, name: String) -> Result<Model> {
+    let detail = saved_with_changes(&json!({"name": base.name}), &json!({"name": name}));
     let mut base = base.into_active_model();
     base.name = Set(name);
     let base = base.update(&change.txn).await?;
-    change.record(AuditAction::KnowledgeBaseRenamed, base.id, json!({"name": base.name})).await?;
+    change.record(AuditAction::KnowledgeBaseRenamed, base.id, detail).await?;
     Ok(base)
 }
 

@@ -2,7 +2,7 @@
 //! token on.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use sea_orm::sea_query::{Expr, SimpleExpr};
+use sea_orm::sea_query::{Expr, IntoCondition, SimpleExpr};
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Select};
 use serde_json::json;
 
@@ -15,10 +15,10 @@ use crate::model::audit::AuditAction;
 use crate::model::enums::InvitationStatus::{Accepted, Pending, SignedUp};
 use crate::model::enums::{InvitationStatus, Role};
 use crate::model::ids::{InvitationId, OrgId, UserId};
-use crate::store::Db;
 use crate::store::change::Change;
 use crate::store::entity::invitation::{Column, Entity, Model};
 use crate::store::entity::{membership, user};
+use crate::store::{Db, json_row, sql};
 
 const TOKEN_PREFIX: &str = "pti_";
 const LIFETIME: TimeDelta = TimeDelta::days(7);
@@ -41,6 +41,11 @@ pub(crate) async fn invite_member(
     email: &str,
     role: Role,
 ) -> Result<(Model, Secret)> {
+    const IS_MEMBER: &str = "
+        SELECT EXISTS (SELECT FROM membership JOIN user_account u ON u.id = user_id WHERE org_id = $1 AND email = $2)::text";
+    if json_row(&change.txn, sql(IS_MEMBER, [org_id.into(), validate::email("email", email)?.into()])).await? {
+        return Err(Error::invalid("email", "is already a member").with_code(Code::Conflict));
+    }
     issue(change, inviter.id, email, Some((org_id, role)), rights.support_until()).await
 }
 
@@ -84,11 +89,24 @@ pub(crate) fn pending(org_id: Option<OrgId>) -> Select<Entity> {
 }
 
 pub(crate) async fn withdraw(change: &Change, org_id: Option<OrgId>, id: InvitationId) -> Result<()> {
-    let named = Entity::delete_many().filter(belongs_to(org_id)).filter(Column::Id.eq(id));
-    if named.filter(Column::Status.eq(Pending)).exec(&change.txn).await?.rows_affected == 0 {
+    if withdraw_all(change, org_id, Column::Id.eq(id)).await? == 0 {
         return Err(Error::not_found("invitation"));
     }
-    change.record(AuditAction::InvitationWithdrawn, id, json!({})).await
+    Ok(())
+}
+
+/// Withdraws the unused invitations that meet the condition, and gives how many there were.
+pub(crate) async fn withdraw_all(
+    change: &Change,
+    org_id: Option<OrgId>,
+    condition: impl IntoCondition,
+) -> Result<usize> {
+    let unused = Entity::delete_many().filter(belongs_to(org_id)).filter(Column::Status.eq(Pending));
+    let withdrawn = unused.filter(condition).exec_with_returning(&change.txn).await?;
+    for Model { id, email, role, .. } in &withdrawn {
+        change.record(AuditAction::InvitationWithdrawn, id, json!({"email": email, "role": role})).await?;
+    }
+    Ok(withdrawn.len())
 }
 
 fn belongs_to(org_id: Option<OrgId>) -> SimpleExpr {
@@ -98,10 +116,18 @@ fn belongs_to(org_id: Option<OrgId>) -> SimpleExpr {
     }
 }
 
-pub(crate) async fn find_for(db: &Db, token: &Secret, email: &str) -> Result<Model> {
+async fn find_unexpired(db: &Db, token: &Secret) -> Result<Option<Model>> {
     let hash = Secret::new(token.expose().trim()).hash();
-    let found = Entity::find().filter(Column::TokenHash.eq(hash.to_vec())).one(db).await?;
-    found.filter(|invitation| invitation.email == email && invitation.expires_at > clock::now()).ok_or_else(unusable)
+    let unexpired = Entity::find().filter(Column::ExpiresAt.gt(clock::now()));
+    Ok(unexpired.filter(Column::TokenHash.eq(hash.to_vec())).one(db).await?)
+}
+
+pub(crate) async fn find_pending(db: &Db, token: &Secret) -> Result<Model> {
+    find_unexpired(db, token).await?.filter(|invitation| invitation.status == Pending).ok_or_else(unusable)
+}
+
+pub(crate) async fn find_for(db: &Db, token: &Secret, email: &str) -> Result<Model> {
+    find_unexpired(db, token).await?.filter(|invitation| invitation.email == email).ok_or_else(unusable)
 }
 
 pub(crate) async fn redeem_at_sign_up(change: &mut Change, invitation: &Model, user: &user::Model) -> Result<()> {

@@ -4,16 +4,16 @@ pub(crate) mod invitations;
 pub(crate) mod members;
 
 use sea_orm::sea_query::Expr;
-use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
+use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Set};
 use serde_json::json;
 
 use super::billing::accounts;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::{clock, validate};
 use crate::model::audit::AuditAction;
 use crate::model::enums::{LedgerKind, Role};
 use crate::model::ids::OrgId;
-use crate::store::change::Change;
+use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::{org, user};
 
 /// Makes an organization owned by `founder`, and moves the change into it.
@@ -47,9 +47,14 @@ pub(crate) async fn create(
     Ok(org)
 }
 
+pub(crate) async fn find(db: &impl ConnectionTrait, org_id: OrgId) -> Result<org::Model> {
+    org::Entity::find_by_id(org_id).one(db).await?.ok_or_else(|| Error::not_found("organization"))
+}
+
 pub(crate) async fn rename(change: &Change, org_id: OrgId, name: &str) -> Result<()> {
     let name = validate::name("name", name)?;
-    change.record(AuditAction::OrgRenamed, org_id, json!({"name": name})).await?;
+    let before = json!({"name": find(&change.txn, org_id).await?.name});
+    change.record(AuditAction::OrgRenamed, org_id, saved_with_changes(&before, &json!({"name": name}))).await?;
     org::ActiveModel { id: Set(org_id), name: Set(name), ..Default::default() }.update(&change.txn).await?;
     Ok(())
 }

@@ -18,7 +18,7 @@ use crate::features::providers::base_url;
 use crate::features::{dependents, providers};
 use crate::model::audit::AuditAction;
 use crate::model::enums::ProviderApi;
-use crate::store::change::Change;
+use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::provider::Model;
 
 #[derive(Deserialize, ToSchema)]
@@ -66,6 +66,7 @@ impl Update {
     /// `provider` must have been read in `change`.
     pub(crate) async fn apply(self, change: &Change, mut provider: Model, key: &MasterKey) -> Result<Model> {
         let Self { patch, base_url, by_operator } = self;
+        let before = providers::audit_detail(&provider);
         if let Some(name) = patch.name {
             provider.name = validate::name("name", &name)?;
         }
@@ -89,7 +90,8 @@ impl Update {
         provider.version += 1;
         let provider = provider.into_active_model().reset_all().update(&change.txn).await?;
         dependents::note_provider_change(&change.txn, provider.org_id, provider.id).await?;
-        change.record(AuditAction::ProviderUpdated, provider.id, providers::audit_detail(&provider)).await?;
+        let detail = saved_with_changes(&before, &providers::audit_detail(&provider));
+        change.record(AuditAction::ProviderUpdated, provider.id, detail).await?;
         Ok(provider)
     }
 }

@@ -14,9 +14,10 @@ use crate::base::clock;
 use crate::base::error::{Code, Error, Result};
 use crate::base::jobs::BackgroundJobs;
 use crate::features::access::Access;
-use crate::store::Db;
+use crate::model::ids::OrgId;
 use crate::store::compound::Compound;
 use crate::store::transaction::Transaction;
+use crate::store::{Db, json_rows, sql};
 
 const STORE_EVERY: Duration = Duration::from_secs(1);
 const COUNTED: [Code; 4] = [Code::RateLimited, Code::TooManyTasks, Code::InsufficientFunds, Code::BudgetSpent];
@@ -24,9 +25,15 @@ const COUNTED: [Code; 4] = [Code::RateLimited, Code::TooManyTasks, Code::Insuffi
 /// Whose requests were refused, in which minute, and why. Replicas lock the rows in this order.
 type Key = (Subject, DateTime<Utc>, String);
 
+#[derive(Clone, Copy, Default)]
+struct Count {
+    refused: i64,
+    last_at: DateTime<Utc>,
+}
+
 pub(crate) struct Refusals {
     db: Db,
-    unstored: Mutex<BTreeMap<Key, i64>>,
+    unstored: Mutex<BTreeMap<Key, Count>>,
     /// So that whoever asks for the counts to be stored also waits for those that are on their way.
     storing: tokio::sync::Mutex<()>,
 }
@@ -43,7 +50,10 @@ impl Refusals {
         if COUNTED.contains(&error.code) && access.lineage().is_none() {
             let now = clock::now();
             let minute = now.duration_trunc(TimeDelta::minutes(1)).unwrap_or(now);
-            *self.unstored.lock().entry((Subject::of(access), minute, error.reason())).or_default() += 1;
+            let mut unstored = self.unstored.lock();
+            let count = unstored.entry((Subject::of(access), minute, error.reason())).or_default();
+            count.refused += 1;
+            count.last_at = now;
         }
     }
 
@@ -57,16 +67,18 @@ impl Refusals {
         // Only now, so that they are kept through an outage.
         let mut unstored = self.unstored.lock();
         for (key, stored) in counts {
-            *unstored.entry(key).or_default() -= stored;
+            unstored.entry(key).or_default().refused -= stored.refused;
         }
-        unstored.retain(|_, refused| *refused > 0);
+        unstored.retain(|_, count| count.refused > 0);
         Ok(())
     }
 
-    async fn write(&self, counts: &[(Key, i64)]) -> Result<()> {
+    async fn write(&self, counts: &[(Key, Count)]) -> Result<()> {
         const ADD: &str = "
-            INSERT INTO refusal_count AS r (org_id, agent_id, caller_id, source, at, reason, refused) SELECT * FROM counts
-            ON CONFLICT (org_id, at, agent_id, caller_id, source, reason) DO UPDATE SET refused = r.refused + excluded.refused";
+            INSERT INTO refusal_count AS r (org_id, agent_id, caller_id, source, at, reason, refused, last_at)
+            SELECT * FROM counts
+            ON CONFLICT (org_id, at, agent_id, caller_id, source, reason)
+            DO UPDATE SET refused = r.refused + excluded.refused, last_at = greatest(r.last_at, excluded.last_at)";
         let mut statement = Compound::default();
         statement
             .table("counts", counts)
@@ -76,11 +88,21 @@ impl Refusals {
             .column("source", |((subject, ..), _)| subject.source.to_value())
             .column("at", |((_, minute, _), _)| *minute)
             .column("reason", |((.., reason), _)| reason)
-            .column("refused", |(_, refused)| *refused)
+            .column("refused", |(_, count)| count.refused)
+            .column("last_at", |(_, count)| count.last_at)
             .end();
         statement.step("added", ADD);
         let txn = Transaction::begin(&self.db).await?;
         statement.execute(&txn).await?;
         Ok(txn.commit().await?)
     }
+}
+
+/// When one of the organization's requests was last refused with this code, if that was after `since`.
+pub(crate) async fn last_at(db: &Db, org_id: OrgId, code: Code, since: DateTime<Utc>) -> Result<Option<DateTime<Utc>>> {
+    const LAST: &str = "
+        SELECT to_json(last_at)::text FROM refusal_count
+        WHERE org_id = $1 AND reason = upper($2) AND at > $3 - interval '1 minute' AND last_at > $3
+        ORDER BY at DESC, last_at DESC LIMIT 1";
+    Ok(json_rows(db, sql(LAST, [org_id.into(), code.name().into(), since.into()])).await?.pop())
 }

@@ -39,6 +39,10 @@ impl Credentials {
         })
     }
 
+    pub(crate) fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
     pub(crate) fn seal(&self, master_key: &MasterKey, owner: impl Into<Uuid>) -> Option<Vec<u8>> {
         (self.authorization.is_some() || self.url.is_some())
             .then(|| master_key.seal(owner, &Secret::new(json::text(self))))

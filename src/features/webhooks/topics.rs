@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::base::error::Result;
 use crate::base::secrets::fingerprint;
-use crate::model::ids::{OrgId, WebhookEndpointId};
+use crate::model::ids::{OrgId, TaskId, WebhookEndpointId};
 use crate::store::entity::webhook_endpoint::{Entity, Model};
 use crate::store::{json_param, sql};
 
@@ -38,13 +38,16 @@ impl Topic {
         self,
         db: &impl ConnectionTrait,
         org_id: OrgId,
+        task_id: Option<TaskId>,
         at: DateTime<Utc>,
         data: Value,
     ) -> Result<()> {
         const QUEUE: &str = "
-            INSERT INTO webhook_delivery (org_id, endpoint_id, payload) SELECT org_id, id, $2 FROM webhook_endpoint WHERE id = $1";
+            INSERT INTO webhook_delivery (org_id, endpoint_id, payload, task_id, event)
+            SELECT org_id, id, $2, $3, $4 FROM webhook_endpoint WHERE id = $1";
         let payload = json!({"type": self.event_type, "timestamp": at, "data": data});
-        db.execute_raw(sql(QUEUE, [self.endpoint_id(org_id).into(), json_param(&payload)])).await?;
+        let values = [self.endpoint_id(org_id).into(), json_param(&payload), task_id.into(), self.event_type.into()];
+        db.execute_raw(sql(QUEUE, values)).await?;
         Ok(())
     }
 }

@@ -32,6 +32,8 @@ pub(super) async fn remove_erased(pool: &Pool, db: &Db, conversations: Vec<Conve
     if conversations.is_empty() {
         return Ok(());
     }
+    // One that cannot be removed must not keep the others.
+    let mut outcome = Ok(());
     for (conversation_id, erased_at) in aliases::erasures(db, conversations).await? {
         let _one_at_a_time = pool.erasing.lock().await;
         let home = sandbox::home_of(&pool.root, conversation_id);
@@ -41,14 +43,15 @@ pub(super) async fn remove_erased(pool: &Pool, db: &Db, conversations: Vec<Conve
             continue;
         }
         pool.end_idle(conversation_id);
-        tokio::task::spawn_blocking(move || remove(&home, &mark, &erased_at)).await.or_internal()?.or_internal()?;
+        let removed = tokio::task::spawn_blocking(move || remove(&home, &mark, &erased_at)).await.or_internal()?;
+        outcome = outcome.and(removed);
     }
-    Ok(())
+    outcome.or_internal()
 }
 
 fn remove(home: &Path, mark: &Path, erased_at: &str) -> std::io::Result<()> {
     if home.exists() {
-        fs::remove_dir_all(home)?;
+        sandbox::remove_home(home)?;
     }
     fs::create_dir_all(mark.parent().unwrap_or(mark))?;
     fs::write(mark, erased_at)

@@ -62,7 +62,13 @@ pub(crate) fn decide(
     let (message, approvals) = match approver {
         Approver::Owner => (
             pause::waiting_for_owner(),
-            vec![ApprovalRequest { id, tool: name, connector: Some(command.to_owned()), arguments: arguments.into() }],
+            vec![ApprovalRequest {
+                id,
+                tool: name,
+                tool_is_content: true,
+                connector: Some(command.to_owned()),
+                arguments: arguments.into(),
+            }],
         ),
         Approver::Caller => {
             let call_id = call.id.clone();

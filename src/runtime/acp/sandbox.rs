@@ -148,12 +148,31 @@ fn cover(bubblewrap: &mut Command, shown: &Path, private: &[PathBuf]) {
     }
 }
 
+/// A directory that is not writable cannot be emptied, and Go's module cache, for one, is made of those.
+pub(super) fn remove_home(home: &Path) -> std::io::Result<()> {
+    if fs::remove_dir_all(home).is_ok() {
+        return Ok(());
+    }
+    let mut directories = vec![home.to_owned()];
+    while let Some(directory) = directories.pop() {
+        fs::set_permissions(&directory, Permissions::from_mode(0o700))?;
+        for entry in fs::read_dir(&directory)? {
+            let entry = entry?;
+            // A link is not followed.
+            if entry.file_type()?.is_dir() {
+                directories.push(entry.path());
+            }
+        }
+    }
+    fs::remove_dir_all(home)
+}
+
 pub(super) fn remove_unused(root: &Path) {
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         let idle = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
         let is_ours = entry.file_name().to_str().is_some_and(|name| name.parse::<ConversationId>().is_ok());
         if is_ours && idle.is_some_and(|idle| idle > KEEP_UNUSED_FOR) {
-            fs::remove_dir_all(entry.path()).ok();
+            remove_home(&entry.path()).ok();
             fs::remove_file(entry.path().with_extension("lock")).ok();
         }
         // The mark of an erasure is needed for as long as the database remembers that.

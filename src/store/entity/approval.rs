@@ -18,6 +18,7 @@ pub(crate) struct Model {
     pub conversation_id: ConversationId,
     pub source: Source,
     pub tool: String,
+    pub tool_is_content: bool,
     pub connector: Option<String>,
     /// JSON.
     pub arguments: String,

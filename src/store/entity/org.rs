@@ -2,6 +2,7 @@
 
 use sea_orm::entity::prelude::*;
 
+use crate::base::duration::TimeLimit;
 use crate::model::ids::OrgId;
 
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
@@ -20,3 +21,9 @@ pub(crate) struct Model {
 pub(crate) enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}
+
+impl Model {
+    pub(crate) fn content_retention(&self) -> Option<TimeLimit> {
+        self.content_retention_seconds.map(|seconds| TimeLimit::seconds(seconds.unsigned_abs()))
+    }
+}

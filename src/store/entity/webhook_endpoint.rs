@@ -35,6 +35,11 @@ pub(crate) enum Relation {}
 impl ActiveModelBehavior for ActiveModel {}
 
 impl Model {
+    /// What saving it can change.
+    pub(crate) fn settings(&self) -> (&str, Option<&[u8]>) {
+        (&self.url, self.sealed_credentials.as_deref())
+    }
+
     /// Only the URL's origin, since a path or a query can be a secret.
     pub(crate) fn receiver(&self) -> String {
         url::Url::parse(&self.url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()

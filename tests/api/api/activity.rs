@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
-use crate::support::caller::{last_state, message};
+use crate::support::assertions::column;
+use crate::support::caller::{last_state, message, message_in};
 use crate::support::rig::{RUN_FEE, Rig};
 use crate::support::shop::asking;
 use crate::support::tenant::text;
@@ -53,4 +54,17 @@ async fn a_member_gets_a_question_as_a_request_and_can_cancel_their_own_chat() {
         paused["request"]
     );
     member.post(&format!("/tasks/{}/cancel", text(&paused["task_id"])), json!({})).await.expect(200);
+}
+
+#[tokio::test]
+async fn each_task_shows_the_start_of_its_own_message() {
+    let rig = Rig::llm().await;
+    let long = format!("{}{}", "é".repeat(119), "\u{1}\"\\".repeat(500));
+    for said in ["Say \"hi\"\n\0to C:\\", &long] {
+        rig.caller.send(message_in("c", said)).await;
+    }
+    rig.start_halfway(message_in("c", "Still open")).await;
+
+    let tasks = rig.tenant.owner.items("/tasks").await;
+    assert_eq!(column(&tasks, "message"), ["Still open", &format!("{} …", "é".repeat(119)), "Say \"hi\" to C:\\"]);
 }

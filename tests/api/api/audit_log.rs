@@ -50,3 +50,34 @@ async fn the_platforms_log_holds_only_what_belongs_to_no_tenant() {
     assert_eq!(column(&entries, "action"), ["prices.set", "platform_admin.created"]);
     assert_eq!(column(&entries, "actor"), [ADMIN_EMAIL, "operator"]);
 }
+
+#[tokio::test]
+async fn it_names_what_its_rows_refer_to_and_shows_what_changed() {
+    let server = Server::start().await;
+    let tenant = Tenant::new(&server).await;
+    let slug = tenant.echo_agent().await;
+    let key = tenant.key(&slug).await;
+    let others_key = Tenant::new(&server).await.owner.post("/keys", json!({"name": "Theirs"})).await.expect(201);
+    let patch = json!({"name": "Desk", "description": others_key["id"]});
+    tenant.owner.patch(&format!("/agents/{slug}"), patch).await.expect(200);
+    tenant.owner.patch(&format!("/keys/{}", key.id), json!({"name": "Shop"})).await.expect(200);
+    tenant.owner.put(&format!("/agents/{slug}/grants/{}", key.id), json!({"max_tasks": 2})).await.expect(200);
+    tenant.owner.delete(&format!("/agents/{slug}")).await.expect(204);
+
+    let entries = tenant.owner.items("/audit").await;
+    assert_eq!(entries[1]["names"], json!({&slug: "Desk", &key.id: "Shop"}));
+    assert_eq!(entries[1]["detail"]["changes"], json!({"max_tasks": {"from": null, "to": 2}}));
+    assert_eq!(entries[3]["detail"]["changes"]["name"]["to"], "Desk");
+    assert_eq!(entries[3]["names"], json!({&slug: "Desk"}));
+}
+
+#[tokio::test]
+async fn the_platforms_log_says_who_deleted_an_organization() {
+    let server = Server::start().await;
+    let tenant = Tenant::new(&server).await;
+    let email = email_of(&server, &tenant.owner).await;
+    tenant.owner.delete("").await.expect(204);
+
+    let entry = server.platform_admin().await.items("/api/platform/audit").await.remove(0);
+    assert_eq!([&entry["action"], &entry["actor"], &entry["names"][&tenant.id]], ["org.deleted", &email, "Acme"]);
+}

@@ -4,3 +4,4 @@ mod activity;
 mod audit_log;
 mod lists;
 mod routes;
+mod versions;

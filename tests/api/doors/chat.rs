@@ -171,3 +171,41 @@ async fn removing_a_member_cancels_their_chat() {
     events.rest().await;
     rig.model.last_call().hung_up().await;
 }
+
+#[tokio::test]
+async fn a_turn_is_followed_again_from_its_start_at_no_charge() {
+    let rig = Rig::llm().await;
+    let owner = &rig.tenant.owner;
+    drop(chat_halfway(&rig, owner).await);
+    let path = format!("/agents/{}/chat/{}", rig.slug, text(&owner.items("/tasks").await[0]["id"]));
+
+    let live = Events::open(owner.request(Method::GET, &path)).await;
+    rig.model.last_call().release();
+    for events in [live.rest().await, Events::open(owner.request(Method::GET, &path)).await.rest().await] {
+        let deltas: String = events.iter().filter_map(|event| event.data["delta"].as_str()).collect();
+        assert_eq!((deltas.as_str(), &events.last().unwrap().data["state"]), (WHOLE, &json!("completed")));
+    }
+    assert_eq!(rig.tenant.charges().await, [RUN_FEE]);
+}
+
+#[tokio::test]
+async fn a_retried_answer_is_the_same_turn_and_may_choose_nothing() {
+    let rig = Rig::llm().await;
+    let owner = &rig.tenant.owner;
+    let question = json!({"question": "Toppings?", "choices": ["Ham", "Egg"], "multiple": true});
+    rig.model.next(Script::opens().calls(&[("ask_user", json!({"questions": [question]}))]));
+    let asked = chat(owner, &rig.slug, json!({"text": "Pizza", "structured": true})).await.expect(200);
+    let answering = |id: &Value| {
+        let response = json!({"type": "ask_user_response", "id": id, "answers": [{"answer": []}]});
+        json!({"text": "None", "conversation_id": asked["conversation_id"], "structured": true, "response": response})
+    };
+
+    let misfit = chat(owner, &rig.slug, answering(&json!("another"))).await.expect(400);
+    assert!(misfit["field"] == "response" && !text(&misfit["detail"]).contains("kagent"), "{misfit}");
+    let (retrying, answer) = (owner.with_header("x-request-id", "once"), answering(&asked["request"]["id"]));
+    let first = chat(&retrying, &rig.slug, answer.clone()).await.expect(200);
+    assert!(rig.model.last_call().dialogue().last().unwrap().contains("None of these"));
+    assert_eq!(chat(&retrying, &rig.slug, answer.clone()).await.expect(200), first);
+    assert_eq!(chat(owner, &rig.slug, answer).await.expect(400)["field"], "response");
+    assert_eq!(rig.tenant.charges().await, [RUN_FEE; 2]);
+}

@@ -93,7 +93,12 @@ impl Case {
     fn delegated() -> Self {
         let mut case = Self::new();
         let parent = TaskId::generate();
-        let lineage = Lineage { parent_task_id: parent, root_task_id: parent, agent_ids: vec![AgentId::generate()] };
+        let lineage = Lineage {
+            parent_task_id: parent,
+            root_task_id: parent,
+            agent_ids: vec![AgentId::generate()],
+            client_request_id: None,
+        };
         case.access.credential = Credential::Delegated(lineage);
         case.caller().parent_id = Some(parent);
         case.caller().parent_state = Some(State::Working);

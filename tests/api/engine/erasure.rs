@@ -23,7 +23,9 @@ async fn say_everywhere(shop: &Shop, caller: &Caller, receiver: &Receiver) -> Va
     shop.decide(&shop.pending().await[0], json!({"approved": false, "reason": SAID})).await.expect(200);
     shop.model.next(Script::says(SAID));
     assert_state(&caller.send(message(SAID)).await, "COMPLETED");
-    settled(shop).await;
+    let events = column(&settled(shop).await, "event");
+    assert_eq!([&events[0], events.last().unwrap()], ["task.completed", "task.input-required"]);
+    assert_eq!(shop.tenant.owner.items(&format!("/approvals?task_id={}", text(&task["id"]))).await.len(), 1);
     task
 }
 
@@ -120,9 +122,29 @@ async fn erasing_a_tokens_user_takes_their_subject_and_identity() {
     let task = owner.items("/tasks").await.remove(0);
     owner.post("/identities", json!({"issuer": task["issuer"], "subject": task["user"]})).await.expect(201);
 
+    // Through the organization's own channel they have another id.
+    enterprise.save_own(json!({})).await;
+    enterprise.at_endpoint(&enterprise.issuer.direct("zebulon@example.com")).send(message(SAID)).await;
+    assert_eq!(owner.items("/usage?group_by=caller").await.len(), 2);
+
     owner.post(&format!("/callers/{}/erase", text(&task["caller"])), json!({})).await.expect(204);
     assert_hidden("zebulon", &enterprise.rig.server.dump().await.to_lowercase());
-    assert_eq!(owner.items("/usage").await[0]["cost_micros"], RUN_FEE);
+    assert_eq!(owner.items("/usage").await[0]["cost_micros"], 2 * RUN_FEE);
+
+    enterprise.user("zebulon@example.com").send(message("Back")).await;
+    assert_eq!(owner.items("/tasks").await[0]["user"], "zebulon@example.com");
+}
+
+#[tokio::test]
+async fn erasing_a_caller_ends_its_open_stream() {
+    let rig = Rig::llm().await;
+    let (events, task, _call) = rig.stream_halfway().await;
+    rig.tenant.owner.post(&format!("/callers/{}/erase", rig.key_id), json!({})).await.expect(204);
+
+    let last = events.rest().await.pop().unwrap().data;
+    // It may hear of the cancel just before the erasure.
+    assert!(last["error"]["code"] == -32001 || last.to_string().contains("TASK_STATE_CANCELED"), "{last}");
+    assert_eq!(is_erased(&rig, &task).await.unwrap()["state"], "canceled");
 }
 
 #[tokio::test]

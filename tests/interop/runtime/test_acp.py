@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -289,6 +290,21 @@ def test_erasure_through_any_replica_removes_the_directory(workshop, coder, http
     org.api.call("PATCH", "", {"content_retention": None})
     assert coder.ask("recall") == "recall\n"
     assert bystander.exists()
+
+
+def test_erasure_takes_a_calls_title_out_of_its_approval_the_audit_log_and_the_webhook(portico, http, org):
+    coder = Coder(http, org, guardrails=[ASK_OWNER])
+    org.api.call("PUT", "/approval-webhook", {"url": f"{portico.url}/nowhere"})
+    coder.send("edit Zebulon.txt", contextId="main")
+    (request,) = pending(org)
+    org.api.call("POST", f"/approvals/{request['id']}/decision", {"approved": False})
+    dump = ["pg_dump", "--data-only", portico.database_url]
+    assert "Write Zebulon.txt" in subprocess.check_output(dump, text=True)
+
+    org.api.call("POST", f"/callers/{coder.agent.key_id}/erase")
+
+    wait_until(lambda: "Zebulon" not in subprocess.check_output(dump, text=True), "the title to be erased")
+    assert org.api.call("GET", f"/approvals/{request['id']}")["decided_by"]
 
 
 @pytest.mark.parametrize("stop_reason", ["max_tokens", "max_turn_requests"])

@@ -10,6 +10,9 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use sea_orm::QueryFilter;
+use sea_orm::sea_query::Expr;
+
 use self::jwks::Jwks;
 use self::report::{Rejection, Report, Step};
 use self::token::{Token, Verified};
@@ -69,15 +72,14 @@ pub(crate) struct TokenGate {
     health: Health,
     jwks: Jwks,
     configs: Cache<JwtEndpoint, Arc<JwtConfig>>,
-    /// The callers that have a row already, by organization and id.
-    stored_callers: Cache<(OrgId, CallerId), ()>,
+    /// The callers that have been named, by organization, id and their channel's version, which an erasure raises.
+    stored_callers: Cache<(OrgId, CallerId, i64), ()>,
 }
 
 impl TokenGate {
     pub(crate) fn new(db: Db, health: Health, outbound: Outbound) -> Self {
         let configs = Cache::builder().max_capacity(MAX_CACHED).time_to_live(CACHE_CONFIG_FOR).build();
-        // Not for ever, so that a user who has been erased and comes back gets a name again.
-        let stored_callers = Cache::builder().max_capacity(MAX_CACHED).time_to_live(Duration::from_secs(60)).build();
+        let stored_callers = Cache::builder().max_capacity(MAX_CACHED).build();
         Self { db, health, jwks: Jwks::new(outbound), configs, stored_callers }
     }
 
@@ -87,9 +89,9 @@ impl TokenGate {
         self.health.check()?;
         let token = token.map(Arc::new);
         if let Some(jwt_config) = self.configs.get(&endpoint).await
-            && let Ok(access) = self.authenticate(token.as_ref(), &endpoint, &jwt_config).await
+            && let Ok(verified) = self.authenticate(token.as_ref(), &endpoint, &jwt_config).await
         {
-            return Ok(access);
+            return self.name(verified, &jwt_config).await;
         }
         self.identify_afresh(token.as_ref(), &endpoint).await
     }
@@ -105,7 +107,19 @@ impl TokenGate {
         } else {
             self.configs.invalidate(endpoint).await;
         }
-        self.authenticate(token, endpoint, &jwt_config).await
+        self.name(self.authenticate(token, endpoint, &jwt_config).await?, &jwt_config).await
+    }
+
+    /// For a call that is already under way, which must not bring back the name of a user who has been erased since.
+    pub(super) async fn recheck(&self, token: &Arc<Secret>, endpoint: &JwtEndpoint) -> Result<()> {
+        self.health.check()?;
+        self.authenticate(Some(token), endpoint, &JwtConfig::load(&self.db, endpoint).await?).await.map(drop)
+    }
+
+    async fn name(&self, (access, row): (Access, caller::Model), jwt_config: &JwtConfig) -> Result<Arc<Access>> {
+        let key = (row.org_id, row.id, jwt_config.stored.version);
+        self.stored_callers.try_get_with(key, name_caller(&self.db, row)).await.map_err(Arc::unwrap_or_clone)?;
+        Ok(Arc::new(access))
     }
 
     async fn authenticate(
@@ -113,7 +127,7 @@ impl TokenGate {
         secret: Option<&Arc<Secret>>,
         endpoint: &JwtEndpoint,
         jwt_config: &JwtConfig,
-    ) -> Result<Arc<Access>> {
+    ) -> Result<(Access, caller::Model)> {
         if *endpoint == JwtEndpoint::Channel && jwt_config.open_agent().is_none() {
             return Err(no_such_agent());
         }
@@ -149,17 +163,13 @@ impl TokenGate {
             subject: Some(verified.user.clone()),
             actor: actor.map(String::from),
         };
-        self.stored_callers
-            .try_get_with((agent.org_id, caller_id), name_caller(&self.db, row))
-            .await
-            .map_err(Arc::unwrap_or_clone)?;
 
         // A service has one quota for all of the users that it acts for. Any other user has their own.
         let (id, requests_per_minute, max_tasks) = match allowed {
             Some(allowed) => (QuotaId::from_uuid(fingerprint(&service)), allowed.rate_limit, allowed.max_tasks),
             None => (QuotaId::of_caller(caller_id), agent.exposure.rate_limit, agent.exposure.max_tasks),
         };
-        Ok(Arc::new(Access {
+        let access = Access {
             agent: agent.clone(),
             caller_id,
             source: Source::A2a,
@@ -173,7 +183,8 @@ impl TokenGate {
             quota: Quota { id, requests_per_minute, max_tasks },
             streaming: Streaming::Auto,
             task_ttl: config.task_ttl,
-        }))
+        };
+        Ok((access, row))
     }
 
     /// Whether some other channel would accept the token.
@@ -234,16 +245,16 @@ impl TokenGate {
         channel_id: ChannelId,
         report: &mut Report,
     ) -> Result<Result<(), Rejection>> {
-        let (org_id, is_open, stored) = if let Some(org_id) = channel_id.org_id() {
-            let stored = channels::load(&self.db, channel_id).await?;
-            (org_id, stored.channel.enabled, stored)
+        let (org_id, no_agent, stored) = if let Some(org_id) = channel_id.org_id() {
+            let takes_tokens = Expr::cust(r#"exposure @> '{"enabled": true, "allow_jwt": true}'"#);
+            let agent = agents::of_org(org_id).filter(takes_tokens).one(&self.db).await?;
+            let no_agent = agent.is_none().then_some("No agent is exposed and accepts tokens.");
+            (org_id, no_agent, channels::load(&self.db, channel_id).await?)
         } else {
             let jwt_config = JwtConfig::load(&self.db, &JwtEndpoint::Channel).await?;
-            (
-                jwt_config.agent.as_ref().map_or(NO_ORG, |agent| agent.org_id),
-                jwt_config.open_agent().is_some(),
-                jwt_config.stored,
-            )
+            let org_id = jwt_config.agent.as_ref().map_or(NO_ORG, |agent| agent.org_id);
+            let cause = "The channel's agent is deleted, is not exposed or accepts no tokens.";
+            (org_id, jwt_config.open_agent().is_none().then_some(cause), jwt_config.stored)
         };
         let verified = match token.verify(&stored, &self.jwks).await {
             Ok(verified) => verified,
@@ -259,9 +270,9 @@ impl TokenGate {
         if let Err(rejection) = self.check_link(&verified, &stored, org_id, false).await? {
             return Ok(Err(rejection));
         }
-        if !is_open {
-            return Ok(Err(Step::Channel.fails("The channel is off, or its agent lacks `enabled` or `allow_jwt`.")));
+        if !stored.channel.enabled {
+            return Ok(Err(Step::Channel.fails("Tokens from these issuers are switched off.")));
         }
-        Ok(Ok(()))
+        Ok(no_agent.map_or(Ok(()), |cause| Err(Step::Channel.fails(cause))))
     }
 }

@@ -77,6 +77,7 @@ fn approval_request(call: &Call) -> ApprovalRequest {
     ApprovalRequest {
         id: ApprovalId::of_call(call.key),
         tool: tool.to_owned(),
+        tool_is_content: false,
         connector: connector.map(String::from),
         arguments: call.arguments.clone(),
     }
@@ -140,7 +141,7 @@ fn answer(questions: &[Question], response: Option<&Response>, reply: &Message) 
         Some(Response::Answers { answers, .. }) => questions
             .iter()
             .zip(answers)
-            .map(|(asked, given)| format!("{}\n{}", asked.question, given.answer.join(", ")))
+            .map(|(asked, given)| format!("{}\n{}", asked.question, given.to_text()))
             .collect(),
         _ => {
             let content = ChatMessage::of(Speaker::User, &reply.parts)

@@ -131,6 +131,7 @@ impl Relay<'_> {
         let request = |(tool, arguments): (&String, _)| ApprovalRequest {
             id: ApprovalId::generate(),
             tool: format!("{:.200}", self.scrubber.text(tool).replace('\0', "")),
+            tool_is_content: true,
             connector: None,
             arguments: self.scrubber.value(json!(arguments)).as_object().cloned().unwrap_or_default().into(),
         };

@@ -43,7 +43,7 @@ impl Relay<'_> {
         }
         let answer_to = |index: usize| match &response {
             Some(Response::Answers { answers, .. }) if index < answers.len() => {
-                InterruptAnswer::Text(answers[index].answer.join(", "))
+                InterruptAnswer::Text(answers[index].to_text())
             }
             _ => InterruptAnswer::of(&parts),
         };

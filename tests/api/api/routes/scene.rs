@@ -142,6 +142,9 @@ impl Scene<'_> {
             "month" => "2026-01".into(),
             "config" => self.push_config().await,
             "task" | "file" if self.operation.id == "get_task_file" => self.task_with_file(name).await,
+            "task" if self.operation.id == "follow_chat" => {
+                text(&self.post("/agents/$slug/chat", r#"{"text": "Hello"}"#).await["task_id"])
+            }
             "task" if self.operation.id.starts_with("rest_") || self.operation.id == "cancel_task" => {
                 self.paused_task().await
             }

@@ -56,6 +56,7 @@ pub mod rules {
     pub const EXPORT: Rule =         [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     403,     403];
     pub const TALK: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     403,     403];
     pub const OWNERS_CHAT: Rule =    [401, 401, 401,  401,  OK,   OK,   404,   403,    404,     403,     403];
+    pub const OWNERS_OWN: Rule =     [401, 401, 401,  401,  OK,   404,  404,   403,    404,     403,     403];
     pub const GOVERN_TALK: Rule =    [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     403];
     pub const PLATFORM_READ: Rule =  [401, 401, 401,  401,  403,  403,  403,   403,    403,     OK,      OK ];
     pub const PLATFORM_WRITE: Rule = [401, 401, 401,  401,  403,  403,  403,   403,    403,     LOG,     LOG];
@@ -130,11 +131,13 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("delete_org", CLOSE, ""),
     ("export_org", EXPORT, ""),
     ("list_members", READ, ""),
+    ("get_member", READ, ""),
     ("change_role", CHANGE_TRUST, r#"{"role": "finance"}"#),
     ("remove_member", CHANGE, ""),
     ("invite_member", CHANGE, r#"{"email": "$new_email", "role": "member"}"#),
     ("list_invitations", READ, ""),
     ("withdraw_invitation", CHANGE, ""),
+    ("preview_invitation", PUBLIC, r#"{"token": "$outsiders_invitation"}"#),
     ("accept_invitation", INVITEE, r#"{"token": "$outsiders_invitation"}"#),
     ("list_audit_entries", READ, ""),
 
@@ -163,10 +166,12 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("update_key", CHANGE, r#"{"active": false}"#),
     ("revoke_key", CHANGE, ""),
     ("list_grants", READ, ""),
+    ("get_grant", READ, ""),
     ("put_grant", CHANGE, r#"{"monthly_budget_micros": 1000}"#),
     ("revoke_grant", CHANGE, ""),
 
     ("chat", TALK, r#"{"text": "Hello"}"#),
+    ("follow_chat", OWNERS_OWN, ""),
     ("list_conversations", TALK, ""),
     ("get_conversation", OWNERS_CHAT, ""),
     ("list_turns", OWNERS_CHAT, ""),
@@ -235,10 +240,12 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("get_platform_usage", PLATFORM_READ, ""),
     ("get_platform_channel", PLATFORM_READ, ""),
     ("set_platform_channel", PLATFORM_WRITE, r#"{"enabled": true}"#),
+    ("list_channel_agents", PLATFORM_READ, ""),
     ("check_platform_token", PLATFORM_READ, r#"{"token": "$token"}"#),
     ("list_signing_keys", PLATFORM_READ, ""),
     ("rotate_signing_key", PLATFORM_WRITE, r#"{"purpose": "card"}"#),
     ("withdraw_signing_key", PLATFORM_WRITE, ""),
+    ("list_models_in_use", PLATFORM_READ, ""),
     ("get_platform_prices", PLATFORM_READ, ""),
     ("set_prices", PLATFORM_WRITE, r#"{"run_micros": 1, "tool_call_micros": 1,
         "default_model": {"input_micros_per_mtok": 1, "output_micros_per_mtok": 1}}"#),

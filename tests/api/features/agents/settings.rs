@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::support::assertions::{invalid, refused};
+use crate::support::assertions::{assert_mentions, invalid, refused};
 use crate::support::caller::{answer, message};
 use crate::support::process::run_curl;
+use crate::support::rig::Rig;
 use crate::support::server::Server;
 use crate::support::tenant::{Tenant, text};
 
@@ -165,4 +166,28 @@ async fn the_settings_curl_makes_a_new_task_each_time() {
     assert_eq!([answer(&first), answer(&second)], ["What can you do?"; 2]);
     assert_ne!(first["id"], second["id"]);
     assert_eq!(tenant.charges().await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_value_that_cannot_be_read_is_refused_in_plain_words() {
+    let rig = Rig::echo().await;
+    for (field, value, words) in [
+        ("task_ttl", json!("30M"), "minutes or months"),
+        ("task_ttl", json!("1h 30 M"), "minutes or months"),
+        ("max_tasks", json!(99_999_999_999_u64), "expected a whole number from 0 to 4294967295"),
+        ("allowed_models", json!("large"), "expected a list"),
+    ] {
+        let reply = rig.tenant.owner.patch(&format!("/agents/{}/a2a", rig.slug), json!({field: value})).await;
+        assert_mentions(&invalid(reply, field)["detail"], words);
+    }
+}
+
+#[tokio::test]
+async fn the_platform_admin_sees_every_model_name_that_can_be_priced() {
+    let rig = Rig::llm().await;
+    let provider = rig.tenant.owner.items("/providers").await.remove(0)["id"].clone();
+    rig.change_runtime(json!({"model": "own", "fallbacks": [{"provider": provider, "model": "spare"}]})).await;
+    rig.configure(json!({"model": "outside", "allowed_models": ["named", "own"]})).await;
+    let names = rig.server.platform_admin().await.items("/api/platform/models").await;
+    assert_eq!(names, ["named", "outside", "own", "spare"]);
 }

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use crate::support::caller::message;
+use crate::support::eventually;
 use crate::support::receiver::Receiver;
 use crate::support::rig::Rig;
 
@@ -38,4 +39,37 @@ async fn nobody_sees_the_webhooks_path_and_only_those_who_can_change_it_see_its_
 
     let cleared = rig.tenant.owner.patch("/billing", json!({"webhook_url": null})).await.expect(200);
     assert_eq!(cleared, json!({"low_balance_micros": null, "webhook_url": null, "webhook_secret": null}));
+}
+
+#[tokio::test]
+async fn saving_the_same_settings_again_announces_nothing() {
+    let (rig, receiver) = (Rig::funded_with(1000).await, Receiver::start().await);
+    let owner = &rig.tenant.owner;
+    let settings = json!({"low_balance_micros": 4000, "webhook_url": receiver.url});
+    owner.patch("/billing", settings.clone()).await.expect(200);
+    receiver.request(0).await;
+    assert_eq!(owner.items("/webhook-deliveries").await[0]["event"], "balance.low");
+
+    owner.patch("/billing", settings).await.expect(200);
+    // A credit looks at the threshold at once.
+    rig.credit(1).await;
+    assert_eq!(owner.items("/webhook-deliveries").await.len(), 1);
+    owner.patch("/billing", json!({"webhook_url": format!("{}2", receiver.url)})).await.expect(200);
+    rig.credit(1).await;
+    assert_eq!(owner.items("/webhook-deliveries").await.len(), 2);
+}
+
+#[tokio::test]
+async fn the_balance_says_that_calls_are_refused_until_funds_are_added() {
+    let rig = Rig::funded_with(2000).await;
+    rig.price_tokens(1000, 1000).await;
+    let balance = async || rig.tenant.owner.get("/balance").await.expect(200);
+    for _ in 0..2 {
+        assert!(balance().await["refused_at"].is_null());
+        rig.caller.try_send(message("Hi")).await.expect(400);
+        let refusing = eventually("it shows", async || Some(balance().await).filter(|it| it["refused_at"].is_string()));
+        assert_eq!(refusing.await["empty"], false);
+        rig.credit(1).await;
+    }
+    assert!(balance().await["refused_at"].is_null());
 }

@@ -152,3 +152,23 @@ async fn the_only_agent_is_pinned_so_that_a_later_one_cannot_take_the_channel() 
     alice.send(message("Hi")).await;
     assert_eq!((rig.tenant.charges().await.len(), later.charges().await.len()), (1, 1));
 }
+
+#[tokio::test]
+async fn a_channel_whose_agent_is_gone_says_so_and_can_be_switched_off() {
+    let enterprise = Enterprise::echo().await;
+    let (rig, admin) = (&enterprise.rig, &enterprise.admin);
+    let agents = async || admin.get(&format!("{CHANNEL}/agents")).await.expect(200);
+    enterprise.save_own(json!({})).await;
+    assert_eq!(agents().await["choices"], json!([agents().await["current"]]));
+
+    rig.configure(json!({"allow_jwt": false})).await;
+    assert_eq!(agents().await["current"]["state"], "no_tokens");
+    let token = json!({"token": enterprise.issuer.direct("alice")});
+    let report = rig.tenant.owner.post("/channels/a2a/check", token).await.expect(200);
+    assert_eq!((&report["valid"], &report["failed_step"]), (&json!(false), &json!("channel")));
+
+    rig.tenant.owner.delete(&format!("/agents/{}", rig.slug)).await.expect(204);
+    assert_eq!((&agents().await["current"]["state"], &agents().await["choices"]), (&json!("deleted"), &json!([])));
+    assert_eq!(admin.put(CHANNEL, json!({"enabled": false})).await.expect(200)["enabled"], false);
+    admin.put(CHANNEL, json!({"enabled": true})).await.expect(400);
+}

@@ -99,3 +99,32 @@ async fn an_invitations_token_is_shown_once() {
     assert_eq!(column(&listed, "email"), [EMAIL]);
     assert_hidden(&token, &format!("{listed:?}{}{}", server.dump().await, server.log()));
 }
+
+#[tokio::test]
+async fn an_invitation_says_what_it_is_for_until_it_is_used_and_a_member_gets_none() {
+    let server = Server::start().await;
+    let tenant = Tenant::new(&server).await;
+    let token = invite(&tenant, "finance").await["token"].clone();
+    let preview = async || server.anonymous().post("/api/v1/invitations/preview", json!({"token": token})).await;
+    assert_eq!(preview().await.expect(200), json!({"email": EMAIL, "role": "finance", "org_name": "Acme"}));
+
+    sign_up_with(&server, EMAIL, &token).await.expect(201);
+    refused(preview().await, 403, "invalid_invitation");
+    let again = json!({"email": EMAIL.to_uppercase(), "role": "admin"});
+    assert_eq!(refused(tenant.owner.post("/invitations", again).await, 409, "conflict")["field"], "email");
+}
+
+#[tokio::test]
+async fn a_demotion_withdraws_only_the_invitations_that_the_new_role_cannot_make() {
+    let server = Server::start().await;
+    let tenant = Tenant::new(&server).await;
+    let inviter = tenant.member(&server, "owner").await;
+    for role in ["owner", "member"] {
+        inviter.post("/invitations", json!({"email": format!("{role}@portico.test"), "role": role})).await.expect(201);
+    }
+    let path = format!("/members/{}", user_id(&server, &inviter).await);
+    for (role, left) in [("admin", vec!["member"]), ("member", vec![])] {
+        tenant.owner.patch(&path, json!({"role": role})).await.expect(200);
+        assert_eq!(column(&tenant.owner.items("/invitations").await, "role"), left);
+    }
+}
