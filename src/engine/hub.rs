@@ -28,8 +28,19 @@ pub(crate) struct Hub(Mutex<HashMap<TaskId, Channel>>);
 
 struct Channel {
     notices: broadcast::Sender<Notice>,
-    /// Whether a subscriber passes events on as they come, where others only wait for the turn's end.
-    is_streamed: bool,
+    audience: Audience,
+}
+
+/// Who follows a task on this replica. With several, the most demanding counts.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Audience {
+    /// Nobody yet, or somebody who polls or is on another replica.
+    #[default]
+    Unknown,
+    /// A call that only waits for the turn's end.
+    Blocked,
+    /// It passes events on as they come.
+    Stream,
 }
 
 pub(crate) struct Subscription {
@@ -40,7 +51,7 @@ pub(crate) struct Subscription {
 
 impl Hub {
     pub(crate) fn subscribe(self: &Arc<Self>, task_id: TaskId) -> Subscription {
-        let open = || Channel { notices: broadcast::Sender::new(NOTICES_KEPT), is_streamed: false };
+        let open = || Channel { notices: broadcast::Sender::new(NOTICES_KEPT), audience: Audience::Unknown };
         let notices = self.0.lock().entry(task_id).or_insert_with(open).notices.subscribe();
         Subscription { notices, task_id, hub: self.clone() }
     }
@@ -66,8 +77,8 @@ impl Hub {
         channels.keys().copied().collect()
     }
 
-    pub(super) fn is_streamed(&self, task_id: TaskId) -> bool {
-        self.0.lock().get(&task_id).is_some_and(|channel| channel.is_streamed)
+    pub(super) fn audience(&self, task_id: TaskId) -> Audience {
+        self.0.lock().get(&task_id).map(|channel| channel.audience).unwrap_or_default()
     }
 
     fn send(&self, task_id: TaskId, notice: Notice) {
@@ -78,9 +89,9 @@ impl Hub {
 }
 
 impl Subscription {
-    pub(super) fn note_stream(&self) {
+    pub(super) fn note(&self, audience: Audience) {
         if let Some(channel) = self.hub.0.lock().get_mut(&self.task_id) {
-            channel.is_streamed = true;
+            channel.audience = channel.audience.max(audience);
         }
     }
 }

@@ -1,17 +1,19 @@
 //! Turns what a runtime emits into commits. The first of its output, checkpoints and the ending go at once, and
-//! the rest is [paced](super::pace).
+//! the rest is [paced](pace).
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
+use super::Engine;
+use super::hub::Audience;
 use super::record::{Origin, OwnerWait, TaskUpdate};
 use super::runner::StoredTurn;
 use super::send::parts_digest;
 use super::turn_config::{Meter, TurnConfig};
-use super::{Engine, pace};
 use crate::base::error::Result;
 use crate::base::json::{RawJson, RawObject};
 use crate::base::telemetry::traces;
@@ -22,9 +24,9 @@ use crate::model::snapshot::{Snapshot, append_parts};
 use crate::model::state::State;
 use crate::model::tariff::{HoldRange, Usage};
 use crate::protocol::{Message, Part, Role};
-use crate::runtime::Ending;
 use crate::runtime::output::Signal;
 use crate::runtime::pause::{self, Pause};
+use crate::runtime::{Ending, pace};
 use crate::store::retry_in_outage;
 
 /// Of all of a task's turns. Whoever reads or resumes the task loads this much.
@@ -62,6 +64,7 @@ pub(crate) struct Journal<'a> {
     /// Whether this run has committed any event, and any of the answer's content.
     has_committed_event: bool,
     has_committed_content: bool,
+    first_text_at: Option<DateTime<Utc>>,
 }
 
 /// What a commit carries beside events.
@@ -99,6 +102,7 @@ impl<'a> Journal<'a> {
             has_begun_answer: false,
             has_committed_event: false,
             has_committed_content: false,
+            first_text_at: None,
         }
     }
 
@@ -141,6 +145,11 @@ impl<'a> Journal<'a> {
                     }
                     self.add_to_answer(parts, false);
                 }
+                Signal::CaughtUp => {
+                    if self.due.is_some() && self.audience() == Audience::Stream {
+                        self.due = Some(Instant::now());
+                    }
+                }
                 Signal::KeepAnswer => self.has_begun_answer = !self.snapshot.answer().is_empty(),
                 Signal::Artifact { artifact, append, last_chunk } => {
                     self.pending.push(Event::Artifact { artifact, append, last_chunk })
@@ -171,8 +180,11 @@ impl<'a> Journal<'a> {
                 }
                 Signal::End(ending) => return self.finish(ending).await,
             }
+            if self.first_text_at.is_none() && self.pending.last().is_some_and(Event::has_answer_content) {
+                self.first_text_at = Some(event::now());
+            }
             if self.due.is_none() && (!self.pending.is_empty() || self.meter != self.stored_meter) {
-                self.due = Some(pace::next_tick(self.engine.hub.is_streamed(self.snapshot.id)));
+                self.due = Some(pace::next_tick(self.audience() == Audience::Stream));
             }
             if signals.is_empty() && self.must_commit_now() {
                 self.commit(CommitOptions::default()).await?.ok();
@@ -180,14 +192,19 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// A caller waits for the first sign of life and for the first text, so those are not paced.
+    fn audience(&self) -> Audience {
+        self.engine.hub.audience(self.snapshot.id)
+    }
+
+    /// A caller may wait for the first sign of life and for the first text, so those are not paced.
     fn must_commit_now(&self) -> bool {
         if self.queued_checkpoint.as_ref().is_some_and(|(_, due)| Instant::now() < *due) {
             return false;
         }
         let is_first_event = !self.has_committed_event && !self.pending.is_empty();
         let is_first_content = !self.has_committed_content && self.pending.iter().any(Event::has_answer_content);
-        is_first_event || is_first_content || self.pending_bytes > MAX_PACED_BYTES
+        (is_first_event || is_first_content) && self.audience() != Audience::Blocked
+            || self.pending_bytes > MAX_PACED_BYTES
     }
 
     /// When a commit must be made even if no signal comes.
@@ -323,6 +340,7 @@ impl<'a> Journal<'a> {
             task_id: self.snapshot.id,
             origin: Origin::Runner { epoch: self.epoch, after_seq },
             events,
+            first_text_at: self.first_text_at,
             meter: Some(self.meter),
             checkpoint: options.checkpoint.or(queued_checkpoint),
             transcript_entry,

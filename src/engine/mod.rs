@@ -25,7 +25,6 @@ mod ledger_commit;
 pub mod listing;
 pub(crate) mod log;
 pub(crate) mod outbox;
-mod pace;
 mod pause_expiry;
 mod poll;
 pub mod push;

@@ -9,7 +9,7 @@ use futures_util::Stream;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::Instant;
 
-use super::hub::{Notice, Subscription};
+use super::hub::{Audience, Notice, Subscription};
 use super::shape::{self, Shape, Shaper};
 use super::{Authorized, Engine, log, queries, shutting_down, task_not_found};
 use crate::base::clock;
@@ -169,6 +169,7 @@ impl Watch {
 
     /// The task once it has finished or paused.
     pub(crate) async fn wait_for_turn_end(mut self) -> Result<Snapshot> {
+        self.feed.subscription.note(Audience::Blocked);
         while !self.feed.ended {
             self.snapshot.apply(self.feed.next().await?);
         }
@@ -184,7 +185,7 @@ impl Watch {
             _ => Some(Box::new(Shaper::new(shape, snapshot.clone(), held_back))),
         };
         feed.is_folded = shaper.is_some();
-        feed.subscription.note_stream();
+        feed.subscription.note(Audience::Stream);
         async_stream::try_stream! {
             // Only the task's ids are needed from here on, so the snapshot itself is not kept.
             let head = Snapshot::empty(snapshot.id, snapshot.task.context_id.clone());

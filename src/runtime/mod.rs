@@ -7,6 +7,7 @@ pub(crate) mod inventory;
 pub(crate) mod llm;
 pub mod mcp;
 pub(crate) mod output;
+pub(crate) mod pace;
 pub(crate) mod pause;
 pub mod remote;
 pub(crate) mod rule_check;

@@ -25,6 +25,7 @@ pub(crate) enum Signal {
         replace: bool,
     },
     KeepAnswer,
+    CaughtUp,
     Artifact {
         artifact: Artifact,
         append: bool,
@@ -94,6 +95,11 @@ impl Output {
     /// Carries on from the stored answer, in place of replacing it.
     pub(super) fn keep_answer(&self) {
         self.send(Signal::KeepAnswer);
+    }
+
+    /// What has been emitted had already waited for a tick, so a stream must not wait for another.
+    pub(super) fn caught_up(&self) {
+        self.send(Signal::CaughtUp);
     }
 
     /// A whole artifact, apart from the answer.

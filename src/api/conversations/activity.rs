@@ -34,6 +34,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::protocol::{Artifact, Part, Role};
 use crate::runtime::llm::DOCUMENTS_KEY;
+use crate::runtime::pause;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_tasks).service(get_task).service(cancel_task);
@@ -131,6 +132,8 @@ struct Moment {
     role: Option<&'static str>,
     #[schema(value_type = Vec<Object>)]
     parts: Vec<Part>,
+    /// It is a pause for an owner's decision, and no question to the caller.
+    waits_for_owner: bool,
 }
 
 impl Moment {
@@ -141,7 +144,8 @@ impl Moment {
         };
         let message = event.message();
         let role = message.map(|message| if message.role == Role::User { "user" } else { "agent" });
-        Some(Self { at, state, role, parts: message.map(|message| message.parts.clone()).unwrap_or_default() })
+        let parts = message.map(|message| message.parts.clone()).unwrap_or_default();
+        Some(Self { at, state, role, parts, waits_for_owner: message.is_some_and(pause::is_for_owner) })
     }
 }
 

@@ -51,6 +51,8 @@ struct Conversation {
     #[serde(flatten)]
     caller_details: caller::Details,
     context_id: String,
+    /// It is a sub-agent's side of another conversation, which nobody can write to.
+    delegated: bool,
     created_at: DateTime<Utc>,
 }
 
@@ -66,6 +68,7 @@ async fn describe(app: &App, org_id: OrgId, page: Page<Model>) -> Result<Page<Co
         caller: row.caller_id,
         caller_details: callers[&row.caller_id].clone(),
         context_id: row.context_id,
+        delegated: row.delegated,
         created_at: row.created_at,
     }))
 }

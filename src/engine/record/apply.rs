@@ -21,7 +21,7 @@ use crate::features::approvals;
 use crate::features::billing::funds::Funds;
 use crate::features::stats::tally::Outcome;
 use crate::model::enums::ApprovalStatus;
-use crate::model::event::{self, Event, Logged, USAGE_KEY};
+use crate::model::event::{Event, Logged, USAGE_KEY};
 use crate::model::exchange::Exchange;
 use crate::model::failure::Reason;
 use crate::model::ids::TaskId;
@@ -252,16 +252,10 @@ fn append_events(task: &mut TaskRow, update: &TaskUpdate) -> Result<Vec<Logged>>
             task.state = next;
             task.status_at = at;
         }
-        if task.first_text_at.is_none() && event.has_answer_content() {
-            task.first_text_at = Some(event::now());
-        }
         task.last_seq += 1;
         log.push(Logged { seq: task.last_seq, event: event.clone() });
     }
-    // A turn's events were made before this commit, and its end may have come with its first text.
-    if !task.state.is_running() {
-        task.first_text_at = task.first_text_at.map(|at| at.min(task.status_at));
-    }
+    task.first_text_at = task.first_text_at.or(update.first_text_at);
     Ok(log)
 }
 

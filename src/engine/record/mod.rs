@@ -14,6 +14,7 @@ mod run_fee;
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
 use self::apply::UpdateBatch;
@@ -41,6 +42,8 @@ pub(crate) struct TaskUpdate {
     pub(crate) origin: Origin,
     /// Only the last one can end the turn.
     pub(crate) events: Vec<Event>,
+    /// When the run gave the first of its answer.
+    pub(super) first_text_at: Option<DateTime<Utc>>,
     pub(crate) meter: Option<Meter>,
     pub(crate) checkpoint: Option<String>,
     /// With its position, so that a repeated commit adds it once.
@@ -107,6 +110,7 @@ impl TaskUpdate {
             task_id,
             origin,
             events: vec![status],
+            first_text_at: None,
             meter: None,
             checkpoint: None,
             transcript_entry: None,

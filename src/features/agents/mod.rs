@@ -191,12 +191,12 @@ pub(crate) fn callable_models(agent: &Model) -> Vec<&str> {
 /// Every model that any organization's agent may run on, sorted.
 pub(crate) async fn models_in_use(db: &impl ConnectionTrait) -> Result<Vec<String>> {
     const MODELS: &str = "
-        SELECT DISTINCT name::text FROM agent, LATERAL (
+        SELECT DISTINCT model::text FROM agent, LATERAL (
             SELECT runtime -> 'model' UNION ALL SELECT exposure -> 'model'
             UNION ALL SELECT jsonb_path_query(runtime, '$.fallbacks[*].model')
             UNION ALL SELECT jsonb_path_query(exposure, '$.allowed_models[*]')
-        ) named (name)
-        WHERE deleted_at IS NULL AND runtime ->> 'kind' = 'llm' AND jsonb_typeof(name) = 'string'";
+        ) named (model)
+        WHERE deleted_at IS NULL AND runtime ->> 'kind' = 'llm' AND jsonb_typeof(model) = 'string'";
     let mut names: Vec<String> = store::json_rows(db, store::sql(MODELS, [])).await?;
     names.sort();
     Ok(names)

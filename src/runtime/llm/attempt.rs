@@ -1,6 +1,6 @@
 //! One request to a model: sends it, reads its stream, and passes on its text and usage as they come.
 
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::TryStreamExt;
 use reqwest::Response;
 
 use super::api::{self, Api, Reader};
@@ -16,6 +16,7 @@ use crate::features::providers::refusal::Refusal;
 use crate::model::tariff::Usage;
 use crate::protocol::Part;
 use crate::runtime::output::Output;
+use crate::runtime::pace::PacedReader;
 
 const MAX_STREAM_BYTES: usize = 64 << 20;
 const MAX_REPLY_BYTES: usize = 8 << 20;
@@ -176,7 +177,8 @@ impl<'a> Attempt<'a> {
             }
         });
         let mut events = Box::pin(outbound::bounded_events(body, MAX_STREAM_BYTES));
-        while let Some(event) = events.next().await {
+        let mut reader = PacedReader::default();
+        while let Some(event) = reader.next(&mut events, self.sink.output).await {
             let data = match event {
                 Ok(event) => event.data.unwrap_or_default(),
                 Err(_) if self.reply.stop.is_some() => break,
@@ -189,6 +191,9 @@ impl<'a> Attempt<'a> {
             if self.read_event(data.trim())? {
                 outbound::drain(events);
                 break;
+            }
+            if self.has_shown_text() {
+                reader.note_text();
             }
         }
         let Some(start) = start else { return Ok(()) };

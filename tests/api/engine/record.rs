@@ -222,6 +222,29 @@ async fn a_cancel_counts_the_text_that_was_waiting_for_its_commit() {
 }
 
 #[tokio::test]
+async fn an_answer_that_is_read_on_ticks_arrives_whole_and_a_token_after_a_silence_is_not_kept_back() {
+    let rig = Rig::llm().await;
+    let words: Vec<String> = (0..60).map(|number| format!("{number} ")).collect();
+    rig.model.next(words.iter().fold(Script::says(HALF), |script, word| script.waits().then(word)).waits());
+    let mut stream = rig.caller.stream("SendStreamingMessage", json!({"message": message("Hi")})).await;
+    let mut events = vec![stream.next().await.unwrap(), stream.next().await.unwrap()];
+    let call = rig.model.last_call();
+    for word in &words {
+        let gap = if word == "59 " { 300 } else { 15 };
+        tokio::time::sleep(std::time::Duration::from_millis(gap)).await;
+        call.release();
+    }
+
+    let whole = format!("{HALF}{}", words.concat());
+    while streamed_answer(&events) != whole {
+        events.push(stream.next().await.unwrap());
+    }
+    call.release();
+    events.extend(stream.rest().await);
+    assert_eq!(streamed_answer(&events), whole);
+}
+
+#[tokio::test]
 async fn a_list_counts_the_tasks_that_can_be_fetched_under_each_ttl() {
     let rig = Rig::echo().await;
     let total = async |params: Value| {
