@@ -118,7 +118,8 @@ test('a new user goes from sign-up to a call, approves a gated action, and sees 
     await expect(request).toContainText('"cents": 4900');
     await field(request, 'Reason').fill('Damaged in transit');
     await button(request, 'Approve').click();
-    await expect(request).toBeHidden();
+    await expect(request).toContainText('Approved');
+    await expect(button(request, 'Approve')).toBeHidden();
     expect(outside.shop.refunds).toEqual([]);
 
     expect(answerOf(await refund())).toContain('Refunded order 1042');

@@ -2,13 +2,13 @@ import { Group, Stack, Text } from '@mantine/core';
 import { useMutation } from '@tanstack/react-query';
 import { Link } from 'react-router';
 import { api } from '../../api/client';
-import { refresh, toast } from '../../api/queries';
+import { refresh, toast, useOne } from '../../api/queries';
 import type { Schema } from '../../api/types';
 import { json } from '../../lib/json';
 import { orNull } from '../../lib/text';
 import { useOrg } from '../../shell/org';
 import { AgentLink } from '../../ui/AgentLink';
-import { SourceBadge } from '../../ui/badges';
+import { SourceBadge, Status } from '../../ui/badges';
 import { Caller } from '../../ui/Caller';
 import { CopyField } from '../../ui/code';
 import { CARD } from '../../ui/layout';
@@ -19,9 +19,24 @@ import { toolName } from './toolName';
 interface Props {
   approval: Schema['Approval'];
   onDecided?: () => void;
+  /** Whether it has stopped waiting since it was loaded. */
+  settled?: boolean;
 }
 
-function Decision({ approval, onDecided }: Props) {
+function Outcome({ approval }: Props) {
+  const path = { ...useOrg().path, approval: approval.id };
+  const latest = useOne(['approval', path], () =>
+    api.GET('/api/v1/orgs/{org}/approvals/{approval}', { params: { path } }),
+  ).data;
+  if (!latest || latest.status === 'pending') return <Muted>No longer waiting</Muted>;
+  return (
+    <span>
+      <Status of={latest.status} /> {latest.decided_by && <Muted>Decided by {latest.decided_by}</Muted>}
+    </span>
+  );
+}
+
+function Decision({ approval, onDecided, settled }: Props) {
   const path = { ...useOrg().path, approval: approval.id };
   const decide = useMutation({
     mutationFn: (body: Schema['Decision']) =>
@@ -34,7 +49,8 @@ function Decision({ approval, onDecided }: Props) {
   });
   return (
     <DecisionControls
-      busy={decide.isPending}
+      busy={decide.isPending || decide.isSuccess}
+      outcome={settled && <Outcome approval={approval} />}
       error={decide.error?.message}
       onDecide={(approved, reason) => decide.mutate({ approved, reason: orNull(reason) })}
     />
@@ -42,7 +58,7 @@ function Decision({ approval, onDecided }: Props) {
 }
 
 /** A call that waits for an owner. `brief` leaves out what the page around it already says. */
-export function ApprovalCard({ approval, onDecided, brief }: Props & { brief?: boolean }) {
+export function ApprovalCard({ approval, onDecided, settled, brief }: Props & { brief?: boolean }) {
   const { can, to } = useOrg();
   return (
     <Stack component="article" aria-label={`Request to run ${toolName(approval)}`} className={CARD}>
@@ -66,7 +82,9 @@ export function ApprovalCard({ approval, onDecided, brief }: Props & { brief?: b
       )}
       <CopyField label="Arguments" value={json(approval.arguments)} />
       {can.decide ? (
-        <Decision approval={approval} onDecided={onDecided} />
+        <Decision approval={approval} onDecided={onDecided} settled={settled} />
+      ) : settled ? (
+        <Outcome approval={approval} />
       ) : (
         <Muted>Waiting for an owner or admin to decide.</Muted>
       )}

@@ -1,3 +1,4 @@
-export { GuardrailsPage, QueueTab } from './GuardrailsPage';
+export { GuardrailsPage } from './GuardrailsPage';
 export { HistoryTab } from './HistoryTab';
 export { NotificationsTab } from './NotificationsTab';
+export { QueueTab } from './QueueTab';
