@@ -3,6 +3,7 @@ import { ExternalLink } from 'lucide-react';
 import { useBalance, useSite } from '../api/resources';
 import { funds } from '../lib/money';
 import { Notice } from '../ui/feedback';
+import { Time } from '../ui/values';
 
 /** The operator's link, if they have set one. */
 export function AddFunds() {
@@ -19,6 +20,16 @@ export function AddFunds() {
 export function BalanceBanner() {
   const balance = useBalance().data;
   const site = useSite().data;
+  const askOperator = site && !site.add_funds_url && ' Ask the operator of this Portico for more credit.';
+  if (balance?.refused_at && !balance.empty) {
+    return (
+      <Notice tone="bad" action={<AddFunds />}>
+        <strong>Calls are being refused for lack of funds.</strong> The latest was on <Time at={balance.refused_at} />.
+        The {funds(Math.max(0, balance.balance_micros - balance.held_micros))} that is available may not cover a
+        run&apos;s tokens.{askOperator}
+      </Notice>
+    );
+  }
   if (!balance?.empty && !balance?.low) return null;
   return (
     <Notice tone={balance.empty ? 'bad' : 'warn'} action={<AddFunds />}>
@@ -26,7 +37,7 @@ export function BalanceBanner() {
       {balance.empty
         ? 'Calls and chats are refused until funds are added.'
         : `${funds(balance.balance_micros)} is left.`}
-      {site && !site.add_funds_url && ' Ask the operator of this Portico for more credit.'}
+      {askOperator}
     </Notice>
   );
 }

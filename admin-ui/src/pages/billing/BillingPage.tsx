@@ -11,7 +11,7 @@ export function BillingPage() {
   const { to } = useOrg();
   const balance = useBalance();
   // The banner above then has the same button.
-  const warned = balance.data?.empty || balance.data?.low;
+  const warned = balance.data?.empty || balance.data?.low || balance.data?.refused_at;
   const tabs = [
     { to: to('billing'), label: 'Ledger' },
     { to: to('billing/statements'), label: 'Statements' },
