@@ -126,6 +126,7 @@ test('content retention asks first, erases a chat, and is lifted', async ({ page
   await expect(page.getByRole('log')).toContainText('What was said in this turn has been erased');
 
   await follow(page, 'Main', 'Settings');
+  await expect(field(page, 'Erase after')).toHaveValue('1');
   await page.getByRole('radio', { name: 'Keep for ever' }).check();
   await button(page, 'Save retention').click();
   await expect.poll(stored).toBeNull();

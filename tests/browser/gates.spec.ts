@@ -58,6 +58,7 @@ test("a connector's sealed URL is shown as its origin, and an edit keeps it", as
   await expect(connector).toContainText(`${outside.url} (the rest is hidden)`);
   await rowAction(page, 'shop', 'Edit');
   await expect(page.getByText('The rest of the URL is stored encrypted')).toBeVisible();
+  await field(page, 'Name').fill('shop two');
   await button(page, 'Save').click();
   await expect(page.getByText('Connector saved')).toBeVisible();
   await button(connector, 'List tools').click();

@@ -1,5 +1,5 @@
 import { expect } from '@playwright/test';
-import { Api, Org, PASSWORD, platform, uniqueEmail } from './support/api';
+import { Api, callAgent, Org, PASSWORD, platform, uniqueEmail } from './support/api';
 import {
   button,
   confirmRowAction,
@@ -7,6 +7,7 @@ import {
   expectRefused,
   field,
   follow,
+  modelName,
   openAs,
   row,
   rowAction,
@@ -16,6 +17,7 @@ import {
   test,
 } from './support/fixtures';
 import { checkLooks } from './support/looks';
+import { addClerk } from './support/scenario';
 
 const site = new Api('', '');
 
@@ -25,7 +27,7 @@ test("the platform admin's prices are saved in micro-dollars", async ({ page }) 
   await button(page, 'Add model').click();
   const model = page.getByRole('group', { name: 'Model 1' });
   // No other test runs this model, so their costs stay the same.
-  await field(model, 'Model name').fill('dear-4.1');
+  await modelName(model).fill('dear-4.1');
   await field(model, 'A million input tokens').fill('2.50');
   await button(page, 'Save prices').click();
   await expectRefused(field(model, 'A million output tokens'), /Enter an amount/);
@@ -51,18 +53,17 @@ test("the platform's channel opens one agent to an issuer's tokens, until it is 
   const call = () =>
     new Api(token, '/api').call('POST', '/a2a', { jsonrpc: '2.0', id: 1, method: 'message/send', params: { message } });
   const accept = page.getByRole('switch', { name: 'Accept tokens' });
+  await org.call('PATCH', `/agents/${slug}/a2a`, { allow_jwt: true });
   await openAs(page, platform.token, '/#/platform/channel');
   await accept.press('Space');
-  await field(page, 'Agent that answers').fill('nobody');
   await field(page, 'Default audience').fill('portico');
   await button(page, 'Add issuer').click();
   await field(page, 'Name').fill('Company');
   await field(page, 'Issuer (iss)').fill(outside.url);
   await field(page, 'JWKS URL').fill(`${outside.url}/keys`);
   await button(page, 'Save changes').click();
-  await expectRefused(field(page, 'Agent that answers'), /no agent "nobody"/);
-  await org.call('PATCH', `/agents/${slug}/a2a`, { allow_jwt: true });
-  await field(page, 'Agent that answers').fill(slug);
+  await expectRefused(field(page, 'Agent that answers'), /Choose one/);
+  await field(page, 'Agent that answers').selectOption('Front desk, of Acme');
   await save(page, 'Save changes');
   expect(await call()).toMatchObject({ result: { status: { state: 'completed' } } });
 
@@ -77,6 +78,65 @@ test("the platform's channel opens one agent to an issuer's tokens, until it is 
   expect(await platform.call('GET', '/channels/a2a')).toMatchObject({
     config: { agent: slug, trusted_issuers: [{ name: 'Company' }] },
   });
+});
+
+test("the platform's channel says why its agent does not answer, and can always be switched off", async ({ page }) => {
+  const org = await Org.create('Dry Goods');
+  const slug = await org.agent('Porter', { kind: 'echo' });
+  await org.agent('Keys only', { kind: 'echo' });
+  await org.call('PATCH', `/agents/${slug}/a2a`, { allow_jwt: true });
+  const accept = page.getByRole('switch', { name: 'Accept tokens' });
+  const cause = page.getByRole('main').getByRole('alert');
+  await openAs(page, platform.token, '/#/platform/channel');
+  await field(page, 'Agent that answers').selectOption('Porter, of Dry Goods');
+  await expect(field(page, 'Agent that answers')).not.toContainText('Keys only');
+  await accept.press('Space');
+  await org.call('PATCH', `/agents/${slug}/a2a`, { allow_jwt: false });
+  await save(page, 'Save changes');
+  await expect(cause).toContainText('Porter, of Dry Goods, does not accept tokens');
+
+  await org.call('DELETE', `/agents/${slug}`);
+  await page.reload();
+  await expect(cause).toContainText('Porter, of Dry Goods, has been deleted');
+  await checkLooks(page, 'a channel with no agent');
+  await accept.press('Space');
+  await save(page, 'Save changes');
+  await expect(cause).toBeHidden();
+  expect(await platform.call('GET', '/channels/a2a')).toMatchObject({ enabled: false });
+});
+
+test('a price is matched to a model in use, and an owner sees the calls that it makes too dear', async ({
+  page,
+  outside,
+}) => {
+  const before = await platform.call<object>('GET', '/prices');
+  const org = await Org.create();
+  const { slug, key } = await addClerk(org, outside);
+  // No other test runs this model.
+  await org.call('PATCH', `/agents/${slug}/a2a`, { model: 'priceless' });
+  await openAs(page, platform.token, '/#/platform/prices');
+  await expect(page.getByText('In use with no price of their own')).toContainText('priceless');
+  await button(page, 'Add model').click();
+  const model = page.getByRole('group', { name: 'Model 1' });
+  await modelName(model).fill('pricless');
+  await field(model, 'A million input tokens').fill('1000000');
+  await field(model, 'A million output tokens').fill('1');
+  await expect(modelName(model)).toHaveAccessibleDescription(/No agent uses a model of exactly this name/);
+  await checkLooks(page, 'a mistyped price');
+  await modelName(model).fill('price');
+  await page.getByRole('option', { name: 'priceless' }).click();
+  await expect(model).not.toContainText('No agent uses');
+  await save(page, 'Save prices');
+
+  await expect(callAgent(slug, key, 'Hello')).rejects.toThrow('INSUFFICIENT_FUNDS');
+  await openAs(page, org.token, org.page('billing'));
+  await expect(page.getByRole('alert')).toContainText('Calls are being refused for lack of funds');
+  await checkLooks(page, 'calls refused for funds');
+  await platform.call('POST', `/orgs/${org.id}/credits`, { amount_micros: 1_000_000, reference: 'Top-up' });
+  await page.reload();
+  await expect(page.getByRole('definition').first()).toHaveText('$6.00');
+  await expect(page.getByRole('alert')).toBeHidden();
+  await platform.call('PUT', '/prices', before);
 });
 
 test('each signing key is rotated, and stays published until it is withdrawn', async ({ page }) => {

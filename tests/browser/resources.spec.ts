@@ -44,7 +44,7 @@ test('a provider keeps, changes and loses its key, and is deleted only once unus
 
   await rowAction(page, 'Local', 'Delete');
   await button(dialog, 'Delete').click();
-  await expect(dialog.getByRole('alert')).toContainText(slug);
+  await expect(dialog.getByRole('alert')).toContainText('The agent “Support desk” uses this provider');
   await org.call('DELETE', `/agents/${slug}`);
   await submit(page, 'Delete');
   await expect(page.getByText('No providers yet')).toBeVisible();

@@ -128,7 +128,8 @@ test("a model agent's settings, rules and limits are edited, and the agent is de
 
   await follow(page, 'Agent', 'Integrate');
   await field(page, 'Requests a minute').fill('1200');
-  await field(page, 'Run timeout').fill('90s');
+  await field(page, 'Run timeout').fill('90');
+  await field(page, 'Run timeout: unit').selectOption('seconds');
   await page.getByRole('switch', { name: 'Accept tokens' }).press('Space');
   await save(section(page, 'Limits'));
   await page.getByRole('switch', { name: 'Expose over A2A' }).press('Space');

@@ -19,9 +19,10 @@ test('a key is granted, held to its budget, flagged and revoked', async ({ page 
 
   await field(page, 'Run timeout').fill('soon');
   await button(section(page, 'Limits'), 'Save').click();
-  await expectRefused(field(page, 'Run timeout'), /not a duration/);
+  await expectRefused(field(page, 'Run timeout'), /whole number/);
 
   await follow(page, 'Main', 'API keys');
+  await button(dialog, 'Discard changes').click();
   await expect(row(page, 'API keys', 'Partner')).toBeVisible();
   await rowAction(page, 'Partner', 'Deactivate');
   await expect(row(page, 'API keys', 'Partner')).toContainText('Inactive');
@@ -127,19 +128,20 @@ test('an issuer is added, and the token check names the step that fails', async 
   await field(page, 'Issuer (iss)').fill(outside.url);
   await field(page, 'JWKS URL').fill(`${outside.url}/keys`);
   await button(page, 'Save changes').click();
-  await expectRefused(field(page, 'Audience'), /required/);
+  await expectRefused(field(page, 'Audience'), /required, unless “Default audience” is set/);
   await page.keyboard.type('portico');
   await page.keyboard.press('Enter');
   await expect(page.getByText('Changes saved')).toBeVisible();
 
-  for (const [aud, verdict] of [
-    ['another', 'Refused at the audience step'],
-    ['portico', 'This token is accepted'],
-  ] as const) {
+  async function expectVerdict(aud: string, verdict: string | RegExp) {
     await field(page, 'Token').fill(outside.token({ sub: 'alice', aud }));
     await button(page, 'Check token').click();
     await expect(section(page, 'Check a token')).toContainText(verdict);
   }
+  await expectVerdict('another', 'Refused at the audience step');
+  await expectVerdict('portico', /it opens nothing.*No agent/);
+  await org.call('PATCH', `/agents/${await org.agent('Echo', { kind: 'echo' })}/a2a`, { allow_jwt: true });
+  await expectVerdict('portico', 'This token is accepted');
 });
 
 test('activity is filtered by source, and a paused task is cancelled from its page', async ({ page, outside }) => {

@@ -1,4 +1,6 @@
+import { capitalize } from '../lib/text';
 import type { Schema } from './types';
+import { fieldInWords, withLabels } from './words';
 
 /** A refusal by the server, or a value that the console cannot send. */
 export class Refusal extends Error {
@@ -6,12 +8,18 @@ export class Refusal extends Error {
     message: string,
     readonly field?: string | null,
     readonly status = 0,
+    /** The message without the name of its field, to show beside that field. */
+    readonly problem = message,
   ) {
     super(message);
   }
 
   static of({ detail, field, status }: Schema['Problem']) {
-    return new Refusal(detail, field, status);
+    // A 502 quotes another server, whose words stay as they are.
+    const words = status < 500 ? withLabels(detail) : detail;
+    if (!field || !words.startsWith(`${field}: `)) return new Refusal(words, field, status);
+    const problem = words.slice(`${field}: `.length);
+    return new Refusal(`${capitalize(fieldInWords(field))}: ${problem}`, field, status, problem);
   }
 
   /** A proxy in front of Portico can answer with something other than a problem document. */
@@ -28,4 +36,9 @@ export class Refusal extends Error {
 
 export const unreachable = () => new Refusal('Portico cannot be reached. Check your connection and try again.');
 
-export const isMissing = (error: unknown) => error instanceof Refusal && error.status === 404;
+export const hasStatus = (error: unknown, status: number) => error instanceof Refusal && error.status === status;
+
+export const isMissing = (error: unknown) => hasStatus(error, 404);
+
+/** Whether the page offered something that the user's role no longer allows, or that has changed or gone. */
+export const isOutdated = (error: unknown) => [403, 404, 412].some((status) => hasStatus(error, status));

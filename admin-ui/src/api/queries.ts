@@ -1,13 +1,24 @@
 import { notifications } from '@mantine/notifications';
-import { QueryClient, useInfiniteQuery, useMutation, useQuery, type UseQueryOptions } from '@tanstack/react-query';
+import {
+  QueryCache,
+  QueryClient,
+  useInfiniteQuery,
+  useMutation,
+  useQuery,
+  type UseQueryOptions,
+} from '@tanstack/react-query';
 import { dataOf, type Call } from './client';
-import { isMissing, Refusal } from './errors';
+import { hasStatus, isMissing, Refusal } from './errors';
 import { onLoginChange } from './session';
 import type { Page } from './types';
 
 const isFinal = (error: Error) => error instanceof Refusal && error.status >= 400;
 
-export const queryClient = new QueryClient({
+export const queryClient: QueryClient = new QueryClient({
+  queryCache: new QueryCache({
+    // The user's role may have changed, and the page should follow it.
+    onError: (error) => void (hasStatus(error, 403) && queryClient.invalidateQueries({ queryKey: ['org'] })),
+  }),
   defaultOptions: {
     // The browser's idea of "offline" is wrong for a server on this machine.
     queries: { networkMode: 'always', retry: (failures, error) => failures < 2 && !isFinal(error) },
@@ -25,7 +36,7 @@ export const refresh = () => queryClient.invalidateQueries();
 export const LIVE_MS = 2000;
 
 type Options<T> = Pick<UseQueryOptions<T>, 'enabled' | 'refetchInterval' | 'staleTime' | 'gcTime'>;
-type LoadPage<T> = (query: { cursor?: string; limit: number }) => Call<Page<T>>;
+export type LoadPage<T> = (query: { cursor?: string; limit: number }) => Call<Page<T>>;
 
 export interface Loadable<T> {
   data: T | undefined;
@@ -37,10 +48,13 @@ export interface List<T> extends Loadable<T[]> {
   more?: { load: () => unknown; loading: boolean };
 }
 
+/** A reply's data, or null for a 404. */
+export const orNothing = <T>(call: Call<T>) =>
+  dataOf(call).catch((error: Error) => (isMissing(error) ? null : Promise.reject(error)));
+
 /** For something that may not have been set up: its data is then null. */
 export function useOptional<T>(queryKey: unknown[], load: () => Call<T>, options?: Options<T | null>) {
-  const nothing = (error: Error) => (isMissing(error) ? null : Promise.reject(error));
-  return useQuery({ queryKey, queryFn: () => dataOf(load()).catch(nothing), ...options });
+  return useQuery({ queryKey, queryFn: () => orNothing(load()), ...options });
 }
 
 export function useOne<T>(queryKey: unknown[], load: () => Call<T>, options?: Options<T>) {
@@ -82,9 +96,11 @@ export function usePages<T>(queryKey: unknown[], load: LoadPage<T>, { limit = 25
 
 let lastToast = '';
 
+export const hideToast = () => notifications.hide(lastToast);
+
 /** Replaces the one before, since a pile of them would cover a phone's screen. */
 export function toast(message: string) {
-  notifications.hide(lastToast);
+  hideToast();
   lastToast = notifications.show({ message, role: 'status' });
 }
 

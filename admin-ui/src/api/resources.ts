@@ -1,8 +1,10 @@
 // The queries that several pages share.
 
+import { useQuery } from '@tanstack/react-query';
 import { useOrg } from '../shell/org';
 import { api } from './client';
-import { LIVE_MS, useAll, useOne } from './queries';
+import { Refusal } from './errors';
+import { everyPage, LIVE_MS, useAll, useOne, type LoadPage } from './queries';
 
 export const useSite = () => useOne(['site'], () => api.GET('/api/v1/site'), { staleTime: Infinity });
 
@@ -12,9 +14,21 @@ export const useOrgs = () => useAll(['orgs'], (query) => api.GET('/api/v1/orgs',
 
 export const usePrices = () => useOne(['prices'], () => api.GET('/api/v1/prices'));
 
+/** Agents and keys come without their details for the finance role. Pages must not get one shape for the other. */
+function useListForRole<T extends object>(name: string, load: LoadPage<T>, options?: { staleTime: number }) {
+  const { path, can } = useOrg();
+  async function queryFn() {
+    const items = await everyPage(load);
+    if (can.readSettings && items.some((item) => !('created_at' in item)))
+      throw new Refusal('Your role has changed.', null, 403);
+    return items;
+  }
+  return useQuery({ queryKey: [name, path, can.readSettings], queryFn, ...options });
+}
+
 export function useAgents() {
   const { path } = useOrg();
-  return useAll(['agents', path], (query) => api.GET('/api/v1/orgs/{org}/agents', { params: { path, query } }));
+  return useListForRole('agents', (query) => api.GET('/api/v1/orgs/{org}/agents', { params: { path, query } }));
 }
 
 export const useAgentOptions = () => (useAgents().data ?? []).map(({ slug, name }) => ({ value: slug, label: name }));
@@ -34,9 +48,9 @@ export function useKnowledgeBases() {
   return useAll(['bases', path], (query) => api.GET('/api/v1/orgs/{org}/knowledge-bases', { params: { path, query } }));
 }
 
-export function useKeys() {
+export function useKeys(options?: { staleTime: number }) {
   const { path } = useOrg();
-  return useAll(['keys', path], (query) => api.GET('/api/v1/orgs/{org}/keys', { params: { path, query } }));
+  return useListForRole('keys', (query) => api.GET('/api/v1/orgs/{org}/keys', { params: { path, query } }), options);
 }
 
 export function useBalance() {

@@ -1,11 +1,19 @@
+import { Refusal } from '../api/errors';
 import type { Schema } from '../api/types';
+import { DurationField } from '../forms/DurationField';
+import { EditForm, type Resource } from '../forms/EditForm';
 import { CountField, SelectField, SwitchField, TextField } from '../forms/fields';
-import { Form } from '../forms/Form';
 import { Rows } from '../forms/Rows';
 import { Columns, Section } from '../ui/layout';
 import { BLANK_ISSUER, BLANK_SERVICE, channelUpdate, channelValues, type ChannelValues } from './values';
 
-function Rules({ platform }: { platform?: boolean }) {
+interface Option {
+  value: string;
+  label: string;
+}
+
+function Rules({ agents }: { agents?: Option[] }) {
+  const platform = agents !== undefined;
   return (
     <Section card title="Rules">
       <SwitchField
@@ -15,11 +23,11 @@ function Rules({ platform }: { platform?: boolean }) {
       />
       <Columns min={platform ? 320 : 260}>
         {platform && (
-          <TextField
+          <SelectField
             name="config.agent"
             label="Agent that answers"
-            placeholder="sales-analyst-k3f9"
-            description="Its slug. It must be exposed, and accept tokens."
+            data={[{ value: '', label: 'Choose an agent' }, ...agents]}
+            description="Only agents that are exposed and accept tokens are offered."
           />
         )}
         {platform && (
@@ -30,10 +38,10 @@ function Rules({ platform }: { platform?: boolean }) {
           />
         )}
         <TextField name="config.default_audience" label="Default audience" description="For issuers that name none." />
-        <TextField
+        <DurationField
           name="config.task_ttl"
           label="Callers can fetch a task for"
-          description="After it ends, such as 30m or 72h. It stays in Activity."
+          description="After it ends. It stays in Activity."
         />
       </Columns>
       <Columns min={240}>
@@ -109,30 +117,35 @@ function Services({ config }: Pick<ChannelValues, 'config'>) {
   );
 }
 
-interface Props {
+interface Props extends Resource<Schema['Channel'], Schema['ChannelUpdate']> {
   channel: Schema['Channel'];
-  save: (update: Schema['ChannelUpdate']) => Promise<unknown>;
   readOnly: boolean;
-  /** The platform's channel also says which agent answers. */
-  platform?: boolean;
+  /** The agents to choose from. Only the platform's channel says which one answers. */
+  agents?: Option[];
 }
 
-export function ChannelForm({ channel, save, readOnly, platform }: Props) {
+export function ChannelForm({ channel, agents, readOnly, ...resource }: Props) {
+  function check({ enabled, config }: ChannelValues) {
+    if (agents && enabled && !config.agent) throw new Refusal('Choose one', 'config.agent');
+  }
   return (
-    <Form
-      initial={channelValues(channel)}
-      submit={(values) => save(channelUpdate(values))}
+    <EditForm
+      {...resource}
+      stored={channel}
+      valuesOf={channelValues}
+      bodyOf={channelUpdate}
+      check={check}
       label="Save changes"
       success="Changes saved"
       readOnly={readOnly}
     >
       {({ config }) => (
         <>
-          <Rules platform={platform} />
+          <Rules agents={agents} />
           <Issuers />
           <Services config={config} />
         </>
       )}
-    </Form>
+    </EditForm>
   );
 }

@@ -15,7 +15,7 @@ export const BLANK_SERVICE = { name: '', actor_sub: '', issuer: '', rate_limit: 
 const BLANK_SETTINGS = {
   agent: '',
   base_url: '',
-  task_ttl: '',
+  task_ttl: '72h',
   default_audience: '',
   require_actor_claim: false,
   require_linked_user: false,

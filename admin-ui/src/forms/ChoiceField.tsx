@@ -1,7 +1,7 @@
 import { Radio, Text } from '@mantine/core';
 import { Columns } from '../ui/layout';
 import classes from './ChoiceField.module.css';
-import { useFormContext } from './context';
+import { useBinding } from './context';
 
 interface Props {
   name: string;
@@ -11,13 +11,13 @@ interface Props {
 
 /** Radio buttons as cards, for a choice that needs explaining. */
 export function ChoiceField({ name, label, options }: Props) {
-  const { form, readOnly } = useFormContext();
+  const { disabled, ...binding } = useBinding({ name, label });
   return (
-    <Radio.Group label={label} {...form.getInputProps(name)}>
+    <Radio.Group label={label} {...binding}>
       <Columns min={190} gap={10}>
         {options.map(({ value, label, description }) => (
           <label key={value} className={classes.choice}>
-            <Radio size="xs" mt={3} value={value} disabled={readOnly} aria-label={label} />
+            <Radio size="xs" mt={3} value={value} disabled={disabled} aria-label={label} />
             <span>
               <Text span display="block" fw={550}>
                 {label}

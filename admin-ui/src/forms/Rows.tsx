@@ -43,7 +43,7 @@ export function Rows<Row>(props: RowsProps<Row>) {
   }
 
   return (
-    <Stack gap="xs">
+    <Stack gap="xs" data-field={name} data-noun={noun}>
       {rows.length === 0 && none && <Text c="dimmed">{none}</Text>}
       {rows.map((row, index) => {
         const which = `${noun} ${index + 1}`;

@@ -1,6 +1,7 @@
 // Headers whose values the API takes, and never shows again.
 
 import { Refusal } from '../api/errors';
+import { NOT_SENT_ON } from './address';
 import { useFormContext } from './context';
 import { SecretField, SwitchField, TextField } from './fields';
 import { byName, Rows } from './Rows';
@@ -20,8 +21,11 @@ function headerValue({ value }: typeof BLANK_HEADER, row: string) {
 }
 
 /** A request's `headers`, which replace the stored ones unless they are left out. */
-export const headersToSend = ({ keepHeaders, headers }: ReturnType<typeof headerValues>) =>
-  keepHeaders ? undefined : byName('headers', headers, headerValue);
+export function headersToSend({ keepHeaders, headers }: ReturnType<typeof headerValues>, moved: boolean) {
+  if (keepHeaders && moved)
+    throw new Refusal(`A stored header ${NOT_SENT_ON}. Switch this off, and enter each value again`, 'keepHeaders');
+  return keepHeaders ? undefined : byName('headers', headers, headerValue);
+}
 
 interface Props {
   stored?: string[];
@@ -36,11 +40,7 @@ export function SecretHeaders({ stored = [], example, none }: Props) {
   return (
     <>
       {stored.length > 0 && (
-        <SwitchField
-          name="keepHeaders"
-          label="Keep the stored headers"
-          description={`${stored.join(', ')}. Moving to another host drops them.`}
-        />
+        <SwitchField name="keepHeaders" label="Keep the stored headers" description={stored.join(', ')} />
       )}
       {!keepHeaders && (
         <Rows name="headers" noun="header" blank={BLANK_HEADER} none={none}>

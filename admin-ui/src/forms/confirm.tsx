@@ -1,4 +1,5 @@
 import { Button, Text } from '@mantine/core';
+import type { ReactNode } from 'react';
 import type { RowAction } from '../ui/DataTable';
 import { useDialog } from '../ui/dialog';
 import { Form } from './Form';
@@ -9,13 +10,15 @@ interface Confirmation {
   title: string;
   /** One paragraph, or several. */
   consequence: string | string[];
+  /** Shown under them. */
+  warning?: ReactNode;
   run: () => Promise<unknown>;
 }
 
 /** Gives a function that makes an action ask first. */
 export function useConfirmed() {
   const open = useDialog();
-  return ({ label, title, consequence, run }: Confirmation): RowAction => ({
+  return ({ label, title, consequence, warning, run }: Confirmation): RowAction => ({
     label,
     danger: true,
     run: () =>
@@ -25,6 +28,7 @@ export function useConfirmed() {
           {[consequence].flat().map((paragraph) => (
             <Text key={paragraph}>{paragraph}</Text>
           ))}
+          {warning}
         </Form>,
       ),
   });

@@ -10,3 +10,9 @@ export function useFormContext() {
   if (!context) throw new Error('A field must be inside a Form');
   return context;
 }
+
+/** The props that tie an input to the enclosing form. The data attributes let a conflict be told in its labels. */
+export function useBinding({ name, label }: { name: string; label: string }, type: 'input' | 'checkbox' = 'input') {
+  const { form, readOnly } = useFormContext();
+  return { ...form.getInputProps(name, { type }), disabled: readOnly, 'data-field': name, 'data-label': label };
+}

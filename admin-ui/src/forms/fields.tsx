@@ -20,31 +20,26 @@ import {
   type TextareaProps,
   type TextInputProps,
 } from '@mantine/core';
-import { useFormContext } from './context';
+import { useBinding } from './context';
 
 type Field<Props> = Props & { name: string; label: string };
 
-function useBinding(name: string, type: 'input' | 'checkbox' = 'input') {
-  const { form, readOnly } = useFormContext();
-  return { ...form.getInputProps(name, { type }), disabled: readOnly };
-}
-
 export const TextField = (props: Field<TextInputProps>) => (
-  <TextInput autoComplete="off" {...useBinding(props.name)} {...props} />
+  <TextInput autoComplete="off" {...useBinding(props)} {...props} />
 );
 
 /** Text, with suggestions. They stay closed on focus, where they would cover the error that brought the focus. */
 export const SuggestField = (props: Field<AutocompleteProps>) => (
-  <Autocomplete openOnFocus={false} spellCheck={false} {...useBinding(props.name)} {...props} />
+  <Autocomplete openOnFocus={false} spellCheck={false} {...useBinding(props)} {...props} />
 );
 
 export const LongTextField = (props: Field<TextareaProps>) => (
-  <Textarea rows={3} resize="vertical" {...useBinding(props.name)} {...props} />
+  <Textarea rows={3} resize="vertical" {...useBinding(props)} {...props} />
 );
 
 /** `new-password` stops a browser from filling in the user's own password as, say, a provider's key. */
 export function SecretField(props: Field<PasswordInputProps>) {
-  const binding = useBinding(props.name);
+  const binding = useBinding(props);
   return (
     <PasswordInput
       autoComplete="new-password"
@@ -63,9 +58,14 @@ export const CountField = (props: Field<NumberInputProps>) => (
     allowDecimal={false}
     allowNegative={false}
     thousandSeparator=","
-    {...useBinding(props.name)}
+    {...useBinding(props)}
     {...props}
   />
+);
+
+/** Its value is YYYY-MM-DD, or '' while it is empty. */
+export const DayField = (props: Field<TextInputProps>) => (
+  <TextField type="date" max="9999-12-31" data-if-invalid="Enter a whole date that exists" {...props} />
 );
 
 /** Its value is text, for `toMicros`. */
@@ -73,18 +73,12 @@ export const DollarField = (props: Field<TextInputProps>) => (
   <TextField leftSection="$" inputMode="decimal" {...props} />
 );
 
-export const SelectField = (props: Field<NativeSelectProps>) => <NativeSelect {...useBinding(props.name)} {...props} />;
+export const SelectField = (props: Field<NativeSelectProps>) => <NativeSelect {...useBinding(props)} {...props} />;
 
 export const ManyField = (props: Field<MultiSelectProps>) => (
-  <MultiSelect
-    searchable
-    hidePickedOptions
-    nothingFoundMessage="Nothing to add"
-    {...useBinding(props.name)}
-    {...props}
-  />
+  <MultiSelect searchable hidePickedOptions nothingFoundMessage="Nothing to add" {...useBinding(props)} {...props} />
 );
 
-export const TagsField = (props: Field<TagsInputProps>) => <TagsInput {...useBinding(props.name)} {...props} />;
+export const TagsField = (props: Field<TagsInputProps>) => <TagsInput {...useBinding(props)} {...props} />;
 
-export const SwitchField = (props: Field<SwitchProps>) => <Switch {...useBinding(props.name, 'checkbox')} {...props} />;
+export const SwitchField = (props: Field<SwitchProps>) => <Switch {...useBinding(props, 'checkbox')} {...props} />;

@@ -15,6 +15,12 @@ function toFormPath(field: string, values: Values) {
   return field.replace(/\[(\d+)]/g, '.$1');
 }
 
+/** Refuses what the browser knows to be wrong. A date that does not exist would otherwise be read as empty. */
+export function checkInputs(form: HTMLFormElement) {
+  const { ifInvalid, path } = form.querySelector<HTMLElement>('[data-if-invalid]:invalid')?.dataset ?? {};
+  if (ifInvalid) throw new Refusal(ifInvalid, path);
+}
+
 /** Finds the input that an error is about: its own, or else the first inside it, or else the one around it. */
 export function placeError(error: Error, form: HTMLFormElement, values: Values) {
   if (!(error instanceof Refusal) || !error.field) return undefined;
@@ -28,7 +34,7 @@ export function placeError(error: Error, form: HTMLFormElement, values: Values) 
     inputs.find(({ path }) => path.startsWith(`${wanted}.`)) ??
     inputs.find(({ path }) => wanted.startsWith(`${path}.`));
 
-  let message = error.message.replace(`${error.field}: `, '');
+  let message = error.problem;
   // The server counts in micro-dollars, and the field is in dollars.
   if (error.field.includes('_micros') && error.status) {
     message = message.replace(/-?\d+/g, (micros) => preciseMoney(Number(micros)));

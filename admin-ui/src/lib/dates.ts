@@ -4,7 +4,9 @@ const DAY_MS = 86_400_000;
 
 export const utcDay = (date = new Date()) => date.toISOString().slice(0, 10);
 
-export const isDay = (text: string) => /^\d{4}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text));
+/** `Date` alone would take June 31 as July 1. */
+export const isDay = (text: string) =>
+  /^\d{4}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text)) && utcDay(new Date(text)) === text;
 
 export const addDays = (day: string, days: number) => utcDay(new Date(Date.parse(day) + days * DAY_MS));
 

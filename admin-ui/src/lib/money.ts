@@ -15,6 +15,19 @@ export const preciseMoney = (micros: number) => trimmed.format(micros / MICROS);
 /** All six decimals, so that a column can be added up. Adding 0 turns -0 into 0. */
 export const exactMoney = (micros: number) => full.format(micros / MICROS + 0);
 
+const decimalsOf = (micros: number) => preciseMoney(micros).replace(/^.*\./, '').length;
+
+/**
+ * One format for a column, so that its points line up. It has as many decimals as any amount needs. With `rounded`,
+ * as for `money`, an amount of a dollar or more needs only cents.
+ */
+export function columnMoney(amounts: number[], rounded = false) {
+  const deciding = rounded ? amounts.filter((micros) => Math.abs(micros) < MICROS) : amounts;
+  const decimals = Math.max(2, ...deciding.map(decimalsOf));
+  const column = format(decimals, decimals);
+  return (micros: number) => column.format(micros / MICROS + 0);
+}
+
 /** Rounded down, so that it never promises funds that are not there. */
 export const funds = (micros: number) => money(micros < MICROS ? micros : micros - (micros % 10_000));
 

@@ -92,7 +92,10 @@ function OrgFrame() {
 export function OrgLayout() {
   const path = { org: useParams().org ?? '' };
   const me = useMe();
-  const org = useOne(['org', path], () => api.GET('/api/v1/orgs/{org}', { params: { path } }));
+  // Read again and again, so that an open page follows a change of role.
+  const org = useOne(['org', path], () => api.GET('/api/v1/orgs/{org}', { params: { path } }), {
+    refetchInterval: 10_000,
+  });
   if (!org.data || !me.data || isMissing(org.error)) {
     return (
       <Box p="xl">

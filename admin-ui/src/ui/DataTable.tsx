@@ -2,6 +2,7 @@ import { ActionIcon, Button, Center, Menu, VisuallyHidden } from '@mantine/core'
 import { Ellipsis } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { List } from '../api/queries';
+import { columnMoney } from '../lib/money';
 import classes from './DataTable.module.css';
 import { Empty, Loaded, type EmptyProps } from './feedback';
 import ui from './ui.module.css';
@@ -12,6 +13,27 @@ export interface Column<T> {
   numeric?: boolean;
   /** In pixels, to line up tables that stand one above another. */
   width?: number;
+}
+
+/** Amounts of money, which all get the same number of decimals. */
+export interface MoneyColumn<T> extends Pick<Column<T>, 'title' | 'width'> {
+  micros: (row: T) => number | null | undefined;
+  /** Whether cents are enough for a dollar or more. Not for prices, limits or balances. */
+  rounded?: boolean;
+  /** Shown for a row that has no amount. */
+  none?: ReactNode;
+}
+
+function withCells<T>({ micros, rounded, none, ...column }: MoneyColumn<T>, rows: T[]): Column<T> {
+  const format = columnMoney(
+    rows.map((row) => micros(row) ?? 0),
+    rounded,
+  );
+  function cell(row: T) {
+    const amount = micros(row);
+    return amount == null ? none : format(amount);
+  }
+  return { ...column, numeric: true, cell };
 }
 
 export interface RowAction {
@@ -25,7 +47,7 @@ type Some<T> = (T | false)[];
 
 interface TableProps<T> {
   label: string;
-  columns: Some<Column<T>>;
+  columns: Some<Column<T> | MoneyColumn<T>>;
   /** Each row's menu, and what to call the row on the menu's button. */
   actions?: false | { name: (row: T) => string; items: (row: T) => Some<RowAction> };
 }
@@ -54,7 +76,9 @@ function RowMenu({ name, items }: { name: string; items: RowAction[] }) {
 const keyOf = (row: object, index: number) => ('id' in row ? String(row.id) : index);
 
 export function Table<T extends object>({ label, rows, actions, ...props }: TableProps<T> & { rows: T[] }) {
-  const columns = props.columns.filter((column) => column !== false);
+  const columns = props.columns
+    .filter((column) => column !== false)
+    .map((column) => ('micros' in column ? withCells(column, rows) : column));
   return (
     <div className={`${ui.card} ${classes.frame}`}>
       <table

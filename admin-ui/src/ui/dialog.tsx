@@ -1,15 +1,27 @@
 import { Button, Modal, type ButtonProps } from '@mantine/core';
-import { createContext, use, useState, type ReactNode } from 'react';
+import { createContext, use, useEffect, useState, type ReactNode } from 'react';
 import { useLocation } from 'react-router';
+import { LeaveDialog, useLeaveGuard } from './unsaved';
 
 const OpenContext = createContext<(title: string, body: ReactNode) => void>(() => undefined);
 const CloseContext = createContext<(() => void) | undefined>(undefined);
+const HoldContext = createContext<((held: boolean) => void) | undefined>(undefined);
 
 /** Gives the function that opens a dialog. */
 export const useDialog = () => use(OpenContext);
 
 /** Undefined outside a dialog. */
 export const useCloseDialog = () => use(CloseContext);
+
+/** Keeps the enclosing dialog open, if there is one. */
+export function useHoldDialog(held: boolean) {
+  const setHeld = use(HoldContext);
+  useEffect(() => {
+    if (!held) return undefined;
+    setHeld?.(true);
+    return () => setHeld?.(false);
+  }, [held, setHeld]);
+}
 
 /** The menu item that opens a dialog is gone by the time that it closes, so focus goes back to the menu's button. */
 function focusedControl() {
@@ -29,6 +41,8 @@ interface Dialog {
 export function DialogHost({ children }: { children: ReactNode }) {
   const page = useLocation().pathname;
   const [dialog, setDialog] = useState<Dialog>();
+  const [held, setHeld] = useState(false);
+  const leaving = useLeaveGuard(held);
   if (dialog && dialog.page !== page) setDialog(undefined);
 
   function open(title: string, body: ReactNode) {
@@ -51,11 +65,17 @@ export function DialogHost({ children }: { children: ReactNode }) {
           title={dialog.title}
           size={560}
           closeOnClickOutside={false}
+          closeOnEscape={!held && !leaving}
+          closeButtonProps={{ 'aria-label': 'Close', disabled: held }}
+          trapFocus={!leaving}
           returnFocus={false}
         >
-          <CloseContext value={close}>{dialog.body}</CloseContext>
+          <CloseContext value={close}>
+            <HoldContext value={setHeld}>{dialog.body}</HoldContext>
+          </CloseContext>
         </Modal>
       )}
+      {leaving && <LeaveDialog {...leaving} />}
     </OpenContext>
   );
 }

@@ -1,6 +1,12 @@
 import { createPublicKey, generateKeyPairSync, sign } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
+import {
+  createServer,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type Server,
+  type ServerResponse,
+} from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { sendJson } from './http';
@@ -22,20 +28,25 @@ export class Outside {
     publicKeyEncoding: { type: 'spki', format: 'pem' },
     privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
   });
-  private readonly server = createServer(
-    (request, response) => void this.route(request, response).catch(() => response.destroy()),
-  );
-
-  get url() {
-    return `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
-  }
+  private readonly servers: Server[] = [];
+  url = '';
 
   async start() {
-    await once(this.server.listen(0, '127.0.0.1'), 'listening');
+    this.url = await this.anotherPort();
+  }
+
+  /** Serves the same things at one more origin, and gives its URL. */
+  async anotherPort() {
+    const server = createServer(
+      (request, response) => void this.route(request, response).catch(() => response.destroy()),
+    );
+    this.servers.push(server);
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   }
 
   stop() {
-    this.server.close().closeAllConnections();
+    for (const server of this.servers) server.close().closeAllConnections();
   }
 
   /** A JWT from this issuer. */

@@ -45,7 +45,6 @@ export function AgentsPage() {
               </Named>
             ),
           },
-          !can.readSettings && { title: 'Slug', cell: ({ slug }) => <code>{slug}</code> },
           can.readSettings && { title: 'Runtime', cell: (agent) => <Runtime agent={agent} /> },
           can.readSettings && {
             title: 'Status',

@@ -2,16 +2,16 @@ import { Button } from '@mantine/core';
 import { Link } from 'react-router';
 import { api } from '../../api/client';
 import { useOne } from '../../api/queries';
-import type { Schema } from '../../api/types';
+import type { Agent, Schema } from '../../api/types';
+import { EditForm } from '../../forms/EditForm';
 import { SelectField, SuggestField } from '../../forms/fields';
-import { Form } from '../../forms/Form';
 import { Rows } from '../../forms/Rows';
 import { visible } from '../../lib/json';
 import { choices } from '../../lib/text';
 import { useOrg } from '../../shell/org';
 import { Notice, ReadOnlyNotice } from '../../ui/feedback';
 import { Section } from '../../ui/layout';
-import { useAgent } from './current';
+import { agentResource, useAgent } from './current';
 
 const ACTIONS: Record<Schema['Action'], string> = {
   require_approval: 'Require approval',
@@ -22,6 +22,12 @@ export const APPROVERS: Record<Schema['Approver'], string> = { owner: 'An owner 
 const BLANK: Schema['Guardrail'] = { tool: '', action: 'require_approval', approver: 'owner' };
 
 const MAX_SUGGESTIONS = 200;
+
+const valuesOf = ({ guardrails }: Agent) => ({ guardrails: guardrails.map((rule) => ({ ...BLANK, ...rule })) });
+
+const bodyOf = ({ guardrails }: ReturnType<typeof valuesOf>): Schema['AgentPatch'] => ({
+  guardrails: guardrails.map((rule) => (rule.action === 'require_approval' ? rule : { ...rule, approver: undefined })),
+});
 
 function LostRule({ rule: { index, tool, new_tools } }: { rule: Schema['LostRule'] }) {
   return (
@@ -40,13 +46,6 @@ export function GuardrailsTab() {
   const inventory = useOne(['agent-tools', path], () =>
     api.GET('/api/v1/orgs/{org}/agents/{slug}/tools', { params: { path } }),
   ).data;
-  const initial = { guardrails: agent.guardrails.map((rule) => ({ ...BLANK, ...rule })) };
-  function save(values: typeof initial) {
-    const guardrails = values.guardrails.map((rule) =>
-      rule.action === 'require_approval' ? rule : { ...rule, approver: undefined },
-    );
-    return api.PATCH('/api/v1/orgs/{org}/agents/{slug}', { params: { path }, body: { guardrails } });
-  }
   const queue = can.converse && (
     <Button component={Link} to={to('guardrails')} variant="default">
       Open the approval queue
@@ -75,7 +74,15 @@ export function GuardrailsTab() {
         description="The first rule that matches a tool decides. A tool that none matches is allowed, except that an outside caller's use of one marked destructive waits for an owner."
         actions={queue}
       >
-        <Form initial={initial} submit={save} label="Save rules" success="Rules saved" readOnly={!can.manage}>
+        <EditForm
+          {...agentResource(path)}
+          stored={agent}
+          valuesOf={valuesOf}
+          bodyOf={bodyOf}
+          label="Save rules"
+          success="Rules saved"
+          readOnly={!can.manage}
+        >
           <Rows name="guardrails" noun="rule" blank={BLANK} ordered none="There are no rules.">
             {(row, { action }) => (
               <>
@@ -96,7 +103,7 @@ export function GuardrailsTab() {
               </>
             )}
           </Rows>
-        </Form>
+        </EditForm>
       </Section>
     </>
   );

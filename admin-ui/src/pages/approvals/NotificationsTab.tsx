@@ -1,22 +1,36 @@
 import { api } from '../../api/client';
+import { isMissing, Refusal } from '../../api/errors';
 import { useOptional } from '../../api/queries';
+import type { Schema } from '../../api/types';
 import { ConfirmButton } from '../../forms/confirm';
-import { SecretField, TextField } from '../../forms/fields';
-import { Form } from '../../forms/Form';
-import { orNull } from '../../lib/text';
+import { EditForm, type Write } from '../../forms/EditForm';
+import { SecretField, SwitchField, TextField } from '../../forms/fields';
 import { useOrg } from '../../shell/org';
 import { Loaded } from '../../ui/feedback';
 import { Columns, Section } from '../../ui/layout';
 import { SigningSecret } from '../../ui/SigningSecret';
 import { WEBHOOK_URL_HINT } from '../../ui/StoredUrl';
 
+type Webhook = Schema['ApprovalWebhook'] | null;
+
+const valuesOf = (webhook: Webhook) => ({ url: webhook?.url ?? '', token: '', dropToken: false });
+
+const bodyOf = ({ url, token, dropToken }: ReturnType<typeof valuesOf>) => ({
+  url: url.trim(),
+  token: dropToken ? null : token || undefined,
+});
+
 export function NotificationsTab() {
   const params = { path: useOrg().path };
-  const webhook = useOptional(['approval-webhook', params], () =>
-    api.GET('/api/v1/orgs/{org}/approval-webhook', { params }),
-  );
-  const save = ({ url, token }: { url: string; token: string }) =>
-    api.PUT('/api/v1/orgs/{org}/approval-webhook', { params, body: { url, token: orNull(token) } });
+  const read = () => api.GET('/api/v1/orgs/{org}/approval-webhook', { params });
+  const webhook = useOptional(['approval-webhook', params], read);
+  const readIfSet = () => read().catch((error: Error) => (isMissing(error) ? { data: null } : Promise.reject(error)));
+  function write({ whole: body, headers, stored }: Write<Webhook, ReturnType<typeof bodyOf>>) {
+    // A save replaces the whole webhook.
+    if (stored?.has_token && body.token === undefined)
+      throw new Refusal('Enter the token again, or remove it', 'token');
+    return api.PUT('/api/v1/orgs/{org}/approval-webhook', { params, body, headers });
+  }
   const remove = webhook.data && (
     <ConfirmButton
       label="Remove"
@@ -35,21 +49,39 @@ export function NotificationsTab() {
       <Loaded query={webhook}>
         {(saved) => (
           <>
-            <Form initial={{ url: saved?.url ?? '', token: '' }} submit={save} success="Webhook saved">
-              <Columns>
-                <TextField
-                  name="url"
-                  label="URL"
-                  placeholder="https://example.com/hooks/portico"
-                  description={WEBHOOK_URL_HINT}
-                />
-                <SecretField
-                  name="token"
-                  label="Bearer token"
-                  description="Optional. It is never shown, so enter it again whenever you save."
-                />
-              </Columns>
-            </Form>
+            <EditForm
+              stored={saved}
+              valuesOf={valuesOf}
+              bodyOf={bodyOf}
+              read={readIfSet}
+              write={write}
+              success="Webhook saved"
+            >
+              {({ dropToken }) => (
+                <>
+                  <Columns>
+                    <TextField
+                      name="url"
+                      label="URL"
+                      placeholder="https://example.com/hooks/portico"
+                      description={WEBHOOK_URL_HINT}
+                    />
+                    {!dropToken && (
+                      <SecretField
+                        name="token"
+                        label="Bearer token"
+                        description={
+                          saved?.has_token
+                            ? 'One is stored. A change of URL needs it again.'
+                            : 'Optional. It is stored encrypted, and never shown again.'
+                        }
+                      />
+                    )}
+                  </Columns>
+                  {(saved?.has_token || dropToken) && <SwitchField name="dropToken" label="Remove the stored token" />}
+                </>
+              )}
+            </EditForm>
             {saved && <SigningSecret secret={saved.secret} />}
           </>
         )}

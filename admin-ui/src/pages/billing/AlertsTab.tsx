@@ -1,7 +1,8 @@
 import { api } from '../../api/client';
 import { useOne } from '../../api/queries';
+import type { Schema } from '../../api/types';
+import { EditForm } from '../../forms/EditForm';
 import { DollarField, TextField } from '../../forms/fields';
-import { Form } from '../../forms/Form';
 import { toDollars, toOptionalMicros } from '../../lib/money';
 import { orNull } from '../../lib/text';
 import { useOrg } from '../../shell/org';
@@ -10,16 +11,21 @@ import { Columns, Section } from '../../ui/layout';
 import { SigningSecret } from '../../ui/SigningSecret';
 import { WEBHOOK_URL_HINT } from '../../ui/StoredUrl';
 
+const valuesOf = ({ low_balance_micros, webhook_url }: Schema['BillingSettings']) => ({
+  low_balance_micros: toDollars(low_balance_micros),
+  webhook_url: webhook_url ?? '',
+});
+
+const bodyOf = (values: ReturnType<typeof valuesOf>) => ({
+  low_balance_micros: toOptionalMicros('low_balance_micros', values.low_balance_micros),
+  webhook_url: orNull(values.webhook_url.trim()),
+});
+
 export function AlertsTab() {
   const { path, can } = useOrg();
-  const billing = useOne(['billing', path], () => api.GET('/api/v1/orgs/{org}/billing', { params: { path } }));
-  function save(values: { low_balance_micros: string; webhook_url: string }) {
-    const body = {
-      low_balance_micros: toOptionalMicros('low_balance_micros', values.low_balance_micros),
-      webhook_url: can.manageTrust ? orNull(values.webhook_url.trim()) : undefined,
-    };
-    return api.PATCH('/api/v1/orgs/{org}/billing', { params: { path }, body });
-  }
+  const params = { path };
+  const read = () => api.GET('/api/v1/orgs/{org}/billing', { params });
+  const billing = useOne(['billing', path], read);
   return (
     <Section
       card
@@ -28,11 +34,14 @@ export function AlertsTab() {
     >
       {!can.manage && <ReadOnlyNotice />}
       <Loaded query={billing}>
-        {({ low_balance_micros, webhook_url, webhook_secret }) => (
+        {(stored) => (
           <>
-            <Form
-              initial={{ low_balance_micros: toDollars(low_balance_micros), webhook_url: webhook_url ?? '' }}
-              submit={save}
+            <EditForm
+              stored={stored}
+              valuesOf={valuesOf}
+              bodyOf={bodyOf}
+              read={read}
+              write={({ body, headers }) => api.PATCH('/api/v1/orgs/{org}/billing', { params, body, headers })}
               success="Alert saved"
               readOnly={!can.manage}
             >
@@ -46,8 +55,8 @@ export function AlertsTab() {
                   description={`Optional. ${WEBHOOK_URL_HINT}`}
                 />
               </Columns>
-            </Form>
-            {webhook_secret && <SigningSecret secret={webhook_secret} />}
+            </EditForm>
+            {stored.webhook_secret && <SigningSecret secret={stored.webhook_secret} />}
           </>
         )}
       </Loaded>

@@ -1,5 +1,4 @@
 import { usePrices } from '../../api/resources';
-import { preciseMoney } from '../../lib/money';
 import { Table } from '../../ui/DataTable';
 import { Loaded } from '../../ui/feedback';
 import { Section } from '../../ui/layout';
@@ -21,7 +20,7 @@ export function PricesTab() {
               ]}
               columns={[
                 { title: 'For', cell: ({ name }) => name },
-                { title: 'Price', numeric: true, cell: ({ micros }) => preciseMoney(micros) },
+                { title: 'Price', micros: ({ micros }) => micros },
               ]}
             />
           </Section>
@@ -34,8 +33,8 @@ export function PricesTab() {
               ]}
               columns={[
                 { title: 'Model', cell: ({ name }) => name },
-                { title: 'Input', numeric: true, cell: (price) => preciseMoney(price.input_micros_per_mtok) },
-                { title: 'Output', numeric: true, cell: (price) => preciseMoney(price.output_micros_per_mtok) },
+                { title: 'Input', micros: (price) => price.input_micros_per_mtok },
+                { title: 'Output', micros: (price) => price.output_micros_per_mtok },
               ]}
             />
           </Section>

@@ -10,7 +10,8 @@ import { Identities } from './Identities';
 export function IssuersPage() {
   const { path, can } = useOrg();
   const params = { path };
-  const channel = useOne(['channel', path], () => api.GET('/api/v1/orgs/{org}/channels/a2a', { params }));
+  const read = () => api.GET('/api/v1/orgs/{org}/channels/a2a', { params });
+  const channel = useOne(['channel', path], read);
   return (
     <Page
       title="Issuers"
@@ -22,7 +23,8 @@ export function IssuersPage() {
           <ChannelForm
             channel={saved}
             readOnly={!can.manageTrust}
-            save={(body) => api.PUT('/api/v1/orgs/{org}/channels/a2a', { params, body })}
+            read={read}
+            write={({ body, headers }) => api.PUT('/api/v1/orgs/{org}/channels/a2a', { params, body, headers })}
           />
         )}
       </Loaded>

@@ -14,6 +14,7 @@ import { Page, Section } from '../../ui/layout';
 import { Named, Time } from '../../ui/values';
 import { InvitationLink, InvitationTable } from './invitations';
 import { RoleField } from './RoleField';
+import { RoleForm } from './RoleForm';
 
 function InviteForm() {
   const { path } = useOrg();
@@ -37,20 +38,12 @@ function Members() {
   const members = usePages(['members', path], (query) =>
     api.GET('/api/v1/orgs/{org}/members', { params: { path, query } }),
   );
-  function actionsFor({ user_id, email, role }: Schema['Member']) {
+  function actionsFor(member: Schema['Member']) {
+    const { user_id, email, role } = member;
     if (role === 'owner' && !can.own) return [];
     const params = { path: { ...path, user: user_id } };
-    const roleForm = (
-      <Form
-        initial={{ role }}
-        submit={(body) => api.PATCH('/api/v1/orgs/{org}/members/{user}', { params, body })}
-        success="Role changed"
-      >
-        <RoleField />
-      </Form>
-    );
     return [
-      can.manageTrust && { label: 'Change role', run: () => open(`Role of ${email}`, roleForm) },
+      can.manageTrust && { label: 'Change role', run: () => open(`Role of ${email}`, <RoleForm member={member} />) },
       user_id !== me.id &&
         confirmed({
           label: 'Remove',

@@ -1,20 +1,31 @@
 import { Button } from '@mantine/core';
+import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { api, dataOf } from '../../api/client';
 import { useAction } from '../../api/queries';
+import { useBalance } from '../../api/resources';
 import { ConfirmButton } from '../../forms/confirm';
-import { NameForm } from '../../forms/NameForm';
+import { RenameForm } from '../../forms/NameForm';
 import { saveFile } from '../../lib/download';
+import { preciseMoney } from '../../lib/money';
 import { useOrg } from '../../shell/org';
-import { ReadOnlyNotice } from '../../ui/feedback';
+import { Notice, ReadOnlyNotice } from '../../ui/feedback';
 import { Page, Section } from '../../ui/layout';
 import { Deliveries } from '../activity/Deliveries';
 import { ContentRetention } from './ContentRetention';
 import { Coordination } from './Coordination';
 import { SupportAccess } from './SupportAccess';
 
+interface ExitProps {
+  verb: string;
+  consequence: string;
+  /** What else the confirmation says. */
+  warning?: ReactNode;
+  run: () => Promise<unknown>;
+}
+
 /** A way to lose the organization, after which its pages are gone. */
-function Exit({ verb, consequence, run }: { verb: string; consequence: string; run: () => Promise<unknown> }) {
+function Exit({ verb, consequence, warning, run }: ExitProps) {
   const { org } = useOrg();
   const navigate = useNavigate();
   async function exit() {
@@ -22,9 +33,26 @@ function Exit({ verb, consequence, run }: { verb: string; consequence: string; r
     await navigate('/', { flushSync: true });
   }
   const button = (
-    <ConfirmButton label={`${verb} organization`} title={`${verb} ${org.name}?`} consequence={consequence} run={exit} />
+    <ConfirmButton
+      label={`${verb} organization`}
+      title={`${verb} ${org.name}?`}
+      consequence={consequence}
+      warning={warning}
+      run={exit}
+    />
   );
   return <Section card title={`${verb} this organization`} description={consequence} actions={button} />;
+}
+
+function LostBalance() {
+  const micros = useBalance().data?.balance_micros;
+  if (!micros || micros < 0) return null;
+  return (
+    <Notice tone="warn">
+      Its balance of <strong>{preciseMoney(micros)}</strong> can no longer be spent, and Portico does not refund or move
+      it.
+    </Notice>
+  );
 }
 
 function DataExport() {
@@ -56,11 +84,12 @@ export function SettingsPage() {
           </>
         }
       >
-        <NameForm
-          name={org.name}
+        <RenameForm
+          stored={org}
+          read={() => api.GET('/api/v1/orgs/{org}', { params: { path } })}
+          write={({ body, headers }) => api.PATCH('/api/v1/orgs/{org}', { params: { path }, body, headers })}
           success="Organization renamed"
           readOnly={!can.manage}
-          submit={(body) => api.PATCH('/api/v1/orgs/{org}', { params: { path }, body })}
         />
       </Section>
       <ContentRetention />
@@ -77,13 +106,14 @@ export function SettingsPage() {
       {org.role && (
         <Exit
           verb="Leave"
-          consequence="You will need a new invitation to come back. The last owner cannot leave."
+          consequence="You will need a new invitation to come back, and the open invitations that you made are withdrawn. The last owner cannot leave."
           run={() => api.DELETE('/api/v1/orgs/{org}/members/{user}', { params: { path: { ...path, user: me.id } } })}
         />
       )}
       {can.deleteOrg && (
         <Exit
           verb="Delete"
+          warning={<LostBalance />}
           consequence="Its agents, keys, memberships and open tasks end at once, and everything but its ledger and usage is erased. This cannot be undone."
           run={() => api.DELETE('/api/v1/orgs/{org}', { params: { path } })}
         />

@@ -1,6 +1,7 @@
 import { api, dataOf } from '../../api/client';
 import { useAgentOptions } from '../../api/resources';
 import type { Schema } from '../../api/types';
+import { EditForm } from '../../forms/EditForm';
 import { ManyField, SwitchField, TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
 import { useOrg } from '../../shell/org';
@@ -38,18 +39,24 @@ export function NewKeyForm() {
   );
 }
 
+const valuesOf = ({ name, expires_at }: Schema['Key']) => ({ name, expires_at: expires_at?.slice(0, 10) ?? '' });
+
+const bodyOf = ({ name, expires_at }: ReturnType<typeof valuesOf>) => ({ name, expires_at: expiryTime(expires_at) });
+
 export function EditKeyForm({ apiKey }: { apiKey: Schema['Key'] }) {
-  const path = { ...useOrg().path, key: apiKey.id };
-  const initial = { name: apiKey.name, expires_at: apiKey.expires_at?.slice(0, 10) ?? '' };
-  function save({ name, expires_at }: typeof initial) {
-    // An expiry that was set through the API keeps its time of day.
-    const body = { name, expires_at: expires_at === initial.expires_at ? undefined : expiryTime(expires_at) };
-    return api.PATCH('/api/v1/orgs/{org}/keys/{key}', { params: { path }, body });
-  }
+  const params = { path: { ...useOrg().path, key: apiKey.id } };
   return (
-    <Form initial={initial} submit={save} success="Key saved">
+    <EditForm
+      stored={apiKey}
+      valuesOf={valuesOf}
+      bodyOf={bodyOf}
+      read={() => api.GET('/api/v1/orgs/{org}/keys/{key}', { params })}
+      write={({ body, headers }) => api.PATCH('/api/v1/orgs/{org}/keys/{key}', { params, body, headers })}
+      success="Key saved"
+      gone="Not saved: this key was revoked while you were editing."
+    >
       <TextField name="name" label="Name" data-autofocus />
       <ExpiryField />
-    </Form>
+    </EditForm>
   );
 }

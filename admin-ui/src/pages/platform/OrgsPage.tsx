@@ -4,7 +4,6 @@ import { useState } from 'react';
 import { Link, useNavigate } from 'react-router';
 import { api } from '../../api/client';
 import { useAll } from '../../api/queries';
-import { funds } from '../../lib/money';
 import { orgAddress } from '../../shell/org';
 import { DataTable } from '../../ui/DataTable';
 import { useDialog } from '../../ui/dialog';
@@ -56,7 +55,7 @@ export function OrgsPage() {
                 <Muted>Off</Muted>
               ),
           },
-          { title: 'Balance', numeric: true, cell: ({ balance_micros }) => funds(balance_micros ?? 0) },
+          { title: 'Balance', micros: ({ balance_micros }) => balance_micros ?? 0 },
         ]}
         actions={{
           name: ({ name }) => name,

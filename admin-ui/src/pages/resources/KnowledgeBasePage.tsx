@@ -8,7 +8,7 @@ import type { Schema } from '../../api/types';
 import { ConfirmButton, useConfirmed } from '../../forms/confirm';
 import { TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
-import { NameForm } from '../../forms/NameForm';
+import { RenameForm } from '../../forms/NameForm';
 import { count, fileSize } from '../../lib/text';
 import { useOrg } from '../../shell/org';
 import { DataTable } from '../../ui/DataTable';
@@ -85,7 +85,7 @@ function Search({ path }: Props) {
       title="Try a question"
       description="See the passages that an agent would be given. Search matches words, not meanings."
     >
-      <Form initial={{ q: '' }} submit={search} label="Search">
+      <Form initial={{ q: '' }} submit={search} label="Search" transient>
         <TextField name="q" label="Question" />
       </Form>
       {passages?.length === 0 && <Notice>No passage holds any of those words.</Notice>}
@@ -103,22 +103,26 @@ export function KnowledgeBasePage() {
   const { org, can, to } = useOrg();
   const navigate = useNavigate();
   const path = { org: org.id, base: useParams().base ?? '' };
-  const base = useOne(['base', path], () => api.GET('/api/v1/orgs/{org}/knowledge-bases/{base}', { params: { path } }));
+  const read = () => api.GET('/api/v1/orgs/{org}/knowledge-bases/{base}', { params: { path } });
+  const base = useOne(['base', path], read);
   async function remove() {
     await api.DELETE('/api/v1/orgs/{org}/knowledge-bases/{base}', { params: { path } });
     await navigate(to('knowledge'), { flushSync: true });
   }
-  const actions = (name: string) => (
+  const actions = (stored: Schema['KnowledgeBase']) => (
     <>
       <DialogButton label="Rename" variant="default">
-        <NameForm
-          name={name}
-          submit={(body) => api.PATCH('/api/v1/orgs/{org}/knowledge-bases/{base}', { params: { path }, body })}
+        <RenameForm
+          stored={stored}
+          read={read}
+          write={({ whole: body, headers }) =>
+            api.PATCH('/api/v1/orgs/{org}/knowledge-bases/{base}', { params: { path }, body, headers })
+          }
         />
       </DialogButton>
       <ConfirmButton
         label="Delete"
-        title={`Delete ${name}?`}
+        title={`Delete ${stored.name}?`}
         consequence="All of its documents are deleted. This cannot be undone."
         run={remove}
       />
@@ -126,8 +130,12 @@ export function KnowledgeBasePage() {
   );
   return (
     <Loaded query={base}>
-      {({ name }) => (
-        <Page title={name} back={{ to: to('knowledge'), label: 'Knowledge' }} actions={can.manage && actions(name)}>
+      {(stored) => (
+        <Page
+          title={stored.name}
+          back={{ to: to('knowledge'), label: 'Knowledge' }}
+          actions={can.manage && actions(stored)}
+        >
           <Documents path={path} />
           {can.converse && <Search path={path} />}
         </Page>

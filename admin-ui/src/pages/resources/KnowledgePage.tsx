@@ -19,7 +19,7 @@ export function KnowledgePage() {
   }
   const add = can.manage && (
     <DialogButton label="New knowledge base" leftSection={<Plus />}>
-      <NameForm submit={create} label="Create" />
+      <NameForm create={create} />
     </DialogButton>
   );
   return (

@@ -1,7 +1,9 @@
 import { api, dataOf } from '../../api/client';
 import { Refusal } from '../../api/errors';
 import type { Schema } from '../../api/types';
+import { checkWholeUrl, hasMoved, NOT_SENT_ON } from '../../forms/address';
 import { useFormContext } from '../../forms/context';
+import { EditForm } from '../../forms/EditForm';
 import { SecretField, SelectField, SwitchField, TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
 import { headersToSend, headerValues, SecretHeaders } from '../../forms/SecretHeaders';
@@ -12,6 +14,8 @@ import { DialogButton } from '../../ui/dialog';
 import { Notice } from '../../ui/feedback';
 import { ProviderModels } from './ProviderModels';
 import { OTHER, VENDORS, type Vendor, type VendorName } from './vendors';
+
+type Provider = Schema['Provider'];
 
 export const PROVIDER_KINDS: Record<Schema['ProviderKind'], string> = {
   openai: 'OpenAI or compatible',
@@ -46,7 +50,7 @@ function VendorField() {
   );
 }
 
-function Saved({ provider }: { provider: Schema['Provider'] }) {
+function Saved({ provider }: { provider: Provider }) {
   const edit = (
     <DialogButton label="Edit" title="Edit provider" variant="default">
       <ProviderForm provider={provider} />
@@ -60,76 +64,93 @@ function Saved({ provider }: { provider: Schema['Provider'] }) {
   );
 }
 
-export function ProviderForm({ provider }: { provider?: Schema['Provider'] }) {
-  const { path } = useOrg();
-  const initial = {
-    vendor: OTHER as VendorName,
-    name: provider?.name ?? '',
-    kind: provider?.kind ?? 'openai',
-    api: provider?.api ?? 'auto',
-    base_url: provider?.base_url ?? '',
-    api_key: '',
-    dropKey: false,
-    ...headerValues(provider?.header_names),
+const valuesOf = (provider?: Provider) => ({
+  vendor: OTHER as VendorName,
+  name: provider?.name ?? '',
+  kind: provider?.kind ?? 'openai',
+  api: provider?.api ?? 'auto',
+  base_url: provider?.base_url ?? '',
+  api_key: '',
+  dropKey: false,
+  ...headerValues(provider?.header_names),
+});
+
+type Values = ReturnType<typeof valuesOf>;
+
+function bodyOf({ name, kind, api_key, dropKey, ...values }: Values, stored?: Provider) {
+  const base_url = values.base_url.trim();
+  // The API would take none to mean OpenAI or Anthropic, and send another vendor's key there.
+  if (!base_url) throw new Refusal('Enter the URL', 'base_url');
+  if (stored) checkWholeUrl('base_url', base_url, { url: stored.base_url, sealed: stored.url_sealed });
+  const moved = stored !== undefined && hasMoved(stored.base_url, base_url);
+  if (moved && stored.has_api_key && !api_key && !dropKey)
+    throw new Refusal(`The stored key ${NOT_SENT_ON}. Enter it again, or remove it`, 'api_key');
+  return {
+    name,
+    base_url,
+    api: kind === 'openai' ? values.api : undefined,
+    api_key: dropKey ? null : api_key || undefined,
+    headers: headersToSend(values, moved),
   };
+}
 
-  function save({ name, kind, base_url, api_key, dropKey, ...values }: typeof initial) {
-    // The API would take none to mean OpenAI or Anthropic, and send another vendor's key there.
-    if (!base_url.trim()) throw new Refusal('Enter the URL', 'base_url');
-    const body = {
-      name,
-      base_url: base_url.trim(),
-      api: kind === 'openai' ? values.api : undefined,
-      api_key: dropKey ? null : api_key || undefined,
-      headers: headersToSend(values),
-    };
-    return dataOf(
-      provider
-        ? api.PATCH('/api/v1/orgs/{org}/providers/{provider}', {
-            params: { path: { ...path, provider: provider.id } },
-            body,
-          })
-        : api.POST('/api/v1/orgs/{org}/providers', { params: { path }, body: { ...body, kind } }),
-    );
-  }
-
+function Fields({ provider, values: { vendor, kind, dropKey } }: { provider?: Provider; values: Values }) {
+  const { url, example, hint }: Vendor = VENDORS[vendor];
   const keyHint = provider?.has_api_key
-    ? 'Leave it empty to keep the stored key. Moving to another host drops that key.'
+    ? 'Leave it empty to keep the stored key.'
     : 'It is stored encrypted, and never shown again.';
   return (
-    <Form
-      initial={initial}
-      submit={save}
-      label={provider ? 'Save' : 'Add provider'}
-      result={(saved) => <Saved provider={saved} />}
+    <>
+      {!provider && <VendorField />}
+      <TextField name="name" label="Name" data-autofocus />
+      {!provider && vendor === OTHER && <SelectField name="kind" label="Kind" data={choices(PROVIDER_KINDS)} />}
+      <TextField
+        name="base_url"
+        label="Base URL"
+        placeholder={example ?? url}
+        description={provider?.url_sealed ? SEALED_URL_HINT : hint}
+      />
+      {!dropKey && <SecretField name="api_key" label="API key" description={keyHint} />}
+      {provider?.has_api_key && <SwitchField name="dropKey" label="Remove the stored key" />}
+      {kind === 'openai' && (
+        <SelectField
+          name="api"
+          label="API"
+          data={choices(APIS)}
+          description="Automatic finds the one that each model takes."
+        />
+      )}
+      <SecretHeaders stored={provider?.header_names} example="X-Project" />
+    </>
+  );
+}
+
+export function ProviderForm({ provider }: { provider?: Provider }) {
+  const { path } = useOrg();
+  const fields = (values: Values) => <Fields provider={provider} values={values} />;
+  const result = (saved: Provider) => <Saved provider={saved} />;
+  function create(values: Values) {
+    const body = { ...bodyOf(values), kind: values.kind };
+    return dataOf(api.POST('/api/v1/orgs/{org}/providers', { params: { path }, body }));
+  }
+  if (!provider) {
+    return (
+      <Form initial={valuesOf()} submit={create} label="Add provider" result={result}>
+        {fields}
+      </Form>
+    );
+  }
+  const params = { path: { ...path, provider: provider.id } };
+  return (
+    <EditForm
+      stored={provider}
+      valuesOf={valuesOf}
+      bodyOf={bodyOf}
+      read={() => api.GET('/api/v1/orgs/{org}/providers/{provider}', { params })}
+      write={({ body, headers }) => api.PATCH('/api/v1/orgs/{org}/providers/{provider}', { params, body, headers })}
+      result={result}
     >
-      {({ vendor, kind, dropKey }) => {
-        const { url, example, hint }: Vendor = VENDORS[vendor];
-        return (
-          <>
-            {!provider && <VendorField />}
-            <TextField name="name" label="Name" data-autofocus />
-            {!provider && vendor === OTHER && <SelectField name="kind" label="Kind" data={choices(PROVIDER_KINDS)} />}
-            <TextField
-              name="base_url"
-              label="Base URL"
-              placeholder={example ?? url}
-              description={provider?.url_sealed ? SEALED_URL_HINT : hint}
-            />
-            {!dropKey && <SecretField name="api_key" label="API key" description={keyHint} />}
-            {provider?.has_api_key && <SwitchField name="dropKey" label="Remove the stored key" />}
-            {kind === 'openai' && (
-              <SelectField
-                name="api"
-                label="API"
-                data={choices(APIS)}
-                description="Automatic finds the one that each model takes."
-              />
-            )}
-            <SecretHeaders stored={provider?.header_names} example="X-Project" />
-          </>
-        );
-      }}
-    </Form>
+      {fields}
+    </EditForm>
   );
 }

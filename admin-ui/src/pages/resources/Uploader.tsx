@@ -1,6 +1,7 @@
 import { Button, FileButton, Group, Progress, Stack, Text } from '@mantine/core';
 import { Upload } from 'lucide-react';
 import { useRef, useState, type DragEvent } from 'react';
+import { Refusal } from '../../api/errors';
 import { refresh } from '../../api/queries';
 import { upload } from '../../api/upload';
 import { capitalize } from '../../lib/text';
@@ -54,7 +55,7 @@ export function Uploader({ base }: { base: string }) {
         await refresh();
         setTransfers((all) => all.filter((one) => one.file !== file));
       } catch (error) {
-        update({ error: capitalize((error as Error).message.replace(/^file: /, '')) });
+        update({ error: capitalize(error instanceof Refusal ? error.problem : (error as Error).message) });
       }
     }
   }

@@ -1,5 +1,4 @@
 import { useState, type ReactNode } from 'react';
-import { preciseMoney, money } from '../../lib/money';
 import { capitalize, count } from '../../lib/text';
 import { SourceBadge } from '../../ui/badges';
 import { Caller } from '../../ui/Caller';
@@ -14,7 +13,7 @@ const PAGE = 10;
 const GROUPS = {
   source: { noun: 'source', name: ({ source }) => source && <SourceBadge source={source} /> },
   org: { noun: 'organization', name: (row) => row.org_name },
-  agent: { noun: 'agent', name: (row) => <span title={row.agent}>{row.agent_name}</span> },
+  agent: { noun: 'agent', name: (row) => row.agent_name },
   caller: { noun: 'caller', name: (row) => <Caller of={row} /> },
   model: { noun: 'model', name: (row) => row.model || <Muted>No model</Muted> },
 } satisfies Record<string, { noun: string; name: (row: Row) => ReactNode }>;
@@ -41,12 +40,7 @@ export function Breakdown({ scope, group }: { scope: Scope; group: Group }) {
                 { title: 'Input tokens', numeric: true, width: 140, cell: (row) => count(row.input_tokens) },
                 { title: 'Output tokens', numeric: true, width: 140, cell: (row) => count(row.output_tokens) },
                 { title: 'Tool calls', numeric: true, width: 110, cell: (row) => count(row.tool_calls) },
-                {
-                  title: 'Cost',
-                  numeric: true,
-                  width: 120,
-                  cell: (row) => <strong title={preciseMoney(row.cost_micros)}>{money(row.cost_micros)}</strong>,
-                },
+                { title: 'Cost', width: 120, rounded: true, micros: (row) => row.cost_micros },
               ]}
             />
             <ShowMore more={rows.length > shown ? more : undefined} />

@@ -13,6 +13,7 @@ export type Row = Schema['UsageRow'] &
   Partial<Schema['CallerDetails']> & {
     source?: Source;
     day?: string;
+    caller?: string;
     agent?: string;
     agent_name?: string;
     model?: string | null;

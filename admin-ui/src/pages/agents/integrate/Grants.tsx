@@ -1,10 +1,10 @@
 import { KeyRound, Plus } from 'lucide-react';
 import { api } from '../../../api/client';
+import { useKeyName } from '../../../api/keys';
 import { useAll } from '../../../api/queries';
 import { useKeys } from '../../../api/resources';
 import type { Schema } from '../../../api/types';
 import { useConfirmed } from '../../../forms/confirm';
-import { money, preciseMoney } from '../../../lib/money';
 import { plural } from '../../../lib/text';
 import { useOrg } from '../../../shell/org';
 import { Status } from '../../../ui/badges';
@@ -15,10 +15,6 @@ import { Muted, Named, Time } from '../../../ui/values';
 import { useAgent } from '../current';
 import { BudgetForm, GrantForm, NewGrantedKeyForm, TermsForm } from './grantForms';
 import type { Settings } from './settings';
-
-function Budget({ grant: { monthly_budget_micros: budget } }: { grant: Schema['Grant'] }) {
-  return budget == null ? <Muted>None</Muted> : preciseMoney(budget);
-}
 
 /** Only what sets this key apart from the others. */
 function Terms({ grant: { rate_limit, max_tasks, streaming } }: { grant: Schema['Grant'] }) {
@@ -41,6 +37,8 @@ export function Grants({ settings }: { settings: Settings }) {
       refetchInterval: 15_000,
     },
   );
+  const keyName = useKeyName();
+  const nameOf = ({ key_id, name }: Schema['Grant']) => keyName(key_id, name);
   const ungranted = useKeys().data?.filter(({ id }) => grants.data?.every(({ key_id }) => key_id !== id)) ?? [];
   const add = can.manage && (
     <>
@@ -69,28 +67,28 @@ export function Grants({ settings }: { settings: Settings }) {
           text: 'Make a key, and hand it to the integrator with the endpoint.',
         }}
         columns={[
-          { title: 'Key', cell: ({ name }) => <Named>{name}</Named> },
+          { title: 'Key', cell: (grant) => <Named>{nameOf(grant)}</Named> },
           { title: 'Status', cell: ({ status }) => <Status of={status} /> },
           { title: 'Last used', cell: ({ last_used_at }) => <Time at={last_used_at} /> },
           { title: 'Limits and streaming', cell: (grant) => <Terms grant={grant} /> },
-          { title: 'Spent this UTC month', numeric: true, cell: ({ spent_micros }) => money(spent_micros) },
-          { title: 'Monthly budget', numeric: true, cell: (grant) => <Budget grant={grant} /> },
+          { title: 'Spent this UTC month', rounded: true, micros: (grant) => grant.spent_micros },
+          { title: 'Monthly budget', micros: (grant) => grant.monthly_budget_micros, none: <Muted>None</Muted> },
         ]}
         actions={
           can.manage && {
-            name: ({ name }) => name,
+            name: nameOf,
             items: (grant) => [
               {
                 label: 'Set budget',
-                run: () => open(`Budget of ${grant.name}`, <BudgetForm path={path} grant={grant} />),
+                run: () => open(`Budget of ${nameOf(grant)}`, <BudgetForm path={path} grant={grant} />),
               },
               {
                 label: 'Set limits and streaming',
-                run: () => open(`Limits and streaming of ${grant.name}`, <TermsForm path={path} grant={grant} />),
+                run: () => open(`Limits and streaming of ${nameOf(grant)}`, <TermsForm path={path} grant={grant} />),
               },
               confirmed({
                 label: 'Revoke access',
-                title: `Revoke the access of ${grant.name}?`,
+                title: `Revoke the access of ${nameOf(grant)}?`,
                 consequence:
                   'Its calls to this agent are refused at once, and its open tasks here are cancelled. Its other grants stay.',
                 run: () =>

@@ -7,20 +7,20 @@ import { Section } from '../../../ui/layout';
 import { useAgent } from '../current';
 import { Examples } from './Examples';
 import { Grants } from './Grants';
-import { KnowledgeAndModels } from './KnowledgeAndModels';
+import { KnowledgeAndModels, LeftoverKnowledge } from './KnowledgeAndModels';
 import { Limits } from './Limits';
-import { useSaveSettings, useSettings, type Settings } from './settings';
+import { useSettings, useSettingsResource, type Settings } from './settings';
 
 function Exposure({ settings }: { settings: Settings }) {
   const { can } = useOrg();
-  const change = useAction(useSaveSettings());
+  const change = useAction(useSettingsResource().write);
   const toggle = (
     <Switch
       size="md"
       aria-label="Expose over A2A"
       disabled={!can.manage}
-      checked={(change.isPending ? change.variables : settings).enabled}
-      onChange={(event) => change.mutate({ enabled: event.target.checked })}
+      checked={(change.isPending ? change.variables.body : settings).enabled}
+      onChange={(event) => change.mutate({ body: { enabled: event.target.checked } })}
     />
   );
   const description = settings.enabled
@@ -50,6 +50,7 @@ export function IntegrateTab() {
           <Exposure settings={settings} />
           <Grants settings={settings} />
           {runtime.kind === 'llm' && <KnowledgeAndModels settings={settings} runtime={runtime} />}
+          {runtime.kind !== 'llm' && settings.knowledge_base && <LeftoverKnowledge base={settings.knowledge_base} />}
           <Limits settings={settings} />
         </>
       )}

@@ -1,36 +1,63 @@
+import { Button } from '@mantine/core';
+import { useAction } from '../../../api/queries';
 import { optionsOf, useKnowledgeBases } from '../../../api/resources';
 import type { Schema } from '../../../api/types';
+import { EditForm } from '../../../forms/EditForm';
 import { SelectField, TagsField, TextField } from '../../../forms/fields';
-import { Form } from '../../../forms/Form';
 import { orNull } from '../../../lib/text';
 import { useOrg } from '../../../shell/org';
 import { Notice } from '../../../ui/feedback';
 import { Columns, Section } from '../../../ui/layout';
 import { useModelCheck } from '../useModelCheck';
-import { useSaveSettings, type Settings } from './settings';
+import { useSettingsResource, type Settings } from './settings';
+
+const valuesOf = ({ knowledge_base, model, allowed_models }: Settings) => ({
+  knowledge_base: knowledge_base ?? '',
+  model: model ?? '',
+  allowed_models,
+});
+
+type Values = ReturnType<typeof valuesOf>;
+
+const bodyOf = (values: Values) => ({
+  ...values,
+  knowledge_base: orNull(values.knowledge_base),
+  model: orNull(values.model.trim()),
+});
+
+/** A base that was chosen while the agent ran a model. It cannot be deleted until it is detached. */
+export function LeftoverKnowledge({ base }: { base: string }) {
+  const { can } = useOrg();
+  const { write } = useSettingsResource();
+  const name = useKnowledgeBases().data?.find(({ id }) => id === base)?.name ?? 'A knowledge base';
+  const detach = useAction(() => write({ body: { knowledge_base: null } }), 'Knowledge base detached');
+  const button = can.manage && (
+    <Button variant="default" aria-busy={detach.isPending} onClick={() => detach.mutate()}>
+      Detach
+    </Button>
+  );
+  const description = `${name} is attached for A2A calls, and cannot be deleted while it is.`;
+  return <Section card title="Knowledge" description={description} actions={button} />;
+}
 
 export function KnowledgeAndModels({ settings, runtime }: { settings: Settings; runtime: Schema['LlmSpec'] }) {
   const { can } = useOrg();
-  const [save, bases] = [useSaveSettings(), useKnowledgeBases().data];
-  const initial = {
-    knowledge_base: settings.knowledge_base ?? '',
-    model: settings.model ?? '',
-    allowed_models: settings.allowed_models,
-  };
-  function modelOf(values: typeof initial) {
+  const resource = useSettingsResource();
+  const bases = useKnowledgeBases().data;
+  function modelOf(values: Values) {
     const { provider, reasoning_effort, temperature } = runtime;
     const model = values.model.trim();
     return model ? [{ field: 'model', choice: { provider, model, reasoning_effort, temperature } }] : [];
   }
-  const models = useModelCheck(modelOf(initial));
-  const submit = (values: typeof initial) =>
-    save({ ...values, knowledge_base: orNull(values.knowledge_base), model: orNull(values.model.trim()) });
+  const models = useModelCheck(modelOf(valuesOf(settings)));
   return (
     <Section card title="Knowledge and models" description="These apply only to A2A calls.">
-      <Form
-        initial={initial}
+      <EditForm
+        {...resource}
+        stored={settings}
+        valuesOf={valuesOf}
+        bodyOf={bodyOf}
         check={(values) => models.check(modelOf(values))}
-        submit={submit}
         success="Knowledge and models saved"
         readOnly={!can.manage}
       >
@@ -61,7 +88,7 @@ export function KnowledgeAndModels({ settings, runtime }: { settings: Settings; 
             {models.progress}
           </>
         )}
-      </Form>
+      </EditForm>
     </Section>
   );
 }

@@ -1,41 +1,51 @@
+import { pick } from 'es-toolkit';
 import { Refusal } from '../../../api/errors';
-import { CountField, SwitchField, TextField } from '../../../forms/fields';
-import { Form } from '../../../forms/Form';
+import { DurationField } from '../../../forms/DurationField';
+import { EditForm } from '../../../forms/EditForm';
+import { CountField, SwitchField } from '../../../forms/fields';
 import { useOrg } from '../../../shell/org';
 import { Columns, Section } from '../../../ui/layout';
-import { useSaveSettings, type Settings } from './settings';
+import { useSettingsResource, type Settings } from './settings';
+
+const valuesOf = (settings: Settings) =>
+  pick(settings, [
+    'rate_limit',
+    'max_tasks',
+    'max_steps',
+    'run_timeout',
+    'pause_timeout',
+    'task_ttl',
+    'allow_jwt',
+    'show_tool_calls',
+  ]);
+
+function bodyOf(values: ReturnType<typeof valuesOf>) {
+  // An emptied field could mean "the default" or "no limit", so ask.
+  const empty = Object.entries(values).find(([, value]) => value === '');
+  if (empty) throw new Refusal('Enter a limit, or 0 for none', empty[0]);
+  return values;
+}
 
 export function Limits({ settings }: { settings: Settings }) {
   const { can } = useOrg();
-  const save = useSaveSettings();
-  const { rate_limit, max_tasks, max_steps, run_timeout, pause_timeout, task_ttl, allow_jwt, show_tool_calls } =
-    settings;
-  const initial = {
-    rate_limit,
-    max_tasks,
-    max_steps,
-    run_timeout,
-    pause_timeout,
-    task_ttl,
-    allow_jwt,
-    show_tool_calls,
-  };
-  function submit(values: typeof initial) {
-    // An emptied field could mean "the default" or "no limit", so ask.
-    const empty = Object.entries(values).find(([, value]) => value === '');
-    if (empty) throw new Refusal('Enter a limit, or 0 for none', empty[0]);
-    return save(values);
-  }
+  const resource = useSettingsResource();
   return (
-    <Section card title="Limits" description="A limit of 0 is none. Write times like 90s, 30m, 72h or 7d.">
-      <Form initial={initial} submit={submit} success="Limits saved" readOnly={!can.manage}>
+    <Section card title="Limits" description="A limit of 0 is none.">
+      <EditForm
+        {...resource}
+        stored={settings}
+        valuesOf={valuesOf}
+        bodyOf={bodyOf}
+        success="Limits saved"
+        readOnly={!can.manage}
+      >
         <Columns min={260}>
           <CountField name="rate_limit" label="Requests a minute" description="For each key without its own." />
           <CountField name="max_tasks" label="Tasks in flight" description="Likewise. Paused tasks do not count." />
           <CountField name="max_steps" label="Model steps" description="In one turn." />
-          <TextField name="run_timeout" label="Run timeout" description="For one turn." />
-          <TextField name="pause_timeout" label="Pause timeout" description="For an answer or a decision." />
-          <TextField
+          <DurationField name="run_timeout" label="Run timeout" description="For one turn." />
+          <DurationField name="pause_timeout" label="Pause timeout" description="For an answer or a decision." />
+          <DurationField
             name="task_ttl"
             label="Callers can fetch a task for"
             description="After it ends. It stays in Activity."
@@ -47,7 +57,7 @@ export function Limits({ settings }: { settings: Settings }) {
           />
           <SwitchField name="allow_jwt" label="Accept tokens" description="Lets in JWTs from trusted issuers." />
         </Columns>
-      </Form>
+      </EditForm>
     </Section>
   );
 }

@@ -1,6 +1,9 @@
 import { api, dataOf } from '../../../api/client';
-import { optionsOf } from '../../../api/resources';
+import { Refusal } from '../../../api/errors';
+import { useKeyName } from '../../../api/keys';
+import { orNothing } from '../../../api/queries';
 import type { Schema } from '../../../api/types';
+import { EditForm, type Resource } from '../../../forms/EditForm';
 import { CountField, DollarField, SelectField, TextField } from '../../../forms/fields';
 import { Form } from '../../../forms/Form';
 import { toDollars, toOptionalMicros } from '../../../lib/money';
@@ -14,10 +17,23 @@ interface Props {
   path: { org: string; slug: string };
 }
 
-function setGrant(path: Props['path'], key: string, budget: string) {
-  const body = { monthly_budget_micros: toOptionalMicros('monthly_budget_micros', budget) };
-  return api.PUT('/api/v1/orgs/{org}/agents/{slug}/grants/{key}', { params: { path: { ...path, key } }, body });
+type Grant = Schema['Grant'];
+
+const GRANT = '/api/v1/orgs/{org}/agents/{slug}/grants/{key}';
+
+function grantResource(path: Props['path'], key: string): Resource<Grant, Schema['GrantTerms']> {
+  const params = { path: { ...path, key } };
+  return {
+    read: () => api.GET(GRANT, { params }),
+    write: ({ body, headers }) => api.PUT(GRANT, { params, body, headers }),
+  };
 }
+
+const REVOKED = "Not saved: this key's access was revoked while you were editing.";
+
+const budgetBody = (values: { monthly_budget_micros: string }): Schema['GrantTerms'] => ({
+  monthly_budget_micros: toOptionalMicros('monthly_budget_micros', values.monthly_budget_micros),
+});
 
 const budgetField = (
   <DollarField
@@ -28,15 +44,18 @@ const budgetField = (
   />
 );
 
-export function BudgetForm({ path, grant }: Props & { grant: Schema['Grant'] }) {
+export function BudgetForm({ path, grant }: Props & { grant: Grant }) {
   return (
-    <Form
-      initial={{ monthly_budget_micros: toDollars(grant.monthly_budget_micros) }}
-      submit={(values) => setGrant(path, grant.key_id, values.monthly_budget_micros)}
+    <EditForm
+      {...grantResource(path, grant.key_id)}
+      stored={grant}
+      valuesOf={({ monthly_budget_micros }) => ({ monthly_budget_micros: toDollars(monthly_budget_micros) })}
+      bodyOf={budgetBody}
       success="Budget saved"
+      gone={REVOKED}
     >
       {budgetField}
-    </Form>
+    </EditForm>
   );
 }
 
@@ -46,18 +65,28 @@ const STREAMING = [
   { value: 'whole', label: 'Whole, at the end' },
 ];
 
-export function TermsForm({ path, grant }: Props & { grant: Schema['Grant'] }) {
-  const initial = { rate_limit: grant.rate_limit ?? '', max_tasks: grant.max_tasks ?? '', streaming: grant.streaming };
-  function save({ rate_limit, max_tasks, streaming }: typeof initial) {
-    const own = (limit: string | number) => (limit === '' ? null : Number(limit));
-    return api.PUT('/api/v1/orgs/{org}/agents/{slug}/grants/{key}', {
-      params: { path: { ...path, key: grant.key_id } },
-      body: { rate_limit: own(rate_limit), max_tasks: own(max_tasks), streaming },
-    });
-  }
+const termsOf = ({ rate_limit, max_tasks, streaming }: Grant) => ({
+  rate_limit: rate_limit ?? '',
+  max_tasks: max_tasks ?? '',
+  streaming,
+});
+
+function termsBody({ rate_limit, max_tasks, streaming }: ReturnType<typeof termsOf>): Schema['GrantTerms'] {
+  const own = (limit: string | number) => (limit === '' ? null : Number(limit));
+  return { rate_limit: own(rate_limit), max_tasks: own(max_tasks), streaming };
+}
+
+export function TermsForm({ path, grant }: Props & { grant: Grant }) {
   const hint = "Leave it empty for the agent's limit. 0 is none.";
   return (
-    <Form initial={initial} submit={save} success="Limits and streaming saved">
+    <EditForm
+      {...grantResource(path, grant.key_id)}
+      stored={grant}
+      valuesOf={termsOf}
+      bodyOf={termsBody}
+      success="Limits and streaming saved"
+      gone={REVOKED}
+    >
       <CountField name="rate_limit" label="Requests a minute" description={hint} data-autofocus />
       <CountField name="max_tasks" label="Tasks in flight" description={hint} />
       <SelectField
@@ -66,22 +95,29 @@ export function TermsForm({ path, grant }: Props & { grant: Schema['Grant'] }) {
         data={STREAMING}
         description="Send them whole if the caller's client loses or garbles chunks."
       />
-    </Form>
+    </EditForm>
   );
 }
 
 export function GrantForm({ path, keys }: Props & { keys: Schema['Key'][] }) {
+  const keyName = useKeyName();
+  async function grant(values: { key: string; monthly_budget_micros: string }) {
+    const params = { path: { ...path, key: values.key } };
+    // Granting it again would replace the budget that someone else has just given it.
+    if (await orNothing(api.GET(GRANT, { params }))) throw new Refusal('This key has been granted meanwhile', 'key');
+    return api.PUT(GRANT, { params, body: budgetBody(values) });
+  }
   return (
     <Form
       initial={{ key: keys[0]?.id ?? '', monthly_budget_micros: '' }}
-      submit={(values) => setGrant(path, values.key, values.monthly_budget_micros)}
+      submit={grant}
       label="Grant access"
       success="Access granted"
     >
       <SelectField
         name="key"
         label="Key"
-        data={optionsOf(keys)}
+        data={keys.map(({ id, name }) => ({ value: id, label: keyName(id, name) }))}
         description="Granting never reveals the key."
         data-autofocus
       />

@@ -6,13 +6,16 @@ import { useAgent } from '../current';
 /** A reply has every field, though a change may leave any out. */
 export type Settings = Required<Schema['A2aSettings']>;
 
-export function useSettings() {
-  const { path } = useAgent();
-  const query = useOne(['a2a', path], () => api.GET('/api/v1/orgs/{org}/agents/{slug}/a2a', { params: { path } }));
-  return { ...query, data: query.data as Settings | undefined };
+type Reply = Promise<{ data?: Settings; response: Response }>;
+
+/** How a form reads and changes the settings. */
+export function useSettingsResource() {
+  const params = { path: useAgent().path };
+  return {
+    read: () => api.GET('/api/v1/orgs/{org}/agents/{slug}/a2a', { params }) as Reply,
+    write: ({ body, headers }: { body: Schema['Exposure']; headers?: Record<string, string> }) =>
+      api.PATCH('/api/v1/orgs/{org}/agents/{slug}/a2a', { params, body, headers }) as Reply,
+  };
 }
 
-export function useSaveSettings() {
-  const { path } = useAgent();
-  return (body: Schema['Exposure']) => api.PATCH('/api/v1/orgs/{org}/agents/{slug}/a2a', { params: { path }, body });
-}
+export const useSettings = () => useOne(['a2a', useAgent().path], useSettingsResource().read);

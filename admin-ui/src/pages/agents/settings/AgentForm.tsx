@@ -1,17 +1,19 @@
 import { Divider } from '@mantine/core';
-import { warn } from '../../../api/queries';
 import { useCatalog, useProviders } from '../../../api/resources';
 import type { Agent, Schema } from '../../../api/types';
 import { ChoiceField } from '../../../forms/ChoiceField';
+import { EditForm } from '../../../forms/EditForm';
 import { LongTextField, SelectField, TagsField, TextField } from '../../../forms/fields';
 import { Form } from '../../../forms/Form';
 import { useOrg } from '../../../shell/org';
 import { Notice } from '../../../ui/feedback';
 import { Columns } from '../../../ui/layout';
+import { agentResource, useAgent } from '../current';
 import { useModelCheck } from '../useModelCheck';
 import { ModelFields } from './ModelFields';
 import { RemoteFields } from './RemoteFields';
 import { modelsOf, offers, RUNTIMES, runtimeSpec, runtimeValues, type RuntimeValues } from './runtime';
+import { checkSecrets } from './secrets';
 import { SkillFields } from './SkillFields';
 
 const KINDS = Object.entries(RUNTIMES).map(([value, runtime]) => ({ value, ...runtime }));
@@ -33,61 +35,79 @@ function CommandField({ command }: { command: string }) {
   );
 }
 
-interface Props {
-  agent?: Agent;
-  send: (body: Schema['NewAgent']) => Promise<Agent>;
-}
+const valuesOf = (agent?: Agent) => ({
+  name: agent?.name ?? '',
+  description: agent?.description ?? '',
+  tags: agent?.tags ?? [],
+  skills: agent?.skills ?? [],
+  runtime: runtimeValues(agent?.runtime),
+});
 
-export function AgentForm({ agent, send }: Props) {
-  const { can } = useOrg();
+type Values = ReturnType<typeof valuesOf>;
+
+/** What the forms for a new agent and for a stored one share. */
+function useAgentForm(agent?: Agent) {
   const firstProvider = useProviders().data?.[0]?.id ?? '';
   const models = useModelCheck(modelsOf(agent?.runtime));
-  const initial = {
-    name: agent?.name ?? '',
-    description: agent?.description ?? '',
-    tags: agent?.tags ?? [],
-    skills: agent?.skills ?? [],
-    runtime: runtimeValues(agent?.runtime),
-  };
 
   // Until one is picked, the list shows its first provider.
   const asShown = (runtime: RuntimeValues) => ({ ...runtime, provider: runtime.provider || firstProvider });
 
-  async function save({ runtime, ...card }: typeof initial) {
-    const saved = await send({ ...card, runtime: runtimeSpec(asShown(runtime)) });
-    saved.warnings?.forEach((warning) => warn(warning));
+  function bodyOf({ runtime, ...card }: Values, stored?: Agent): Schema['NewAgent'] {
+    checkSecrets(runtime, stored?.runtime);
+    return { ...card, runtime: runtimeSpec(asShown(runtime)) };
   }
 
+  const check = ({ runtime }: Values) => models.check(modelsOf(runtimeSpec(asShown(runtime))));
+
+  const fields = ({ runtime }: Values) => (
+    <>
+      <Columns min={280}>
+        <TextField name="name" label="Name" />
+        <TagsField name="tags" label="Tags" description="Optional. Press Enter after each." />
+      </Columns>
+      <LongTextField
+        name="description"
+        label="Description"
+        rows={2}
+        description="Callers read this on the public card, which lists no tools. The name and tags are public too."
+      />
+      <SkillFields agent={agent} />
+      <Divider color="var(--line)" />
+      <ChoiceField name="runtime.kind" label="Runtime" options={KINDS} />
+      {runtime.kind === 'llm' && <ModelFields runtime={asShown(runtime)} self={agent?.slug} />}
+      {runtime.kind === 'remote' && <RemoteFields runtime={runtime} />}
+      {runtime.kind === 'acp' && <CommandField command={runtime.command} />}
+      {models.progress}
+    </>
+  );
+  return { bodyOf, check, fields };
+}
+
+export function NewAgentForm({ create }: { create: (body: Schema['NewAgent']) => Promise<unknown> }) {
+  const { bodyOf, check, fields } = useAgentForm();
   return (
-    <Form
-      initial={initial}
-      check={({ runtime }) => models.check(modelsOf(runtimeSpec(asShown(runtime))))}
-      submit={save}
-      label={agent ? 'Save' : 'Create agent'}
-      success={agent && 'Agent saved'}
+    <Form initial={valuesOf()} check={check} submit={(values) => create(bodyOf(values))} label="Create agent">
+      {fields}
+    </Form>
+  );
+}
+
+export function EditAgentForm() {
+  const { can } = useOrg();
+  const { agent, path } = useAgent();
+  const { bodyOf, check, fields } = useAgentForm(agent);
+  return (
+    <EditForm<Agent, Values, Schema['AgentPatch']>
+      {...agentResource(path)}
+      stored={agent}
+      valuesOf={valuesOf}
+      bodyOf={bodyOf}
+      check={check}
+      success="Agent saved"
       readOnly={!can.manage}
     >
-      {({ runtime }) => (
-        <>
-          <Columns min={280}>
-            <TextField name="name" label="Name" />
-            <TagsField name="tags" label="Tags" description="Optional. Press Enter after each." />
-          </Columns>
-          <LongTextField
-            name="description"
-            label="Description"
-            rows={2}
-            description="Callers read this on the public card, which lists no tools. The name and tags are public too."
-          />
-          <SkillFields agent={agent} />
-          <Divider color="var(--line)" />
-          <ChoiceField name="runtime.kind" label="Runtime" options={KINDS} />
-          {runtime.kind === 'llm' && <ModelFields runtime={asShown(runtime)} self={agent?.slug} />}
-          {runtime.kind === 'remote' && <RemoteFields runtime={runtime} />}
-          {runtime.kind === 'acp' && <CommandField command={runtime.command} />}
-          {models.progress}
-        </>
-      )}
-    </Form>
+      {fields}
+    </EditForm>
   );
 }

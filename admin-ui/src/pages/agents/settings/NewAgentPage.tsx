@@ -1,9 +1,10 @@
 import { useNavigate } from 'react-router';
 import { api, dataOf } from '../../../api/client';
+import { warn } from '../../../api/queries';
 import type { Schema } from '../../../api/types';
 import { useOrg } from '../../../shell/org';
 import { Card, Page } from '../../../ui/layout';
-import { AgentForm } from './AgentForm';
+import { NewAgentForm } from './AgentForm';
 
 export function NewAgentPage() {
   const { path, to } = useOrg();
@@ -12,7 +13,7 @@ export function NewAgentPage() {
     const agent = await dataOf(api.POST('/api/v1/orgs/{org}/agents', { params: { path }, body }));
     // An agent that could not be reached opens beside its connection test.
     await navigate(to(`agents/${agent.slug}/${agent.warnings?.length ? 'settings' : 'integrate'}`));
-    return agent;
+    agent.warnings?.forEach((warning) => warn(warning));
   }
   return (
     <Page
@@ -21,7 +22,7 @@ export function NewAgentPage() {
       back={{ to: to('agents'), label: 'Agents' }}
     >
       <Card>
-        <AgentForm send={create} />
+        <NewAgentForm create={create} />
       </Card>
     </Page>
   );

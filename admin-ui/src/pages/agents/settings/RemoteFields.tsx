@@ -84,7 +84,7 @@ function Particulars({ runtime: { dialect } }: Props) {
 
 function Credentials({ runtime: { identity } }: Props) {
   const tokenHint = identity.has_token
-    ? 'Leave it empty to keep the stored token. Moving to another host drops it.'
+    ? 'Leave it empty to keep the stored token.'
     : 'It is stored encrypted, and never shown again.';
   return (
     <>
@@ -108,7 +108,11 @@ function Credentials({ runtime: { identity } }: Props) {
           <>
             <TextField name={`${row}.name`} label="Header" placeholder="X-Api-Key" />
             {secret ? (
-              <SecretField name={`${row}.value`} label="Value" description="Leave it empty to keep a stored value." />
+              <SecretField
+                name={`${row}.value`}
+                label="Value"
+                description="Leave it empty to keep the value stored under this name."
+              />
             ) : (
               <TextField name={`${row}.value`} label="Value" />
             )}

@@ -1,14 +1,12 @@
 import { useNavigate } from 'react-router';
-import { api, dataOf } from '../../../api/client';
-import type { Schema } from '../../../api/types';
+import { api } from '../../../api/client';
 import { ConfirmButton } from '../../../forms/confirm';
 import { useOrg } from '../../../shell/org';
 import { ReadOnlyNotice } from '../../../ui/feedback';
 import { Section } from '../../../ui/layout';
 import { useAgent } from '../current';
-import { AgentForm } from './AgentForm';
+import { EditAgentForm } from './AgentForm';
 import { ModelConnection, RemoteConnection } from './Connection';
-import { runtimeSpec, runtimeValues } from './runtime';
 
 const CONSEQUENCE =
   'Its endpoint stops answering, and its grants and open tasks end. Its usage and conversations stay.';
@@ -17,12 +15,6 @@ export function SettingsTab() {
   const { can, to } = useOrg();
   const { agent, path } = useAgent();
   const navigate = useNavigate();
-  function save({ runtime, ...card }: Schema['NewAgent']) {
-    // The server checks any runtime that it is sent, so a withdrawn program would otherwise block a mere rename.
-    const same = JSON.stringify(runtime) === JSON.stringify(runtimeSpec(runtimeValues(agent.runtime)));
-    const body = same ? card : { ...card, runtime };
-    return dataOf(api.PATCH('/api/v1/orgs/{org}/agents/{slug}', { params: { path }, body }));
-  }
   async function remove() {
     await api.DELETE('/api/v1/orgs/{org}/agents/{slug}', { params: { path } });
     await navigate(to('agents'), { flushSync: true });
@@ -34,7 +26,7 @@ export function SettingsTab() {
       {/* The key clears a result once the runtime that it was about has changed. */}
       {agent.runtime.kind === 'llm' && can.manage && <ModelConnection key={JSON.stringify(agent.runtime)} />}
       <Section card title="Agent">
-        <AgentForm agent={agent} send={save} />
+        <EditAgentForm />
       </Section>
       {can.manage && (
         <Section

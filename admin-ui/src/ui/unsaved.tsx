@@ -1,0 +1,50 @@
+// Asks before a page with unsaved edits is left.
+
+import { Button, Group, Modal, Text } from '@mantine/core';
+import { useEffect } from 'react';
+import { useBeforeUnload, useBlocker } from 'react-router';
+
+const unsaved = new Set<symbol>();
+
+/** Marks the page as having edits that leaving it would lose. */
+export function useUnsaved(isUnsaved: boolean) {
+  useEffect(() => {
+    if (!isUnsaved) return undefined;
+    const mark = Symbol();
+    unsaved.add(mark);
+    return () => void unsaved.delete(mark);
+  }, [isUnsaved]);
+}
+
+/** The router takes only one of these. `waiting` is whether a dialog waits for the server's answer. */
+export function useLeaveGuard(waiting: boolean) {
+  const blocker = useBlocker(({ currentLocation, nextLocation, historyAction }) => {
+    if (currentLocation.pathname === nextLocation.pathname) return false;
+    // A dialog covers the links, so any move but Back or Forward is its own, as after a deletion.
+    return waiting ? String(historyAction) === 'POP' : unsaved.size > 0;
+  });
+  useBeforeUnload((event) => {
+    if (waiting || unsaved.size > 0) event.preventDefault();
+  });
+  const isBlocked = blocker.state === 'blocked';
+  useEffect(() => {
+    if (waiting) blocker.reset?.();
+  }, [waiting, blocker]);
+  return isBlocked && !waiting ? { stay: blocker.reset, leave: blocker.proceed } : undefined;
+}
+
+export function LeaveDialog({ stay, leave }: { stay: () => void; leave: () => void }) {
+  return (
+    <Modal opened onClose={stay} title="Leave without saving?" size={440} zIndex={250}>
+      <Text>Your changes on this page have not been saved.</Text>
+      <Group justify="flex-end" gap="xs" mt="lg">
+        <Button variant="default" onClick={stay} data-autofocus>
+          Keep editing
+        </Button>
+        <Button color="red" onClick={leave}>
+          Discard changes
+        </Button>
+      </Group>
+    </Modal>
+  );
+}
