@@ -1,5 +1,5 @@
 import { expect, type Page } from '@playwright/test';
-import { Org, platform } from './support/api';
+import { Api, Org, platform } from './support/api';
 import { button, field, follow, openAs, test } from './support/fixtures';
 import { checkLooks } from './support/looks';
 import { orgPages, platformPages, visit, type Visit } from './support/pages';
@@ -15,6 +15,10 @@ async function checkEach(page: Page, visits: Visit[]) {
 test('every page passes axe in light and dark, and fits a phone', async ({ page, outside }) => {
   const scenario = await busyOrg(outside);
   const { org } = scenario;
+  const { email } = await new Api(org.token).call<{ email: string }>('GET', '/me');
+  const invitation = await (
+    await Org.create()
+  ).call<{ token: string }>('POST', '/invitations', { email, role: 'member' });
   await openAs(page, org.token, org.page('no-such-page'));
   await checkEach(page, [
     ...orgPages(scenario),
@@ -22,7 +26,7 @@ test('every page passes axe in light and dark, and fits a phone', async ({ page,
     [org.page('guardrails/notifications'), 'Bearer token'],
     ['/#/account', 'This browser'],
     ['/#/new-organization', 'Name your organization'],
-    ['/#/invitation?email=bo@example.com', 'Accept invitation'],
+    [`/#/invitation?token=${invitation.token}`, 'Accept invitation'],
   ]);
   await openAs(page, platform.token, '/#/platform/invitations');
   await checkEach(page, platformPages);

@@ -53,6 +53,8 @@ export function AccountPage() {
             label="Change password"
             success="Password changed"
             resets
+            // A browser may fill in the current password unasked.
+            transient
           >
             <Columns>
               <SecretField name="current_password" label="Current password" autoComplete="current-password" />

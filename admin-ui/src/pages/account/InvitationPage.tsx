@@ -1,5 +1,5 @@
 import { Anchor, Text } from '@mantine/core';
-import { Navigate, useLocation, useNavigate, useSearchParams } from 'react-router';
+import { Navigate, useNavigate, useSearchParams } from 'react-router';
 import { api, dataOf } from '../../api/client';
 import { useMe } from '../../api/resources';
 import { useLoggedIn } from '../../api/session';
@@ -7,9 +7,10 @@ import { Form } from '../../forms/Form';
 import { Entry } from '../../shell/Entry';
 import { orgAddress } from '../../shell/org';
 import { useLogOut } from '../../shell/useLogOut';
+import { Notice } from '../../ui/feedback';
+import { Invited, invitedTo, type Invitation } from './Invited';
 
-function Accept({ signup }: { signup: string }) {
-  const [params] = useSearchParams();
+function Accept({ token, invitation, signup }: { token: string; invitation: Invitation; signup: string }) {
   const [navigate, logOut, me] = [useNavigate(), useLogOut(), useMe().data];
   async function accept(body: { token: string }) {
     const joined = await dataOf(api.POST('/api/v1/invitations/accept', { body }));
@@ -20,20 +21,32 @@ function Accept({ signup }: { signup: string }) {
       Use another account
     </Anchor>
   );
+  const isForAnother = me !== undefined && me.email !== invitation.email;
   return (
-    <Entry title="Join an organization" footer={footer}>
-      <Form initial={{ token: params.get('token') ?? '' }} submit={accept} label="Accept invitation" look="wide">
-        <Text>
-          This invitation is for <strong>{params.get('email')}</strong>. You are logged in as{' '}
-          <strong>{me?.email}</strong>.
-        </Text>
-      </Form>
+    <Entry title={`Join ${invitation.org_name ?? 'Portico'}`} description={invitedTo(invitation)} footer={footer}>
+      {isForAnother ? (
+        <Notice tone="warn">
+          This invitation is for <strong>{invitation.email}</strong>, and you are logged in as{' '}
+          <strong>{me.email}</strong>.
+        </Notice>
+      ) : (
+        <Form initial={{ token }} submit={accept} label="Accept invitation" look="wide">
+          <Text>
+            You will join as <strong>{invitation.email}</strong>.
+          </Text>
+        </Form>
+      )}
     </Entry>
   );
 }
 
 /** Where an invitation's link leads. Its token is in the fragment, so it reaches no server's log. */
 export function InvitationPage() {
-  const signup = `/signup${useLocation().search}`;
-  return useLoggedIn() ? <Accept signup={signup} /> : <Navigate to={signup} replace />;
+  const [params] = useSearchParams();
+  const token = params.get('token') ?? '';
+  const signup = `/signup?${params.toString()}`;
+  if (!useLoggedIn()) return <Navigate to={signup} replace />;
+  return (
+    <Invited token={token}>{(invitation) => <Accept token={token} invitation={invitation} signup={signup} />}</Invited>
+  );
 }

@@ -6,13 +6,11 @@ import { SecretField, TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
 import { orNull } from '../../lib/text';
 import { Entry } from '../../shell/Entry';
+import { Invited, invitedTo, type Invitation } from './Invited';
 
-export function SignupPage() {
-  const [params] = useSearchParams();
+function Signup({ token = '', invitation }: { token?: string; invitation?: Invitation }) {
   const byInvitation = useSite().data?.signup === 'invite';
-  if (useLoggedIn()) return <Navigate to="/" replace />;
-
-  const initial = { email: params.get('email') ?? '', password: '', invitation: params.get('token') ?? '' };
+  const initial = { email: invitation?.email ?? '', password: '', invitation: token };
   async function signUp(values: typeof initial) {
     const body = { ...values, invitation: orNull(values.invitation.trim()) };
     setLoginToken((await dataOf(api.POST('/api/v1/auth/signup', { body }))).token);
@@ -21,20 +19,30 @@ export function SignupPage() {
   const footer = (
     <>
       Already have an account?{' '}
-      <Link to="/login" state={initial.invitation && { next: `/invitation?${params.toString()}` }}>
+      <Link to="/login" state={invitation?.role && { next: `/invitation?token=${encodeURIComponent(token)}` }}>
         Log in
       </Link>
     </>
   );
-  const description = initial.invitation
-    ? 'You have been invited to Portico.'
-    : 'Put your agents behind one secure A2A endpoint.';
+  const description = invitation ? invitedTo(invitation) : 'Put your agents behind one secure A2A endpoint.';
   return (
     <Entry title="Create your account" description={description} footer={footer}>
       <Form initial={initial} submit={signUp} label="Create account" look="wide">
-        <TextField name="email" label="Email" type="email" autoComplete="username" autoFocus />
-        <SecretField name="password" label="Password" description="At least 8 characters." />
-        {byInvitation && !initial.invitation && (
+        <TextField
+          name="email"
+          label="Email"
+          type="email"
+          autoComplete="username"
+          readOnly={Boolean(invitation)}
+          autoFocus={!invitation}
+        />
+        <SecretField
+          name="password"
+          label="Password"
+          description="At least 8 characters."
+          autoFocus={Boolean(invitation)}
+        />
+        {byInvitation && !invitation && (
           <TextField
             name="invitation"
             label="Invitation token"
@@ -44,4 +52,11 @@ export function SignupPage() {
       </Form>
     </Entry>
   );
+}
+
+export function SignupPage() {
+  const token = useSearchParams()[0].get('token');
+  if (useLoggedIn()) return <Navigate to="/" replace />;
+  if (!token) return <Signup />;
+  return <Invited token={token}>{(invitation) => <Signup token={token} invitation={invitation} />}</Invited>;
 }

@@ -13,7 +13,7 @@ import { Named, Time } from '../../ui/values';
 type Invitation = Schema['Invitation'];
 
 export function InvitationLink({ invitation: { email, token, role } }: { invitation: Invitation }) {
-  const query = new URLSearchParams({ token: token ?? '', email });
+  const query = new URLSearchParams({ token: token ?? '' });
   return (
     <>
       <Notice tone="warn">Portico sends no email. Pass this link on yourself: it is shown only once.</Notice>
