@@ -15,7 +15,9 @@ function useSteps() {
   const [providers, agents, keys] = [useProviders().data, useAgents().data, useKeys().data];
   const calls = useUsage({ ...path, source: 'a2a' }, 'source').data;
   if (!providers || !agents || !keys || calls?.length !== 0) return undefined;
-  const agent = agents.find(({ a2a_enabled }) => a2a_enabled) ?? agents[0];
+  const exposed = agents.filter(({ a2a_enabled }) => a2a_enabled);
+  const callable = exposed.find(({ slug }) => keys.some((key) => key.status === 'active' && key.agents.includes(slug)));
+  const agent = callable ?? exposed[0] ?? agents[0];
   const integrate = agent && `agents/${agent.slug}/integrate`;
   return [
     {
@@ -35,7 +37,7 @@ function useSteps() {
     {
       title: 'Expose it and make a key',
       text: 'It gets its own A2A endpoint, which answers only the keys that you grant.',
-      done: Boolean(agent?.a2a_enabled) && keys.length > 0,
+      done: callable !== undefined,
       action: 'Open Integrate',
       page: integrate,
     },

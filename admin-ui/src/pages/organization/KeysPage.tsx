@@ -1,7 +1,10 @@
 import { KeyRound, Plus } from 'lucide-react';
+import { Fragment } from 'react';
+import { Link } from 'react-router';
 import { api } from '../../api/client';
+import { keyName } from '../../api/keys';
 import { useAction } from '../../api/queries';
-import { useKeys } from '../../api/resources';
+import { useAgents, useKeys } from '../../api/resources';
 import type { Schema } from '../../api/types';
 import { useConfirmed } from '../../forms/confirm';
 import { useOrg } from '../../shell/org';
@@ -9,15 +12,33 @@ import { Status } from '../../ui/badges';
 import { DataTable, type Column } from '../../ui/DataTable';
 import { DialogButton, useDialog } from '../../ui/dialog';
 import { Page } from '../../ui/layout';
-import { Named, Time } from '../../ui/values';
+import { Muted, Named, Time } from '../../ui/values';
 import { EditKeyForm, NewKeyForm } from './keyForms';
 
 type Key = Schema['Key'];
 
+function Agents({ slugs }: { slugs: string[] }) {
+  const { to } = useOrg();
+  const agents = useAgents().data?.filter(({ slug }) => slugs.includes(slug));
+  if (slugs.length === 0) return <Muted>None</Muted>;
+  return (
+    <span>
+      {agents?.map(({ slug, name }, index) => (
+        <Fragment key={slug}>
+          {index > 0 && ', '}
+          <Link to={to(`agents/${slug}/integrate`)}>{name}</Link>
+        </Fragment>
+      ))}
+    </span>
+  );
+}
+
 /** The finance role is given only names. */
 const DETAILS: Column<Key>[] = [
-  { title: 'Key', cell: ({ hint }) => <code>ptk_…{hint}</code> },
+  { title: 'Key', cell: ({ hint }) => <code style={{ whiteSpace: 'nowrap' }}>ptk_…{hint}</code> },
   { title: 'Status', cell: ({ status }) => <Status of={status} /> },
+  { title: 'Agents', cell: ({ agents }) => <Agents slugs={agents} /> },
+  { title: 'Last used', cell: ({ last_used_at }) => <Time at={last_used_at} /> },
   { title: 'Created', cell: ({ created_at }) => <Time at={created_at} /> },
   { title: 'Expires', cell: ({ expires_at }) => <Time at={expires_at} /> },
 ];
@@ -30,6 +51,8 @@ const notesOn = (key: Key) =>
 export function KeysPage() {
   const { path, can } = useOrg();
   const [open, confirmed] = [useDialog(), useConfirmed()];
+  const keys = useKeys();
+  const nameOf = (key: Key) => keyName(key, keys.data ?? []);
   const paramsOf = ({ id }: Key) => ({ path: { ...path, key: id } });
   const toggle = useAction((key: Key) =>
     api.PATCH('/api/v1/orgs/{org}/keys/{key}', { params: paramsOf(key), body: { active: !key.active } }),
@@ -47,7 +70,7 @@ export function KeysPage() {
     >
       <DataTable
         label="API keys"
-        list={useKeys()}
+        list={keys}
         empty={{
           icon: KeyRound,
           title: 'No keys yet',
@@ -56,19 +79,21 @@ export function KeysPage() {
         columns={[
           {
             title: 'Name',
-            cell: (key) => <Named detail={can.readSettings && notesOn(key)}>{key.name}</Named>,
+            cell: (key) => (
+              <Named detail={can.readSettings && notesOn(key)}>{can.readSettings ? key.name : nameOf(key)}</Named>
+            ),
           },
           ...(can.readSettings ? DETAILS : []),
         ]}
         actions={
           can.manage && {
-            name: ({ name }) => name,
+            name: nameOf,
             items: (key) => [
-              { label: 'Edit', run: () => open('Edit key', <EditKeyForm apiKey={key} />) },
+              { label: 'Edit', run: () => open(`Edit ${nameOf(key)}`, <EditKeyForm apiKey={key} />) },
               { label: key.active ? 'Deactivate' : 'Activate', run: () => toggle.mutate(key) },
               confirmed({
                 label: 'Revoke',
-                title: `Revoke ${key.name}?`,
+                title: `Revoke ${nameOf(key)}?`,
                 consequence: 'It stops working at once, and its open tasks are cancelled. This cannot be undone.',
                 run: () => api.DELETE('/api/v1/orgs/{org}/keys/{key}', { params: paramsOf(key) }),
               }),
