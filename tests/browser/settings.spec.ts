@@ -32,7 +32,7 @@ test('a key is granted, held to its budget, flagged and revoked', async ({ page 
   await button(dialog, 'Revoke access').click();
   await expect(page.getByText('No key has access yet')).toBeVisible();
   await follow(page, 'Main', 'Audit log');
-  await expect(row(page, 'Audit log', 'Grant revoked')).toContainText(slug);
+  await expect(row(page, 'Audit log', 'Grant revoked')).toContainText('Partner on Echo');
 });
 
 test('a remote agent keeps its secret through an edit, and has a connection test', async ({ page, outside }) => {

@@ -2,7 +2,7 @@ import { api } from '../../api/client';
 import { usePages } from '../../api/queries';
 import { useOrg } from '../../shell/org';
 import { Page } from '../../ui/layout';
-import { AuditTable } from './AuditTable';
+import { AuditTable } from '../audit/AuditTable';
 
 export function AuditPage() {
   const { path } = useOrg();

@@ -1,0 +1,99 @@
+// What an audit entry is about, and what it changed.
+
+import type { Schema } from '../../api/types';
+import { humanize } from '../../lib/text';
+import { inWords, isObject, labelOf, lookUp, type Names } from './fields';
+
+export type Entry = Schema['AuditEntry'];
+
+/** A value that was recorded. It has a `from` if the entry says what it replaced. */
+export interface Line {
+  label: string;
+  from?: string;
+  to: string;
+}
+
+/** For each kind of thing, what to call one whose name is not known. */
+const UNNAMED: Record<string, string> = {
+  agent: 'An agent',
+  approval: 'A request',
+  approval_webhook: 'The approval webhook',
+  billing: 'The low-balance alert',
+  caller: 'A caller',
+  channel: 'Trusted issuers',
+  conversation: 'A conversation',
+  coordination: 'Coordination',
+  identity: 'A provisioned user',
+  invitation: 'An invitation',
+  key: 'An API key',
+  member: 'A former member',
+  org: 'An organization',
+  prices: 'Prices',
+  signing_key: 'A signing key',
+  task: 'A task',
+  webhook: 'A webhook delivery',
+};
+
+/** The fields that can name the subject, best first. */
+const NAMING = ['name', 'email', 'subject', 'tool', 'reference'];
+
+/** These only group other fields, and add nothing to their labels. */
+const GROUPS = ['runtime', 'config', 'models'];
+
+const detailOf = ({ detail }: Entry) => (isObject(detail) ? detail : {});
+
+export const titleOf = ({ action }: Entry) =>
+  humanize(action.replace(/^org\./, 'organization.')).replace('a2a', 'A2A settings');
+
+export function subjectOf(entry: Entry) {
+  const { action, target, names } = entry;
+  const detail = detailOf(entry);
+  const [kind = ''] = action.split('.');
+  const recorded = NAMING.map((field) => detail[field]).find((name) => typeof name === 'string');
+  const name = lookUp(names, target) ?? (recorded && (lookUp(names, recorded) ?? recorded));
+  if (kind === 'grant') return `${lookUp(names, String(detail.key_id)) ?? UNNAMED.key} on ${name ?? 'an agent'}`;
+  return name ?? lookUp(UNNAMED, kind) ?? humanize(kind);
+}
+
+/** The task that it is about, if any. */
+export function taskOf(entry: Entry) {
+  const task = entry.action === 'task.canceled' ? entry.target : detailOf(entry).task_id;
+  return typeof task === 'string' ? task : undefined;
+}
+
+/** A line for each innermost value that differs. A list is one value. */
+function differences(path: string[], from: unknown, to: unknown, names: Names): Line[] {
+  const field = path.at(-1) ?? '';
+  if (field !== 'output_schema' && (isObject(from) || isObject(to))) {
+    const before = isObject(from) ? from : {};
+    const after = isObject(to) ? to : {};
+    return Object.keys({ ...before, ...after }).flatMap((key) =>
+      differences([...path, key], before[key], after[key], names),
+    );
+  }
+  if (JSON.stringify(from ?? null) === JSON.stringify(to ?? null)) return [];
+  // The keys of `models` are names, not fields.
+  const labels = path.map((key, index) => (path[index - 1] === 'models' ? key : labelOf(key)));
+  const label = labels.filter((_, index) => !GROUPS.includes(path[index] ?? '')).join(' · ');
+  return [{ label: label || labelOf(field), from: inWords(field, from, names), to: inWords(field, to, names) }];
+}
+
+export function linesOf(entry: Entry): Line[] {
+  const { action, names } = entry;
+  const detail = detailOf(entry);
+  if (action === 'member.role_changed') return differences(['role'], detail.from, detail.to, names);
+  if (isObject(detail.changes)) {
+    return Object.entries(detail.changes).flatMap(([field, change]) =>
+      isObject(change) ? differences([field], change.from, change.to, names) : [],
+    );
+  }
+  // With no earlier values to compare, it lists what was set, less what the subject says already.
+  const subject = subjectOf(entry);
+  const lines = Object.entries(detail)
+    .filter(([field]) => field !== 'key_id' && field !== 'task_id')
+    .flatMap(([field, value]): Line[] => {
+      if (field === 'content_retention') return [{ label: labelOf(field), to: inWords(field, value, names) }];
+      return differences([field], undefined, value, names).map(({ label, to }) => ({ label, to }));
+    });
+  return lines.filter(({ to }) => to !== subject && to !== 'None');
+}
