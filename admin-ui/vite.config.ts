@@ -18,6 +18,7 @@ export default defineConfig({
             { name: 'react', test: /node_modules\/(react|react-dom|react-router|scheduler|@tanstack)\//, priority: 3 },
             { name: 'components', test: /node_modules\/(@mantine\/(?!charts)|lucide-react\/)/, priority: 2 },
             { name: 'charts', test: /node_modules\/(@mantine\/charts|recharts)\//, priority: 1 },
+            { name: 'markdown', test: /node_modules\/(react-markdown\/|remark-)/, priority: 1 },
           ],
         },
       },

@@ -55,8 +55,58 @@ test('a task is found by its ids and by filters, and its failure is counted', as
   await expect(turn).toContainText(/Ended after[\d.]+\sm?s/);
   await expect(turn.locator('pre')).toHaveText([MARKUP, reply.headers.get('Request-Id') ?? '', 'order-77']);
   await checkLooks(page, 'a task with a sub-agent');
+  await expect(section(page, 'Timeline')).toContainText(
+    /Echo \(sub-agent\).*Tool result, [\d.]+\sm?s after its call\+/s,
+  );
   await row(page, 'Sub-agent tasks', 'Echo').getByRole('link', { name: 'Count the jars' }).click();
   await expect(page.getByRole('link', { name: 'The parent task' })).toBeVisible();
+});
+
+test('each row has its own message, and costs share one precision', async ({ page, outside }) => {
+  const org = await Org.create();
+  const { slug } = await addClerk(org, outside);
+  const { conversation_id } = await org.call<{ conversation_id: string }>('POST', `/agents/${slug}/chat`, {
+    text: 'Hello',
+  });
+  await org.call('POST', `/agents/${slug}/chat`, { text: 'Is tea in stock?', conversation_id });
+  await org.call('DELETE', `/agents/${slug}`);
+
+  await openAs(page, org.token, org.page('activity'));
+  const table = page.getByRole('table');
+  await expect(table.locator('td:first-child a')).toHaveText(['Is tea in stock?', 'Hello']);
+  await expect(table.locator('td[data-label=Cost]')).toHaveText(['$0.0011', '$0.0010']);
+  await expect(table.locator('td[data-label=Agent]')).toHaveText(['Support desk', 'Support desk']);
+});
+
+test('a task shows its approvals and deliveries, and they and its charges lead back', async ({ page, outside }) => {
+  const org = await Org.create();
+  const { slug, key } = await addClerk(org, outside);
+  const push = { taskPushNotificationConfig: { url: `${outside.url}/webhook` } };
+  const task = await callAgent(slug, key, 'Refund order 1042', push);
+  const expectTask = () => expect(page).toHaveURL(new RegExp(`activity/tasks/${task.id}$`));
+
+  await openAs(page, org.token, org.page('billing'));
+  await row(page, 'Ledger', 'Charge').getByRole('link').click();
+  await expectTask();
+  await button(section(page, 'Approvals'), 'Approve').click();
+  await expect(row(page, 'Approvals', 'shop/refund')).toContainText(/Approved.*@example\.com/);
+  await callAgent(slug, key, 'Refund order 1042');
+  await expect(row(page, 'Webhook deliveries', 'Task completed')).toContainText('Delivered');
+  await checkLooks(page, 'a task with an approval');
+
+  await follow(page, 'Main', 'Audit log');
+  await button(page, 'Approval approved').click();
+  await page.getByRole('link', { name: 'Open it' }).click();
+  await expectTask();
+
+  await follow(page, 'Main', 'Settings');
+  const deliveries = section(page, 'Webhook deliveries');
+  await field(deliveries, 'Status').selectOption('Failed');
+  await page.reload();
+  await expect(deliveries).toContainText('No deliveries match');
+  await field(deliveries, 'Status').selectOption('Delivered');
+  await row(page, 'Webhook deliveries', 'Task completed').getByRole('link', { name: 'Its task' }).click();
+  await expectTask();
 });
 
 test('an approval that never ran says so, and outlasts its caller and conversation', async ({ page, outside }) => {

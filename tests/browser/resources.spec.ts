@@ -112,10 +112,11 @@ test('a conversation is deleted from its page', async ({ page }) => {
   const org = await Org.create();
   await org.call('POST', `/agents/${await org.agent('Echo', { kind: 'echo' })}/chat`, { text: 'Forget this' });
   await openAs(page, org.token, org.page('activity'));
-  await row(page, 'Conversations', 'Forget this').getByRole('link', { name: 'Forget this' }).click();
+  await row(page, 'Tasks', 'Forget this').getByRole('link', { name: 'Forget this' }).click();
+  await page.getByRole('link', { name: 'Read the transcript' }).click();
   await button(page, 'Delete').click();
   await submit(page, 'Delete');
-  await expect(page.getByText('No conversations')).toBeVisible();
+  await expect(page.getByText('No tasks')).toBeVisible();
   expect(await org.list('/conversations')).toEqual([]);
 });
 

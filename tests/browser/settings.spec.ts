@@ -150,10 +150,10 @@ test('activity is filtered by source, and a paused task is cancelled from its pa
   await org.call('POST', `/agents/${slug}/chat`, { text: 'Hello' });
   await callAgent(slug, key, 'Refund order 1042');
   await openAs(page, org.token, org.page('activity'));
-  await expect(row(page, 'Conversations', 'Hello')).toBeVisible();
+  await expect(row(page, 'Tasks', 'Hello')).toBeVisible();
   await page.getByRole('radiogroup', { name: 'Source' }).getByText('A2A').click();
-  await expect(row(page, 'Conversations', 'Hello')).toBeHidden();
-  await expect(row(page, 'Conversations', 'A2A · Refund order 1042')).toContainText('Storefront');
+  await expect(row(page, 'Tasks', 'Hello')).toBeHidden();
+  await expect(row(page, 'Tasks', 'Refund order 1042')).toContainText(/Storefront.*A2A/);
 
   await row(page, 'Tasks', 'Input required').getByRole('link', { name: 'Refund' }).click();
   await expect(page.getByRole('article')).toContainText('shop/refund');

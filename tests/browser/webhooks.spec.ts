@@ -22,6 +22,7 @@ test('the approval webhook hears of a request, is sent again, and is removed', a
   await expect.poll(() => outside.webhooks).toMatchObject([{ type: 'approval.requested', data: { tool: 'refund' } }]);
   expect(outside.headers['/webhook']?.authorization).toBe('Bearer hook-token');
   await follow(page, 'Main', 'Settings');
+  await expect(row(page, 'Webhook deliveries', 'HTTP 200')).toContainText('Approval requested');
   await row(page, 'Webhook deliveries', 'HTTP 200').getByRole('button').click();
   await page.getByRole('menuitem', { name: 'Send again' }).click();
   await expect.poll(() => outside.webhooks).toHaveLength(2);

@@ -3,13 +3,14 @@ import { Paperclip } from 'lucide-react';
 import { json } from '../lib/json';
 import { CodeBlock } from '../ui/code';
 import { Muted, Verbatim } from '../ui/values';
+import { Markdown } from './Markdown';
 import { stepOf, type Part } from './parts';
 import { StepCard } from './StepCard';
 
-function OnePart({ part }: { part: Part }) {
+function OnePart({ part, markdown }: { part: Part; markdown?: boolean }) {
   const step = stepOf(part);
   if (step) return <StepCard step={step} />;
-  if (part.text !== undefined) return <Verbatim>{part.text}</Verbatim>;
+  if (part.text !== undefined) return markdown ? <Markdown>{part.text}</Markdown> : <Verbatim>{part.text}</Verbatim>;
   if (part.data !== undefined) return <CodeBlock label="data">{json(part.data)}</CodeBlock>;
   // A caller chose this URL, so it is neither linked nor loaded.
   return (
@@ -19,11 +20,12 @@ function OnePart({ part }: { part: Part }) {
   );
 }
 
-export function PartList({ of }: { of: Part[] }) {
+/** `markdown` is for what an agent wrote. */
+export function PartList({ of, markdown }: { of: Part[]; markdown?: boolean }) {
   return (
     <Stack gap="xs">
       {of.map((part, index) => (
-        <OnePart key={index} part={part} />
+        <OnePart key={index} part={part} markdown={markdown} />
       ))}
     </Stack>
   );

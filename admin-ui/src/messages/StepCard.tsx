@@ -1,16 +1,18 @@
 import { Wrench } from 'lucide-react';
-import { json, visible } from '../lib/json';
+import { json } from '../lib/json';
 import { Badge, Status } from '../ui/badges';
 import { CopyField } from '../ui/code';
 import { Disclosure } from './Disclosure';
 import { hasFailed, type Step } from './parts';
+import { useToolLabel } from './useToolLabel';
 
 /** `live` says that a result may still come. */
 export function StepCard({ step, live }: { step: Step; live?: boolean }) {
+  const labelOf = useToolLabel();
   const answered = step.response !== undefined;
   const title = (
     <>
-      <code>{visible(step.name)}</code>
+      <code>{labelOf(step.name)}</code>
       {answered ? (
         <Status of={hasFailed(step) ? 'failed' : 'done'} />
       ) : live ? (

@@ -22,6 +22,7 @@ export function SelectFilter({ label, all, options, unlisted, value = '', onChan
     <NativeSelect
       aria-label={label}
       maw={220}
+      styles={{ input: { textOverflow: 'ellipsis' } }}
       data={data}
       value={value}
       onChange={(event) => onChange(event.target.value)}

@@ -4,14 +4,18 @@ import classes from './ui.module.css';
 
 const LOCAL = { month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' } as const;
 
+export function localTime(at: string, seconds?: boolean) {
+  const date = new Date(at);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : 'numeric';
+  return date.toLocaleString('en-US', { ...LOCAL, year, second: seconds ? '2-digit' : undefined });
+}
+
 /** In the reader's time zone, with the exact UTC time on hover. */
 export function Time({ at, seconds, or = 'Never' }: { at?: string | null; seconds?: boolean; or?: string }) {
   if (!at) return <Muted>{or}</Muted>;
-  const date = new Date(at);
-  const year = date.getFullYear() === new Date().getFullYear() ? undefined : 'numeric';
   return (
-    <time dateTime={at} title={date.toUTCString()} style={{ whiteSpace: 'nowrap' }}>
-      {date.toLocaleString('en-US', { ...LOCAL, year, second: seconds ? '2-digit' : undefined })}
+    <time dateTime={at} title={new Date(at).toUTCString()} style={{ whiteSpace: 'nowrap' }}>
+      {localTime(at, seconds)}
     </time>
   );
 }
@@ -38,7 +42,7 @@ export function Named({ children, detail }: { children: ReactNode; detail?: Reac
   );
 }
 
-/** Words from a user, an agent or a tool. They are never read as markup. */
+/** Words that are never read as markup. */
 export function Verbatim({ children }: { children: string }) {
   return <div style={{ whiteSpace: 'pre-wrap', overflowWrap: 'anywhere' }}>{children}</div>;
 }

@@ -17,7 +17,7 @@ import { Loaded } from '../../ui/feedback';
 import { Card, Page, Section } from '../../ui/layout';
 import { Facts, Muted, Time } from '../../ui/values';
 import { CallerLink, EraseCaller } from './callers';
-import { reasonInWords } from './reasons';
+import { partsWithoutReason, reasonInWords } from './reasons';
 import { TaskTable } from './tables';
 
 interface Props {
@@ -25,7 +25,8 @@ interface Props {
 }
 
 function Transcript({ conversation }: Props) {
-  const path = { ...useOrg().path, conversation: conversation.id };
+  const { org, to } = useOrg();
+  const path = { org: org.id, conversation: conversation.id };
   const turns = usePages(
     ['turns', path],
     (query) => api.GET('/api/v1/orgs/{org}/conversations/{conversation}/turns', { params: { path, query } }),
@@ -41,11 +42,12 @@ function Transcript({ conversation }: Props) {
         </Said>
       )}
       <Answer>
-        {turn.erased ? <ErasedTurn /> : <PartList of={asParts(turn.reply)} />}
+        {turn.erased ? <ErasedTurn /> : <PartList of={partsWithoutReason(turn.reply)} markdown />}
         <Group gap="xs" fz="xs" c="dimmed">
           <Time at={turn.created_at} />
           {turn.state !== 'completed' && <Status of={turn.state} />}
           {turn.reason && reasonInWords(turn.reason)}
+          <Link to={to(`activity/tasks/${turn.task_id}`)}>Its task</Link>
         </Group>
       </Answer>
     </Fragment>
@@ -109,7 +111,7 @@ export function ConversationPage() {
             <Card>
               <Facts
                 of={{
-                  Agent: <AgentLink slug={conversation.agent} />,
+                  Agent: <AgentLink slug={conversation.agent} name={conversation.agent_name} />,
                   Caller: <CallerLink of={conversation} />,
                   Started: <Time at={conversation.created_at} />,
                   'Context ID': <code>{conversation.context_id}</code>,

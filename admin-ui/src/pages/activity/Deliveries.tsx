@@ -1,12 +1,22 @@
+import { Group } from '@mantine/core';
 import { Webhook } from 'lucide-react';
+import { Link } from 'react-router';
 import { api } from '../../api/client';
 import { useAction, usePages } from '../../api/queries';
 import type { Schema } from '../../api/types';
-import { count } from '../../lib/text';
+import { choices, count, humanize, keyOf } from '../../lib/text';
+import { useFilters } from '../../lib/useFilters';
 import { useOrg } from '../../shell/org';
 import { Status } from '../../ui/badges';
 import { DataTable } from '../../ui/DataTable';
-import { Muted, Time } from '../../ui/values';
+import { SelectFilter } from '../../ui/filters';
+import { Muted, Named, Time } from '../../ui/values';
+
+const STATUSES: Record<Schema['DeliveryStatus'], string> = {
+  pending: 'Pending',
+  delivered: 'Delivered',
+  failed: 'Failed',
+};
 
 function Attempts({ delivery: { attempts, next_attempt_at } }: { delivery: Schema['WebhookDelivery'] }) {
   return (
@@ -30,10 +40,12 @@ function Attempts({ delivery: { attempts, next_attempt_at } }: { delivery: Schem
 
 /** One task's webhook deliveries, or else all of the organization's. */
 export function Deliveries({ task }: { task?: string }) {
-  const { path, can } = useOrg();
+  const { path, can, to } = useOrg();
+  const [filters, setFilters] = useFilters<'status'>();
+  const filter = { task_id: task, status: keyOf(STATUSES, filters.status) };
   const deliveries = usePages(
-    ['deliveries', path, task],
-    (page) => api.GET('/api/v1/orgs/{org}/webhook-deliveries', { params: { path, query: { ...page, task_id: task } } }),
+    ['deliveries', path, filter],
+    (page) => api.GET('/api/v1/orgs/{org}/webhook-deliveries', { params: { path, query: { ...page, ...filter } } }),
     { limit: 10, pollMs: 5000 },
   );
   const redeliver = useAction(
@@ -43,23 +55,42 @@ export function Deliveries({ task }: { task?: string }) {
       }),
     'Queued for delivery',
   );
+  const linkToTask = ({ task_id }: Schema['WebhookDelivery']) =>
+    task_id && !task && can.converse && <Link to={to(`activity/tasks/${task_id}`)}>Its task</Link>;
   return (
-    <DataTable
-      label="Webhook deliveries"
-      list={deliveries}
-      empty={{ icon: Webhook, title: 'No webhook deliveries' }}
-      columns={[
-        { title: 'Receiver', cell: ({ receiver }) => <code>{receiver}</code> },
-        { title: 'Status', cell: ({ status }) => <Status of={status} /> },
-        { title: 'Created', cell: ({ created_at }) => <Time at={created_at} /> },
-        { title: 'Attempts', cell: (delivery) => <Attempts delivery={delivery} /> },
-      ]}
-      actions={
-        can.manage && {
-          name: ({ receiver }) => `the delivery to ${receiver}`,
-          items: ({ id }) => [{ label: 'Send again', run: () => redeliver.mutate(id) }],
+    <>
+      {!task && (
+        <Group>
+          <SelectFilter
+            label="Status"
+            all="Any status"
+            options={choices(STATUSES)}
+            value={filter.status}
+            onChange={(status) => setFilters({ status })}
+          />
+        </Group>
+      )}
+      <DataTable
+        label="Webhook deliveries"
+        list={deliveries}
+        empty={{ icon: Webhook, title: filter.status ? 'No deliveries match' : 'No webhook deliveries' }}
+        columns={[
+          {
+            title: 'Event',
+            cell: (delivery) => <Named detail={linkToTask(delivery)}>{humanize(delivery.event)}</Named>,
+          },
+          { title: 'Receiver', cell: ({ receiver }) => <code>{receiver}</code> },
+          { title: 'Status', cell: ({ status }) => <Status of={status} /> },
+          { title: 'Created', cell: ({ created_at }) => <Time at={created_at} /> },
+          { title: 'Attempts', cell: (delivery) => <Attempts delivery={delivery} /> },
+        ]}
+        actions={
+          can.manage && {
+            name: ({ receiver }) => `the delivery to ${receiver}`,
+            items: ({ id }) => [{ label: 'Send again', run: () => redeliver.mutate(id) }],
+          }
         }
-      }
-    />
+      />
+    </>
   );
 }

@@ -1,6 +1,7 @@
 import { CopyField } from '../../ui/code';
 import { Notice } from '../../ui/feedback';
 import { Verbatim } from '../../ui/values';
+import { withoutReason } from './reasons';
 
 interface Props {
   /** What the caller was told. */
@@ -13,7 +14,7 @@ export function Failure({ message, detail }: Props) {
   return (
     <>
       <Notice tone="bad">
-        <Verbatim>{message}</Verbatim>
+        <Verbatim>{withoutReason(message)}</Verbatim>
       </Notice>
       {detail && <CopyField label="Error detail" note="Only owners and admins see this" value={detail} />}
     </>

@@ -1,28 +1,30 @@
-import { SearchX } from 'lucide-react';
+import { Code, SearchX } from 'lucide-react';
 import { Link, useParams } from 'react-router';
 import { api } from '../../api/client';
 import { LIVE_MS, useOptional } from '../../api/queries';
-import { usePendingApprovals } from '../../api/resources';
 import type { Schema } from '../../api/types';
 import { ConfirmButton } from '../../forms/confirm';
 import { duration } from '../../lib/durations';
-import { exactMoney, money } from '../../lib/money';
+import { preciseMoney } from '../../lib/money';
 import { count } from '../../lib/text';
+import { Disclosure } from '../../messages/Disclosure';
 import { PartList } from '../../messages/PartList';
-import { asArtifacts, asParts, textOf } from '../../messages/parts';
+import { asArtifacts, asParts, textOf, type Artifact } from '../../messages/parts';
 import { useOrg } from '../../shell/org';
 import { AgentLink } from '../../ui/AgentLink';
 import { SourceBadge, Status } from '../../ui/badges';
+import { CodeBlock } from '../../ui/code';
 import { Table } from '../../ui/DataTable';
 import { Empty, Loaded, Notice } from '../../ui/feedback';
 import { Card, Page, Section } from '../../ui/layout';
 import { Facts, Muted } from '../../ui/values';
-import { ApprovalCard } from '../approvals/ApprovalCard';
 import { CallerLink, EraseCaller } from './callers';
 import { Deliveries } from './Deliveries';
 import { Failure } from './Failure';
+import { reasonInWords } from './reasons';
 import { STATES } from './states';
-import { useTaskColumns } from './tables';
+import { taskName, useTaskColumns } from './tables';
+import { TaskApprovals } from './TaskApprovals';
 import { Timeline } from './Timeline';
 import { Turns } from './Turns';
 
@@ -36,19 +38,34 @@ function Summary({ task }: Props) {
     <Card>
       <Facts
         of={{
-          Agent: <AgentLink slug={task.agent} />,
+          Agent: <AgentLink slug={task.agent} name={task.agent_name} />,
           Caller: <CallerLink of={task} />,
           Issuer: task.issuer,
-          Reason: task.reason && <code>{task.reason}</code>,
+          Reason: task.reason && <span title={task.reason}>{reasonInWords(task.reason)}</span>,
           Duration: task.duration_ms == null ? null : duration(task.duration_ms),
-          Cost: money(task.cost_micros),
-          Held: task.held_micros ? money(task.held_micros) : null,
+          Cost: preciseMoney(task.cost_micros),
+          Held: task.held_micros ? preciseMoney(task.held_micros) : null,
           Conversation: <Link to={to(`activity/conversations/${task.conversation_id}`)}>Read the transcript</Link>,
           'Delegated by': task.parent_id && <Link to={to(`activity/tasks/${task.parent_id}`)}>The parent task</Link>,
           'Context ID': <code>{task.context_id}</code>,
         }}
       />
     </Card>
+  );
+}
+
+function ArtifactSection({ artifact: { name, parts }, failed }: { artifact: Artifact; failed: boolean }) {
+  const answerTitle = failed ? 'Unfinished answer' : 'Answer';
+  const text = textOf(parts);
+  return (
+    <Section card title={name === 'response' ? answerTitle : name ? `Artifact: ${name}` : 'Artifact'}>
+      <PartList of={parts} markdown />
+      {text && (
+        <Disclosure icon={Code} title="As the caller got it">
+          <CodeBlock label="text">{text}</CodeBlock>
+        </Disclosure>
+      )}
+    </Section>
   );
 }
 
@@ -77,7 +94,7 @@ function Charges({ task }: Props) {
           { title: 'Input tokens', numeric: true, cell: (turn) => count(turn.input_tokens) },
           { title: 'Output tokens', numeric: true, cell: (turn) => count(turn.output_tokens) },
           { title: 'Tool calls', numeric: true, cell: (turn) => count(turn.tool_calls) },
-          { title: 'Cost', numeric: true, cell: (turn) => exactMoney(turn.cost_micros) },
+          { title: 'Cost', micros: (turn) => turn.cost_micros },
         ]}
       />
     </Section>
@@ -86,9 +103,6 @@ function Charges({ task }: Props) {
 
 function Task({ task }: Props) {
   const { org, me, can, to } = useOrg();
-  const approvals = usePendingApprovals({ live: STATES[task.state] === 'paused' }).data?.filter(
-    ({ task_id }) => task_id === task.id,
-  );
   const cancel = STATES[task.state] !== 'ended' && (can.decide || task.caller === me.id) && (
     <ConfirmButton
       label="Cancel task"
@@ -100,7 +114,6 @@ function Task({ task }: Props) {
     />
   );
   const failed = task.state === 'failed';
-  const answerTitle = failed ? 'Unfinished answer' : 'Answer';
   const badges = (
     <>
       <Status of={task.state} />
@@ -109,7 +122,7 @@ function Task({ task }: Props) {
   );
   return (
     <Page
-      title={task.title}
+      title={taskName(task)}
       description={<code>{task.id}</code>}
       badges={badges}
       back={{ to: to('activity'), label: 'Activity' }}
@@ -124,9 +137,6 @@ function Task({ task }: Props) {
         <Notice>What was said in this task has been erased. Its IDs, state, reason, times and charges stay.</Notice>
       )}
       <Summary task={task} />
-      {approvals?.map((approval) => (
-        <ApprovalCard key={approval.id} approval={approval} brief />
-      ))}
       {failed && !task.erased && (
         <Section card title="Why it failed">
           <Failure
@@ -135,10 +145,9 @@ function Task({ task }: Props) {
           />
         </Section>
       )}
-      {asArtifacts(task.artifacts).map(({ artifactId, name, parts }) => (
-        <Section card key={artifactId} title={name === 'response' ? answerTitle : `Artifact: ${name ?? artifactId}`}>
-          <PartList of={parts} />
-        </Section>
+      <TaskApprovals task={task} />
+      {asArtifacts(task.artifacts).map((artifact) => (
+        <ArtifactSection key={artifact.artifactId} artifact={artifact} failed={failed} />
       ))}
       <Section card title="Timeline">
         <Timeline moments={task.timeline} />
@@ -146,7 +155,7 @@ function Task({ task }: Props) {
       {task.children.length > 0 && <SubAgentTasks task={task} />}
       {task.requests.length > 0 && <Turns requests={task.requests} />}
       {task.turns.length > 0 && <Charges task={task} />}
-      <Section title="Webhook attempts">
+      <Section title="Webhook deliveries">
         <Deliveries task={task.id} />
       </Section>
     </Page>

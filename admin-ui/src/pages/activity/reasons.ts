@@ -1,4 +1,5 @@
 import { humanize } from '../../lib/text';
+import { asParts } from '../../messages/parts';
 
 /** Those that a task can end with, as in docs/failure-reasons.md. */
 export const REASONS = [
@@ -32,3 +33,11 @@ export const REASONS = [
 ];
 
 export const reasonInWords = (reason: string) => humanize(reason.toLowerCase());
+
+const REASON_AT_END = new RegExp(` \\((${REASONS.join('|')})\\)$`);
+
+/** Portico ends its message with the reason's name, which is for programs. */
+export const withoutReason = (message: string) => message.replace(REASON_AT_END, '');
+
+export const partsWithoutReason = (parts: unknown[]) =>
+  asParts(parts).map((part) => (part.text ? { ...part, text: withoutReason(part.text) } : part));

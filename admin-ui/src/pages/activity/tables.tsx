@@ -3,43 +3,47 @@ import { Link } from 'react-router';
 import { api } from '../../api/client';
 import { usePages } from '../../api/queries';
 import type { paths } from '../../api/schema';
-import type { Schema, Source } from '../../api/types';
+import type { Schema } from '../../api/types';
 import { duration } from '../../lib/durations';
-import { money } from '../../lib/money';
 import { useOrg } from '../../shell/org';
 import { AgentLink } from '../../ui/AgentLink';
 import { SourceBadge, Status } from '../../ui/badges';
 import { Caller } from '../../ui/Caller';
-import { DataTable, type Column } from '../../ui/DataTable';
+import { DataTable, type Column, type MoneyColumn } from '../../ui/DataTable';
 import type { EmptyProps } from '../../ui/feedback';
 import { Named, Time } from '../../ui/values';
 import { reasonInWords } from './reasons';
 
 const POLL_MS = 5000;
 
-export interface Filter {
-  agent?: string;
-  source?: Source;
-  caller?: string;
-}
+const NO_TASKS = { icon: ListChecks, title: 'No tasks', text: 'A2A calls and chats appear here as they happen.' };
 
+const agentOf = ({ agent, agent_name }: { agent: string; agent_name: string }) => (
+  <AgentLink slug={agent} name={agent_name} tab="activity" />
+);
+
+type Task = Schema['TaskSummary'];
 type TaskFilter = NonNullable<paths['/api/v1/orgs/{org}/tasks']['get']['parameters']['query']>;
 
-export function useTaskColumns({ withAgent }: { withAgent: boolean }): (Column<Schema['TaskSummary']> | false)[] {
+/** A task goes by the start of its own first message. */
+export const taskName = ({ message, erased }: Task) => message ?? (erased ? 'Erased' : 'A message with no text');
+
+export function useTaskColumns({ withAgent }: { withAgent: boolean }): (Column<Task> | MoneyColumn<Task> | false)[] {
   const { to } = useOrg();
   return [
     {
       title: 'Task',
       cell: (task) => (
         <Named detail={<Caller of={task} />}>
-          <Link to={to(`activity/tasks/${task.id}`)}>{task.title}</Link>
+          <Link to={to(`activity/tasks/${task.id}`)}>{taskName(task)}</Link>
         </Named>
       ),
     },
-    withAgent && { title: 'Agent', cell: ({ agent }) => <AgentLink slug={agent} tab="activity" /> },
+    withAgent && { title: 'Agent', width: 150, cell: agentOf },
     { title: 'Source', cell: ({ source }) => <SourceBadge source={source} /> },
     {
       title: 'State',
+      width: 140,
       cell: ({ state, reason }) => (
         <Named detail={reason && reasonInWords(reason)}>
           <Status of={state} />
@@ -48,7 +52,7 @@ export function useTaskColumns({ withAgent }: { withAgent: boolean }): (Column<S
     },
     { title: 'Updated', cell: ({ updated_at }) => <Time at={updated_at} /> },
     { title: 'Duration', numeric: true, cell: ({ duration_ms }) => duration_ms != null && duration(duration_ms) },
-    { title: 'Cost', numeric: true, cell: ({ cost_micros }) => money(cost_micros) },
+    { title: 'Cost', micros: ({ cost_micros }) => cost_micros },
   ];
 }
 
@@ -58,22 +62,17 @@ export function TaskTable({ filter, empty }: { filter: TaskFilter; empty?: Empty
   const tasks = usePages(
     ['tasks', path, filter],
     (page) => api.GET('/api/v1/orgs/{org}/tasks', { params: { path, query: { ...page, ...filter } } }),
-    {
-      limit: 8,
-      pollMs: POLL_MS,
-    },
+    { pollMs: POLL_MS },
   );
-  return (
-    <DataTable label="Tasks" list={tasks} empty={empty ?? { icon: ListChecks, title: 'No tasks' }} columns={columns} />
-  );
+  return <DataTable label="Tasks" list={tasks} empty={empty ?? NO_TASKS} columns={columns} />;
 }
 
-export function ConversationTable({ filter, limit = 15 }: { filter: Filter; limit?: number }) {
+export function LatestConversations() {
   const { path, to } = useOrg();
   const conversations = usePages(
-    ['conversations', path, filter],
-    (page) => api.GET('/api/v1/orgs/{org}/conversations', { params: { path, query: { ...page, ...filter } } }),
-    { limit, pollMs: POLL_MS },
+    ['conversations', path],
+    (query) => api.GET('/api/v1/orgs/{org}/conversations', { params: { path, query } }),
+    { limit: 5, pollMs: POLL_MS },
   );
   return (
     <DataTable
@@ -89,7 +88,7 @@ export function ConversationTable({ filter, limit = 15 }: { filter: Filter; limi
           title: 'Conversation',
           cell: ({ id, title }) => <Link to={to(`activity/conversations/${id}`)}>{title}</Link>,
         },
-        !filter.agent && { title: 'Agent', cell: ({ agent }) => <AgentLink slug={agent} tab="activity" /> },
+        { title: 'Agent', cell: agentOf },
         { title: 'Source', cell: ({ source }) => <SourceBadge source={source} /> },
         { title: 'Caller', cell: (conversation) => <Caller of={conversation} /> },
         { title: 'Started', cell: ({ created_at }) => <Time at={created_at} /> },

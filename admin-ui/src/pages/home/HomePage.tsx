@@ -7,7 +7,7 @@ import { useOrg } from '../../shell/org';
 import { Loaded, Notice } from '../../ui/feedback';
 import { Page, Section } from '../../ui/layout';
 import { Facts } from '../../ui/values';
-import { ConversationTable } from '../activity/tables';
+import { LatestConversations } from '../activity/tables';
 import { RunCharts } from '../stats/RunCharts';
 import { lastDays } from '../usage/range';
 import { sum, useUsage } from '../usage/rows';
@@ -64,7 +64,7 @@ export function HomePage() {
       <Overview />
       {can.converse && (
         <Section title="Latest conversations" actions={<Link to={to('activity')}>All activity</Link>}>
-          <ConversationTable filter={{}} limit={5} />
+          <LatestConversations />
         </Section>
       )}
     </Page>
