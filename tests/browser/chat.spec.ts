@@ -1,6 +1,8 @@
-import { expect, type Page } from '@playwright/test';
+import { expect, type Locator, type Page } from '@playwright/test';
 import { Org } from './support/api';
-import { button, field, openAs, test } from './support/fixtures';
+import { say } from './support/chat';
+import { button, copied, field, follow, openAs, section, test } from './support/fixtures';
+import { checkLooks } from './support/looks';
 import type { Outside } from './support/outside';
 import { addClerk } from './support/scenario';
 import { MARKUP } from './support/shop';
@@ -10,12 +12,6 @@ async function openChat(page: Page, outside: Outside, approver?: string) {
   const { slug } = await addClerk(org, outside, approver);
   await openAs(page, org.token, org.page(`agents/${slug}/chat`));
   return page.getByRole('log');
-}
-
-async function say(page: Page, text: string) {
-  await expect(button(page, 'Send')).toBeVisible();
-  await field(page, 'Message').fill(text);
-  await page.keyboard.press('Enter');
 }
 
 test('an answer streams, shows Working… while it is silent, and can be stopped', async ({ page, outside }) => {
@@ -45,6 +41,53 @@ test('tool calls are step cards, and markup from a user, an agent or a tool stay
   await expect(page.locator('main :is(img, b)')).toHaveCount(0);
 });
 
+const MARKDOWN = `Here it is.
+
+## Stock
+
+| Item | Jars |
+| --- | ---: |
+| **Tea** | 12 |
+
+- [x] Count
+- [ ] Order
+
+\`\`\`sh
+echo "a * b"
+\`\`\`
+
+[The docs](https://example.com/docs), [a script](javascript:alert(1)), [a page](#/account) and ![a chart](https://example.com/c.png)
+
+${MARKUP}`;
+
+test("an agent's Markdown is rendered, with no HTML and nothing loaded", async ({ page }) => {
+  const org = await Org.create();
+  const slug = await org.agent('Echo', { kind: 'echo' });
+  async function expectRendered(scope: Locator) {
+    await expect(scope.getByRole('heading', { name: 'Stock' })).toBeVisible();
+    await expect(scope.getByRole('cell')).toHaveText(['Tea', '12']);
+    expect(await copied(scope, 'code')).toBe('echo "a * b"');
+    await expect(scope.locator('a[target=_blank]')).toHaveText(['The docs', 'Image: a chart']);
+    await expect(scope.getByRole('link', { name: /a script|a page/ })).toHaveCount(0);
+    await expect(scope.locator('img, b')).toHaveCount(0);
+  }
+
+  await openAs(page, org.token, org.page(`agents/${slug}/chat`));
+  await say(page, MARKDOWN);
+  const log = page.getByRole('log');
+  await expect(log.getByText(MARKUP)).toHaveCount(2);
+  await expectRendered(log);
+  // The member's own words are not Markdown.
+  await expect(log).toContainText('| **Tea** | 12 |');
+  await checkLooks(page, 'Markdown in a chat');
+
+  await follow(page, 'Agent', 'Activity');
+  await page.getByRole('link', { name: 'Here it is' }).click();
+  await expectRendered(section(page, 'Answer'));
+  await page.getByRole('link', { name: 'Read the transcript' }).click();
+  await expectRendered(section(page, 'Transcript'));
+});
+
 test("questions and an owner's approval are controls, which outlast a reload", async ({ page, outside }) => {
   const log = await openChat(page, outside);
   await say(page, 'Wrap a gift');
@@ -67,6 +110,10 @@ test("questions and an owner's approval are controls, which outlast a reload", a
 test('a caller can reject a tool call, with a reason that the agent hears', async ({ page, outside }) => {
   const log = await openChat(page, outside, 'caller');
   await say(page, 'Refund order 1042');
+  await expect(log.getByRole('article')).toBeVisible();
+  await say(page, 'Wait a moment');
+  await expect(page.getByRole('alert')).toContainText('Approve or reject the request above');
+  await expect(field(page, 'Message')).toHaveValue('Wait a moment');
   await field(log, 'Reason').fill('Wrong order');
   await button(log, 'Reject').click();
   await expect(log).toContainText(/Done\..*Wrong order/s);

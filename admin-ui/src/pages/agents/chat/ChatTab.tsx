@@ -1,67 +1,81 @@
 import { Button, Group, Stack } from '@mantine/core';
-import { useQuery } from '@tanstack/react-query';
 import { SquarePen } from 'lucide-react';
 import { useState } from 'react';
 import { api } from '../../../api/client';
-import { usePages } from '../../../api/queries';
+import { useAll } from '../../../api/queries';
 import { optionsOf, useKnowledgeBases } from '../../../api/resources';
 import { useFilters } from '../../../lib/useFilters';
 import { useOrg } from '../../../shell/org';
-import { Loaded } from '../../../ui/feedback';
 import { SelectFilter } from '../../../ui/filters';
+import { localTime } from '../../../ui/values';
 import { useAgent } from '../current';
 import { Chat } from './Chat';
-import { loadHistory } from './history';
-import type { ChatOptions } from './useChat';
+import { Reopened } from './Reopened';
 
-/** Reads the history once. From then on, the chat keeps its own. */
-function Reopened({ id, ...options }: Omit<ChatOptions, 'history'> & { id: string }) {
-  const { org } = useOrg();
-  const history = useQuery({
-    queryKey: ['history', id],
-    queryFn: () => loadHistory(org.id, id),
-    staleTime: 'static',
-    gcTime: 0,
-  });
-  return <Loaded query={history}>{(exchanges) => <Chat history={exchanges} {...options} />}</Loaded>;
-}
+const NO_HISTORY = { exchanges: [], earlier: [] };
 
 function useOwnChats() {
   const { path, me } = useOrg();
-  const filter = { agent: useAgent().agent.slug, caller: me.id };
-  const chats = usePages(['conversations', path, filter], (page) =>
+  const filter = { agent: useAgent().agent.slug, caller: me.id, source: 'chat' } as const;
+  const chats = useAll(['own chats', path, filter], (page) =>
     api.GET('/api/v1/orgs/{org}/conversations', { params: { path, query: { ...page, ...filter } } }),
   );
-  return (chats.data ?? []).map(({ id, title }) => ({ value: id, label: title }));
+  return (chats.data ?? []).map(({ id, title, created_at }) => ({
+    value: id,
+    label: `${title} · ${localTime(created_at)}`,
+  }));
+}
+
+interface View {
+  key: number;
+  /** The conversation in the address, when it was last looked at. */
+  address?: string;
+  /** The conversation that was read from the record. A new chat has none. */
+  opened?: string;
+  /** The id that a new chat has gained. */
+  started?: string;
+}
+
+/** The address says which chat is open, however it changed. */
+function useView(address?: string) {
+  const [view, setView] = useState<View>({ key: 0, address, opened: address });
+  if (address !== view.address) {
+    // A new chat gains its id while its answer streams, and must not be mounted again for that.
+    const isSameChat = address !== undefined && address === view.started;
+    setView(isSameChat ? { ...view, address } : { key: view.key + 1, address, opened: address });
+  }
+  return [view, setView] as const;
 }
 
 export function ChatTab() {
   const { agent } = useAgent();
-  const [chats, bases] = [useOwnChats(), useKnowledgeBases().data ?? []];
-  const [address, setAddress] = useFilters<'conversation'>();
-  // A chat that starts here gains an id while its answer streams, and must not be mounted again for that.
-  const [view, setView] = useState({ key: 0, opened: address.conversation, current: address.conversation });
+  const chats = useOwnChats();
+  const bases = useKnowledgeBases().data ?? [];
+  const [{ conversation }, setAddress] = useFilters<'conversation'>();
+  const [view, setView] = useView(conversation);
   const [base, setBase] = useState('');
 
-  function open(conversation?: string) {
-    setView({ key: view.key + 1, opened: conversation, current: conversation });
-    setAddress({ conversation });
+  function startAfresh() {
+    if (conversation) setAddress({ conversation: undefined });
+    else setView({ key: view.key + 1 });
   }
-  function onStart(conversation: string) {
-    setView({ ...view, current: conversation });
-    setAddress({ conversation });
+  function onStart(started: string) {
+    setView({ ...view, started });
+    // An effect calls this, and the router cannot render at once from inside one.
+    queueMicrotask(() => setAddress({ conversation: started }));
   }
 
-  const options = { conversation: view.current, knowledgeBase: base || undefined, onStart };
+  const knowledgeBase = base || undefined;
   return (
     <Stack gap="sm">
       <Group gap="xs">
         <SelectFilter
           label="Your chats"
           all="New chat"
+          unlisted="This chat"
           options={chats}
-          value={view.current}
-          onChange={(id) => open(id || undefined)}
+          value={conversation}
+          onChange={(conversation) => setAddress({ conversation })}
         />
         {agent.runtime.kind === 'llm' && bases.length > 0 && (
           <SelectFilter
@@ -72,14 +86,14 @@ export function ChatTab() {
             onChange={setBase}
           />
         )}
-        <Button variant="default" ml="auto" leftSection={<SquarePen />} onClick={() => open()}>
+        <Button variant="default" ml="auto" leftSection={<SquarePen />} onClick={startAfresh}>
           New chat
         </Button>
       </Group>
       {view.opened ? (
-        <Reopened key={view.key} id={view.opened} {...options} />
+        <Reopened key={view.key} conversation={view.opened} knowledgeBase={knowledgeBase} />
       ) : (
-        <Chat key={view.key} history={[]} {...options} />
+        <Chat key={view.key} history={NO_HISTORY} knowledgeBase={knowledgeBase} onStart={onStart} />
       )}
     </Stack>
   );

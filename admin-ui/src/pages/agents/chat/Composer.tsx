@@ -1,25 +1,27 @@
 import { Button, Group, Textarea } from '@mantine/core';
 import { useState, type KeyboardEvent, type Ref } from 'react';
+import type { Send } from './requests';
 
 interface Props {
   ref: Ref<HTMLTextAreaElement>;
-  busy: boolean;
-  onSend: (text: string) => void;
+  sending: boolean;
+  onSend: Send;
+  /** Given while an answer runs. */
   onStop?: () => void;
 }
 
-export function Composer({ ref, busy, onSend, onStop }: Props) {
+export function Composer({ ref, sending, onSend, onStop }: Props) {
   const [text, setText] = useState('');
-  function send() {
-    if (busy || !text.trim()) return;
-    onSend(text);
-    setText('');
+  async function send() {
+    if (onStop || !text.trim()) return;
+    // The text stays until the server has it. What was typed after it meanwhile stays too.
+    if (await onSend(text)) setText((now) => (now.startsWith(text) ? now.slice(text.length) : now));
   }
   function onKeyDown(event: KeyboardEvent) {
     // An input method uses Enter to pick a word.
     if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
     event.preventDefault();
-    send();
+    void send();
   }
   return (
     <Group gap="xs" align="flex-end" wrap="nowrap">
@@ -34,8 +36,15 @@ export function Composer({ ref, busy, onSend, onStop }: Props) {
         onChange={(event) => setText(event.target.value)}
         onKeyDown={onKeyDown}
       />
-      <Button h={36} w={72} variant={busy ? 'default' : 'filled'} onClick={busy ? onStop : send}>
-        {busy ? 'Stop' : 'Send'}
+      <Button
+        h={36}
+        w={72}
+        variant={onStop ? 'default' : 'filled'}
+        loading={sending}
+        // The second click of a double click on Send would land on Stop.
+        onClick={({ detail }) => detail < 2 && (onStop ? onStop() : void send())}
+      >
+        {onStop ? 'Stop' : 'Send'}
       </Button>
     </Group>
   );

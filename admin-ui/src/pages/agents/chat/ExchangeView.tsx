@@ -5,6 +5,7 @@ import { api } from '../../../api/client';
 import { useOptional } from '../../../api/queries';
 import { Answer, ErasedTurn, Said } from '../../../messages/bubbles';
 import { Disclosure } from '../../../messages/Disclosure';
+import { Markdown } from '../../../messages/Markdown';
 import { PartList } from '../../../messages/PartList';
 import { asArtifacts, isRecord } from '../../../messages/parts';
 import { StepCard } from '../../../messages/StepCard';
@@ -12,13 +13,14 @@ import { useOrg } from '../../../shell/org';
 import { Notice } from '../../../ui/feedback';
 import { Verbatim } from '../../../ui/values';
 import { Failure } from '../../activity/Failure';
+import { withoutReason } from '../../activity/reasons';
 import { STATES } from '../../activity/states';
 import type { Block, Exchange, Outcome } from './exchange';
 import { Working } from './Working';
 
 function BlockView({ block, live }: { block: Block; live: boolean }) {
-  if ('text' in block) return <Verbatim>{block.text}</Verbatim>;
-  return 'step' in block ? <StepCard step={block.step} live={live} /> : <PartList of={[block.part]} />;
+  if ('text' in block) return <Markdown>{block.text}</Markdown>;
+  return 'step' in block ? <StepCard step={block.step} live={live} /> : <PartList of={[block.part]} markdown />;
 }
 
 /** The chat's own events are the same for every role. Only the task has the detail. */
@@ -36,13 +38,13 @@ function Failed({ task, message }: { task: string; message: string }) {
   return <Failure message={message} detail={found.data?.error_detail} />;
 }
 
-function Ending({ outcome: { task_id, state, message } }: { outcome: Outcome }) {
-  if (state === 'completed' || STATES[state] !== 'ended') return message && <Verbatim>{message}</Verbatim>;
-  return state === 'canceled' ? (
-    <Notice>{message ?? 'Stopped.'}</Notice>
-  ) : (
-    <Failed task={task_id} message={message ?? `The task ended as ${state}.`} />
-  );
+function Ending({ exchange: { outcome, abandoned } }: { exchange: Exchange }) {
+  const { task_id, state } = outcome;
+  const message = withoutReason(outcome.message ?? '');
+  if (state === 'completed' || STATES[state] !== 'ended') return message && <Markdown>{message}</Markdown>;
+  const why = message || (state === 'canceled' ? 'Stopped.' : `The task ended as ${state}.`);
+  const words = abandoned ? `${why} What it was waiting to do was not done.` : why;
+  return state === 'canceled' ? <Notice>{words}</Notice> : <Failed task={task_id} message={words} />;
 }
 
 function Attachments({ outcome, earlier }: { outcome: Outcome; earlier?: Outcome }) {
@@ -53,7 +55,7 @@ function Attachments({ outcome, earlier }: { outcome: Outcome; earlier?: Outcome
     <>
       {asArtifacts(outcome.reports?.slice(shown) ?? []).map(({ artifactId, name, parts }) => (
         <Disclosure key={artifactId} icon={FileText} title={name ?? 'Report'}>
-          <PartList of={parts} />
+          <PartList of={parts} markdown />
         </Disclosure>
       ))}
       {documents.length > 0 && (
@@ -68,13 +70,13 @@ function Attachments({ outcome, earlier }: { outcome: Outcome; earlier?: Outcome
 interface Props {
   exchange: Exchange;
   earlier?: Outcome;
-  live: boolean;
   /** Controls that take the place of the agent's question. */
   controls?: ReactNode;
 }
 
-export function ExchangeView({ exchange, earlier, live, controls }: Props) {
-  const { said, blocks, outcome, error, heard } = exchange;
+export function ExchangeView({ exchange, earlier, controls }: Props) {
+  const { said, blocks, outcome, stream, error, heard } = exchange;
+  const live = stream !== undefined;
   if (exchange.erased) {
     return (
       <Answer>
@@ -91,9 +93,12 @@ export function ExchangeView({ exchange, earlier, live, controls }: Props) {
         {blocks.map((block, index) => (
           <BlockView key={index} block={block} live={live} />
         ))}
-        {live && <Working key={heard} />}
-        {outcome && !live && <Attachments outcome={outcome} earlier={earlier} />}
-        {controls ?? (outcome && !live && <Ending outcome={outcome} />)}
+        {stream === 'open' && <Working key={heard} />}
+        {stream === 'lost' && (
+          <Notice tone="warn">The connection was lost. Reconnecting… There is no need to send it again.</Notice>
+        )}
+        {!live && <Attachments outcome={outcome} earlier={earlier} />}
+        {controls ?? (!live && <Ending exchange={exchange} />)}
         {error && <Notice tone="bad">{error}</Notice>}
       </Answer>
     </>

@@ -1,39 +1,47 @@
 import { Button } from '@mantine/core';
-import { api } from '../../../api/client';
-import { LIVE_MS, useAll } from '../../../api/queries';
-import { useOrg } from '../../../shell/org';
-import { Loaded, Notice } from '../../../ui/feedback';
+import type { Schema } from '../../../api/types';
+import { useToolLabel } from '../../../messages/useToolLabel';
+import { Notice } from '../../../ui/feedback';
 import { ApprovalCard } from '../../approvals/ApprovalCard';
+import { toolName } from '../../approvals/toolName';
+
+interface Props {
+  /** The requests of the task's pause, oldest first. */
+  approvals: Schema['Approval'][];
+  /** Absent while something else in the chat must come first. */
+  carryOn?: () => void;
+}
 
 /** A task that waits for an owner or admin, who may be the person chatting. */
-export function OwnerApprovals({ task, carryOn }: { task: string; carryOn: () => void }) {
-  const { path } = useOrg();
-  // Not the navigation's copy of the queue, which may be from before this pause.
-  const pending = useAll(
-    ['pending', path, task],
-    (page) => api.GET('/api/v1/orgs/{org}/approvals', { params: { path, query: { ...page, status: 'pending' } } }),
-    { refetchInterval: LIVE_MS, gcTime: 0 },
+export function OwnerApprovals({ approvals, carryOn }: Props) {
+  const labelOf = useToolLabel();
+  const pending = approvals.filter(({ status }) => status === 'pending');
+  if (pending.length > 0) {
+    return pending.map((approval) => (
+      <ApprovalCard
+        key={approval.id}
+        approval={approval}
+        brief
+        onDecided={pending.length === 1 ? carryOn : undefined}
+      />
+    ));
+  }
+  const decided = approvals.filter(({ status }) => status === 'approved' || status === 'rejected');
+  const action = (
+    <Button disabled={!carryOn} onClick={carryOn}>
+      Continue
+    </Button>
   );
   return (
-    <Loaded query={pending}>
-      {(all) => {
-        const own = all.filter(({ task_id }) => task_id === task);
-        if (own.length === 0) {
-          return (
-            <Notice tone="accent" action={<Button onClick={carryOn}>Continue</Button>}>
-              The decision is in.
-            </Notice>
-          );
-        }
-        return own.map((approval) => (
-          <ApprovalCard
-            key={approval.id}
-            approval={approval}
-            brief
-            onDecided={own.length === 1 ? carryOn : undefined}
-          />
-        ));
-      }}
-    </Loaded>
+    <Notice tone="accent" action={action}>
+      {decided.map((approval) => (
+        <div key={approval.id}>
+          {approval.decided_by} {approval.status} {labelOf(toolName(approval))}
+          {approval.reason ? `: ${approval.reason}` : '.'}
+        </div>
+      ))}
+      {decided.length === 0 && <div>No request is waiting any more.</div>}
+      {!carryOn && <div>You can continue once the exchange below has finished.</div>}
+    </Notice>
   );
 }

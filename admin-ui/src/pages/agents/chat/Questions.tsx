@@ -1,7 +1,7 @@
 import { Button, Checkbox, Radio, Stack, TextInput } from '@mantine/core';
 import { useState } from 'react';
 import { CARD } from '../../../ui/layout';
-import type { QuestionRequest, Respond } from './requests';
+import type { QuestionRequest, Send } from './requests';
 
 interface QuestionProps {
   asked: QuestionRequest['questions'][number];
@@ -14,14 +14,14 @@ function Question({ asked: { question, choices, multiple }, answer, onChange }: 
     return <TextInput label={question} value={answer[0] ?? ''} onChange={(event) => onChange([event.target.value])} />;
   const Choice = multiple ? Checkbox : Radio;
   const options = (
-    <Stack gap={8} mt={4}>
+    <Stack gap={8} my={4}>
       {choices.map((choice, index) => (
         <Choice key={index} value={choice} label={choice} />
       ))}
     </Stack>
   );
   return multiple ? (
-    <Checkbox.Group label={question} value={answer} onChange={onChange}>
+    <Checkbox.Group label={question} description="Choose any, or none." value={answer} onChange={onChange}>
       {options}
     </Checkbox.Group>
   ) : (
@@ -31,16 +31,19 @@ function Question({ asked: { question, choices, multiple }, answer, onChange }: 
   );
 }
 
-export function Questions({ request: { id, questions }, respond }: { request: QuestionRequest; respond: Respond }) {
+export function Questions({ request: { id, questions }, send }: { request: QuestionRequest; send: Send }) {
   const [answers, setAnswers] = useState<string[][]>(questions.map(() => []));
-  const complete = answers.every((answer) => answer.join('').trim());
+  // Ticking nothing is an answer too.
+  const complete = questions.every(
+    ({ choices, multiple }, index) => (multiple && choices?.length) || answers[index]?.join('').trim(),
+  );
   return (
     <form
       aria-label="The agent's questions"
       className={CARD}
       onSubmit={(event) => {
         event.preventDefault();
-        respond(answers.map((answer) => answer.join(', ')).join('\n'), {
+        void send(answers.map((answer) => answer.join(', ') || 'None of these').join('\n'), {
           type: 'ask_user_response',
           id,
           answers: answers.map((answer) => ({ answer })),

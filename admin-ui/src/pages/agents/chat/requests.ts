@@ -17,5 +17,5 @@ export type Response =
   | { type: 'tool_approval_response'; approvals: { id: string; approved: boolean; rejection_reason?: string }[] }
   | { type: 'ask_user_response'; id: string; answers: { answer: string[] }[] };
 
-/** `text` is what the transcript keeps. */
-export type Respond = (text: string, response: Response) => void;
+/** Gives whether the message was accepted. With a `response`, `text` is what the transcript keeps. */
+export type Send = (text: string, response?: Response) => Promise<boolean>;
