@@ -230,6 +230,9 @@ test('leaving a page with unsaved edits asks first', async ({ page }) => {
   await submit(page, 'Keep editing');
   await page.evaluate(() => history.back());
   await submit(page, 'Keep editing');
+  await page.evaluate((typed) => location.assign(typed), org.page('members'));
+  await submit(page, 'Keep editing');
+  await expect(page).toHaveURL(/settings$/);
   const asked = page.waitForEvent('dialog');
   await page.evaluate(() => void setTimeout(() => location.reload()));
   await (await asked).dismiss();

@@ -2,7 +2,7 @@
 
 import { Button, Group, Modal, Text } from '@mantine/core';
 import { useEffect } from 'react';
-import { useBeforeUnload, useBlocker } from 'react-router';
+import { useBeforeUnload, useBlocker, type DataRouter } from 'react-router';
 
 const unsaved = new Set<symbol>();
 
@@ -31,6 +31,18 @@ export function useLeaveGuard(waiting: boolean) {
     if (waiting) blocker.reset?.();
   }, [waiting, blocker]);
   return isBlocked && !waiting ? { stay: blocker.reset, leave: blocker.proceed } : undefined;
+}
+
+/** The router cannot hold back an address that was typed, so this takes that back and has the router go there. */
+export function guardTypedAddresses(router: DataRouter) {
+  function takeBack(event: PopStateEvent) {
+    if (event.state !== null || unsaved.size === 0) return;
+    event.stopImmediatePropagation();
+    const typed = location.hash.slice(1) || '/';
+    history.replaceState(null, '', router.createHref(router.state.location));
+    void router.navigate(typed);
+  }
+  window.addEventListener('popstate', takeBack, { capture: true });
 }
 
 export function LeaveDialog({ stay, leave }: { stay: () => void; leave: () => void }) {

@@ -54,7 +54,8 @@ struct Balance {
     /// Whether it is under the organization's threshold.
     low: bool,
     /// When a call was last refused, or a run last failed, for lack of funds. A model's step needs more than the run fee,
-    /// so that can happen before the balance is `empty`. Null after a day, or once funds have been added.
+    /// so that can happen before the balance is `empty`. Left out after a day, or once funds have been added.
+    #[serde(skip_serializing_if = "Option::is_none")]
     refused_at: Option<DateTime<Utc>>,
 }
 

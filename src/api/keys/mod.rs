@@ -36,8 +36,6 @@ struct Key {
     #[schema(value_type = Uuid)]
     id: KeyId,
     name: String,
-    /// The key's last four characters.
-    hint: String,
     /// Shown once, when the key is made.
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
@@ -48,6 +46,8 @@ struct Key {
 
 #[derive(Serialize, ToSchema)]
 struct KeyDetails {
+    /// The key's last four characters.
+    hint: String,
     /// The slugs of the agents that it is granted.
     agents: Vec<String>,
     /// On any agent. Up to 15 seconds behind.
@@ -65,6 +65,7 @@ impl Key {
     fn seen_by(rights: OrgRights, key: api_key::Model, KeyUse { agents, last_used_at }: KeyUse) -> Self {
         let details = rights.has::<ReadSettings>().then_some(KeyDetails {
             status: KeyStatus::of(&key),
+            hint: key.hint,
             agents,
             last_used_at,
             active: key.active,
@@ -73,7 +74,7 @@ impl Key {
             expires_at: key.expires_at,
             created_at: key.created_at,
         });
-        Self { id: key.id, name: key.name, hint: key.hint, key: None, details }
+        Self { id: key.id, name: key.name, key: None, details }
     }
 }
 

@@ -179,7 +179,7 @@ async fn a_childs_pause_lasts_as_long_as_the_one_that_the_caller_sees() {
     child.model.next(calling("refund"));
     shop.caller.send(message(REQUEST)).await;
     let gap = "SELECT child.due_at > parent.due_at - interval '1 hour' AS lasts
-        FROM task child JOIN task parent ON parent.id = child.parent_id";
+        FROM open_task child JOIN open_task parent ON parent.id = child.parent_id";
     assert_eq!(shop.server.rows(gap).await, [json!({"lasts": true})]);
 }
 

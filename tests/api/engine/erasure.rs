@@ -24,7 +24,7 @@ async fn say_everywhere(shop: &Shop, caller: &Caller, receiver: &Receiver) -> Va
     shop.model.next(Script::says(SAID));
     assert_state(&caller.send(message(SAID)).await, "COMPLETED");
     let events = column(&settled(shop).await, "event");
-    assert_eq!([&events[0], events.last().unwrap()], ["task.completed", "task.input-required"]);
+    assert_eq!([&events[0], events.last().unwrap()], ["task.input-required", "task.completed"]);
     assert_eq!(shop.tenant.owner.items(&format!("/approvals?task_id={}", text(&task["id"]))).await.len(), 1);
     task
 }

@@ -137,7 +137,7 @@ async fn a_provider_cannot_be_deleted_while_an_agent_uses_it() {
     let tenant = Tenant::new(&server).await;
     let provider = Provider::new(&tenant, &tenant.owner, &model).await;
     let problem = refused(tenant.owner.delete(&provider.path).await, 409, "conflict");
-    assert!(text(&problem["detail"]).contains(&provider.slug), "{problem}");
+    assert!(text(&problem["detail"]).contains("“Sales analyst”"), "{problem}");
     tenant.owner.delete(&format!("/agents/{}", provider.slug)).await.expect(204);
     tenant.owner.delete(&provider.path).await.expect(204);
     tenant.owner.get(&provider.path).await.expect(404);

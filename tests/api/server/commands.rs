@@ -8,7 +8,9 @@ use sqlx::{Connection, PgConnection};
 use crate::support::assertions::{column, refused};
 use crate::support::caller::message;
 use crate::support::process::{Process, run_curl};
+use crate::support::rig::Rig;
 use crate::support::server::{Server, create_database, portico};
+use crate::support::shop::asking;
 use crate::support::tenant::Tenant;
 
 const KEY: &str = "AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE=";
@@ -26,18 +28,19 @@ fn said(output: &Output) -> String {
 
 #[tokio::test]
 async fn audit_exits_1_and_says_where_on_each_kind_of_tampering() {
-    let server = Server::start().await;
-    let tenant = Tenant::new(&server).await;
-    let key = tenant.key(&tenant.echo_agent().await).await;
-    let task = key.caller.send(message("Hi")).await;
+    let rig = Rig::llm().await;
+    let (server, tenant) = (&rig.server, &rig.tenant);
+    // Only an open task has a hold, so this one pauses.
+    rig.model.next(asking());
+    let task = rig.caller.send(message("Hi")).await;
     let task = task["id"].as_str().unwrap();
     for (table, amount, named) in [
         ("account", "balance_micros", tenant.id.as_str()),
         ("account", "held_micros", &tenant.id),
-        ("task", "held_micros", task),
+        ("open_task", "held_micros", task),
         ("usage", "cost_micros", task),
         ("usage", "run_micros", task),
-        ("usage_day", "cost_micros", &key.id),
+        ("usage_day", "cost_micros", &rig.key_id),
     ] {
         server.execute(&format!("UPDATE {table} SET {amount} = {amount} + 1")).await;
         let audit = server.command(&["audit"]);

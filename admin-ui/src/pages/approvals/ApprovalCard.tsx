@@ -6,6 +6,7 @@ import { refresh, toast, useOne } from '../../api/queries';
 import type { Schema } from '../../api/types';
 import { json } from '../../lib/json';
 import { orNull } from '../../lib/text';
+import { useToolLabel } from '../../messages/useToolLabel';
 import { useOrg } from '../../shell/org';
 import { AgentLink } from '../../ui/AgentLink';
 import { SourceBadge, Status } from '../../ui/badges';
@@ -38,11 +39,12 @@ function Outcome({ approval }: Props) {
 
 function Decision({ approval, onDecided, settled }: Props) {
   const path = { ...useOrg().path, approval: approval.id };
+  const tool = useToolLabel()(toolName(approval));
   const decide = useMutation({
     mutationFn: (body: Schema['Decision']) =>
       api.POST('/api/v1/orgs/{org}/approvals/{approval}/decision', { params: { path }, body }),
     onSuccess: (_, { approved }) => {
-      toast(`${approved ? 'Approved' : 'Rejected'} ${toolName(approval)}`);
+      toast(`${approved ? 'Approved' : 'Rejected'} ${tool}`);
       onDecided?.();
       return refresh();
     },
@@ -60,11 +62,12 @@ function Decision({ approval, onDecided, settled }: Props) {
 /** A call that waits for an owner. `brief` leaves out what the page around it already says. */
 export function ApprovalCard({ approval, onDecided, settled, brief }: Props & { brief?: boolean }) {
   const { can, to } = useOrg();
+  const tool = useToolLabel()(toolName(approval));
   return (
-    <Stack component="article" aria-label={`Request to run ${toolName(approval)}`} className={CARD}>
+    <Stack component="article" aria-label={`Request to run ${tool}`} className={CARD}>
       <Group gap="4px 10px">
         <Text fw={600} ff="monospace" miw={0} style={{ overflowWrap: 'anywhere' }}>
-          {toolName(approval)}
+          {tool}
         </Text>
         <SourceBadge source={approval.source} via />
         <Text c="dimmed" ml="auto">
@@ -74,7 +77,7 @@ export function ApprovalCard({ approval, onDecided, settled, brief }: Props & { 
       {!brief && (
         <Facts
           of={{
-            Agent: <AgentLink slug={approval.agent} tab="guardrails" />,
+            Agent: <AgentLink slug={approval.agent} name={approval.agent_name} tab="guardrails" />,
             Caller: <Caller of={approval} />,
             Task: <Link to={to(`activity/tasks/${approval.task_id}`)}>See what led to it</Link>,
           }}

@@ -66,7 +66,12 @@ async fn a_deleted_organization_leaves_only_its_books() {
     let shop = lived_in().await;
     let books = async || {
         let ledger = shop.server.rows(&format!("SELECT * FROM ledger_entry WHERE org_id = '{}'", shop.tenant.id)).await;
-        (ledger, shop.server.rows(&format!("SELECT * FROM usage WHERE org_id = '{}'", shop.tenant.id)).await)
+        // A paused run gains the reason that its task is cancelled for.
+        let usage = format!(
+            "SELECT to_jsonb(usage) - 'reason' AS run FROM usage WHERE org_id = '{}' ORDER BY task_id, turn",
+            shop.tenant.id
+        );
+        (ledger, shop.server.rows(&usage).await)
     };
     let (before, dump) = (books().await, shop.server.dump().await);
     assert!(WORDS.iter().all(|word| dump.contains(word)));
@@ -82,7 +87,7 @@ async fn a_deleted_organization_leaves_only_its_books() {
         WHERE column_name = 'org_id' AND query_to_xml(format('SELECT FROM %I WHERE org_id IS NOT NULL', table_name), false, true, '')::text <> ''
         ORDER BY 1";
     let kept: Value = shop.server.rows(holding_rows).await.iter().map(|row| row["table_name"].clone()).collect();
-    assert_eq!(kept, json!(["account", "agent", "audit_entry", "caller", "ledger_entry", "usage", "usage_day"]));
+    assert_eq!(kept, json!(["account", "agent", "caller", "ledger_entry", "usage", "usage_day"]));
 }
 
 #[tokio::test]

@@ -18,7 +18,7 @@ async fn its_changes_show_in_the_tenants_own_audit_log() {
 
     let entry = &tenant.owner.items("/audit").await[0];
     assert_eq!([&entry["actor"], &entry["action"], &entry["target"]], [ADMIN_EMAIL, "agent.a2a_updated", &slug]);
-    assert_eq!(entry["detail"], json!({"enabled": false}));
+    assert_eq!(entry["detail"], json!({"enabled": false, "changes": {"enabled": {"from": true, "to": false}}}));
     assert_eq!(tenant.owner.items("/members").await.len(), 1);
 }
 

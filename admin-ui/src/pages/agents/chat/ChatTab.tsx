@@ -20,7 +20,8 @@ function useOwnChats() {
   const chats = useAll(['own chats', path, filter], (page) =>
     api.GET('/api/v1/orgs/{org}/conversations', { params: { path, query: { ...page, ...filter } } }),
   );
-  return (chats.data ?? []).map(({ id, title, created_at }) => ({
+  const own = (chats.data ?? []).filter(({ delegated }) => !delegated);
+  return own.map(({ id, title, created_at }) => ({
     value: id,
     label: `${title} · ${localTime(created_at)}`,
   }));

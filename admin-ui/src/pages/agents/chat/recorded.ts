@@ -10,11 +10,6 @@ type Turn = Schema['Turn'];
 
 const wordsOf = (moment?: Moment) => textOf(asParts(moment?.parts ?? []));
 
-/** The timeline has only the words of a past pause. These are those of `runtime/pause.rs`. */
-const OWNER_NOTICE = /^(This needs the approval of the agent's owner|The agent's owner has decided)/;
-
-const waitsForOwner = (moment?: Moment) => OWNER_NOTICE.test(wordsOf(moment));
-
 /** Each turn starts with the member's message. */
 function byTurn(timeline: Moment[]) {
   const turns: Moment[][] = [];
@@ -46,9 +41,9 @@ function exchangeOf(task_id: string, [opening, ...moments]: Moment[], turn: Turn
   // A turn that carries on repeats the answer so far.
   const earlierSteps = earlierBlocks.filter((block) => !('text' in block));
   const blocks = [...progress.reduce(withPart, earlierSteps), ...answerOf(turn, closing).map(blockOf)];
-  if (abandoned && !waitsForOwner(closing)) blocks.push({ text: wordsOf(closing) });
+  if (abandoned && !closing.waits_for_owner) blocks.push({ text: wordsOf(closing) });
 
-  const outcome = { task_id, state, message: wordsOf(last) || null, waits_for_owner: waitsForOwner(last) };
+  const outcome = { task_id, state, message: wordsOf(last) || null, waits_for_owner: last?.waits_for_owner ?? false };
   return { ...newExchange(wordsOf(opening), outcome), blocks, abandoned };
 }
 
