@@ -12,12 +12,10 @@ import { RouterProvider } from 'react-router/dom';
 import { queryClient } from './api/queries';
 import { router } from './routes';
 import { cssVariables, theme } from './styles/theme';
-import { guardTypedAddresses } from './ui/unsaved';
 
 const nonce = document.querySelector<HTMLMetaElement>('meta[property="csp-nonce"]')?.nonce ?? '';
 // The scroll lock behind dialogs injects a <style> too, and reads its nonce from here.
 setNonce(nonce);
-guardTypedAddresses(router);
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   <StrictMode>

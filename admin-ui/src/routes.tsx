@@ -1,6 +1,6 @@
 import { Box } from '@mantine/core';
 import type { ComponentType } from 'react';
-import { createHashRouter, type RouteObject } from 'react-router';
+import type { RouteObject } from 'react-router';
 import { AccountPage } from './pages/account/AccountPage';
 import { InvitationPage } from './pages/account/InvitationPage';
 import { LoginPage } from './pages/account/LoginPage';
@@ -19,6 +19,7 @@ import { Crashed, Landing, Needs, NotFound, RequireLogin } from './shell/guards'
 import type { Permission } from './shell/org';
 import { OrgLayout } from './shell/OrgLayout';
 import { PlatformLayout } from './shell/PlatformLayout';
+import { createGuardedRouter } from './ui/unsaved';
 
 /** An empty path is its parent's index. */
 const page = (path: string, Component: ComponentType, children?: RouteObject[]): RouteObject =>
@@ -89,7 +90,7 @@ const platformPages = [
   notFound,
 ];
 
-export const router = createHashRouter([
+export const router = createGuardedRouter([
   {
     errorElement: <Crashed />,
     children: [

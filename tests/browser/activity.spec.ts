@@ -131,6 +131,7 @@ test('an approval that never ran says so, and outlasts its caller and conversati
 
   await openApproval();
   await expect(dialog).toContainText('Its arguments have been erased');
+  await checkLooks(page, 'an erased approval');
   await dialog.getByRole('link', { name: 'See what led to it' }).click();
   await page.getByRole('link', { name: 'Read the transcript' }).click();
   await expect(section(page, 'Transcript')).toContainText('What was said in this turn has been erased');

@@ -41,4 +41,5 @@ test("the platform's log says who deleted an organization", async ({ page }) => 
   await org.call('DELETE', '');
   await openAs(page, platform.token, '/#/platform/audit');
   await expect(row(page, 'Audit log', owner)).toContainText('Organization deletedShort-lived');
+  await checkLooks(page, 'a deleted organization');
 });

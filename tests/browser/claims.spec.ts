@@ -140,6 +140,7 @@ test('a knowledge base is detached from an agent that no longer runs a model', a
   await org.call('PATCH', `/agents/${slug}`, { runtime: { kind: 'echo' }, guardrails: [] });
   await openAs(page, org.token, org.page(`agents/${slug}/integrate`));
   await expect(section(page, 'Knowledge')).toContainText('Handbook');
+  await checkLooks(page, 'a knowledge base to detach');
   await button(page, 'Detach').click();
   await expect(section(page, 'Knowledge')).toBeHidden();
   await org.call('DELETE', `/knowledge-bases/${base.id}`);

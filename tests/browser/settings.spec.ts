@@ -1,6 +1,7 @@
 import { expect } from '@playwright/test';
 import { callAgent, Org } from './support/api';
 import { button, expectRefused, field, follow, openAs, row, rowAction, section, test } from './support/fixtures';
+import { checkLooks } from './support/looks';
 import { addClerk } from './support/scenario';
 
 test('a key is granted, held to its budget, flagged and revoked', async ({ page }) => {
@@ -140,6 +141,7 @@ test('an issuer is added, and the token check names the step that fails', async 
   }
   await expectVerdict('another', 'Refused at the audience step');
   await expectVerdict('portico', /it opens nothing.*No agent/);
+  await checkLooks(page, 'a token that opens nothing');
   await org.call('PATCH', `/agents/${await org.agent('Echo', { kind: 'echo' })}/a2a`, { allow_jwt: true });
   await expectVerdict('portico', 'This token is accepted');
 });

@@ -79,12 +79,10 @@ export function Table<T extends object>({ label, rows, actions, ...props }: Tabl
   const columns = props.columns
     .filter((column) => column !== false)
     .map((column) => ('micros' in column ? withCells(column, rows) : column));
+  const fitsPhone = columns.length <= (!actions && columns.some(({ numeric }) => numeric) ? 3 : 2);
   return (
     <div className={`${ui.card} ${classes.frame}`}>
-      <table
-        aria-label={label}
-        className={`${classes.table} ${columns.length > (actions ? 2 : 3) ? classes.wide : ''}`}
-      >
+      <table aria-label={label} className={`${classes.table} ${fitsPhone ? '' : classes.wide}`}>
         <thead>
           <tr>
             {columns.map(({ title, numeric, width }) => (

@@ -2,7 +2,7 @@
 
 import { Button, Group, Modal, Text } from '@mantine/core';
 import { useEffect } from 'react';
-import { useBeforeUnload, useBlocker, type DataRouter } from 'react-router';
+import { createHashRouter, useBeforeUnload, useBlocker, type DataRouter, type RouteObject } from 'react-router';
 
 const unsaved = new Set<symbol>();
 
@@ -33,8 +33,8 @@ export function useLeaveGuard(waiting: boolean) {
   return isBlocked && !waiting ? { stay: blocker.reset, leave: blocker.proceed } : undefined;
 }
 
-/** The router cannot hold back an address that was typed, so this takes that back and has the router go there. */
-export function guardTypedAddresses(router: DataRouter) {
+/** A router cannot hold back an address that was typed, so this one takes that back and goes there by itself. */
+export function createGuardedRouter(routes: RouteObject[]): DataRouter {
   function takeBack(event: PopStateEvent) {
     if (event.state !== null || unsaved.size === 0) return;
     event.stopImmediatePropagation();
@@ -42,7 +42,10 @@ export function guardTypedAddresses(router: DataRouter) {
     history.replaceState(null, '', router.createHref(router.state.location));
     void router.navigate(typed);
   }
-  window.addEventListener('popstate', takeBack, { capture: true });
+  // The window's listeners are called in the order that they were added, so this one must precede the router's.
+  window.addEventListener('popstate', takeBack);
+  const router = createHashRouter(routes);
+  return router;
 }
 
 export function LeaveDialog({ stay, leave }: { stay: () => void; leave: () => void }) {

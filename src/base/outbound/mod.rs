@@ -25,6 +25,8 @@ use crate::base::schema::field_type;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A reasoning model can be silent for minutes.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(600);
+/// Node and uvicorn close a connection that has idled for 5 s, and a request that is sent just then is lost.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const SAVE_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_URL_CHARS: usize = 2048;
 
@@ -116,6 +118,7 @@ impl Outbound {
                 .dns_resolver(resolver)
                 .connect_timeout(CONNECT_TIMEOUT)
                 .read_timeout(SILENCE_TIMEOUT)
+                .pool_idle_timeout(IDLE_TIMEOUT)
                 .build()
         });
         let client = client.inspect_err(|error| tracing::error!(%error, "cannot build the HTTP client"));

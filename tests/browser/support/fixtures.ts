@@ -2,13 +2,17 @@ import { test as base, expect, type Locator, type Page } from '@playwright/test'
 import { Outside } from './outside';
 
 export const test = base.extend<{ outside: Outside; faults: string[] }>({
-  // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern.
-  outside: async ({}, use) => {
-    const outside = new Outside();
-    await outside.start();
-    await use(outside);
-    outside.stop();
-  },
+  /** It starts first so that it stops last, or a page's last request could fail as a fault. */
+  outside: [
+    // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern.
+    async ({}, use) => {
+      const outside = new Outside();
+      await outside.start();
+      await use(outside);
+      outside.stop();
+    },
+    { auto: true },
+  ],
 
   /** Every test fails on an uncaught error, a breach of the content security policy, or an answer of 403 or 5xx. */
   faults: [

@@ -94,7 +94,7 @@ def test_behind_pgbouncer_in_session_mode_the_timeouts_hold(directory, database_
 
     assert rows(database_url, "TABLE seen ORDER BY name") == [
         {"name": "agent", "lock": "5s", "idle": "10s", "seqscan": "on"},
-        {"name": "task", "lock": "100ms", "idle": "10s", "seqscan": "off"},
+        {"name": "open_task", "lock": "100ms", "idle": "10s", "seqscan": "off"},
     ]
 
 
