@@ -22,8 +22,8 @@ DAMAGE = """
         id, org_id, agent_id, root_agent_id, caller_id, quota_id, conversation_id, context_id, source, status_at,
         accepted_at, turn, first_seq, last_seq, epoch, leased, terms, state, held_micros
     )
-    SELECT task_id, org_id, agent_id, root_agent_id, caller_id, caller_id, conversation_id, context_id, source, status_at,
-        accepted_at, turn, first_seq, last_seq, epoch, false, '{}',
+    SELECT task_id, org_id, agent_id, root_agent_id, caller_id, caller_id, conversation_id, context_id, source,
+        status_at, accepted_at, turn, first_seq, last_seq, epoch, false, '{}',
         CASE WHEN task_id = :'stuck' THEN 'working' ELSE state END, (task_id = :'holding')::integer
     FROM reopened;
 """
