@@ -89,6 +89,8 @@ test('a task shows its approvals and deliveries, and they and its charges lead b
   await row(page, 'Ledger', 'Charge').getByRole('link').click();
   await expectTask();
   await button(section(page, 'Approvals'), 'Approve').click();
+  await expect(section(page, 'Approvals').getByRole('article')).toContainText(/Approved.*@example\.com/);
+  await page.reload();
   await expect(row(page, 'Approvals', 'shop/refund')).toContainText(/Approved.*@example\.com/);
   await callAgent(slug, key, 'Refund order 1042');
   await expect(row(page, 'Webhook deliveries', 'Task completed')).toContainText('Delivered');
@@ -161,7 +163,13 @@ test('content retention asks first, erases a chat, and is lifted', async ({ page
   await openAs(page, org.token, org.page('settings'));
   await choose('0');
   await expectRefused(field(page, 'Erase after'), /1 or more/);
+  await choose('1.5');
+  await expectRefused(field(page, 'Erase after'), /whole number/);
   await choose('30');
+  await expect(page.getByRole('dialog')).toBeVisible();
+  await org.call('PATCH', '', { name: 'Acme Europe' });
+  await button(page, 'Erase older content').click();
+  await expect(page.getByRole('dialog')).toContainText('someone else has just changed this');
   await expect(page.getByRole('dialog')).toContainText('more than 30 days ago is erased at once');
   await submit(page, 'Cancel');
   await expect(page.getByRole('radio', { name: 'Keep for ever' })).toBeChecked();

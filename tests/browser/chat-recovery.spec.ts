@@ -177,6 +177,7 @@ test('the address picks the chat, and every chat and message can be reached', as
   await expect(log).toContainText('Follow-up 26');
   await say(page, 'Pasted');
   await expect.poll(() => org.list(`/tasks?conversation=${oldest}&limit=1`)).toMatchObject([{ message: 'Pasted' }]);
+  await expect(field(page, 'Message')).toBeEmpty();
 
   await paste(elsewhere);
   await expect(page.getByRole('heading', { level: 1 })).toHaveText('Other');

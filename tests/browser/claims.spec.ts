@@ -2,6 +2,7 @@
 
 import { expect } from '@playwright/test';
 import { callAgent, Org } from './support/api';
+import { say } from './support/chat';
 import {
   button,
   expectRefused,
@@ -66,6 +67,63 @@ test('two clicks on Approve are one decision, and no card moves when another is 
   await expect(button(cards, 'Approve')).toBeEnabled();
 });
 
+for (const [place, approver] of [
+  ["a task's page", 'owner'],
+  ['a chat', 'owner'],
+  ['a chat', 'caller'],
+]) {
+  test(`nor does a card move on ${place}, when the ${approver} decides`, async ({ page, outside }) => {
+    const org = await Org.create();
+    const { slug, key } = await addClerk(org, outside, approver);
+    if (place === 'a chat') {
+      await openAs(page, org.token, org.page(`agents/${slug}/chat`));
+      await say(page, 'Refund it twice');
+    } else {
+      await openAs(page, org.token, org.page(`activity/tasks/${(await callAgent(slug, key, 'Refund it twice')).id}`));
+    }
+    const cards = page.getByRole('article');
+    const heights = () => cards.evaluateAll((all: HTMLElement[]) => all.map(({ offsetHeight }) => offsetHeight));
+    await expect(button(cards, 'Approve')).toHaveCount(2);
+    await page.evaluate(() => document.fonts.ready);
+    const before = await heights();
+
+    await button(cards.first(), 'Approve').click();
+    await expect(cards.first()).toContainText('Approved');
+    await page.mouse.down();
+    await page.mouse.up();
+    expect(await heights()).toEqual(before);
+    await expect(button(cards.last(), 'Approve')).toBeEnabled();
+  });
+}
+
+test('a number is saved as it was typed, or refused', async ({ page }) => {
+  const org = await Org.create();
+  const slug = await org.agent('Echo', { kind: 'echo' });
+  const limit = field(page, 'Requests a minute');
+  await openAs(page, org.token, org.page(`agents/${slug}/integrate`));
+  for (const typed of ['10k', '1.5', '-1', '1,5']) {
+    await limit.clear();
+    await limit.pressSequentially(typed);
+    await button(section(page, 'Limits'), 'Save').click();
+    await expectRefused(limit, /whole number/);
+  }
+  await limit.clear();
+  await limit.pressSequentially('12,000');
+  await save(section(page, 'Limits'));
+  expect(await org.call('GET', `/agents/${slug}/a2a`)).toMatchObject({ rate_limit: 12_000 });
+});
+
+test('a filter refuses a day that does not exist, and can lose one of its days', async ({ page }) => {
+  const org = await Org.create();
+  await openAs(page, org.token, org.page('activity?from=2020-01-01'));
+  await field(page, 'To (UTC)').pressSequentially('06312027');
+  await field(page, 'Search').focus();
+  await expect(field(page, 'To (UTC)')).toHaveAccessibleDescription(/date that exists/);
+  await field(page, 'To (UTC)').fill('2027-06-30');
+  await field(page, 'From (UTC)').clear();
+  await expect(page).toHaveURL(/activity\?to=2027-06-30$/);
+});
+
 test('the step to a first call is ticked only once a key can make it', async ({ page }) => {
   const org = await Org.create();
   const slug = await org.agent('Echo', { kind: 'echo' });
@@ -74,6 +132,7 @@ test('the step to a first call is ticked only once a key can make it', async ({ 
   await openAs(page, org.token, org.page());
   await expect(step.getByRole('link', { name: 'Open Integrate' })).toBeVisible();
   await expect(step).not.toContainText('(done)');
+  await expect(page.getByText('Add a provider')).toBeHidden();
   await org.call('PUT', `/agents/${slug}/grants/${id}`, {});
   await page.reload();
   await expect(step).toContainText('(done)');
@@ -130,6 +189,10 @@ test('keys show their agents and last use, and their hints where they share a na
   await expect(row(page, 'Keys with access', hintOf(spare))).toContainText(/\$0\.000\$0\.0015$/);
   await follow(page, 'Agent', 'Usage');
   await expect(row(page, 'Usage by caller', 'Partner')).toContainText(hintOf(used));
+  await follow(page, 'Agent', 'Activity');
+  await expect(field(page, 'Caller')).toContainText(hintOf(used));
+  await follow(page, 'Main', 'Audit log');
+  await expect(row(page, 'Audit log', `Partner (${hintOf(spare)}) on Front desk`)).toBeVisible();
 });
 
 test('a knowledge base is detached from an agent that no longer runs a model', async ({ page, outside }) => {

@@ -250,6 +250,59 @@ test('leaving a page with unsaved edits asks first', async ({ page }) => {
   await expect(heading).toHaveText('Agents');
 });
 
+test("a webhook's hidden path is not dropped by a change of port", async ({ page, outside }) => {
+  const org = await Org.create();
+  const url = `${outside.url}/hooks/k7Qw9z`;
+  await org.call('PUT', '/approval-webhook', { url });
+  await org.call('PATCH', '/billing', { low_balance_micros: 1, webhook_url: url });
+  const moved = await outside.anotherPort();
+  for (const [address, label] of [
+    ['guardrails/notifications', 'URL'],
+    ['billing/alerts', 'Webhook URL'],
+  ] as const) {
+    await openAs(page, org.token, org.page(address));
+    await field(page, label).fill(moved);
+    await button(page, 'Save').click();
+    await expectRefused(field(page, label), /Enter the whole URL/);
+    await field(page, label).fill(`${moved}/webhook`);
+    await save(page);
+  }
+});
+
+test("a chat's draft outlasts a change of chat, and leaving it asks first", async ({ page }) => {
+  const org = await Org.create();
+  const slug = await org.agent('Echo', { kind: 'echo' });
+  await openAs(page, org.token, org.page(`agents/${slug}/chat`));
+  await field(page, 'Message').fill('Half a thought');
+  await button(page, 'New chat').click();
+  await follow(page, 'Agent', 'Usage');
+  await submit(page, 'Keep editing');
+  await expect(field(page, 'Message')).toHaveValue('Half a thought');
+
+  // Once sent it is no longer a draft, even if the chat was changed while it was on its way.
+  let release = () => {};
+  const released = new Promise<void>((resolve) => (release = resolve));
+  await page.route('**/chat', (route) => released.then(() => route.continue()));
+  await button(page, 'Send').click();
+  await button(page, 'New chat').click();
+  release();
+  await expect(field(page, 'Message')).toBeEmpty();
+  expect(await org.list('/tasks')).toHaveLength(1);
+});
+
+test('closing an edited dialog asks first', async ({ page }) => {
+  const org = await Org.create();
+  await openAs(page, org.token, org.page('keys'));
+  await button(page, 'New key').click();
+  await field(page, 'Name').fill('Partner');
+  await page.keyboard.press('Escape');
+  await button(page, 'Keep editing').click();
+  await expect(field(page, 'Name')).toHaveValue('Partner');
+  await button(page, 'Close').click();
+  await button(page, 'Discard changes').click();
+  await expect(page.getByRole('dialog')).toHaveCount(0);
+});
+
 test('a slow "Create key" stays open until its key is shown', async ({ page }) => {
   const org = await Org.create();
   const dialog = page.getByRole('dialog');
@@ -274,5 +327,7 @@ test('a slow "Create key" stays open until its key is shown', async ({ page }) =
       }),
   );
   release();
+  await expect(button(dialog, 'Done')).toBeFocused();
+  await page.keyboard.press('Escape');
   expect(await copied(dialog, 'API key')).toMatch(/^ptk_/);
 });

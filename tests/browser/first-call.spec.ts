@@ -136,7 +136,7 @@ test('a new user goes from sign-up to a call, approves a gated action, and sees 
     // Two runs at $0.001, and a tool call at $0.0001.
     await expect(page.getByRole('definition').filter({ hasText: '$' })).toHaveText('$0.0021');
 
-    await page.getByRole('link', { name: 'Clerk' }).click();
+    await page.getByRole('definition').getByRole('link', { name: 'Clerk' }).click();
     await follow(page, 'Agent', 'Usage');
     await expect(row(page, 'Usage by source', 'A2A').getByRole('cell')).toHaveText([
       'A2A',

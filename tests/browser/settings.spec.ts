@@ -162,6 +162,7 @@ test('activity is filtered by source, and a paused task is cancelled from its pa
   await button(page, 'Cancel task').click();
   await button(page.getByRole('dialog'), 'Cancel task').click();
   await expect(section(page, 'Timeline')).toContainText('Canceled');
-  await expect(page.getByRole('article')).toBeHidden();
+  await expect(page.getByRole('article')).toContainText('Withdrawn');
+  await expect(button(page, 'Approve')).toBeHidden();
   expect(outside.shop.refunds).toEqual([]);
 });

@@ -2,6 +2,8 @@ import { capitalize } from '../lib/text';
 import type { Schema } from './types';
 import { fieldInWords, withLabels } from './words';
 
+const CHANGED_MEANWHILE = 'Not saved: someone else has just changed this. Look at it as it is now, and start again.';
+
 /** A refusal by the server, or a value that the console cannot send. */
 export class Refusal extends Error {
   constructor(
@@ -15,6 +17,7 @@ export class Refusal extends Error {
   }
 
   static of({ detail, field, status }: Schema['Problem']) {
+    if (status === 412) return new Refusal(CHANGED_MEANWHILE, null, status);
     // A 502 quotes another server, whose words stay as they are.
     const words = status < 500 ? withLabels(detail) : detail;
     if (!field || !words.startsWith(`${field}: `)) return new Refusal(words, field, status);

@@ -46,9 +46,10 @@ export function Form<V extends object, R>(props: FormProps<V, R>) {
   const [result, setResult] = useState<ReactNode>();
 
   const edited = !isEqual(form.values, form.getInitialValues());
-  useUnsaved(edited && !sending && !readOnly && !props.transient);
+  const isUnsaved = edited && !sending && !readOnly && !props.transient;
+  useUnsaved(isUnsaved);
   // A request cannot be taken back, and its reply may hold a secret that is shown only once.
-  useHoldDialog(sending);
+  useHoldDialog(sending ? 'request' : result ? 'result' : isUnsaved ? 'edits' : undefined);
 
   // An edited form keeps the values that it began with, so that its save can tell who changed what.
   const stored = JSON.stringify(initial);

@@ -14,3 +14,8 @@ export function checkWholeUrl(field: string, url: string, stored: { url: string;
   if (stored.sealed && url !== stored.url && url === originOf(url))
     throw new Refusal('The hidden rest of the old URL is not kept. Enter the whole URL, or end it with /', field);
 }
+
+/** A webhook's URL has at least the path `/`, unless it is sealed. */
+export function checkWholeWebhookUrl(field: string, url: string, stored?: string | null) {
+  if (stored) checkWholeUrl(field, url, { url: stored, sealed: stored === originOf(stored) });
+}

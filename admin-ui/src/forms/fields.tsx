@@ -4,7 +4,6 @@ import {
   Autocomplete,
   MultiSelect,
   NativeSelect,
-  NumberInput,
   PasswordInput,
   Switch,
   TagsInput,
@@ -13,7 +12,6 @@ import {
   type AutocompleteProps,
   type MultiSelectProps,
   type NativeSelectProps,
-  type NumberInputProps,
   type PasswordInputProps,
   type SwitchProps,
   type TagsInputProps,
@@ -50,18 +48,6 @@ export function SecretField(props: Field<PasswordInputProps>) {
     />
   );
 }
-
-/** Its value is '' while it is empty. */
-export const CountField = (props: Field<NumberInputProps>) => (
-  <NumberInput
-    hideControls
-    allowDecimal={false}
-    allowNegative={false}
-    thousandSeparator=","
-    {...useBinding(props)}
-    {...props}
-  />
-);
 
 /** Its value is YYYY-MM-DD, or '' while it is empty. */
 export const DayField = (props: Field<TextInputProps>) => (

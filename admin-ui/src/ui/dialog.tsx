@@ -3,9 +3,12 @@ import { createContext, use, useEffect, useState, type ReactNode } from 'react';
 import { useLocation } from 'react-router';
 import { LeaveDialog, useLeaveGuard } from './unsaved';
 
+/** What closing a dialog would lose: a request's reply, what was typed, or a result that is shown once. */
+type Hold = 'request' | 'edits' | 'result';
+
 const OpenContext = createContext<(title: string, body: ReactNode) => void>(() => undefined);
 const CloseContext = createContext<(() => void) | undefined>(undefined);
-const HoldContext = createContext<((held: boolean) => void) | undefined>(undefined);
+const HoldContext = createContext<((hold?: Hold) => void) | undefined>(undefined);
 
 /** Gives the function that opens a dialog. */
 export const useDialog = () => use(OpenContext);
@@ -13,14 +16,14 @@ export const useDialog = () => use(OpenContext);
 /** Undefined outside a dialog. */
 export const useCloseDialog = () => use(CloseContext);
 
-/** Keeps the enclosing dialog open, if there is one. */
-export function useHoldDialog(held: boolean) {
-  const setHeld = use(HoldContext);
+/** Guards the enclosing dialog, if there is one. */
+export function useHoldDialog(hold?: Hold) {
+  const setHold = use(HoldContext);
   useEffect(() => {
-    if (!held) return undefined;
-    setHeld?.(true);
-    return () => setHeld?.(false);
-  }, [held, setHeld]);
+    if (!hold) return undefined;
+    setHold?.(hold);
+    return () => setHold?.(undefined);
+  }, [hold, setHold]);
 }
 
 /** The menu item that opens a dialog is gone by the time that it closes, so focus goes back to the menu's button. */
@@ -41,15 +44,19 @@ interface Dialog {
 export function DialogHost({ children }: { children: ReactNode }) {
   const page = useLocation().pathname;
   const [dialog, setDialog] = useState<Dialog>();
-  const [held, setHeld] = useState(false);
-  const leaving = useLeaveGuard(held);
+  const [hold, setHold] = useState<Hold>();
+  const [discarding, setDiscarding] = useState(false);
+  const leaving =
+    useLeaveGuard(hold === 'request') ?? (discarding && dialog && { stay: () => setDiscarding(false), leave: close });
   if (dialog && dialog.page !== page) setDialog(undefined);
 
   function open(title: string, body: ReactNode) {
+    setDiscarding(false);
     setDialog({ key: (dialog?.key ?? 0) + 1, title, body, page, opener: dialog?.opener ?? focusedControl() });
   }
   function close() {
     setDialog(undefined);
+    setDiscarding(false);
     requestAnimationFrame(() => dialog?.opener?.focus());
   }
 
@@ -61,17 +68,17 @@ export function DialogHost({ children }: { children: ReactNode }) {
         <Modal
           key={dialog.key}
           opened
-          onClose={close}
+          onClose={hold === 'edits' ? () => setDiscarding(true) : close}
           title={dialog.title}
           size={560}
           closeOnClickOutside={false}
-          closeOnEscape={!held && !leaving}
-          closeButtonProps={{ 'aria-label': 'Close', disabled: held }}
+          closeOnEscape={hold !== 'request' && hold !== 'result' && !leaving}
+          closeButtonProps={{ 'aria-label': 'Close', disabled: hold === 'request' }}
           trapFocus={!leaving}
           returnFocus={false}
         >
           <CloseContext value={close}>
-            <HoldContext value={setHeld}>{dialog.body}</HoldContext>
+            <HoldContext value={setHold}>{dialog.body}</HoldContext>
           </CloseContext>
         </Modal>
       )}

@@ -51,7 +51,7 @@ export function createGuardedRouter(routes: RouteObject[]): DataRouter {
 export function LeaveDialog({ stay, leave }: { stay: () => void; leave: () => void }) {
   return (
     <Modal opened onClose={stay} title="Leave without saving?" size={440} zIndex={250}>
-      <Text>Your changes on this page have not been saved.</Text>
+      <Text>Your changes have not been saved.</Text>
       <Group justify="flex-end" gap="xs" mt="lg">
         <Button variant="default" onClick={stay} data-autofocus>
           Keep editing

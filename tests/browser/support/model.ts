@@ -120,8 +120,13 @@ export class Model {
     } else if (call) {
       const [, name, input] = call;
       const invoked = { name, arguments: typeof input === 'string' ? input : JSON.stringify(input) };
-      const id = `call-${this.requests.length}`;
-      yield chunk({ tool_calls: [{ index: 0, id, type: 'function', function: invoked }] }, 'tool_calls');
+      const tool_calls = (said.includes('twice') ? [0, 1] : [0]).map((index) => ({
+        index,
+        id: `call-${this.requests.length}-${index}`,
+        type: 'function',
+        function: invoked,
+      }));
+      yield chunk({ tool_calls }, 'tool_calls');
       yield USAGE;
     } else if (role === 'user' && said.includes('slowly')) {
       const resumed = new Promise<void>((resolve) => (this.release = resolve));

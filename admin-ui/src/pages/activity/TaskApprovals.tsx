@@ -7,10 +7,11 @@ import { Table } from '../../ui/DataTable';
 import { Section } from '../../ui/layout';
 import { ApprovalCard } from '../approvals/ApprovalCard';
 import { useApprovalColumns } from '../approvals/useApprovalColumns';
+import { useShown } from '../approvals/useShown';
 import { STATES } from './states';
 
-/** What the task and its sub-agents asked an owner for: the open requests as cards, and the rest as rows. */
-export function TaskApprovals({ task: { id, state } }: { task: Schema['TaskDetail'] }) {
+/** What the task and its sub-agents asked an owner for: cards for what it has seen waiting, and rows for the rest. */
+export function TaskApprovals({ task: { id, state, erased } }: { task: Schema['TaskDetail'] }) {
   const { path } = useOrg();
   const columns = useApprovalColumns();
   const { data: approvals = [], refetch } = useAll(
@@ -20,14 +21,15 @@ export function TaskApprovals({ task: { id, state } }: { task: Schema['TaskDetai
   );
   // A task's end closes its requests, and stops the polling that would have seen that.
   useEffect(() => void refetch(), [state, refetch]);
+  const shown = useShown(approvals.filter(({ status }) => status === 'pending').reverse());
   if (approvals.length === 0) return null;
 
-  const pending = approvals.filter(({ status }) => status === 'pending').reverse();
-  const closed = approvals.filter(({ status }) => status !== 'pending');
+  const cards = erased ? [] : shown.cards.filter((card) => approvals.some(({ id }) => id === card.approval.id));
+  const closed = approvals.filter(({ id }) => !cards.some(({ approval }) => approval.id === id));
   return (
     <Section title="Approvals">
-      {pending.map((approval) => (
-        <ApprovalCard key={approval.id} approval={approval} brief />
+      {cards.map((card) => (
+        <ApprovalCard key={card.approval.id} {...card} brief />
       ))}
       {closed.length > 0 && <Table label="Approvals" rows={closed} columns={columns} />}
     </Section>

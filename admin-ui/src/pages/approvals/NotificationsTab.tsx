@@ -2,6 +2,7 @@ import { api } from '../../api/client';
 import { isMissing, Refusal } from '../../api/errors';
 import { useOptional } from '../../api/queries';
 import type { Schema } from '../../api/types';
+import { checkWholeWebhookUrl } from '../../forms/address';
 import { ConfirmButton } from '../../forms/confirm';
 import { EditForm, type Write } from '../../forms/EditForm';
 import { SecretField, SwitchField, TextField } from '../../forms/fields';
@@ -15,10 +16,10 @@ type Webhook = Schema['ApprovalWebhook'] | null;
 
 const valuesOf = (webhook: Webhook) => ({ url: webhook?.url ?? '', token: '', dropToken: false });
 
-const bodyOf = ({ url, token, dropToken }: ReturnType<typeof valuesOf>) => ({
-  url: url.trim(),
-  token: dropToken ? null : token || undefined,
-});
+function bodyOf({ url, token, dropToken }: ReturnType<typeof valuesOf>, stored: Webhook) {
+  checkWholeWebhookUrl('url', url.trim(), stored?.url);
+  return { url: url.trim(), token: dropToken ? null : token || undefined };
+}
 
 export function NotificationsTab() {
   const params = { path: useOrg().path };

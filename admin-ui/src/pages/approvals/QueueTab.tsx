@@ -1,30 +1,24 @@
 import { Button, VisuallyHidden } from '@mantine/core';
 import { ShieldCheck } from 'lucide-react';
-import { useState } from 'react';
 import { usePendingApprovals } from '../../api/resources';
-import type { Schema } from '../../api/types';
 import { plural } from '../../lib/text';
 import { Empty, Loaded } from '../../ui/feedback';
 import { ApprovalCard } from './ApprovalCard';
+import { useShown } from './useShown';
 
-/** No card moves under the pointer: new ones come last, and one that is settled stays until it is cleared. */
 export function QueueTab() {
   const query = usePendingApprovals({ live: true });
-  const [shown, setShown] = useState<Schema['Approval'][]>([]);
   const pending = query.data ?? [];
-  const arrived = pending.filter(({ id }) => !shown.some((approval) => approval.id === id));
-  if (arrived.length > 0) setShown([...shown, ...arrived.toReversed()]);
-
-  const pendingIds = new Set(pending.map(({ id }) => id));
-  const waiting = shown.filter(({ id }) => pendingIds.has(id));
+  const { cards, clearSettled } = useShown(pending.toReversed());
+  const settled = cards.filter((card) => card.settled).length;
   return (
     <>
-      {shown.map((approval) => (
-        <ApprovalCard key={approval.id} approval={approval} settled={!pendingIds.has(approval.id)} />
+      {cards.map((card) => (
+        <ApprovalCard key={card.approval.id} {...card} />
       ))}
-      {waiting.length < shown.length && (
-        <Button variant="default" mr="auto" onClick={() => setShown(waiting)}>
-          Clear {plural(shown.length - waiting.length, 'settled request')}
+      {settled > 0 && (
+        <Button variant="default" mr="auto" onClick={clearSettled}>
+          Clear {plural(settled, 'settled request')}
         </Button>
       )}
       {/* Under the cards, where a failed refresh does not push them down. */}

@@ -1,6 +1,7 @@
 import { api } from '../../api/client';
 import { useOne } from '../../api/queries';
 import type { Schema } from '../../api/types';
+import { checkWholeWebhookUrl } from '../../forms/address';
 import { EditForm } from '../../forms/EditForm';
 import { DollarField, TextField } from '../../forms/fields';
 import { toDollars, toOptionalMicros } from '../../lib/money';
@@ -16,10 +17,14 @@ const valuesOf = ({ low_balance_micros, webhook_url }: Schema['BillingSettings']
   webhook_url: webhook_url ?? '',
 });
 
-const bodyOf = (values: ReturnType<typeof valuesOf>) => ({
-  low_balance_micros: toOptionalMicros('low_balance_micros', values.low_balance_micros),
-  webhook_url: orNull(values.webhook_url.trim()),
-});
+function bodyOf(values: ReturnType<typeof valuesOf>, stored: Schema['BillingSettings']) {
+  const url = values.webhook_url.trim();
+  checkWholeWebhookUrl('webhook_url', url, stored.webhook_url);
+  return {
+    low_balance_micros: toOptionalMicros('low_balance_micros', values.low_balance_micros),
+    webhook_url: orNull(url),
+  };
+}
 
 export function AlertsTab() {
   const { path, can } = useOrg();

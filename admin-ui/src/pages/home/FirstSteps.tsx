@@ -19,11 +19,11 @@ function useSteps() {
   const callable = exposed.find(({ slug }) => keys.some((key) => key.status === 'active' && key.agents.includes(slug)));
   const agent = callable ?? exposed[0] ?? agents[0];
   const integrate = agent && `agents/${agent.slug}/integrate`;
-  return [
+  const steps = [
     {
       title: 'Add a provider',
       text: 'OpenAI, Anthropic or a compatible API. Only model agents need one.',
-      done: providers.length > 0 || agents.length > 0,
+      done: providers.length > 0,
       action: 'Add provider',
       dialog: <ProviderForm />,
     },
@@ -49,6 +49,8 @@ function useSteps() {
       page: integrate,
     },
   ];
+  const needsNoProvider = providers.length === 0 && agents.length > 0;
+  return needsNoProvider ? steps.slice(1) : steps;
 }
 
 export function FirstSteps() {

@@ -4,21 +4,38 @@ import { isDay } from '../../lib/dates';
 import { Muted } from '../../ui/values';
 import { presets, type Range } from './range';
 
+interface DayProps {
+  label: string;
+  value: string;
+  optional: boolean;
+  onChange: (day: string) => void;
+}
+
 /** A date is incomplete for a while as it is typed, and must not be put back in that time. */
-function DayInput({ label, value, onChange }: { label: string; value: string; onChange: (day: string) => void }) {
-  const [draft, setDraft] = useState<string>();
-  function type(day: string) {
-    setDraft(day);
-    if (isDay(day) && day >= '1000') onChange(day);
+function DayInput({ label, value, optional, onChange }: DayProps) {
+  // It holds only while the day that it was typed over is the one in force.
+  const [typed, setTyped] = useState<{ day: string; over: string; refused?: boolean }>();
+  if (typed && typed.over !== value) setTyped(undefined);
+  const isUsable = ({ value: day, validity }: HTMLInputElement) =>
+    day ? isDay(day) && day >= '1000' : optional && !validity.badInput;
+  function type(input: HTMLInputElement) {
+    setTyped({ day: input.value, over: value });
+    if (isUsable(input)) onChange(input.value);
+  }
+  function leave(input: HTMLInputElement) {
+    if (!isUsable(input)) return setTyped({ day: input.value, over: value, refused: true });
+    setTyped(undefined);
+    if (input.value !== value) onChange(input.value);
   }
   return (
     <TextInput
       type="date"
       aria-label={label}
       max="9999-12-31"
-      value={draft ?? value}
-      onChange={(event) => type(event.target.value)}
-      onBlur={() => setDraft(undefined)}
+      value={typed?.day ?? value}
+      error={typed?.refused && 'Enter a date that exists'}
+      onChange={(event) => type(event.target)}
+      onBlur={(event) => leave(event.target)}
     />
   );
 }
@@ -32,6 +49,7 @@ interface Props {
 
 export function RangePicker({ range, onChange, named = presets() }: Props) {
   const current = Object.entries(named).find(([, { from, to }]) => from === range.from && to === range.to)?.[0];
+  const optional = Object.values(named).some(({ from }) => !from);
   return (
     <>
       <NativeSelect
@@ -41,9 +59,14 @@ export function RangePicker({ range, onChange, named = presets() }: Props) {
         onChange={(event) => onChange(named[event.target.value] ?? range)}
       />
       <Group gap={6} wrap="nowrap">
-        <DayInput label="From (UTC)" value={range.from} onChange={(from) => onChange({ ...range, from })} />
+        <DayInput
+          optional={optional}
+          label="From (UTC)"
+          value={range.from}
+          onChange={(from) => onChange({ ...range, from })}
+        />
         <Muted>to</Muted>
-        <DayInput label="To (UTC)" value={range.to} onChange={(to) => onChange({ ...range, to })} />
+        <DayInput optional={optional} label="To (UTC)" value={range.to} onChange={(to) => onChange({ ...range, to })} />
       </Group>
     </>
   );

@@ -1,4 +1,4 @@
-import { Group, Stack, Text } from '@mantine/core';
+import { Stack, Text } from '@mantine/core';
 import { useState } from 'react';
 import { json } from '../../../lib/json';
 import { useToolLabel } from '../../../messages/useToolLabel';
@@ -28,14 +28,14 @@ export function CallerApprovals({ request: { tools }, send }: { request: ToolReq
   }
   return tools.map(({ id, name, args }) => (
     <Stack key={id} component="article" aria-label={`Request to run ${labelOf(name)}`} className={CARD}>
-      <Group justify="space-between">
-        <Text fw={600}>
-          Allow <code>{labelOf(name)}</code> to run?
-        </Text>
-        {decisions[id] && <Status of={decisions[id].approved ? 'approved' : 'rejected'} />}
-      </Group>
+      <Text fw={600}>
+        Allow <code>{labelOf(name)}</code> to run?
+      </Text>
       <CopyField label="Arguments" value={json(args ?? {})} />
-      {!decisions[id] && <DecisionControls onDecide={(approved, reason) => void decide(id, approved, reason)} />}
+      <DecisionControls
+        outcome={decisions[id] && <Status of={decisions[id].approved ? 'approved' : 'rejected'} />}
+        onDecide={(approved, reason) => void decide(id, approved, reason)}
+      />
     </Stack>
   ));
 }

@@ -7,7 +7,7 @@ import { CARD } from '../../../ui/layout';
 import { useAgent } from '../current';
 import classes from './Chat.module.css';
 import { ChatSession } from './ChatSession';
-import { Composer } from './Composer';
+import { Composer, type Draft } from './Composer';
 import { pausedIn, type Exchange } from './exchange';
 import { ExchangeView } from './ExchangeView';
 import type { History } from './history';
@@ -19,11 +19,12 @@ export interface ChatProps {
   history: History;
   conversation?: string;
   knowledgeBase?: string;
+  draft: Draft;
   /** Told the id of a conversation that has just started. */
   onStart?: (conversation: string) => void;
 }
 
-export function Chat({ history, knowledgeBase, onStart, ...opened }: ChatProps) {
+export function Chat({ history, knowledgeBase, draft, onStart, ...opened }: ChatProps) {
   const { agent, path } = useAgent();
   const [session] = useState(() => new ChatSession(path, { ...history, ...opened }));
   const { exchanges, earlier, conversation, sending, failure } = useSyncExternalStore(
@@ -94,6 +95,7 @@ export function Chat({ history, knowledgeBase, onStart, ...opened }: ChatProps) 
       {failure && <Notice tone="bad">{failure}</Notice>}
       <Composer
         ref={composer}
+        draft={draft}
         sending={Boolean(sending)}
         onSend={send}
         onStop={running && (() => cancel.mutate(running))}

@@ -69,8 +69,13 @@ export class ChatSession {
     const requestId = retried?.requestId ?? newRequestId();
     this.set({ sending: true, failure: undefined });
     try {
-      const events = sendMessage(this.path, body, requestId, this.listening.signal);
+      // Closing the chat cuts the request only once its fate is known, or a sent message would stay as the draft.
+      const request = new AbortController();
+      const events = sendMessage(this.path, body, requestId, request.signal);
       const first = await events.next();
+      const { signal } = this.listening;
+      if (signal.aborted) request.abort();
+      else signal.addEventListener('abort', () => request.abort());
       if (first.done || first.value.type !== 'state') throw new Error('The stream did not start with a state');
       this.unconfirmed = undefined;
       void this.answer(text, first.value, events, retried !== undefined);

@@ -7,6 +7,7 @@ import { optionsOf, useKnowledgeBases } from '../../../api/resources';
 import { useFilters } from '../../../lib/useFilters';
 import { useOrg } from '../../../shell/org';
 import { SelectFilter } from '../../../ui/filters';
+import { useUnsaved } from '../../../ui/unsaved';
 import { localTime } from '../../../ui/values';
 import { useAgent } from '../current';
 import { Chat } from './Chat';
@@ -55,6 +56,9 @@ export function ChatTab() {
   const [{ conversation }, setAddress] = useFilters<'conversation'>();
   const [view, setView] = useView(conversation);
   const [base, setBase] = useState('');
+  // Kept here, so that a change of chat does not lose it.
+  const [text, setText] = useState('');
+  useUnsaved(text.trim() !== '');
 
   function startAfresh() {
     if (conversation) setAddress({ conversation: undefined });
@@ -92,9 +96,15 @@ export function ChatTab() {
         </Button>
       </Group>
       {view.opened ? (
-        <Reopened key={view.key} conversation={view.opened} knowledgeBase={knowledgeBase} />
+        <Reopened key={view.key} conversation={view.opened} knowledgeBase={knowledgeBase} draft={[text, setText]} />
       ) : (
-        <Chat key={view.key} history={NO_HISTORY} knowledgeBase={knowledgeBase} onStart={onStart} />
+        <Chat
+          key={view.key}
+          history={NO_HISTORY}
+          knowledgeBase={knowledgeBase}
+          draft={[text, setText]}
+          onStart={onStart}
+        />
       )}
     </Stack>
   );

@@ -1,8 +1,11 @@
 import { Button, Group, Textarea } from '@mantine/core';
-import { useState, type KeyboardEvent, type Ref } from 'react';
+import type { Dispatch, KeyboardEvent, Ref, SetStateAction } from 'react';
 import type { Send } from './requests';
 
+export type Draft = [text: string, setText: Dispatch<SetStateAction<string>>];
+
 interface Props {
+  draft: Draft;
   ref: Ref<HTMLTextAreaElement>;
   sending: boolean;
   onSend: Send;
@@ -10,8 +13,7 @@ interface Props {
   onStop?: () => void;
 }
 
-export function Composer({ ref, sending, onSend, onStop }: Props) {
-  const [text, setText] = useState('');
+export function Composer({ draft: [text, setText], ref, sending, onSend, onStop }: Props) {
   async function send() {
     if (onStop || !text.trim()) return;
     // The text stays until the server has it. What was typed after it meanwhile stays too.

@@ -4,6 +4,7 @@ import { useToolLabel } from '../../../messages/useToolLabel';
 import { Notice } from '../../../ui/feedback';
 import { ApprovalCard } from '../../approvals/ApprovalCard';
 import { toolName } from '../../approvals/toolName';
+import { useShown } from '../../approvals/useShown';
 
 interface Props {
   /** The requests of the task's pause, oldest first. */
@@ -16,14 +17,10 @@ interface Props {
 export function OwnerApprovals({ approvals, carryOn }: Props) {
   const labelOf = useToolLabel();
   const pending = approvals.filter(({ status }) => status === 'pending');
+  const { cards } = useShown(pending);
   if (pending.length > 0) {
-    return pending.map((approval) => (
-      <ApprovalCard
-        key={approval.id}
-        approval={approval}
-        brief
-        onDecided={pending.length === 1 ? carryOn : undefined}
-      />
+    return cards.map((card) => (
+      <ApprovalCard key={card.approval.id} {...card} brief onDecided={pending.length === 1 ? carryOn : undefined} />
     ));
   }
   const decided = approvals.filter(({ status }) => status === 'approved' || status === 'rejected');

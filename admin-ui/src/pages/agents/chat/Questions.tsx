@@ -1,6 +1,7 @@
 import { Button, Checkbox, Radio, Stack, TextInput } from '@mantine/core';
 import { useState } from 'react';
 import { CARD } from '../../../ui/layout';
+import { useUnsaved } from '../../../ui/unsaved';
 import type { QuestionRequest, Send } from './requests';
 
 interface QuestionProps {
@@ -33,6 +34,7 @@ function Question({ asked: { question, choices, multiple }, answer, onChange }: 
 
 export function Questions({ request: { id, questions }, send }: { request: QuestionRequest; send: Send }) {
   const [answers, setAnswers] = useState<string[][]>(questions.map(() => []));
+  useUnsaved(answers.flat().join('').trim() !== '');
   // Ticking nothing is an answer too.
   const complete = questions.every(
     ({ choices, multiple }, index) => (multiple && choices?.length) || answers[index]?.join('').trim(),

@@ -7,7 +7,7 @@ import { isMissing } from '../../../api/errors';
 import { useOrg } from '../../../shell/org';
 import { Empty, Loaded } from '../../../ui/feedback';
 import { useAgent } from '../current';
-import { Chat } from './Chat';
+import { Chat, type ChatProps } from './Chat';
 import { loadHistory, type History } from './history';
 
 /** A sub-agent's side of a member's chat has that member as its caller, but takes no messages. */
@@ -18,7 +18,7 @@ async function isDelegated(org: string, conversation: string) {
 }
 
 /** A conversation from the address. One that is not the member's own chat with this agent leads to where it belongs. */
-export function Reopened({ conversation, knowledgeBase }: { conversation: string; knowledgeBase?: string }) {
+export function Reopened({ conversation, ...chat }: Omit<ChatProps, 'history'> & { conversation: string }) {
   const { me, to } = useOrg();
   const { org, slug } = useAgent().path;
   async function load(): Promise<History | { elsewhere: string }> {
@@ -42,7 +42,7 @@ export function Reopened({ conversation, knowledgeBase }: { conversation: string
         'elsewhere' in found ? (
           <Navigate to={to(found.elsewhere)} replace />
         ) : (
-          <Chat history={found} conversation={conversation} knowledgeBase={knowledgeBase} />
+          <Chat history={found} conversation={conversation} {...chat} />
         )
       }
     </Loaded>

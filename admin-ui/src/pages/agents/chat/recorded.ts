@@ -41,7 +41,7 @@ function exchangeOf(task_id: string, [opening, ...moments]: Moment[], turn: Turn
   // A turn that carries on repeats the answer so far.
   const earlierSteps = earlierBlocks.filter((block) => !('text' in block));
   const blocks = [...progress.reduce(withPart, earlierSteps), ...answerOf(turn, closing).map(blockOf)];
-  if (abandoned && !closing.waits_for_owner) blocks.push({ text: wordsOf(closing) });
+  if (abandoned && !closing.waits_for_owner) blocks.push({ part: { text: wordsOf(closing) } });
 
   const outcome = { task_id, state, message: wordsOf(last) || null, waits_for_owner: last?.waits_for_owner ?? false };
   return { ...newExchange(wordsOf(opening), outcome), blocks, abandoned };

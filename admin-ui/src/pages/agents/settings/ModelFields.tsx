@@ -1,7 +1,8 @@
 import { Group, Stack, Text } from '@mantine/core';
 import { optionsOf, useAgentOptions, useConnectors, useProviders } from '../../../api/resources';
 import type { Schema } from '../../../api/types';
-import { CountField, LongTextField, ManyField, SelectField } from '../../../forms/fields';
+import { LongTextField, ManyField, SelectField } from '../../../forms/fields';
+import { CountField, DecimalField } from '../../../forms/NumberField';
 import { Rows } from '../../../forms/Rows';
 import { choices } from '../../../lib/text';
 import { useOrg } from '../../../shell/org';
@@ -98,13 +99,11 @@ export function ModelFields({ runtime, self }: Props & { self?: string }) {
       </Columns>
       <Columns min={280}>
         <SelectField name="runtime.reasoning_effort" label="Reasoning effort" data={choices(EFFORTS)} />
-        <CountField
+        <DecimalField
           name="runtime.temperature"
           label="Temperature"
           placeholder="The model's own"
           description="From 0 to 2. Many reasoning models take none."
-          allowDecimal
-          thousandSeparator={false}
         />
       </Columns>
       {can.manage && runtime.provider && <ModelTest runtime={runtime} />}

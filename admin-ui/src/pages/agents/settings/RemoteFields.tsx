@@ -1,6 +1,7 @@
 import { useCatalog } from '../../../api/resources';
 import type { Schema } from '../../../api/types';
-import { CountField, SecretField, SelectField, SwitchField, TextField } from '../../../forms/fields';
+import { SecretField, SelectField, SwitchField, TextField } from '../../../forms/fields';
+import { CountField } from '../../../forms/NumberField';
 import { Rows } from '../../../forms/Rows';
 import { choices } from '../../../lib/text';
 import { useOrg } from '../../../shell/org';
@@ -51,7 +52,7 @@ function Address({ runtime: { where, backend, url_sealed } }: Props) {
       {where === 'service' && (
         <>
           <TextField name="runtime.service.name" label="Service name" />
-          <CountField name="runtime.service.port" label="Port" thousandSeparator={false} />
+          <CountField name="runtime.service.port" label="Port" />
         </>
       )}
       {where !== 'backend' && <SelectField name="runtime.dialect" label="Protocol" data={choices(DIALECTS)} />}
