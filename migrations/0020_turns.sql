@@ -358,7 +358,7 @@ SELECT org_id, agent_id, caller_id, source, reason, date_trunc('hour', created_a
     count(*) FILTER (WHERE failed), '', ''
 FROM usage GROUP BY 1, 2, 3, 4, 5, 6;
 
--- Runs by hour and by day, each in three degrees of detail: the organization, its agents, and their callers.
+-- Runs by hour, day and week, each in three degrees of detail: the organization, its agents, and their callers.
 CREATE TABLE run_total (
     -- A digest of the columns that it is grouped by.
     key uuid PRIMARY KEY,

@@ -112,7 +112,7 @@ impl<'a> Journal<'a> {
     }
 
     /// Commits what the runtime signals. Returns when the turn's end is committed.
-    pub(crate) async fn run(mut self, mut signals: UnboundedReceiver<Signal>) -> Result<(), RunStopped> {
+    pub(crate) async fn run(mut self, mut signals: UnboundedReceiver<Box<Signal>>) -> Result<(), RunStopped> {
         // One timer for the whole run, which is set again only when the time changes, and not for each token.
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         loop {
@@ -124,7 +124,7 @@ impl<'a> Journal<'a> {
             }
             let signal = tokio::select! {
                 biased;
-                signal = signals.recv() => signal.ok_or(RunStopped)?,
+                signal = signals.recv() => *signal.ok_or(RunStopped)?,
                 () = &mut timer, if due.is_some() => {
                     self.commit(CommitOptions::default()).await?.ok();
                     continue;

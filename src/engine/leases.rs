@@ -28,7 +28,7 @@ pub(crate) struct Leases(Mutex<HashMap<(TaskId, i32), RunHandle>>);
 struct RunHandle {
     stop: CancellationToken,
     /// To its journal, once it has one.
-    signals: Option<UnboundedSender<Signal>>,
+    signals: Option<UnboundedSender<Box<Signal>>>,
 }
 
 /// The lease is renewed for as long as this lives.
@@ -59,7 +59,7 @@ impl Leases {
         }
     }
 
-    pub(super) fn note_journal(&self, task_id: TaskId, epoch: i32, signals: UnboundedSender<Signal>) {
+    pub(super) fn note_journal(&self, task_id: TaskId, epoch: i32, signals: UnboundedSender<Box<Signal>>) {
         if let Some(run) = self.0.lock().get_mut(&(task_id, epoch)) {
             run.signals = Some(signals);
         }
@@ -70,7 +70,7 @@ impl Leases {
         let runs = self.0.lock();
         let (_, latest) = runs.iter().filter(|((id, _), _)| *id == task_id).max_by_key(|(key, _)| *key)?;
         let (done, flushed) = oneshot::channel();
-        latest.signals.as_ref()?.send(Signal::Flush(done)).ok()?;
+        latest.signals.as_ref()?.send(Box::new(Signal::Flush(done))).ok()?;
         Some(flushed)
     }
 

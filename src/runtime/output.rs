@@ -67,19 +67,20 @@ impl Signal {
 /// The queue is unbounded so that a commit never stalls a model's stream. What goes into it counts against the memory
 /// budget, and a run that is over its share reads no more from its upstream.
 pub(crate) struct Output {
-    signals: mpsc::UnboundedSender<Signal>,
+    /// Boxed, since a channel makes room for 32 at once.
+    signals: mpsc::UnboundedSender<Box<Signal>>,
     /// The requests that may have reached the turn's model or agent.
     requests: AtomicU32,
 }
 
 impl Output {
-    pub(crate) fn channel() -> (Self, mpsc::UnboundedReceiver<Signal>) {
+    pub(crate) fn channel() -> (Self, mpsc::UnboundedReceiver<Box<Signal>>) {
         let (sender, signals) = mpsc::unbounded_channel();
         (Self { signals: sender, requests: AtomicU32::new(0) }, signals)
     }
 
     /// For the engine's own signals.
-    pub(crate) fn sender(&self) -> mpsc::UnboundedSender<Signal> {
+    pub(crate) fn sender(&self) -> mpsc::UnboundedSender<Box<Signal>> {
         self.signals.clone()
     }
 
@@ -185,7 +186,7 @@ impl Output {
         held.add(signal.weight() * RUN_COPIES);
         held.keep();
         // The engine stops listening only as it drops the run.
-        self.signals.send(signal).ok();
+        self.signals.send(Box::new(signal)).ok();
     }
 
     async fn ask<T>(&self, signal: impl FnOnce(oneshot::Sender<T>) -> Signal) -> T {

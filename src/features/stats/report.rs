@@ -1,4 +1,5 @@
-//! The query for statistics. Whole days and hours come from their totals, and only a part of an hour from the usage rows.
+//! The query for statistics. Whole weeks, days and hours come from their totals, and only a part of an hour from the
+//! usage rows.
 
 use futures_util::TryStreamExt;
 use sea_orm::{ActiveEnum, FromQueryResult, Statement};
@@ -169,10 +170,14 @@ impl Report {
     fn counted(&self, params: &mut Params) -> String {
         const WHO: &str = "agent_id, caller_id, source, reason";
         let hours = self.period.whole(Span::Hour.length());
-        let by_hour = self.groups.iter().any(|group| group.name == "hour");
-        let days = if by_hour { Period { from: hours.to, to: hours.to } } else { hours.whole(Span::Day.length()) };
-        let [from, first_hour, first_day, last_day, last_hour, to] =
-            [self.period.from, hours.from, days.from, days.to, hours.to, self.period.to].map(|time| params.add(time));
+        let is_by = |name: &str| self.groups.iter().any(|group| group.name == name);
+        let none = |period: Period| Period { from: period.to, to: period.to };
+        let days = if is_by("hour") { none(hours) } else { hours.whole(Span::Day.length()) };
+        let weeks = if is_by("day") { none(days) } else { days.whole(Span::Week.length()) };
+        let [from, first_hour, first_day, first_week] =
+            [self.period, hours, days, weeks].map(|period| params.add(period.from));
+        let [to, last_hour, last_day, last_week] =
+            [self.period, hours, days, weeks].map(|period| params.add(period.to));
         let summed = |table: &str, from: &str, to: &str| {
             format!(
                 "SELECT at, {WHO}, runs, failed, 0::bigint AS refused, durations, first_texts
@@ -194,7 +199,9 @@ impl Report {
             WHERE org_id = $1 AND at > {from} - interval '1 minute' AND at < {to} AND {from} < {to}"
         );
         [
-            summed(&totals(Span::Day), &first_day, &last_day),
+            summed(&totals(Span::Week), &first_week, &last_week),
+            summed(&totals(Span::Day), &first_day, &first_week),
+            summed(&totals(Span::Day), &last_week, &last_day),
             summed(&totals(Span::Hour), &first_hour, &first_day),
             summed(&totals(Span::Hour), &last_day, &last_hour),
             summed("run_tally WHERE", &first_hour, &last_hour),

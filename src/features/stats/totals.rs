@@ -1,11 +1,11 @@
-//! Adds the tallies to the totals by hour and by day. Each is kept in three degrees of detail, so that a report reads no
-//! more rows than its groups need.
+//! Adds the tallies to the totals by hour, day and week. Each is kept in three degrees of detail, so that a report reads
+//! no more rows than its groups need.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
-use sea_orm::{ActiveEnum, FromQueryResult};
+use sea_orm::{ActiveEnum, ConnectionTrait, FromQueryResult};
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -22,11 +22,14 @@ use crate::store::{Db, json_row, sql};
 
 const ADD_EVERY: Duration = Duration::from_secs(5);
 const BATCH: usize = 2000;
+const SHRINK_EVERY: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Span {
     Hour,
     Day,
+    /// Seven days, counted from 1970.
+    Week,
 }
 
 /// Each has all that the one before it has. All have the source and the reason.
@@ -42,6 +45,7 @@ impl Span {
         match self {
             Self::Hour => "hour",
             Self::Day => "day",
+            Self::Week => "week",
         }
     }
 
@@ -49,6 +53,7 @@ impl Span {
         match self {
             Self::Hour => TimeDelta::hours(1),
             Self::Day => TimeDelta::days(1),
+            Self::Week => TimeDelta::weeks(1),
         }
     }
 }
@@ -104,10 +109,21 @@ struct StoredTotal {
 }
 
 pub(crate) fn keep_up(jobs: &BackgroundJobs, db: Db) {
+    jobs.every("shrink_tallies", SHRINK_EVERY, db.clone(), shrink);
     jobs.every("add_up_runs", ADD_EVERY, db, async |db: Db| {
         while add_batch(&db).await? == BATCH {}
         Ok(())
     });
+}
+
+/// Every report reads the whole table, and a backlog leaves it large. Autovacuum is told not to shorten it, since that
+/// takes a lock that calls would wait for each time.
+async fn shrink(db: Db) -> Result<()> {
+    const IS_LARGE: &str = "SELECT (pg_relation_size('run_tally') > pg_size_bytes('8 MB'))::text";
+    if json_row::<bool>(&db, sql(IS_LARGE, [])).await? {
+        db.execute_unprepared("VACUUM (TRUNCATE, SKIP_LOCKED) run_tally").await?;
+    }
+    Ok(())
 }
 
 /// Gives how many tallies it has added. One replica does this at a time, since it reads the totals before it writes them.
@@ -136,7 +152,7 @@ async fn add_batch(db: &Db) -> Result<usize> {
 fn by_key(tallies: &[StoredTally]) -> Result<HashMap<Uuid, (Group, Tally)>> {
     let mut groups: HashMap<Group, Tally> = HashMap::new();
     for tally in tallies {
-        for span in [Span::Hour, Span::Day] {
+        for span in [Span::Hour, Span::Day, Span::Week] {
             for detail in [Detail::Org, Detail::Agent, Detail::Caller] {
                 let group = Group {
                     org_id: tally.org_id,

@@ -59,11 +59,11 @@ async fn runs_failures_and_refusals_are_counted_in_every_group() {
 async fn a_period_counts_each_run_once_wherever_its_bounds_fall() {
     let rig = Rig::echo().await;
     rig.caller.send(message("Hi")).await;
-    // A run every 20 minutes for four days. The nth took n seconds.
+    // A run every 20 minutes for 20 days. The nth took n seconds.
     let seed = "
         CREATE TABLE seeded AS
         SELECT org_id, agent_id, caller_id, n, timestamptz '2026-03-01Z' + n * interval '20 minutes' AS at
-        FROM usage, generate_series(0, 287) n;
+        FROM usage, generate_series(0, 1439) n;
         INSERT INTO usage
         SELECT gen_random_uuid(), 1, org_id, agent_id, agent_id, caller_id, 'a2a', NULL, 0, 0, 0, false, 0, 0, 0, 0, 0, at,
             false, NULL, n * 1000, NULL
@@ -78,6 +78,9 @@ async fn a_period_counts_each_run_once_wherever_its_bounds_fall() {
 
     for (from, to, first, last) in [
         ("2026-03-01", "2026-03-04", 0, 287),
+        ("2026-03-01", "2026-03-20", 0, 1439),
+        ("2026-03-05", "2026-03-11", 288, 791),
+        ("2026-03-03T22:30:00Z", "2026-03-13T01:10:00Z", 212, 867),
         ("2026-03-01T00:30:00Z", "2026-03-04T02:20:00Z", 2, 222),
         ("2026-03-02T10:20:00Z", "2026-03-02T10:40:01Z", 103, 104),
         ("2026-03-01T23:00:00Z", "2026-03-02T03:00:00%2B02:00", 69, 74),
@@ -87,13 +90,24 @@ async fn a_period_counts_each_run_once_wherever_its_bounds_fall() {
         assert_eq!(total["runs"], last - first + 1, "{period}");
         let median_ms = f64::from((first + last) / 2 * 1000);
         assert!((total["p50_ms"].as_f64().unwrap() / median_ms - 1.0).abs() < 0.035, "{period}: {total}");
-        for group in ["hour", "day", "agent,day"] {
-            let items = rig.tenant.owner.items(&format!("/stats?group_by={group}&{period}")).await;
+        for group in ["hour", "day", "agent,day", "caller"] {
+            let items = rig.tenant.owner.items(&format!("/stats?group_by={group}&limit=1000&{period}")).await;
             assert_eq!(total["runs"], items.iter().map(|item| item["runs"].as_i64().unwrap()).sum::<i64>(), "{period}");
         }
     }
     let hours = counts(&rig, "hour", "&from=2026-03-01T00:30:00Z&to=2026-03-01T02:00:00Z").await;
     assert_eq!(hours, json!([["2026-03-01T00:00:00Z", 1, 0, 0], ["2026-03-01T01:00:00Z", 3, 0, 0]]));
+}
+
+#[tokio::test]
+async fn a_backlog_of_tallies_leaves_no_large_table_behind() {
+    let rig = Rig::echo().await;
+    let backlog = "
+        INSERT INTO run_tally SELECT id, id, id, now(), 1, 0, 'a2a', repeat('x', 1500), '', '' FROM org, generate_series(1, 7000);
+        DELETE FROM run_tally";
+    rig.server.execute(backlog).await;
+    let is_small = async || rig.server.rows("SELECT 1 AS one WHERE pg_relation_size('run_tally') < 100000").await.pop();
+    eventually("the table is shortened", is_small).await;
 }
 
 proptest! {
