@@ -1,7 +1,7 @@
 import { expect, type Page } from '@playwright/test';
 import { Org, uniqueEmail } from './support/api';
 import { cutNextAnswer, say } from './support/chat';
-import { button, field, openAs, test } from './support/fixtures';
+import { button, field, openAs, submit, test } from './support/fixtures';
 import { checkLooks } from './support/looks';
 import { GREETING } from './support/model';
 import type { Outside } from './support/outside';
@@ -132,6 +132,39 @@ test('a waiting task that is cancelled or expires says so', async ({ page, outsi
   await expectEnded();
   await checkLooks(page, 'a chat whose pauses ended');
   expect(outside.shop.refunds).toEqual([]);
+});
+
+test('leaving a half-answered question for another chat asks first', async ({ page, outside }) => {
+  const { log } = await memberChat(page, outside);
+  await say(page, 'Wrap a gift');
+  await expect(page).toHaveURL(/conversation=/);
+  await field(log, 'Who is it for?').fill('Grace');
+  await button(page, 'New chat').click();
+  await submit(page, 'Keep editing');
+  await expect(field(log, 'Who is it for?')).toHaveValue('Grace');
+  await button(page, 'New chat').click();
+  await submit(page, 'Discard changes');
+  await expect(log).not.toContainText('Wrap a gift');
+});
+
+test('a request to run a sub-agent names it, also once the task is cancelled', async ({ page, outside }) => {
+  const org = await Org.create();
+  const provider = await org.call('POST', '/providers', {
+    name: 'Models',
+    kind: 'openai',
+    base_url: `${outside.url}/v1`,
+  });
+  const echo = await org.agent('Echo', { kind: 'echo' });
+  const runtime = { kind: 'llm', provider: provider.id, model: 'large', sub_agents: [echo] };
+  const lead = await org.agent('Lead', runtime, {
+    guardrails: [{ tool: echo, action: 'require_approval', approver: 'caller' }],
+  });
+  const log = page.getByRole('log');
+  await openAs(page, org.token, org.page(`agents/${lead}/chat`));
+  await say(page, 'Delegate this');
+  await button(log, 'Cancel task').click();
+  await expect(log).toContainText('Approve or reject: Echo (sub-agent).');
+  await expect(log).not.toContainText(echo);
 });
 
 test('a reopened chat has its tool cards and reports', async ({ page, outside }) => {

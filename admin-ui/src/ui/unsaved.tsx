@@ -4,22 +4,26 @@ import { Button, Group, Modal, Text } from '@mantine/core';
 import { useEffect } from 'react';
 import { createHashRouter, useBeforeUnload, useBlocker, type DataRouter, type RouteObject } from 'react-router';
 
-const unsaved = new Set<symbol>();
+/** What holds the edits: the page, or only the view of it that the address's query picks. */
+type Holder = 'page' | 'view';
+
+const unsaved = new Map<symbol, Holder>();
 
 /** Marks the page as having edits that leaving it would lose. */
-export function useUnsaved(isUnsaved: boolean) {
+export function useUnsaved(isUnsaved: boolean, holder: Holder = 'page') {
   useEffect(() => {
     if (!isUnsaved) return undefined;
     const mark = Symbol();
-    unsaved.add(mark);
+    unsaved.set(mark, holder);
     return () => void unsaved.delete(mark);
-  }, [isUnsaved]);
+  }, [isUnsaved, holder]);
 }
 
 /** The router takes only one of these. `waiting` is whether a dialog waits for the server's answer. */
 export function useLeaveGuard(waiting: boolean) {
   const blocker = useBlocker(({ currentLocation, nextLocation, historyAction }) => {
-    if (currentLocation.pathname === nextLocation.pathname) return false;
+    if (currentLocation.pathname === nextLocation.pathname)
+      return currentLocation.search !== nextLocation.search && [...unsaved.values()].includes('view');
     // A dialog covers the links, so any move but Back or Forward is its own, as after a deletion.
     return waiting ? String(historyAction) === 'POP' : unsaved.size > 0;
   });

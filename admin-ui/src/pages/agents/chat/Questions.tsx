@@ -34,7 +34,7 @@ function Question({ asked: { question, choices, multiple }, answer, onChange }: 
 
 export function Questions({ request: { id, questions }, send }: { request: QuestionRequest; send: Send }) {
   const [answers, setAnswers] = useState<string[][]>(questions.map(() => []));
-  useUnsaved(answers.flat().join('').trim() !== '');
+  useUnsaved(answers.flat().join('').trim() !== '', 'view');
   // Ticking nothing is an answer too.
   const complete = questions.every(
     ({ choices, multiple }, index) => (multiple && choices?.length) || answers[index]?.join('').trim(),
