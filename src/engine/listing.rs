@@ -1,14 +1,14 @@
 //! A caller's list of its own tasks, until they age out.
 
 use chrono::{DateTime, Utc};
-use sea_orm::{ActiveEnum, FromQueryResult, Iterable};
+use sea_orm::FromQueryResult;
 
 use super::queries::Position;
 use super::{Authorized, Engine, log};
 use crate::base::error::Result;
 use crate::base::memory::{Held, STORED_COPIES};
 use crate::base::validate;
-use crate::model::enums::Source;
+use crate::engine::every_source;
 use crate::model::ids::{AgentId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
@@ -134,13 +134,13 @@ impl Matching {
     /// Without these, a scan for a page would go on through all that have aged out.
     fn ranges(&self) -> String {
         let Self { agents, count_condition, since, .. } = self;
-        let sources = Source::iter().map(|source| source.to_value()).collect::<Vec<_>>().join(",");
+        let sources = every_source();
         format!(
             "ranges AS (
                 SELECT agent_id, ttl_seconds, max(start) + stretch_length(ttl_seconds) AS until,
                     greatest(min(start), now() - make_interval(secs => ttl_seconds), {since}) AS since
                 FROM task_count WHERE agent_id = ANY({agents}) AND {count_condition} GROUP BY 1, 2
-            ), slices AS (SELECT * FROM ranges, unnest('{{{sources}}}'::text[]) source)"
+            ), slices AS (SELECT * FROM ranges, {sources} source)"
         )
     }
 

@@ -47,7 +47,7 @@ pub(crate) mod watch;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sea_orm::ActiveEnum;
+use sea_orm::{ActiveEnum, Iterable};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -66,6 +66,7 @@ use crate::base::telemetry::request_trace;
 use crate::features::access::Access;
 use crate::features::access::gate::Gate;
 use crate::features::stats::refusals::Refusals;
+use crate::model::enums::Source;
 use crate::model::event::Event;
 use crate::model::ids::{OrgId, TaskId};
 use crate::model::snapshot::Snapshot;
@@ -236,6 +237,12 @@ impl Engine {
         });
         tokio::time::timeout(BACKGROUND_COMMIT_WAIT, futures_util::future::join_all(commits)).await.ok();
     }
+}
+
+/// SQL for a row of each source. Indexes of `turn` are in the order of time only within one.
+fn every_source() -> String {
+    let names: Vec<String> = Source::iter().map(|source| source.to_value()).collect();
+    format!("unnest('{{{}}}'::text[])", names.join(","))
 }
 
 fn note_in_trace(access: &Access) {

@@ -8,6 +8,8 @@ export function duration(ms: number) {
   return `${count(Number((ms / 3_600_000).toPrecision(3)))}\u00a0h`;
 }
 
+export const between = (from: string, to: string) => duration(Math.max(0, Date.parse(to) - Date.parse(from)));
+
 /** The units of a setting such as `30d`, largest first. */
 export const UNITS = {
   d: { noun: 'day', seconds: 86_400 },

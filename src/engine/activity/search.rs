@@ -1,6 +1,6 @@
 //! Finds a page of an organization's tasks, by an id or by filters, without reading more as the record grows.
 
-use sea_orm::{ActiveEnum, Iterable};
+use sea_orm::ActiveEnum;
 use uuid::Uuid;
 
 use super::{TaskSummary, select_summaries};
@@ -8,6 +8,7 @@ use crate::base::error::Result;
 use crate::base::http::listing::{Page, Paging};
 use crate::base::json;
 use crate::base::telemetry::request_trace;
+use crate::engine::every_source;
 use crate::engine::queries::Position;
 use crate::features::conversations::privacy::{Viewer, readable_sql};
 use crate::features::usage::period::Period;
@@ -91,9 +92,8 @@ fn newest_of_each_agent(filter: &ActivityFilter, condition: &str, newest: &str, 
     let (slices, in_slice) = if is_unsuccessful {
         (agents, "")
     } else {
-        let sources = Source::iter().map(|source| source.to_value()).collect::<Vec<_>>().join(",");
-        let slices =
-            format!("{agents}, unnest('{{{sources}}}'::text[]) s (name), unnest(ARRAY[false, true]) e (value)");
+        let sources = every_source();
+        let slices = format!("{agents}, {sources} s (name), unnest(ARRAY[false, true]) e (value)");
         (slices, "AND source = s.name AND erased = e.value")
     };
     format!(

@@ -4,6 +4,7 @@
 use sea_orm::{ActiveEnum, ConnectionTrait, Iterable, Statement};
 
 use crate::base::error::Result;
+use crate::engine::every_source;
 use crate::engine::task_counts;
 use crate::features::{approvals, conversations};
 use crate::model::door::{DoorPolicy, Entry};
@@ -22,9 +23,9 @@ pub(super) const ERASED: &str = "Erased";
 ///
 /// A task whose work elsewhere is still to be stopped is left for now, since that needs the backend's id for its context.
 pub(super) fn not_erased(org_id: &str, condition: &str) -> String {
-    let sources = Source::iter().map(|source| source.to_value()).collect::<Vec<_>>().join(",");
+    let sources = every_source();
     format!(
-        "SELECT to_json(found.task_id)::text FROM agent a, unnest('{{{sources}}}'::text[]) s (name), LATERAL (
+        "SELECT to_json(found.task_id)::text FROM agent a, {sources} s (name), LATERAL (
             SELECT task_id FROM turn WHERE closes AND agent_id = a.id AND source = s.name AND NOT erased AND {condition}
                 AND NOT EXISTS (SELECT FROM abandoned_task WHERE task_id = turn.task_id OFFSET 0)
             ORDER BY status_at LIMIT {BATCH}

@@ -23,7 +23,7 @@ impl Period {
         if from > to { Err(Error::invalid("to", "is before `from`")) } else { Ok(Self { from, to }) }
     }
 
-    /// The whole hours or UTC days within it. With none, an empty period at its end.
+    /// The whole hours, UTC days or weeks within it. With none, an empty period at its end.
     pub(crate) fn whole(self, unit: TimeDelta) -> Self {
         let start_of = |time: DateTime<Utc>| {
             let past = TimeDelta::seconds(time.timestamp().rem_euclid(unit.num_seconds()));

@@ -24,7 +24,7 @@ export function TaskApprovals({ task: { id, state, erased } }: { task: Schema['T
   const shown = useShown(approvals.filter(({ status }) => status === 'pending').reverse());
   if (approvals.length === 0) return null;
 
-  const cards = erased ? [] : shown.cards.filter((card) => approvals.some(({ id }) => id === card.approval.id));
+  const cards = erased ? [] : shown.cards;
   const closed = approvals.filter(({ id }) => !cards.some(({ approval }) => approval.id === id));
   return (
     <Section title="Approvals">

@@ -1,6 +1,6 @@
 import { Group, Text } from '@mantine/core';
 import type { Schema } from '../../api/types';
-import { duration } from '../../lib/durations';
+import { between } from '../../lib/durations';
 import { humanize } from '../../lib/text';
 import { PartList } from '../../messages/PartList';
 import { asParts, stepOf } from '../../messages/parts';
@@ -12,15 +12,13 @@ type Moment = Schema['Moment'];
 
 const stepIn = ({ parts }: Moment) => asParts(parts).map(stepOf).find(Boolean);
 
-const between = (from: Moment, to: Moment) => duration(Math.max(0, Date.parse(to.at) - Date.parse(from.at)));
-
 function headline(moment: Moment, earlier: Moment[]) {
   if (moment.role === 'user') return 'Message received';
   const step = stepIn(moment);
   if (!step) return humanize(moment.state);
   if (step.response === undefined) return 'Tool call';
   const call = earlier.findLast((other) => stepIn(other)?.id === step.id);
-  return call ? `Tool result, ${between(call, moment)} after its call` : 'Tool result';
+  return call ? `Tool result, ${between(call.at, moment.at)} after its call` : 'Tool result';
 }
 
 export function Timeline({ moments }: { moments: Moment[] }) {
@@ -31,7 +29,7 @@ export function Timeline({ moments }: { moments: Moment[] }) {
           <Group justify="space-between" gap="0 12px">
             <Text fw={550}>{headline(moment, moments.slice(0, index))}</Text>
             <Muted>
-              {index > 0 && `+${between(moments[0] ?? moment, moment)} · `}
+              {index > 0 && `+${between((moments[0] ?? moment).at, moment.at)} · `}
               <Time at={moment.at} seconds />
             </Muted>
           </Group>

@@ -1,6 +1,6 @@
 import { Divider, Group, Stack, Title } from '@mantine/core';
 import type { Schema } from '../../api/types';
-import { duration } from '../../lib/durations';
+import { between } from '../../lib/durations';
 import { plural } from '../../lib/text';
 import { Status } from '../../ui/badges';
 import { CopyField } from '../../ui/code';
@@ -9,7 +9,7 @@ import { Facts, Time } from '../../ui/values';
 
 function Turn({ request, name }: { request: Schema['TurnRequest']; name: string }) {
   const { accepted_at, crashes } = request;
-  const after = (at?: string | null) => at && duration(Math.max(0, Date.parse(at) - Date.parse(accepted_at)));
+  const after = (at?: string | null) => at && between(accepted_at, at);
   const ids = {
     'Message ID': request.message_id,
     'Request-Id': request.request_id,

@@ -10,13 +10,6 @@ import { useAgent } from '../current';
 import { Chat, type ChatProps } from './Chat';
 import { loadHistory, type History } from './history';
 
-/** A sub-agent's side of a member's chat has that member as its caller, but takes no messages. */
-async function isDelegated(org: string, conversation: string) {
-  const params = { path: { org }, query: { conversation, limit: 1 } };
-  const { items } = await dataOf(api.GET('/api/v1/orgs/{org}/tasks', { params }));
-  return items.some(({ parent_id }) => parent_id);
-}
-
 /** A conversation from the address. One that is not the member's own chat with this agent leads to where it belongs. */
 export function Reopened({ conversation, ...chat }: Omit<ChatProps, 'history'> & { conversation: string }) {
   const { me, to } = useOrg();
@@ -24,8 +17,8 @@ export function Reopened({ conversation, ...chat }: Omit<ChatProps, 'history'> &
   async function load(): Promise<History | { elsewhere: string }> {
     const path = { org, conversation };
     const found = await dataOf(api.GET('/api/v1/orgs/{org}/conversations/{conversation}', { params: { path } }));
-    if (found.caller !== me.id || (await isDelegated(org, conversation)))
-      return { elsewhere: `activity/conversations/${conversation}` };
+    // A sub-agent's side of a member's chat has that member as its caller, but takes no messages.
+    if (found.caller !== me.id || found.delegated) return { elsewhere: `activity/conversations/${conversation}` };
     if (found.agent !== slug) return { elsewhere: `agents/${found.agent}/chat?conversation=${conversation}` };
     return loadHistory(path);
   }
