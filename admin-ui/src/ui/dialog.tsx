@@ -1,5 +1,5 @@
 import { Button, Modal, type ButtonProps } from '@mantine/core';
-import { createContext, use, useEffect, useState, type ReactNode } from 'react';
+import { createContext, use, useLayoutEffect, useState, type ReactNode } from 'react';
 import { useLocation } from 'react-router';
 import { LeaveDialog, useLeaveGuard } from './unsaved';
 
@@ -19,7 +19,8 @@ export const useCloseDialog = () => use(CloseContext);
 /** Guards the enclosing dialog, if there is one. */
 export function useHoldDialog(hold?: Hold) {
   const setHold = use(HoldContext);
-  useEffect(() => {
+  // In the same frame as the edit, or a quick Escape would find the dialog unguarded.
+  useLayoutEffect(() => {
     if (!hold) return undefined;
     setHold?.(hold);
     return () => setHold?.(undefined);
