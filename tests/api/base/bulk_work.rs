@@ -32,9 +32,9 @@ async fn connections_taken(
     let mut blocker = server.connect().await;
     blocker.execute(AssertSqlSafe(format!("BEGIN; {lock}"))).await.unwrap();
     let (replies, taken) = tokio::join!(join_all((0..12).map(|_| request())), async {
-        eventually("a request is stuck", async || (server.waiting_for_locks().await > 0).then_some(())).await;
+        eventually("a request is stuck", async || (server.waiting_for_locks("").await > 0).then_some(())).await;
         meanwhile().await;
-        let taken = server.waiting_for_locks().await;
+        let taken = server.waiting_for_locks("").await;
         blocker.execute("ROLLBACK").await.unwrap();
         taken
     });

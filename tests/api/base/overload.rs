@@ -62,9 +62,10 @@ async fn what_a_slow_database_cannot_take_is_shed_with_503_and_costs_nothing() {
     assert_eq!(rig.server.rows("SELECT task_id FROM usage").await.len(), FLOOD - shed);
 }
 
-/// Sends 30 requests of one organization while `lock` holds them up. Gives the connections that they take.
+/// Sends 30 requests of one organization while `lock` holds up their `statement`. Gives the connections that they take.
 async fn connections_taken_by(
     lock: &str,
+    statement: &str,
     request: impl AsyncFn(&Rig) -> Reply,
     meanwhile: impl AsyncFn(&Tenant),
 ) -> usize {
@@ -74,24 +75,34 @@ async fn connections_taken_by(
     let mut blocker = rig.server.connect().await;
     blocker.execute(AssertSqlSafe(format!("BEGIN; {}", lock.replace("$org", &rig.tenant.id)))).await.unwrap();
 
-    let (replies, taken) = tokio::join!(join_all((0..30).map(|_| request(&rig))), async {
-        eventually("a request is stuck", async || (rig.server.waiting_for_locks().await > 0).then_some(())).await;
+    // A request is shed after 5 s, which a busy machine can spend on the other organization's. So each is sent again.
+    let until_served = async || {
+        eventually("it is served", async || Some(request(&rig).await).filter(|reply| reply.status != 503)).await
+    };
+    let stuck = async || {
+        eventually("a request is stuck", async || {
+            Some(rig.server.waiting_for_locks(statement).await).filter(|count| *count > 0)
+        })
+        .await
+    };
+    let (replies, taken) = tokio::join!(join_all((0..30).map(|_| until_served())), async {
+        stuck().await;
         meanwhile(&other).await;
         others_key.caller.try_send(message("Hi")).await.expect(200);
-        let taken = rig.server.waiting_for_locks().await;
+        let taken = stuck().await;
         blocker.execute("ROLLBACK").await.unwrap();
         taken
     });
-    assert!(replies.iter().any(|reply| reply.status == 200));
-    assert!(replies.iter().all(|reply| [200, 503].contains(&reply.status)));
+    assert!(replies.iter().all(|reply| reply.status == 200));
     taken
 }
 
 #[tokio::test]
 async fn a_flood_of_slow_reports_takes_one_connection_and_holds_up_nobody_else() {
-    // Only a report by caller reads this table.
+    // No other report reads this table.
     let taken = connections_taken_by(
         "LOCK TABLE caller",
+        "usage",
         async |rig| rig.tenant.owner.get("/usage?group_by=caller").await,
         async |other| drop(other.owner.get("/usage?group_by=source").await.expect(200)),
     );
@@ -102,6 +113,7 @@ async fn a_flood_of_slow_reports_takes_one_connection_and_holds_up_nobody_else()
 async fn a_flood_of_changes_takes_one_connection_and_holds_up_nobody_else() {
     let taken = connections_taken_by(
         "SELECT FROM account WHERE org_id = '$org' FOR UPDATE",
+        "FROM account",
         async |rig| rig.tenant.owner.patch(&format!("/agents/{}", rig.slug), json!({"name": "Renamed"})).await,
         async |other| drop(other.echo_agent().await),
     );
@@ -111,7 +123,7 @@ async fn a_flood_of_changes_takes_one_connection_and_holds_up_nobody_else() {
 #[tokio::test]
 async fn a_flood_from_one_login_enters_four_at_a_time() {
     let flood = async |rig: &Rig| rig.tenant.owner.get("/agents").await;
-    assert!(connections_taken_by("LOCK TABLE login", flood, async |_| {}).await <= 4);
+    assert!(connections_taken_by("LOCK TABLE login", "login", flood, async |_| {}).await <= 4);
 }
 
 #[tokio::test]

@@ -26,7 +26,7 @@ async fn in_one_batch<T>(rig: &Rig, work: impl Future<Output = T>) -> T {
     let mut blocker = rig.server.connect().await;
     blocker.execute("BEGIN; SELECT FROM account FOR UPDATE").await.unwrap();
     let queued = async {
-        eventually("a commit is held up", async || (rig.server.waiting_for_locks().await > 0).then_some(())).await;
+        eventually("a commit is held up", async || (rig.server.waiting_for_locks("").await > 0).then_some(())).await;
         let release = async {
             tokio::time::sleep(Duration::from_secs(1)).await;
             blocker.execute("ROLLBACK").await.unwrap();

@@ -172,10 +172,12 @@ impl Server {
         sqlx::query_scalar(query).fetch_all(&mut self.connect().await).await.unwrap()
     }
 
-    pub async fn waiting_for_locks(&self) -> usize {
+    /// Counts only statements that have this text, since a background job can wait for the same lock.
+    pub async fn waiting_for_locks(&self, statement: &str) -> usize {
         let waiting =
-            "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        self.rows(waiting).await.len()
+            "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        let waiting = self.rows(waiting).await;
+        waiting.iter().filter(|row| row["query"].as_str().is_some_and(|query| query.contains(statement))).count()
     }
 
     /// Every row of every table, as text.
