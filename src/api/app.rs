@@ -18,6 +18,7 @@ use crate::features::access::gate::Gate;
 use crate::features::auth::password_check::PasswordCheck;
 use crate::features::channels::file_state::SharedFileState;
 use crate::features::knowledge::slots::DocumentSlots;
+use crate::features::mail::MailQueue;
 use crate::features::signing::Keyring;
 use crate::features::usage::reader::ReportReader;
 use crate::model::ids::OrgId;
@@ -48,6 +49,8 @@ pub(crate) struct App {
     pub(crate) engine: Arc<Engine>,
     pub(crate) signing: Keyring,
     pub(crate) webhooks: Arc<Dispatcher>,
+    /// `None` if mail is off.
+    pub(crate) mail: Option<MailQueue>,
     pub(crate) config_file: SharedFileState,
     pub(crate) jobs: BackgroundJobs,
     pub(crate) passwords: PasswordCheck,
@@ -71,10 +74,19 @@ pub(crate) struct ManagementLimits {
     pub(crate) logins: KeyedSemaphore<TokenHash>,
     /// An organization's changes take its lock one by one, and wait for it here without a connection.
     pub(crate) changes: KeyedSemaphore<OrgId>,
+    /// An organization's whole configuration is read or planned once at a time.
+    pub(crate) configurations: KeyedSemaphore<OrgId>,
+    /// Anyone can begin a sign-in, and each is a request to the organization's provider.
+    pub(crate) sign_ins: KeyedSemaphore<OrgId>,
 }
 
 impl Default for ManagementLimits {
     fn default() -> Self {
-        Self { logins: KeyedSemaphore::new(4), changes: KeyedSemaphore::new(1) }
+        Self {
+            logins: KeyedSemaphore::new(4),
+            changes: KeyedSemaphore::new(1),
+            configurations: KeyedSemaphore::new(1),
+            sign_ins: KeyedSemaphore::new(8),
+        }
     }
 }

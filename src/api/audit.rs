@@ -18,7 +18,7 @@ use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::features::audit_names::Names;
 use crate::features::auth::permission::ReadSettings;
-use crate::model::ids::{AuditEntryId, OrgId, UserId};
+use crate::model::ids::{AuditEntryId, OrgId, ServiceTokenId, UserId};
 use crate::store::entity::audit_entry::{Column, Entity};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
@@ -29,10 +29,12 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
 struct AuditEntry {
     #[schema(value_type = Uuid)]
     id: AuditEntryId,
-    /// The email of whoever made the change, or `operator`.
+    /// The email of whoever made the change, `token:` and a service token's name, `caller` or `operator`.
     actor: String,
     #[schema(value_type = Option<Uuid>)]
     actor_id: Option<UserId>,
+    #[schema(value_type = Option<Uuid>)]
+    actor_token_id: Option<ServiceTokenId>,
     #[schema(example = "key.revoked")]
     action: String,
     /// The id or slug of what changed.
@@ -73,6 +75,7 @@ async fn entries(app: &App, org_id: Option<OrgId>, query: &Query) -> Result<Json
         id: row.id,
         actor: row.actor,
         actor_id: row.actor_id,
+        actor_token_id: row.actor_token_id,
         action: row.action,
         target: row.target,
         detail: row.detail,

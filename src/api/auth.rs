@@ -1,9 +1,9 @@
-//! Signing up, logging in and changing a password.
+//! Signing up, logging in, and a user's own account.
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, delete, get, post};
 use chrono::{DateTime, Utc};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -18,18 +18,20 @@ use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::secrets::Secret;
 use crate::base::validate::Email;
 use crate::base::{clock, validate};
+use crate::engine::revocation;
 use crate::features::auth::logins::{self, Login, LoginToken};
 use crate::features::auth::password::Password;
+use crate::features::auth::principal::Principal;
 use crate::features::auth::users;
 use crate::features::orgs::invitations;
-use crate::model::ids::{LoginId, UserId};
-use crate::store::change::Change;
+use crate::model::ids::{LoginId, OrgId, UserId};
+use crate::store::change::{Actor, Change};
 use crate::store::entity::login;
 use crate::store::transaction::Transaction;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(sign_up).service(log_in).service(log_out).service(change_password);
-    config.service(get_me).service(list_logins).service(end_login);
+    config.service(get_me).service(delete_account).service(list_logins).service(end_login);
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -62,7 +64,7 @@ async fn sign_up(app: Data<App>, request: HttpRequest, body: Body) -> Result<Cre
     };
     let client = app.settings.trusted_proxies.client_of(&request);
     let password_hash = app.passwords.hash(client, "password", &new.password).await?;
-    let mut change = Change::platform(&app.db, None).await?;
+    let mut change = Change::platform(&app.db, Actor::operator()).await?;
     let user = users::create(&change.txn, email, password_hash, false).await?;
     if let Some(invitation) = invitation {
         change.act_as(&user);
@@ -119,15 +121,19 @@ struct PasswordChange {
 #[post("/api/v1/auth/password")]
 async fn change_password(app: Data<App>, login: Login, body: Body) -> Result<HttpResponse> {
     let passwords: PasswordChange = body.json().await?;
-    // A 401 would tell a client that its login had ended.
-    app.passwords.confirm(&app.db, &login, &passwords.current_password).await.map_err(|error| {
-        if error.code == Code::WrongCredentials { Error::invalid("current_password", "is wrong") } else { error }
-    })?;
+    confirm_password(&app, &login, "current_password", &passwords.current_password).await?;
     let password_hash = app.passwords.hash_for(&login, "new_password", &passwords.new_password).await?;
-    let change = Change::platform(&app.db, Some(&login.user)).await?;
+    let change = Change::platform(&app.db, &login.user).await?;
     users::set_password(&change, &login.user, password_hash, Some(login.id)).await?;
     change.commit().await?;
     Ok(no_content())
+}
+
+async fn confirm_password(app: &App, login: &Login, field: &str, given: &Secret) -> Result<()> {
+    // A 401 would tell a client that its login had ended.
+    let wrong =
+        |error: Error| if error.code == Code::WrongCredentials { Error::invalid(field, "is wrong") } else { error };
+    app.passwords.confirm(&app.db, login.by_password()?, given).await.map_err(wrong)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -136,13 +142,49 @@ struct Me {
     id: UserId,
     email: String,
     platform_admin: bool,
+    /// Set if this login came by that organization's single sign-on. It then opens no other.
+    #[schema(value_type = Option<Uuid>)]
+    sso_org_id: Option<OrgId>,
+    has_password: bool,
 }
 
 /// The logged-in user
 #[utoipa::path(tag = "auth", responses((status = 200, body = Me), Problem))]
 #[get("/api/v1/me")]
 async fn get_me(login: Login) -> Json<Me> {
-    Json(Me { id: login.user.id, email: login.user.email, platform_admin: login.user.platform_admin })
+    let platform_admin = Principal::Person(login.clone()).is_platform_admin();
+    let Login { user, sso_org_id, .. } = login;
+    Json(Me { id: user.id, email: user.email, platform_admin, sso_org_id, has_password: user.sso_org_id.is_none() })
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct AccountDeletion {
+    /// Needed if the account has one.
+    password: Option<Secret>,
+}
+
+/// Delete the user's own account
+///
+/// They leave each organization, and their service tokens end. It is 409 for the last owner of one.
+#[utoipa::path(tag = "auth", request_body = Option<AccountDeletion>, responses((status = 204), Problem))]
+#[delete("/api/v1/me")]
+async fn delete_account(app: Data<App>, login: Login, body: Body) -> Result<HttpResponse> {
+    let AccountDeletion { password } = body.json().await?;
+    if login.user.sso_org_id.is_none() {
+        let password = password.ok_or_else(|| Error::invalid("password", "is required"))?;
+        confirm_password(&app, &login, "password", &password).await?;
+    }
+    let mut change = Change::platform(&app.db, &login.user).await?;
+    revocation::users::delete(&mut change, &login.user).await?;
+    change.commit().await?;
+    Ok(no_content())
+}
+
+/// A login by single sign-on reaches only its like.
+fn logins_seen_by(login: &Login) -> Condition {
+    let own = Condition::all().add(login::Column::UserId.eq(login.user.id));
+    own.add_option(login.sso_org_id.map(|org_id| login::Column::SsoOrgId.eq(org_id)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -159,7 +201,7 @@ struct LoginSummary {
 #[utoipa::path(tag = "auth", params(Paging), responses((status = 200, body = Page<LoginSummary>), Problem))]
 #[get("/api/v1/me/logins")]
 async fn list_logins(app: Data<App>, login: Login, query: Query) -> Result<Json<Page<LoginSummary>>> {
-    let own = login::Entity::find().filter(login::Column::UserId.eq(login.user.id));
+    let own = login::Entity::find().filter(logins_seen_by(&login));
     let live = own.filter(login::Column::ExpiresAt.gt(clock::now()));
     let page = query.paging()?.newest_first::<LoginId, _>(&app.db, live, login::Column::Id).await?;
     Ok(Json(page.map(|row| LoginSummary {
@@ -174,7 +216,7 @@ async fn list_logins(app: Data<App>, login: Login, query: Query) -> Result<Json<
 #[utoipa::path(tag = "auth", params(in_path::Login), responses((status = 204), Problem))]
 #[delete("/api/v1/me/logins/{login}")]
 async fn end_login(app: Data<App>, login: Login, path: PathParams) -> Result<HttpResponse> {
-    let own = login::Entity::delete_many().filter(login::Column::UserId.eq(login.user.id));
+    let own = login::Entity::delete_many().filter(logins_seen_by(&login));
     let ended = own.filter(login::Column::Id.eq(path.id::<LoginId>("login", "login")?)).exec(&app.db).await?;
     if ended.rows_affected == 0 { Err(Error::not_found("login")) } else { Ok(no_content()) }
 }

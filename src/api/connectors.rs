@@ -10,12 +10,13 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
+use crate::api::idempotency::Idempotent;
 use crate::base::error::{Code, Error, Result};
-use crate::base::http::body::Body;
+use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
-use crate::base::http::{Created, PathParams, created, in_path, no_content};
+use crate::base::http::{PathParams, in_path, no_content};
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::connectors;
 use crate::features::connectors::changes;
@@ -63,18 +64,19 @@ async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> R
 /// Add a connector
 #[utoipa::path(
     tag = "connectors",
-    params(in_path::Org),
+    params(in_path::Org, Idempotent),
     request_body = NewConnector,
     responses((status = 201, body = Connector), Problem),
 )]
 #[post("/api/v1/orgs/{org}/connectors")]
-async fn create_connector(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Connector>> {
-    let by_operator = org.login.user.platform_admin;
-    let connector = changes::prepare(body.json().await?, org.id, by_operator, &app.outbound, &app.master_key).await?;
-    let change = org.change(&app.db).await?;
-    let connector = changes::create(&change, connector).await?;
-    change.commit().await?;
-    Ok(created(connector.into()))
+async fn create_connector(app: Data<App>, org: InOrg<Manage>, once: Idempotent, body: Body) -> Result<HttpResponse> {
+    let make = async |new| {
+        let connector = changes::prepare(new, org.id, org.is_operator(), &app.outbound, &app.master_key).await?;
+        let change = org.change(&app.db).await?;
+        let connector = changes::create(&change, connector).await?;
+        Ok((change, Connector::from(connector)))
+    };
+    once.create(org.id, body, make).await
 }
 
 /// The connectors
@@ -134,8 +136,9 @@ async fn update_connector(
     body: Body,
 ) -> Result<Tagged<Connector>> {
     let current = named(&app.db, org.id, &path).await?;
-    let patch: ConnectorPatch = body.json().await?;
-    let update = patch.prepare(&current, org.login.user.platform_admin, &app.outbound, &app.master_key).await?;
+    const READ_ONLY: ReadOnly = ReadOnly { fixed: &["id", "header_names"], ignored: &["url_sealed", "created_at"] };
+    let patch: ConnectorPatch = body.update(&Connector::from(current.clone()), READ_ONLY).await?;
+    let update = patch.prepare(&current, org.is_operator(), &app.outbound, &app.master_key).await?;
     let change = org.change(&app.db).await?;
     let connector = named(&change.txn, org.id, &path).await?;
     if_match.check(Tag::of(&connector.version))?;

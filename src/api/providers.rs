@@ -13,12 +13,13 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::agents::connections::ConnectionTest;
 use super::app::App;
 use super::extract::InOrg;
+use crate::api::idempotency::Idempotent;
 use crate::base::error::{Code, Error, Result};
-use crate::base::http::body::Body;
+use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
-use crate::base::http::{Created, PathParams, created, in_path, no_content};
+use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::validate;
 use crate::base::validate::Name;
 use crate::features::auth::permission::{Manage, ReadSettings};
@@ -81,18 +82,19 @@ async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> R
 /// Add a model provider
 #[utoipa::path(
     tag = "providers",
-    params(in_path::Org),
+    params(in_path::Org, Idempotent),
     request_body = NewProvider,
     responses((status = 201, body = Provider), Problem),
 )]
 #[post("/api/v1/orgs/{org}/providers")]
-async fn create_provider(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Provider>> {
-    let by_operator = org.login.user.platform_admin;
-    let provider = providers::prepare(body.json().await?, org.id, by_operator, &app.outbound, &app.master_key).await?;
-    let change = org.change(&app.db).await?;
-    let provider = providers::create(&change, provider).await?;
-    change.commit().await?;
-    Ok(created(provider.into()))
+async fn create_provider(app: Data<App>, org: InOrg<Manage>, once: Idempotent, body: Body) -> Result<HttpResponse> {
+    let make = async |new| {
+        let provider = providers::prepare(new, org.id, org.is_operator(), &app.outbound, &app.master_key).await?;
+        let change = org.change(&app.db).await?;
+        let provider = providers::create(&change, provider).await?;
+        Ok((change, Provider::from(provider)))
+    };
+    once.create(org.id, body, make).await
 }
 
 /// The providers
@@ -134,8 +136,10 @@ async fn update_provider(
     body: Body,
 ) -> Result<Tagged<Provider>> {
     let current = named(&app.db, org.id, &path).await?;
-    let patch: ProviderPatch = body.json().await?;
-    let update = patch.prepare(&current, org.login.user.platform_admin, &app.outbound).await?;
+    const READ_ONLY: ReadOnly =
+        ReadOnly { fixed: &["id", "kind", "has_api_key", "header_names"], ignored: &["url_sealed", "created_at"] };
+    let patch: ProviderPatch = body.update(&Provider::from(current.clone()), READ_ONLY).await?;
+    let update = patch.prepare(&current, org.is_operator(), &app.outbound).await?;
     let change = org.change(&app.db).await?;
     let provider = named(&change.txn, org.id, &path).await?;
     if_match.check(Tag::of(&provider.version))?;

@@ -10,16 +10,16 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::PlatformAdmin;
+use crate::api::idempotency::Idempotent;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
-use crate::base::http::{Created, PathParams, caching, created, in_path, no_content};
+use crate::base::http::{PathParams, caching, in_path, no_content};
 use crate::features::signing;
 use crate::features::signing::{jwk, published};
 use crate::model::enums::KeyPurpose;
 use crate::model::ids::SigningKeyId;
-use crate::store::change::Change;
 use crate::store::entity::signing_key::{Column, Model};
 
 const DEFAULT_PURPOSE: KeyPurpose = KeyPurpose::Card;
@@ -76,23 +76,29 @@ struct Rotation {
 /// The old one stays published for 7 days.
 #[utoipa::path(
     tag = "platform",
-    request_body = Option<Rotation>,
+    params(Idempotent), request_body = Option<Rotation>,
     responses((status = 201, body = SigningKey), Problem),
 )]
 #[post("/api/platform/signing-keys")]
-async fn rotate_signing_key(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Created<SigningKey>> {
-    let purpose = body.json::<Rotation>().await?.purpose.unwrap_or(DEFAULT_PURPOSE);
-    let change = Change::platform(&app.db, Some(&admin.0)).await?;
-    let key = signing::rotate(&change, purpose, &app.master_key).await?;
-    change.commit().await?;
-    Ok(created(key.into()))
+async fn rotate_signing_key(
+    app: Data<App>,
+    admin: PlatformAdmin,
+    once: Idempotent,
+    body: Body,
+) -> Result<HttpResponse> {
+    let make = async |Rotation { purpose }| {
+        let change = admin.change(&app.db).await?;
+        let key = signing::rotate(&change, purpose.unwrap_or(DEFAULT_PURPOSE), &app.master_key).await?;
+        Ok((change, SigningKey::from(key)))
+    };
+    once.create(admin.0.user().id, body, make).await
 }
 
 /// Withdraw a retired key at once, as after a leak
 #[utoipa::path(tag = "platform", params(in_path::SigningKey), responses((status = 204), Problem))]
 #[delete("/api/platform/signing-keys/{signing_key}")]
 async fn withdraw_signing_key(app: Data<App>, admin: PlatformAdmin, path: PathParams) -> Result<HttpResponse> {
-    let change = Change::platform(&app.db, Some(&admin.0)).await?;
+    let change = admin.change(&app.db).await?;
     signing::withdraw(&change, path.id("signing_key", "signing key")?).await?;
     change.commit().await?;
     Ok(no_content())

@@ -92,6 +92,14 @@ pub(crate) struct Settings {
     #[arg(long, env = "PORTICO_ADD_FUNDS_URL", value_parser = parse_link)]
     pub(crate) add_funds_url: Option<String>,
 
+    /// The mail server, such as smtps://user:password@smtp.example.com. Without it, no mail is sent.
+    #[arg(long, env = "PORTICO_SMTP_URL", hide_env_values = true)]
+    pub(crate) smtp_url: Option<Secret>,
+
+    /// The sender of that mail, such as "Portico <portico@example.com>".
+    #[arg(long, env = "PORTICO_MAIL_FROM")]
+    pub(crate) mail_from: Option<String>,
+
     /// A built console to serve in place of the one in the binary.
     #[arg(long, env = "PORTICO_CONSOLE_DIR")]
     pub(crate) console_dir: Option<PathBuf>,

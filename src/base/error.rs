@@ -46,9 +46,12 @@ codes! {
     InsufficientFunds "insufficient_funds" 400;
     BudgetSpent "budget_spent" 400;
     UnreadableFile "unreadable_file" 400;
+    SsoFailed "sso_failed" 400;
     Unauthenticated "unauthenticated" 401;
     WrongCredentials "wrong_credentials" 401;
     Forbidden "forbidden" 403;
+    Suspended "suspended" 403;
+    SsoRequired "sso_required" 403;
     InvitationRequired "invitation_required" 403;
     InvalidInvitation "invalid_invitation" 403;
     NotFound "not_found" 404;
@@ -95,6 +98,11 @@ impl Error {
 
     pub(crate) fn not_found(what: &str) -> Self {
         Self::new(Code::NotFound, format!("No such {what}."))
+    }
+
+    /// For a change that was prepared without the organization's lock, and finds that another got there first.
+    pub(crate) fn changed_meanwhile(what: &str) -> Self {
+        Self::new(Code::Conflict, format!("The {what} changed meanwhile, so nothing was saved. Try again."))
     }
 
     /// Logs the cause with the file and line that called this, and tells the caller nothing about it.
@@ -150,6 +158,17 @@ impl Error {
             return self;
         }
         Self { field: Some(to.to_owned()), message: self.message.replacen(from, to, 1), ..self }
+    }
+
+    /// For the fault of one part of a larger document, whose path is `root`.
+    pub(crate) fn under(self, root: &str) -> Self {
+        match self.field.clone() {
+            Some(field) if field == "body" => self.moved(&field, root),
+            Some(field) if field.starts_with('[') => self.moved(&field, &format!("{root}{field}")),
+            Some(field) => self.moved(&field, &format!("{root}.{field}")),
+            None if self.code.http_status() >= 500 => self,
+            None => Self { field: Some(root.to_owned()), message: format!("{root}: {}", self.message), ..self },
+        }
     }
 
     pub(crate) fn with_code(self, code: Code) -> Self {

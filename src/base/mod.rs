@@ -17,3 +17,4 @@ pub mod secrets;
 pub(crate) mod subprocess;
 pub mod telemetry;
 pub mod validate;
+pub(crate) mod yaml;

@@ -6,6 +6,7 @@ use serde_json::Value;
 use utoipa::openapi::ObjectBuilder;
 
 use super::error::{Error, Result};
+use crate::base::clock;
 use crate::base::schema::{self, SPACES, field_type};
 
 const MAX_NAME_CHARS: usize = 200;
@@ -115,6 +116,13 @@ pub(crate) fn time(field: &str, time: DateTime<Utc>) -> Result<DateTime<Utc>> {
     } else {
         Err(Error::invalid(field, "must be in the years 1 to 9999"))
     }
+}
+
+pub(crate) fn expiry(field: &str, expires_at: Option<DateTime<Utc>>) -> Result<Option<DateTime<Utc>>> {
+    if expires_at.is_some_and(|expiry| expiry <= clock::now()) {
+        return Err(Error::invalid(field, "must be in the future"));
+    }
+    expires_at.map(|expiry| time(field, expiry)).transpose()
 }
 
 pub(crate) fn count(field: &str, entries: usize, max: usize) -> Result<()> {

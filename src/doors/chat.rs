@@ -19,7 +19,6 @@ use crate::base::validate::NonBlank;
 use crate::engine::SendRequest;
 use crate::engine::watch::Watch;
 use crate::features::access::Access;
-use crate::features::access::gate::Gate;
 use crate::features::auth::permission::Converse;
 use crate::features::{agents, conversations, knowledge};
 use crate::model::event::RESPONSE;
@@ -133,7 +132,7 @@ enum ChatEvent {
 #[post("/api/v1/orgs/{org}/agents/{slug}/chat")]
 async fn chat(app: Data<App>, org: InOrg<Converse>, path: PathParams, body: Body) -> Result<HttpResponse> {
     let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
-    let access = Gate::member(agent, org.login.user.id, org.login.token_hash);
+    let access = app.gate.member(agent, org.principal.person()?).await?;
     let ChatMessage { text, conversation_id, knowledge_base, structured, response } = body.message().await?;
     if text.trim().is_empty() {
         return Err(Error::invalid("text", "must not be empty"));
@@ -172,7 +171,8 @@ async fn chat(app: Data<App>, org: InOrg<Converse>, path: PathParams, body: Body
 #[get("/api/v1/orgs/{org}/agents/{slug}/chat/{task}")]
 async fn follow_chat(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> Result<HttpResponse> {
     let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
-    let member = app.engine.authorize(&Gate::member(agent, org.login.user.id, org.login.token_hash)).await?;
+    let access = app.gate.member(agent, org.principal.person()?).await?;
+    let member = app.engine.authorize(&access).await?;
     Ok(stream(app.engine.follow_turn(&member, path.id("task", "task")?).await?))
 }
 

@@ -55,6 +55,7 @@ pub(crate) struct StoredTurn {
     pub(super) started_at: DateTime<Utc>,
     /// An earlier run of this turn was interrupted or handed over.
     pub(crate) recovered: bool,
+    pub(super) revision: Option<i32>,
     pub(crate) checkpoint: Option<String>,
     pub(super) request_id: Option<Uuid>,
     pub(super) client_request_id: Option<String>,
@@ -236,6 +237,11 @@ async fn load_run(engine: &Engine, task_id: TaskId, epoch: i32) -> Result<Run> {
     let row = sql("SELECT * FROM open_task WHERE id = $1 AND epoch = $2", [task_id.into(), epoch.into()]);
     let stored = StoredTurn::find_by_statement(row).one(&engine.db).await?.ok_or_else(task_not_found)?;
     let agent = agents::by_id_in_any_org(&engine.db, stored.agent_id).await?.ok_or_else(task_not_found)?;
+    // A turn that waited or was recovered runs on the agent as it is now.
+    if stored.revision != Some(agent.revision) {
+        let note = "UPDATE open_task SET revision = $3 WHERE id = $1 AND epoch = $2";
+        engine.db.execute_raw(sql(note, [task_id.into(), epoch.into(), agent.revision.into()])).await?;
+    }
     let log = log::after(&engine.db, task_id, 0, &mut Held::uncounted()).await?;
     let snapshot = Snapshot::empty(task_id, stored.context_id.clone()).with(log);
     let entries = sql("SELECT body FROM transcript_entry WHERE task_id = $1 ORDER BY position", [task_id.into()]);

@@ -88,6 +88,9 @@ impl Engine {
         let mut counted: Option<Allowance> = None;
         for _ in 0..MAX_ATTEMPTS {
             let attempt = async {
+                if access.has_lapsed() {
+                    return Ok(None);
+                }
                 // A send counts once, however many attempts it takes. It is counted again only if the first count
                 // was under no limit, or is over the limit now in force.
                 let limit = access.quota.requests_per_minute;

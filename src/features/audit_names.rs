@@ -15,6 +15,7 @@ use crate::store::{Db, json_rows, sql};
 /// A conversation's title is left out, since it is content, and more people may read the log than that.
 const IN_ORG: &str = "
     SELECT id::text, name FROM caller WHERE org_id = $3 AND id = ANY($1)
+    UNION ALL SELECT id::text, name FROM service_token WHERE org_id = $3 AND id = ANY($1)
     UNION ALL SELECT id::text, name FROM provider WHERE org_id = $3 AND id = ANY($1)
     UNION ALL SELECT id::text, name FROM connector WHERE org_id = $3 AND id = ANY($1)
     UNION ALL SELECT id::text, name FROM knowledge_base WHERE org_id = $3 AND id = ANY($1)
@@ -23,7 +24,8 @@ const IN_ORG: &str = "
     UNION ALL SELECT id::text, name FROM org WHERE id = $3
     UNION ALL SELECT slug, name FROM agent WHERE org_id = $3 AND slug = ANY($2)";
 const IN_PLATFORM: &str = "
-    SELECT id::text, email FROM user_account WHERE id = ANY($1)
+    SELECT id::text, email FROM user_account WHERE id = ANY($1) AND deleted_at IS NULL
+    UNION ALL SELECT id::text, name FROM service_token WHERE org_id IS NULL AND id = ANY($1)
     UNION ALL SELECT id::text, email FROM invitation WHERE org_id IS NULL AND id = ANY($1)
     UNION ALL SELECT id::text, name FROM org WHERE id = ANY($1)
     UNION ALL SELECT slug, name FROM agent WHERE slug = ANY($2)";

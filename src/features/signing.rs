@@ -21,9 +21,9 @@ use crate::base::secrets::{MasterKey, Secret, fingerprint, hmac_sha256};
 use crate::model::audit::AuditAction;
 use crate::model::enums::KeyPurpose;
 use crate::model::ids::SigningKeyId;
-use crate::store::Db;
 use crate::store::change::Change;
 use crate::store::entity::signing_key::{Column, Entity, Model};
+use crate::store::{Db, json_rows, sql};
 
 /// How long a key stays published after it is rotated out.
 const RETIRED_KEY_LIFETIME: TimeDelta = TimeDelta::days(7);
@@ -101,8 +101,10 @@ pub(crate) struct WebhookKey {
 
 impl WebhookKey {
     /// The symmetric secret for one receiver. It tells nothing of the key, or of another receiver's secret.
-    pub(super) fn secret_for(&self, audience: Uuid) -> [u8; 32] {
-        hmac_sha256(&self.pkcs8, audience.as_bytes())
+    pub(super) fn secret_for(&self, audience: Uuid, generation: i32) -> [u8; 32] {
+        // A receiver's first secret depends on nothing but its audience.
+        let rotation: &[u8] = if generation == 0 { &[] } else { &generation.to_be_bytes() };
+        hmac_sha256(&self.pkcs8, &[audience.as_bytes(), rotation].concat())
     }
 }
 
@@ -143,6 +145,14 @@ impl Keyring {
             Ok(WebhookKey { pair: Ed25519KeyPair::from_pkcs8(&pkcs8).or_internal()?, pkcs8 })
         };
         keys.iter().map(open).collect()
+    }
+
+    /// The generations of a receiver's secret that sign now, the current one first.
+    pub(crate) async fn generations(&self, audience: Uuid) -> Result<Vec<i32>> {
+        const IN_FORCE: &str = "
+            SELECT to_json(CASE WHEN overlap_until > now() THEN ARRAY[generation, generation - 1] ELSE ARRAY[generation] END)::text
+            FROM webhook_secret WHERE audience = $1";
+        Ok(json_rows(&self.db, sql(IN_FORCE, [audience.into()])).await?.pop().unwrap_or_else(|| vec![0]))
     }
 
     fn pkcs8(&self, key: &Model) -> Result<Vec<u8>> {

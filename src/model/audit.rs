@@ -20,6 +20,7 @@ actions! {
     AgentCreated "agent.created";
     AgentUpdated "agent.updated";
     AgentA2aUpdated "agent.a2a_updated";
+    AgentRestored "agent.restored";
     AgentDeleted "agent.deleted";
 
     ApprovalApproved "approval.approved";
@@ -45,6 +46,7 @@ actions! {
     CoordinationSaved "coordination.saved";
     TaskCanceled "task.canceled";
     WebhookRedelivered "webhook.redelivered";
+    WebhookSecretRotated "webhook_secret.rotated";
 
     IdentityCreated "identity.created";
     IdentityLinkedByEmail "identity.linked_by_email";
@@ -55,6 +57,7 @@ actions! {
 
     KeyCreated "key.created";
     KeyUpdated "key.updated";
+    KeyRotated "key.rotated";
     KeyRevoked "key.revoked";
     GrantSet "grant.set";
     GrantRevoked "grant.revoked";
@@ -75,10 +78,23 @@ actions! {
     OrgRetentionSet "org.content_retention_set";
     OrgExported "org.exported";
     OrgRecovered "org.recovered";
+    OrgSuspended "org.suspended";
+    OrgResumed "org.resumed";
+    OrgLimitsSet "org.limits_set";
     OrgDeleted "org.deleted";
 
     PlatformAdminCreated "platform_admin.created";
     UserPasswordChanged "user.password_changed";
+    UserDisabled "user.disabled";
+    UserEnabled "user.enabled";
+    UserDeleted "user.deleted";
+
+    TokenCreated "token.created";
+    TokenRevoked "token.revoked";
+
+    SsoSaved "sso.saved";
+    SsoRemoved "sso.removed";
+    SsoLinked "sso.linked";
 
     ProviderCreated "provider.created";
     ProviderUpdated "provider.updated";

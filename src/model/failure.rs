@@ -40,6 +40,7 @@ reasons! {
     PauseExpired "PAUSE_EXPIRED";
     TaskTooLarge "TASK_TOO_LARGE";
     AccessRevoked "ACCESS_REVOKED";
+    Suspended "SUSPENDED";
     CanceledByOwner "CANCELED_BY_OWNER";
     ParentEnded "PARENT_ENDED";
     Interrupted "INTERRUPTED";

@@ -158,6 +158,7 @@ ids! {
     ProviderId,
     /// Whose limits a call counts against: a caller, or a service for all of its users.
     QuotaId,
+    ServiceTokenId,
     SigningKeyId,
     TaskId,
     /// Portico's own id for a model's call of a tool.

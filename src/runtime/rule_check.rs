@@ -1,16 +1,16 @@
 //! Checks an agent's guardrails against its tools, as it is saved.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use sea_orm::ConnectionTrait;
 
 use crate::base::error::{Error, Result};
 use crate::base::limits::blocking;
 use crate::features::agents::known_tools;
 use crate::features::agents::known_tools::KnownTools;
-use crate::features::connectors;
 use crate::model::agent::guardrails::{Action, Guardrail, Guardrails};
 use crate::model::agent::spec::{BuiltinTool, LlmSpec, RuntimeSpec};
 use crate::model::ids::{AgentId, ConnectorId, OrgId};
@@ -44,12 +44,14 @@ impl CheckedRules {
 
 /// Refuses a new rule that names a tool which the agent does not have. A rule that `old` already has only gets a
 /// warning, so that the agent can still be edited. It asks the connectors, so it runs before the organization is locked.
+/// `connectors` are all of the organization's, as they will be once the agent is saved.
 pub(crate) async fn check(
     services: &Services,
     org_id: OrgId,
     old: Option<&agent::Model>,
     runtime: &RuntimeSpec,
     guardrails: &Guardrails,
+    connectors: &[connector::Model],
 ) -> Result<CheckedRules> {
     let guardrails = guardrails.clone();
     let guardrails = blocking::run(org_id, move || guardrails.checked()?.compiled()).await??;
@@ -64,13 +66,12 @@ pub(crate) async fn check(
         return Ok(CheckedRules::default());
     }
 
-    let inventory = list_afresh(services, org_id, spec).await?;
+    let inventory = list_afresh(services, spec, connectors).await?;
     let known = match old {
         Some(old) => known_tools::load(&services.db, old.id).await?,
         None => KnownTools::new(),
     };
-    let connectors = connector::Entity::find().filter(connector::Column::OrgId.eq(org_id)).all(&services.db).await?;
-    let review = Review { inventory, stored, connector_names: connectors.into_iter().map(|one| one.name).collect() };
+    let review = Review { inventory, stored, connector_names: connectors.iter().map(|one| one.name.clone()).collect() };
     blocking::run(org_id, move || review.of(&guardrails, &known)).await?
 }
 
@@ -134,10 +135,12 @@ impl Review {
 }
 
 /// Asks the connectors for their tools, whatever is cached.
-pub(crate) async fn list_afresh(services: &Services, org_id: OrgId, spec: &LlmSpec) -> Result<Inventory> {
+pub(crate) async fn list_afresh(services: &Services, spec: &LlmSpec, of_org: &[connector::Model]) -> Result<Inventory> {
     spec.check_counts()?;
-    let connectors = connectors::find_all(&services.db, org_id, &spec.connectors).await?;
-    if connectors.len() != spec.connectors.len() {
+    let connectors =
+        spec.connectors.iter().filter_map(|id| of_org.iter().find(|connector| connector.id == *id)).cloned();
+    let connectors = Vec::from_iter(connectors);
+    if connectors.iter().map(|connector| connector.id).collect::<HashSet<_>>().len() != spec.connectors.len() {
         return Err(LlmSpec::unknown_connector());
     }
     let connections = Connection::prepare(connectors, &services.master_key, &services.outbound)?;

@@ -8,13 +8,13 @@ use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::startup::{self, Listeners};
-use super::{call, clear_urls, config_file, demo, org_recovery};
+use super::{call, clear_urls, config_file, configuration, demo, org_recovery};
 use crate::base::config::{Settings, Storage};
 use crate::base::memory;
 use crate::base::telemetry::{logs, traces};
 use crate::engine::reconcile;
 use crate::engine::revocation::channels;
-use crate::features::agents::output_schema;
+use crate::features::agents::{output_schema, revisions};
 use crate::features::auth::users;
 use crate::features::knowledge::extract;
 use crate::features::knowledge::format::Format;
@@ -68,6 +68,10 @@ enum Command {
         /// What to say. Without it, each line of standard input is a turn of one conversation.
         text: Option<String>,
     },
+    /// Make an organization match a YAML file. The service token comes from PORTICO_TOKEN.
+    Apply(configuration::Apply),
+    /// Print an organization's configuration as YAML, with a ${VARIABLE} for each secret.
+    Export(configuration::Server),
     /// What the server runs to read an upload apart from itself.
     #[command(hide = true)]
     ReadDocument { format: Format, memory_mib: u32 },
@@ -113,6 +117,8 @@ impl Cli {
                 println!("{} secrets were sealed again. Only PORTICO_SECRET_KEY is needed now.", resealed.await?);
             }
             Command::Call { url, text } => return call::run(&url, text).await,
+            Command::Apply(command) => configuration::apply(command).await?,
+            Command::Export(server) => configuration::export(server).await?,
             Command::Openapi => writeln!(std::io::stdout(), "{:#}", super::routes::document())?,
             Command::ReadDocument { format, memory_mib } => extract::serve_request(format, memory_mib)?,
             Command::CheckSchema { memory_mib } => output_schema::serve_request(memory_mib)?,
@@ -186,6 +192,7 @@ async fn serve(Serve { demo, demo_model, settings }: Serve) -> anyhow::Result<()
         let master_key = database.master_key(&settings.storage).await?;
         let admin = users::ensure_platform_admin(&database.pools.general, &settings).await?;
         clear_urls::seal_all(&database.pools.general, &master_key).await.context("cannot seal the stored URLs")?;
+        revisions::ensure_first(&database.pools.general).await?;
         signing::ensure_keys(&database.pools.general, &master_key).await?;
         let address = listeners.http.local_addr()?;
         let app = startup::start(settings, database.pools.clone(), master_key, &listeners).await?;

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use crate::base::config::Settings;
 use crate::base::error::{Code, Result};
 use crate::base::jobs::BackgroundJobs;
+use crate::base::yaml;
 use crate::engine::revocation::channels::{forget_file, save_from_file};
 use crate::features::catalog::{AcpCommand, Catalog, LiveCatalog, SharedBackend};
 use crate::features::channels;
@@ -55,8 +56,7 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Contents> {
 }
 
 pub fn parse(bytes: &[u8]) -> anyhow::Result<Contents> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    ensure!(!malformed, "it must be saved as UTF-8, or as UTF-16 with a byte order mark");
+    let text = yaml::decode(bytes)?;
     let mut track = serde_path_to_error::Track::new();
     let sections = serde_saphyr::with_deserializer_from_str(&text, |yaml| {
         Option::<Sections>::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))

@@ -63,6 +63,8 @@ struct Site {
     base_url: String,
     /// Where the operator sends customers to add funds.
     add_funds_url: Option<String>,
+    /// Whether the server sends mail, and so whether a password can be reset.
+    mail: bool,
     version: &'static str,
 }
 
@@ -72,5 +74,11 @@ struct Site {
 async fn get_site(app: Data<App>) -> Json<Site> {
     let signup = app.settings.signup;
     let add_funds_url = app.settings.add_funds_url.clone();
-    Json(Site { signup, base_url: app.base_url.clone(), add_funds_url, version: env!("CARGO_PKG_VERSION") })
+    Json(Site {
+        signup,
+        base_url: app.base_url.clone(),
+        add_funds_url,
+        mail: app.mail.is_some(),
+        version: env!("CARGO_PKG_VERSION"),
+    })
 }

@@ -35,7 +35,7 @@ struct Demo {
 pub(crate) async fn prepare(app: &App, admin: &user::Model, model: Option<String>) -> Result<Vec<String>> {
     // Derived, not stored, so that every start can print a command that works.
     let key = Secret::token_from(secrets::API_KEY_PREFIX, &app.master_key.derive("demo key"));
-    let mut change = Change::platform(&app.db, Some(admin)).await?;
+    let mut change = Change::platform(&app.db, admin).await?;
     change.txn.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('portico demo'))").await?;
     let mut demo = match settings::get::<Demo>(&change.txn, SETTING).await? {
         Some(demo) => change.enter(demo.org_id).await.map(|()| demo)?,

@@ -4,6 +4,7 @@ mod call;
 mod clear_urls;
 pub mod cli;
 pub mod config_file;
+mod configuration;
 mod console;
 mod cors;
 mod demo;

@@ -18,7 +18,7 @@ fn without_routes() -> OpenApi {
         .title("Portico")
         .version(env!("CARGO_PKG_VERSION"))
         .description(Some(env!("CARGO_PKG_DESCRIPTION")));
-    let login = bearer("A token from /api/v1/auth/login.");
+    let login = bearer("A token from /api/v1/auth/login, or a service token.");
     let jwt = bearer("From a trusted issuer.").bearer_format("JWT");
     let key = bearer("An API key that is granted to the agent. `X-API-Key` can carry it too.");
     let components = ComponentsBuilder::new()

@@ -8,12 +8,12 @@ use crate::base::secrets::Secret;
 use crate::base::validate;
 use crate::engine::revocation::members;
 use crate::features::auth::{password, users};
-use crate::features::orgs;
+use crate::features::{orgs, sso};
 use crate::model::audit::AuditAction;
 use crate::model::enums::Role;
 use crate::model::ids::OrgId;
 use crate::store::Db;
-use crate::store::change::Change;
+use crate::store::change::{Actor, Change};
 use crate::store::entity::{membership, org};
 
 pub(crate) struct Recovered {
@@ -26,7 +26,7 @@ pub(crate) struct Recovered {
 /// The earlier owners stay, for the new one to remove.
 pub(super) async fn recover(db: &Db, org_id: OrgId, email: &str) -> anyhow::Result<Recovered> {
     let email = validate::email("EMAIL", email)?;
-    let mut change = Change::platform(db, None).await?;
+    let mut change = Change::platform(db, Actor::operator()).await?;
     change.enter(org_id).await?;
     let live = org::Entity::find_by_id(org_id).filter(org::Column::DeletedAt.is_null());
     let org = live.one(&change.txn).await?.with_context(|| format!("no organization has the id {org_id}"))?;
@@ -44,6 +44,7 @@ pub(super) async fn recover(db: &Db, org_id: OrgId, email: &str) -> anyhow::Resu
         }
         None => orgs::members::add(&change, org_id, &user, Role::Owner, false).await?,
     }
+    sso::stop_requiring(&change, org_id).await?;
     change.record(AuditAction::OrgRecovered, user.id, json!({"email": user.email})).await?;
     change.commit().await?;
     Ok(Recovered { org_name: org.name, email: user.email, made_password })

@@ -11,6 +11,7 @@ use utoipa_actix_web::AppExt;
 
 use super::{cors, routes};
 use crate::api::app::{App, ManagementLimits};
+use crate::api::idempotency;
 use crate::base::config::Settings;
 use crate::base::jobs::BackgroundJobs;
 use crate::base::limits::SharedWindows;
@@ -19,6 +20,7 @@ use crate::base::outbound::Outbound;
 use crate::base::secrets::MasterKey;
 use crate::doors::a2a::grpc;
 use crate::engine::outbox::dispatch::Dispatcher;
+use crate::engine::outbox::mail::Smtp;
 use crate::engine::revocation::support;
 use crate::engine::{Engine, erasure};
 use crate::features::access::gate::Gate;
@@ -26,6 +28,7 @@ use crate::features::auth::password_check::PasswordCheck;
 use crate::features::auth::throttle;
 use crate::features::billing::alerts;
 use crate::features::knowledge::slots::DocumentSlots;
+use crate::features::mail::{MailQueue, notices};
 use crate::features::signing::Keyring;
 use crate::features::stats::totals;
 use crate::features::usage::reader::ReportReader;
@@ -68,6 +71,13 @@ pub(crate) async fn start(
     let acp = Pool::start(&settings, &jobs);
     acp::erasure::watch(&jobs, acp.clone(), db.clone());
     let base_url = settings.base_url.clone().unwrap_or_else(|| format!("http://{address}"));
+    idempotency::prune_regularly(&jobs, db.clone());
+    let mail = Smtp::from_settings(&settings)?.map(|smtp| {
+        let queue = MailQueue::new(master_key.clone(), base_url.clone());
+        notices::watch(&jobs, db.clone(), queue.clone());
+        smtp.start(&jobs, db.clone(), master_key.clone());
+        queue
+    });
     let services = Services::new(db.clone(), outbound.clone(), master_key.clone(), &base_url, acp);
     Ok(Data::new(App {
         grpc_address: grpc_address.map(|address| settings.grpc_public_address.clone().unwrap_or(address.to_string())),
@@ -78,6 +88,7 @@ pub(crate) async fn start(
         services,
         signing,
         webhooks,
+        mail,
         jobs,
         settings,
         db,

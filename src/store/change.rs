@@ -4,38 +4,67 @@ use sea_orm::{ActiveModelTrait, IntoActiveModel};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::entity::{audit_entry, user};
+use super::entity::{audit_entry, service_token, user};
 use super::transaction::Transaction;
 use super::{Db, org_lock};
 use crate::base::clock;
 use crate::base::error::Result;
 use crate::model::audit::AuditAction;
-use crate::model::ids::{AuditEntryId, OrgId};
+use crate::model::ids::{AuditEntryId, OrgId, ServiceTokenId, UserId};
+
+/// Who makes a change, as the audit log names them.
+pub(crate) struct Actor {
+    user_id: Option<UserId>,
+    token_id: Option<ServiceTokenId>,
+    name: String,
+}
+
+impl Actor {
+    /// At the command line, or a background job.
+    pub(crate) fn operator() -> Self {
+        Self { user_id: None, token_id: None, name: "operator".into() }
+    }
+
+    /// The prefix keeps a token's name from passing for a person's.
+    pub(crate) fn token(token: &service_token::Model) -> Self {
+        Self { user_id: None, token_id: Some(token.id), name: format!("token:{}", token.name) }
+    }
+
+    /// Whoever holds one of the organization's API keys or JWTs.
+    pub(crate) fn caller() -> Self {
+        Self { user_id: None, token_id: None, name: "caller".into() }
+    }
+}
+
+impl From<&user::Model> for Actor {
+    fn from(user: &user::Model) -> Self {
+        Self { user_id: Some(user.id), token_id: None, name: user.email.clone() }
+    }
+}
 
 /// A transaction, and who is making it.
 pub(crate) struct Change {
     pub(crate) txn: Transaction,
-    /// `None` is the operator, at the command line.
-    actor: Option<user::Model>,
+    actor: Actor,
     org_id: Option<OrgId>,
 }
 
 impl Change {
     /// A change that belongs to no organization, or not yet.
-    pub(crate) async fn platform(db: &Db, actor: Option<&user::Model>) -> Result<Self> {
-        Ok(Self { txn: Transaction::begin(db).await?, actor: actor.cloned(), org_id: None })
+    pub(crate) async fn platform(db: &Db, actor: impl Into<Actor>) -> Result<Self> {
+        Ok(Self { actor: actor.into(), txn: Transaction::begin(db).await?, org_id: None })
     }
 
-    pub(crate) async fn in_org(db: &Db, actor: &user::Model, org_id: OrgId) -> Result<Self> {
-        let mut change = Self::platform(db, Some(actor)).await?;
+    pub(crate) async fn in_org(db: &Db, actor: impl Into<Actor>, org_id: OrgId) -> Result<Self> {
+        let mut change = Self::platform(db, actor.into()).await?;
         change.enter(org_id).await?;
         Ok(change)
     }
 
     /// A change that does not take the organization's lock, so calls go on meanwhile. It is for slow work that no
     /// call's admission depends on.
-    pub(crate) async fn unlocked(db: &Db, actor: &user::Model, org_id: OrgId) -> Result<Self> {
-        Ok(Self { org_id: Some(org_id), ..Self::platform(db, Some(actor)).await? })
+    pub(crate) async fn unlocked(db: &Db, actor: impl Into<Actor>, org_id: OrgId) -> Result<Self> {
+        Ok(Self { org_id: Some(org_id), ..Self::platform(db, actor.into()).await? })
     }
 
     /// Moves the change into an organization and takes its lock. Admission takes the same lock, so every call is
@@ -46,8 +75,17 @@ impl Change {
         Ok(())
     }
 
+    /// Later rows go to the platform's log. The locks stay.
+    pub(crate) fn leave(&mut self) {
+        self.org_id = None;
+    }
+
     pub(crate) fn act_as(&mut self, user: &user::Model) {
-        self.actor = Some(user.clone());
+        self.actor = user.into();
+    }
+
+    pub(crate) fn actor_name(&self) -> &str {
+        &self.actor.name
     }
 
     /// Writes an audit row. `detail` must hold no secret.
@@ -66,8 +104,9 @@ impl Change {
         let entry = audit_entry::Model {
             id: AuditEntryId::generate(),
             org_id,
-            actor_id: self.actor.as_ref().map(|user| user.id),
-            actor: self.actor.as_ref().map_or("operator", |user| &user.email).to_owned(),
+            actor_id: self.actor.user_id,
+            actor_token_id: self.actor.token_id,
+            actor: self.actor.name.clone(),
             action: action.name().to_owned(),
             target: target.to_string(),
             detail,

@@ -16,7 +16,7 @@ const SETTING: &str = "secret_key_check";
 const BATCH: i64 = 500;
 
 /// Every sealed column: its table, its name, and the column that it is sealed to.
-const SEALED: [[&str; 3]; 9] = [
+const SEALED: [[&str; 3]; 11] = [
     ["signing_key", "sealed_private_key", "id"],
     ["provider", "sealed_api_key", "id"],
     ["provider", "sealed_headers", "id"],
@@ -26,6 +26,8 @@ const SEALED: [[&str; 3]; 9] = [
     ["agent", "sealed_secrets", "id"],
     ["former_backend", "sealed_secrets", "agent_id"],
     ["webhook_endpoint", "sealed_credentials", "sealed_for"],
+    ["sso", "sealed_secret", "id"],
+    ["mail", "sealed_body", "id"],
 ];
 
 /// Tells one key from another without revealing it.

@@ -41,6 +41,9 @@ pub const MIGRATIONS: &[Migration] = files![
     "0020_turns",
     "0021_last_use_and_events",
     "0022_approvals_by_root_task",
+    "0023_administration",
+    "0024_emails_of_password_accounts",
+    "0025_shared_emails",
 ];
 
 /// Less than a lane waits for a lock, so that no call is parked behind a migration that is itself waiting.

@@ -3,6 +3,7 @@
 pub(super) mod connections;
 mod coordination;
 pub(crate) mod links;
+mod revisions;
 mod tools;
 
 use actix_web::web::{Data, Json};
@@ -15,19 +16,20 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
+use crate::api::idempotency::Idempotent;
 use crate::base::error::Result;
-use crate::base::http::body::Body;
+use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
-use crate::base::http::{Created, PathParams, created, in_path, no_content};
+use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::schema;
-use crate::engine::abandoned;
+use crate::engine::agent_updates::AgentUpdate;
 use crate::engine::revocation::{self};
 use crate::features::agents::patch::AgentPatch;
 use crate::features::agents::{self, NewAgent};
-use crate::features::auth::permission::{Manage, ManageTrust, OrgRights, ReadBasics, ReadSettings};
-use crate::features::knowledge;
+use crate::features::auth::permission::{Manage, OrgRights, ReadBasics, ReadSettings};
+use crate::features::{connectors, knowledge};
 use crate::model::agent::exposure::Exposure;
 use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::skills::Skill;
@@ -41,7 +43,7 @@ use crate::store::entity::agent;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(create_agent).service(list_agents).service(get_agent).service(update_agent).service(delete_agent);
-    config.service(get_a2a_settings).service(update_a2a_settings);
+    config.service(get_a2a_settings).service(update_a2a_settings).configure(revisions::configure);
     config.configure(connections::configure).configure(coordination::configure).configure(tools::configure);
 }
 
@@ -65,6 +67,8 @@ struct AgentDetails {
     tags: Vec<String>,
     skills: Vec<Skill>,
     a2a_enabled: bool,
+    /// The number of its latest revision.
+    revision: i32,
     /// Only a remote agent has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     health: Option<Health>,
@@ -85,6 +89,7 @@ impl Agent {
             runtime: agent.runtime,
             guardrails: agent.guardrails,
             a2a_enabled: agent.exposure.enabled,
+            revision: agent.revision,
             created_at: agent.created_at,
         });
         Self { id: agent.id, slug: agent.slug, name: agent.name, details }
@@ -98,22 +103,24 @@ fn tag_of(agent: &agent::Model) -> Tag {
 /// Make an agent
 #[utoipa::path(
     tag = "agents",
-    params(in_path::Org),
+    params(in_path::Org, Idempotent),
     request_body = NewAgent,
     responses((status = 201, body = Agent), Problem),
 )]
 #[post("/api/v1/orgs/{org}/agents")]
-async fn create_agent(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Agent>> {
-    let new: NewAgent = body.json().await?;
-    let vetted = vetting::vet(&app.services, org.id, None, new.runtime.clone(), org.login.user.platform_admin).await?;
-    let guardrails = new.guardrails.clone().unwrap_or_default();
-    let rules = rule_check::check(&app.services, org.id, None, &vetted.runtime, &guardrails).await?;
-    let warnings = [vetted.warnings.as_slice(), &rules.warnings].concat();
-    let change = org.change(&app.db).await?;
-    let agent = agents::create(&change, org.id, new, vetted).await?;
-    rules.store(&change.txn, agent.id).await?;
-    change.commit().await?;
-    Ok(created(Agent::seen_by(&app, org.rights, agent, warnings)))
+async fn create_agent(app: Data<App>, org: InOrg<Manage>, once: Idempotent, body: Body) -> Result<HttpResponse> {
+    let make = async |new: NewAgent| {
+        let vetted = vetting::vet(&app.services, org.id, None, new.runtime.clone(), org.is_operator()).await?;
+        let guardrails = new.guardrails.clone().unwrap_or_default();
+        let connectors = connectors::of_org(&app.db, org.id).await?;
+        let rules = rule_check::check(&app.services, org.id, None, &vetted.runtime, &guardrails, &connectors).await?;
+        let warnings = [vetted.warnings.as_slice(), &rules.warnings].concat();
+        let change = org.change(&app.db).await?;
+        let agent = agents::create(&change, org.id, new, vetted).await?;
+        rules.store(&change.txn, agent.id).await?;
+        Ok((change, Agent::seen_by(&app, org.rights, agent, warnings)))
+    };
+    once.create(org.id, body, make).await
 }
 
 /// The agents
@@ -147,30 +154,19 @@ async fn update_agent(
     if_match: IfMatch,
     body: Body,
 ) -> Result<Tagged<Agent>> {
-    let mut patch: AgentPatch = body.json().await?;
+    const READ_ONLY: ReadOnly =
+        ReadOnly { fixed: &["id", "slug", "a2a_enabled"], ignored: &["revision", "health", "warnings", "created_at"] };
     let current = agents::find(&app.db, org.id, path.text("slug")).await?;
-    let vetted = match patch.runtime.take() {
-        Some(runtime) => {
-            Some(vetting::vet(&app.services, org.id, Some(&current), runtime, org.login.user.platform_admin).await?)
-        }
-        None => None,
-    };
-    let runtime = vetted.as_ref().map_or(&current.runtime, |vetted| &vetted.runtime);
-    let guardrails = patch.guardrails.as_ref().unwrap_or(&current.guardrails);
-    let rules = rule_check::check(&app.services, org.id, Some(&current), runtime, guardrails).await?;
-    let warnings = vetted.iter().flat_map(|vetted| &vetted.warnings).chain(&rules.warnings).cloned().collect();
+    let patch: AgentPatch =
+        body.update(&Agent::seen_by(&app, org.rights, current.clone(), Vec::new()), READ_ONLY).await?;
+    let connectors = connectors::of_org(&app.db, org.id).await?;
+    let update = AgentUpdate::prepare(&app.services, &current, patch, &connectors, org.is_operator()).await?;
+    let warnings = update.warnings();
 
     let change = org.change(&app.db).await?;
     let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
     if_match.check(tag_of(&agent))?;
-    if let Some(vetted) = &vetted {
-        // Tasks that are open on a remote agent must still be cancelled there if the agent moves.
-        let was = agent.runtime.unsealed(&app.master_key, agent.id, agent.sealed_secrets.as_deref());
-        let next = vetted.runtime.unsealed(&app.master_key, agent.id, vetted.sealed_secrets.as_deref());
-        abandoned::remember_backend(&change.txn, &agent::Model { runtime: was, ..agent.clone() }, &next).await?;
-    }
-    let agent = patch.apply(&change, agent, vetted).await?;
-    rules.store(&change.txn, agent.id).await?;
+    let agent = update.apply(&change, &app.services, agent).await?;
     change.commit().await?;
     Ok(Tagged(tag_of(&agent), Agent::seen_by(&app, org.rights, agent, warnings)))
 }
@@ -183,7 +179,7 @@ async fn update_agent(
 async fn delete_agent(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
     let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
-    revocation::agents::delete(&change, agent).await?;
+    revocation::agents::delete_all(&change, org.id, &[agent.slug]).await?;
     change.commit().await?;
     Ok(no_content())
 }
@@ -240,16 +236,14 @@ async fn update_a2a_settings(
     if_match: IfMatch,
     body: Body,
 ) -> Result<Tagged<A2aSettings>> {
-    let patch: Map<String, Value> = body.json().await?;
+    const READ_ONLY: ReadOnly = ReadOnly { fixed: &[], ignored: &["endpoint_url", "card_url", "curl"] };
+    let patch: Map<String, Value> = body.update(&(), READ_ONLY).await?;
     let change = org.change(&app.db).await?;
     let mut agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
     if_match.check(Tag::of(&agent.exposure))?;
     let before = agent.exposure.clone();
     agent.exposure = agent.exposure.patched(&patch)?;
-    if agent.exposure.allow_jwt && !before.allow_jwt {
-        // Support access must not be enough, or the platform admin could point the platform's channel at the agent.
-        org.rights.require::<ManageTrust>()?;
-    }
+    agents::check_may_expose(org.rights, &before, &agent.exposure)?;
     if patch.contains_key("knowledge_base") {
         knowledge::check_choice(&change.txn, org.id, agent.exposure.knowledge_base).await?;
     }

@@ -12,9 +12,9 @@ use crate::base::error::Result;
 use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path};
 use crate::base::limits::blocking;
-use crate::features::agents;
 use crate::features::agents::known_tools::{self, KnownTools};
 use crate::features::auth::permission::ReadSettings;
+use crate::features::{agents, connectors};
 use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::runtime::inventory::{Gap, Inventory};
@@ -57,7 +57,7 @@ struct LostRule {
 async fn list_agent_tools(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<AgentTools>> {
     let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
     let RuntimeSpec::Llm(spec) = &agent.runtime else { return Ok(Json(AgentTools::default())) };
-    let inventory = rule_check::list_afresh(&app.services, org.id, spec).await?;
+    let inventory = rule_check::list_afresh(&app.services, spec, &connectors::of_org(&app.db, org.id).await?).await?;
     let known = known_tools::load(&app.db, agent.id).await?;
     Ok(Json(blocking::run(org.id, move || describe(&inventory, &agent.guardrails, &known)).await?))
 }

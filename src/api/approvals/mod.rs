@@ -164,7 +164,7 @@ struct Decision {
 
 /// Approve or reject a call, once
 ///
-/// Nothing runs until the caller sends its request again.
+/// Nothing runs until the caller sends its request again. A service token cannot decide.
 #[utoipa::path(
     tag = "approvals",
     params(in_path::Org, in_path::Approval),
@@ -178,6 +178,7 @@ async fn decide_approval(
     path: PathParams,
     body: Body,
 ) -> Result<Json<Approval>> {
+    let login = org.principal.person()?;
     let Decision { approved, reason } = body.json().await?;
     validate::length("reason", reason.as_deref().unwrap_or_default(), MAX_REASON_CHARS)?;
     let change = org.change(&app.db).await?;
@@ -190,13 +191,8 @@ async fn decide_approval(
     } else {
         (ApprovalStatus::Rejected, AuditAction::ApprovalRejected)
     };
-    let decided = Model {
-        status,
-        reason,
-        decided_by: Some(org.login.user.email.clone()),
-        decided_at: Some(clock::now()),
-        ..request
-    };
+    let decided =
+        Model { status, reason, decided_by: Some(login.user.email.clone()), decided_at: Some(clock::now()), ..request };
     let decided = decided.into_active_model().reset_all().update(&change.txn).await?;
     decisions::tell_caller(&change.txn, org.id, decided.root_task_id).await?;
     let detail = json!({"tool": decided.tool, "task_id": decided.root_task_id, "reason": decided.reason});

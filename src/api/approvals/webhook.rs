@@ -10,11 +10,11 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
-use crate::base::http::body::Body;
+use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{in_path, no_content};
-use crate::base::outbound::HttpUrl;
+use crate::base::outbound::{self, HttpUrl};
 use crate::base::secrets::Secret;
 use crate::base::validate::HeaderSecret;
 use crate::features::auth::permission::ManageTrust;
@@ -61,6 +61,10 @@ struct NewApprovalWebhook {
     /// Sent back as `Authorization: Bearer`. It is sealed, and never shown.
     #[schema(value_type = Option<HeaderSecret>)]
     token: Option<Secret>,
+    /// Send it back as true, without `token`, to keep the stored token. That needs the same origin.
+    #[serde(default)]
+    #[schema(default = false)]
+    has_token: bool,
 }
 
 /// Set the webhook for new approval requests
@@ -77,8 +81,18 @@ async fn set_approval_webhook(
     if_match: IfMatch,
     body: Body,
 ) -> Result<Tagged<ApprovalWebhook>> {
-    let NewApprovalWebhook { url, token } = body.json().await?;
-    let set_by_operator = org.login.user.platform_admin;
+    let NewApprovalWebhook { url, mut token, has_token } =
+        body.update(&(), ReadOnly { fixed: &[], ignored: &["secret"] }).await?;
+    if has_token && token.is_none() {
+        let stored =
+            APPROVALS.endpoint(&app.db, org.id).await?.filter(|stored| outbound::same_origin(&stored.url, &url));
+        let kept = stored
+            .map(|stored| Credentials::of(&stored, &app.master_key))
+            .transpose()?
+            .and_then(Credentials::into_token);
+        token = Some(kept.ok_or_else(|| Error::invalid("token", "is not stored for this origin, so give it again"))?);
+    }
+    let set_by_operator = org.is_operator();
     let new = NewEndpoint { org_id: org.id, topic: APPROVALS, url: &url, url_field: "url", token, set_by_operator };
     let endpoint = endpoints::prepare(new, &app.db, &app.outbound, &app.master_key).await?;
     let change = org.change(&app.db).await?;

@@ -24,8 +24,8 @@ use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::engine::activity;
 use crate::features::agents;
-use crate::features::auth::logins::Login;
 use crate::features::auth::permission::ReadBasics;
+use crate::features::auth::principal::Principal;
 use crate::features::billing::prices::{self, Prices};
 use crate::features::billing::{accounts, alerts};
 use crate::features::stats::refusals;
@@ -33,7 +33,7 @@ use crate::model::audit::AuditAction;
 use crate::model::enums::LedgerKind;
 use crate::model::failure::Reason;
 use crate::model::ids::{OrgId, TaskId};
-use crate::store::change::{Change, saved_with_changes};
+use crate::store::change::saved_with_changes;
 use crate::store::entity::account;
 use crate::store::entity::ledger_entry::{Column, Entity, Model};
 
@@ -127,7 +127,7 @@ async fn list_ledger(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Re
 /// The prices in force
 #[utoipa::path(tag = "billing", responses((status = 200, body = Prices), Problem))]
 #[get("/api/v1/prices")]
-async fn get_prices(app: Data<App>, _: Login) -> Result<Json<Prices>> {
+async fn get_prices(app: Data<App>, _: Principal) -> Result<Json<Prices>> {
     Ok(Json(prices::current(&app.db).await?))
 }
 
@@ -155,7 +155,7 @@ async fn list_models_in_use(app: Data<App>, _: PlatformAdmin) -> Result<Json<Pag
 #[put("/api/platform/prices")]
 async fn set_prices(app: Data<App>, admin: PlatformAdmin, if_match: IfMatch, body: Body) -> Result<Tagged<Prices>> {
     let new: Prices = body.json().await?;
-    let change = Change::platform(&app.db, Some(&admin.0)).await?;
+    let change = admin.change(&app.db).await?;
     change.txn.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('portico prices'))").await?;
     let old = prices::current(&change.txn).await?;
     if_match.check(Tag::of(&old))?;

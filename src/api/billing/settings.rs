@@ -11,7 +11,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
-use crate::base::http::body::Body;
+use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{in_path, present};
@@ -117,7 +117,9 @@ async fn update_billing(
     if_match: IfMatch,
     body: Body,
 ) -> Result<Tagged<BillingSettings>> {
-    let patch: BillingPatch = body.json().await?;
+    let mut patch: BillingPatch = body.update(&(), ReadOnly { fixed: &[], ignored: &["webhook_secret"] }).await?;
+    let Tagged(_, shown) = settings_of(&app, &org).await?;
+    patch.webhook_url.take_if(|url| *url == shown.webhook_url);
     if patch.webhook_url.is_some() {
         org.rights.require::<ManageTrust>()?;
     }
@@ -129,7 +131,7 @@ async fn update_billing(
                 url,
                 url_field: "webhook_url",
                 token: None,
-                set_by_operator: org.login.user.platform_admin,
+                set_by_operator: org.is_operator(),
             };
             Some(endpoints::prepare(new, &app.db, &app.outbound, &app.master_key).await?)
         }

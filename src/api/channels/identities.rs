@@ -10,11 +10,12 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
+use crate::api::idempotency::Idempotent;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
-use crate::base::http::{Created, PathParams, created, in_path, no_content};
+use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::jwt_callers;
 use crate::features::auth::permission::{ManageTrust, ReadSettings};
 use crate::features::channels::config::{Claim, check_claim};
@@ -61,19 +62,25 @@ impl From<Model> for Identity {
 /// Provision a user of an issuer
 #[utoipa::path(
     tag = "channels",
-    params(in_path::Org),
+    params(in_path::Org, Idempotent),
     request_body = NewIdentity,
     responses((status = 201, body = Identity), Problem),
 )]
 #[post("/api/v1/orgs/{org}/identities")]
-async fn create_identity(app: Data<App>, org: InOrg<ManageTrust>, body: Body) -> Result<Created<Identity>> {
-    let NewIdentity { issuer, subject, email } = body.json().await?;
-    check_claim("issuer", Some(&issuer))?;
-    check_claim("subject", Some(&subject))?;
-    let change = org.change(&app.db).await?;
-    let identity = identities::create(&change, org.id, &issuer, &subject, email.as_deref()).await?;
-    change.commit().await?;
-    Ok(created(identity.into()))
+async fn create_identity(
+    app: Data<App>,
+    org: InOrg<ManageTrust>,
+    once: Idempotent,
+    body: Body,
+) -> Result<HttpResponse> {
+    let make = async |NewIdentity { issuer, subject, email }| {
+        check_claim("issuer", Some(&issuer))?;
+        check_claim("subject", Some(&subject))?;
+        let change = org.change(&app.db).await?;
+        let identity = identities::create(&change, org.id, &issuer, &subject, email.as_deref()).await?;
+        Ok((change, Identity::from(identity)))
+    };
+    once.create(org.id, body, make).await
 }
 
 /// The provisioned users

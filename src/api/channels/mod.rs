@@ -13,12 +13,10 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
 use crate::base::error::{Code, Error, Result};
-use crate::base::http::body::Body;
+use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::in_path;
 use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
-use crate::base::outbound::UrlTrust;
-use crate::base::outbound::policy::Purpose;
 use crate::base::schema;
 use crate::base::secrets::Secret;
 use crate::engine::revocation::channels::save;
@@ -28,7 +26,6 @@ use crate::features::channels::config::{Channel, ChannelUpdate};
 use crate::features::channels::file_state::FileState;
 use crate::features::channels::{load, trust};
 use crate::model::ids::ChannelId;
-use crate::store::change::Change;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_platform_channel).service(set_platform_channel).service(check_platform_token);
@@ -87,8 +84,8 @@ async fn set_platform_channel(
                        If no replica has that file any more, run `portico forget-config-file`.";
         return Err(Error::new(Code::Conflict, message));
     }
-    let update: ChannelUpdate = body.json().await?;
-    let change = Change::platform(&app.db, Some(&admin.0)).await?;
+    let update: ChannelUpdate = body.update(&(), ReadOnly { fixed: &[], ignored: &["file"] }).await?;
+    let change = admin.change(&app.db).await?;
     change.txn.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('portico channel'))").await?;
     let old = load(&change.txn, ChannelId::PLATFORM).await?.channel;
     if_match.check(Tag::of(&old))?;
@@ -127,16 +124,12 @@ async fn set_org_channel(
     body: Body,
 ) -> Result<Tagged<Channel>> {
     let update: ChannelUpdate = body.json().await?;
-    let by_platform_admin = org.login.user.platform_admin;
+    let by_platform_admin = org.is_operator();
     let (draft, by_operator) =
         trust::revise(load(&app.db, ChannelId::of_org(org.id)).await?, update.clone(), by_platform_admin)?;
     // Hosts are looked up before the organization is locked, and the channel is read again under the lock.
     if update.config.is_some() {
-        let checks = draft.config.trusted_issuers.iter().enumerate().map(async |(index, issuer)| {
-            let field = format!("config.trusted_issuers[{index}].jwks_url");
-            app.outbound.check(&field, &issuer.jwks_url, UrlTrust::of(by_operator, Purpose::Jwks)).await
-        });
-        futures_util::future::try_join_all(checks).await?;
+        trust::check_addresses(&draft, by_operator, &app.outbound).await?;
     }
     let change = org.change(&app.db).await?;
     let stored = load(&change.txn, ChannelId::of_org(org.id)).await?;

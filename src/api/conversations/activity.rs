@@ -200,7 +200,7 @@ async fn cancel_task(app: Data<App>, org: InOrg<Converse>, path: PathParams) -> 
     app.engine.flush(find_in_path(&app.db, &org, &path).await?.id).await;
     let change = org.change(&app.db).await?;
     let task = find_in_path(&change.txn, &org, &path).await?;
-    if task.caller != CallerId::of_member(org.login.user.id) {
+    if task.caller != org.principal.caller_id() {
         org.rights.require::<ManageConversations>()?;
     }
     if task.state != State::Canceled {

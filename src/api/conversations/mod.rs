@@ -74,7 +74,7 @@ async fn describe(app: &App, org_id: OrgId, page: Page<Model>) -> Result<Page<Co
 }
 
 pub(super) fn viewer_of<P>(org: &InOrg<P>) -> Viewer {
-    Viewer::new(org.id, org.login.user.id, org.rights)
+    Viewer::new(org.id, org.principal.caller_id(), org.rights)
 }
 
 fn readable<P>(org: &InOrg<P>) -> Select<Entity> {

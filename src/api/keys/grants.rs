@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use actix_web::web::{Data, Json};
-use actix_web::{HttpResponse, delete, get, put};
+use actix_web::{HttpResponse, delete, get, post, put};
 use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
@@ -13,7 +13,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
-use crate::base::http::body::Body;
+use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
@@ -22,14 +22,21 @@ use crate::engine::revocation::{self};
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::keys::grants::{self, GrantTerms};
+use crate::features::keys::rotation::SecretRotation;
 use crate::features::keys::{self, KeyStatus};
+use crate::features::webhooks::{self, signature};
 use crate::model::enums::Streaming;
-use crate::model::ids::KeyId;
+use crate::model::ids::{CallerId, KeyId, QuotaId};
 use crate::store::entity::api_key;
 use crate::store::entity::key_grant::{Column, Entity, Model};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_grants).service(get_grant).service(put_grant).service(revoke_grant);
+    config
+        .service(list_grants)
+        .service(get_grant)
+        .service(put_grant)
+        .service(revoke_grant)
+        .service(rotate_grants_webhook_secret);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -97,7 +104,7 @@ async fn list_grants(
 }
 
 fn tag_of(grant: &Model) -> Tag {
-    Tag::of(&(grant.id, grant.version))
+    Tag::of(&(grant.id, grants::terms_of(grant)))
 }
 
 async fn describe(app: &App, grant: Model, key: &api_key::Model) -> Result<Tagged<Grant>> {
@@ -134,7 +141,9 @@ async fn put_grant(
     if_match: IfMatch,
     body: Body,
 ) -> Result<Tagged<Grant>> {
-    let terms: GrantTerms = body.json().await?;
+    const READ_ONLY: ReadOnly =
+        ReadOnly { fixed: &[], ignored: &["key_id", "name", "status", "last_used_at", "spent_micros", "created_at"] };
+    let terms: GrantTerms = body.update(&(), READ_ONLY).await?;
     terms.check()?;
     let change = org.change(&app.db).await?;
     let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
@@ -153,6 +162,35 @@ async fn revoke_grant(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> R
     let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
     let key_id = path.id::<KeyId>("key", "grant")?;
     revocation::grants::revoke(&change, &agent, key_id).await?;
+    change.commit().await?;
+    Ok(no_content())
+}
+
+/// Rotate the secret that signs one key's webhooks from this agent
+///
+/// No other caller's secret changes. The key's holder reads the new one at the agent's `webhook-secret`.
+#[utoipa::path(
+    tag = "keys",
+    params(in_path::Org, in_path::Slug, in_path::Key),
+    request_body = Option<SecretRotation>,
+    responses((status = 204), Problem),
+)]
+#[post("/api/v1/orgs/{org}/agents/{slug}/grants/{key}/webhook-secret/rotate")]
+async fn rotate_grants_webhook_secret(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    path: PathParams,
+    body: Body,
+) -> Result<HttpResponse> {
+    let overlap_until = body.json::<SecretRotation>().await?.overlap_until()?;
+    let change = org.change(&app.db).await?;
+    let agent = agents::find(&change.txn, org.id, path.text("slug")).await?;
+    let grant = grants::find(&change.txn, agent.id, path.id("key", "grant")?)
+        .await?
+        .ok_or_else(|| Error::not_found("grant"))?;
+    let caller_id = CallerId::of_key(grant.key_id);
+    let audience = webhooks::audience(agent.id, QuotaId::of_caller(caller_id));
+    signature::rotate(&change, &agent, caller_id, audience, overlap_until).await?;
     change.commit().await?;
     Ok(no_content())
 }

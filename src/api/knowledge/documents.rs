@@ -2,6 +2,7 @@
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, post};
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
@@ -11,11 +12,12 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
+use crate::api::idempotency::Idempotent;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
-use crate::base::http::{Created, PathParams, created, in_path, no_content};
+use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::limits::slots::Slot;
 use crate::base::{schema, validate};
 use crate::features::auth::permission::{Manage, ReadSettings};
@@ -81,7 +83,7 @@ pub(super) async fn change_base(
 /// It can be searched as soon as this answers. A file that cannot be read is refused, with the cause.
 #[utoipa::path(
     tag = "knowledge",
-    params(in_path::Org, in_path::Base),
+    params(in_path::Org, in_path::Base, Idempotent),
     request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 201, body = Document), Problem),
 )]
@@ -90,22 +92,24 @@ async fn upload_document(
     app: Data<App>,
     org: InOrg<Manage>,
     path: PathParams,
+    once: Idempotent,
     body: Body,
-) -> Result<Created<Document>> {
+) -> Result<HttpResponse> {
     super::named(&app.db, org.id, &path).await?;
     let _upload = app.documents.uploads.take_within(org.id, MAX_SLOT_WAIT).await?;
     let file = body.file(path.0.headers(), "file", MAX_FILE_MIB).await?;
     // Old browsers send the whole path.
     let name = validate::name("file", file.name.rsplit(['/', '\\']).next().unwrap_or_default())?;
-    let bytes = file.bytes.len() as i64;
+    let bytes = Bytes::from(file.bytes);
     let format = extract::format_of(&name, file.media_type.as_deref())?;
     let worker = app.documents.worker(org.id).await?;
-    let extracted = extract::from_file(format, file.bytes.into(), app.settings.document_memory_mib).await?;
-
-    let (change, base) = change_base(&app, &org, &path, &worker).await?;
-    let document = documents::add(&change, &base, name, bytes, extracted).await?;
-    change.commit().await?;
-    Ok(created(document.into()))
+    let make = async {
+        let extracted = extract::from_file(format, bytes.clone(), app.settings.document_memory_mib).await?;
+        let (change, base) = change_base(&app, &org, &path, &worker).await?;
+        let document = documents::add(&change, &base, name.clone(), bytes.len() as i64, extracted).await?;
+        Ok((change, Document::from(document)))
+    };
+    once.create_from(org.id, &[name.as_bytes(), &bytes], make).await
 }
 
 /// A knowledge base's documents

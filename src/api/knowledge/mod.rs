@@ -12,12 +12,13 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
+use crate::api::idempotency::Idempotent;
 use crate::base::error::Result;
-use crate::base::http::body::Body;
+use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
-use crate::base::http::{Created, PathParams, created, in_path, no_content};
+use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::limits::MAX_WAIT;
 use crate::base::validate;
 use crate::base::validate::Name;
@@ -62,17 +63,24 @@ pub(super) async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathP
 /// Make a knowledge base
 #[utoipa::path(
     tag = "knowledge",
-    params(in_path::Org),
+    params(in_path::Org, Idempotent),
     request_body = BaseName,
     responses((status = 201, body = KnowledgeBase), Problem),
 )]
 #[post("/api/v1/orgs/{org}/knowledge-bases")]
-async fn create_knowledge_base(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<KnowledgeBase>> {
-    let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
-    let change = org.change(&app.db).await?;
-    let base = knowledge::create(&change, org.id, name).await?;
-    change.commit().await?;
-    Ok(created(base.into()))
+async fn create_knowledge_base(
+    app: Data<App>,
+    org: InOrg<Manage>,
+    once: Idempotent,
+    body: Body,
+) -> Result<HttpResponse> {
+    let make = async |BaseName { name }| {
+        let name = validate::name("name", &name)?;
+        let change = org.change(&app.db).await?;
+        let base = knowledge::create(&change, org.id, KnowledgeBaseId::generate(), name).await?;
+        Ok((change, KnowledgeBase::from(base)))
+    };
+    once.create(org.id, body, make).await
 }
 
 /// The knowledge bases
@@ -124,7 +132,9 @@ async fn rename_knowledge_base(
     if_match: IfMatch,
     body: Body,
 ) -> Result<Tagged<KnowledgeBase>> {
-    let name = validate::name("name", &body.json::<BaseName>().await?.name)?;
+    const READ_ONLY: ReadOnly = ReadOnly { fixed: &["id"], ignored: &["chunks", "created_at"] };
+    let shown = KnowledgeBase::from(named(&app.db, org.id, &path).await?);
+    let name = validate::name("name", &body.update::<BaseName>(&shown, READ_ONLY).await?.name)?;
     let worker = app.documents.worker(org.id).await?;
     let (change, base) = documents::change_base(&app, &org, &path, &worker).await?;
     if_match.check(Tag::of(&base.name))?;

@@ -9,11 +9,12 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::{InOrg, PlatformAdmin};
+use crate::api::idempotency::Idempotent;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
-use crate::base::http::{Created, PathParams, created, in_path, no_content};
+use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::secrets::Secret;
 use crate::base::validate::Email;
 use crate::features::auth::logins::Login;
@@ -23,6 +24,7 @@ use crate::model::enums::Role;
 use crate::model::ids::{InvitationId, OrgId, UserId};
 use crate::store::change::Change;
 use crate::store::entity::invitation::{Column, Model};
+use crate::store::entity::user;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(invite_member).service(list_invitations).service(withdraw_invitation).service(accept_invitation);
@@ -43,18 +45,30 @@ struct Invitation {
     /// Shown once, when the invitation is made.
     #[serde(skip_serializing_if = "Option::is_none")]
     token: Option<String>,
+    /// Shown then too: whether its link is being sent by mail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mailed: Option<bool>,
 }
 
 impl Invitation {
-    fn with_token(row: Model, token: &Secret) -> Self {
-        Self { token: Some(token.expose().to_owned()), ..row.into() }
+    async fn send(
+        app: &App,
+        change: Change,
+        (row, token): (Model, Secret),
+        inviter: &user::Model,
+    ) -> Result<(Change, Self)> {
+        let mailed = match &app.mail {
+            Some(mail) => mail.invite(&change.txn, &row, &token, &inviter.email).await?,
+            None => false,
+        };
+        Ok((change, Self { token: Some(token.expose().to_owned()), mailed: Some(mailed), ..row.into() }))
     }
 }
 
 impl From<Model> for Invitation {
     fn from(row: Model) -> Self {
         let Model { id, email, role, invited_by, expires_at, .. } = row;
-        Self { id, email, role, invited_by, expires_at, token: None }
+        Self { id, email, role, invited_by, expires_at, token: None, mailed: None }
     }
 }
 
@@ -77,19 +91,20 @@ struct NewInvitation {
 /// An invitation made under support access ends with it, and so does the membership.
 #[utoipa::path(
     tag = "members",
-    params(in_path::Org),
+    params(in_path::Org, Idempotent),
     request_body = NewInvitation,
     responses((status = 201, body = Invitation), Problem),
 )]
 #[post("/api/v1/orgs/{org}/invitations")]
-async fn invite_member(app: Data<App>, org: InOrg<Manage>, body: Body) -> Result<Created<Invitation>> {
-    let NewInvitation { email, role } = body.json().await?;
-    invitations::check_may_invite(&org.login.user, org.rights, &email, role)?;
-    let change = org.change(&app.db).await?;
-    let (invitation, token) =
-        invitations::invite_member(&change, org.id, &org.login.user, org.rights, &email, role).await?;
-    change.commit().await?;
-    Ok(created(Invitation::with_token(invitation, &token)))
+async fn invite_member(app: Data<App>, org: InOrg<Manage>, once: Idempotent, body: Body) -> Result<HttpResponse> {
+    let make = async |NewInvitation { email, role }| {
+        let inviter = org.principal.user();
+        invitations::check_may_invite(inviter, org.rights, &email, role)?;
+        let change = org.change(&app.db).await?;
+        let made = invitations::invite_member(&change, org.id, inviter, org.rights, &email, role).await?;
+        Invitation::send(&app, change, made, inviter).await
+    };
+    once.create(org.id, body, make).await
 }
 
 /// The open invitations
@@ -157,7 +172,7 @@ struct Joined {
 #[post("/api/v1/invitations/accept")]
 async fn accept_invitation(app: Data<App>, login: Login, body: Body) -> Result<Json<Joined>> {
     let Acceptance { token } = body.json().await?;
-    let (org_id, role) = invitations::accept(&app.db, &token, &login.user).await?;
+    let (org_id, role) = invitations::accept(&app.db, &token, &login.by_password()?.user).await?;
     Ok(Json(Joined { org_id, role }))
 }
 
@@ -169,14 +184,16 @@ struct NewCustomer {
 }
 
 /// Let a new customer sign up
-#[utoipa::path(tag = "platform", request_body = NewCustomer, responses((status = 201, body = Invitation), Problem))]
+#[utoipa::path(tag = "platform", params(Idempotent), request_body = NewCustomer, responses((status = 201, body = Invitation), Problem))]
 #[post("/api/platform/invitations")]
-async fn invite_customer(app: Data<App>, admin: PlatformAdmin, body: Body) -> Result<Created<Invitation>> {
-    let NewCustomer { email } = body.json().await?;
-    let change = Change::platform(&app.db, Some(&admin.0)).await?;
-    let (invitation, token) = invitations::invite_customer(&change, admin.0.id, &email).await?;
-    change.commit().await?;
-    Ok(created(Invitation::with_token(invitation, &token)))
+async fn invite_customer(app: Data<App>, admin: PlatformAdmin, once: Idempotent, body: Body) -> Result<HttpResponse> {
+    let inviter = admin.0.user();
+    let make = async |NewCustomer { email }| {
+        let change = admin.change(&app.db).await?;
+        let made = invitations::invite_customer(&change, inviter.id, &email).await?;
+        Invitation::send(&app, change, made, inviter).await
+    };
+    once.create(inviter.id, body, make).await
 }
 
 /// The open invitations to sign up
@@ -190,7 +207,7 @@ async fn list_customer_invitations(app: Data<App>, _: PlatformAdmin, query: Quer
 #[utoipa::path(tag = "platform", params(in_path::Invitation), responses((status = 204), Problem))]
 #[delete("/api/platform/invitations/{invitation}")]
 async fn withdraw_customer_invitation(app: Data<App>, admin: PlatformAdmin, path: PathParams) -> Result<HttpResponse> {
-    let change = Change::platform(&app.db, Some(&admin.0)).await?;
+    let change = admin.change(&app.db).await?;
     invitations::withdraw(&change, None, path.id("invitation", "invitation")?).await?;
     change.commit().await?;
     Ok(no_content())

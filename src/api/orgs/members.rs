@@ -1,7 +1,5 @@
 //! Members and their roles.
 
-use std::collections::HashMap;
-
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, patch};
 use chrono::{DateTime, Utc};
@@ -13,18 +11,18 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
-use crate::base::http::body::Body;
+use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::members::{remove, set_role};
 use crate::features::auth::permission::{Manage, ManageTrust, ReadBasics, ReadSettings};
+use crate::features::auth::users;
 use crate::features::orgs::members;
 use crate::model::enums::Role;
 use crate::model::ids::UserId;
 use crate::store::entity::membership::{Column, Entity, Model};
-use crate::store::entity::user;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_members).service(get_member).service(change_role).service(remove_member);
@@ -43,9 +41,7 @@ struct Member {
 }
 
 async fn with_emails(app: &App, page: Page<Model>) -> Result<Page<Member>> {
-    let users = user::Entity::find().filter(user::Column::Id.is_in(page.items.iter().map(|member| member.user_id)));
-    let mut emails: HashMap<UserId, String> =
-        users.all(&app.db).await?.into_iter().map(|user| (user.id, user.email)).collect();
+    let mut emails = users::emails(&app.db, page.items.iter().map(|member| member.user_id)).await?;
     Ok(page.map(|member| Member {
         user_id: member.user_id,
         email: emails.remove(&member.user_id).unwrap_or_default(),
@@ -103,7 +99,9 @@ async fn change_role(
     if_match: IfMatch,
     body: Body,
 ) -> Result<Tagged<Member>> {
-    let RoleChange { role } = body.json().await?;
+    const READ_ONLY: ReadOnly = ReadOnly { fixed: &["user_id", "email"], ignored: &["by_support", "joined_at"] };
+    let Tagged(_, shown) = describe(&app, members::find(&app.db, org.id, path.id("user", "member")?).await?).await?;
+    let RoleChange { role } = body.update(&shown, READ_ONLY).await?;
     let change = org.change(&app.db).await?;
     let member = members::find(&change.txn, org.id, path.id("user", "member")?).await?;
     members::require_rank_over(org.rights, member.role)?;
@@ -120,7 +118,8 @@ async fn change_role(
 #[utoipa::path(tag = "members", params(in_path::Org, in_path::User), responses((status = 204), Problem))]
 #[delete("/api/v1/orgs/{org}/members/{user}")]
 async fn remove_member(app: Data<App>, org: InOrg<ReadBasics>, path: PathParams) -> Result<HttpResponse> {
-    let leaving = path.id::<UserId>("user", "member").is_ok_and(|user_id| user_id == org.login.user.id);
+    let named = path.id::<UserId>("user", "member").ok();
+    let leaving = org.principal.person().is_ok_and(|login| Some(login.user.id) == named);
     if !leaving {
         org.rights.require::<Manage>()?;
     }

@@ -9,6 +9,7 @@ use actix_web::dev::Payload;
 use actix_web::http::header::HeaderMap;
 use actix_web::{FromRequest, HttpRequest};
 use futures_util::StreamExt;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::base::error::{Code, Error, Result};
@@ -51,10 +52,40 @@ pub(crate) async fn in_time<T>(reading: impl Future<Output = Result<T>>) -> Resu
     tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(too_slow)?
 }
 
+/// Checks that a management request is an object, can be stored, and fits in memory as a tree.
+pub(crate) fn checked_object(body: RawJson) -> Result<RawObject> {
+    let is_anonymous = memory::is_anonymous();
+    let reserve = |tree_bytes| if is_anonymous { Ok(()) } else { keep(tree_bytes) };
+    validate::storable_json("body", &json::parse_within(body.text().as_bytes(), reserve)?)?;
+    body.as_object().ok_or_else(|| Error::invalid("body", "must be an object"))
+}
+
 pub(crate) struct File {
     pub(crate) name: String,
     pub(crate) media_type: Option<String>,
     pub(crate) bytes: Vec<u8>,
+}
+
+/// The fields of a resource that its update does not take. They are let through, so that a GET can be sent back.
+pub(crate) struct ReadOnly {
+    /// Another value is refused, since its sender meant to change it.
+    pub(crate) fixed: &'static [&'static str],
+    /// Those that move by themselves, or follow from others.
+    pub(crate) ignored: &'static [&'static str],
+}
+
+impl ReadOnly {
+    fn remove_from(&self, mut body: RawObject, shown: &serde_json::Value) -> Result<RawObject> {
+        for field in self.fixed {
+            if let Some(given) = body.remove(field)
+                && given.to_value()? != shown[field]
+            {
+                return Err(Error::invalid(*field, format!("cannot be changed here. It is {}", shown[field])));
+            }
+        }
+        body.retain(|field| !self.ignored.contains(&field));
+        Ok(body)
+    }
 }
 
 pub(crate) struct Body {
@@ -95,11 +126,17 @@ impl Body {
 
     /// A management request. No body reads as `{}`.
     pub(crate) async fn json<T: DeserializeOwned>(self) -> Result<T> {
-        let body = self.object().await?;
-        let is_anonymous = memory::is_anonymous();
-        let reserve = |tree_bytes| if is_anonymous { Ok(()) } else { keep(tree_bytes) };
-        validate::storable_json("body", &json::parse_within(body.text().as_bytes(), reserve)?)?;
-        json::typed(body, "body")
+        json::typed(self.checked_object().await?, "body")
+    }
+
+    /// An update, which may be what a GET gave. `shown` is what that would give now.
+    pub(crate) async fn update<T: DeserializeOwned>(self, shown: &impl Serialize, read_only: ReadOnly) -> Result<T> {
+        json::typed(read_only.remove_from(self.checked_object().await?, &serde_json::json!(shown))?, "body")
+    }
+
+    /// A management request, before it is read as its type.
+    pub(crate) async fn checked_object(self) -> Result<RawObject> {
+        checked_object(self.object().await?.into())
     }
 
     /// A request that holds a message, in which any character is kept. `T` must keep free-form JSON as text.

@@ -34,6 +34,8 @@ parameters! {
     Key "key": schema::uuid();
     Login "login": schema::uuid();
     Month "month": schema::string().pattern(Some("^[0-9]{4}-(0[1-9]|1[0-2])$"));
+    Number "number": schema::string().pattern(Some("^[0-9]+$"));
+    ServiceToken "service_token": schema::uuid();
     Org "org": schema::uuid();
     Provider "provider": schema::uuid();
     SigningKey "signing_key": schema::uuid();

@@ -52,6 +52,10 @@ impl Paging {
         self.limit.unwrap_or(DEFAULT_LIMIT)
     }
 
+    pub(crate) fn at_most(self, max: u64) -> Self {
+        Self { limit: Some(self.limit().min(max)), ..self }
+    }
+
     pub(crate) fn cursor<K: FromStr>(&self) -> Result<Option<K>> {
         let parse = |text: &String| text.parse().map_err(|_| Error::invalid("cursor", "is not one that we gave"));
         self.cursor.as_ref().map(parse).transpose()

@@ -18,8 +18,11 @@ use actix_web::http::StatusCode;
 use actix_web::web::Json;
 use actix_web::{FromRequest, HttpRequest, HttpResponse};
 use serde::{Deserialize, Deserializer};
+use utoipa::openapi::Required;
+use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
 
 use super::error::{Code, Error, Result};
+use super::schema;
 use super::secrets::{self, Secret};
 
 pub(crate) type Created<T> = (Json<T>, StatusCode);
@@ -34,6 +37,21 @@ pub(crate) fn no_content() -> HttpResponse {
 
 pub(crate) fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a [u8]> {
     request.headers().get(name).map(|value| value.as_bytes().trim_ascii()).filter(|value| !value.is_empty())
+}
+
+/// An optional header, for the OpenAPI document.
+pub(crate) fn header_parameter(name: &str, description: &str) -> Parameter {
+    let parameter = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Header).required(Required::False);
+    parameter.description(Some(description)).schema(Some(schema::string())).build()
+}
+
+/// Sends a browser to a page of the console, with the request's query.
+pub(crate) fn pass_on_to_console(base_url: &str, page: &str, request: &HttpRequest) -> HttpResponse {
+    let location = format!("{base_url}/#{page}?{}", request.query_string());
+    HttpResponse::SeeOther()
+        .insert_header(("location", location))
+        .insert_header(("referrer-policy", "no-referrer"))
+        .finish()
 }
 
 pub(crate) fn credential(request: &HttpRequest) -> Option<Secret> {

@@ -9,11 +9,11 @@ use actix_web::http::header::{self, ETag, EntityTag, Header};
 use actix_web::{FromRequest, HttpRequest, HttpResponse, Responder};
 use serde::Serialize;
 use utoipa::IntoParams;
-use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
+use utoipa::openapi::path::{Parameter, ParameterIn};
 
 use crate::base::error::{Code, Error, Result};
+use crate::base::json;
 use crate::base::secrets::fingerprint;
-use crate::base::{json, schema};
 
 pub(crate) struct Tag(EntityTag);
 
@@ -68,12 +68,9 @@ impl FromRequest for IfMatch {
 
 impl IntoParams for IfMatch {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        let parameter = ParameterBuilder::new()
-            .name("If-Match")
-            .parameter_in(ParameterIn::Header)
-            .required(utoipa::openapi::Required::False)
-            .description(Some("The `ETag` that a GET gave. If the resource has changed since, this is 412."))
-            .schema(Some(schema::string()));
-        vec![parameter.build()]
+        vec![super::header_parameter(
+            "If-Match",
+            "The `ETag` that a GET gave. If the resource has changed since, this is 412.",
+        )]
     }
 }

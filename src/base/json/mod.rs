@@ -1,6 +1,7 @@
 //! Reads JSON that comes from outside, within limits and with errors that name the field.
 
 mod check;
+mod diff;
 mod lenient;
 pub mod numbers;
 mod raw;
@@ -11,6 +12,7 @@ mod strict;
 use serde::de::{self, DeserializeOwned};
 use serde_json::Value;
 
+pub(crate) use self::diff::{Difference, differences};
 pub(crate) use self::lenient::lenient;
 pub use self::raw::{RawJson, RawObject};
 pub use self::sort::sorted;

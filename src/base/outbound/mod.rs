@@ -2,6 +2,7 @@
 //! policy where it connects.
 
 mod body;
+pub(crate) mod oauth;
 pub mod policy;
 
 use std::net::{IpAddr, SocketAddr};

@@ -51,6 +51,10 @@ impl SecretHeaders {
         (!self.0.is_empty()).then(|| master_key.seal(owner, &Secret::new(json::text(&self.0))))
     }
 
+    pub(crate) fn in_the_clear(self) -> BTreeMap<String, String> {
+        self.0
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.0.keys().cloned().collect()
     }

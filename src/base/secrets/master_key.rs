@@ -5,12 +5,15 @@ use std::sync::Arc;
 use anyhow::Context;
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use secrecy::{ExposeSecret, SecretBox};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::{Secret, hmac_sha256, random_bytes};
 use crate::base::error::{Error, Result};
+use crate::base::json;
 
 const SEAL_FORMAT: u8 = 1;
 
@@ -72,6 +75,15 @@ impl MasterKey {
     pub(crate) fn try_open(&self, owner: impl Into<Uuid>, sealed: &[u8]) -> Option<Secret> {
         let owner = owner.into();
         self.decrypt(owner, sealed).or_else(|| self.previous.as_ref()?.decrypt(owner, sealed))
+    }
+
+    /// For a value that somebody outside keeps for us, and must not read or change.
+    pub(crate) fn seal_as_text(&self, owner: impl Into<Uuid>, value: &impl Serialize) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(self.seal(owner, &Secret::new(json::text(value))))
+    }
+
+    pub(crate) fn open_text<T: DeserializeOwned>(&self, owner: impl Into<Uuid>, text: &str) -> Option<T> {
+        serde_json::from_str(self.try_open(owner, &BASE64_URL_SAFE_NO_PAD.decode(text).ok()?)?.expose()).ok()
     }
 
     /// With this key alone.

@@ -46,6 +46,11 @@ impl Secret {
         self.0.expose_secret()
     }
 
+    /// The last four characters of a token, by which people tell one from another.
+    pub(crate) fn hint(&self) -> String {
+        self.expose()[self.expose().len() - 4..].to_owned()
+    }
+
     pub fn hash(&self) -> TokenHash {
         TokenHash(sha256(self.expose().as_bytes()))
     }

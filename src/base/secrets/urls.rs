@@ -34,10 +34,20 @@ impl StoredUrl {
 
 /// The whole URL of a row that has these two columns.
 pub(crate) fn open(master_key: &MasterKey, owner: impl Into<Uuid>, shown: &str, sealed: Option<&[u8]>) -> Result<Url> {
+    Url::parse(&whole(master_key, owner, shown, sealed)?).or_internal()
+}
+
+/// The same, as it was written.
+pub(crate) fn whole(
+    master_key: &MasterKey,
+    owner: impl Into<Uuid>,
+    shown: &str,
+    sealed: Option<&[u8]>,
+) -> Result<String> {
     let whole = sealed.map(|sealed| master_key.open(owner, sealed)).transpose()?;
     // The row's other secrets are for the origin that is shown.
     let whole = whole.as_ref().map(Secret::expose).filter(|whole| outbound::same_origin(whole, shown));
-    Url::parse(whole.unwrap_or(shown)).or_internal()
+    Ok(whole.unwrap_or(shown).to_owned())
 }
 
 /// The URL itself, or else its origin.

@@ -7,7 +7,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::card;
 use super::card::CardEndpoint;
 use super::jsonrpc::Endpoint;
-use super::routes::{RpcRequest, RpcResponse, webhook_secret};
+use super::routes::{RpcRequest, RpcResponse, new_webhook_secret, webhook_secret};
 use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
@@ -16,11 +16,16 @@ use crate::base::http::problem::Problem;
 use crate::features::access::JwtEndpoint;
 use crate::features::access::gate::no_such_agent;
 use crate::features::access::jwt::JwtConfig;
+use crate::features::keys::rotation::SecretRotation;
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::protocol::envelope::Refusals;
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(call_channel).service(stream_channel).service(get_channel_webhook_secret);
+    config
+        .service(call_channel)
+        .service(stream_channel)
+        .service(get_channel_webhook_secret)
+        .service(rotate_channel_webhook_secret);
     config.service(get_channel_card).service(get_channel_card_below_endpoint);
 }
 
@@ -55,6 +60,23 @@ async fn serve(app: &App, request: &HttpRequest, body: Body) -> HttpResponse {
 async fn get_channel_webhook_secret(app: Data<App>, request: HttpRequest) -> Result<Json<WebhookSecret>> {
     let access = app.gate.identify_at_channel(credential(&request)).await?;
     webhook_secret(&app, &access).await
+}
+
+/// Rotate that secret, and get the new one
+#[utoipa::path(
+    tag = "a2a",
+    security(("jwt" = [])),
+    request_body = Option<SecretRotation>,
+    responses((status = 200, body = WebhookSecret), Problem),
+)]
+#[post("/api/a2a/webhook-secret/rotate")]
+async fn rotate_channel_webhook_secret(
+    app: Data<App>,
+    request: HttpRequest,
+    body: Body,
+) -> Result<Json<WebhookSecret>> {
+    let access = app.gate.identify_at_channel(credential(&request)).await?;
+    new_webhook_secret(&app, &access, body).await
 }
 
 /// The JWT channel's public card

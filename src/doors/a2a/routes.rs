@@ -15,12 +15,20 @@ use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, credential, in_path};
 use crate::features::access::Access;
 use crate::features::access::gate::no_such_agent;
+use crate::features::keys::rotation::SecretRotation;
+use crate::features::webhooks::signature;
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::{agents, webhooks};
 use crate::protocol::envelope::Refusals;
+use crate::store::change::{Actor, Change};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(call_agent).service(get_agent_card).service(get_agent_json).service(get_webhook_secret);
+    config
+        .service(call_agent)
+        .service(get_agent_card)
+        .service(get_agent_json)
+        .service(get_webhook_secret)
+        .service(rotate_webhook_secret);
 }
 
 /// A JSON-RPC 2.0 request for any method of A2A 1.0 or 0.3.
@@ -85,6 +93,31 @@ async fn get_webhook_secret(app: Data<App>, path: PathParams) -> Result<Json<Web
 pub(crate) async fn webhook_secret(app: &App, access: &Access) -> Result<Json<WebhookSecret>> {
     let caller = app.engine.authorize(access).await?;
     Ok(Json(WebhookSecret::of(&app.signing, webhooks::audience_of(&caller)).await?))
+}
+
+/// Rotate that secret, and get the new one
+#[utoipa::path(
+    tag = "a2a",
+    security(("key" = []), ("jwt" = [])),
+    params(in_path::Slug),
+    request_body = Option<SecretRotation>,
+    responses((status = 200, body = WebhookSecret), Problem),
+)]
+#[post("/api/v1/a2a/agents/{slug}/webhook-secret/rotate")]
+async fn rotate_webhook_secret(app: Data<App>, path: PathParams, body: Body) -> Result<Json<WebhookSecret>> {
+    let access = app.gate.identify(credential(&path.0), path.text("slug")).await?;
+    new_webhook_secret(&app, &access, body).await
+}
+
+pub(crate) async fn new_webhook_secret(app: &App, access: &Access, body: Body) -> Result<Json<WebhookSecret>> {
+    let overlap_until = body.json::<SecretRotation>().await?.overlap_until()?;
+    let caller = app.engine.authorize(access).await?;
+    let audience = webhooks::audience_of(&caller);
+    let _permit = app.management_limits.changes.take(caller.org_id()).await?;
+    let change = Change::unlocked(&app.db, Actor::caller(), caller.org_id()).await?;
+    signature::rotate(&change, &caller.agent, caller.caller_id, audience, overlap_until).await?;
+    change.commit().await?;
+    Ok(Json(WebhookSecret::of(&app.signing, audience).await?))
 }
 
 /// An agent's public card

@@ -104,6 +104,8 @@ pub(crate) struct TurnRequest {
     ended_at: Option<DateTime<Utc>>,
     /// How often a replica was lost while it ran the turn.
     crashes: i32,
+    /// The agent's revision that it ran on. Null for a turn from before revisions were kept.
+    revision: Option<i32>,
 }
 
 pub(crate) async fn find(db: &impl ConnectionTrait, viewer: Viewer, id: TaskId) -> Result<TaskSummary> {
@@ -129,8 +131,7 @@ pub(crate) async fn usage_by_turn(db: &impl ConnectionTrait, task: &TaskSummary)
 }
 
 pub(crate) async fn requests(db: &impl ConnectionTrait, task: &TaskSummary) -> Result<Vec<TurnRequest>> {
-    const COLUMNS: &str =
-        "turn, state, message_id::json, request_id, client_request_id, accepted_at, started_at, first_text_at, crashes";
+    const COLUMNS: &str = "turn, state, message_id::json, request_id, client_request_id, accepted_at, started_at, first_text_at, crashes, revision";
     let requests = format!(
         "SELECT to_json(request)::text FROM (
             SELECT {COLUMNS}, ended_at FROM turn WHERE task_id = $1

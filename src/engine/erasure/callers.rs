@@ -43,6 +43,10 @@ async fn erase_name(change: &Change, org_id: OrgId, caller_id: CallerId) -> Resu
         WITH person AS (SELECT issuer, subject FROM caller WHERE org_id = $1 AND id = $2),
         renamed AS (UPDATE caller SET name = $3, subject = NULL, erase_until = $4 WHERE org_id = $1 AND id = $2),
         key AS (UPDATE api_key SET name = $3 WHERE org_id = $1 AND id = $2),
+        replies AS (
+            DELETE FROM idempotent_reply WHERE owner_id = $1
+                AND (reply ->> 'id' = $2::text OR (reply ->> 'issuer', reply ->> 'subject') = (TABLE person))
+        ),
         logged AS (
             UPDATE audit_entry SET detail = (detail - '{name,subject,email}'::text[]) #- '{changes,name}'
             WHERE org_id = $1 AND (

@@ -4,8 +4,7 @@
 use sea_orm::{ActiveEnum, ConnectionTrait, Iterable, Statement};
 
 use crate::base::error::Result;
-use crate::engine::every_source;
-use crate::engine::task_counts;
+use crate::engine::{every_source, task_counts};
 use crate::features::{approvals, conversations};
 use crate::model::door::{DoorPolicy, Entry};
 use crate::model::enums::Source;

@@ -12,7 +12,7 @@ use crate::store::{Db, json_rows, org_lock, sql};
 
 /// Each table, what selects the organization's rows, and how many to delete at once. Rows that others refer to come
 /// later, and take those of `ON DELETE CASCADE` with them.
-const TABLES: [(&str, &str, u64); 13] = [
+const TABLES: [(&str, &str, u64); 19] = [
     ("approval", "org_id = $1", 1000),
     ("run_total", "org_id = $1", 1000),
     ("refusal_count", "org_id = $1", 1000),
@@ -20,6 +20,12 @@ const TABLES: [(&str, &str, u64); 13] = [
     ("conversation", "org_id = $1", 200),
     ("document", "base_id IN (SELECT id FROM knowledge_base WHERE org_id = $1)", 1),
     ("knowledge_base", "org_id = $1", 1),
+    ("agent_revision", "agent_id IN (SELECT id FROM agent WHERE org_id = $1)", 100),
+    ("resource_ref", "org_id = $1", 1000),
+    ("idempotent_reply", "owner_id = $1", 1000),
+    ("webhook_secret", "org_id = $1", 1000),
+    ("sso_identity", "org_id = $1", 1000),
+    ("mail", "org_id = $1", 1000),
     ("identity", "org_id = $1", 1000),
     ("coordination", "org_id = $1", 1),
     ("balance_alert", "org_id = $1", 1),
@@ -29,7 +35,8 @@ const TABLES: [(&str, &str, u64); 13] = [
 ];
 
 const BLANK_NAMES: &str = r#"
-    WITH callers AS (UPDATE caller SET name = '', issuer = NULL, subject = NULL, actor = NULL WHERE org_id = $1)
+    WITH callers AS (UPDATE caller SET name = '', issuer = NULL, subject = NULL, actor = NULL WHERE org_id = $1),
+    sso_accounts AS (UPDATE user_account SET email = '', deleted_at = now() WHERE sso_org_id = $1)
     UPDATE agent SET
         name = slug, description = '', runtime = '{"kind": "echo"}', provider_id = NULL, guardrails = '[]', tags = '{}',
         skills = '[]', sealed_secrets = NULL

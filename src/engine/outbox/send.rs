@@ -7,7 +7,7 @@ use sea_orm::{ActiveEnum, ConnectionTrait, EntityTrait, FromQueryResult};
 use url::Url;
 
 use super::dispatch::Dispatcher;
-use super::payloads;
+use super::{BACKOFF, payloads};
 use crate::base::error::{Code, Error, OrInternal, Result};
 use crate::base::outbound::policy::Purpose;
 use crate::base::outbound::{HttpError, Outbound, UrlTrust};
@@ -23,8 +23,6 @@ use crate::store::{LEASE, sql};
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// An attempt that took longer than this to prepare could outlast its lease, so it renews that first.
 const RENEW_AFTER: Duration = Duration::from_secs(2);
-/// The waits after each failure, in seconds: about a day in all.
-const BACKOFF: [u32; 9] = [5, 15, 60, 300, 1800, 2 * 3600, 5 * 3600, 8 * 3600, 8 * 3600];
 
 /// A delivery whose lease this process holds.
 #[derive(FromQueryResult)]
@@ -98,7 +96,8 @@ impl LeasedDelivery {
         let keys = dispatcher.keyring.webhook_keys().await?;
         let id = self.id;
         let audience = endpoint.audience;
-        let sign = move || (signature::headers(&keys, audience, id, &payload), payload);
+        let generations = dispatcher.keyring.generations(audience).await?;
+        let sign = move || (signature::headers(&keys, audience, &generations, id, &payload), payload);
         let (signature, payload) = tokio::task::spawn_blocking(sign).await.or_internal()?;
         let credentials = Credentials::of(&endpoint, &dispatcher.master_key)?;
         Ok(Post {

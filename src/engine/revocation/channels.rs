@@ -14,7 +14,7 @@ use crate::features::channels::config::Channel;
 use crate::features::channels::load;
 use crate::model::audit::AuditAction;
 use crate::model::ids::ChannelId;
-use crate::store::change::{Change, saved_with_changes};
+use crate::store::change::{Actor, Change, saved_with_changes};
 use crate::store::entity::agent;
 use crate::store::{Db, json_param, sql};
 
@@ -54,7 +54,7 @@ pub(crate) async fn save(
 
 /// Puts a file's section in force on every replica.
 pub(crate) async fn save_from_file(db: &Db, path: &str, mut channel: Channel) -> Result<()> {
-    let change = Change::platform(db, None).await?;
+    let change = Change::platform(db, Actor::operator()).await?;
     let stored = load(&change.txn, ChannelId::PLATFORM).await?;
     if stored.from_file {
         // An agent that was pinned stays pinned, or a restart could hand the channel to another tenant.
@@ -71,7 +71,7 @@ pub(crate) async fn save_from_file(db: &Db, path: &str, mut channel: Channel) ->
 
 /// Goes back to what the API saved. Gives whether a file's section was in force.
 pub(crate) async fn forget_file(db: &Db) -> Result<bool> {
-    let change = Change::platform(db, None).await?;
+    let change = Change::platform(db, Actor::operator()).await?;
     let stored = load(&change.txn, ChannelId::PLATFORM).await?;
     if stored.from_file {
         replace_from_file(&change, None, &stored.channel).await?;

@@ -1,18 +1,21 @@
 //! Demotes and removes members, and ends what rested on their role.
 
-use sea_orm::{ActiveModelTrait, ColumnTrait, Condition, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, Set};
+use sea_orm::{
+    ActiveModelTrait, ColumnTrait, Condition, EntityTrait, IntoActiveModel, Iterable, ModelTrait, QueryFilter, Set,
+};
 use serde_json::json;
 
 use super::{TaskScope, jwt_callers};
 use crate::base::error::{Code, Error, Result};
-use crate::features::auth::permission::{Converse, Manage, Permission};
+use crate::features::auth::permission::{Converse, Manage, Permission, can_give};
+use crate::features::auth::service_tokens;
 use crate::features::orgs::invitations;
 use crate::model::audit::AuditAction;
 use crate::model::enums::Role;
 use crate::model::ids::CallerId;
 use crate::store::change::Change;
 use crate::store::entity::membership::{Column, Entity, Model};
-use crate::store::entity::{invitation, user};
+use crate::store::entity::{invitation, service_token, user};
 
 pub(crate) async fn set_role(change: &Change, member: Model, role: Role) -> Result<Model> {
     step_down(change, &member, Some(role)).await?;
@@ -32,7 +35,7 @@ pub(crate) async fn remove(change: &Change, member: Model) -> Result<()> {
     jwt_callers::links_removed(&change.txn, org_id).await
 }
 
-/// Refuses to leave the organization without an owner, and ends the invitations and chats that needed the old role.
+/// Refuses to leave the organization without an owner.
 async fn step_down(change: &Change, member: &Model, new_role: Option<Role>) -> Result<()> {
     if member.role == Role::Owner && new_role != Some(Role::Owner) {
         let owners = Entity::find().filter(Column::OrgId.eq(member.org_id)).filter(Column::Role.eq(Role::Owner));
@@ -40,8 +43,19 @@ async fn step_down(change: &Change, member: &Model, new_role: Option<Role>) -> R
             return Err(Error::new(Code::LastOwner, "This is the last owner. Make someone else an owner first."));
         }
     }
+    end_what_rests_on_role(change, member, new_role).await
+}
+
+/// Ends the invitations, service tokens and chats that needed the old role.
+pub(super) async fn end_what_rests_on_role(change: &Change, member: &Model, new_role: Option<Role>) -> Result<()> {
     if new_role != Some(member.role) && new_role != Some(Role::Owner) {
         withdraw_invitations(change, member, new_role).await?;
+        let beyond_them = Role::iter().filter(|given| !new_role.is_some_and(|own| can_give(own, *given)));
+        let tokens = Condition::all()
+            .add(service_token::Column::OrgId.eq(member.org_id))
+            .add(service_token::Column::MadeBy.eq(member.user_id))
+            .add(service_token::Column::Role.is_in(beyond_them));
+        service_tokens::revoke_all(change, tokens).await?;
     }
     if !new_role.is_some_and(|role| Converse::ROLES.contains(&role)) {
         super::cancel_tasks(&change.txn, member.org_id, TaskScope::caller(CallerId::of_member(member.user_id))).await?;

@@ -6,7 +6,9 @@ pub(crate) mod grants;
 pub(crate) mod jwt_callers;
 pub(crate) mod keys;
 pub(crate) mod members;
+pub(crate) mod orgs;
 pub(crate) mod support;
+pub(crate) mod users;
 
 use sea_orm::ConnectionTrait;
 

@@ -15,7 +15,7 @@ use crate::base::{clock, validate};
 use crate::features::keys;
 use crate::model::audit::AuditAction;
 use crate::model::ids::OrgId;
-use crate::store::change::Change;
+use crate::store::change::{Actor, Change};
 use crate::store::entity::{api_key, membership};
 use crate::store::{Db, json_rows, sql};
 
@@ -49,7 +49,7 @@ pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
 }
 
 async fn expire(db: &Db, org_id: OrgId) -> Result<()> {
-    let mut change = Change::platform(db, None).await?;
+    let mut change = Change::platform(db, Actor::operator()).await?;
     change.enter(org_id).await?;
     end_if_expired(&change, org_id).await?;
     change.commit().await

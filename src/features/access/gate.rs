@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use sea_orm::{ConnectionTrait, FromQueryResult};
 
 use super::jwt::TokenGate;
+use super::limits::OrgLimits;
 use super::{Access, Credential, JwtEndpoint, Quota};
 use crate::base::cache::future::Cache;
 use crate::base::error::{Code, Error, Result};
@@ -13,11 +15,12 @@ use crate::base::limits::keyed_semaphore::KeyedSemaphore;
 use crate::base::memory;
 use crate::base::outbound::Outbound;
 use crate::base::secrets::{self, Secret, TokenHash};
-use crate::features::auth::logins;
+use crate::features::auth::logins::{self, Login};
 use crate::features::auth::permission::{Converse, OrgRights};
+use crate::features::auth::principal::Principal;
 use crate::features::{agents, keys};
 use crate::model::enums::{Source, Streaming};
-use crate::model::ids::{AgentId, CallerId, GrantId, OrgId, QuotaId, UserId};
+use crate::model::ids::{AgentId, CallerId, GrantId, OrgId, QuotaId};
 use crate::store::entity::agent;
 use crate::store::health::Health;
 use crate::store::{Db, sql};
@@ -93,17 +96,19 @@ impl Gate {
     }
 
     /// For a member whose login and permission the handler has checked.
-    pub(crate) fn member(agent: agent::Model, user_id: UserId, login: TokenHash) -> Arc<Access> {
-        let caller_id = CallerId::of_member(user_id);
-        Arc::new(Access {
+    pub(crate) async fn member(&self, agent: agent::Model, login: &Login) -> Result<Arc<Access>> {
+        let caller_id = CallerId::of_member(login.user.id);
+        let limits = OrgLimits::load(&self.db, agent.org_id).await?;
+        let access = Access {
             caller_id,
             source: Source::Chat,
-            credential: Credential::Member { login },
+            credential: Credential::Member { login: login.token_hash },
             quota: Quota { id: QuotaId::of_caller(caller_id), requests_per_minute: 0, max_tasks: MEMBER_MAX_TASKS },
             streaming: Streaming::Auto,
             task_ttl: agent.exposure.task_ttl,
             agent: Arc::new(agent),
-        })
+        };
+        limits.impose(access).map(Arc::new)
     }
 
     /// The same caller's access as the database has it now.
@@ -129,9 +134,11 @@ impl Gate {
                 Ok(Arc::new(Access { agent, ..access.clone() }))
             }
             Credential::Member { login } => {
-                let user = logins::find(&self.db, login).await?.user;
-                OrgRights::of(&self.db, &user, access.org_id()).await?.require::<Converse>()?;
-                Ok(Self::member(agents::find(&self.db, access.org_id(), slug).await?, user.id, login))
+                let login = logins::find(&self.db, login).await?;
+                OrgRights::of(&self.db, &Principal::Person(login.clone()), access.org_id())
+                    .await?
+                    .require::<Converse>()?;
+                self.member(agents::find(&self.db, access.org_id(), slug).await?, &login).await
             }
         }
     }
@@ -153,38 +160,50 @@ impl Gate {
     }
 
     async fn load_key(&self, hash: TokenHash, slug: &str) -> Result<Arc<Access>> {
-        const LOAD: &str = "
-            SELECT k.id AS key_id, g.id AS grant_id, g.version AS grant_version, g.last_used_at, g.streaming,
-                g.rate_limit, g.max_tasks, a.*
-            FROM live_key k
+        let load = format!(
+            "SELECT k.key_id, k.overlap_until, g.id AS grant_id, g.version AS grant_version, g.last_used_at, g.streaming,
+                g.rate_limit, g.max_tasks, {}, a.*
+            FROM live_secret k JOIN org o ON o.id = k.org_id
             LEFT JOIN agent a
-                ON a.org_id = k.org_id AND a.slug = $2 AND a.deleted_at IS NULL AND a.exposure @> '{\"enabled\": true}'
-            LEFT JOIN key_grant g ON g.key_id = k.id AND g.agent_id = a.id
-            WHERE k.key_hash = $1";
+                ON a.org_id = k.org_id AND a.slug = $2 AND a.deleted_at IS NULL AND a.exposure @> '{{\"enabled\": true}}'
+            LEFT JOIN key_grant g ON g.key_id = k.key_id AND g.agent_id = a.id
+            WHERE k.hash = $1",
+            OrgLimits::COLUMNS,
+        );
         // Text that is no slug matches no agent, but the key is still checked, so that a bad key gets 401.
         let slug = if agents::could_be_slug(slug) { Some(slug) } else { None };
         let row = self
             .db
-            .query_one_raw(sql(LOAD, [hash.to_vec().into(), slug.into()]))
+            .query_one_raw(sql(&load, [hash.to_vec().into(), slug.into()]))
             .await?
             .ok_or_else(credentials_required)?;
         let grant_id = row.try_get::<Option<GrantId>>("", "grant_id")?.ok_or_else(no_such_agent)?;
         let key_id = row.try_get("", "key_id")?;
         let agent = agent::Model::from_query_result(&row, "")?;
         keys::grants::note_use(&self.db, key_id, grant_id, row.try_get("", "last_used_at")?).await?;
+        let expires_at: Option<DateTime<Utc>> = row.try_get("", "overlap_until")?;
+        if expires_at.is_some() {
+            keys::rotation::note_use_of_old_secret(&self.db, key_id).await?;
+        }
         let caller_id = CallerId::of_key(key_id);
         let exposure = &agent.exposure;
         let own_limit = |name| row.try_get::<Option<i64>>("", name).map(|limit| limit.map(|limit| limit as u32));
         let requests_per_minute = own_limit("rate_limit")?.unwrap_or(exposure.rate_limit);
         let max_tasks = own_limit("max_tasks")?.unwrap_or(exposure.max_tasks);
-        Ok(Arc::new(Access {
+        let access = Access {
             caller_id,
             source: Source::A2a,
-            credential: Credential::Key { hash, grant_id, grant_version: row.try_get("", "grant_version")? },
+            credential: Credential::Key {
+                hash,
+                grant_id,
+                grant_version: row.try_get("", "grant_version")?,
+                expires_at,
+            },
             quota: Quota { id: QuotaId::of_caller(caller_id), requests_per_minute, max_tasks },
             streaming: row.try_get("", "streaming")?,
             task_ttl: exposure.task_ttl,
             agent: Arc::new(agent),
-        }))
+        };
+        OrgLimits::from_query_result(&row, "")?.impose(access).map(Arc::new)
     }
 }

@@ -8,10 +8,12 @@ use serde::Deserialize;
 
 use super::Access;
 use super::gate::{Gate, credentials_required};
+use super::limits::OrgLimits;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::listing::{Page, Paging};
 use crate::base::memory;
 use crate::base::secrets::Secret;
+use crate::features::keys::rotation;
 use crate::model::ids::{AgentId, CallerId, KeyId, OrgId};
 use crate::store::entity::agent;
 use crate::store::{Db, json_rows, sql};
@@ -44,11 +46,15 @@ impl Gate {
     /// It always asks the database, so a key that has been revoked is refused at once.
     pub(crate) async fn identify_key(&self, credential: Option<Secret>) -> Result<LiveKey> {
         const LOAD: &str = "
-            SELECT json_build_array(k.id, k.org_id, scopes)::text
-            FROM live_key k JOIN api_key USING (id) WHERE k.key_hash = $1";
+            SELECT json_build_array(k.id, k.org_id, scopes, s.overlap_until IS NOT NULL)::text
+            FROM live_secret s JOIN api_key k ON k.id = s.key_id WHERE s.hash = $1";
         let secret = credential.ok_or_else(credentials_required)?;
         let found = json_rows(&self.db, sql(LOAD, [secret.hash().to_vec().into()])).await?.pop();
-        let (id, org_id, scopes): (KeyId, OrgId, _) = found.ok_or_else(credentials_required)?;
+        let (id, org_id, scopes, is_old): (KeyId, OrgId, _, bool) = found.ok_or_else(credentials_required)?;
+        OrgLimits::load(&self.db, org_id).await?.check_not_suspended()?;
+        if is_old {
+            rotation::note_use_of_old_secret(&self.db, id).await?;
+        }
         memory::charge_to(org_id);
         Ok(LiveKey { id, org_id, scopes, secret })
     }

@@ -3,12 +3,14 @@
 pub(crate) mod gate;
 pub mod jwt;
 pub(crate) mod key;
+pub(crate) mod limits;
 pub(crate) mod task_reader;
 
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+use crate::base::clock;
 use crate::base::duration::TimeLimit;
 use crate::base::secrets::{Secret, TokenHash};
 use crate::model::door::{DoorPolicy, Entry};
@@ -36,6 +38,8 @@ pub enum Credential {
         hash: TokenHash,
         grant_id: GrantId,
         grant_version: i32,
+        /// Set for a secret that stops working before its key does, such as one that has been rotated out.
+        expires_at: Option<DateTime<Utc>>,
     },
     Member {
         login: TokenHash,
@@ -122,6 +126,11 @@ impl Access {
 
     pub fn expires_at(&self) -> Option<DateTime<Utc>> {
         if let Credential::Jwt { expires_at, .. } = self.credential { Some(expires_at) } else { None }
+    }
+
+    /// The database has no version that changes as a secret runs out, so a cached access must look at the clock.
+    pub(crate) fn has_lapsed(&self) -> bool {
+        matches!(self.credential, Credential::Key { expires_at: Some(expiry), .. } if expiry <= clock::now())
     }
 
     /// Whether the agent's settings, the grant or channel, and the limits are the same in both.

@@ -8,8 +8,8 @@ use super::gate::Gate;
 use super::{Access, JwtEndpoint};
 use crate::base::error::Result;
 use crate::base::secrets::{self, Secret};
-use crate::features::auth::logins;
 use crate::features::auth::permission::{Converse, ManageConversations, OrgRights};
+use crate::features::auth::principal::Principal;
 use crate::model::ids::{AgentId, CallerId, OrgId};
 
 /// Whose task it is.
@@ -37,10 +37,10 @@ pub(crate) enum TaskReader {
 
 impl Gate {
     pub(crate) async fn identify_task_reader(&self, credential: Secret, owner: &TaskOwner) -> Result<TaskReader> {
-        if credential.expose().starts_with(logins::TOKEN_PREFIX) {
-            let user = logins::find(&self.db, credential.hash()).await?.user;
-            let rights = OrgRights::of(&self.db, &user, owner.org_id).await?;
-            let is_author = rights.has::<Converse>() && CallerId::of_member(user.id) == owner.caller_id;
+        if Principal::could_be(&credential) {
+            let principal = Principal::find(&self.db, &credential).await?;
+            let rights = OrgRights::of(&self.db, &principal, owner.org_id).await?;
+            let is_author = rights.has::<Converse>() && principal.caller_id() == owner.caller_id;
             return Ok(TaskReader::Member { may_read: is_author || rights.has::<ManageConversations>() });
         }
         let at_agent = self.identify(Some(credential.clone()), &owner.root_slug).await;

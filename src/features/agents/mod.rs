@@ -4,7 +4,8 @@ pub(crate) mod coordination;
 pub(crate) mod known_tools;
 pub(crate) mod output_schema;
 pub(crate) mod patch;
-mod references;
+pub(crate) mod references;
+pub(crate) mod revisions;
 
 use std::collections::HashMap;
 
@@ -18,6 +19,7 @@ use utoipa::ToSchema;
 use crate::base::error::{Error, Result};
 use crate::base::validate::Name;
 use crate::base::{clock, validate};
+use crate::features::auth::permission::{ManageTrust, OrgRights};
 use crate::model::agent::exposure::Exposure;
 use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::profile::{Description, Tags, checked_description, checked_tags};
@@ -32,7 +34,7 @@ use crate::store::entity::agent::{Column, Entity, Model};
 const MAX_SLUG_STEM: usize = 48;
 const SLUG_SUFFIX: usize = 4;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Clone, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NewAgent {
     #[schema(value_type = Name)]
@@ -116,17 +118,23 @@ pub(crate) async fn labels(
 
 /// `vetted` stands in for `new.runtime`, which is not read.
 pub(crate) async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted: VettedRuntime) -> Result<Model> {
-    let name = validate::name("name", &new.name)?;
-    let id = vetted.agent_id;
-    let runtime = references::checked_runtime(&change.txn, org_id, id, vetted.runtime).await?;
-    let agent = Model {
-        id,
+    let slug = unused_slug(&change.txn, &new.name).await?;
+    let agent = build(org_id, slug, new, vetted)?;
+    agent.guardrails.check_enforceable(&agent.runtime)?;
+    references::check(&change.txn, &agent).await?;
+    insert(change, agent).await
+}
+
+/// The row, with each field checked by itself.
+pub(crate) fn build(org_id: OrgId, slug: String, new: NewAgent, vetted: VettedRuntime) -> Result<Model> {
+    Ok(Model {
+        id: vetted.agent_id,
         org_id,
-        slug: unused_slug(&change.txn, &name).await?,
-        name,
+        slug,
+        name: validate::name("name", &new.name)?,
         description: checked_description(new.description)?,
-        provider_id: runtime.provider(),
-        runtime,
+        provider_id: vetted.runtime.provider(),
+        runtime: vetted.runtime.checked()?,
         guardrails: new.guardrails.unwrap_or_default().checked()?,
         exposure: Exposure::default(),
         tags: checked_tags("tags", new.tags.unwrap_or_default())?,
@@ -134,14 +142,18 @@ pub(crate) async fn create(change: &Change, org_id: OrgId, new: NewAgent, vetted
         sealed_secrets: vetted.sealed_secrets,
         set_by_operator: vetted.set_by_operator,
         version: 1,
+        revision: 1,
         created_at: clock::now(),
         deleted_at: None,
-    };
-    agent.guardrails.check_enforceable(&agent.runtime)?;
+    })
+}
+
+/// The caller checks its [`references`].
+pub(crate) async fn insert(change: &Change, agent: Model) -> Result<Model> {
     let agent = agent.into_active_model().insert(&change.txn).await?;
-    change
-        .record(AuditAction::AgentCreated, &agent.slug, json!({"name": agent.name, "guardrails": agent.guardrails}))
-        .await?;
+    revisions::note(change, &agent, None).await?;
+    let detail = json!({"name": agent.name, "guardrails": agent.guardrails, "a2a": agent.exposure});
+    change.record(AuditAction::AgentCreated, &agent.slug, detail).await?;
     Ok(agent)
 }
 
@@ -155,16 +167,32 @@ pub(crate) fn settings(agent: &Model) -> Value {
 }
 
 /// Stores a changed agent under a new version, which makes every cached copy of it stale.
-pub(crate) async fn save(change: &Change, mut agent: Model, action: AuditAction, detail: Value) -> Result<Model> {
+pub(crate) async fn save(change: &Change, agent: Model, action: AuditAction, detail: Value) -> Result<Model> {
+    save_restored(change, agent, action, detail, None).await
+}
+
+async fn save_restored(
+    change: &Change,
+    mut agent: Model,
+    action: AuditAction,
+    detail: Value,
+    from: Option<i32>,
+) -> Result<Model> {
     agent.version += 1;
+    agent.revision = revisions::note(change, &agent, from).await?;
     // A deleted agent lets go of its provider, so that the provider can be deleted too.
     agent.provider_id = if agent.deleted_at.is_none() { agent.runtime.provider() } else { None };
     change.record(action, &agent.slug, detail).await?;
     Ok(agent.into_active_model().reset_all().update(&change.txn).await?)
 }
 
+pub(crate) fn check_may_expose(rights: OrgRights, before: &Exposure, after: &Exposure) -> Result<()> {
+    // Support access must not be enough, or the platform admin could point the platform's channel at the agent.
+    if after.allow_jwt && !before.allow_jwt { rights.require::<ManageTrust>() } else { Ok(()) }
+}
+
 /// Every slug gets a random suffix, so that one never tells whether another tenant has the name.
-async fn unused_slug(db: &impl ConnectionTrait, name: &str) -> Result<String> {
+pub(crate) async fn unused_slug(db: &impl ConnectionTrait, name: &str) -> Result<String> {
     let stem: String = slug::slugify(name).chars().take(MAX_SLUG_STEM).collect();
     let stem = match stem.trim_matches('-') {
         "" => "agent",

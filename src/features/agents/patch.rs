@@ -11,6 +11,7 @@ use crate::base::validate;
 use crate::base::validate::Name;
 use crate::features::agents;
 use crate::features::agents::references;
+use crate::model::agent::exposure::Exposure;
 use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::profile;
 use crate::model::agent::profile::{Description, Tags};
@@ -20,23 +21,28 @@ use crate::model::audit::AuditAction;
 use crate::store::change::{Change, with_changes};
 use crate::store::entity::agent;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AgentPatch {
     #[schema(value_type = Option<Name>)]
-    name: Option<String>,
+    pub(crate) name: Option<String>,
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<Description>)]
-    description: Option<Option<String>>,
+    pub(crate) description: Option<Option<String>>,
     /// Replaces the whole runtime.
     pub(crate) runtime: Option<RuntimeSpec>,
     /// Replaces them all.
     pub(crate) guardrails: Option<Guardrails>,
     #[schema(value_type = Option<Tags>)]
-    tags: Option<Vec<String>>,
+    pub(crate) tags: Option<Vec<String>>,
     /// Replaces them all.
     #[schema(value_type = Option<SkillList>)]
-    skills: Option<Vec<Skill>>,
+    pub(crate) skills: Option<Vec<Skill>>,
+    /// For a restore or a configuration, which change these in the same revision. They must have been checked.
+    #[serde(skip)]
+    pub(crate) exposure: Option<Exposure>,
+    #[serde(skip)]
+    pub(crate) restored_from: Option<i32>,
 }
 
 impl AgentPatch {
@@ -70,7 +76,8 @@ impl AgentPatch {
         if let Some(vetted) = vetted {
             agent.sealed_secrets = vetted.sealed_secrets;
             agent.set_by_operator = vetted.set_by_operator;
-            agent.runtime = references::checked_runtime(&change.txn, agent.org_id, agent.id, vetted.runtime).await?;
+            agent.runtime = vetted.runtime.checked()?;
+            references::check(&change.txn, &agent).await?;
             changed.push("runtime");
         }
         if let Some(guardrails) = self.guardrails {
@@ -81,9 +88,18 @@ impl AgentPatch {
         if was_enforced || agent.guardrails != guardrails_before {
             agent.guardrails.check_enforceable(&agent.runtime)?;
         }
+        if let Some(exposure) = self.exposure {
+            agent.exposure = exposure;
+            changed.push("a2a");
+        }
         let detail = json!({"fields": changed, "guardrails": agent.guardrails});
-        let detail = with_changes(detail, &before, &audited_settings(&agent));
-        agents::save(change, agent, AuditAction::AgentUpdated, detail).await
+        let mut detail = with_changes(detail, &before, &audited_settings(&agent));
+        let mut action = AuditAction::AgentUpdated;
+        if let Some(number) = self.restored_from {
+            detail["revision"] = number.into();
+            action = AuditAction::AgentRestored;
+        }
+        agents::save_restored(change, agent, action, detail, self.restored_from).await
     }
 }
 
@@ -95,5 +111,7 @@ fn audited_settings(agent: &agent::Model) -> Value {
             header.value = None;
         }
     }
-    agents::settings(&agent)
+    let mut settings = agents::settings(&agent);
+    settings["a2a"] = json!(agent.exposure);
+    settings
 }

@@ -1,26 +1,15 @@
-//! Checks a runtime's settings, and that what they name belongs to the agent's organization.
+//! Checks that what a runtime names belongs to the agent's organization.
 
 use sea_orm::ConnectionTrait;
 
 use crate::base::error::{Error, Result};
 use crate::features::{agents, connectors, providers};
 use crate::model::agent::spec::{LlmSpec, RuntimeSpec};
-use crate::model::ids::{AgentId, OrgId};
+use crate::store::entity::agent;
 
-pub(super) async fn checked_runtime(
-    db: &impl ConnectionTrait,
-    org_id: OrgId,
-    agent_id: AgentId,
-    mut runtime: RuntimeSpec,
-) -> Result<RuntimeSpec> {
-    if let RuntimeSpec::Llm(llm) = &mut runtime {
-        llm.check_fields()?;
-        check_references(db, llm, org_id, agent_id).await?;
-    }
-    Ok(runtime)
-}
-
-async fn check_references(db: &impl ConnectionTrait, llm: &LlmSpec, org_id: OrgId, agent_id: AgentId) -> Result<()> {
+pub(crate) async fn check(db: &impl ConnectionTrait, agent: &agent::Model) -> Result<()> {
+    let RuntimeSpec::Llm(llm) = &agent.runtime else { return Ok(()) };
+    let org_id = agent.org_id;
     let fallbacks = llm.fallbacks.iter().enumerate();
     let fallbacks = fallbacks.map(|(index, one)| (format!("runtime.fallbacks[{index}].provider"), one.provider));
     for (field, provider) in [("runtime.provider".to_owned(), llm.provider)].into_iter().chain(fallbacks) {
@@ -32,7 +21,7 @@ async fn check_references(db: &impl ConnectionTrait, llm: &LlmSpec, org_id: OrgI
         return Err(LlmSpec::unknown_connector());
     }
     for (index, slug) in llm.sub_agents.iter().enumerate() {
-        let other = agents::try_find(db, org_id, slug).await?.filter(|other| other.id != agent_id);
+        let other = agents::try_find(db, org_id, slug).await?.filter(|other| other.id != agent.id);
         if other.is_none() || llm.sub_agents[..index].contains(slug) {
             let problem = format!("{slug:.100} is not another of this organization's agents, or is listed twice");
             return Err(Error::invalid("runtime.sub_agents", problem));

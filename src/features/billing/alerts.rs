@@ -36,7 +36,7 @@ pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
 /// Notes if the balance has crossed its threshold, and announces it if it fell.
 pub(crate) async fn review(txn: &Transaction, org_id: OrgId) -> Result<()> {
     const CROSSED: &str = "
-        UPDATE balance_alert b SET low = balance_micros < threshold_micros FROM account a
+        UPDATE balance_alert b SET low = balance_micros < threshold_micros, mailed = false FROM account a
         WHERE a.org_id = b.org_id AND low <> (balance_micros < threshold_micros) AND b.org_id = $1
         RETURNING json_build_array(low, json_build_object(
             'org_id', b.org_id, 'balance_micros', balance_micros, 'low_balance_micros', threshold_micros

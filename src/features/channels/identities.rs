@@ -11,20 +11,11 @@ use crate::model::ids::{IdentityId, OrgId};
 use crate::store::Db;
 use crate::store::change::Change;
 use crate::store::entity::identity::{Column, Entity, Model};
-use crate::store::entity::{membership, user};
+use crate::store::entity::user;
 
 pub(crate) async fn exists(db: &impl ConnectionTrait, org_id: OrgId, issuer: &str, subject: &str) -> Result<bool> {
     let identities = Entity::find().filter(Column::OrgId.eq(org_id));
     Ok(identities.filter(Column::Issuer.eq(issuer)).filter(Column::Subject.eq(subject)).one(db).await?.is_some())
-}
-
-pub(crate) async fn member_with_email(
-    db: &impl ConnectionTrait,
-    org_id: OrgId,
-    email: &str,
-) -> Result<Option<user::Model>> {
-    let Some(user) = users::by_email(db, email).await? else { return Ok(None) };
-    Ok(membership::Entity::find_by_id((org_id, user.id)).one(db).await?.map(|_| user))
 }
 
 /// `email` ties the identity to a member. `issuer` and `subject` must have been through `check_claim`.
@@ -37,7 +28,7 @@ pub(crate) async fn create(
 ) -> Result<Model> {
     let no_member = || Error::invalid("email", "is not a member's. Leave it out to provision a caller only");
     let member = match email {
-        Some(email) => Some(member_with_email(&change.txn, org_id, email).await?.ok_or_else(no_member)?),
+        Some(email) => Some(users::member_by_email(&change.txn, org_id, email).await?.ok_or_else(no_member)?),
         None => None,
     };
     if exists(&change.txn, org_id, issuer, subject).await? {
@@ -48,9 +39,9 @@ pub(crate) async fn create(
 
 /// Links a token's user to the member who has its verified email. Gives whether there is a link now.
 pub(crate) async fn link_by_email(db: &Db, org_id: OrgId, issuer: &str, subject: &str, email: &str) -> Result<bool> {
-    let Some(member) = member_with_email(db, org_id, email).await? else { return Ok(false) };
+    let Some(member) = users::member_by_email(db, org_id, email).await? else { return Ok(false) };
     let change = Change::in_org(db, &member, org_id).await?;
-    if member_with_email(&change.txn, org_id, email).await?.is_none() {
+    if users::member_by_email(&change.txn, org_id, email).await?.is_none() {
         return Ok(false);
     }
     if !exists(&change.txn, org_id, issuer, subject).await? {

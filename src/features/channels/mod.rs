@@ -22,7 +22,7 @@ const COLUMNS: &str = "json_build_object(
 )::text";
 
 /// A channel as it is in force.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 pub(crate) struct StoredChannel {
     pub(crate) id: ChannelId,
     /// It changes with every save, which is how a cached copy is found to be stale.

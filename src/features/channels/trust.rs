@@ -1,17 +1,19 @@
 //! Keeps an edit of a channel from lending the operator's trust to a tenant, or taking a tenant's for granted.
 
 use crate::base::error::{Code, Error, Result};
+use crate::base::outbound::policy::Purpose;
+use crate::base::outbound::{Outbound, UrlTrust};
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, OrgRights};
+use crate::features::auth::principal::Principal;
 use crate::features::channels::config::{Channel, ChannelUpdate};
 use crate::features::channels::{StoredChannel, load};
 use crate::model::ids::ChannelId;
 use crate::store::change::Change;
-use crate::store::entity::user;
 
 /// Checks that the platform's channel may be pointed at an agent. `allow_jwt` is its organization's consent to that,
 /// unless the organization has issuers of its own: then it may have meant only those.
-pub(crate) async fn require_consent(change: &Change, admin: &user::Model, slug: &str) -> Result<()> {
+pub(crate) async fn require_consent(change: &Change, admin: &Principal, slug: &str) -> Result<()> {
     let Some(agent) = agents::by_slug(&change.txn, slug).await? else { return Ok(()) };
     let has_own_issuers =
         !load(&change.txn, ChannelId::of_org(agent.org_id)).await?.channel.config.trusted_issuers.is_empty();
@@ -34,4 +36,13 @@ pub(crate) fn revise(old: StoredChannel, update: ChannelUpdate, by_platform_admi
     let keeps_tenants_url =
         !old.set_by_operator && channel.config.trusted_issuers.iter().any(|issuer| was_listed(&issuer.jwks_url));
     Ok((channel, by_platform_admin && !keeps_tenants_url))
+}
+
+/// It looks hosts up, so it runs before the organization is locked.
+pub(crate) async fn check_addresses(channel: &Channel, by_operator: bool, outbound: &Outbound) -> Result<()> {
+    let checks = channel.config.trusted_issuers.iter().enumerate().map(async |(index, issuer)| {
+        let field = format!("config.trusted_issuers[{index}].jwks_url");
+        outbound.check(&field, &issuer.jwks_url, UrlTrust::of(by_operator, Purpose::Jwks)).await
+    });
+    futures_util::future::try_join_all(checks).await.map(drop)
 }

@@ -112,31 +112,39 @@ impl ConnectorPatch {
 }
 
 impl Update {
-    /// `connector` must have been read in `change`.
-    pub(crate) async fn apply(self, change: &Change, mut connector: Model, key: &MasterKey) -> Result<Model> {
-        let before = audit_detail(&connector);
-        if let Some(name) = self.name.filter(|name| *name != connector.name) {
-            // A guardrail that stopped matching would let its tools run freely.
-            let relies = |agent: &agent::Model| {
-                agent.runtime.connectors().contains(&connector.id) && agent.guardrails.rely_on_name(&connector.name)
-            };
-            dependents::refuse_if_any(&change.txn, connector.org_id, relies, "has guardrails that name its connectors")
-                .await?;
-            connector.name = validate::name("name", &name)?;
-            check_name_is_free(change, &connector).await?;
+    /// The connector as it will be.
+    pub(crate) fn applied_to(&self, mut connector: Model, key: &MasterKey) -> Result<Model> {
+        if let Some(name) = &self.name {
+            connector.name = validate::name("name", name)?;
         }
-        if let Some(url) = self.url {
+        if let Some(url) = &self.url {
             if !outbound::same_origin(&connector.url, &url.shown) {
                 set_headers(key, &mut connector, BTreeMap::new())?;
             }
-            connector.url = url.shown;
-            connector.sealed_url = url.sealed;
+            connector.url.clone_from(&url.shown);
+            connector.sealed_url.clone_from(&url.sealed);
             connector.set_by_operator = self.by_operator;
         }
-        if let Some(headers) = self.headers {
-            set_headers(key, &mut connector, headers)?;
+        if let Some(headers) = &self.headers {
+            set_headers(key, &mut connector, headers.clone())?;
         }
         connector.version += 1;
+        Ok(connector)
+    }
+
+    /// `current` must have been read in `change`.
+    pub(crate) async fn apply(self, change: &Change, current: Model, key: &MasterKey) -> Result<Model> {
+        let before = audit_detail(&current);
+        let connector = self.applied_to(current.clone(), key)?;
+        if connector.name != current.name {
+            // A guardrail that stopped matching would let its tools run freely.
+            let relies = |agent: &agent::Model| {
+                agent.runtime.connectors().contains(&current.id) && agent.guardrails.rely_on_name(&current.name)
+            };
+            dependents::refuse_if_any(&change.txn, current.org_id, relies, "has guardrails that name its connectors")
+                .await?;
+            check_name_is_free(change, &connector).await?;
+        }
         let connector = connector.into_active_model().reset_all().update(&change.txn).await?;
         let detail = saved_with_changes(&before, &audit_detail(&connector));
         change.record(AuditAction::ConnectorUpdated, connector.id, detail).await?;

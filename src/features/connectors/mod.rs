@@ -3,11 +3,15 @@
 pub(crate) mod arguments;
 pub(crate) mod changes;
 
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder};
 
 use crate::base::error::Result;
 use crate::model::ids::{ConnectorId, OrgId};
 use crate::store::entity::connector::{Column, Entity, Model};
+
+pub(crate) async fn of_org(db: &impl ConnectionTrait, org_id: OrgId) -> Result<Vec<Model>> {
+    Ok(Entity::find().filter(Column::OrgId.eq(org_id)).order_by_asc(Column::Id).all(db).await?)
+}
 
 /// The ones that exist, in the order asked for.
 pub(crate) async fn find_all(db: &impl ConnectionTrait, org_id: OrgId, ids: &[ConnectorId]) -> Result<Vec<Model>> {

@@ -8,7 +8,7 @@ use sea_orm::sea_query::Expr;
 
 use crate::features::auth::permission::{ManageConversations, OrgRights};
 use crate::model::door::private_sources;
-use crate::model::ids::{CallerId, OrgId, UserId};
+use crate::model::ids::{CallerId, OrgId};
 
 /// A member who reads an organization's conversations.
 #[derive(Clone, Copy)]
@@ -19,8 +19,8 @@ pub(crate) struct Viewer {
 }
 
 impl Viewer {
-    pub(crate) fn new(org_id: OrgId, user_id: UserId, rights: OrgRights) -> Self {
-        let only_author = if rights.has::<ManageConversations>() { None } else { Some(CallerId::of_member(user_id)) };
+    pub(crate) fn new(org_id: OrgId, own_id: CallerId, rights: OrgRights) -> Self {
+        let only_author = if rights.has::<ManageConversations>() { None } else { Some(own_id) };
         Self { org_id, only_author }
     }
 

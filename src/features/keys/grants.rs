@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use super::rotation::OldSecret;
 use crate::base::error::Result;
 use crate::base::http::present;
 use crate::base::validate::{MAX_AMOUNT_MICROS, Micros};
@@ -48,7 +49,7 @@ impl GrantTerms {
         validate::range("monthly_budget_micros", budget_micros, 0, MAX_AMOUNT_MICROS).map(drop)
     }
 
-    fn apply_to(self, grant: &mut Model) {
+    pub(crate) fn apply_to(self, grant: &mut Model) {
         // An empty body.
         if self == Self::default() {
             grant.monthly_budget_micros = None;
@@ -81,19 +82,7 @@ pub(crate) async fn set(
 ) -> Result<Model> {
     let stored = find(&change.txn, agent.id, key.id).await?;
     let before = stored.as_ref().map(audit_detail);
-    let mut grant = stored.unwrap_or_else(|| Model {
-        id: GrantId::generate(),
-        org_id: agent.org_id,
-        agent_id: agent.id,
-        key_id: key.id,
-        monthly_budget_micros: None,
-        streaming: Streaming::Auto,
-        rate_limit: None,
-        max_tasks: None,
-        version: 0,
-        created_at: clock::now(),
-        last_used_at: None,
-    });
+    let mut grant = stored.unwrap_or_else(|| with_default_terms(agent, key));
     terms.apply_to(&mut grant);
     grant.version += 1;
     let detail = match before {
@@ -107,9 +96,31 @@ pub(crate) async fn set(
     Ok(Entity::insert(grant.into_active_model()).on_conflict(update).exec_with_returning(&change.txn).await?)
 }
 
+pub(crate) fn with_default_terms(agent: &agent::Model, key: &api_key::Model) -> Model {
+    Model {
+        id: GrantId::generate(),
+        org_id: agent.org_id,
+        agent_id: agent.id,
+        key_id: key.id,
+        monthly_budget_micros: None,
+        streaming: Streaming::Auto,
+        rate_limit: None,
+        max_tasks: None,
+        version: 0,
+        created_at: clock::now(),
+        last_used_at: None,
+    }
+}
+
 fn audit_detail(grant: &Model) -> Value {
+    let mut detail = terms_of(grant);
+    detail["key_id"] = json!(grant.key_id);
+    detail
+}
+
+/// Every field of [`GrantTerms`].
+pub(crate) fn terms_of(grant: &Model) -> Value {
     json!({
-        "key_id": grant.key_id,
         "monthly_budget_micros": grant.monthly_budget_micros,
         "streaming": grant.streaming,
         "rate_limit": grant.rate_limit,
@@ -138,11 +149,14 @@ pub(crate) struct KeyUse {
     /// The slugs of its grants.
     pub(crate) agents: Vec<String>,
     pub(crate) last_used_at: Option<DateTime<Utc>>,
+    pub(crate) old_secret: Option<OldSecret>,
 }
 
 pub(crate) async fn use_of(db: &impl ConnectionTrait, key_ids: Vec<KeyId>) -> Result<HashMap<KeyId, KeyUse>> {
     const USE: &str = "
-        SELECT json_build_array(id, json_build_object('last_used_at', last_used_at, 'agents', ARRAY(
+        SELECT json_build_array(id, json_build_object('last_used_at', last_used_at, 'old_secret', (
+            SELECT to_jsonb(o) - 'hash' FROM old_secret o WHERE key_id = k.id
+        ), 'agents', ARRAY(
             SELECT slug FROM key_grant g JOIN agent a ON a.id = g.agent_id WHERE g.key_id = k.id ORDER BY slug
         )))::text FROM api_key k WHERE id = ANY($1)";
     Ok(json_rows::<(KeyId, KeyUse)>(db, sql(USE, [key_ids.into()])).await?.into_iter().collect())

@@ -1,6 +1,7 @@
 //! API keys, and the grants that let them call agents.
 
 pub(crate) mod grants;
+pub(crate) mod rotation;
 
 use chrono::{DateTime, Utc};
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Select};
@@ -26,7 +27,6 @@ use crate::store::entity::caller;
 
 const SCOPES: [&str; 1] = ["coordinate"];
 const MAX_AGENTS_AT_CREATION: usize = 100;
-const HINT_CHARS: usize = 4;
 
 field_type!(Scope = schema::string().pattern(Some(format!("^({})$", SCOPES.join("|")))));
 field_type!(GrantedAgents = [Slug; MAX_AGENTS_AT_CREATION]);
@@ -98,12 +98,12 @@ pub(crate) async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: 
         org_id,
         name: validate::name("name", &new.name)?,
         key_hash: secret.hash().to_vec(),
-        hint: secret.expose()[secret.expose().len() - HINT_CHARS..].to_owned(),
+        hint: secret.hint(),
         scopes: SCOPES.into_iter().map(String::from).filter(|scope| scopes.contains(scope)).collect(),
         active: true,
         by_support: new.support_until.is_some(),
         created_at: clock::now(),
-        expires_at: [checked_expiry(new.expires_at)?, new.support_until].into_iter().flatten().min(),
+        expires_at: [validate::expiry("expires_at", new.expires_at)?, new.support_until].into_iter().flatten().min(),
         revoked_at: None,
     };
     let key = key.into_active_model().insert(&change.txn).await?;
@@ -125,14 +125,14 @@ pub(crate) fn settings(key: &Model) -> Value {
 pub(crate) async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> Result<Model> {
     let before = settings(&key);
     key.active = patch.active.unwrap_or(key.active);
-    if let Some(expires_at) = patch.expires_at {
+    if let Some(expires_at) = patch.expires_at.filter(|expires_at| *expires_at != key.expires_at) {
         if key.by_support {
             return Err(Error::invalid(
                 "expires_at",
                 "cannot be moved: the key was made under support access, and ends with it",
             ));
         }
-        key.expires_at = checked_expiry(expires_at)?;
+        key.expires_at = validate::expiry("expires_at", expires_at)?;
     }
     if let Some(name) = patch.name {
         key.name = validate::name("name", &name)?;
@@ -147,11 +147,4 @@ pub(crate) async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> 
 async fn name_in_reports(change: &Change, key: &Model) -> Result<()> {
     name_caller(&change.txn, caller::Model::named(key.org_id, CallerId::of_key(key.id), CallerKind::Key, &key.name))
         .await
-}
-
-fn checked_expiry(expires_at: Option<DateTime<Utc>>) -> Result<Option<DateTime<Utc>>> {
-    if expires_at.is_some_and(|expiry| expiry <= clock::now()) {
-        return Err(Error::invalid("expires_at", "must be in the future"));
-    }
-    expires_at.map(|expiry| validate::time("expires_at", expiry)).transpose()
 }

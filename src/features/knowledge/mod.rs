@@ -50,8 +50,8 @@ pub(crate) async fn lock(change: &Change, org_id: OrgId, id: KnowledgeBaseId) ->
 }
 
 /// `name` must have been through `validate::name`.
-pub(crate) async fn create(change: &Change, org_id: OrgId, name: String) -> Result<Model> {
-    let base = Model { id: KnowledgeBaseId::generate(), org_id, name, chunks: 0, created_at: clock::now() };
+pub(crate) async fn create(change: &Change, org_id: OrgId, id: KnowledgeBaseId, name: String) -> Result<Model> {
+    let base = Model { id, org_id, name, chunks: 0, created_at: clock::now() };
     let base = base.into_active_model().insert(&change.txn).await?;
     change.record(AuditAction::KnowledgeBaseCreated, base.id, json!({"name": base.name})).await?;
     Ok(base)

@@ -1,5 +1,4 @@
-//! Invitations: to join an organization, or just to sign up. Portico sends no email; whoever invites passes the
-//! token on.
+//! Invitations: to join an organization, or just to sign up. Without mail, whoever invites passes the token on.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::sea_query::{Expr, IntoCondition, SimpleExpr};
@@ -161,6 +160,10 @@ pub(crate) async fn accept(db: &Db, token: &Secret, user: &user::Model) -> Resul
     };
     change.commit().await?;
     Ok((org_id, role))
+}
+
+pub(crate) async fn use_up(change: &Change, invitation: &Model) -> Result<()> {
+    advance(change, invitation, Pending, Accepted).await
 }
 
 /// Fails if the invitation was used or withdrawn meanwhile.

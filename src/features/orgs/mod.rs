@@ -30,6 +30,9 @@ pub(crate) async fn create(
         deleted_at: None,
         support_access_until: None,
         content_retention_seconds: None,
+        suspended_at: None,
+        max_rate_limit: None,
+        max_tasks: None,
     };
     let org = org.into_active_model().insert(&change.txn).await?;
     accounts::open(&change.txn, org.id).await?;

@@ -43,6 +43,10 @@ impl Credentials {
         self.token.is_some()
     }
 
+    pub(crate) fn into_token(self) -> Option<Secret> {
+        self.token.map(Secret::new)
+    }
+
     pub(crate) fn seal(&self, master_key: &MasterKey, owner: impl Into<Uuid>) -> Option<Vec<u8>> {
         (self.authorization.is_some() || self.url.is_some())
             .then(|| master_key.seal(owner, &Secret::new(json::text(self))))

@@ -12,13 +12,17 @@ use uuid::Uuid;
 use super::access::Access;
 use crate::base::error::Result;
 use crate::base::secrets::fingerprint;
-use crate::model::ids::WebhookEndpointId;
+use crate::model::ids::{AgentId, QuotaId, WebhookEndpointId};
 use crate::store::entity::webhook_endpoint::{Column, Entity, Model};
 use crate::store::{LEASE, sql};
 
 /// One signing secret serves a key, or a service for all of its users, on one agent.
 pub(crate) fn audience_of(access: &Access) -> Uuid {
-    fingerprint(&[access.agent.id.as_bytes(), access.quota.id.as_bytes()])
+    audience(access.agent.id, access.quota.id)
+}
+
+pub(crate) fn audience(agent_id: AgentId, quota_id: QuotaId) -> Uuid {
+    fingerprint(&[agent_id.as_bytes(), quota_id.as_bytes()])
 }
 
 /// An endpoint that is saved again keeps its queue, which then goes to the new URL with the new credentials.

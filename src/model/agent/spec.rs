@@ -168,6 +168,27 @@ impl RuntimeSpec {
         runtime.map_err(serde::de::Error::custom)
     }
 
+    /// Reads a runtime so that an error names the field at fault, which serde cannot do inside an enum. `None` if it
+    /// has no kind with fields.
+    pub(crate) fn read_by_kind(given: &serde_json::Value) -> Result<Option<Self>> {
+        let mut fields = given.as_object().cloned().unwrap_or_default();
+        let kind = fields.shift_remove("kind").unwrap_or_default();
+        let fields = serde_json::Value::from(fields);
+        Ok(match kind.as_str() {
+            Some("llm") => Some(Self::Llm(json::typed(fields, "body")?)),
+            Some("remote") => Some(Self::Remote(json::typed(fields, "body")?)),
+            Some("acp") => Some(Self::Acp(json::typed(fields, "body")?)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn checked(mut self) -> Result<Self> {
+        if let Self::Llm(llm) = &mut self {
+            llm.check_fields()?;
+        }
+        Ok(self)
+    }
+
     pub fn provider(&self) -> Option<ProviderId> {
         if let Self::Llm(llm) = self { Some(llm.provider) } else { None }
     }
@@ -217,7 +238,7 @@ impl LlmSpec {
         Error::invalid("runtime.connectors", "must list this organization's connectors, each once")
     }
 
-    pub(crate) fn check_fields(&mut self) -> Result<()> {
+    fn check_fields(&mut self) -> Result<()> {
         self.model = validate::name("runtime.model", &self.model)?;
         validate::length(
             "runtime.instructions",

@@ -1,6 +1,6 @@
 //! `portico call`: a conversation with any A2A agent, from the terminal.
 
-mod transcript;
+pub(super) mod transcript;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;

@@ -32,6 +32,8 @@ pub struct Model {
     /// Whether a platform admin set the remote runtime's address, which may then be a private one.
     pub set_by_operator: bool,
     pub version: i32,
+    /// The number of its latest revision.
+    pub revision: i32,
     pub created_at: DateTimeUtc,
     pub deleted_at: Option<DateTimeUtc>,
 }

@@ -2,7 +2,7 @@
 
 use sea_orm::entity::prelude::*;
 
-use crate::model::ids::{AuditEntryId, OrgId, UserId};
+use crate::model::ids::{AuditEntryId, OrgId, ServiceTokenId, UserId};
 
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "audit_entry")]
@@ -11,6 +11,7 @@ pub(crate) struct Model {
     pub id: AuditEntryId,
     pub org_id: Option<OrgId>,
     pub actor_id: Option<UserId>,
+    pub actor_token_id: Option<ServiceTokenId>,
     pub actor: String,
     /// An `AuditAction`'s name, as text, since another release may have written one that this one lacks.
     pub action: String,

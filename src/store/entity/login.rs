@@ -2,7 +2,7 @@
 
 use sea_orm::entity::prelude::*;
 
-use crate::model::ids::{LoginId, UserId};
+use crate::model::ids::{LoginId, OrgId, UserId};
 
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "login")]
@@ -13,6 +13,8 @@ pub(crate) struct Model {
     pub token_hash: Vec<u8>,
     pub created_at: DateTimeUtc,
     pub expires_at: DateTimeUtc,
+    /// Set if it came by this organization's single sign-on.
+    pub sso_org_id: Option<OrgId>,
 }
 
 #[derive(Copy, Clone, Debug, EnumIter, DeriveRelation)]

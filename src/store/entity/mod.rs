@@ -4,6 +4,7 @@
 pub(crate) mod account;
 pub mod agent;
 pub(crate) mod agent_copy;
+pub(crate) mod agent_revision;
 pub(crate) mod api_key;
 pub(crate) mod approval;
 pub(crate) mod audit_entry;
@@ -20,6 +21,8 @@ pub(crate) mod login;
 pub(crate) mod membership;
 pub(crate) mod org;
 pub(crate) mod provider;
+pub(crate) mod service_token;
 pub(crate) mod signing_key;
+pub(crate) mod sso;
 pub(crate) mod user;
 pub(crate) mod webhook_endpoint;

@@ -15,6 +15,10 @@ pub(crate) struct Model {
     pub deleted_at: Option<DateTimeUtc>,
     pub support_access_until: Option<DateTimeUtc>,
     pub content_retention_seconds: Option<i64>,
+    pub suspended_at: Option<DateTimeUtc>,
+    /// The operator's caps on the limits that it sets for itself.
+    pub max_rate_limit: Option<i64>,
+    pub max_tasks: Option<i64>,
 }
 
 #[derive(Copy, Clone, Debug, EnumIter, DeriveRelation)]

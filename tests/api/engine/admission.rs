@@ -64,6 +64,7 @@ impl Case {
             sealed_secrets: None,
             set_by_operator: false,
             version: 1,
+            revision: 1,
             created_at: Utc::now(),
             deleted_at: None,
         };
@@ -80,7 +81,12 @@ impl Case {
             agent: Arc::new(agent),
             caller_id: caller.caller_id,
             source: Source::A2a,
-            credential: Credential::Key { hash: Secret::token("test").hash(), grant_id, grant_version: 1 },
+            credential: Credential::Key {
+                hash: Secret::token("test").hash(),
+                grant_id,
+                grant_version: 1,
+                expires_at: None,
+            },
             quota: Quota { id: QuotaId::of_caller(caller.caller_id), requests_per_minute: 0, max_tasks: MAX_TASKS },
             streaming: Streaming::Auto,
             task_ttl: TimeLimit::seconds(60),

@@ -8,21 +8,23 @@ mod token;
 use std::sync::Arc;
 use std::time::Duration;
 
-use uuid::Uuid;
-
 use sea_orm::QueryFilter;
 use sea_orm::sea_query::Expr;
+use serde_json::Value;
+use uuid::Uuid;
 
 use self::jwks::Jwks;
 use self::report::{Rejection, Report, Step};
 use self::token::{Token, Verified};
 use super::gate::{credentials_required, no_such_agent};
+use super::limits::OrgLimits;
 use super::{Access, Credential, JwtEndpoint, Quota};
 use crate::base::cache::future::Cache;
 use crate::base::error::Result;
-use crate::base::outbound::Outbound;
+use crate::base::outbound::{Outbound, UrlTrust};
 use crate::base::secrets::{Secret, fingerprint};
 use crate::features::agents;
+use crate::features::auth::users;
 use crate::features::callers::name_caller;
 use crate::features::channels::{self, StoredChannel, identities};
 use crate::model::enums::{CallerKind, Source, Streaming};
@@ -40,6 +42,7 @@ const NO_ORG: OrgId = OrgId::from_uuid(Uuid::nil());
 pub(crate) struct JwtConfig {
     pub(crate) agent: Option<Arc<agent::Model>>,
     pub(crate) stored: StoredChannel,
+    limits: OrgLimits,
 }
 
 impl JwtConfig {
@@ -55,7 +58,11 @@ impl JwtConfig {
                 None => (None, StoredChannel::default()),
             },
         };
-        Ok(Self { agent: agent.map(Arc::new), stored })
+        let limits = match &agent {
+            Some(agent) => OrgLimits::load(db, agent.org_id).await?,
+            None => OrgLimits::default(),
+        };
+        Ok(Self { agent: agent.map(Arc::new), stored, limits })
     }
 
     /// The agent, if tokens can reach it.
@@ -184,7 +191,21 @@ impl TokenGate {
             streaming: Streaming::Auto,
             task_ttl: config.task_ttl,
         };
-        Ok((access, row))
+        Ok((jwt_config.limits.impose(access)?, row))
+    }
+
+    /// Gives the claims of an OpenID provider's ID token for `client_id`, or why it is not valid.
+    pub(crate) async fn verify_id_token(
+        &self,
+        text: &str,
+        issuer: &str,
+        client_id: &str,
+        jwks_url: &str,
+        trust: UrlTrust,
+    ) -> Result<Value, String> {
+        let verify =
+            async { Token::read(text)?.verify_as_id_token(issuer, client_id, jwks_url, trust, &self.jwks).await };
+        verify.await.map_err(|rejection| rejection.why)
     }
 
     /// Whether some other channel would accept the token.
@@ -215,7 +236,7 @@ impl TokenGate {
         }
         let linked = match &email {
             Some(email) if may_link => identities::link_by_email(&self.db, org_id, iss, user, email).await?,
-            Some(email) => identities::member_with_email(&self.db, org_id, email).await?.is_some(),
+            Some(email) => users::member_by_email(&self.db, org_id, email).await?.is_some(),
             None => false,
         };
         let why = format!(

@@ -66,7 +66,7 @@ impl<'a> Token<'a> {
         let issuer = config.issuers_of(self.iss()).min_by_key(|issuer| !self.is_for(config.audience_of(issuer)));
         let untrusted = || Step::Issuer.fails(format!("No trusted issuer has the `iss` {}.", self.claims["iss"]));
         let issuer = issuer.ok_or_else(untrusted)?;
-        self.check_signature(issuer, UrlTrust::of(stored.set_by_operator, Purpose::Jwks), jwks).await?;
+        self.check_signature(&issuer.jwks_url, UrlTrust::of(stored.set_by_operator, Purpose::Jwks), jwks).await?;
 
         let audience = config.audience_of(issuer);
         if !self.is_for(audience) {
@@ -82,18 +82,37 @@ impl<'a> Token<'a> {
         Ok(Verified { issuer, user, expires_at, config, claims: &self.claims })
     }
 
+    pub(super) async fn verify_as_id_token(
+        self,
+        issuer: &str,
+        client_id: &str,
+        jwks_url: &str,
+        trust: UrlTrust,
+        jwks: &Jwks,
+    ) -> Result<Value, Rejection> {
+        if self.iss() != issuer {
+            return Err(Step::Issuer.fails("It is from another issuer."));
+        }
+        self.check_signature(jwks_url, trust, jwks).await?;
+        if !self.is_for(client_id) || self.claims.get("azp").is_some_and(|party| party != client_id) {
+            return Err(Step::Audience.fails("It is for another client."));
+        }
+        self.check_dates(clock::now())?;
+        Ok(self.claims)
+    }
+
     fn is_for(&self, audience: &str) -> bool {
         let given = &self.claims["aud"];
         given == audience || given.as_array().is_some_and(|several| several.iter().any(|one| one == audience))
     }
 
-    async fn check_signature(&self, issuer: &Issuer, trust: UrlTrust, jwks: &Jwks) -> Result<(), Rejection> {
+    async fn check_signature(&self, jwks_url: &str, trust: UrlTrust, jwks: &Jwks) -> Result<(), Rejection> {
         let algorithm = &self.header["alg"];
         let refused =
             || Step::Algorithm.fails(format!("The algorithm {algorithm} is not one of {}.", ALGORITHMS.join(", ")));
         let algorithm = ALGORITHMS.into_iter().find(|known| algorithm == known).ok_or_else(refused)?;
         let kid = self.header["kid"].as_str().ok_or_else(|| Step::Key.fails("The header has no `kid`."))?;
-        let keys = jwks.keys(trust, &issuer.jwks_url, kid).await;
+        let keys = jwks.keys(trust, jwks_url, kid).await;
         let keys =
             keys.map_err(|why| Step::Jwks.fails(format!("The key set (`jwks_url`) cannot be fetched: {why}.")))?;
 
