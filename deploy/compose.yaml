@@ -13,7 +13,7 @@ services:
       PORTICO_BASE_URL: ${PORTICO_BASE_URL:-http://localhost:8080}
       # Change stop_grace_period with it.
       PORTICO_DRAIN: 30m
-    # Any other setting can go in this file too.
+    # Any other setting can go in this file too, such as PORTICO_SMTP_URL and PORTICO_MAIL_FROM for mail.
     env_file:
       - path: .env
         required: false

@@ -13,6 +13,7 @@ image:
 baseUrl: ""
 
 # A Secret that you make. Each key becomes a variable, and it needs PORTICO_DATABASE_URL and PORTICO_SECRET_KEY.
+# For mail, add PORTICO_SMTP_URL to it, and PORTICO_MAIL_FROM to `env`.
 existingSecret: portico
 
 # Settings that are not secret, such as PORTICO_OTLP_ENDPOINT.
