@@ -2,18 +2,23 @@ import { Box } from '@mantine/core';
 import type { ComponentType } from 'react';
 import type { RouteObject } from 'react-router';
 import { AccountPage } from './pages/account/AccountPage';
+import { ForgotPasswordPage } from './pages/account/ForgotPasswordPage';
 import { InvitationPage } from './pages/account/InvitationPage';
 import { LoginPage } from './pages/account/LoginPage';
 import { NewOrgPage } from './pages/account/NewOrgPage';
+import { ResetPasswordPage } from './pages/account/ResetPasswordPage';
 import { SignupPage } from './pages/account/SignupPage';
 import * as activity from './pages/activity';
 import * as agents from './pages/agents';
 import * as approvals from './pages/approvals';
 import * as billing from './pages/billing';
+import { ConfigurationPage } from './pages/configuration/ConfigurationPage';
 import { HomePage } from './pages/home/HomePage';
 import * as organization from './pages/organization';
 import * as platform from './pages/platform';
 import * as resources from './pages/resources';
+import * as sso from './pages/sso';
+import * as tokens from './pages/tokens';
 import { UsagePage } from './pages/usage/UsagePage';
 import { Crashed, Landing, Needs, NotFound, RequireLogin } from './shell/guards';
 import type { Permission } from './shell/org';
@@ -44,6 +49,7 @@ const orgPages = [
       'readSettings',
       page('integrate', agents.IntegrateTab),
       page('guardrails', agents.GuardrailsTab),
+      page('revisions', agents.RevisionsTab),
       page('settings', agents.SettingsTab),
     ),
   ]),
@@ -67,7 +73,10 @@ const orgPages = [
     page('issuers', organization.IssuersPage),
     page('members', organization.MembersPage),
     page('audit', organization.AuditPage),
+    page('configuration', ConfigurationPage),
   ),
+  needs('manageTrust', page('tokens', tokens.OrgTokensPage)),
+  needs('own', page('sso', sso.SettingsPage)),
   page('keys', organization.KeysPage),
   page('settings', organization.SettingsPage),
   page('usage', UsagePage),
@@ -85,6 +94,8 @@ const platformPages = [
   page('usage', platform.UsagePage),
   page('prices', platform.PricesPage),
   page('channel', platform.ChannelPage),
+  page('users', platform.UsersPage),
+  page('tokens', tokens.PlatformTokensPage),
   page('invitations', platform.InvitationsPage),
   page('audit', platform.AuditPage),
   notFound,
@@ -97,6 +108,11 @@ export const router = createGuardedRouter([
       { path: 'login', element: <LoginPage /> },
       { path: 'signup', element: <SignupPage /> },
       { path: 'invitation', element: <InvitationPage /> },
+      page('forgot-password', ForgotPasswordPage),
+      page('reset-password', ResetPasswordPage),
+      page('sso', sso.FindOrgPage),
+      page('sso/:org', sso.StartPage),
+      page('sso/:org/callback', sso.CallbackPage),
       {
         element: <RequireLogin />,
         children: [

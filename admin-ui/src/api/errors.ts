@@ -6,6 +6,9 @@ const CHANGED_MEANWHILE = 'Not saved: someone else has just changed this. Look a
 
 /** A refusal by the server, or a value that the console cannot send. */
 export class Refusal extends Error {
+  /** As the server sent it. */
+  sent?: Schema['Problem'];
+
   constructor(
     message: string,
     readonly field?: string | null,
@@ -29,7 +32,7 @@ export class Refusal extends Error {
   static fromBody(status: number, body: string) {
     try {
       const problem = JSON.parse(body) as Schema['Problem'];
-      if (typeof problem.detail === 'string') return Refusal.of(problem);
+      if (typeof problem.detail === 'string') return Object.assign(Refusal.of(problem), { sent: problem });
     } catch {
       // Described by its status, below.
     }
@@ -40,6 +43,8 @@ export class Refusal extends Error {
 export const unreachable = () => new Refusal('Portico cannot be reached. Check your connection and try again.');
 
 export const hasStatus = (error: unknown, status: number) => error instanceof Refusal && error.status === status;
+
+export const needsSso = (error: unknown) => error instanceof Refusal && error.sent?.code === 'sso_required';
 
 export const isMissing = (error: unknown) => hasStatus(error, 404);
 

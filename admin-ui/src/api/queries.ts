@@ -16,8 +16,10 @@ const isFinal = (error: Error) => error instanceof Refusal && error.status >= 40
 
 export const queryClient: QueryClient = new QueryClient({
   queryCache: new QueryCache({
-    // The user's role may have changed, and the page should follow it.
-    onError: (error) => void (hasStatus(error, 403) && queryClient.invalidateQueries({ queryKey: ['org'] })),
+    onError(error, { queryKey }) {
+      // The user's role may have changed, and the page should follow it. The organization's own refusal would loop.
+      if (hasStatus(error, 403) && queryKey[0] !== 'org') void queryClient.invalidateQueries({ queryKey: ['org'] });
+    },
   }),
   defaultOptions: {
     // The browser's idea of "offline" is wrong for a server on this machine.

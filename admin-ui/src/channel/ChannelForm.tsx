@@ -5,6 +5,7 @@ import { EditForm, type Resource } from '../forms/EditForm';
 import { SelectField, SwitchField, TextField } from '../forms/fields';
 import { CountField } from '../forms/NumberField';
 import { Rows } from '../forms/Rows';
+import { useCapNotes } from '../shell/caps';
 import { Columns, Section } from '../ui/layout';
 import { BLANK_ISSUER, BLANK_SERVICE, channelUpdate, channelValues, type ChannelValues } from './values';
 
@@ -87,6 +88,7 @@ function Issuers() {
 }
 
 function Services({ config }: Pick<ChannelValues, 'config'>) {
+  const caps = useCapNotes();
   const issuers = [...new Set(config.trusted_issuers.map(({ name }) => name).filter(Boolean))];
   return (
     <Section
@@ -109,8 +111,8 @@ function Services({ config }: Pick<ChannelValues, 'config'>) {
               label="Issuer"
               data={[{ value: '', label: 'Choose one' }, ...issuers]}
             />
-            <CountField name={`${row}.rate_limit`} label="Requests a minute" />
-            <CountField name={`${row}.max_tasks`} label="Tasks in flight" />
+            <CountField name={`${row}.rate_limit`} label="Requests a minute" description={caps.rate()} />
+            <CountField name={`${row}.max_tasks`} label="Tasks in flight" description={caps.tasks()} />
           </>
         )}
       </Rows>

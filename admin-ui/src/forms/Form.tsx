@@ -22,6 +22,8 @@ export interface FormProps<V, R> {
   submit: (values: V, base: V) => Promise<R>;
   /** What the form holds once it is sent. Without it, what was typed. */
   valuesAfter?: (reply: R) => V;
+  /** For something outside the form that depends on its values. */
+  onEdit?: (values: V) => void;
   label?: string;
   success?: string | ((reply: R) => string | undefined);
   /** Takes the form's place once it is sent, as for a secret that is shown once. */
@@ -38,7 +40,7 @@ export interface FormProps<V, R> {
 /** Sends its values, and shows a refusal beside the field at fault. In a dialog, it closes when it is done. */
 export function Form<V extends object, R>(props: FormProps<V, R>) {
   const { initial, label = 'Save', readOnly = false, look, children } = props;
-  const form = useForm({ initialValues: initial as Values });
+  const form = useForm({ initialValues: initial as Values, onValuesChange: (values) => props.onEdit?.(values as V) });
   const close = useCloseDialog();
   const [sending, setSending] = useState(false);
   const [failure, setFailure] = useState<string>();

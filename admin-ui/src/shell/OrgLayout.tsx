@@ -6,19 +6,22 @@ import {
   Bot,
   ChartColumn,
   Cpu,
+  FileCode,
+  Fingerprint,
   House,
   KeyRound,
   Plug,
   ScrollText,
   Settings,
   ShieldCheck,
+  Terminal,
   Users,
   Wallet,
 } from 'lucide-react';
 import { useEffect } from 'react';
 import { Outlet, useParams } from 'react-router';
 import { api } from '../api/client';
-import { isMissing } from '../api/errors';
+import { isMissing, needsSso } from '../api/errors';
 import { useOne } from '../api/queries';
 import { useMe, usePendingApprovals } from '../api/resources';
 import { capitalize } from '../lib/text';
@@ -27,7 +30,9 @@ import { BalanceBanner } from './BalanceBanner';
 import { Frame, type NavItem } from './Frame';
 import { NotFound } from './guards';
 import { LAST_ORG_KEY, orgAddress, OrgContext, permissions, useOrg, type Permission } from './org';
+import { OutOfReach, SsoRequired } from './ssoGuards';
 import { SupportBanner } from './SupportBanner';
+import { SuspensionBanner } from './SuspensionBanner';
 
 const NAV: { title?: string; items: (NavItem & { needs?: Permission })[] }[] = [
   {
@@ -44,6 +49,7 @@ const NAV: { title?: string; items: (NavItem & { needs?: Permission })[] }[] = [
       { to: 'providers', label: 'Providers', icon: Cpu, needs: 'readSettings' },
       { to: 'connectors', label: 'Connectors', icon: Plug, needs: 'readSettings' },
       { to: 'knowledge', label: 'Knowledge', icon: BookOpen, needs: 'readSettings' },
+      { to: 'configuration', label: 'Configuration', icon: FileCode, needs: 'readSettings' },
     ],
   },
   {
@@ -51,6 +57,7 @@ const NAV: { title?: string; items: (NavItem & { needs?: Permission })[] }[] = [
     items: [
       { to: 'keys', label: 'API keys', icon: KeyRound },
       { to: 'issuers', label: 'Issuers', icon: BadgeCheck, needs: 'readSettings' },
+      { to: 'tokens', label: 'Service tokens', icon: Terminal, needs: 'manageTrust' },
     ],
   },
   {
@@ -64,6 +71,7 @@ const NAV: { title?: string; items: (NavItem & { needs?: Permission })[] }[] = [
     title: 'Organization',
     items: [
       { to: 'members', label: 'Members', icon: Users, needs: 'readSettings' },
+      { to: 'sso', label: 'Single sign-on', icon: Fingerprint, needs: 'own' },
       { to: 'audit', label: 'Audit log', icon: ScrollText, needs: 'readSettings' },
       { to: 'settings', label: 'Settings', icon: Settings },
     ],
@@ -82,6 +90,7 @@ function OrgFrame() {
   }));
   return (
     <Frame place={org.name} detail={org.role ? capitalize(org.role) : 'As platform admin'} nav={nav}>
+      <SuspensionBanner />
       <SupportBanner />
       <BalanceBanner />
       <Outlet />
@@ -94,8 +103,10 @@ export function OrgLayout() {
   const me = useMe();
   // Read again and again, so that an open page follows a change of role.
   const org = useOne(['org', path], () => api.GET('/api/v1/orgs/{org}', { params: { path } }), {
-    refetchInterval: 10_000,
+    refetchInterval: ({ state }) => !needsSso(state.error) && 10_000,
   });
+  if (me.data?.sso_org_id && me.data.sso_org_id !== path.org) return <OutOfReach />;
+  if (needsSso(org.error)) return <SsoRequired org={path.org} />;
   if (!org.data || !me.data || isMissing(org.error)) {
     return (
       <Box p="xl">

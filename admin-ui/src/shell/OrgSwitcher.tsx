@@ -31,10 +31,14 @@ export function OrgSwitcher({ place, detail }: { place: string; detail: string }
             {name}
           </Menu.Item>
         ))}
-        {orgs.length > 0 && <Menu.Divider />}
-        <Menu.Item component={Link} to="/new-organization" leftSection={<Plus />}>
-          New organization
-        </Menu.Item>
+        {!me?.sso_org_id && (
+          <>
+            {orgs.length > 0 && <Menu.Divider />}
+            <Menu.Item component={Link} to="/new-organization" leftSection={<Plus />}>
+              New organization
+            </Menu.Item>
+          </>
+        )}
         {me?.platform_admin && (
           <Menu.Item component={Link} to="/platform" leftSection={<Landmark />}>
             Platform admin

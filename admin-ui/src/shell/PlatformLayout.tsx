@@ -1,4 +1,4 @@
-import { BadgeCheck, Building2, ChartColumn, MailPlus, ScrollText, Tag } from 'lucide-react';
+import { BadgeCheck, Building2, ChartColumn, MailPlus, ScrollText, Tag, Terminal, Users } from 'lucide-react';
 import { Outlet } from 'react-router';
 import { useMe } from '../api/resources';
 import { Loaded } from '../ui/feedback';
@@ -10,6 +10,8 @@ const items = [
   { to: '/platform/usage', label: 'Usage', icon: ChartColumn },
   { to: '/platform/prices', label: 'Prices', icon: Tag },
   { to: '/platform/channel', label: 'A2A channel', icon: BadgeCheck },
+  { to: '/platform/users', label: 'Users', icon: Users },
+  { to: '/platform/tokens', label: 'Service tokens', icon: Terminal },
   { to: '/platform/invitations', label: 'Invitations', icon: MailPlus },
   { to: '/platform/audit', label: 'Audit log', icon: ScrollText },
 ];

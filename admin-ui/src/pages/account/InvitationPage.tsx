@@ -24,7 +24,11 @@ function Accept({ token, invitation, signup }: { token: string; invitation: Invi
   const isForAnother = me !== undefined && me.email !== invitation.email;
   return (
     <Entry title={`Join ${invitation.org_name ?? 'Portico'}`} description={invitedTo(invitation)} footer={footer}>
-      {isForAnother ? (
+      {me?.sso_org_id ? (
+        <Notice tone="warn">
+          A login by single sign-on cannot accept an invitation. Use an account that has a password.
+        </Notice>
+      ) : isForAnother ? (
         <Notice tone="warn">
           This invitation is for <strong>{invitation.email}</strong>, and you are logged in as{' '}
           <strong>{me.email}</strong>.

@@ -1,7 +1,7 @@
 import { Anchor } from '@mantine/core';
-import { Link, useNavigate } from 'react-router';
+import { Link, Navigate, useNavigate } from 'react-router';
 import { api, dataOf } from '../../api/client';
-import { useOrgs } from '../../api/resources';
+import { useMe, useOrgs } from '../../api/resources';
 import { TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
 import { Entry } from '../../shell/Entry';
@@ -20,6 +20,8 @@ export function NewOrgPage() {
       Log out
     </Anchor>
   );
+  const ssoOrg = useMe().data?.sso_org_id;
+  if (ssoOrg) return <Navigate to={orgAddress(ssoOrg)} replace />;
   return (
     <Entry
       title="Name your organization"

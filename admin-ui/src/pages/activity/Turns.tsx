@@ -25,6 +25,7 @@ function Turn({ request, name }: { request: Schema['TurnRequest']; name: string 
       <Facts
         of={{
           Accepted: <Time at={accepted_at} seconds />,
+          "Agent's revision": request.revision,
           'Started after': after(request.started_at),
           'First text after': after(request.first_text_at),
           'Ended after': after(request.ended_at),

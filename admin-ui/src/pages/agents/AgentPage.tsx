@@ -22,6 +22,7 @@ function AgentFrame({ agent }: { agent: Agent }) {
     can.converse && tab('Activity'),
     tab('Usage'),
     can.readSettings && tab('Guardrails'),
+    can.readSettings && tab('Revisions'),
     can.readSettings && tab('Settings'),
   ];
   const badges = can.readSettings && (

@@ -4,6 +4,7 @@ import type { List } from '../../api/queries';
 import { DataTable } from '../../ui/DataTable';
 import { useDialog } from '../../ui/dialog';
 import { Muted, Time } from '../../ui/values';
+import { Actor } from './Actor';
 import { linesOf, subjectOf, titleOf, type Entry } from './entries';
 import { EntryDetails } from './EntryDetails';
 
@@ -60,7 +61,7 @@ export function AuditTable({ list }: { list: List<Entry> }) {
             </div>
           ),
         },
-        { title: 'By', width: 240, cell: ({ actor }) => actor },
+        { title: 'By', width: 240, cell: (entry) => <Actor entry={entry} /> },
         { title: 'When', width: 1, cell: ({ created_at }) => <Time at={created_at} /> },
       ]}
     />

@@ -30,8 +30,23 @@ const UNNAMED: Record<string, string> = {
   org: 'An organization',
   prices: 'Prices',
   signing_key: 'A signing key',
+  sso: 'Single sign-on',
   task: 'A task',
+  token: 'A service token',
+  user: 'A former user',
   webhook: 'A webhook delivery',
+  webhook_secret: 'An agent',
+};
+
+/** Only those that their action does not give. */
+const TITLES: Record<string, string> = {
+  'org.limits_set': 'Organization caps set',
+  'org.resumed': 'Suspension lifted',
+  'sso.linked': 'Account linked to single sign-on',
+  'sso.removed': 'Single sign-on removed',
+  'sso.saved': 'Single sign-on saved',
+  'token.created': 'Service token created',
+  'token.revoked': 'Service token revoked',
 };
 
 /** The fields that can name the subject, best first. */
@@ -43,7 +58,7 @@ const GROUPS = ['runtime', 'config', 'models'];
 const detailOf = ({ detail }: Entry) => (isObject(detail) ? detail : {});
 
 export const titleOf = ({ action }: Entry) =>
-  humanize(action.replace(/^org\./, 'organization.')).replace('a2a', 'A2A settings');
+  lookUp(TITLES, action) ?? humanize(action.replace(/^org\./, 'organization.')).replace('a2a', 'A2A settings');
 
 export function subjectOf(entry: Entry) {
   const { action, target, names } = entry;
@@ -61,8 +76,14 @@ export function taskOf(entry: Entry) {
   return typeof task === 'string' ? task : undefined;
 }
 
+export function labelOfPath(path: string[]) {
+  // The keys of `models` are names, not fields.
+  const labels = path.map((key, index) => (path[index - 1] === 'models' ? key : labelOf(key)));
+  return labels.filter((_, index) => !GROUPS.includes(path[index] ?? '')).join(' · ') || labelOf(path.at(-1) ?? '');
+}
+
 /** A line for each innermost value that differs. A list is one value. */
-function differences(path: string[], from: unknown, to: unknown, names: Names): Line[] {
+export function differences(path: string[], from: unknown, to: unknown, names: Names): Line[] {
   const field = path.at(-1) ?? '';
   if (field !== 'output_schema' && (isObject(from) || isObject(to))) {
     const before = isObject(from) ? from : {};
@@ -72,10 +93,7 @@ function differences(path: string[], from: unknown, to: unknown, names: Names): 
     );
   }
   if (JSON.stringify(from ?? null) === JSON.stringify(to ?? null)) return [];
-  // The keys of `models` are names, not fields.
-  const labels = path.map((key, index) => (path[index - 1] === 'models' ? key : labelOf(key)));
-  const label = labels.filter((_, index) => !GROUPS.includes(path[index] ?? '')).join(' · ');
-  return [{ label: label || labelOf(field), from: inWords(field, from, names), to: inWords(field, to, names) }];
+  return [{ label: labelOfPath(path), from: inWords(field, from, names), to: inWords(field, to, names) }];
 }
 
 export function linesOf(entry: Entry): Line[] {
@@ -83,8 +101,10 @@ export function linesOf(entry: Entry): Line[] {
   const detail = detailOf(entry);
   if (action === 'member.role_changed') return differences(['role'], detail.from, detail.to, names);
   if (isObject(detail.changes)) {
+    // An organization's `max_tasks` is the operator's cap, which has no default.
+    const named = (field: string) => (action.startsWith('org.') && field === 'max_tasks' ? 'tasks_cap' : field);
     return Object.entries(detail.changes).flatMap(([field, change]) =>
-      isObject(change) ? differences([field], change.from, change.to, names) : [],
+      isObject(change) ? differences([named(field)], change.from, change.to, names) : [],
     );
   }
   // With no earlier values to compare, it lists what was set, less what the subject says already.

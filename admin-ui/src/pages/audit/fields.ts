@@ -12,6 +12,7 @@ export type Names = Record<string, string>;
 
 /** Only those that their name does not give. */
 const LABELS: Record<string, string> = {
+  a2a: 'A2A',
   actor_sub: "Actor claim's value",
   allow_jwt: 'Accept tokens',
   allowed_models: 'Models that callers may choose',
@@ -20,6 +21,7 @@ const LABELS: Record<string, string> = {
   base_url: 'Base URL',
   builtin_tools: 'Built-in tools',
   card_url: 'Card address',
+  client_id: 'Client ID',
   default_model: 'Any other model',
   dialect: 'Protocol',
   expires_at: 'Expires',
@@ -31,9 +33,11 @@ const LABELS: Record<string, string> = {
   jwks_url: 'JWKS URL',
   low_balance_micros: 'Low-balance threshold',
   max_output_tokens: 'Output tokens in a step',
+  max_rate_limit: 'Cap on requests a minute',
   max_steps: 'Model steps',
   max_tasks: 'Tasks in flight',
   output_micros_per_mtok: 'Output, for a million tokens',
+  overlap_until: 'Old secret kept until',
   protocol_version: 'A2A version',
   rate_limit: 'Requests a minute',
   require_actor_claim: 'Require an actor',
@@ -42,6 +46,7 @@ const LABELS: Record<string, string> = {
   streaming: 'Streamed answers',
   sub_agents: 'Sub-agents',
   task_ttl: 'Callers can fetch a task for',
+  tasks_cap: 'Cap on tasks in flight',
   tool_budget: 'Tool calls in a turn',
   tool_call_micros: 'Each tool call',
   url: 'URL',
@@ -55,6 +60,7 @@ const CHOICES = [
   'action',
   'approver',
   'builtin_tools',
+  'default_role',
   'fields',
   'kind',
   'purpose',
@@ -70,9 +76,11 @@ const WHEN_UNSET: Record<string, string> = {
   content_retention: 'Keep for ever',
   expires_at: 'Never',
   max_output_tokens: 'Default',
+  max_rate_limit: 'No cap',
   max_tasks: 'Default',
   rate_limit: 'Default',
   reasoning_effort: 'Default',
+  tasks_cap: 'No cap',
   temperature: 'Default',
   tool_budget: 'Default',
 };
@@ -98,7 +106,7 @@ function textInWords(field: string, text: string, names: Names) {
     if (parseInt(text) === 0) return 'No limit';
     return field === 'content_retention' ? `Erase after ${spanInWords(text)}` : spanInWords(text);
   }
-  if (/_at$|^until$/.test(field) && !Number.isNaN(Date.parse(text))) return `${utcTime(text)} UTC`;
+  if (/_at$|until$/.test(field) && !Number.isNaN(Date.parse(text))) return `${utcTime(text)} UTC`;
   if (CHOICES.includes(field)) return lookUp(CHOICE_LABELS, text) ?? humanize(text);
   return lookUp(names, text) ?? (REFERENCES.includes(field) && UUID.test(text) ? 'One that was deleted' : text);
 }

@@ -13,7 +13,8 @@ import { DataTable, type Column } from '../../ui/DataTable';
 import { DialogButton, useDialog } from '../../ui/dialog';
 import { Page } from '../../ui/layout';
 import { Muted, Named, Time } from '../../ui/values';
-import { EditKeyForm, NewKeyForm } from './keyForms';
+import { EditKeyForm, NewKeyForm, RotateKeyForm } from './keyForms';
+import { OldSecret } from './OldSecret';
 
 type Key = Schema['Key'];
 
@@ -35,7 +36,15 @@ function Agents({ slugs }: { slugs: string[] }) {
 
 /** The finance role is given only names. */
 const DETAILS: Column<Key>[] = [
-  { title: 'Key', cell: ({ hint }) => <code style={{ whiteSpace: 'nowrap' }}>ptk_…{hint}</code> },
+  {
+    title: 'Key',
+    cell: ({ hint, old_secret }) => (
+      <div>
+        <code style={{ whiteSpace: 'nowrap' }}>ptk_…{hint}</code>
+        {old_secret && <OldSecret secret={old_secret} />}
+      </div>
+    ),
+  },
   { title: 'Status', cell: ({ status }) => <Status of={status} /> },
   { title: 'Agents', cell: ({ agents }) => <Agents slugs={agents} /> },
   { title: 'Last used', cell: ({ last_used_at }) => <Time at={last_used_at} /> },
@@ -90,6 +99,10 @@ export function KeysPage() {
             name: nameOf,
             items: (key) => [
               { label: 'Edit', run: () => open(`Edit ${nameOf(key)}`, <EditKeyForm apiKey={key} />) },
+              (can.manageTrust || key.by_support) && {
+                label: 'Rotate',
+                run: () => open(`Rotate ${nameOf(key)}`, <RotateKeyForm apiKey={key} />),
+              },
               { label: key.active ? 'Deactivate' : 'Activate', run: () => toggle.mutate(key) },
               confirmed({
                 label: 'Revoke',

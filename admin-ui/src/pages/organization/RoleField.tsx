@@ -10,9 +10,12 @@ const ROLES: Record<Schema['Role'], string> = {
   owner: 'Also manages owners, and can delete the organization',
 };
 
-export function RoleField() {
+/** A service token can neither chat nor decide. */
+const OF_TOKEN = { ...ROLES, member: 'Reads settings', admin: 'Changes settings' };
+
+export function RoleField({ forToken }: { forToken?: boolean }) {
   const { can } = useOrg();
-  const roles = Object.entries(ROLES).filter(([role]) => can.own || role !== 'owner');
+  const roles = Object.entries(forToken ? OF_TOKEN : ROLES).filter(([role]) => can.own || role !== 'owner');
   return (
     <ChoiceField
       name="role"

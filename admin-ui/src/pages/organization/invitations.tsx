@@ -12,11 +12,15 @@ import { Named, Time } from '../../ui/values';
 
 type Invitation = Schema['Invitation'];
 
-export function InvitationLink({ invitation: { email, token, role } }: { invitation: Invitation }) {
+export function InvitationLink({ invitation: { email, token, role, mailed } }: { invitation: Invitation }) {
   const query = new URLSearchParams({ token: token ?? '' });
   return (
     <>
-      <Notice tone="warn">Portico sends no email. Pass this link on yourself: it is shown only once.</Notice>
+      {mailed ? (
+        <Notice tone="good">This link is being mailed to {email}. It is shown here only once.</Notice>
+      ) : (
+        <Notice tone="warn">No email was sent. Pass this link on yourself: it is shown only once.</Notice>
+      )}
       <CopyField
         label="Invitation link"
         hint={`It works only for ${email}.`}

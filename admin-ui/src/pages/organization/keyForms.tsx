@@ -1,3 +1,4 @@
+import { Text } from '@mantine/core';
 import { api, dataOf } from '../../api/client';
 import { useAgentOptions } from '../../api/resources';
 import type { Schema } from '../../api/types';
@@ -5,7 +6,9 @@ import { EditForm } from '../../forms/EditForm';
 import { ManyField, SwitchField, TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
 import { useOrg } from '../../shell/org';
-import { ExpiryField, expiryTime, KeyShownOnce } from './keyFields';
+import { Notice } from '../../ui/feedback';
+import { isWorking } from './OldSecret';
+import { DEFAULT_OVERLAP, ExpiryField, expiryTime, KeyShownOnce, OverlapField } from './keyFields';
 
 export function NewKeyForm() {
   const { path } = useOrg();
@@ -35,6 +38,25 @@ export function NewKeyForm() {
         label="Allow coordination"
         description="Lets it use the one endpoint that routes between its agents."
       />
+    </Form>
+  );
+}
+
+export function RotateKeyForm({ apiKey }: { apiKey: Schema['Key'] }) {
+  const params = { path: { ...useOrg().path, key: apiKey.id } };
+  const old = apiKey.old_secret;
+  return (
+    <Form
+      initial={DEFAULT_OVERLAP}
+      submit={(body) => dataOf(api.POST('/api/v1/orgs/{org}/keys/{key}/rotate', { params, body }))}
+      label="Rotate"
+      result={({ key }) => <KeyShownOnce secret={key ?? ''} />}
+    >
+      <Text>The key gets a new secret. Its tasks, conversations, grants, budgets and usage carry on.</Text>
+      <OverlapField />
+      {old && isWorking(old) && (
+        <Notice tone="warn">The secret from before the last rotation, …{old.hint}, stops working at once.</Notice>
+      )}
     </Form>
   );
 }

@@ -4,3 +4,4 @@ export { InvitationsPage } from './InvitationsPage';
 export { OrgsPage } from './OrgsPage';
 export { PricesPage } from './PricesPage';
 export { UsagePage } from './UsagePage';
+export { UsersPage } from './UsersPage';

@@ -13,7 +13,7 @@ import { DialogButton, useDialog } from '../../../ui/dialog';
 import { Section } from '../../../ui/layout';
 import { Muted, Named, Time } from '../../../ui/values';
 import { useAgent } from '../current';
-import { BudgetForm, GrantForm, NewGrantedKeyForm, TermsForm } from './grantForms';
+import { BudgetForm, GrantForm, NewGrantedKeyForm, TermsForm, WebhookSecretForm } from './grantForms';
 import type { Settings } from './settings';
 
 /** Only what sets this key apart from the others. */
@@ -85,6 +85,14 @@ export function Grants({ settings }: { settings: Settings }) {
               {
                 label: 'Set limits and streaming',
                 run: () => open(`Limits and streaming of ${nameOf(grant)}`, <TermsForm path={path} grant={grant} />),
+              },
+              {
+                label: 'Rotate webhook secret',
+                run: () =>
+                  open(
+                    `Rotate the webhook secret of ${nameOf(grant)}`,
+                    <WebhookSecretForm path={path} grant={grant} />,
+                  ),
               },
               confirmed({
                 label: 'Revoke access',

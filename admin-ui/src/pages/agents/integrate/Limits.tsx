@@ -4,6 +4,7 @@ import { DurationField } from '../../../forms/DurationField';
 import { EditForm } from '../../../forms/EditForm';
 import { SwitchField } from '../../../forms/fields';
 import { CountField } from '../../../forms/NumberField';
+import { useCapNotes } from '../../../shell/caps';
 import { useOrg } from '../../../shell/org';
 import { Columns, Section } from '../../../ui/layout';
 import { useSettingsResource, type Settings } from './settings';
@@ -29,6 +30,7 @@ function bodyOf(values: ReturnType<typeof valuesOf>) {
 
 export function Limits({ settings }: { settings: Settings }) {
   const { can } = useOrg();
+  const caps = useCapNotes();
   const resource = useSettingsResource();
   return (
     <Section card title="Limits" description="A limit of 0 is none.">
@@ -41,8 +43,16 @@ export function Limits({ settings }: { settings: Settings }) {
         readOnly={!can.manage}
       >
         <Columns min={260}>
-          <CountField name="rate_limit" label="Requests a minute" description="For each key without its own." />
-          <CountField name="max_tasks" label="Tasks in flight" description="Likewise. Paused tasks do not count." />
+          <CountField
+            name="rate_limit"
+            label="Requests a minute"
+            description={caps.rate('For each key without its own.')}
+          />
+          <CountField
+            name="max_tasks"
+            label="Tasks in flight"
+            description={caps.tasks('Likewise. Paused tasks do not count.')}
+          />
           <CountField name="max_steps" label="Model steps" description="In one turn." />
           <DurationField name="run_timeout" label="Run timeout" description="For one turn." />
           <DurationField name="pause_timeout" label="Pause timeout" description="For an answer or a decision." />

@@ -1,3 +1,4 @@
+import { Text } from '@mantine/core';
 import { api, dataOf } from '../../../api/client';
 import { Refusal } from '../../../api/errors';
 import { useKeyName } from '../../../api/keys';
@@ -8,8 +9,9 @@ import { DollarField, SelectField, TextField } from '../../../forms/fields';
 import { CountField } from '../../../forms/NumberField';
 import { Form } from '../../../forms/Form';
 import { toDollars, toOptionalMicros } from '../../../lib/money';
+import { useCapNotes } from '../../../shell/caps';
 import { CopyField } from '../../../ui/code';
-import { ExpiryField, expiryTime, KeyShownOnce } from '../../organization/keyFields';
+import { DEFAULT_OVERLAP, ExpiryField, expiryTime, KeyShownOnce, OverlapField } from '../../organization/keyFields';
 import type { Settings } from './settings';
 import { shell } from './snippets';
 
@@ -79,6 +81,7 @@ function termsBody({ rate_limit, max_tasks, streaming }: ReturnType<typeof terms
 
 export function TermsForm({ path, grant }: Props & { grant: Grant }) {
   const hint = "Leave it empty for the agent's limit. 0 is none.";
+  const caps = useCapNotes();
   return (
     <EditForm
       {...grantResource(path, grant.key_id)}
@@ -88,8 +91,8 @@ export function TermsForm({ path, grant }: Props & { grant: Grant }) {
       success="Limits and streaming saved"
       gone={REVOKED}
     >
-      <CountField name="rate_limit" label="Requests a minute" description={hint} data-autofocus />
-      <CountField name="max_tasks" label="Tasks in flight" description={hint} />
+      <CountField name="rate_limit" label="Requests a minute" description={caps.rate(hint)} data-autofocus />
+      <CountField name="max_tasks" label="Tasks in flight" description={caps.tasks(hint)} />
       <SelectField
         name="streaming"
         label="Streamed answers"
@@ -97,6 +100,24 @@ export function TermsForm({ path, grant }: Props & { grant: Grant }) {
         description="Send them whole if the caller's client loses or garbles chunks."
       />
     </EditForm>
+  );
+}
+
+export function WebhookSecretForm({ path, grant }: Props & { grant: Grant }) {
+  const params = { path: { ...path, key: grant.key_id } };
+  return (
+    <Form
+      initial={DEFAULT_OVERLAP}
+      submit={(body) => api.POST(`${GRANT}/webhook-secret/rotate`, { params, body })}
+      label="Rotate"
+      success="Webhook secret rotated"
+    >
+      <Text>
+        The key&apos;s holder reads the new secret at this agent&apos;s <code>webhook-secret</code>. While the old one
+        is kept, each delivery is signed with both.
+      </Text>
+      <OverlapField />
+    </Form>
   );
 }
 

@@ -1,0 +1,4 @@
+export { CallbackPage } from './CallbackPage';
+export { FindOrgPage } from './FindOrgPage';
+export { SettingsPage } from './SettingsPage';
+export { StartPage } from './StartPage';

@@ -1,0 +1,2 @@
+export { OrgTokensPage } from './OrgTokensPage';
+export { PlatformTokensPage } from './PlatformTokensPage';
