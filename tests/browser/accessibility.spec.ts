@@ -15,6 +15,7 @@ async function checkEach(page: Page, visits: Visit[]) {
 test('every page passes axe in light and dark, and fits a phone', async ({ page, outside }) => {
   const scenario = await busyOrg(outside);
   const { org } = scenario;
+  await org.call('POST', '/tokens', { name: 'Pipeline', role: 'admin' });
   const { email } = await new Api(org.token).call<{ email: string }>('GET', '/me');
   const invitation = await (
     await Org.create()
@@ -24,6 +25,8 @@ test('every page passes axe in light and dark, and fits a phone', async ({ page,
     ...orgPages(scenario),
     [org.page('agents/new'), 'Output schema'],
     [org.page('guardrails/notifications'), 'Bearer token'],
+    [org.page('tokens'), 'Made by'],
+    [org.page('sso'), 'Redirect URI'],
     ['/#/account', 'This browser'],
     ['/#/new-organization', 'Name your organization'],
     [`/#/invitation?token=${invitation.token}`, 'Accept invitation'],
@@ -39,6 +42,11 @@ test('so do the pages that a new user meets, and a dialog with an error', async 
   await page.goto('/#/signup');
   await expect(button(page, 'Create account')).toBeVisible();
   await checkLooks(page, 'sign-up');
+  await checkEach(page, [
+    ['/#/forgot-password', 'Mail me a link'],
+    ['/#/reset-password?token=any', 'Set password'],
+    ['/#/sso', 'Sign-in link'],
+  ]);
 
   const org = await Org.create();
   await openAs(page, org.token, '/');

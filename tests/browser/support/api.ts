@@ -91,3 +91,8 @@ export async function callAgent(slug: string, key: string, text: string, configu
   const request = { jsonrpc: '2.0', id: 1, method: 'SendMessage', params: { message, configuration } };
   return (await new Api(key).call<{ result: { task: Task } }>('POST', `/a2a/agents/${slug}`, request)).result.task;
 }
+
+/** Another login, for a test whose browser ends the one that it is given. */
+export async function logIn(email: string) {
+  return (await new Api().call<{ token: string }>('POST', '/auth/login', { email, password: PASSWORD })).token;
+}
