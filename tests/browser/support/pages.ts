@@ -52,7 +52,7 @@ export const platformPages: Visit[] = [
   ['/#/platform', 'Balance'],
   ['/#/platform/prices', 'Each tool call'],
   ['/#/platform/channel', 'Trusted issuers'],
-  ['/#/platform/users', 'Active'],
+  ['/#/platform/users', 'Everyone who has an account'],
   ['/#/platform/tokens', 'what a platform admin can'],
   ['/#/platform/invitations', 'Sign-up is open'],
   ['/#/platform/audit', 'Subject'],

@@ -25,7 +25,7 @@ function Logins() {
     'Login ended',
   );
   return (
-    <Section title="Logins" description="Each lasts 30 days, unless you end it.">
+    <Section title="Logins" description="Each lasts until it expires, unless you end it.">
       <DataTable
         label="Logins"
         list={logins}

@@ -7,7 +7,7 @@ export const isWorking = ({ expires_at }: Schema['OldSecret']) => Date.parse(exp
 /** Says whether a key's holder has moved to its new secret. */
 export function OldSecret({ secret }: { secret: Schema['OldSecret'] }) {
   return (
-    <Text c="dimmed" fz={13}>
+    <Text c="dimmed" fz={13} maw={200}>
       Old secret …{secret.hint} {isWorking(secret) ? 'works until' : 'ended'} <Time at={secret.expires_at} />.{' '}
       {secret.last_used_at ? (
         <>

@@ -44,7 +44,7 @@ function ProviderForm({ sso }: { sso: Sso }) {
       success="Single sign-on saved"
     >
       <TextField name="issuer" label="Issuer" type="url" placeholder="https://login.example.com" />
-      <Columns min={260}>
+      <Columns min={340}>
         <TextField name="client_id" label="Client ID" />
         <SecretField name="client_secret" label="Client secret" placeholder={sso.issuer ? 'Stored' : undefined} />
         <SelectField
