@@ -17,6 +17,7 @@ CREATE INDEX service_token_by_org ON service_token (org_id, id);
 CREATE INDEX service_token_by_maker ON service_token (made_by);
 CREATE INDEX service_token_by_parent ON service_token (parent_id);
 ALTER TABLE audit_entry ADD actor_token_id uuid;
+ALTER TABLE invitation ADD service_token_id uuid;
 
 -- What a create with an `Idempotency-Key` answered, less any secret. The owner is an organization or a user.
 CREATE TABLE idempotent_reply (

@@ -127,6 +127,7 @@ async fn list_tokens(app: Data<App>, org: InOrg<ManageTrust>, query: Query) -> R
 async fn revoke_token(app: Data<App>, org: InOrg<ManageTrust>, path: PathParams) -> Result<HttpResponse> {
     let change = org.change(&app.db).await?;
     let token = named(&change.txn, Some(org.id), &path).await?;
+    token.role.map_or(Ok(()), |role| members::require_rank_over(org.rights, role))?;
     revoke(change, token).await
 }
 

@@ -34,11 +34,24 @@ pub(crate) fn read(bytes: &[u8], max_bytes: usize) -> Result<Document> {
         with_snippet: false,
         budget: serde_saphyr::budget! { max_total_scalar_bytes: 2 * max_bytes, max_recorded_anchor_bytes: 2 * max_bytes },
     };
-    let root: Option<Node> = serde_saphyr::from_str_with_options(&decode(bytes)?, options)
-        .map_err(|error| Error::new(Code::UnreadableFile, error.to_string()))?;
+    let text = decode(bytes)?;
+    let root: Option<Node> =
+        serde_saphyr::from_str_with_options(&text, options).map_err(|error| unreadable(&text, &error))?;
     let mut lines = Lines::default();
     let value = root.map_or(Value::Null, |root| root.into_value("", &mut lines));
     Ok(Document { value, lines })
+}
+
+fn unreadable(text: &str, error: &serde_saphyr::Error) -> Error {
+    let mut message = error.to_string();
+    // For a tab, the parser names the line of the value before it.
+    if let Some(after) = error.location().filter(|_| message.contains("found a tab")) {
+        let mut later = text.lines().zip(1..).skip(after.line() as usize);
+        if let Some((_, line)) = later.find(|(line, _)| line.trim_start_matches(' ').starts_with('\t')) {
+            message = format!("line {line}: it is indented with a tab, and YAML takes only spaces");
+        }
+    }
+    Error::new(Code::UnreadableFile, message)
 }
 
 pub(crate) fn write(value: &Value) -> Result<String> {

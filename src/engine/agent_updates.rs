@@ -1,9 +1,12 @@
 //! Changes an agent, whether by a request, a restore or a configuration.
 
+use serde_json::json;
+
 use super::abandoned;
 use crate::base::error::Result;
 use crate::features::agents::VettedRuntime;
 use crate::features::agents::patch::AgentPatch;
+use crate::model::agent::remote::RemoteSecrets;
 use crate::runtime::rule_check::{self, CheckedRules};
 use crate::runtime::{Services, vetting};
 use crate::store::change::Change;
@@ -40,12 +43,21 @@ impl AgentUpdate {
     }
 
     /// `agent` must have been read in `change`.
-    pub(crate) async fn apply(self, change: &Change, services: &Services, agent: agent::Model) -> Result<agent::Model> {
+    pub(crate) async fn apply(
+        mut self,
+        change: &Change,
+        services: &Services,
+        agent: agent::Model,
+    ) -> Result<agent::Model> {
         if let Some(vetted) = &self.vetted {
             // Tasks that are open on a remote agent must still be cancelled there if the agent moves.
             let was = agent.runtime.unsealed(&services.master_key, agent.id, agent.sealed_secrets.as_deref());
             let next = vetted.runtime.unsealed(&services.master_key, agent.id, vetted.sealed_secrets.as_deref());
             abandoned::remember_backend(&change.txn, &agent::Model { runtime: was, ..agent.clone() }, &next).await?;
+            let opened =
+                |sealed| json!(RemoteSecrets::open(&services.master_key, agent.id, sealed).unwrap_or_default());
+            self.patch.cause.has_new_secrets =
+                opened(agent.sealed_secrets.as_deref()) != opened(vetted.sealed_secrets.as_deref());
         }
         let agent = self.patch.apply(change, agent, self.vetted).await?;
         self.rules.store(&change.txn, agent.id).await?;

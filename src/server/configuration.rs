@@ -73,7 +73,7 @@ pub(super) async fn apply(Apply { file, dry_run, prune, server }: Apply) -> anyh
     };
     let yaml::Document { mut value, lines } = read().with_context(|| name.clone())?;
     // A CI system gives an empty value for a secret that it does not have.
-    secrets::fill_in(&mut value, |variable| std::env::var(variable).ok().filter(|value| !value.is_empty()));
+    secrets::fill_in(&mut value, |variable| std::env::var(variable).ok().filter(|value| !value.is_empty()))?;
     let path = format!("/orgs/{}/config?dry_run={dry_run}&prune={prune}", server.org_id().await?);
     let outcome = server.send(Method::PUT, &path, Some(&value)).await?;
     let applied: Applied = outcome.map_err(|error| anyhow!("{name}: {}", lines.locate(error)))?;

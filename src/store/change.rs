@@ -84,6 +84,10 @@ impl Change {
         self.actor = user.into();
     }
 
+    pub(crate) fn actor_token_id(&self) -> Option<ServiceTokenId> {
+        self.actor.token_id
+    }
+
     pub(crate) fn actor_name(&self) -> &str {
         &self.actor.name
     }

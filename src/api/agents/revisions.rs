@@ -151,7 +151,7 @@ async fn restore_revision(
         runtime: Some(revision.runtime.clone()),
         guardrails: Some(revision.guardrails),
         exposure: Some(exposure),
-        restored_from: Some(revision.number),
+        cause: revisions::Cause { restored_from: Some(revision.number), has_new_secrets: false },
         ..AgentPatch::default()
     };
     let connectors = connectors::of_org(&app.db, org.id).await?;
@@ -169,6 +169,8 @@ async fn restore_revision(
     change.commit().await?;
     if agent.runtime != revision.runtime {
         warnings.push("A secret of this revision is no longer stored, so it was left out. Give it again.".into());
+    } else if agent.sealed_secrets.is_some() {
+        warnings.push("A revision holds no secret or sealed URL, so those stay as they are now.".into());
     }
     Ok(Tagged(tag_of(&agent), Agent::seen_by(&app, org.rights, agent, warnings)))
 }

@@ -8,7 +8,6 @@ use uuid::Uuid;
 use super::headers::{is_word, names_a_credential};
 use super::{MasterKey, Secret};
 use crate::base::error::{OrInternal, Result};
-use crate::base::outbound;
 
 const COMMON_SEGMENTS: &str = ".well-known a2a agent agent-card.json agent.json agentcard agents anthropic api approvals \
     card card.json compatible-mode deployments hook hooks http inference invocations jsonrpc mcp messages openai portico \
@@ -46,7 +45,9 @@ pub(crate) fn whole(
 ) -> Result<String> {
     let whole = sealed.map(|sealed| master_key.open(owner, sealed)).transpose()?;
     // The row's other secrets are for the origin that is shown.
-    let whole = whole.as_ref().map(Secret::expose).filter(|whole| outbound::same_origin(whole, shown));
+    let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
+    let whole =
+        whole.as_ref().map(Secret::expose).filter(|whole| origin(whole).is_some_and(|own| Some(own) == origin(shown)));
     Ok(whole.unwrap_or(shown).to_owned())
 }
 

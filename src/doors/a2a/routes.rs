@@ -20,7 +20,6 @@ use crate::features::webhooks::signature;
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::{agents, webhooks};
 use crate::protocol::envelope::Refusals;
-use crate::store::change::{Actor, Change};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config
@@ -114,9 +113,7 @@ pub(crate) async fn new_webhook_secret(app: &App, access: &Access, body: Body) -
     let caller = app.engine.authorize(access).await?;
     let audience = webhooks::audience_of(&caller);
     let _permit = app.management_limits.changes.take(caller.org_id()).await?;
-    let change = Change::unlocked(&app.db, Actor::caller(), caller.org_id()).await?;
-    signature::rotate(&change, &caller.agent, caller.caller_id, audience, overlap_until).await?;
-    change.commit().await?;
+    signature::rotate_own(&app.db, &caller, overlap_until).await?;
     Ok(Json(WebhookSecret::of(&app.signing, audience).await?))
 }
 

@@ -12,9 +12,10 @@ use crate::features::agents::{self, NewAgent, VettedRuntime};
 use crate::features::configuration::{items, secrets};
 use crate::features::keys::grants::{self, GrantTerms};
 use crate::model::agent::exposure::Exposure;
+use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::runtime::{rule_check, vetting};
-use crate::store::entity::agent;
+use crate::store::entity::{agent, connector};
 
 impl Planner<'_> {
     pub(super) async fn plan_agent(&mut self, mut wanted: Wanted) -> Result<()> {
@@ -40,6 +41,9 @@ impl Planner<'_> {
             self.plan_grants(&wanted, &built, listed, &mut item["grants"])?;
         }
         self.note(&wanted, &slug, &item)?;
+        if !self.relies_on_old_name(&built.guardrails) {
+            self.ready_for_renames.push(slug.clone());
+        }
         let warnings = match current {
             None => self.plan_new_agent(&wanted, built, new).await?,
             Some(current) if has_new_settings => {
@@ -51,7 +55,7 @@ impl Planner<'_> {
                     tags: Some(built.tags),
                     skills: Some(built.skills.0),
                     exposure: Some(exposure),
-                    restored_from: None,
+                    ..AgentPatch::default()
                 };
                 let update =
                     AgentUpdate::prepare(self.services, current, patch, &self.connectors, self.request.by_operator)
@@ -64,6 +68,16 @@ impl Planner<'_> {
         };
         self.plan.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", wanted.path)));
         Ok(())
+    }
+
+    /// Whether a rule may rest on a name that the plan takes from a connector.
+    fn relies_on_old_name(&self, guardrails: &Guardrails) -> bool {
+        let is_kept = |name: &str| self.connectors.iter().any(|connector| connector.name.eq_ignore_ascii_case(name));
+        let mut others = guardrails.clone();
+        others.0.retain(|rule| !rule.tool.split_once('/').is_some_and(|(connector, _)| is_kept(connector)));
+        let renamed =
+            |old: &&connector::Model| self.connectors.iter().any(|new| new.id == old.id && new.name != old.name);
+        self.stored.connectors.iter().filter(renamed).any(|old| others.rely_on_name(&old.name))
     }
 
     /// Gives its warnings.

@@ -39,6 +39,8 @@ pub(super) struct Planner<'a> {
     pub(super) plan: Plan,
     /// As they will be.
     pub(super) connectors: Vec<connector::Model>,
+    /// The slugs of the agents that will have no rule under a connector's old name.
+    pub(super) ready_for_renames: Vec<String>,
 }
 
 /// One item of the configuration, with ids in place of refs, and stored secrets in place of variables.
@@ -63,7 +65,7 @@ struct BaseItem {
 impl<'a> Planner<'a> {
     pub(super) fn new(services: &'a Services, request: &'a ApplyRequest, stored: &'a Stored) -> Self {
         let plan = Plan { steps: Vec::new(), changes: Vec::new(), warnings: Vec::new(), refs: stored.refs.clone() };
-        Self { services, request, stored, plan, connectors: stored.connectors.clone() }
+        Self { services, request, stored, plan, connectors: stored.connectors.clone(), ready_for_renames: Vec::new() }
     }
 
     pub(super) async fn plan(mut self) -> Result<Plan> {
@@ -84,6 +86,11 @@ impl<'a> Planner<'a> {
         }
         if self.request.prune {
             self.plan_deletions(&listed)?;
+        }
+        for (_, step) in &mut self.plan.steps {
+            if let Step::UpdateConnector(_, update) = step {
+                update.ready_agents.clone_from(&self.ready_for_renames);
+            }
         }
         Ok(self.plan)
     }
@@ -239,6 +246,9 @@ impl<'a> Planner<'a> {
                 let step = match kind {
                     Kind::Provider => Some(Step::DeleteProvider(stored.provider(&target)?.clone())),
                     Kind::Connector => Some(Step::DeleteConnector(stored.connector(&target)?.clone())),
+                    Kind::KnowledgeBase if self.request.dry_run => {
+                        Some(Step::CheckBaseIsUnused(stored.base(&target)?.clone()))
+                    }
                     Kind::KnowledgeBase => Some(Step::DeleteBase(stored.base(&target)?.clone())),
                     Kind::Agent | Kind::Channel => None,
                 };
@@ -256,6 +266,7 @@ impl<'a> Planner<'a> {
             }
         }
         if !slugs.is_empty() {
+            self.ready_for_renames.extend(slugs.clone());
             self.plan.steps.push((Kind::Agent.section().into(), Step::DeleteAgents(slugs)));
         }
         Ok(())

@@ -36,6 +36,8 @@ pub(super) enum Step {
     DeleteProvider(provider::Model),
     DeleteConnector(connector::Model),
     DeleteBase(knowledge_base::Model),
+    /// A dry run's `DeleteBase`. Deleting a large base takes long, and calls wait meanwhile.
+    CheckBaseIsUnused(knowledge_base::Model),
 }
 
 impl Step {
@@ -47,7 +49,7 @@ impl Step {
             Self::CreateAgent(..) => 2,
             Self::CheckReferences(_) | Self::UpdateAgent(..) | Self::SetGrant(..) | Self::RevokeGrant(..) => 3,
             Self::SaveChannel { .. } | Self::DeleteAgents(_) => 4,
-            Self::DeleteProvider(_) | Self::DeleteConnector(_) | Self::DeleteBase(_) => 5,
+            Self::DeleteProvider(_) | Self::DeleteConnector(_) | Self::DeleteBase(_) | Self::CheckBaseIsUnused(_) => 5,
         }
     }
 }
@@ -85,7 +87,9 @@ async fn take(change: &Change, services: &Services, org_id: OrgId, step: Step) -
         }
         Step::UpdateProvider(row, update) => drop(update.apply(change, row, &services.master_key).await?),
         Step::UpdateConnector(row, update) => drop(update.apply(change, row, &services.master_key).await?),
-        Step::RenameBase(row, name) => drop(knowledge::rename(change, row, name).await?),
+        Step::RenameBase(row, name) => {
+            drop(knowledge::rename(change, knowledge::lock_if_idle(change, &row).await?, name).await?)
+        }
         Step::CheckReferences(slug) => references::check(txn, &agents::find(txn, org_id, &slug).await?).await?,
         Step::UpdateAgent(slug, update) => {
             drop(update.apply(change, services, agents::find(txn, org_id, &slug).await?).await?)
@@ -102,7 +106,8 @@ async fn take(change: &Change, services: &Services, org_id: OrgId, step: Step) -
         Step::DeleteAgents(slugs) => revocation::agents::delete_all(change, org_id, &slugs).await?,
         Step::DeleteProvider(row) => providers::changes::delete(change, row).await?,
         Step::DeleteConnector(row) => connectors::changes::delete(change, row).await?,
-        Step::DeleteBase(row) => knowledge::delete(change, row).await?,
+        Step::CheckBaseIsUnused(row) => knowledge::check_unused(change, &row).await?,
+        Step::DeleteBase(row) => knowledge::delete(change, knowledge::lock_if_idle(change, &row).await?).await?,
     }
     Ok(None)
 }

@@ -1,5 +1,6 @@
 //! Demotes and removes members, and ends what rested on their role.
 
+use sea_orm::sea_query::Expr;
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, Condition, EntityTrait, IntoActiveModel, Iterable, ModelTrait, QueryFilter, Set,
 };
@@ -35,11 +36,12 @@ pub(crate) async fn remove(change: &Change, member: Model) -> Result<()> {
     jwt_callers::links_removed(&change.txn, org_id).await
 }
 
-/// Refuses to leave the organization without an owner.
+/// Refuses to leave the organization without an owner who can log in.
 async fn step_down(change: &Change, member: &Model, new_role: Option<Role>) -> Result<()> {
     if member.role == Role::Owner && new_role != Some(Role::Owner) {
         let owners = Entity::find().filter(Column::OrgId.eq(member.org_id)).filter(Column::Role.eq(Role::Owner));
-        if owners.filter(Column::UserId.ne(member.user_id)).one(&change.txn).await?.is_none() {
+        let is_enabled = Expr::cust("(SELECT disabled_at IS NULL FROM user_account WHERE id = user_id)");
+        if owners.filter(is_enabled).filter(Column::UserId.ne(member.user_id)).one(&change.txn).await?.is_none() {
             return Err(Error::new(Code::LastOwner, "This is the last owner. Make someone else an owner first."));
         }
     }

@@ -37,10 +37,10 @@ pub(crate) async fn set_disabled(change: &mut Change, user: &user::Model, disabl
 }
 
 /// Refuses the last owner of an organization. The row stays, with no email or password, since audit rows refer to it.
+/// So do its identities at providers, or deleting an account would undo a removal.
 pub(crate) async fn delete(change: &mut Change, user: &user::Model) -> Result<()> {
     const BLANK: &str = "
-        WITH identities AS (DELETE FROM sso_identity WHERE user_id = $1),
-             mail AS (DELETE FROM mail WHERE recipient = $2 AND kind <> 'invitation')
+        WITH mail AS (DELETE FROM mail WHERE recipient = $2 AND kind <> 'invitation')
         UPDATE user_account SET email = '', password_hash = '', platform_admin = false, deleted_at = now() WHERE id = $1";
     check_another_admin_remains(change, user).await?;
     for member in memberships(change, user).await? {
@@ -62,6 +62,9 @@ pub(crate) async fn delete(change: &mut Change, user: &user::Model) -> Result<()
     // An account that single sign-on made may share its email with somebody else's.
     let own_email = if user.sso_org_id.is_none() { Some(user.email.as_str()) } else { None };
     change.txn.execute_raw(sql(BLANK, [user.id.into(), own_email.into()])).await?;
+    if !memberships(change, user).await?.is_empty() {
+        return Err(Error::changed_meanwhile("account"));
+    }
     end_credentials(change, user).await?;
     change.record(AuditAction::UserDeleted, user.id, json!({})).await
 }

@@ -151,7 +151,7 @@ pub(crate) fn build(org_id: OrgId, slug: String, new: NewAgent, vetted: VettedRu
 /// The caller checks its [`references`].
 pub(crate) async fn insert(change: &Change, agent: Model) -> Result<Model> {
     let agent = agent.into_active_model().insert(&change.txn).await?;
-    revisions::note(change, &agent, None).await?;
+    revisions::note(change, &agent, revisions::Cause::default()).await?;
     let detail = json!({"name": agent.name, "guardrails": agent.guardrails, "a2a": agent.exposure});
     change.record(AuditAction::AgentCreated, &agent.slug, detail).await?;
     Ok(agent)
@@ -168,7 +168,7 @@ pub(crate) fn settings(agent: &Model) -> Value {
 
 /// Stores a changed agent under a new version, which makes every cached copy of it stale.
 pub(crate) async fn save(change: &Change, agent: Model, action: AuditAction, detail: Value) -> Result<Model> {
-    save_restored(change, agent, action, detail, None).await
+    save_restored(change, agent, action, detail, revisions::Cause::default()).await
 }
 
 async fn save_restored(
@@ -176,10 +176,10 @@ async fn save_restored(
     mut agent: Model,
     action: AuditAction,
     detail: Value,
-    from: Option<i32>,
+    cause: revisions::Cause,
 ) -> Result<Model> {
     agent.version += 1;
-    agent.revision = revisions::note(change, &agent, from).await?;
+    agent.revision = revisions::note(change, &agent, cause).await?;
     // A deleted agent lets go of its provider, so that the provider can be deleted too.
     agent.provider_id = if agent.deleted_at.is_none() { agent.runtime.provider() } else { None };
     change.record(action, &agent.slug, detail).await?;

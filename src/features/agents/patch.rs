@@ -11,6 +11,7 @@ use crate::base::validate;
 use crate::base::validate::Name;
 use crate::features::agents;
 use crate::features::agents::references;
+use crate::features::agents::revisions::Cause;
 use crate::model::agent::exposure::Exposure;
 use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::profile;
@@ -42,7 +43,7 @@ pub(crate) struct AgentPatch {
     #[serde(skip)]
     pub(crate) exposure: Option<Exposure>,
     #[serde(skip)]
-    pub(crate) restored_from: Option<i32>,
+    pub(crate) cause: Cause,
 }
 
 impl AgentPatch {
@@ -95,11 +96,11 @@ impl AgentPatch {
         let detail = json!({"fields": changed, "guardrails": agent.guardrails});
         let mut detail = with_changes(detail, &before, &audited_settings(&agent));
         let mut action = AuditAction::AgentUpdated;
-        if let Some(number) = self.restored_from {
+        if let Some(number) = self.cause.restored_from {
             detail["revision"] = number.into();
             action = AuditAction::AgentRestored;
         }
-        agents::save_restored(change, agent, action, detail, self.restored_from).await
+        agents::save_restored(change, agent, action, detail, self.cause).await
     }
 }
 

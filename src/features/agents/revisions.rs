@@ -21,8 +21,15 @@ pub(crate) fn settings(revision: &Model) -> Value {
     json!({"runtime": revision.runtime, "guardrails": revision.guardrails, "a2a": revision.exposure})
 }
 
+/// What an agent's settings do not show of a change to them.
+#[derive(Default)]
+pub(crate) struct Cause {
+    pub(crate) restored_from: Option<i32>,
+    pub(crate) has_new_secrets: bool,
+}
+
 /// Adds a revision, unless the agent's settings are those of its latest. Gives the number that it is at.
-pub(super) async fn note(change: &Change, agent: &agent::Model, restored_from: Option<i32>) -> Result<i32> {
+pub(super) async fn note(change: &Change, agent: &agent::Model, cause: Cause) -> Result<i32> {
     let latest = Entity::find_by_id((agent.id, agent.revision)).one(&change.txn).await?;
     let revision = Model {
         agent_id: agent.id,
@@ -32,10 +39,10 @@ pub(super) async fn note(change: &Change, agent: &agent::Model, restored_from: O
         guardrails: agent.guardrails.clone(),
         exposure: agent.exposure.clone(),
         actor: Some(change.actor_name().to_owned()),
-        restored_from,
+        restored_from: cause.restored_from,
         created_at: clock::now(),
     };
-    if latest.is_some_and(|latest| settings(&latest) == settings(&revision)) {
+    if !cause.has_new_secrets && latest.is_some_and(|latest| settings(&latest) == settings(&revision)) {
         return Ok(agent.revision);
     }
     hide_new_secrets(change, agent).await?;

@@ -55,10 +55,10 @@ pub(crate) async fn issue(txn: &Transaction) -> Result<Vec<(String, Secret)>> {
     Ok(issued)
 }
 
-/// The account that the token opens. In a transaction, a second use of the token waits for the first, and then fails.
+/// The account that the token opens.
 pub(crate) async fn account_of(db: &impl ConnectionTrait, token: &Secret) -> Result<user::Model> {
     let find = format!(
-        "SELECT to_json(email)::text FROM password_reset WHERE token_hash = $1 AND created_at > now() - {LIFETIME} FOR UPDATE"
+        "SELECT to_json(email)::text FROM password_reset WHERE token_hash = $1 AND created_at > now() - {LIFETIME}"
     );
     let unusable = || Error::invalid("token", "is unknown, used or expired. Ask for a new link");
     let hash = Secret::new(token.expose().trim()).hash();
@@ -68,6 +68,9 @@ pub(crate) async fn account_of(db: &impl ConnectionTrait, token: &Secret) -> Res
 
 pub(crate) async fn complete(db: &Db, token: &Secret, password_hash: String) -> Result<()> {
     let mut change = Change::platform(db, Actor::operator()).await?;
+    // Another use of any of the account's links waits here, and then finds its own gone.
+    let lock = "SELECT FROM user_account WHERE id = $1 FOR NO KEY UPDATE";
+    change.txn.execute_raw(sql(lock, [account_of(&change.txn, token).await?.id.into()])).await?;
     let user = account_of(&change.txn, token).await?;
     change.act_as(&user);
     users::set_password(&change, &user, password_hash, None).await?;

@@ -3,7 +3,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::sea_query::IntoCondition;
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Select};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::principal::Principal;
 use crate::base::error::{Code, Error, Result};
@@ -15,7 +15,7 @@ use crate::model::ids::{OrgId, ServiceTokenId};
 use crate::store::change::Change;
 use crate::store::entity::service_token::{Column, Entity, Model};
 use crate::store::entity::user;
-use crate::store::{Db, sql};
+use crate::store::{Db, json_rows, sql};
 
 pub(super) const TOKEN_PREFIX: &str = "pts_";
 const LAST_USE_PRECISION: TimeDelta = TimeDelta::seconds(5);
@@ -83,8 +83,11 @@ pub(crate) async fn create(
     Ok((token, secret))
 }
 
-/// Revokes the tokens that meet the condition, and those that they made.
+/// Revokes the tokens that meet the condition, with the tokens and the open invitations that they made.
 pub(crate) async fn revoke_all(change: &Change, condition: impl IntoCondition) -> Result<()> {
+    const WITHDRAW: &str = "
+        DELETE FROM invitation WHERE service_token_id = $1 AND status = 'pending'
+        RETURNING json_build_array(id, json_build_object('email', email, 'role', role))::text";
     let mut revoked = Entity::find().filter(condition).all(&change.txn).await?;
     let mut parent_ids: Vec<ServiceTokenId> = revoked.iter().map(|token| token.id).collect();
     while !parent_ids.is_empty() {
@@ -94,6 +97,9 @@ pub(crate) async fn revoke_all(change: &Change, condition: impl IntoCondition) -
         revoked.extend(children);
     }
     for Model { id, org_id, name, role, .. } in revoked {
+        for (invitation, detail) in json_rows::<(String, Value)>(&change.txn, sql(WITHDRAW, [id.into()])).await? {
+            change.record_in(org_id, AuditAction::InvitationWithdrawn, invitation, detail).await?;
+        }
         Entity::delete_by_id(id).exec(&change.txn).await?;
         change.record_in(org_id, AuditAction::TokenRevoked, id, json!({"name": name, "role": role})).await?;
     }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use sea_orm::sea_query::Expr;
-use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, SqlErr};
+use sea_orm::{
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, SqlErr,
+};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -29,9 +31,11 @@ pub(crate) async fn by_email(db: &impl ConnectionTrait, email: &str) -> Result<O
     Ok(with_password.filter(Column::Email.eq(validate::normal_email(email))).one(db).await?)
 }
 
+/// If two members share it, the one who has a password.
 pub(crate) async fn member_by_email(db: &impl ConnectionTrait, org_id: OrgId, email: &str) -> Result<Option<Model>> {
     let is_member = Expr::cust_with_values("id IN (SELECT user_id FROM membership WHERE org_id = $1)", [org_id]);
-    Ok(Entity::find().filter(is_member).filter(Column::Email.eq(validate::normal_email(email))).one(db).await?)
+    let members = Entity::find().filter(is_member).order_by_desc(Column::SsoOrgId.is_null());
+    Ok(members.filter(Column::Email.eq(validate::normal_email(email))).one(db).await?)
 }
 
 pub(crate) async fn emails(

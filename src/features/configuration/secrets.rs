@@ -76,10 +76,16 @@ pub(crate) fn has_variable(text: &str) -> bool {
 }
 
 /// Fills in a whole document. A secret that has any variable without a value is left as it is.
-pub(crate) fn fill_in(document: &mut Value, value_of: impl Fn(&str) -> Option<String>) {
+pub(crate) fn fill_in(document: &mut Value, value_of: impl Fn(&str) -> Option<String>) -> Result<()> {
+    let mut outcome = Ok(());
     for kind in Kind::LISTED {
         for item in document.get_mut(kind.section()).and_then(Value::as_array_mut).into_iter().flatten() {
             each_place(kind, item, |_, text| {
+                // The server would take it for one that is not set, and keep the old secret.
+                let is_nested = |found: &Captures| value_of(&found[1]).is_some_and(|value| has_variable(&value));
+                if let Some(found) = VARIABLE.captures_iter(text).find(is_nested) {
+                    outcome = Err(Error::invalid(&found[1], "has a value that holds a `${...}` of its own"));
+                }
                 if VARIABLE.captures_iter(text).all(|found| value_of(&found[1]).is_some()) {
                     *text = VARIABLE
                         .replace_all(text, |found: &Captures| value_of(&found[1]).unwrap_or_default())
@@ -88,6 +94,7 @@ pub(crate) fn fill_in(document: &mut Value, value_of: impl Fn(&str) -> Option<St
             });
         }
     }
+    outcome
 }
 
 /// A secret that was not given, and is taken from what is stored.

@@ -90,6 +90,8 @@ pub(crate) struct Update {
     url: Option<StoredUrl>,
     headers: Option<BTreeMap<String, Secret>>,
     by_operator: bool,
+    /// The slugs of the agents whose guardrails the same change brings in line with a new name.
+    pub(crate) ready_agents: Vec<String>,
 }
 
 impl ConnectorPatch {
@@ -107,7 +109,7 @@ impl ConnectorPatch {
             }
             _ => None,
         };
-        Ok(Update { name: self.name, url, headers: self.headers, by_operator })
+        Ok(Update { name: self.name, url, headers: self.headers, by_operator, ready_agents: Vec::new() })
     }
 }
 
@@ -139,7 +141,9 @@ impl Update {
         if connector.name != current.name {
             // A guardrail that stopped matching would let its tools run freely.
             let relies = |agent: &agent::Model| {
-                agent.runtime.connectors().contains(&current.id) && agent.guardrails.rely_on_name(&current.name)
+                !self.ready_agents.contains(&agent.slug)
+                    && agent.runtime.connectors().contains(&current.id)
+                    && agent.guardrails.rely_on_name(&current.name)
             };
             dependents::refuse_if_any(&change.txn, current.org_id, relies, "has guardrails that name its connectors")
                 .await?;

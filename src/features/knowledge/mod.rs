@@ -11,6 +11,7 @@ pub(crate) mod search;
 pub(crate) mod slots;
 mod terms;
 
+use sea_orm::sea_query::{LockBehavior, LockType};
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, ModelTrait, QueryFilter, QuerySelect,
     Select, Set,
@@ -18,7 +19,7 @@ use sea_orm::{
 use serde_json::json;
 
 use crate::base::clock;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::features::dependents;
 use crate::model::audit::AuditAction;
 use crate::model::ids::{KnowledgeBaseId, OrgId};
@@ -49,6 +50,13 @@ pub(crate) async fn lock(change: &Change, org_id: OrgId, id: KnowledgeBaseId) ->
     of_org(org_id, id).lock_exclusive().one(&change.txn).await?.ok_or_else(|| Error::not_found("knowledge base"))
 }
 
+/// For a change that holds the organization's lock, and so must not wait for an upload.
+pub(crate) async fn lock_if_idle(change: &Change, base: &Model) -> Result<Model> {
+    let idle = of_org(base.org_id, base.id).lock_with_behavior(LockType::Update, LockBehavior::SkipLocked);
+    let busy = || Error::new(Code::Conflict, "The knowledge base is busy with another change. Try again.");
+    idle.one(&change.txn).await?.ok_or_else(busy)
+}
+
 /// `name` must have been through `validate::name`.
 pub(crate) async fn create(change: &Change, org_id: OrgId, id: KnowledgeBaseId, name: String) -> Result<Model> {
     let base = Model { id, org_id, name, chunks: 0, created_at: clock::now() };
@@ -67,15 +75,19 @@ pub(crate) async fn rename(change: &Change, base: Model, name: String) -> Result
     Ok(base)
 }
 
-/// Refuses while an agent answers from the base.
-pub(crate) async fn delete(change: &Change, base: Model) -> Result<()> {
+pub(crate) async fn check_unused(change: &Change, base: &Model) -> Result<()> {
     dependents::refuse_if_any(
         &change.txn,
         base.org_id,
         |agent| agent.exposure.knowledge_base == Some(base.id),
         "uses this base",
     )
-    .await?;
+    .await
+}
+
+/// Refuses while an agent answers from the base.
+pub(crate) async fn delete(change: &Change, base: Model) -> Result<()> {
+    check_unused(change, &base).await?;
     change.record(AuditAction::KnowledgeBaseDeleted, base.id, json!({"name": base.name})).await?;
     base.delete(&change.txn).await?;
     Ok(())

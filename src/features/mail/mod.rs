@@ -81,7 +81,8 @@ impl MailQueue {
             mail.org_id.into(),
             mail.kind.into(),
             recipient.into(),
-            mail.subject.as_str().into(),
+            // A mail program would decode `=?...?=` in a name, which could then show anything.
+            mail.subject.replace("=?", "= ?").into(),
             body.into(),
         ];
         txn.execute_raw(sql(QUEUE, values)).await?;

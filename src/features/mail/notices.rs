@@ -78,11 +78,17 @@ impl MailQueue {
         Ok(())
     }
 
+    /// At most five an hour, since moving the threshold up and down would cause any number.
     async fn low_balances(&self, txn: &Transaction) -> Result<()> {
         const TAKE: &str = "
             UPDATE balance_alert b SET mailed = true FROM account a JOIN org o ON o.id = a.org_id
             WHERE a.org_id = b.org_id
-              AND b.org_id IN (SELECT org_id FROM balance_alert WHERE low AND NOT mailed FOR NO KEY UPDATE SKIP LOCKED)
+              AND b.org_id IN (
+                  SELECT org_id FROM balance_alert WHERE low AND NOT mailed AND org_id NOT IN (
+                      SELECT org_id FROM mail WHERE kind = 'low_balance' AND created_at > now() - interval '1 hour'
+                      GROUP BY org_id HAVING count(DISTINCT created_at) >= 5
+                  ) FOR NO KEY UPDATE SKIP LOCKED
+              )
             RETURNING json_build_array(o.id, o.name, balance_micros, threshold_micros)::text";
         for (org_id, org, balance, threshold) in json_rows::<(OrgId, String, i64, i64)>(txn, sql(TAKE, [])).await? {
             let link = self.link(&format!("/orgs/{org_id}/billing"));

@@ -70,6 +70,7 @@ async fn issue(
         email: validate::email("email", email)?,
         token_hash: token.hash().to_vec(),
         invited_by,
+        service_token_id: change.actor_token_id(),
         status: Pending,
         by_support: support_until.is_some(),
         created_at: now,

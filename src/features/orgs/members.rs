@@ -1,6 +1,7 @@
 //! Members, and who may change them.
 
-use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel};
+use sea_orm::sea_query::LockType;
+use sea_orm::{ActiveModelTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QuerySelect};
 use serde_json::json;
 
 use crate::base::clock;
@@ -21,6 +22,9 @@ pub(crate) async fn add(
     role: Role,
     by_support: bool,
 ) -> Result<()> {
+    // The lock orders this with a deletion of the account.
+    let account = user::Entity::find_by_id(user.id).lock(LockType::NoKeyUpdate).one(&change.txn).await?;
+    account.filter(|account| account.deleted_at.is_none()).ok_or_else(|| Error::not_found("user"))?;
     let member = Model { org_id, user_id: user.id, role, by_support, created_at: clock::now() };
     member.into_active_model().insert(&change.txn).await?;
     let caller = caller::Model::named(org_id, CallerId::of_member(user.id), CallerKind::Member, &user.email);

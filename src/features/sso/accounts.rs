@@ -33,7 +33,10 @@ pub(crate) async fn log_in(db: &Db, sso: &sso::Model, claims: Claims) -> Result<
     let identity = [sso.id.into(), sso.issuer.as_str().into(), claims.subject.as_str().into()];
     let known: Option<UserId> = json_rows(&change.txn, sql(KNOWN, identity.clone())).await?.pop();
     let user = match (claims.linking, known) {
-        (Some(login_id), known) => link(&mut change, sso, login_id, known).await?,
+        (Some(login_id), known) => {
+            check_domain(sso, &claims)?;
+            link(&mut change, sso, login_id, known).await?
+        }
         (None, Some(user_id)) => come_back(&mut change, sso, user_id, &claims).await?,
         (None, None) => join(&mut change, sso, &claims).await?,
     };
@@ -48,6 +51,19 @@ pub(crate) async fn log_in(db: &Db, sso: &sso::Model, claims: Claims) -> Result<
 
 async fn is_member(change: &Change, sso: &sso::Model, user_id: UserId) -> Result<bool> {
     Ok(membership::Entity::find_by_id((sso.id, user_id)).one(&change.txn).await?.is_some())
+}
+
+fn verified_email(claims: &Claims) -> Option<String> {
+    claims.email.as_deref().filter(|_| claims.email_verified).map(validate::normal_email)
+}
+
+fn check_domain(sso: &sso::Model, claims: &Claims) -> Result<()> {
+    let email = verified_email(claims).unwrap_or_default();
+    let is_allowed = |domain: &String| email.rsplit_once('@').is_some_and(|(_, own)| own == domain);
+    if !sso.allowed_domains.is_empty() && !sso.allowed_domains.iter().any(is_allowed) {
+        return Err(refused("Your email is not verified, or is not at a domain that this organization allows."));
+    }
+    Ok(())
 }
 
 /// A member has proved both their password and who they are at the provider.
@@ -73,8 +89,14 @@ async fn link(change: &mut Change, sso: &sso::Model, login_id: LoginId, known: O
 async fn come_back(change: &mut Change, sso: &sso::Model, user_id: UserId, claims: &Claims) -> Result<user::Model> {
     let user = users::find(&change.txn, user_id).await?;
     if !is_member(change, sso, user_id).await? {
-        let invitation = invitation_for(change, sso, &user.email).await?;
+        let is_deleted = user.deleted_at.is_some();
+        let email = if is_deleted { verified_email(claims).unwrap_or_default() } else { user.email.clone() };
+        let invitation = invitation_for(change, sso, &email).await?;
         let invitation = invitation.ok_or_else(|| refused("You are no longer a member. Ask for a new invitation."))?;
+        if is_deleted {
+            return join(change, sso, claims).await;
+        }
+        check_domain(sso, claims)?;
         admit(change, sso, &user, claims, Some(invitation)).await?;
     }
     Ok(user)
@@ -83,11 +105,7 @@ async fn come_back(change: &mut Change, sso: &sso::Model, user_id: UserId, claim
 async fn join(change: &mut Change, sso: &sso::Model, claims: &Claims) -> Result<user::Model> {
     let email = claims.email.as_deref().and_then(|email| validate::email("email", email).ok());
     let email = email.ok_or_else(|| refused("The identity provider gave no email for you."))?;
-    let is_allowed =
-        |domain: &String| claims.email_verified && email.rsplit_once('@').is_some_and(|(_, own)| own == domain);
-    if !sso.allowed_domains.is_empty() && !sso.allowed_domains.iter().any(is_allowed) {
-        return Err(refused("Your email is not verified, or is not at a domain that this organization allows."));
-    }
+    check_domain(sso, claims)?;
     if let Some(member) = users::member_by_email(&change.txn, sso.id, &email).await? {
         return Err(refused(match member.sso_org_id {
             None => {
@@ -97,7 +115,7 @@ async fn join(change: &mut Change, sso: &sso::Model, claims: &Claims) -> Result<
         }));
     }
     let user = users::create_for_sso(&change.txn, email, sso.id).await?;
-    let invitation = invitation_for(change, sso, &user.email).await?;
+    let invitation = invitation_for(change, sso, &user.email).await?.filter(|_| claims.email_verified);
     admit(change, sso, &user, claims, invitation).await?;
     Ok(user)
 }
@@ -116,8 +134,7 @@ async fn admit(
     invitation: Option<invitation::Model>,
 ) -> Result<()> {
     change.act_as(user);
-    let is_verified =
-        claims.email_verified && claims.email.as_deref().map(validate::normal_email).as_ref() == Some(&user.email);
+    let is_verified = verified_email(claims).as_ref() == Some(&user.email);
     let invited_as = invitation.as_ref().and_then(|invitation| invitation.role).filter(|_| is_verified);
     if let Some(invitation) = &invitation {
         invitations::use_up(change, invitation).await?;

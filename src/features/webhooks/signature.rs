@@ -13,12 +13,13 @@ use uuid::Uuid;
 use crate::base::clock;
 use crate::base::error::{Error, Result};
 use crate::base::secrets::hmac_sha256;
+use crate::features::access::Access;
 use crate::features::signing::{Keyring, WebhookKey};
 use crate::model::audit::AuditAction;
 use crate::model::ids::{CallerId, WebhookDeliveryId};
-use crate::store::change::Change;
+use crate::store::change::{Actor, Change};
 use crate::store::entity::agent;
-use crate::store::sql;
+use crate::store::{Db, sql};
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct WebhookSecret {
@@ -49,6 +50,13 @@ pub(crate) async fn rotate(
     change.txn.execute_raw(sql(ROTATE, [audience.into(), agent.org_id.into(), overlap_until.into()])).await?;
     let detail = json!({"caller": caller_id, "overlap_until": overlap_until});
     change.record(AuditAction::WebhookSecretRotated, &agent.slug, detail).await
+}
+
+/// The same, when the caller asks for it.
+pub(crate) async fn rotate_own(db: &Db, caller: &Access, overlap_until: DateTime<Utc>) -> Result<()> {
+    let change = Change::unlocked(db, Actor::caller(), caller.org_id()).await?;
+    rotate(&change, &caller.agent, caller.caller_id, super::audience_of(caller), overlap_until).await?;
+    change.commit().await
 }
 
 pub(crate) fn headers(

@@ -3,7 +3,7 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::enums::{InvitationStatus, Role};
-use crate::model::ids::{InvitationId, OrgId, UserId};
+use crate::model::ids::{InvitationId, OrgId, ServiceTokenId, UserId};
 
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "invitation")]
@@ -15,6 +15,8 @@ pub(crate) struct Model {
     pub email: String,
     pub token_hash: Vec<u8>,
     pub invited_by: UserId,
+    /// Set if a service token made it. It is withdrawn when that is revoked.
+    pub service_token_id: Option<ServiceTokenId>,
     pub status: InvitationStatus,
     /// Made under support access, and ends with it.
     pub by_support: bool,
