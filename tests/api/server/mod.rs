@@ -3,6 +3,7 @@
 mod call;
 mod commands;
 mod config_file;
+mod configuration;
 mod cors;
 mod demo;
 mod operations;

@@ -3,6 +3,9 @@ use serde_json::json;
 
 use crate::support::assertions::{assert_has, assert_state};
 use crate::support::caller::message;
+use crate::support::identity_provider::IdentityProvider;
+use crate::support::mail::Mailpit;
+use crate::support::model::Api;
 use crate::support::receiver::Receiver;
 use crate::support::rig::PROVIDER_KEY;
 use crate::support::server::{SECRET_KEY, Server, portico};
@@ -30,7 +33,11 @@ async fn sealed(server: &Server) -> Vec<(String, Vec<serde_json::Value>)> {
 
 #[tokio::test]
 async fn every_secret_moves_to_the_new_key_and_the_old_one_then_opens_nothing() {
-    let (mut shop, receiver) = (Shop::open().await, Receiver::start().await);
+    let (mail, identity_provider) = (Mailpit::down(), IdentityProvider::start().await);
+    let (mut shop, receiver) = (Shop::on(mail.server().await, Api::OpenAi).await, Receiver::start().await);
+    shop.tenant.owner.put("/sso", identity_provider.settings(json!({}))).await.expect(200);
+    // Its mail stays queued, since the mail server is down.
+    shop.tenant.owner.post("/invitations", json!({"email": "ann@portico.test", "role": "member"})).await.expect(201);
     let remote =
         json!({"kind": "remote", "dialect": "task", "url": receiver.url, "identity": {"token": "remote-token"}});
     shop.tenant.agent(remote.clone()).await;

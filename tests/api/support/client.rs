@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use reqwest::header::HeaderMap;
+use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 use sse_stream::{Sse, SseByteStream};
@@ -12,8 +13,12 @@ use sse_stream::{Sse, SseByteStream};
 use super::PATIENCE;
 
 /// No pooling: each test has its own runtime, and servers get killed.
-static HTTP: LazyLock<reqwest::Client> =
-    LazyLock::new(|| reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap());
+/// A 303 is for a browser, and is not followed.
+static HTTP: LazyLock<reqwest::Client> = LazyLock::new(|| {
+    let redirects =
+        Policy::custom(|next| if next.status() == 303 { next.stop() } else { Policy::default().redirect(next) });
+    reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).redirect(redirects).build().unwrap()
+});
 
 #[derive(Clone)]
 pub struct Client {

@@ -24,6 +24,11 @@ pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_else(|| panic!("{value} is not a string")).to_owned()
 }
 
+/// Makes a service token, and gives `maker`'s client with that token in place of its own.
+pub async fn bearer(maker: &Client, path: &str, token: Value) -> Client {
+    maker.bearing(&text(&maker.post(path, token).await.expect(201)["token"]))
+}
+
 impl Tenant {
     pub async fn new(server: &Server) -> Self {
         let user = server.sign_up(&format!("{}@portico.test", unique())).await;
@@ -38,6 +43,11 @@ impl Tenant {
         let user = server.sign_up(&email).await;
         user.post("/api/v1/invitations/accept", json!({"token": invitation["token"]})).await.expect(200);
         user.at(&self.owner.base)
+    }
+
+    /// A new service token named `CI`. Like the owner's, the client's base is the organization's routes.
+    pub async fn token(&self, role: &str) -> Client {
+        bearer(&self.owner, "/tokens", json!({"name": "CI", "role": role})).await
     }
 
     /// Grants support access for a day, and gives the platform admin at the organization's routes.

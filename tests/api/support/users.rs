@@ -1,5 +1,6 @@
 //! Users, and their logins.
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::client::{Client, Reply};
@@ -34,4 +35,8 @@ pub async fn email_of(server: &Server, user: &Client) -> String {
 
 pub async fn accept(server: &Server, user: &Client, invitation: &Value) -> Reply {
     user.at(&server.url).post("/api/v1/invitations/accept", json!({"token": invitation["token"]})).await
+}
+
+pub async fn delete_account(server: &Server, user: &Client, body: &Value) -> Reply {
+    Reply::to(user.at(&server.url).request(Method::DELETE, "/api/v1/me").json(body)).await
 }

@@ -1,37 +1,36 @@
 //! The access matrix: every operation, as every kind of caller.
 
-use std::collections::HashSet;
-
 use super::operations;
 use super::scene::{Cast, send};
 use super::table::{ACTORS, Actor, LOG, OK};
 use crate::support::assertions::is_problem;
+use crate::support::mail::with_mail;
 use crate::support::server::Server;
 
 /// Success at these leaves the cast without a login or an organization.
-const ENDS_THE_CAST: [&str; 2] = ["log_out", "delete_org"];
+const ENDS_THE_CAST: [&str; 3] = ["log_out", "delete_account", "delete_org"];
 
 #[tokio::test]
 async fn every_operation_admits_exactly_whom_the_contract_names() {
-    let server = Server::start().await;
+    let (server, _mail) = with_mail().await;
     let (mut cast, mut connection, mut faults) = (Cast::new(&server).await, server.connect().await, Vec::new());
-    // Ids, not a count: a deleted organization's entries are erased in the background.
-    let mut audit_entries = async || -> HashSet<String> {
-        let ids = sqlx::query_scalar("SELECT id::text FROM audit_entry").fetch_all(&mut connection).await.unwrap();
-        ids.into_iter().collect()
+    // Ids rise with time. A count would not do: a deleted organization's entries are erased in the background.
+    let mut newest_entry = async || -> String {
+        let newest = "SELECT id::text FROM audit_entry e ORDER BY e.id DESC LIMIT 1";
+        sqlx::query_scalar(newest).fetch_one(&mut connection).await.unwrap()
     };
     for operation in operations(&server).await {
         for (actor, expected) in ACTORS.into_iter().zip(operation.rule) {
             let (path, body) = cast.scene(&cast.ours, &operation).request().await;
-            if matches!(actor, Actor::PlatformAdmin | Actor::Support) {
+            if matches!(actor, Actor::PlatformAdmin | Actor::Support | Actor::PlatformToken) {
                 let until = if actor == Actor::Support { "now() + interval '1 day'" } else { "NULL" };
                 server.execute(&format!("UPDATE org SET support_access_until = {until}")).await;
             }
-            let before = audit_entries().await;
+            let before = newest_entry().await;
             let reply = send(cast.client(actor), &operation, &path, body).await;
-            let audited = !audit_entries().await.is_subset(&before);
+            let audited = newest_entry().await > before;
 
-            let succeeded = reply.status < 300 && operation.spec["responses"].get(reply.status.to_string()).is_some();
+            let succeeded = operation.is_success(reply.status);
             let right = match expected {
                 OK => succeeded,
                 LOG => succeeded && audited,
@@ -86,7 +85,9 @@ async fn no_list_shows_another_tenants_resources() {
     let open_to_tenants = operations.iter().filter(|operation| operation.rule[Actor::Owner as usize] == OK);
     for operation in open_to_tenants.filter(|operation| operation.method == "GET") {
         let (path, body) = cast.scene(&cast.theirs, operation).request().await;
-        let seen = send(cast.client(Actor::Outsider), operation, &path, body).await.expect(200).to_string();
+        let reply = send(cast.client(Actor::Outsider), operation, &path, body).await;
+        assert!(operation.is_success(reply.status), "{}: {reply:?}", operation.id);
+        let seen = reply.body.to_string();
         assert_eq!(ours.iter().find(|id| seen.contains(*id)), None, "{}", operation.id);
     }
 }

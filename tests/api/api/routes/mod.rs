@@ -4,6 +4,7 @@
 
 mod access;
 mod bad_input;
+mod repeats;
 mod scene;
 mod stated_rules;
 mod table;
@@ -38,13 +39,17 @@ impl Operation {
         self.gives_problems() && self.id != "run_simple_task" && self.rule != table::rules::SCOPED_KEY
     }
 
+    fn is_success(&self, status: u16) -> bool {
+        status < 400 && self.spec["responses"].get(status.to_string()).is_some()
+    }
+
     fn takes(&self, media_type: &str) -> bool {
         self.spec["requestBody"]["content"].get(media_type).is_some()
     }
 
     /// The path parameters that name a resource.
     fn ids(&self) -> Vec<String> {
-        self.parameters("path").into_iter().filter(|name| name != "month").collect()
+        self.parameters("path").into_iter().filter(|name| name != "month" && name != "number").collect()
     }
 
     fn parameters(&self, place: &str) -> Vec<String> {

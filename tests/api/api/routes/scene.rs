@@ -10,6 +10,7 @@ use super::table::{ACTORS, Actor, LOG, OK};
 use crate::support::caller::{Caller, message};
 use crate::support::channel::{CHANNEL, enabled};
 use crate::support::client::{Client, Reply};
+use crate::support::identity_provider::IdentityProvider;
 use crate::support::issuer::{ISS, Issuer};
 use crate::support::mcp::Mcp;
 use crate::support::model::{Api, Model, Script};
@@ -17,7 +18,7 @@ use crate::support::outbox::{add_push, start_with_push};
 use crate::support::receiver::Receiver;
 use crate::support::server::{PASSWORD, Server};
 use crate::support::shop::asking;
-use crate::support::tenant::{Key, Tenant, text};
+use crate::support::tenant::{Key, Tenant, bearer, text};
 use crate::support::upload::{FORM, FORM_TYPE};
 use crate::support::users::{email_of, log_in, new_email, user_id};
 use crate::support::{eventually, unique};
@@ -50,6 +51,7 @@ pub struct Cast<'a> {
     /// In the order of `ACTORS`.
     clients: [Client; ACTORS.len()],
     issuer: Issuer,
+    identity_provider: IdentityProvider,
     model: Model,
     receiver: Receiver,
     tool_server: Mcp,
@@ -74,7 +76,9 @@ impl<'a> Cast<'a> {
             ours.tenant.member(server, "finance").await,
             theirs.tenant.owner.clone(),
             platform_admin.clone(),
-            platform_admin,
+            platform_admin.clone(),
+            ours.tenant.token("admin").await,
+            bearer(&platform_admin, "/api/platform/tokens", json!({"name": "Billing"})).await,
         ];
         let clients = clients.map(|client| client.at(&server.url));
         let model = Model::start().await;
@@ -83,7 +87,8 @@ impl<'a> Cast<'a> {
         let remote_agent = Receiver::start().await;
         remote_agent.answer_calls(|_| json!({"message": {"role": "ROLE_AGENT", "parts": [{"url": "/report.json"}]}}));
         remote_agent.answer(200, r#"{"name": "Its card and its file", "url": "/hook"}"#);
-        Self { server, ours, theirs, clients, issuer, model, receiver, tool_server, remote_agent }
+        let identity_provider = IdentityProvider::start().await;
+        Self { server, ours, theirs, clients, issuer, identity_provider, model, receiver, tool_server, remote_agent }
     }
 
     pub fn client(&self, actor: Actor) -> &Client {
@@ -112,6 +117,8 @@ impl Scene<'_> {
     async fn make(&mut self, name: &str) -> String {
         let (server, tenant) = (self.cast.server, &self.side.tenant);
         match name {
+            // It may be suspended, and would then refuse every later request unread.
+            "org" if self.operation.id == "set_org_controls" => Tenant::new(server).await.id,
             "org" => tenant.id.clone(),
             "slug" => self.granted_agent().await,
             "key" | "caller" => tenant.key(&self.get("slug").await).await.id,
@@ -139,6 +146,21 @@ impl Scene<'_> {
             "receiver" => self.cast.receiver.url.clone(),
             "tool_server" => self.cast.tool_server.url.clone(),
             "new_name" => unique(),
+            "number" => "1".into(),
+            "service_token" if self.operation.path.starts_with("/api/platform") => {
+                let admin = self.cast.client(Actor::PlatformAdmin);
+                text(&admin.post("/api/platform/tokens", json!({"name": "Spare"})).await.expect(201)["id"])
+            }
+            "service_token" => self.create("/tokens", r#"{"name": "Spare", "role": "member"}"#).await,
+            "reset_token" => self.reset_token().await,
+            "sso" => {
+                let settings = self.cast.identity_provider.settings(json!({}));
+                text(&tenant.owner.put("/sso", settings).await.expect(200)["issuer"])
+            }
+            "sign_in" => {
+                let person = json!({"sub": unique(), "email": new_email()});
+                self.cast.identity_provider.authorize(tenant, None, person).await.to_string()
+            }
             "month" => "2026-01".into(),
             "config" => self.push_config().await,
             "task" | "file" if self.operation.id == "get_task_file" => self.task_with_file(name).await,
@@ -176,6 +198,13 @@ impl Scene<'_> {
         // An organization has only one, so no parameter names it.
         if self.operation.path.ends_with("/approval-webhook") {
             self.get("approval_webhook").await;
+        }
+        if self.operation.path.contains("/sso") {
+            self.get("sso").await;
+        }
+        // Every actor comes from one address, which may ask only so often.
+        if self.operation.id == "request_password_reset" {
+            self.cast.server.execute("DELETE FROM password_attempt").await;
         }
         (self.fill(&self.operation.path).await, self.fill(self.operation.body).await)
     }
@@ -245,6 +274,15 @@ impl Scene<'_> {
     async fn spare_login(&mut self) -> String {
         let user = log_in(self.cast.server, &self.get("email").await).await;
         text(&user.items("/api/v1/me/logins").await.iter().find(|login| login["current"] == true).unwrap()["id"])
+    }
+
+    /// For a new user, since a reset ends every login.
+    async fn reset_token(&self) -> String {
+        let (server, email, token) = (self.cast.server, new_email(), unique());
+        server.sign_up(&email).await;
+        let row = format!("gen_random_uuid(), '{email}', true, sha256('{token}')");
+        server.execute(&format!("INSERT INTO password_reset (id, email, handled, token_hash) VALUES ({row})")).await;
+        token
     }
 
     async fn customer_invitation(&self) -> String {

@@ -18,15 +18,33 @@ pub enum Actor {
     PlatformAdmin,
     /// The platform admin, while the owner has granted support access.
     Support,
+    /// The tenant's service token with the role `admin`, which the owner made.
+    ServiceToken,
+    /// The platform's service token, without support access.
+    PlatformToken,
 }
 
-pub const ACTORS: [Actor; 11] = {
+pub const ACTORS: [Actor; 13] = {
     use Actor::*;
-    [Anonymous, Key, ForeignKey, Token, Owner, Admin, Member, Finance, Outsider, PlatformAdmin, Support]
+    [
+        Anonymous,
+        Key,
+        ForeignKey,
+        Token,
+        Owner,
+        Admin,
+        Member,
+        Finance,
+        Outsider,
+        PlatformAdmin,
+        Support,
+        ServiceToken,
+        PlatformToken,
+    ]
 };
 
 /// The status that each of `ACTORS` gets.
-pub type Rule = [u16; 11];
+pub type Rule = [u16; 13];
 
 /// A success that the document lists for the operation.
 pub const OK: u16 = 0;
@@ -36,36 +54,41 @@ pub const LOG: u16 = 1;
 #[rustfmt::skip]
 pub mod rules {
     use super::{LOG, OK, Rule};
-    //                                anon key  f.key token owner admin member finance outsider platform support
-    pub const PUBLIC: Rule =         [OK,  OK,  OK,   OK,   OK,   OK,   OK,    OK,     OK,      OK,      OK ];
-    pub const GRANTED_KEY: Rule =    [401, OK,  404,  401,  401,  401,  401,   401,    401,     401,     401];
-    pub const TASKS_CALLER: Rule =   [401, OK,  404,  404,  OK,   OK,   404,   404,    404,     404,     404];
-    pub const ANY_KEY: Rule =        [401, OK,  OK,   401,  401,  401,  401,   401,    401,     401,     401];
-    pub const SCOPED_KEY: Rule =     [401, OK,  403,  401,  401,  401,  401,   401,    401,     401,     401];
-    pub const TRUSTED_TOKEN: Rule =  [401, 401, 401,  OK,   401,  401,  401,   401,    401,     401,     401];
-    pub const ANY_USER: Rule =       [401, 401, 401,  401,  OK,   OK,   OK,    OK,     OK,      OK,      OK ];
-    pub const LOGINS_USER: Rule =    [401, 401, 401,  401,  OK,   404,  404,   404,    404,     404,     404];
-    pub const INVITEE: Rule =        [401, 401, 401,  401,  403,  403,  403,   403,    LOG,     403,     403];
-    pub const READ_MONEY: Rule =     [401, 401, 401,  401,  OK,   OK,   OK,    OK,     404,     OK,      OK ];
-    pub const READ: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     OK,      OK ];
-    pub const ADMINISTER: Rule =     [401, 401, 401,  401,  OK,   OK,   403,   403,    404,     403,     OK ];
-    pub const CHANGE: Rule =         [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     LOG];
-    pub const READ_TRUST: Rule =     [401, 401, 401,  401,  OK,   OK,   403,   403,    404,     403,     403];
-    pub const CHANGE_TRUST: Rule =   [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     403];
-    pub const CLOSE: Rule =          [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     LOG,     LOG];
-    pub const EXPORT: Rule =         [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     403,     403];
-    pub const TALK: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     403,     403];
-    pub const OWNERS_CHAT: Rule =    [401, 401, 401,  401,  OK,   OK,   404,   403,    404,     403,     403];
-    pub const OWNERS_OWN: Rule =     [401, 401, 401,  401,  OK,   404,  404,   403,    404,     403,     403];
-    pub const GOVERN_TALK: Rule =    [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     403];
-    pub const PLATFORM_READ: Rule =  [401, 401, 401,  401,  403,  403,  403,   403,    403,     OK,      OK ];
-    pub const PLATFORM_WRITE: Rule = [401, 401, 401,  401,  403,  403,  403,   403,    403,     LOG,     LOG];
+    //                                anon key  f.key token owner admin member finance outsider platform support service p.token
+    pub const PUBLIC: Rule =         [OK,  OK,  OK,   OK,   OK,   OK,   OK,    OK,     OK,      OK,      OK,     OK,     OK ];
+    pub const GRANTED_KEY: Rule =    [401, OK,  404,  401,  401,  401,  401,   401,    401,     401,     401,    401,    401];
+    pub const TASKS_CALLER: Rule =   [401, OK,  404,  404,  OK,   OK,   404,   404,    404,     404,     404,    OK,     404];
+    pub const ANY_KEY: Rule =        [401, OK,  OK,   401,  401,  401,  401,   401,    401,     401,     401,    401,    401];
+    pub const SCOPED_KEY: Rule =     [401, OK,  403,  401,  401,  401,  401,   401,    401,     401,     401,    401,    401];
+    pub const TRUSTED_TOKEN: Rule =  [401, 401, 401,  OK,   401,  401,  401,   401,    401,     401,     401,    401,    401];
+    pub const ANY_USER: Rule =       [401, 401, 401,  401,  OK,   OK,   OK,    OK,     OK,      OK,      OK,     403,    403];
+    pub const LOGINS_USER: Rule =    [401, 401, 401,  401,  OK,   404,  404,   404,    404,     404,     404,    403,    403];
+    pub const INVITEE: Rule =        [401, 401, 401,  401,  403,  403,  403,   403,    LOG,     403,     403,    403,    403];
+    pub const READ_MONEY: Rule =     [401, 401, 401,  401,  OK,   OK,   OK,    OK,     404,     OK,      OK,     OK,     OK ];
+    pub const READ: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     OK,      OK,     OK,     OK ];
+    pub const ADMINISTER: Rule =     [401, 401, 401,  401,  OK,   OK,   403,   403,    404,     403,     OK,     OK,     403];
+    pub const CHANGE: Rule =         [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     LOG,    LOG,    403];
+    pub const READ_TRUST: Rule =     [401, 401, 401,  401,  OK,   OK,   403,   403,    404,     403,     403,    OK,     403];
+    pub const CHANGE_TRUST: Rule =   [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     403,    LOG,    403];
+    pub const CLOSE: Rule =          [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     LOG,     LOG,    403,    LOG];
+    pub const TALK: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     403,     403,    OK,     403];
+    pub const OWNERS_CHAT: Rule =    [401, 401, 401,  401,  OK,   OK,   404,   403,    404,     403,     403,    OK,     403];
+    pub const OWNERS_OWN: Rule =     [401, 401, 401,  401,  OK,   404,  404,   403,    404,     403,     403,    403,    403];
+    pub const GOVERN_TALK: Rule =    [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     403,    LOG,    403];
+    pub const PLATFORM_READ: Rule =  [401, 401, 401,  401,  403,  403,  403,   403,    403,     OK,      OK,     403,    OK ];
+    pub const PLATFORM_WRITE: Rule = [401, 401, 401,  401,  403,  403,  403,   403,    403,     LOG,     LOG,    403,    LOG];
+    pub const ANY_PRINCIPAL: Rule =  [401, 401, 401,  401,  OK,   OK,   OK,    OK,     OK,      OK,      OK,     OK,     OK ];
+    pub const NO_LAST_OWNER: Rule =  [401, 401, 401,  401,  409,  LOG,  LOG,   LOG,    409,     409,     409,    403,    403];
+    pub const OWN: Rule =            [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     403,     403,    403,    403];
+    pub const CHAT: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     403,     403,    403,    403];
+    pub const DECIDE: Rule =         [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     403,    403,    403];
 }
 use rules::*;
 
 use crate::support::upload::FORM;
 
 const SEND: &str = r#"{"message": {"messageId": "$new_name", "role": "ROLE_USER", "parts": [{"text": "Hello"}]}}"#;
+const OVERLAP: &str = r#"{"overlap": "1h"}"#;
 const LIST_TASKS: &str = r#"{"jsonrpc": "2.0", "id": 1, "method": "ListTasks"}"#;
 
 /// An operation's id, its rule, and a body that it accepts. `$name` stands for what `Scene::make` makes.
@@ -81,6 +104,7 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("get_agent_json", PUBLIC, ""),
     ("call_agent", GRANTED_KEY, LIST_TASKS),
     ("get_webhook_secret", GRANTED_KEY, ""),
+    ("rotate_webhook_secret", GRANTED_KEY, OVERLAP),
     ("run_simple_task", GRANTED_KEY, r#"{"task": "Hello"}"#),
     ("get_agent_health", GRANTED_KEY, ""),
     ("get_task_file", TASKS_CALLER, ""),
@@ -115,6 +139,7 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("call_channel", TRUSTED_TOKEN, LIST_TASKS),
     ("stream_channel", TRUSTED_TOKEN, LIST_TASKS),
     ("get_channel_webhook_secret", TRUSTED_TOKEN, ""),
+    ("rotate_channel_webhook_secret", TRUSTED_TOKEN, OVERLAP),
 
     ("sign_up", PUBLIC, r#"{"email": "$new_email", "password": "$password"}"#),
     ("log_in", PUBLIC, r#"{"email": "$email", "password": "$password"}"#),
@@ -123,13 +148,29 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("get_me", ANY_USER, ""),
     ("list_logins", ANY_USER, ""),
     ("end_login", LOGINS_USER, ""),
+    ("delete_account", NO_LAST_OWNER, r#"{"password": "$password"}"#),
+    ("request_password_reset", PUBLIC, r#"{"email": "$new_email"}"#),
+    ("reset_password", PUBLIC, r#"{"token": "$reset_token", "new_password": "$password"}"#),
+
+    ("get_sso", READ, ""),
+    ("set_sso", OWN, r#"{"issuer": "$sso", "client_id": "portico", "client_secret": "s", "allowed_domains": ["portico.test"]}"#),
+    ("delete_sso", OWN, ""),
+    ("start_sso", PUBLIC, r#"{"link": false}"#),
+    ("sso_callback", PUBLIC, ""),
+    ("finish_sso", PUBLIC, "$sign_in"),
+
+    ("create_token", CHANGE_TRUST, r#"{"name": "CI", "role": "member"}"#),
+    ("list_tokens", READ_TRUST, ""),
+    ("revoke_token", CHANGE_TRUST, ""),
+    ("export_configuration", READ, ""),
+    ("apply_configuration", CHANGE, r#"{"agents": [{"ref": "$new_name", "name": "Desk", "runtime": {"kind": "echo"}}]}"#),
 
     ("create_org", ANY_USER, r#"{"name": "Globex"}"#),
-    ("list_orgs", ANY_USER, ""),
+    ("list_orgs", ANY_PRINCIPAL, ""),
     ("get_org", READ_MONEY, ""),
     ("update_org", CHANGE, r#"{"name": "Globex"}"#),
     ("delete_org", CLOSE, ""),
-    ("export_org", EXPORT, ""),
+    ("export_org", OWN, ""),
     ("list_members", READ, ""),
     ("get_member", READ, ""),
     ("change_role", CHANGE_TRUST, r#"{"role": "finance"}"#),
@@ -159,18 +200,24 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("get_a2a_settings", READ, ""),
     ("list_remote_skills", ADMINISTER, ""),
     ("update_a2a_settings", CHANGE, r#"{"rate_limit": 5}"#),
+    ("list_revisions", READ, ""),
+    ("get_revision", READ, ""),
+    ("restore_revision", CHANGE, ""),
 
     ("create_key", CHANGE, r#"{"name": "Partner", "agents": ["$slug"]}"#),
     ("list_keys", READ_MONEY, ""),
     ("get_key", READ, ""),
     ("update_key", CHANGE, r#"{"active": false}"#),
     ("revoke_key", CHANGE, ""),
+    // The new secret would outlast support access.
+    ("rotate_key", CHANGE_TRUST, OVERLAP),
+    ("rotate_grants_webhook_secret", CHANGE, OVERLAP),
     ("list_grants", READ, ""),
     ("get_grant", READ, ""),
     ("put_grant", CHANGE, r#"{"monthly_budget_micros": 1000}"#),
     ("revoke_grant", CHANGE, ""),
 
-    ("chat", TALK, r#"{"text": "Hello"}"#),
+    ("chat", CHAT, r#"{"text": "Hello"}"#),
     ("follow_chat", OWNERS_OWN, ""),
     ("list_conversations", TALK, ""),
     ("get_conversation", OWNERS_CHAT, ""),
@@ -204,7 +251,7 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     // A tool call's arguments are conversation content.
     ("list_approvals", TALK, ""),
     ("get_approval", OWNERS_CHAT, ""),
-    ("decide_approval", GOVERN_TALK, r#"{"approved": true}"#),
+    ("decide_approval", DECIDE, r#"{"approved": true}"#),
     // The reply holds the secret that signs the webhook.
     ("get_approval_webhook", READ_TRUST, ""),
     ("set_approval_webhook", CHANGE_TRUST, r#"{"url": "$receiver"}"#),
@@ -228,9 +275,16 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("get_statement", READ_MONEY, ""),
     ("get_billing", READ_MONEY, ""),
     ("update_billing", CHANGE, r#"{"low_balance_micros": 1000}"#),
-    ("get_prices", ANY_USER, ""),
+    ("get_prices", ANY_PRINCIPAL, ""),
 
     ("list_all_orgs", PLATFORM_READ, ""),
+    ("get_platform_org", PLATFORM_READ, ""),
+    ("set_org_controls", PLATFORM_WRITE, r#"{"max_tasks": 3}"#),
+    ("list_users", PLATFORM_READ, ""),
+    ("update_user", PLATFORM_WRITE, r#"{"disabled": true}"#),
+    ("create_platform_token", PLATFORM_WRITE, r#"{"name": "Billing"}"#),
+    ("list_platform_tokens", PLATFORM_READ, ""),
+    ("revoke_platform_token", PLATFORM_WRITE, ""),
     ("list_platform_audit_entries", PLATFORM_READ, ""),
     ("invite_customer", PLATFORM_WRITE, r#"{"email": "$new_email"}"#),
     ("list_customer_invitations", PLATFORM_READ, ""),

@@ -2,5 +2,6 @@
 
 mod guardrails;
 mod lost_rules;
+mod revisions;
 mod settings;
 mod skills;

@@ -2,3 +2,4 @@
 
 mod grant_terms;
 mod lifecycle;
+mod rotation;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::support::caller::message;
 use crate::support::client::Reply;
 use crate::support::eventually;
+use crate::support::identity_provider::{CLIENT_SECRET, IdentityProvider};
 use crate::support::rig::{INSTRUCTIONS, PROVIDER_KEY};
 use crate::support::shop::{CREDENTIAL, Shop};
 use crate::support::tenant::{Tenant, text};
@@ -37,6 +38,9 @@ async fn lived_in() -> Shop {
     owner.post("/invitations", json!({"email": "bob@acme.test", "role": "member"})).await.expect(201);
     owner.put("/coordination", json!({"default_agent": shop.slug})).await.expect(200);
     owner.patch("/billing", json!({"low_balance_micros": 1})).await.expect(200);
+    shop.tenant.token("admin").await;
+    let provider = IdentityProvider::start().await;
+    owner.put("/sso", provider.settings(json!({}))).await.expect(200);
     shop
 }
 
@@ -50,13 +54,22 @@ async fn an_export_holds_all_of_one_organization_and_no_secret() {
     let export = text(&shop.tenant.owner.get("/export").await.expect(200));
     let records: Vec<Value> = export.lines().map(|line| line.parse().unwrap()).collect();
     let kinds: BTreeSet<&str> = records.iter().map(|record| record["type"].as_str().unwrap()).collect();
-    assert_eq!(kinds.len(), 20, "{kinds:?}");
+    assert_eq!(kinds.len(), 23, "{kinds:?}");
     assert!(records.iter().any(|record| record["data"]["request"][0]["text"] == "A nul \u{0} and\na new line"));
     for word in WORDS {
         assert!(export.contains(word), "{word} is missing");
     }
-    for private in [PROVIDER_KEY, &CREDENTIAL[..12], &shop.secret, "sealed", "hash", &other.id, &other_slug, "stranger"]
-    {
+    for private in [
+        PROVIDER_KEY,
+        CLIENT_SECRET,
+        &CREDENTIAL[..12],
+        &shop.secret,
+        "sealed",
+        "hash",
+        &other.id,
+        &other_slug,
+        "stranger",
+    ] {
         assert!(!export.contains(private), "{private} is in the export");
     }
 }

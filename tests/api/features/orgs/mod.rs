@@ -6,3 +6,4 @@ mod lifecycle;
 mod members;
 mod platform_admin;
 mod support_access;
+mod suspension;

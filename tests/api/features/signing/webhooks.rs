@@ -95,3 +95,30 @@ async fn after_a_rotation_both_keys_sign_until_the_old_one_is_withdrawn() {
     enterprise.admin.delete(&format!("/api/platform/signing-keys/{old_id}")).await.expect(204);
     assert_eq!(verdicts(a_post_for(caller).await), [[false, true]; 2]);
 }
+
+#[tokio::test]
+async fn one_callers_secret_is_rotated_by_itself_and_the_old_one_signs_for_the_overlap() {
+    let enterprise = Enterprise::echo().await;
+    let (rig, owner) = (&enterprise.rig, &enterprise.rig.tenant.owner);
+    let other = rig.tenant.key(&rig.slug).await.caller;
+    let others = secret_of(&other).await;
+    let verdicts = |secrets: [&String; 2], post: Request| secrets.map(|secret| secret_verifies(secret, &post));
+    for caller in enterprise.doors() {
+        let old = secret_of(&caller).await;
+        let new = text(&caller.client.post("/webhook-secret/rotate", json!({})).await.expect(200)["secret"]);
+        assert!(new != old && new == secret_of(&caller).await);
+        assert_eq!(owner.items("/audit").await[0]["action"], "webhook_secret.rotated");
+        assert_eq!(verdicts([&old, &new], a_post_for(&caller).await), [true, true]);
+        rig.server.execute("UPDATE webhook_secret SET overlap_until = now()").await;
+        assert_eq!(verdicts([&old, &new], a_post_for(&caller).await), [false, true]);
+    }
+    let leaked = secret_of(&rig.caller).await;
+    let rotate = format!("/agents/{}/grants/{}/webhook-secret/rotate", rig.slug, rig.key_id);
+    owner.post(&rotate, json!({"overlap": "0s"})).await.expect(204);
+    let newest = secret_of(&rig.caller).await;
+    assert_eq!(verdicts([&leaked, &newest], a_post_for(&rig.caller).await), [false, true]);
+    assert_eq!(verdicts([&others, &newest], a_post_for(&other).await), [true, false]);
+
+    owner.post(&format!("/keys/{}/rotate", rig.key_id), json!({})).await.expect(200);
+    assert_eq!(secret_of(&rig.caller).await, newest);
+}
