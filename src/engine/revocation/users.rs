@@ -3,17 +3,17 @@
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder};
 use serde_json::json;
 
-use super::members;
+use super::{jwt_callers, members};
 use crate::base::clock;
 use crate::base::error::{Code, Error, Result};
 use crate::features::auth::{service_tokens, users};
 use crate::features::orgs::{self, invitations};
 use crate::model::audit::AuditAction;
 use crate::store::change::Change;
-use crate::store::entity::{invitation, membership, service_token, user};
+use crate::store::entity::{identity, invitation, membership, service_token, user};
 use crate::store::sql;
 
-/// They keep their roles, so enabling them again gives those back. Their service tokens do not come back.
+/// They keep their roles, so enabling them again gives those back. Their service tokens and identity links do not come back.
 pub(crate) async fn set_disabled(change: &mut Change, user: &user::Model, disabled: bool) -> Result<()> {
     if disabled {
         check_another_admin_remains(change, user).await?;
@@ -24,6 +24,7 @@ pub(crate) async fn set_disabled(change: &mut Change, user: &user::Model, disabl
         change.enter(member.org_id).await?;
         if disabled {
             members::end_what_rests_on_role(change, &member, None).await?;
+            unlink_identities(change, &member).await?;
         }
         change.record(action, user.id, detail.clone()).await?;
     }
@@ -73,6 +74,12 @@ pub(crate) async fn delete(change: &mut Change, user: &user::Model) -> Result<()
 async fn memberships(change: &Change, user: &user::Model) -> Result<Vec<membership::Model>> {
     let own = membership::Entity::find().filter(membership::Column::UserId.eq(user.id));
     Ok(own.order_by_asc(membership::Column::OrgId).all(&change.txn).await?)
+}
+
+async fn unlink_identities(change: &Change, member: &membership::Model) -> Result<()> {
+    let in_org = identity::Entity::delete_many().filter(identity::Column::OrgId.eq(member.org_id));
+    in_org.filter(identity::Column::UserId.eq(member.user_id)).exec(&change.txn).await?;
+    jwt_callers::links_removed(&change.txn, member.org_id).await
 }
 
 async fn end_credentials(change: &Change, user: &user::Model) -> Result<()> {

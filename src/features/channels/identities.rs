@@ -28,7 +28,7 @@ pub(crate) async fn create(
 ) -> Result<Model> {
     let no_member = || Error::invalid("email", "is not a member's. Leave it out to provision a caller only");
     let member = match email {
-        Some(email) => Some(users::member_by_email(&change.txn, org_id, email).await?.ok_or_else(no_member)?),
+        Some(email) => Some(active_member(&change.txn, org_id, email).await?.ok_or_else(no_member)?),
         None => None,
     };
     if exists(&change.txn, org_id, issuer, subject).await? {
@@ -39,15 +39,19 @@ pub(crate) async fn create(
 
 /// Links a token's user to the member who has its verified email. Gives whether there is a link now.
 pub(crate) async fn link_by_email(db: &Db, org_id: OrgId, issuer: &str, subject: &str, email: &str) -> Result<bool> {
-    let Some(member) = users::member_by_email(db, org_id, email).await? else { return Ok(false) };
+    let Some(member) = active_member(db, org_id, email).await? else { return Ok(false) };
     let change = Change::in_org(db, &member, org_id).await?;
-    if users::member_by_email(&change.txn, org_id, email).await?.is_none() {
+    if active_member(&change.txn, org_id, email).await?.is_none() {
         return Ok(false);
     }
     if !exists(&change.txn, org_id, issuer, subject).await? {
         insert(&change, AuditAction::IdentityLinkedByEmail, org_id, issuer, subject, Some(member)).await?;
     }
     change.commit().await.map(|()| true)
+}
+
+async fn active_member(db: &impl ConnectionTrait, org_id: OrgId, email: &str) -> Result<Option<user::Model>> {
+    Ok(users::member_by_email(db, org_id, email).await?.filter(user::Model::is_active))
 }
 
 pub(crate) async fn insert(

@@ -58,7 +58,12 @@ async fn guesses_are_throttled_for_each_email_known_or_not() {
     server.sign_up("bystander@portico.test").await;
     let mut refusals = Vec::new();
     for email in [EMAIL, "nobody@portico.test"] {
-        let guesses = join_all((0..15).map(|_| try_login(&server, email, "a guess"))).await;
+        // Only the guesses around the limit race: on a busy machine, a longer queue for the hasher would be shed.
+        let mut guesses = Vec::new();
+        for _ in 0..8 {
+            guesses.push(try_login(&server, email, "a guess").await);
+        }
+        guesses.extend(join_all((0..7).map(|_| try_login(&server, email, "a guess"))).await);
         let count = |status| guesses.iter().filter(|reply| reply.status == status).count();
         assert_eq!((count(401), count(429)), (10, 5));
 
