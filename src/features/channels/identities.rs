@@ -50,7 +50,11 @@ pub(crate) async fn link_by_email(db: &Db, org_id: OrgId, issuer: &str, subject:
     change.commit().await.map(|()| true)
 }
 
-async fn active_member(db: &impl ConnectionTrait, org_id: OrgId, email: &str) -> Result<Option<user::Model>> {
+pub(crate) async fn active_member(
+    db: &impl ConnectionTrait,
+    org_id: OrgId,
+    email: &str,
+) -> Result<Option<user::Model>> {
     Ok(users::member_by_email(db, org_id, email).await?.filter(user::Model::is_active))
 }
 

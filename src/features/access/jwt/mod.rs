@@ -24,7 +24,6 @@ use crate::base::error::Result;
 use crate::base::outbound::{Outbound, UrlTrust};
 use crate::base::secrets::{Secret, fingerprint};
 use crate::features::agents;
-use crate::features::auth::users;
 use crate::features::callers::name_caller;
 use crate::features::channels::{self, StoredChannel, identities};
 use crate::model::enums::{CallerKind, Source, Streaming};
@@ -236,7 +235,7 @@ impl TokenGate {
         }
         let linked = match &email {
             Some(email) if may_link => identities::link_by_email(&self.db, org_id, iss, user, email).await?,
-            Some(email) => users::member_by_email(&self.db, org_id, email).await?.is_some(),
+            Some(email) => identities::active_member(&self.db, org_id, email).await?.is_some(),
             None => false,
         };
         let why = format!(

@@ -104,12 +104,14 @@ async fn a_disabled_users_link_ends_and_their_email_makes_no_new_one() {
     let rig = &enterprise.rig;
     let email = email_of(&enterprise, &rig.tenant.member(&rig.server, "member").await).await;
     enterprise.save(json!({"require_linked_user": true, "auto_link_by_email": true})).await;
-    let caller = enterprise.bearing(&enterprise.issuer.token(json!({"email": email, "email_verified": true})));
+    let token = enterprise.issuer.token(json!({"email": email, "email_verified": true}));
+    let caller = enterprise.bearing(&token);
     assert_eq!(knock(&caller).await, SERVED);
     let call = rig.model.call(0).await;
 
     let user = format!("/api/platform/users/{}", text(&rig.tenant.owner.items("/identities").await[0]["user_id"]));
     rig.server.platform_admin().await.patch(&user, json!({"disabled": true})).await.expect(200);
+    assert_eq!(enterprise.check(&token).await["valid"], false);
     assert_eq!(knock(&caller).await, FORBIDDEN);
     call.hung_up().await;
 }
