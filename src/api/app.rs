@@ -19,6 +19,7 @@ use crate::features::auth::password_check::PasswordCheck;
 use crate::features::channels::file_state::SharedFileState;
 use crate::features::knowledge::slots::DocumentSlots;
 use crate::features::mail::MailQueue;
+use crate::features::oauth::documents::Documents;
 use crate::features::signing::Keyring;
 use crate::features::usage::reader::ReportReader;
 use crate::model::ids::OrgId;
@@ -45,6 +46,7 @@ pub(crate) struct App {
     pub(crate) outbound: Outbound,
     pub(crate) services: Services,
     pub(crate) gate: Gate,
+    pub(crate) client_documents: Documents,
     pub(crate) management_limits: ManagementLimits,
     pub(crate) engine: Arc<Engine>,
     pub(crate) signing: Keyring,

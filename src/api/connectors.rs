@@ -21,7 +21,10 @@ use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::features::connectors;
 use crate::features::connectors::changes;
 use crate::features::connectors::changes::{ConnectorPatch, NewConnector};
+use crate::features::connectors::oauth::upstream_of;
+use crate::features::upstream_oauth::status::OAuthStatus;
 use crate::model::ids::{ConnectorId, OrgId};
+use crate::model::upstream_oauth::OAuthSettings;
 use crate::runtime::mcp::{Connection, Tool};
 use crate::store::entity::connector::{Column, Entity, Model};
 
@@ -41,20 +44,30 @@ struct Connector {
     url_sealed: bool,
     /// Their values are sealed, and never shown.
     header_names: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    oauth: Option<OAuthSettings>,
+    /// Only with `oauth`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    oauth_status: Option<OAuthStatus>,
     created_at: DateTime<Utc>,
 }
 
 impl From<Model> for Connector {
-    fn from(Model { id, name, url, sealed_url, header_names, created_at, .. }: Model) -> Self {
-        Self { id, name, url, url_sealed: sealed_url.is_some(), header_names, created_at }
+    fn from(Model { id, name, url, sealed_url, header_names, oauth, created_at, .. }: Model) -> Self {
+        Self { id, name, url, url_sealed: sealed_url.is_some(), header_names, oauth, oauth_status: None, created_at }
     }
 }
 
-fn tagged(connector: Model) -> Tagged<Connector> {
-    Tagged(Tag::of(&connector.version), connector.into())
+async fn shown(app: &App, db: &impl ConnectionTrait, connector: Model) -> Result<Connector> {
+    let oauth_status = OAuthStatus::of(db, &app.base_url, upstream_of(&connector, &app.master_key)?).await?;
+    Ok(Connector { oauth_status, ..connector.into() })
 }
 
-async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> Result<Model> {
+async fn tagged(app: &App, connector: Model) -> Result<Tagged<Connector>> {
+    Ok(Tagged(Tag::of(&connector.version), shown(app, &app.db, connector).await?))
+}
+
+pub(super) async fn named(db: &impl ConnectionTrait, org_id: OrgId, path: &PathParams) -> Result<Model> {
     connectors::find_all(db, org_id, &[path.id("connector", "connector")?])
         .await?
         .pop()
@@ -74,7 +87,8 @@ async fn create_connector(app: Data<App>, org: InOrg<Manage>, once: Idempotent, 
         let connector = changes::prepare(new, org.id, org.is_operator(), &app.outbound, &app.master_key).await?;
         let change = org.change(&app.db).await?;
         let connector = changes::create(&change, connector).await?;
-        Ok((change, Connector::from(connector)))
+        let connector = shown(&app, &change.txn, connector).await?;
+        Ok((change, connector))
     };
     once.create(org.id, body, make).await
 }
@@ -88,9 +102,12 @@ async fn create_connector(app: Data<App>, org: InOrg<Manage>, once: Idempotent, 
 #[get("/api/v1/orgs/{org}/connectors")]
 async fn list_connectors(app: Data<App>, org: InOrg<ReadSettings>, query: Query) -> Result<Json<Page<Connector>>> {
     let connectors = Entity::find().filter(Column::OrgId.eq(org.id));
-    Ok(Json(
-        query.paging()?.newest_first::<ConnectorId, _>(&app.db, connectors, Column::Id).await?.map(Connector::from),
-    ))
+    let page = query.paging()?.newest_first::<ConnectorId, _>(&app.db, connectors, Column::Id).await?;
+    let upstreams = page.items.iter().map(|connector| upstream_of(connector, &app.master_key));
+    let statuses = OAuthStatus::of_all(&app.db, &app.base_url, &upstreams.collect::<Result<Vec<_>>>()?).await?;
+    let items =
+        page.items.into_iter().zip(statuses).map(|(row, oauth_status)| Connector { oauth_status, ..row.into() });
+    Ok(Json(Page { items: items.collect(), next_cursor: page.next_cursor }))
 }
 
 /// One connector
@@ -101,7 +118,7 @@ async fn list_connectors(app: Data<App>, org: InOrg<ReadSettings>, query: Query)
 )]
 #[get("/api/v1/orgs/{org}/connectors/{connector}")]
 async fn get_connector(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Tagged<Connector>> {
-    Ok(tagged(named(&app.db, org.id, &path).await?))
+    tagged(&app, named(&app.db, org.id, &path).await?).await
 }
 
 /// Ask a connector for its tools
@@ -114,8 +131,7 @@ async fn get_connector(app: Data<App>, org: InOrg<ReadSettings>, path: PathParam
 )]
 #[get("/api/v1/orgs/{org}/connectors/{connector}/tools")]
 async fn list_connector_tools(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Json<Page<Tool>>> {
-    let connection =
-        Connection::prepare(vec![named(&app.db, org.id, &path).await?], &app.master_key, &app.outbound)?.remove(0);
+    let connection = Connection::prepare(vec![named(&app.db, org.id, &path).await?], &app.services)?.remove(0);
     let failed = |cause| Error::new(Code::ConnectorFailed, format!("The connector could not be used: {cause}."));
     Ok(Json(Page { items: connection.tools().await.map_err(failed)?, next_cursor: None }))
 }
@@ -136,7 +152,8 @@ async fn update_connector(
     body: Body,
 ) -> Result<Tagged<Connector>> {
     let current = named(&app.db, org.id, &path).await?;
-    const READ_ONLY: ReadOnly = ReadOnly { fixed: &["id", "header_names"], ignored: &["url_sealed", "created_at"] };
+    const READ_ONLY: ReadOnly =
+        ReadOnly { fixed: &["id", "header_names"], ignored: &["url_sealed", "oauth_status", "created_at"] };
     let patch: ConnectorPatch = body.update(&Connector::from(current.clone()), READ_ONLY).await?;
     let update = patch.prepare(&current, org.is_operator(), &app.outbound, &app.master_key).await?;
     let change = org.change(&app.db).await?;
@@ -144,7 +161,7 @@ async fn update_connector(
     if_match.check(Tag::of(&connector.version))?;
     let connector = update.apply(&change, connector, &app.master_key).await?;
     change.commit().await?;
-    Ok(tagged(connector))
+    tagged(&app, connector).await
 }
 
 /// Delete a connector that no agent uses

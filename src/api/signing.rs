@@ -28,7 +28,7 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_jwks).service(list_signing_keys).service(rotate_signing_key).service(withdraw_signing_key);
 }
 
-/// The public keys that verify cards (ES256) and webhooks (Ed25519)
+/// The public keys that verify cards and `Portico-Caller` (ES256), and webhooks (Ed25519)
 #[utoipa::path(tag = "a2a", security(()), responses((status = 200, body = Object), (status = 304), Problem))]
 #[get("/.well-known/jwks.json")]
 async fn get_jwks(app: Data<App>, request: HttpRequest) -> Result<HttpResponse> {

@@ -71,6 +71,10 @@ pub(crate) struct Settings {
     #[arg(long, env = "PORTICO_TRUSTED_PROXIES", default_value = "", hide_default_value = true)]
     pub(crate) trusted_proxies: TrustedProxies,
 
+    /// Origins of other web pages that may call over MCP, separated by commas, or * for any.
+    #[arg(long, env = "PORTICO_MCP_ORIGINS", value_delimiter = ',')]
+    pub(crate) mcp_origins: Vec<String>,
+
     /// Credited once per user, to the first organization that they create.
     #[arg(long, env = "PORTICO_STARTER_CREDIT_MICROS", default_value_t = 5_000_000,
           value_parser = clap::value_parser!(i64).range(0..=MAX_AMOUNT_MICROS))]

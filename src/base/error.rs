@@ -47,6 +47,7 @@ codes! {
     BudgetSpent "budget_spent" 400;
     UnreadableFile "unreadable_file" 400;
     SsoFailed "sso_failed" 400;
+    ConsentFailed "consent_failed" 400;
     Unauthenticated "unauthenticated" 401;
     WrongCredentials "wrong_credentials" 401;
     Forbidden "forbidden" 403;

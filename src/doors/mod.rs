@@ -3,3 +3,5 @@
 pub mod a2a;
 pub(crate) mod chat;
 pub(crate) mod coordination;
+pub(crate) mod mcp;
+pub(crate) mod openai;

@@ -6,6 +6,7 @@ use super::abandoned;
 use crate::base::error::Result;
 use crate::features::agents::VettedRuntime;
 use crate::features::agents::patch::AgentPatch;
+use crate::features::upstream_oauth;
 use crate::model::agent::remote::RemoteSecrets;
 use crate::runtime::rule_check::{self, CheckedRules};
 use crate::runtime::{Services, vetting};
@@ -59,7 +60,11 @@ impl AgentUpdate {
             self.patch.cause.has_new_secrets =
                 opened(agent.sealed_secrets.as_deref()) != opened(vetted.sealed_secrets.as_deref());
         }
+        let had_oauth = services.upstream_of(&agent).is_some();
         let agent = self.patch.apply(change, agent, self.vetted).await?;
+        if had_oauth {
+            upstream_oauth::forget_all_but(&change.txn, agent.id, services.upstream_of(&agent).as_ref()).await?;
+        }
         self.rules.store(&change.txn, agent.id).await?;
         Ok(agent)
     }

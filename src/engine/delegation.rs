@@ -69,7 +69,12 @@ impl Delegator for Parent<'_> {
                 agent_ids,
                 client_request_id: self.client_request_id.map(String::from),
             }),
-            quota: Quota { id: self.quota_id, requests_per_minute: 0, max_tasks: max_children },
+            quota: Quota {
+                id: self.quota_id,
+                requests_per_minute: 0,
+                max_tasks: max_children,
+                partner_budget_micros: self.config.partner_budget_micros,
+            },
             streaming: Streaming::Auto,
             task_ttl: CHILD_TTL,
         };

@@ -30,7 +30,7 @@ impl Engine {
     pub(crate) async fn open_file(&self, credential: Secret, task_id: TaskId, file: &str) -> Result<Response> {
         // A link names no organization, so the task says whose it is, and the credential is checked against that.
         const FIND: &str = "
-            SELECT t.org_id, agent_id, caller_id, conversation_id, fetchable, root_agent_id, a.slug AS root_slug
+            SELECT t.org_id, agent_id, caller_id, conversation_id, fetchable, source, root_agent_id, a.slug AS root_slug
             FROM task t JOIN agent a ON a.id = root_agent_id WHERE t.id = $1 AND NOT erased";
         let db = &self.services.db;
         let missing = || Error::not_found("file");

@@ -16,6 +16,10 @@ const DIFFERENCES: &str = "
         SELECT org_id, utc_day(created_at) AS day, agent_id, root_agent_id, caller_id, source, model, count(*),
             count(*) FILTER (WHERE estimated), sum(input_tokens), sum(output_tokens), sum(tool_calls), sum(cost_micros)
         FROM usage GROUP BY 1, 2, 3, 4, 5, 6, 7
+    ),
+    shared AS (
+        SELECT org_id, shared_quota_id, utc_month(created_at) AS month, root_agent_id, sum(cost_micros)
+        FROM usage WHERE shared_quota_id IS NOT NULL GROUP BY 1, 2, 3, 4
     )
     SELECT to_json(difference)::text FROM (
         SELECT format('organization %s: the balance is %s, but the ledger sums to %s', org_id, balance_micros, coalesce(micros, 0))
@@ -45,6 +49,9 @@ const DIFFERENCES: &str = "
         UNION ALL
         SELECT DISTINCT format('organization %s, %s: the totals for caller %s differ from its usage', org_id, day, caller_id)
         FROM ((TABLE days EXCEPT TABLE usage_day) UNION ALL (TABLE usage_day EXCEPT TABLE days)) unmatched
+        UNION ALL
+        SELECT DISTINCT format('organization %s, %s: the spend under budget %s differs from its usage', org_id, month, shared_quota_id)
+        FROM ((TABLE shared EXCEPT TABLE shared_spend) UNION ALL (TABLE shared_spend EXCEPT TABLE shared)) unmatched
     ) differences (difference) LIMIT 1000";
 
 /// Up to 1,000 differences, each as a sentence.

@@ -77,7 +77,7 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    /// The turn as its runtime gets it. The checkpoint, the transcript and the request's metadata are moved into it.
+    /// The turn as its runtime gets it. What the journal has no use for, such as the checkpoint, is moved into it.
     fn take_turn(&mut self) -> Option<Turn> {
         let task_id = self.snapshot.id;
         let config = &self.stored.config;
@@ -87,6 +87,7 @@ impl Run {
             number: self.stored.turn,
             recovered: self.stored.recovered,
             agent: self.agent.clone(),
+            caller_id: self.stored.caller_id,
             conversation_id: self.stored.conversation_id,
             opens_conversation: self.opens_conversation,
             policy: config.policy(),
@@ -95,6 +96,7 @@ impl Run {
             takes_hitl: config.takes_hitl,
             message: self.snapshot.request()?.clone(),
             request_metadata: std::mem::take(&mut self.snapshot.request_metadata),
+            prior: self.snapshot.prior.take(),
             artifacts: self.snapshot.task.artifacts.clone().unwrap_or_default(),
             checkpoint: self.stored.checkpoint.take(),
             transcript: std::mem::take(&mut self.transcript),

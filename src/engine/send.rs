@@ -22,9 +22,10 @@ use crate::base::validate;
 use crate::features::access::Access;
 use crate::features::agents;
 use crate::model::ids::{KnowledgeBaseId, TaskId};
+use crate::model::prior::PriorMessages;
 use crate::protocol::{Message, Part, Role, hitl, media};
-use crate::runtime;
 use crate::runtime::remote::breaker::ProbePermit;
+use crate::runtime::{self, pause};
 
 const MODEL_KEYS: [&str; 2] = ["portico/model", "rival/model"];
 const MAX_ID_BYTES: usize = 1024;
@@ -35,6 +36,12 @@ pub struct SendRequest {
     pub message: Message,
     /// The request's own metadata. The message has its own too.
     pub metadata: RawObject,
+    /// The conversation that comes with a new task's message.
+    pub(crate) prior: Option<Box<PriorMessages>>,
+    /// The turn whose pause the message is for, if the door knows that. It then answers no other turn's question.
+    pub(crate) answers_turn: Option<usize>,
+    /// Whether the same words again carry on a task that paused for an owner. If not, only naming the task does.
+    pub(crate) knows_resends: bool,
     /// The `X-Request-Id` header.
     pub(crate) request_id: Option<Vec<u8>>,
     /// Whether Portico, and not the caller, filled in the message's `task_id`. A retry may then get another one, so it
@@ -57,6 +64,9 @@ impl SendRequest {
         Self {
             message,
             metadata: RawObject::default(),
+            prior: None,
+            answers_turn: None,
+            knows_resends: true,
             request_id: None,
             task_is_inferred: false,
             refusal: None,
@@ -69,7 +79,26 @@ impl SendRequest {
     }
 
     pub fn weight(&self) -> usize {
-        self.message.weight() + self.metadata.text().len()
+        self.message.weight() + self.metadata.text().len() + self.prior.as_deref().map_or(0, PriorMessages::weight)
+    }
+}
+
+/// The digests that take a pass over the whole request.
+#[derive(Clone, Copy)]
+struct Digests {
+    parts: Uuid,
+    /// Of what the request says came before its message, if it says anything.
+    before: Option<Uuid>,
+}
+
+impl Digests {
+    fn of(request: &SendRequest) -> Self {
+        let SendRequest { message, prior, answers_turn, .. } = request;
+        let mut before = None;
+        if prior.is_some() || answers_turn.is_some() {
+            before = Some(fingerprint(&[json::text(&(prior, answers_turn)).as_bytes()]));
+        }
+        Self { parts: parts_digest(&message.parts), before }
     }
 }
 
@@ -84,7 +113,7 @@ impl Engine {
     async fn try_send(self: &Arc<Self>, mut access: Arc<Access>, request: SendRequest) -> Result<Watch> {
         let request = Arc::new(request);
         let digested = request.clone();
-        let parts = json::off_thread(request.weight(), move || parts_digest(&digested.message.parts)).await;
+        let digests = json::off_thread(request.weight(), move || Digests::of(&digested)).await;
         let mut counted: Option<Allowance> = None;
         for _ in 0..MAX_ATTEMPTS {
             let attempt = async {
@@ -100,11 +129,11 @@ impl Engine {
                     }
                     _ => counted = Some(self.count_request(&access).await?),
                 }
-                let mut admission = prepare_admission(&access, &request, parts)?;
+                let mut admission = prepare_admission(&access, &request, digests)?;
                 // These refusals go into the plan and are not returned, because they do not apply if admission finds
                 // that the request is a retry of one that it has accepted.
                 if admission.resumes.is_some()
-                    && let Err(mismatch) = Box::pin(self.check_reply(&access, &request.message)).await?
+                    && let Err(mismatch) = Box::pin(self.check_reply(&access, &request)).await?
                 {
                     admission.plan = Err(mismatch);
                 }
@@ -137,11 +166,16 @@ impl Engine {
     }
 
     /// The inner error is a reply that does not fit the request which its task is paused with.
-    async fn check_reply(&self, access: &Access, reply: &Message) -> Result<Result<()>> {
+    async fn check_reply(&self, access: &Access, send: &SendRequest) -> Result<Result<()>> {
+        let reply = &send.message;
         let mut held = Held::default();
         let (empty, log) =
             queries::load(&self.db, access, reply.task_id.as_deref().unwrap_or_default(), &mut held).await?;
         let task = empty.with(log);
+        let asks_caller = task.state.is_paused() && !task.task.status.message.as_ref().is_some_and(pause::is_for_owner);
+        if asks_caller && send.answers_turn.is_some_and(|turn| turn != task.requests().count()) {
+            return Ok(Err(Error::new(Code::UnsupportedOperation, "The task has since asked something else.")));
+        }
         if task.state.is_paused()
             && let Some(request) = task.task.status.message.as_ref().and_then(hitl::Request::of)
         {
@@ -217,7 +251,9 @@ impl Engine {
 }
 
 /// Everything that can be decided without the database.
-fn prepare_admission(access: &Arc<Access>, request: &Arc<SendRequest>, parts: Uuid) -> Result<AdmissionRequest> {
+fn prepare_admission(access: &Arc<Access>, request: &Arc<SendRequest>, digests: Digests) -> Result<AdmissionRequest> {
+    let Digests { parts, before } = digests;
+    let prior = request.prior.as_deref();
     let message = &request.message;
     let runtime = runtime::of(&access.agent.runtime);
     check_message(message)?;
@@ -229,11 +265,17 @@ fn prepare_admission(access: &Arc<Access>, request: &Arc<SendRequest>, parts: Uu
         }
         let model = choose_model(access, named_model.as_deref())?;
         media::check_accepted(&message.parts, runtime.input_modes())?;
-        Ok(Plan { model, first_step: runtime.first_step(message)? })
+        for earlier in prior.into_iter().flat_map(PriorMessages::requests) {
+            media::check_accepted(earlier, runtime.input_modes())?;
+        }
+        Ok(Plan { model, first_step: runtime.first_step(message, prior)? })
     };
     let named_task = if request.task_is_inferred { None } else { message.task_id.as_ref() };
-    let content =
+    let mut content =
         fingerprint(&[parts.as_bytes(), json!([message.context_id, named_task, named_model]).to_string().as_bytes()]);
+    if let Some(before) = before {
+        content = fingerprint(&[content.as_bytes(), before.as_bytes()]);
+    }
     let agent = access.agent.id.as_bytes();
     let caller = access.caller_id.as_bytes();
     let by_header = request.request_id.as_ref().map(|id| fingerprint(&[b"request", agent, caller, id]));

@@ -24,6 +24,7 @@ impl Engine {
                 tokio::time::timeout(TIME_TO_HAND_OVER, leases::hand_over_all(self)).await.ok();
             }
         }
+        tokio::time::timeout(TIME_TO_HAND_OVER, self.services.credentials.oauth.finish_renewals()).await.ok();
         tokio::time::timeout(TIME_TO_STORE_COUNTS, self.refusals.store()).await.ok();
         self.jobs.stop();
     }

@@ -23,6 +23,8 @@ pub struct TurnConfig {
     /// The caller's limit on tasks in flight, or a child's share of it. It bounds the tasks that this one delegates to.
     #[serde(default)]
     pub max_tasks: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) partner_budget_micros: Option<i64>,
     /// The JWT channel's callers read the answer from the final status message.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub answer_in_status: bool,

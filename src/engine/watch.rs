@@ -138,7 +138,7 @@ impl Watch {
         Self { snapshot, opens_with_task: true, shape: Shape::Chunks, held_back: HashSet::new(), feed }
     }
 
-    pub(super) fn task_id(&self) -> TaskId {
+    pub(crate) fn task_id(&self) -> TaskId {
         self.snapshot.id
     }
 
@@ -165,6 +165,40 @@ impl Watch {
     pub(crate) fn now(self) -> Snapshot {
         self.feed.held.keep();
         self.snapshot.with(self.feed.backlog)
+    }
+
+    /// For a door that folds the turn itself: every event that has been committed since the last call, once there is
+    /// one. They are not applied to [`Self::task`]. It gives none after the task has finished or paused.
+    pub(crate) async fn next_events(&mut self, is_streamed: bool) -> Result<Vec<Logged>> {
+        self.feed.subscription.note(if is_streamed { Audience::Stream } else { Audience::Blocked });
+        let mut events = Vec::new();
+        while !self.feed.ended && (events.is_empty() || !self.feed.backlog.is_empty()) {
+            events.push(self.feed.next().await?);
+        }
+        Ok(events)
+    }
+
+    /// The task as of the last event that [`Self::next_event`] has applied.
+    pub(crate) fn task(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// Shows the next event to `look`, and applies it. It gives false once the task has finished or paused, and is safe
+    /// to cancel.
+    pub(crate) async fn next_event(&mut self, look: impl FnOnce(&Event)) -> Result<bool> {
+        if self.feed.ended {
+            return Ok(false);
+        }
+        self.feed.subscription.note(Audience::Blocked);
+        let logged = self.feed.next().await?;
+        look(&logged.event);
+        self.snapshot.apply(logged);
+        Ok(true)
+    }
+
+    /// Goes on to the next turn of a task that has paused, whoever starts that.
+    pub(crate) fn follow_past_pause(&mut self) {
+        self.feed.ended = self.snapshot.state.is_final();
     }
 
     /// The task once it has finished or paused.

@@ -16,6 +16,7 @@ use crate::store::{Db, json_rows, sql};
 const IN_ORG: &str = "
     SELECT id::text, name FROM caller WHERE org_id = $3 AND id = ANY($1)
     UNION ALL SELECT id::text, name FROM service_token WHERE org_id = $3 AND id = ANY($1)
+    UNION ALL SELECT id::text, name FROM oauth_client WHERE org_id = $3 AND id = ANY($1)
     UNION ALL SELECT id::text, name FROM provider WHERE org_id = $3 AND id = ANY($1)
     UNION ALL SELECT id::text, name FROM connector WHERE org_id = $3 AND id = ANY($1)
     UNION ALL SELECT id::text, name FROM knowledge_base WHERE org_id = $3 AND id = ANY($1)

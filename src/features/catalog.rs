@@ -119,7 +119,7 @@ impl SharedBackend {
             protocol_version: protocol_version.map(|version| version.0),
             session_header,
             headers,
-            identity: Some(Identity { token, has_token: false, user_id }),
+            identity: Some(Identity { token, has_token: false, user_id, oauth: None }),
             ..RemoteSpec::default()
         }
     }

@@ -1,4 +1,4 @@
-//! The platform's signing keys, for cards and for webhooks.
+//! The platform's signing keys. One signs cards and callers' JWTs, and the other webhooks.
 
 use std::sync::Arc;
 
@@ -108,6 +108,21 @@ impl WebhookKey {
     }
 }
 
+/// The card key, parsed once for many JWTs.
+pub(super) struct JwtKey {
+    id: SigningKeyId,
+    pair: EcdsaKeyPair,
+}
+
+impl JwtKey {
+    pub(super) fn sign(&self, r#type: &str, claims: &Value) -> Result<String> {
+        let header = json!({"alg": "ES256", "typ": r#type, "kid": self.id});
+        let input = [&header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let signature = self.pair.sign(&SystemRandom::new(), input.as_bytes()).or_internal()?;
+        Ok(format!("{input}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
+    }
+}
+
 /// Reads which keys are current from the database on each use, so a rotation holds on every replica at once.
 #[derive(Clone)]
 pub(crate) struct Keyring {
@@ -124,8 +139,7 @@ impl Keyring {
 
     /// A detached JWS over `payload`, as an `AgentCardSignature`.
     pub(crate) async fn sign_card(&self, payload: &[u8], jwks_url: &str) -> Result<Value> {
-        let current = published().filter(Column::Purpose.eq(KeyPurpose::Card)).filter(Column::PublishedUntil.is_null());
-        let key = current.one(&self.db).await?.ok_or_else(|| Error::internal("there is no card key"))?;
+        let key = self.card_key().await?;
         let header = json!({"alg": "ES256", "typ": "JOSE", "kid": key.id, "jku": jwks_url});
         let protected = BASE64_URL_SAFE_NO_PAD.encode(header.to_string());
         let input = format!("{protected}.{}", BASE64_URL_SAFE_NO_PAD.encode(payload));
@@ -135,6 +149,17 @@ impl Keyring {
             Ok::<_, Error>(BASE64_URL_SAFE_NO_PAD.encode(signature).into())
         });
         Ok(json!({"protected": protected, "signature": signature.map_err(Arc::unwrap_or_clone)?}))
+    }
+
+    pub(super) async fn jwt_key(&self) -> Result<JwtKey> {
+        let key = self.card_key().await?;
+        let pair = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &self.pkcs8(&key)?).or_internal()?;
+        Ok(JwtKey { id: key.id, pair })
+    }
+
+    async fn card_key(&self) -> Result<Model> {
+        let current = published().filter(Column::Purpose.eq(KeyPurpose::Card)).filter(Column::PublishedUntil.is_null());
+        current.one(&self.db).await?.ok_or_else(|| Error::internal("there is no card key"))
     }
 
     /// The current key first. A retired one signs too while it is published, so receivers have time to change.

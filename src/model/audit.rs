@@ -21,6 +21,8 @@ actions! {
     AgentUpdated "agent.updated";
     AgentA2aUpdated "agent.a2a_updated";
     AgentRestored "agent.restored";
+    AgentConnected "agent.connected";
+    AgentDisconnected "agent.disconnected";
     AgentDeleted "agent.deleted";
 
     ApprovalApproved "approval.approved";
@@ -39,6 +41,8 @@ actions! {
 
     ConnectorCreated "connector.created";
     ConnectorUpdated "connector.updated";
+    ConnectorConnected "connector.connected";
+    ConnectorDisconnected "connector.disconnected";
     ConnectorDeleted "connector.deleted";
 
     CallerErased "caller.erased";
@@ -91,6 +95,14 @@ actions! {
 
     TokenCreated "token.created";
     TokenRevoked "token.revoked";
+
+    OAuthClientCreated "oauth_client.created";
+    OAuthClientUpdated "oauth_client.updated";
+    OAuthClientSecretRotated "oauth_client.secret_rotated";
+    OAuthClientDeleted "oauth_client.deleted";
+    ConsentGiven "consent.given";
+    ConsentRevoked "consent.revoked";
+    OAuthSessionEnded "consent.session_ended";
 
     SsoSaved "sso.saved";
     SsoRemoved "sso.removed";

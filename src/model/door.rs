@@ -50,6 +50,10 @@ impl DoorPolicy {
                 title_prefix: "A2A · ",
                 private_conversations: false,
             },
+            Source::Mcp => Self { title_prefix: "MCP · ", answer_in_status: false, ..Self::of(Source::A2a, entry) },
+            Source::OpenAi => {
+                Self { title_prefix: "OpenAI · ", answer_in_status: false, ..Self::of(Source::A2a, entry) }
+            }
             Source::Chat => Self {
                 trusts_caller: true,
                 always_shows_tool_calls: true,

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 macro_rules! text_enums {
     ($($(#[$doc:meta])* $name:ident { $($variant:ident = $text:tt),* })*) => {$(
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumIter, DeriveActiveEnum, Serialize, Deserialize, ToSchema)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, DeriveActiveEnum, Serialize, Deserialize, ToSchema)]
         #[sea_orm(rs_type = "String", db_type = "Text")]
         pub enum $name {
             $(#[sea_orm(string_value = $text)] #[serde(rename = $text)] $variant),*
@@ -28,12 +28,12 @@ text_enums! {
     ProviderApi { Auto = "auto", Chat = "chat", Responses = "responses" }
 
     /// The door that a call came through.
-    Source { A2a = "a2a", Chat = "chat" }
+    Source { A2a = "a2a", Chat = "chat", Mcp = "mcp", OpenAi = "openai" }
 
     /// How a key's streams carry an answer. `auto` suits the client that the request seems to come from.
     Streaming { Auto = "auto", Chunks = "chunks", Whole = "whole" }
 
-    CallerKind { Key = "key", Member = "member", Jwt = "jwt" }
+    CallerKind { Key = "key", Member = "member", Jwt = "jwt", OAuth = "oauth" }
 
     /// Cards are signed with ES256, and webhooks with Ed25519.
     KeyPurpose { Card = "card", Webhook = "webhook" }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::failure::{Failure, Reason};
+use super::prior::PriorMessages;
 use super::state::State;
 use crate::base::clock;
 use crate::base::json::RawObject;
@@ -28,6 +29,9 @@ pub enum Event {
         /// The metadata beside the message, which a remote agent is sent too.
         #[serde(default, skip_serializing_if = "RawObject::is_empty")]
         request_metadata: RawObject,
+        /// Only a task's first message can have these.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        prior: Option<Box<PriorMessages>>,
     },
     Status {
         at: DateTime<Utc>,
@@ -133,7 +137,9 @@ impl Event {
     /// About how many bytes it takes, in memory or as JSON.
     pub fn weight(&self) -> usize {
         let content = match self {
-            Self::Received { message, request_metadata, .. } => message.weight() + request_metadata.text().len(),
+            Self::Received { message, request_metadata, prior, .. } => {
+                message.weight() + request_metadata.text().len() + prior.as_deref().map_or(0, PriorMessages::weight)
+            }
             Self::Status { message, metadata, .. } => {
                 message.as_ref().map_or(0, Message::weight) + metadata.text().len()
             }

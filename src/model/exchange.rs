@@ -3,7 +3,7 @@
 use crate::protocol::Part;
 
 /// One turn: what the caller sent, and what came back.
-#[derive(Debug, Clone, serde::Deserialize)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Exchange {
     pub(crate) request: Vec<Part>,
     pub(crate) reply: Vec<Part>,

@@ -56,6 +56,7 @@ reasons! {
     RemoteEnded "REMOTE_ENDED";
     UnusablePause "UNUSABLE_PAUSE";
     TokenUnreadable "TOKEN_UNREADABLE";
+    OAuthFailed "OAUTH_FAILED";
     AgentProcessError "AGENT_PROCESS_ERROR";
 
     // An `Error` that stops a run. Each has the name of the error's `Code`, in upper case.

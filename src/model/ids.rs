@@ -144,6 +144,8 @@ ids! {
     CallerId,
     ChannelId,
     ConnectorId,
+    /// A member's consent to an OAuth client.
+    ConsentId,
     ConversationId,
     DocumentId,
     GrantId,
@@ -154,6 +156,8 @@ ids! {
     KeyId,
     KnowledgeBaseId,
     LoginId,
+    OAuthClientId,
+    OAuthSessionId,
     OrgId,
     ProviderId,
     /// Whose limits a call counts against: a caller, or a service for all of its users.
@@ -199,6 +203,11 @@ impl ChannelId {
 }
 
 impl QuotaId {
+    /// A key shares its limits with the users of the OAuth clients that are bound to it.
+    pub(crate) fn of_key(key_id: KeyId) -> Self {
+        Self(key_id.0)
+    }
+
     /// For a caller who shares its limits with nobody.
     pub fn of_caller(caller_id: CallerId) -> Self {
         Self(caller_id.0)

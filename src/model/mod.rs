@@ -8,6 +8,8 @@ pub mod event;
 pub(crate) mod exchange;
 pub mod failure;
 pub mod ids;
+pub mod prior;
 pub mod snapshot;
 pub mod state;
 pub mod tariff;
+pub(crate) mod upstream_oauth;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::event::{Event, Logged, REPLIED_KEY, RESPONSE};
 use super::exchange::Exchange;
+use super::prior::PriorMessages;
 use super::state::State;
 use crate::base::json::RawObject;
 use crate::model::ids::TaskId;
@@ -21,6 +22,8 @@ pub struct Snapshot {
     pub task: Task,
     /// Of the request that opened the current turn.
     pub(crate) request_metadata: RawObject,
+    /// What the task's first request brought with it.
+    pub(crate) prior: Option<Box<PriorMessages>>,
     /// The weight of every event that was applied.
     pub(crate) log_bytes: usize,
     /// Where each artifact is in the task, by its id.
@@ -37,6 +40,7 @@ impl Snapshot {
             seq: 0,
             task,
             request_metadata: RawObject::default(),
+            prior: None,
             log_bytes: 0,
             artifact_indexes: HashMap::new(),
         }
@@ -57,7 +61,8 @@ impl Snapshot {
             self.task.status = TaskStatus { state: state.into(), message: None, timestamp: Some(at) };
         }
         match event {
-            Event::Received { message, request_metadata, .. } => {
+            Event::Received { message, request_metadata, prior, .. } => {
+                self.prior = self.prior.take().or(prior);
                 self.request_metadata = request_metadata;
                 self.add_to_history(message);
             }

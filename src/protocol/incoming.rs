@@ -129,7 +129,7 @@ fn unwrap_data(data: RawJson, metadata: &mut Metadata) -> RawJson {
 }
 
 /// ProtoJSON allows either alphabet, with or without padding, and the `base64` command wraps its lines.
-fn decode_base64(encoded: &str) -> Result<Vec<u8>, String> {
+pub(crate) fn decode_base64(encoded: &str) -> Result<Vec<u8>, String> {
     const ANY_PADDING: GeneralPurposeConfig =
         GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
     const DECODER: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::STANDARD, ANY_PADDING);

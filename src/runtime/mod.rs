@@ -1,10 +1,12 @@
 //! What answers a turn. A runtime only emits output: the engine stores it, bills for it and tells the caller.
 
 pub(crate) mod acp;
+mod credentials;
 mod echo;
 pub(crate) mod handover;
 pub(crate) mod inventory;
 pub(crate) mod llm;
+mod masking;
 pub mod mcp;
 pub(crate) mod output;
 pub(crate) mod pace;
@@ -25,6 +27,7 @@ pub(crate) use self::turn::{AbandonedTask, Ending, Turn};
 use crate::base::error::Result;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::failure::Failure;
+use crate::model::prior::PriorMessages;
 use crate::model::tariff::Usage;
 use crate::protocol::{Message, Task};
 use crate::store::entity::agent;
@@ -38,7 +41,7 @@ pub(crate) trait Runtime: Send + Sync {
 
     /// The most that the turn's first step can use, as far as the message shows. It is held at admission, where an
     /// error refuses the call.
-    fn first_step(&self, _message: &Message) -> Result<Usage> {
+    fn first_step(&self, _message: &Message, _prior: Option<&PriorMessages>) -> Result<Usage> {
         Ok(Usage::default())
     }
 

@@ -169,7 +169,7 @@ impl Output {
 
     /// The request that was last noted has failed. It does not count if it never left.
     pub(super) fn note_request_failed(&self, error: &HttpError) {
-        if matches!(error, HttpError::AddressRefused | HttpError::Unreachable) {
+        if matches!(error, HttpError::AddressRefused | HttpError::Unreachable | HttpError::NoCredentials(_)) {
             self.requests.fetch_sub(1, Ordering::Relaxed);
         }
     }

@@ -43,6 +43,10 @@ pub(crate) fn decision_is_in() -> Message {
     owner_notice("The agent's owner has decided. Send the same request again to carry on.", "decided")
 }
 
+pub(crate) fn is_decided(message: &Message) -> bool {
+    message.metadata.as_ref().is_some_and(|metadata| metadata.get(APPROVAL_KEY) == "decided")
+}
+
 pub(crate) fn is_for_owner(message: &Message) -> bool {
     message.metadata.as_ref().is_some_and(|metadata| metadata.find(APPROVAL_KEY).is_some())
 }

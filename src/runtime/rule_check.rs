@@ -143,7 +143,7 @@ pub(crate) async fn list_afresh(services: &Services, spec: &LlmSpec, of_org: &[c
     if connectors.iter().map(|connector| connector.id).collect::<HashSet<_>>().len() != spec.connectors.len() {
         return Err(LlmSpec::unknown_connector());
     }
-    let connections = Connection::prepare(connectors, &services.master_key, &services.outbound)?;
+    let connections = Connection::prepare(connectors, services)?;
     let memory = ToolMemory::default();
     let listings = connections.iter().map(async |connection| {
         let tools = tokio::time::timeout(LIST_TIMEOUT, connection.tools()).await.ok().and_then(Result::ok);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use super::credentials::Sources;
 use super::mcp::Tool;
 use super::remote::backend::Backend;
 use super::remote::breaker::{Breakers, Health};
@@ -13,8 +14,12 @@ use crate::base::cache::future::Cache;
 use crate::base::limits::slots::Slots;
 use crate::base::outbound::Outbound;
 use crate::base::secrets::MasterKey;
+use crate::features::caller_tokens::CallerTokens;
 use crate::features::catalog::LiveCatalog;
 use crate::features::knowledge::search;
+use crate::features::signing::Keyring;
+use crate::features::upstream_oauth::Upstream;
+use crate::features::upstream_oauth::tokens::TokenSource;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::ids::{AgentId, ConnectorId, ConversationId, ProviderId, TaskId};
 use crate::store::Db;
@@ -27,6 +32,7 @@ pub(crate) struct Services {
     pub(crate) db: Db,
     pub(crate) outbound: Outbound,
     pub(crate) master_key: MasterKey,
+    pub(crate) credentials: Sources,
     pub(crate) catalog: LiveCatalog,
     pub(crate) searches: Slots,
     /// Portico's own, without a trailing slash.
@@ -53,6 +59,10 @@ impl Services {
         acp: Arc<acp::pool::Pool>,
     ) -> Self {
         Self {
+            credentials: Sources {
+                callers: CallerTokens::new(Keyring::new(db.clone(), master_key.clone()), base_url),
+                oauth: TokenSource::new(db.clone(), outbound.clone(), master_key.clone()),
+            },
             db,
             outbound,
             master_key,
@@ -84,6 +94,13 @@ impl Services {
     /// Ends the processes that were waiting for these paused tasks.
     pub(crate) fn end_parked_processes(&self, task_ids: &[TaskId]) {
         self.acp.end_parked(task_ids);
+    }
+
+    /// `None` for any agent but a remote one that takes OAuth.
+    pub(crate) fn upstream_of(&self, agent: &agent::Model) -> Option<Upstream> {
+        let RuntimeSpec::Remote(spec) = &agent.runtime else { return None };
+        spec.oauth()?;
+        Backend::of(spec, &agent.into(), self).ok()?.upstream()
     }
 
     /// The state of a remote agent's circuit breaker. `None` for any other agent.

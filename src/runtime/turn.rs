@@ -6,9 +6,10 @@ use super::pause::Pause;
 use crate::base::json::RawObject;
 use crate::model::door::DoorPolicy;
 use crate::model::failure::Failure;
-use crate::model::ids::{ConversationId, KnowledgeBaseId, TaskId};
+use crate::model::ids::{CallerId, ConversationId, KnowledgeBaseId, TaskId};
+use crate::model::prior::PriorMessages;
 use crate::model::state::State;
-use crate::protocol::{Artifact, Message, hitl};
+use crate::protocol::{Artifact, Message, Part, hitl};
 use crate::store::entity::agent;
 
 /// One message to a task, and the work on it until the task finishes or pauses.
@@ -21,6 +22,8 @@ pub(crate) struct Turn {
     /// Whether another run of this turn came before this one.
     pub(crate) recovered: bool,
     pub(crate) agent: Arc<agent::Model>,
+    /// Under delegation, whoever began the chain.
+    pub(crate) caller_id: CallerId,
     pub(crate) conversation_id: ConversationId,
     /// Whether this is the conversation's first task, so that there is no history to load.
     pub(crate) opens_conversation: bool,
@@ -31,6 +34,8 @@ pub(crate) struct Turn {
     pub(crate) takes_hitl: bool,
     pub(crate) message: Message,
     pub(crate) request_metadata: RawObject,
+    /// The conversation that came with the task's first message.
+    pub(crate) prior: Option<Box<PriorMessages>>,
     /// What the task's earlier runs made.
     pub(crate) artifacts: Vec<Artifact>,
     pub(crate) checkpoint: Option<String>,
@@ -39,6 +44,17 @@ pub(crate) struct Turn {
 }
 
 impl Turn {
+    /// The message's parts for an agent that takes one message at a time. A task's first message has the conversation
+    /// that came with it in front.
+    pub(super) fn parts_to_pass_on(&self) -> Vec<Part> {
+        let mut parts = match &self.prior {
+            Some(prior) if self.number == 1 => prior.as_preface(),
+            _ => Vec::new(),
+        };
+        parts.extend_from_slice(&self.message.parts);
+        parts
+    }
+
     /// The message's metadata, without what was meant for Portico.
     pub(super) fn metadata_to_pass_on(&self) -> RawObject {
         without_own_keys(self.message.metadata.clone().unwrap_or_default())

@@ -7,6 +7,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::outbound::policy::Purpose;
 use crate::base::outbound::{self, UrlTrust};
 use crate::features::agents::{VettedRuntime, output_schema};
+use crate::features::upstream_oauth;
 use crate::model::agent::remote::{RemoteSecrets, RemoteSpec};
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::ids::OrgId;
@@ -39,7 +40,7 @@ pub(crate) async fn vet(
     spec.check_shape("runtime")?;
     let stored = old.and_then(|old| old.sealed_secrets.as_deref());
     let was = old.map(|old| old.runtime.unsealed(&services.master_key, agent_id, stored));
-    let stored = RemoteSecrets::open(&services.master_key, agent_id, stored).unwrap_or_default();
+    let mut stored = RemoteSecrets::open(&services.master_key, agent_id, stored).unwrap_or_default();
     let given_card_url = spec.card_url.clone();
     spec.restore_urls(&stored);
     spec.check_url_is_whole()?;
@@ -60,7 +61,15 @@ pub(crate) async fn vet(
             "is sealed for another origin, so give it again or leave it out",
         ));
     }
+    let stored_oauth = old.and_then(|(_, was)| was.oauth()).zip(stored.oauth.take());
     let mut secrets = spec.take_secrets(if stays { stored } else { RemoteSecrets::default() });
+    if let Some(oauth) = spec.identity.as_mut().and_then(|identity| identity.oauth.as_mut()) {
+        const ROOT: &str = "runtime.identity.oauth";
+        oauth.check_secret(ROOT, stored_oauth.as_ref().map(|(was, _)| *was))?;
+        let taken = secrets.oauth.insert(oauth.take_secrets(stored_oauth, stays, by_operator));
+        let trust = UrlTrust::of(taken.set_by_operator, Purpose::Remote);
+        upstream_oauth::check_address(&services.outbound, ROOT, oauth, trust).await?;
+    }
     spec.hide_urls(&mut secrets);
     vetted.sealed_secrets = secrets.seal(&services.master_key, agent_id);
 

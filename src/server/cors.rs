@@ -6,9 +6,25 @@ use actix_cors::Cors;
 use crate::base::limits::allowance;
 use crate::base::telemetry::request_trace;
 
-const OPEN_PATHS: [&str; 3] = ["/api/v1/a2a", "/api/a2a", "/.well-known"];
-const EXPOSED_HEADERS: [&str; 6] =
-    ["a2a-extensions", "x-a2a-extensions", "etag", "retry-after", "www-authenticate", request_trace::ID_HEADER];
+const OPEN_PATHS: [&str; 7] = [
+    "/api/v1/a2a",
+    "/api/a2a",
+    "/api/v1/mcp",
+    "/api/v1/openai",
+    "/api/v1/oauth/token",
+    "/api/v1/oauth/revoke",
+    "/.well-known",
+];
+const EXPOSED_HEADERS: [&str; 8] = [
+    "x-should-retry",
+    "mcp-session-id",
+    "a2a-extensions",
+    "x-a2a-extensions",
+    "etag",
+    "retry-after",
+    "www-authenticate",
+    request_trace::ID_HEADER,
+];
 /// The longest that Chromium keeps a preflight's answer.
 const PREFLIGHT_SECONDS: usize = 2 * 3600;
 

@@ -20,10 +20,16 @@ fn without_routes() -> OpenApi {
         .description(Some(env!("CARGO_PKG_DESCRIPTION")));
     let login = bearer("A token from /api/v1/auth/login, or a service token.");
     let jwt = bearer("From a trusted issuer.").bearer_format("JWT");
-    let key = bearer("An API key that is granted to the agent. `X-API-Key` can carry it too.");
+    let key = bearer(
+        "An API key that is granted to the agent, or an OAuth access token for one. `X-API-Key` can carry a key too.",
+    );
+    let client = HttpBuilder::new()
+        .scheme(HttpAuthScheme::Basic)
+        .description(Some("An OAuth client's id and secret, or a key's."));
     let components = ComponentsBuilder::new()
         .schema_from::<Problem>()
         .security_scheme("login", SecurityScheme::Http(login.build()))
+        .security_scheme("client", SecurityScheme::Http(client.build()))
         .security_scheme("jwt", SecurityScheme::Http(jwt.build()))
         .security_scheme("key", SecurityScheme::Http(key.build()));
     OpenApiBuilder::new()

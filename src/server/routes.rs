@@ -21,7 +21,7 @@ use crate::base::http::unknown_route;
 use crate::base::limits::allowance;
 use crate::base::memory::{self, Scope};
 use crate::base::telemetry::request_trace::{self, RequestTrace};
-use crate::doors::{a2a, chat, coordination};
+use crate::doors::{a2a, chat, coordination, mcp, openai};
 
 /// How long a request may take while the database is down. That is enough for a route that needs no database, and for
 /// a door to refuse in its own format. Any other request is waiting for a connection that will not come.
@@ -31,21 +31,25 @@ const TIMEOUT_IN_OUTAGE: Duration = Duration::from_millis(500);
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config
         .configure(a2a::routes::configure)
+        .configure(mcp::routes::configure)
         .configure(a2a::rest::configure)
         .configure(a2a::directory::configure)
         .configure(a2a::channel::configure)
         .configure(a2a::simple::configure)
         .configure(a2a::files::configure)
         .configure(coordination::routes::configure)
+        .configure(openai::routes::configure)
         .configure(api::auth::configure)
         .configure(api::password_reset::configure)
         .configure(api::sso::configure)
+        .configure(api::oauth::configure)
         .configure(api::users::configure)
         .configure(api::tokens::configure)
         .configure(api::orgs::configure)
         .configure(api::configuration::configure)
         .configure(api::providers::configure)
         .configure(api::connectors::configure)
+        .configure(api::upstream_consent::configure)
         .configure(api::knowledge::configure)
         .configure(api::approvals::configure)
         .configure(api::agents::configure)

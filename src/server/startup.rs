@@ -29,6 +29,8 @@ use crate::features::auth::throttle;
 use crate::features::billing::alerts;
 use crate::features::knowledge::slots::DocumentSlots;
 use crate::features::mail::{MailQueue, notices};
+use crate::features::oauth::documents::Documents;
+use crate::features::oauth::sessions;
 use crate::features::signing::Keyring;
 use crate::features::stats::totals;
 use crate::features::usage::reader::ReportReader;
@@ -54,7 +56,7 @@ pub(crate) async fn start(
     let signing = Keyring::new(db.clone(), master_key.clone());
     let health = pools.health.clone();
     pools.watch(&jobs);
-    let gate = Gate::new(db.clone(), health.clone(), outbound.clone());
+    let gate = Gate::new(db.clone(), health.clone(), outbound.clone(), master_key.clone());
     let windows = match settings.redis_url.as_ref().filter(|url| !url.expose().is_empty()) {
         Some(url) => Some(SharedWindows::start(url, &jobs).await?),
         None => None,
@@ -71,6 +73,7 @@ pub(crate) async fn start(
     let acp = Pool::start(&settings, &jobs);
     acp::erasure::watch(&jobs, acp.clone(), db.clone());
     let base_url = settings.base_url.clone().unwrap_or_else(|| format!("http://{address}"));
+    sessions::prune_regularly(&jobs, db.clone());
     idempotency::prune_regularly(&jobs, db.clone());
     let mail = Smtp::from_settings(&settings)?.map(|smtp| {
         let queue = MailQueue::new(master_key.clone(), base_url.clone());
@@ -83,6 +86,7 @@ pub(crate) async fn start(
         grpc_address: grpc_address.map(|address| settings.grpc_public_address.clone().unwrap_or(address.to_string())),
         base_url,
         engine: Engine::start(&pools, gate.clone(), services.clone(), windows, outbox, memory.clone(), jobs.clone()),
+        client_documents: Documents::new(outbound.clone()),
         config_file: Arc::default(),
         memory,
         services,

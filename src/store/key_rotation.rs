@@ -16,13 +16,15 @@ const SETTING: &str = "secret_key_check";
 const BATCH: i64 = 500;
 
 /// Every sealed column: its table, its name, and the column that it is sealed to.
-const SEALED: [[&str; 3]; 11] = [
+const SEALED: [[&str; 3]; 13] = [
     ["signing_key", "sealed_private_key", "id"],
     ["provider", "sealed_api_key", "id"],
     ["provider", "sealed_headers", "id"],
     ["connector", "sealed_headers", "id"],
     ["provider", "sealed_url", "id"],
     ["connector", "sealed_url", "id"],
+    ["connector", "sealed_oauth", "id"],
+    ["upstream_token", "sealed_tokens", "id"],
     ["agent", "sealed_secrets", "id"],
     ["former_backend", "sealed_secrets", "agent_id"],
     ["webhook_endpoint", "sealed_credentials", "sealed_for"],

@@ -44,6 +44,8 @@ pub const MIGRATIONS: &[Migration] = files![
     "0023_administration",
     "0024_emails_of_password_accounts",
     "0025_shared_emails",
+    "0026_oauth_server",
+    "0027_upstream_oauth",
 ];
 
 /// Less than a lane waits for a lock, so that no call is parked behind a migration that is itself waiting.

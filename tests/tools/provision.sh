@@ -89,6 +89,15 @@ need_node() {
   node_is_recent || die "the JavaScript SDK and the console need Node.js 20 or later. Install that, or micromamba, and run this again."
 }
 
+# Prints the path of a Node.js of version 22 or later, which MCP's conformance suite needs.
+node_22() {
+  if ! node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)'; then
+    have micromamba || die "MCP's conformance suite needs Node.js 22 or later. Install that, or micromamba, and run this again."
+    conda_install nodejs-22 nodejs=22
+  fi
+  command -v node
+}
+
 # need_node_modules DIRECTORY: makes its node_modules match its lock file.
 need_node_modules() {
   local stamp=$1/node_modules/.installed-lock.json

@@ -29,6 +29,7 @@ use crate::engine::revocation::{self};
 use crate::features::agents::patch::AgentPatch;
 use crate::features::agents::{self, NewAgent};
 use crate::features::auth::permission::{Manage, OrgRights, ReadBasics, ReadSettings};
+use crate::features::upstream_oauth::status::OAuthStatus;
 use crate::features::{connectors, knowledge};
 use crate::model::agent::exposure::Exposure;
 use crate::model::agent::guardrails::Guardrails;
@@ -72,6 +73,9 @@ struct AgentDetails {
     /// Only a remote agent has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     health: Option<Health>,
+    /// Only a remote agent with `identity.oauth` has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    oauth_status: Option<OAuthStatus>,
     /// From saving it, such as that a remote agent is down or that a rule has lost its tool.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
@@ -82,6 +86,7 @@ impl Agent {
     fn seen_by(app: &App, rights: OrgRights, agent: agent::Model, warnings: Vec<String>) -> Self {
         let details = rights.has::<ReadSettings>().then_some(AgentDetails {
             health: app.services.health_of(&agent),
+            oauth_status: None,
             warnings,
             tags: agent.tags,
             skills: agent.skills.0,
@@ -93,6 +98,18 @@ impl Agent {
             created_at: agent.created_at,
         });
         Self { id: agent.id, slug: agent.slug, name: agent.name, details }
+    }
+
+    fn with_status(mut self, oauth_status: Option<OAuthStatus>) -> Self {
+        if let Some(details) = &mut self.details {
+            details.oauth_status = oauth_status;
+        }
+        self
+    }
+
+    async fn tagged(app: &App, rights: OrgRights, agent: agent::Model, warnings: Vec<String>) -> Result<Tagged<Self>> {
+        let status = OAuthStatus::of(&app.db, &app.base_url, app.services.upstream_of(&agent)).await?;
+        Ok(Tagged(tag_of(&agent), Self::seen_by(app, rights, agent, warnings).with_status(status)))
     }
 }
 
@@ -118,7 +135,8 @@ async fn create_agent(app: Data<App>, org: InOrg<Manage>, once: Idempotent, body
         let change = org.change(&app.db).await?;
         let agent = agents::create(&change, org.id, new, vetted).await?;
         rules.store(&change.txn, agent.id).await?;
-        Ok((change, Agent::seen_by(&app, org.rights, agent, warnings)))
+        let status = OAuthStatus::of(&change.txn, &app.base_url, app.services.upstream_of(&agent)).await?;
+        Ok((change, Agent::seen_by(&app, org.rights, agent, warnings).with_status(status)))
     };
     once.create(org.id, body, make).await
 }
@@ -128,7 +146,11 @@ async fn create_agent(app: Data<App>, org: InOrg<Manage>, once: Idempotent, body
 #[get("/api/v1/orgs/{org}/agents")]
 async fn list_agents(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<Agent>>> {
     let page = query.paging()?.newest_first::<AgentId, _>(&app.db, agents::of_org(org.id), agent::Column::Id).await?;
-    Ok(Json(page.map(|agent| Agent::seen_by(&app, org.rights, agent, Vec::new()))))
+    let upstreams: Vec<_> = page.items.iter().map(|agent| app.services.upstream_of(agent)).collect();
+    let statuses = OAuthStatus::of_all(&app.db, &app.base_url, &upstreams).await?;
+    let page = page.map(|agent| Agent::seen_by(&app, org.rights, agent, Vec::new()));
+    let items = page.items.into_iter().zip(statuses).map(|(agent, status)| agent.with_status(status));
+    Ok(Json(Page { items: items.collect(), next_cursor: page.next_cursor }))
 }
 
 /// One agent
@@ -136,7 +158,7 @@ async fn list_agents(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Re
 #[get("/api/v1/orgs/{org}/agents/{slug}")]
 async fn get_agent(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> Result<Tagged<Agent>> {
     let agent = agents::find(&app.db, org.id, path.text("slug")).await?;
-    Ok(Tagged(tag_of(&agent), Agent::seen_by(&app, org.rights, agent, Vec::new())))
+    Agent::tagged(&app, org.rights, agent, Vec::new()).await
 }
 
 /// Change an agent
@@ -154,8 +176,10 @@ async fn update_agent(
     if_match: IfMatch,
     body: Body,
 ) -> Result<Tagged<Agent>> {
-    const READ_ONLY: ReadOnly =
-        ReadOnly { fixed: &["id", "slug", "a2a_enabled"], ignored: &["revision", "health", "warnings", "created_at"] };
+    const READ_ONLY: ReadOnly = ReadOnly {
+        fixed: &["id", "slug", "a2a_enabled"],
+        ignored: &["revision", "health", "oauth_status", "warnings", "created_at"],
+    };
     let current = agents::find(&app.db, org.id, path.text("slug")).await?;
     let patch: AgentPatch =
         body.update(&Agent::seen_by(&app, org.rights, current.clone(), Vec::new()), READ_ONLY).await?;
@@ -168,7 +192,7 @@ async fn update_agent(
     if_match.check(tag_of(&agent))?;
     let agent = update.apply(&change, &app.services, agent).await?;
     change.commit().await?;
-    Ok(Tagged(tag_of(&agent), Agent::seen_by(&app, org.rights, agent, warnings)))
+    Agent::tagged(&app, org.rights, agent, warnings).await
 }
 
 /// Delete an agent

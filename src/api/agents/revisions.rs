@@ -172,5 +172,5 @@ async fn restore_revision(
     } else if agent.sealed_secrets.is_some() {
         warnings.push("A revision holds no secret or sealed URL, so those stay as they are now.".into());
     }
-    Ok(Tagged(tag_of(&agent), Agent::seen_by(&app, org.rights, agent, warnings)))
+    Agent::tagged(&app, org.rights, agent, warnings).await
 }

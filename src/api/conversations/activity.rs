@@ -30,6 +30,7 @@ use crate::model::enums::Source;
 use crate::model::event::Event;
 use crate::model::failure::Reason;
 use crate::model::ids::{CallerId, ConversationId};
+use crate::model::prior::PriorMessages;
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::protocol::{Artifact, Part, Role};
@@ -115,6 +116,10 @@ struct TaskDetail {
     requests: Vec<TurnRequest>,
     /// The tasks that it delegated to sub-agents, up to 1,000.
     children: Vec<TaskSummary>,
+    /// The conversation that the caller brought: its `instructions`, and `exchanges` with a `request` and a `reply` as parts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    prior_messages: Option<Box<PriorMessages>>,
     /// Oldest first. It has the tool calls even if the caller was not shown them.
     timeline: Vec<Moment>,
     #[schema(value_type = Vec<Object>)]
@@ -162,7 +167,7 @@ async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: Tas
         Some(last) if org.rights.has::<ManageConversations>() => last.event.error_detail().map(String::from),
         _ => None,
     };
-    let task = Snapshot::empty(summary.id, String::new()).with(log).task;
+    let Snapshot { task, prior, .. } = Snapshot::empty(summary.id, String::new()).with(log);
     Ok(Json(TaskDetail {
         turns: activity::usage_by_turn(db, &summary).await?,
         requests: activity::requests(db, &summary).await?,
@@ -170,6 +175,7 @@ async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: Tas
         summary,
         awaited: Awaited::of(&task.status),
         error_detail,
+        prior_messages: prior,
         timeline,
         documents: task.metadata.and_then(|metadata| metadata.find(DOCUMENTS_KEY)),
         artifacts: task.artifacts.unwrap_or_default(),

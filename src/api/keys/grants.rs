@@ -26,7 +26,7 @@ use crate::features::keys::rotation::SecretRotation;
 use crate::features::keys::{self, KeyStatus};
 use crate::features::webhooks::{self, signature};
 use crate::model::enums::Streaming;
-use crate::model::ids::{CallerId, KeyId, QuotaId};
+use crate::model::ids::{CallerId, KeyId};
 use crate::store::entity::api_key;
 use crate::store::entity::key_grant::{Column, Entity, Model};
 
@@ -189,7 +189,7 @@ async fn rotate_grants_webhook_secret(
         .await?
         .ok_or_else(|| Error::not_found("grant"))?;
     let caller_id = CallerId::of_key(grant.key_id);
-    let audience = webhooks::audience(agent.id, QuotaId::of_caller(caller_id));
+    let audience = webhooks::audience(agent.id, caller_id.into());
     signature::rotate(&change, &agent, caller_id, audience, overlap_until).await?;
     change.commit().await?;
     Ok(no_content())

@@ -19,16 +19,18 @@ use crate::model::audit::AuditAction;
 use crate::store::{sql, text_stream};
 
 /// Each kind of record and its query. Columns are named, so that a new secret cannot slip in.
-const RECORDS: [(&str, &str); 23] = [
+const RECORDS: [(&str, &str); 25] = [
     ("organization", "id, name, content_retention_seconds, created_at FROM org WHERE id = $1"),
     ("member", "user_id, email, role, m.created_at FROM membership m JOIN user_account u ON u.id = user_id WHERE org_id = $1"),
     ("invitation", "id, email, role, status, created_at, expires_at FROM invitation WHERE org_id = $1"),
     ("provider", "id, name, kind, api, base_url, header_names, created_at FROM provider WHERE org_id = $1"),
-    ("connector", "id, name, url, header_names, created_at FROM connector WHERE org_id = $1"),
+    ("connector", "id, name, url, header_names, oauth, created_at FROM connector WHERE org_id = $1"),
     ("agent", "id, slug, name, description, tags, skills, runtime, guardrails, exposure AS a2a, created_at, deleted_at FROM agent WHERE org_id = $1"),
     ("agent_revision", "agent_id, number, runtime, guardrails, exposure AS a2a, actor, restored_from, created_at
         FROM agent_revision WHERE agent_id IN (SELECT id FROM agent WHERE org_id = $1)"),
     ("service_token", "id, name, role, hint, made_by, created_at, expires_at, last_used_at FROM service_token WHERE org_id = $1"),
+    ("oauth_client", "id, name, key_id, client_id, redirect_uris, created_at FROM oauth_client WHERE org_id = $1"),
+    ("oauth_consent", "id, client_id, user_id, caller_id, created_at, last_used_at FROM oauth_consent WHERE org_id = $1"),
     ("sso", "issuer, client_id, default_role, allowed_domains, required FROM sso WHERE id = $1"),
     ("key", "id, name, hint, scopes, active, created_at, expires_at, revoked_at FROM api_key WHERE org_id = $1"),
     ("grant", "agent_id, key_id, monthly_budget_micros, streaming, rate_limit, max_tasks, created_at, last_used_at

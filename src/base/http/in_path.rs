@@ -23,6 +23,8 @@ parameters! {
     Approval "approval": schema::uuid();
     Base "base": schema::uuid();
     Caller "caller": schema::uuid();
+    Client "client": schema::uuid();
+    Consent "consent": schema::uuid();
     Config "config": schema::string();
     Connector "connector": schema::uuid();
     Conversation "conversation": schema::uuid();
@@ -38,6 +40,7 @@ parameters! {
     ServiceToken "service_token": schema::uuid();
     Org "org": schema::uuid();
     Provider "provider": schema::uuid();
+    Resource "resource": schema::uuid();
     SigningKey "signing_key": schema::uuid();
     Slug "slug": schema::string();
     Task "task": schema::uuid();

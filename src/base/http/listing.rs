@@ -48,6 +48,11 @@ pub(crate) struct Paging {
 }
 
 impl Paging {
+    /// For a protocol that has a cursor and no limit.
+    pub(crate) fn after(cursor: Option<String>) -> Self {
+        Self { limit: None, cursor }
+    }
+
     pub(crate) fn limit(&self) -> u64 {
         self.limit.unwrap_or(DEFAULT_LIMIT)
     }

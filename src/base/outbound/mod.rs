@@ -65,6 +65,9 @@ pub(crate) enum HttpError {
     TooLarge(usize),
     #[error("this server had no memory to spare for its answer")]
     Overloaded,
+    /// With the cause. Nothing was run: the request was not sent, or was answered with 401.
+    #[error("{0}")]
+    NoCredentials(String),
 }
 
 impl HttpError {

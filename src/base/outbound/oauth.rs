@@ -4,15 +4,16 @@
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use oauth2::basic::{
     BasicErrorResponse, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse, BasicTokenType,
 };
 use oauth2::{
-    AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointNotSet, EndpointSet,
-    ExtraTokenFields, HttpRequest, HttpResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RequestTokenError,
-    StandardRevocableToken, StandardTokenResponse, TokenResponse, TokenUrl,
+    AsyncHttpClient, AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointNotSet,
+    EndpointSet, ExtraTokenFields, HttpRequest, HttpResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl,
+    RefreshToken, RequestTokenError, StandardRevocableToken, StandardTokenResponse, TokenResponse, TokenUrl,
 };
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -23,6 +24,9 @@ use crate::base::secrets::Secret;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 256 << 10;
+/// Servers take no longer header.
+const MAX_TOKEN_BYTES: usize = 32 << 10;
+const MAX_ERROR_CODE_BYTES: usize = 40;
 
 /// What Portico uses of an authorization server's metadata, in OpenID's form or RFC 8414's.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,13 +37,21 @@ pub(crate) struct ServerMetadata {
     pub(crate) jwks_uri: Option<String>,
     pub(crate) userinfo_endpoint: Option<Url>,
     pub(crate) token_endpoint_auth_methods_supported: Option<Vec<String>>,
+    pub(crate) registration_endpoint: Option<String>,
+    pub(crate) scopes_supported: Option<Vec<String>>,
+    pub(crate) code_challenge_methods_supported: Option<Vec<String>>,
+    pub(crate) client_id_metadata_document_supported: Option<bool>,
+    pub(crate) authorization_response_iss_parameter_supported: Option<bool>,
 }
 
 impl ServerMetadata {
     /// Whether the secret must go in the form, and not in the `Authorization` header.
     pub(crate) fn wants_secret_in_form(&self) -> bool {
-        let lists = |name| self.token_endpoint_auth_methods_supported.iter().flatten().any(|method| method == name);
-        lists("client_secret_post") && !lists("client_secret_basic")
+        self.takes_auth_method("client_secret_post") && !self.takes_auth_method("client_secret_basic")
+    }
+
+    pub(crate) fn takes_auth_method(&self, name: &str) -> bool {
+        self.token_endpoint_auth_methods_supported.iter().flatten().any(|method| method == name)
     }
 }
 
@@ -54,7 +66,36 @@ pub(crate) struct OAuthClient<'a> {
 
 pub(crate) struct Tokens {
     pub(crate) access_token: Secret,
+    pub(crate) refresh_token: Option<Secret>,
+    pub(crate) expires_in: Option<Duration>,
     pub(crate) id_token: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TokenError {
+    /// With the server's error code. Its description is left out, since that can quote what was sent.
+    #[error("it refused with `{0}`")]
+    Refused(String),
+    #[error(transparent)]
+    Transport(#[from] HttpError),
+    #[error("its token endpoint gave no token")]
+    NoToken,
+}
+
+impl TokenError {
+    fn refused(code: &str) -> Self {
+        let is_code = code.len() <= MAX_ERROR_CODE_BYTES && code.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_'));
+        Self::Refused(if is_code { code } else { "error" }.to_owned())
+    }
+
+    /// Whether the code or the refresh token is no good. The second name is GitHub's.
+    pub(crate) fn is_of_grant(&self) -> bool {
+        matches!(self, Self::Refused(code) if code == "invalid_grant" || code == "bad_refresh_token")
+    }
+
+    pub(crate) fn is_of_client(&self) -> bool {
+        matches!(self, Self::Refused(code) if code == "invalid_client" || code == "unauthorized_client")
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -116,17 +157,47 @@ impl OAuthClient<'_> {
         Ok(Authorization { url, state: state.into_secret(), verifier: verifier.into_secret() })
     }
 
-    pub(crate) async fn exchange_code(&self, code: &str, verifier: &str, redirect: &Url) -> Result<Tokens, String> {
+    pub(crate) async fn exchange_code(
+        &self,
+        code: &str,
+        verifier: &str,
+        redirect: &Url,
+        params: &[(&str, &str)],
+    ) -> Result<Tokens, TokenError> {
         let client = self.client().set_redirect_uri(RedirectUrl::from_url(redirect.clone()));
         let request = client.exchange_code(AuthorizationCode::new(code.to_owned()));
-        let request = request.set_pkce_verifier(PkceCodeVerifier::new(verifier.to_owned()));
-        tokens_of(request.request_async(&|request| self.send(request)).await)
+        let mut request = request.set_pkce_verifier(PkceCodeVerifier::new(verifier.to_owned()));
+        for (name, value) in params {
+            request = request.add_extra_param(*name, *value);
+        }
+        tokens_of(request.request_async(self).await)
+    }
+
+    pub(crate) async fn client_credentials(&self, params: &[(&str, &str)]) -> Result<Tokens, TokenError> {
+        let client = self.client();
+        let mut request = client.exchange_client_credentials();
+        for (name, value) in params {
+            request = request.add_extra_param(*name, *value);
+        }
+        tokens_of(request.request_async(self).await)
+    }
+
+    pub(crate) async fn refresh(&self, token: &Secret, params: &[(&str, &str)]) -> Result<Tokens, TokenError> {
+        let client = self.client();
+        let token = RefreshToken::new(token.expose().to_owned());
+        let mut request = client.exchange_refresh_token(&token);
+        for (name, value) in params {
+            request = request.add_extra_param(*name, *value);
+        }
+        tokens_of(request.request_async(self).await)
     }
 
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let (head, body) = request.into_parts();
         let request = self.outbound.request(self.trust, head.method, &self.token_url)?;
-        let response = request.headers(head.headers).body(body).timeout(TIMEOUT).send().await?;
+        // A kept connection could be closed just as a refresh token is sent on it, and nobody would know if that was used.
+        let request = request.headers(head.headers).header("connection", "close");
+        let response = request.body(body).timeout(TIMEOUT).send().await?;
         let mut reply = HttpResponse::default();
         *reply.status_mut() = response.status();
         *reply.headers_mut() = response.headers().clone();
@@ -135,18 +206,30 @@ impl OAuthClient<'_> {
     }
 }
 
-fn tokens_of(reply: Result<Reply, RequestTokenError<HttpError, BasicErrorResponse>>) -> Result<Tokens, String> {
+impl<'c> AsyncHttpClient<'c> for OAuthClient<'_> {
+    type Error = HttpError;
+    type Future = BoxFuture<'c, Result<HttpResponse, HttpError>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(self.send(request))
+    }
+}
+
+fn tokens_of(reply: Result<Reply, RequestTokenError<HttpError, BasicErrorResponse>>) -> Result<Tokens, TokenError> {
     match reply {
-        Ok(reply) => Ok(Tokens {
+        Ok(reply) if (1..=MAX_TOKEN_BYTES).contains(&reply.access_token().secret().len()) => Ok(Tokens {
             access_token: Secret::new(reply.access_token().secret()),
+            refresh_token: reply.refresh_token().map(|token| Secret::new(token.secret())),
+            expires_in: reply.expires_in(),
             id_token: reply.extra_fields().id_token.clone(),
         }),
-        // Its description is left out, since that can quote what was sent.
-        Err(RequestTokenError::ServerResponse(refusal)) => {
-            Err(format!("it refused with `{:.40}`", refusal.error().as_ref()))
-        }
-        Err(RequestTokenError::Request(error)) => Err(error.to_string()),
-        Err(_) => Err("its token endpoint gave no token".into()),
+        Err(RequestTokenError::ServerResponse(refusal)) => Err(TokenError::refused(refusal.error().as_ref())),
+        // Some servers refuse under HTTP 200.
+        Err(RequestTokenError::Parse(_, body)) => Err(json::parse(&body).unwrap_or_default()["error"]
+            .as_str()
+            .map_or(TokenError::NoToken, TokenError::refused)),
+        Err(RequestTokenError::Request(error)) => Err(error.into()),
+        Ok(_) | Err(RequestTokenError::Other(_)) => Err(TokenError::NoToken),
     }
 }
 
@@ -157,12 +240,16 @@ pub(crate) async fn get_json<T: DeserializeOwned>(
     url: &Url,
     bearer: Option<&Secret>,
 ) -> Result<T, String> {
+    let mut request = outbound.request(trust, Method::GET, url);
+    if let Some(token) = bearer {
+        request = request.map(|request| request.bearer_auth(token.expose()));
+    }
+    json_reply(request).await
+}
+
+pub(crate) async fn json_reply<T: DeserializeOwned>(request: Result<RequestBuilder, HttpError>) -> Result<T, String> {
     let get = async {
-        let mut request = outbound.request(trust, Method::GET, url)?.header("accept", "application/json");
-        if let Some(token) = bearer {
-            request = request.bearer_auth(token.expose());
-        }
-        let response = request.timeout(TIMEOUT).send().await?;
+        let response = request?.header("accept", "application/json").timeout(TIMEOUT).send().await?;
         Ok::<_, HttpError>((response.status(), bounded_body(response, MAX_REPLY_BYTES).await?))
     };
     let (status, body) = get.await.map_err(|error| error.to_string())?;

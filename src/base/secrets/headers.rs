@@ -11,8 +11,10 @@ use crate::base::schema::field_type;
 use crate::base::{json, validate};
 
 pub(crate) const MAX_HEADERS: usize = 20;
-/// HTTP or MCP itself sets these.
-const RESERVED: &str = "accept connection content-length content-type host last-event-id te transfer-encoding upgrade";
+pub(crate) const CALLER_HEADER: &str = "portico-caller";
+/// HTTP, MCP or Portico itself sets these.
+const RESERVED: &str =
+    "accept connection content-length content-type host last-event-id portico-caller te transfer-encoding upgrade";
 /// A name that holds one of these is a credential's.
 const CREDENTIAL_STEMS: &str = "access auth bearer cert cookie cred hash hmac jwt key licen login nonce pass private pwd \
                                 secret secur session signature ticket token";

@@ -77,13 +77,22 @@ impl Hash for Secret {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct TokenHash([u8; 32]);
 
 impl TokenHash {
     pub fn to_vec(self) -> Vec<u8> {
         self.0.to_vec()
     }
+}
+
+// These two keep a secret field from being written. `skip_serializing` would also leave it out of the OpenAPI document.
+pub(crate) fn always<T>(_: &T) -> bool {
+    true
+}
+
+pub(crate) fn never<T, S: serde::Serializer>(_: &T, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_none()
 }
 
 fn sha256(bytes: &[u8]) -> [u8; 32] {

@@ -9,7 +9,7 @@ use crate::base::error::{OrInternal, Result};
 use crate::base::http::caching;
 use crate::features::access::Access;
 use crate::features::channels::config::ChannelSettings;
-use crate::features::{agents, channels};
+use crate::features::{agents, channels, oauth};
 use crate::model::agent::skills::Skill;
 use crate::model::door::Entry;
 use crate::model::ids::ChannelId;
@@ -28,6 +28,7 @@ pub(crate) struct CardEndpoint {
     credentials: &'static str,
     /// The interfaces that it has beside JSON-RPC.
     other_interfaces: Vec<Value>,
+    takes_oauth: bool,
 }
 
 impl CardEndpoint {
@@ -44,7 +45,7 @@ impl CardEndpoint {
             grpc["tenant"] = json!(agent.slug);
             other_interfaces.push(grpc);
         }
-        Self { base_url: app.base_url.clone(), url, credentials, other_interfaces }
+        Self { base_url: app.base_url.clone(), url, credentials, other_interfaces, takes_oauth: true }
     }
 
     pub(super) fn of_channel(app: &App, config: &ChannelSettings) -> Self {
@@ -54,6 +55,7 @@ impl CardEndpoint {
             base_url,
             credentials: "A JWT from a trusted issuer.",
             other_interfaces: Vec::new(),
+            takes_oauth: false,
         }
     }
 
@@ -63,6 +65,7 @@ impl CardEndpoint {
             url: format!("{}{path}", app.base_url),
             credentials,
             other_interfaces: Vec::new(),
+            takes_oauth: false,
         }
     }
 
@@ -122,8 +125,36 @@ pub(crate) fn with_endpoint(mut card: Value, endpoint: &CardEndpoint) -> Value {
         json!({"bearer": {"httpAuthSecurityScheme": {"scheme": "bearer", "description": endpoint.credentials}}});
     // The SDKs drop empty values before they verify, and the specification does not. With a scope here the card has
     // none, and both readings sign the same bytes.
-    card["securityRequirements"] = json!([{"schemes": {"bearer": {"list": ["a2a"]}}}]);
+    let mut requirements = vec![json!({"schemes": {"bearer": {"list": ["a2a"]}}})];
+    for (name, scheme) in oauth_schemes(endpoint) {
+        card["securitySchemes"][name] = json!({"oauth2SecurityScheme": scheme});
+        requirements.push(json!({"schemes": {name: {"list": [oauth::SCOPE]}}}));
+    }
+    card["securityRequirements"] = requirements.into();
     card
+}
+
+/// Each scheme's name and fields. In 1.0 a scheme can have only one flow.
+fn oauth_schemes(endpoint: &CardEndpoint) -> Vec<(&'static str, Value)> {
+    if !endpoint.takes_oauth {
+        return Vec::new();
+    }
+    let token_url = format!("{}{}", endpoint.base_url, oauth::TOKEN_PATH);
+    let scopes = json!({oauth::SCOPE: "Call the agents that the key is granted."});
+    let code = json!({
+        "authorizationUrl": format!("{}{}", endpoint.base_url, oauth::AUTHORIZE_PATH),
+        "tokenUrl": token_url,
+        "refreshUrl": token_url,
+        "scopes": scopes,
+        "pkceRequired": true,
+    });
+    let metadata_url = format!("{}{}", endpoint.base_url, oauth::METADATA_PATH);
+    let scheme =
+        |name: &'static str, flow: Value| (name, json!({"flows": {name: flow}, "oauth2MetadataUrl": metadata_url}));
+    vec![
+        scheme("clientCredentials", json!({"tokenUrl": token_url, "scopes": scopes})),
+        scheme("authorizationCode", code),
+    ]
 }
 
 /// For a caller with access: the public card, and the models that it may choose.
@@ -164,7 +195,16 @@ pub(crate) async fn signed(
     card["url"] = json!(endpoint.url);
     card["protocolVersion"] = json!("0.3.0");
     card["preferredTransport"] = json!("JSONRPC");
-    card["security"] = json!([{"bearer": []}]);
+    let mut security = vec![json!({"bearer": []})];
+    for (name, scheme) in oauth_schemes(endpoint) {
+        // The Python SDK rebuilds a 1.0 scheme from its 0.3 fields before it verifies, so these must be all of them.
+        for (field, value) in scheme.as_object().into_iter().flatten() {
+            card["securitySchemes"][name][field] = value.clone();
+        }
+        card["securitySchemes"][name]["type"] = json!("oauth2");
+        security.push(json!({name: [oauth::SCOPE]}));
+    }
+    card["security"] = security.into();
     card["supportsAuthenticatedExtendedCard"] = json!(true);
     for (field, value) in [("type", "http"), ("scheme", "bearer"), ("description", endpoint.credentials)] {
         card["securitySchemes"]["bearer"][field] = json!(value);

@@ -6,7 +6,6 @@
 use super::headers::Headers;
 use crate::engine::shape::Shape;
 use crate::engine::watch::Watch;
-use crate::model::agent::spec::RuntimeSpec;
 use crate::model::enums::Streaming;
 use crate::protocol::envelope::{Call, Method};
 use crate::protocol::version::Version;
@@ -63,13 +62,7 @@ impl Client {
 
     pub(super) fn shape_of(self, watch: &Watch) -> Shape {
         let access = watch.access();
-        let may_replace_answer = match &access.agent.runtime {
-            // Such an answer is streamed as the model wrote it, then replaced by the JSON that was found in it.
-            RuntimeSpec::Llm(llm) => llm.output_schema.is_some(),
-            // Nothing tells beforehand whether it will rewrite its answer, and some frameworks do after a tool call.
-            RuntimeSpec::Remote(_) => true,
-            RuntimeSpec::Echo {} | RuntimeSpec::Acp(_) => false,
-        };
+        let may_replace_answer = access.agent.runtime.may_replace_answer();
         match (access.streaming, self) {
             (Streaming::Chunks, _) | (Streaming::Auto, Self::Other) => Shape::Chunks,
             (Streaming::Whole, _) | (Streaming::Auto, Self::CrewAi) => Shape::Whole,

@@ -191,6 +191,9 @@ fn target_of<'a>(request: &AdmissionRequest, state: &'a AdmissionState) -> Resul
 /// Of the tasks that the message repeats: the one that its header has claimed, or else the oldest that can go on, or
 /// else the oldest.
 fn resent_task(request: &AdmissionRequest, state: &AdmissionState) -> Option<TaskId> {
+    if !request.request.knows_resends {
+        return None;
+    }
     let by_header = request.claim.by_header.and_then(|digest| state.claim(digest)).map(|claim| claim.task_id);
     let repeated = state.tasks_of(&request.access).filter(|task| task.is_repeated_by(request));
     let best = repeated.min_by_key(|task| (Some(task.id) != by_header, !task.awaits_resend()))?;
@@ -214,7 +217,12 @@ fn claimed_task(
 }
 
 fn place_in_context(request: &AdmissionRequest, state: &AdmissionState, new: NewConversation) -> Placement {
-    let context_id = request.request.message.context_id.clone().unwrap_or_else(|| new.context_id.to_string());
+    let context_id = match &request.request.message.context_id {
+        Some(given) => given.clone(),
+        None if request.request.knows_resends => new.context_id.to_string(),
+        // The same words at another door would be a resend of a task whose context has its conversation's id.
+        None => format!("request-{}", new.context_id),
+    };
     let known = state.conversation(&request.access, &context_id);
     Placement {
         task_id: request.new_task_id,
@@ -278,6 +286,7 @@ fn turn_config(request: &AdmissionRequest, model: Option<String>, prices: &Price
         pause_timeout: if access.lineage().is_some() { TimeLimit::seconds(0) } else { exposure.pause_timeout },
         task_ttl: access.task_ttl,
         max_tasks: access.quota.max_tasks,
+        partner_budget_micros: access.quota.partner_budget_micros,
         answer_in_status: policy.answer_in_status,
         works_elsewhere: runtime::of(&access.agent.runtime).works_elsewhere(),
         takes_hitl: send.takes_hitl,

@@ -49,7 +49,7 @@ impl AdmissionRequest {
 
     fn payer(&self) -> Payer {
         let access = &self.access;
-        Payer { org_id: access.org_id(), agent_id: access.root_agent_id(), caller_id: access.caller_id }
+        Payer::new(access.org_id(), access.root_agent_id(), access.quota.id, access.quota.partner_budget_micros)
     }
 }
 
@@ -65,7 +65,7 @@ pub struct Plan {
 pub struct Claim {
     /// Of the message's parts alone.
     pub parts: Uuid,
-    /// Of the parts, and of the context, task and model that the message names.
+    /// Of the parts, of the context, task and model that the message names, and of what the request says came before.
     pub content: Uuid,
     /// Of the agent, the caller and the `X-Request-Id` header.
     pub by_header: Option<Uuid>,
@@ -108,7 +108,9 @@ impl Admitter {
             prices = Arc::new(newer);
             *self.price_list.lock() = (id, prices.clone());
         }
-        funds.read_budgets(txn, &stored.budgeted_payers()).await?;
+        let partners = batch.iter().map(|request| (request.payer(), request.access.quota.partner_budget_micros));
+        let keys = stored.budgeted_payers().map(|payer| (payer, None));
+        funds.read_budgets(txn, &Vec::from_iter(partners.filter(|(_, budget)| budget.is_some()).chain(keys))).await?;
 
         let mut rows = Rows::default();
         let mut state = AdmissionState::new(stored, prices, funds);

@@ -157,7 +157,7 @@ fn query(batch: &[&AdmissionRequest], names_contexts: bool, has_headers: bool) -
                 )
                 LEFT JOIN LATERAL (
                     SELECT id, key_id, version, monthly_budget_micros IS NOT NULL AS has_budget FROM key_grant
-                    WHERE key_id = s.caller_id AND agent_id = s.root_agent_id OFFSET 0
+                    WHERE key_id = s.quota_id AND agent_id = s.root_agent_id OFFSET 0
                 ) g ON true,
                 LATERAL (
                     SELECT count(*) FILTER (WHERE state IN ('submitted', 'working')) AS running,

@@ -166,8 +166,13 @@ impl Rows {
         if let Some(target) = &send.push {
             self.endpoints.push(target.endpoint(access, task_id));
         }
-        let event =
-            Event::Received { at, state, message: send.message.clone(), request_metadata: send.metadata.clone() };
+        let event = Event::Received {
+            at,
+            state,
+            message: send.message.clone(),
+            request_metadata: send.metadata.clone(),
+            prior: send.prior.clone(),
+        };
         Logged { seq: turn.placement.seq, event }
     }
 

@@ -28,11 +28,10 @@ pub struct StoredState {
 }
 
 impl StoredState {
-    pub(super) fn budgeted_payers(&self) -> Vec<Payer> {
+    /// The keys that have a budget on the agent that they call.
+    pub(super) fn budgeted_payers(&self) -> impl Iterator<Item = Payer> {
         let budgeted = self.callers.iter().filter(|caller| caller.has_budget == Some(true));
-        budgeted
-            .map(|caller| Payer { org_id: caller.org_id, agent_id: caller.root_agent_id, caller_id: caller.caller_id })
-            .collect()
+        budgeted.map(|caller| Payer::new(caller.org_id, caller.root_agent_id, caller.quota_id, None))
     }
 }
 
@@ -43,6 +42,7 @@ pub struct CallerState {
     pub agent_id: AgentId,
     pub root_agent_id: AgentId,
     pub caller_id: CallerId,
+    pub quota_id: QuotaId,
     pub parent_id: Option<TaskId>,
     /// The tasks in flight of everyone who shares the caller's quota.
     pub running: u32,

@@ -164,6 +164,12 @@ fn check_runtime(given: &Value) -> Result<()> {
             "has no place in a configuration. Give the whole `url`, such as ${NAME}",
         ));
     }
+    if spec.oauth().is_some_and(|oauth| oauth.has_client_secret && oauth.client_secret.is_none()) {
+        return Err(Error::invalid(
+            "runtime.identity.oauth.has_client_secret",
+            "has no place in a configuration. Give `client_secret`, such as ${NAME}",
+        ));
+    }
     if spec.identity.is_some_and(|identity| identity.has_token && identity.token.is_none()) {
         return Err(Error::invalid(
             "runtime.identity.has_token",

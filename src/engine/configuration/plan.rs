@@ -202,7 +202,7 @@ impl<'a> Planner<'a> {
         let update = patch.prepare(current, self.request.by_operator, outbound, master_key).await?;
         self.connectors.retain(|other| other.id != current.id);
         self.connectors.push(update.applied_to(current.clone(), master_key)?);
-        self.add(&wanted, Step::UpdateConnector(current.clone(), update));
+        self.add(&wanted, Step::UpdateConnector(current.clone(), Box::new(update)));
         Ok(())
     }
 
@@ -279,7 +279,7 @@ impl<'a> Planner<'a> {
     /// Notes what `item` changes, and gives whether that is anything. `new_target` is used if it has no resource yet.
     pub(super) fn note(&mut self, wanted: &Wanted, new_target: &str, item: &Value) -> Result<bool> {
         for Kept { path, variable } in &wanted.kept {
-            if secrets::destination(item) != secrets::destination(&wanted.current) {
+            if secrets::destination(item, path) != secrets::destination(&wanted.current, path) {
                 return Err(Error::invalid(
                     path,
                     format!("{variable} is not set, and the stored secret is for another address"),

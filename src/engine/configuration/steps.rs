@@ -19,7 +19,7 @@ pub(super) enum Step {
     CreateProvider(provider::Model),
     UpdateProvider(provider::Model, providers::changes::Update),
     CreateConnector(connector::Model),
-    UpdateConnector(connector::Model, connectors::changes::Update),
+    UpdateConnector(connector::Model, Box<connectors::changes::Update>),
     CreateBase(KnowledgeBaseId, String),
     RenameBase(knowledge_base::Model, String),
     CreateAgent(Box<agent::Model>, CheckedRules),

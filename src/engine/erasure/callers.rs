@@ -1,7 +1,7 @@
 //! Erases one caller's name, and all that was said in its tasks.
 
 use chrono::{DateTime, Utc};
-use sea_orm::ConnectionTrait;
+use sea_orm::{ColumnTrait, ConnectionTrait};
 use serde_json::json;
 
 use super::content::{self, ERASED};
@@ -11,15 +11,20 @@ use crate::engine::revocation::{self, TaskScope, jwt_callers};
 use crate::model::audit::AuditAction;
 use crate::model::ids::{CallerId, OrgId};
 use crate::store::change::Change;
+use crate::store::entity::oauth_consent;
 use crate::store::{Db, json_rows, sql};
 
 /// Cancels the caller's open tasks and erases its name. Its content may be any size, so that is left to [`finish`].
 ///
-/// A JWT user is a caller for each channel and each service that they call through. It gives all of those.
+/// A JWT user is a caller for each channel and each service that they call through, and a member for each OAuth
+/// client. It gives all of those.
 pub(crate) async fn begin(change: &Change, org_id: OrgId, caller_id: CallerId) -> Result<Vec<CallerId>> {
     const SAME_PERSON: &str = "
         SELECT to_json(c.id)::text FROM caller named JOIN caller c USING (org_id)
-        WHERE org_id = $1 AND named.id = $2 AND (c.id = $2 OR (c.issuer, c.subject) = (named.issuer, named.subject))";
+        WHERE org_id = $1 AND named.id = $2 AND (
+            c.id = $2 OR (c.issuer, c.subject) = (named.issuer, named.subject)
+            OR c.kind = 'oauth' AND c.subject = CASE named.kind WHEN 'oauth' THEN named.subject WHEN 'member' THEN named.name END
+        )";
     let caller_ids: Vec<CallerId> = json_rows(&change.txn, sql(SAME_PERSON, [org_id.into(), caller_id.into()])).await?;
     if caller_ids.is_empty() {
         return Err(Error::not_found("caller"));
@@ -27,6 +32,7 @@ pub(crate) async fn begin(change: &Change, org_id: OrgId, caller_id: CallerId) -
     for caller_id in &caller_ids {
         revocation::cancel_tasks(&change.txn, org_id, TaskScope::caller(*caller_id)).await?;
     }
+    revocation::consents::revoke_all(change, org_id, oauth_consent::Column::CallerId.is_in(caller_ids.clone())).await?;
     for caller_id in &caller_ids {
         erase_name(change, org_id, *caller_id).await?;
     }

@@ -8,6 +8,7 @@ mod content;
 pub(crate) mod conversations;
 mod orgs;
 pub(crate) mod retention;
+pub(crate) mod upstream_secrets;
 
 use std::time::Duration;
 
@@ -19,5 +20,6 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
     jobs.every("erase_deleted_orgs", LOOK_EVERY, db.clone(), orgs::erase_deleted);
     jobs.every("erase_old_content", LOOK_EVERY, db.clone(), retention::erase_old);
+    jobs.every("erase_upstream_secrets", Duration::from_secs(60), db.clone(), upstream_secrets::erase_left_over);
     jobs.every("erase_callers", LOOK_EVERY, db, callers::erase_pending);
 }

@@ -12,7 +12,7 @@ use crate::store::{Db, json_rows, org_lock, sql};
 
 /// Each table, what selects the organization's rows, and how many to delete at once. Rows that others refer to come
 /// later, and take those of `ON DELETE CASCADE` with them.
-const TABLES: [(&str, &str, u64); 19] = [
+const TABLES: [(&str, &str, u64); 20] = [
     ("approval", "org_id = $1", 1000),
     ("run_total", "org_id = $1", 1000),
     ("refusal_count", "org_id = $1", 1000),
@@ -26,6 +26,7 @@ const TABLES: [(&str, &str, u64); 19] = [
     ("webhook_secret", "org_id = $1", 1000),
     ("sso_identity", "org_id = $1", 1000),
     ("mail", "org_id = $1", 1000),
+    ("upstream_token", "org_id = $1", 1000),
     ("identity", "org_id = $1", 1000),
     ("coordination", "org_id = $1", 1),
     ("balance_alert", "org_id = $1", 1),

@@ -24,7 +24,7 @@ use crate::model::enums::ApprovalStatus;
 use crate::model::event::{Event, Logged, USAGE_KEY};
 use crate::model::exchange::Exchange;
 use crate::model::failure::Reason;
-use crate::model::ids::TaskId;
+use crate::model::ids::{QuotaId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::model::tariff::{HoldRange, Usage};
@@ -183,6 +183,7 @@ impl<'a> UpdateBatch<'a> {
                 agent_id: task.agent_id,
                 root_agent_id: task.root_agent_id,
                 caller_id: task.caller_id,
+                shared_quota_id: (task.quota_id != QuotaId::of_caller(task.caller_id)).then_some(task.quota_id),
                 source: task.config.source,
                 model: task.config.model.clone(),
                 usage,

@@ -5,7 +5,7 @@ use sea_orm::ActiveEnum;
 use crate::features::stats::tally::{self, Outcome};
 use crate::model::enums::Source;
 use crate::model::failure::Reason;
-use crate::model::ids::{AgentId, CallerId, OrgId, TaskId};
+use crate::model::ids::{AgentId, CallerId, OrgId, QuotaId, TaskId};
 use crate::model::tariff::{Tariff, Usage};
 use crate::store::compound::Compound;
 
@@ -17,6 +17,8 @@ pub(crate) struct Charge {
     pub(super) agent_id: AgentId,
     pub(super) root_agent_id: AgentId,
     pub(super) caller_id: CallerId,
+    /// Set if the caller draws on a budget that others share.
+    pub(super) shared_quota_id: Option<QuotaId>,
     pub(super) source: Source,
     pub(super) model: Option<String>,
     pub(super) usage: Usage,
@@ -30,7 +32,7 @@ pub(crate) fn append(statement: &mut Compound, charges: &[Charge]) {
         INSERT INTO usage (
             task_id, turn, org_id, agent_id, root_agent_id, caller_id, source, model, input_tokens, output_tokens, tool_calls,
             estimated, run_micros, tool_call_micros, input_micros_per_mtok, output_micros_per_mtok, cost_micros,
-            failed, reason, duration_ms, first_text_ms
+            failed, reason, duration_ms, first_text_ms, shared_quota_id
         )
         SELECT * FROM charges";
     const LEDGER: &str = "
@@ -45,6 +47,11 @@ pub(crate) fn append(statement: &mut Compound, charges: &[Charge]) {
             runs = d.runs + excluded.runs, estimated_runs = d.estimated_runs + excluded.estimated_runs,
             input_tokens = d.input_tokens + excluded.input_tokens, output_tokens = d.output_tokens + excluded.output_tokens,
             tool_calls = d.tool_calls + excluded.tool_calls, cost_micros = d.cost_micros + excluded.cost_micros";
+    const SHARED_SPEND: &str = "
+        INSERT INTO shared_spend AS s
+        SELECT org_id, shared_quota_id, utc_month(now()), root_agent_id, total(cost_micros)
+        FROM charges WHERE shared_quota_id IS NOT NULL GROUP BY org_id, shared_quota_id, root_agent_id
+        ON CONFLICT (quota_id, month, root_agent_id) DO UPDATE SET cost_micros = s.cost_micros + excluded.cost_micros";
     if charges.is_empty() {
         return;
     }
@@ -71,10 +78,14 @@ pub(crate) fn append(statement: &mut Compound, charges: &[Charge]) {
         .column("reason", |charge| charge.outcome.reason.as_ref().map(Reason::name))
         .column("duration_ms", |charge| charge.outcome.duration_ms)
         .column("first_text_ms", |charge| charge.outcome.first_text_ms)
+        .column("shared_quota_id", |charge| charge.shared_quota_id)
         .end();
     statement.step("usage_rows", USAGE);
     statement.step("entries", LEDGER);
     statement.step("day_totals", DAY_TOTALS);
+    if charges.iter().any(|charge| charge.shared_quota_id.is_some()) {
+        statement.step("shared_totals", SHARED_SPEND);
+    }
     let subject = |charge: &Charge| tally::Subject {
         org_id: charge.org_id,
         agent_id: charge.agent_id,

@@ -11,7 +11,7 @@ use super::TaskUpdate;
 use crate::base::error::Result;
 use crate::engine::turn_config::{Meter, TurnConfig};
 use crate::features::billing::funds::{Funds, Payer};
-use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, TaskId};
+use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
 use crate::model::state::State;
 use crate::store::transaction::Transaction;
 use crate::store::{org_lock, sql};
@@ -35,6 +35,7 @@ pub(crate) struct TaskRow {
     pub(crate) root_agent_id: AgentId,
     pub(super) has_checkpoint: bool,
     pub(crate) caller_id: CallerId,
+    pub(super) quota_id: QuotaId,
     pub(crate) conversation_id: ConversationId,
     pub(crate) turn: i32,
     /// The event that opened the turn.
@@ -50,7 +51,7 @@ pub(crate) struct TaskRow {
 
 impl TaskRow {
     pub(crate) fn payer(&self) -> Payer {
-        Payer { org_id: self.org_id, agent_id: self.root_agent_id, caller_id: self.caller_id }
+        Payer::new(self.org_id, self.root_agent_id, self.quota_id, self.config.partner_budget_micros)
     }
 }
 
@@ -62,7 +63,7 @@ pub(crate) struct Locked {
 /// A locking read gives each row's latest version, even after a wait. A plain read in the same statement would give
 /// the version from before the wait. The ids are `$2`, so that this can share a statement with [`org_lock::LOCK`].
 const LOCK_TASKS: &str = "
-    SELECT id, state, status_at, last_seq, epoch, held_micros, meter, org_id, agent_id, caller_id, root_agent_id,
+    SELECT id, state, status_at, last_seq, epoch, held_micros, meter, org_id, agent_id, caller_id, quota_id, root_agent_id,
         resend_digests, checkpoint IS NOT NULL AS has_checkpoint, conversation_id, turn, terms, first_seq, accepted_at,
         first_text_at, started_at IS NOT NULL AS started, coalesce(due_at <= now(), false) AS overdue
     FROM open_task WHERE id = ANY($2) ORDER BY id FOR UPDATE";
@@ -90,8 +91,8 @@ impl Locked {
         let mut funds = funds_in(&rows)?;
         let tasks = tasks_in(&rows)?;
         let changing_hold = updates.iter().filter(|update| update.hold.is_some());
-        let payers: Vec<Payer> =
-            changing_hold.filter_map(|update| tasks.get(&update.task_id)).map(TaskRow::payer).collect();
+        let changing_hold = changing_hold.filter_map(|update| tasks.get(&update.task_id));
+        let payers = Vec::from_iter(changing_hold.map(|task| (task.payer(), task.config.partner_budget_micros)));
         funds.read_budgets(txn, &payers).await?;
         Ok(Self { funds, tasks })
     }

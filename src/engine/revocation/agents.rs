@@ -6,6 +6,7 @@ use serde_json::json;
 use super::cancel_tasks;
 use crate::base::clock;
 use crate::base::error::Result;
+use crate::engine::erasure::upstream_secrets;
 use crate::engine::revocation::TaskScope;
 use crate::features::{agents, dependents};
 use crate::model::audit::AuditAction;
@@ -24,7 +25,8 @@ pub(crate) async fn delete_all(change: &Change, org_id: OrgId, slugs: &[String])
         key_grant::Entity::delete_many().filter(key_grant::Column::AgentId.eq(agent.id)).exec(&change.txn).await?;
         cancel_tasks(&change.txn, org_id, TaskScope { agent_id: Some(agent.id), ..TaskScope::default() }).await?;
         agent.deleted_at = Some(clock::now());
-        agents::save(change, agent, AuditAction::AgentDeleted, json!({})).await?;
+        let agent = agents::save(change, agent, AuditAction::AgentDeleted, json!({})).await?;
+        upstream_secrets::erase_unless_needed(&change.txn, agent.id).await?;
     }
     Ok(())
 }

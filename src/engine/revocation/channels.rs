@@ -13,7 +13,7 @@ use crate::features::agents;
 use crate::features::channels::config::Channel;
 use crate::features::channels::load;
 use crate::model::audit::AuditAction;
-use crate::model::ids::ChannelId;
+use crate::model::ids::{ChannelId, OrgId};
 use crate::store::change::{Actor, Change, saved_with_changes};
 use crate::store::entity::agent;
 use crate::store::{Db, json_param, sql};
@@ -42,6 +42,7 @@ pub(crate) async fn save(
         }
         (Some(_), None) => {}
     }
+    check_partners_agents(&change.txn, org_id, &channel, &before).await?;
     jwt_callers::lock_callers(&change.txn, id).await?;
     change.txn.execute_raw(sql(SAVE, [id.into(), org_id.into(), json_param(&channel), set_by_operator.into()])).await?;
     jwt_callers::cancel_lapsed(&change.txn, org_id).await?;
@@ -50,6 +51,28 @@ pub(crate) async fn save(
     }
     change.record(AuditAction::ChannelSaved, "a2a", saved_with_changes(&before, &channel)).await?;
     Ok(channel)
+}
+
+/// A slug that was listed before may be of an agent that has been deleted since, which must not keep the rest from being saved.
+async fn check_partners_agents(
+    db: &impl ConnectionTrait,
+    org_id: Option<OrgId>,
+    channel: &Channel,
+    before: &Channel,
+) -> Result<()> {
+    let mut known: BTreeSet<&String> =
+        before.config.allowed_agents.iter().flat_map(|allowed| allowed.agents.iter().flatten()).collect();
+    for (index, allowed) in channel.config.allowed_agents.iter().enumerate() {
+        for slug in allowed.agents.iter().flatten().filter(|slug| known.insert(slug)) {
+            if agents::by_slug(db, slug).await?.is_none_or(|agent| org_id.is_some_and(|own| own != agent.org_id)) {
+                return Err(Error::invalid(
+                    format!("config.allowed_agents[{index}].agents"),
+                    format!("there is no agent {slug:.100}"),
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Puts a file's section in force on every replica.

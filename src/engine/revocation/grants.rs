@@ -17,8 +17,11 @@ pub(crate) async fn revoke(change: &Change, agent: &agent::Model, key_id: KeyId)
     if grant.exec(&change.txn).await?.rows_affected == 0 {
         return Err(Error::not_found("grant"));
     }
-    let scope = TaskScope { agent_id: Some(agent.id), ..TaskScope::caller(CallerId::of_key(key_id)) };
-    cancel_tasks(&change.txn, agent.org_id, scope).await?;
+    for caller_id in super::consents::callers_under(change, key_id).await?.into_iter().chain([CallerId::of_key(key_id)])
+    {
+        let scope = TaskScope { agent_id: Some(agent.id), ..TaskScope::caller(caller_id) };
+        cancel_tasks(&change.txn, agent.org_id, scope).await?;
+    }
     change.record(AuditAction::GrantRevoked, &agent.slug, json!({"key_id": key_id})).await?;
     Ok(())
 }

@@ -10,15 +10,17 @@ use crate::base::error::Result;
 use crate::features::agents;
 use crate::features::channels::config::ChannelSettings;
 use crate::features::channels::load;
-use crate::model::ids::{CallerId, ChannelId, OrgId};
+use crate::model::ids::{AgentId, CallerId, ChannelId, OrgId};
 use crate::store::transaction::Transaction;
 use crate::store::{json_rows, org_lock, sql, wait_briefly_for_locks};
 
-/// A JWT caller with an open task or a webhook that is not yet sent.
+/// A JWT caller with an open task on an agent, or a webhook from it that is not yet sent.
 #[derive(Deserialize)]
 struct ActiveCaller {
     org_id: OrgId,
     id: CallerId,
+    agent_id: AgentId,
+    slug: String,
     channel_id: ChannelId,
     issuer: String,
     actor: Option<String>,
@@ -29,7 +31,7 @@ struct ActiveCaller {
 impl ActiveCaller {
     fn is_allowed_by(&self, config: &ChannelSettings) -> bool {
         let actor_allowed = |issuer| match &self.actor {
-            Some(actor) => config.allowed_agent(issuer, actor).is_some(),
+            Some(actor) => config.allowed_agent(issuer, actor).is_some_and(|allowed| allowed.may_call(&self.slug)),
             None => !config.require_actor_claim,
         };
         config.issuers_of(&self.issuer).any(actor_allowed) && (self.linked || !config.require_linked_user)
@@ -64,14 +66,15 @@ pub(super) async fn cancel_lapsed(txn: &Transaction, org_id: Option<OrgId>) -> R
     const ACTIVE: &str = "
         SELECT json_build_object(
             'org_id', org_id, 'id', id, 'channel_id', channel_id, 'issuer', issuer, 'actor', actor,
+            'agent_id', agent_id, 'slug', (SELECT slug FROM agent WHERE id = agent_id),
             'linked', EXISTS (SELECT FROM identity i WHERE (i.org_id, i.issuer, i.subject) = (c.org_id, c.issuer, c.subject))
         )::text
-        FROM caller c
-        WHERE kind = 'jwt' AND (org_id = $1 OR $1 IS NULL AND channel_id = $2) AND id IN (
-            SELECT caller_id FROM open_task
-            UNION SELECT e.caller_id FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id
+        FROM caller c JOIN (
+            SELECT caller_id, root_agent_id AS agent_id FROM open_task
+            UNION SELECT e.caller_id, e.agent_id FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id
                   WHERE d.status = 'pending'
-        )
+        ) active ON active.caller_id = c.id
+        WHERE kind = 'jwt' AND (org_id = $1 OR $1 IS NULL AND channel_id = $2)
         ORDER BY org_id";
     // The platform's change locks many organizations, and must not keep the first ones waiting while it waits for another.
     if org_id.is_none() {
@@ -84,7 +87,8 @@ pub(super) async fn cancel_lapsed(txn: &Transaction, org_id: Option<OrgId>) -> R
     for caller in json_rows::<ActiveCaller>(txn, sql(ACTIVE, [org_id.into(), ChannelId::PLATFORM.into()])).await? {
         if !configs.get(&caller.channel_id).is_some_and(|config| caller.is_allowed_by(config)) {
             org_lock::lock(txn, [caller.org_id]).await?;
-            super::cancel_tasks(txn, caller.org_id, TaskScope::caller(caller.id)).await?;
+            let scope = TaskScope { agent_id: Some(caller.agent_id), ..TaskScope::caller(caller.id) };
+            super::cancel_tasks(txn, caller.org_id, scope).await?;
         }
     }
     Ok(())

@@ -16,7 +16,7 @@ use crate::model::enums::Role;
 use crate::model::ids::CallerId;
 use crate::store::change::Change;
 use crate::store::entity::membership::{Column, Entity, Model};
-use crate::store::entity::{invitation, service_token, user};
+use crate::store::entity::{invitation, oauth_consent, service_token, user};
 
 pub(crate) async fn set_role(change: &Change, member: Model, role: Role) -> Result<Model> {
     step_down(change, &member, Some(role)).await?;
@@ -48,7 +48,7 @@ async fn step_down(change: &Change, member: &Model, new_role: Option<Role>) -> R
     end_what_rests_on_role(change, member, new_role).await
 }
 
-/// Ends the invitations, service tokens and chats that needed the old role.
+/// Ends the invitations, service tokens, chats and consents that needed the old role.
 pub(super) async fn end_what_rests_on_role(change: &Change, member: &Model, new_role: Option<Role>) -> Result<()> {
     if new_role != Some(member.role) && new_role != Some(Role::Owner) {
         withdraw_invitations(change, member, new_role).await?;
@@ -61,6 +61,7 @@ pub(super) async fn end_what_rests_on_role(change: &Change, member: &Model, new_
     }
     if !new_role.is_some_and(|role| Converse::ROLES.contains(&role)) {
         super::cancel_tasks(&change.txn, member.org_id, TaskScope::caller(CallerId::of_member(member.user_id))).await?;
+        super::consents::revoke_all(change, member.org_id, oauth_consent::Column::UserId.eq(member.user_id)).await?;
     }
     Ok(())
 }

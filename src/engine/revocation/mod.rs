@@ -2,6 +2,7 @@
 
 pub(crate) mod agents;
 pub(crate) mod channels;
+pub(crate) mod consents;
 pub(crate) mod grants;
 pub(crate) mod jwt_callers;
 pub(crate) mod keys;

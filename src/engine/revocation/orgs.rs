@@ -81,6 +81,7 @@ pub(crate) async fn delete(change: &Change, org_id: OrgId) -> Result<()> {
         WITH members AS (DELETE FROM membership WHERE org_id = $1),
              tokens AS (DELETE FROM service_token WHERE org_id = $1),
              sign_on AS (DELETE FROM sso WHERE id = $1),
+             clients AS (DELETE FROM oauth_client WHERE org_id = $1),
              logins AS (DELETE FROM login WHERE sso_org_id = $1),
              invitations AS (DELETE FROM invitation WHERE org_id = $1),
              channels AS (DELETE FROM channel WHERE org_id = $1),

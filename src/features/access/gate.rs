@@ -8,13 +8,14 @@ use sea_orm::{ConnectionTrait, FromQueryResult};
 
 use super::jwt::TokenGate;
 use super::limits::OrgLimits;
+use super::presented::Presented;
 use super::{Access, Credential, JwtEndpoint, Quota};
 use crate::base::cache::future::Cache;
 use crate::base::error::{Code, Error, Result};
 use crate::base::limits::keyed_semaphore::KeyedSemaphore;
 use crate::base::memory;
 use crate::base::outbound::Outbound;
-use crate::base::secrets::{self, Secret, TokenHash};
+use crate::base::secrets::{MasterKey, Secret};
 use crate::features::auth::logins::{self, Login};
 use crate::features::auth::permission::{Converse, OrgRights};
 use crate::features::auth::principal::Principal;
@@ -37,12 +38,13 @@ const MEMBER_MAX_TASKS: u32 = 32;
 pub(crate) struct Gate {
     pub(crate) tokens: TokenGate,
     pub(super) db: Db,
+    pub(super) master_key: MasterKey,
     health: Health,
     refresh_permits: KeyedSemaphore<OrgId>,
     /// By key and slug.
-    keys: Cache<(TokenHash, String), Arc<Access>>,
+    keys: Cache<(Presented, String), Arc<Access>>,
     /// So that one caller's many streams share one check.
-    rechecks: Cache<(Credential, AgentId), Result<()>>,
+    rechecks: Cache<(Credential, AgentId, Source), Result<()>>,
 }
 
 /// An agent that does not exist, is not exposed or is not granted gets this one answer, so slugs cannot be enumerated.
@@ -54,11 +56,20 @@ pub(crate) fn credentials_required() -> Error {
     Error::new(Code::Unauthenticated, "Send a valid, unexpired API key or token as `Authorization: Bearer`.")
 }
 
+/// An access is loaded and cached as A2A's, and gets its door here.
+fn through_door(access: Arc<Access>, source: Source) -> Result<Arc<Access>> {
+    if !access.agent.exposure.opens(source) {
+        return Err(no_such_agent());
+    }
+    Ok(if access.source == source { access } else { Arc::new(Access { source, ..Arc::unwrap_or_clone(access) }) })
+}
+
 impl Gate {
-    pub(crate) fn new(db: Db, health: Health, outbound: Outbound) -> Self {
+    pub(crate) fn new(db: Db, health: Health, outbound: Outbound, master_key: MasterKey) -> Self {
         Self {
             tokens: TokenGate::new(db.clone(), health.clone(), outbound),
             db,
+            master_key,
             health,
             refresh_permits: KeyedSemaphore::new(REFRESHES_AT_ONCE_PER_ORG),
             keys: Cache::builder().max_capacity(MAX_CACHED).time_to_live(CACHE_KEY_FOR).build(),
@@ -69,9 +80,28 @@ impl Gate {
     /// Says who is calling an agent's endpoint, perhaps from a cache. Only admission or [`Self::refresh`] says that
     /// they are still allowed.
     pub(crate) async fn identify(&self, credential: Option<Secret>, slug: &str) -> Result<Arc<Access>> {
-        let access = self.look_up(credential.ok_or_else(credentials_required)?, slug).await?;
+        self.identify_at(credential, slug, Source::A2a).await
+    }
+
+    /// The same at any door.
+    pub(crate) async fn identify_at(
+        &self,
+        credential: Option<Secret>,
+        slug: &str,
+        source: Source,
+    ) -> Result<Arc<Access>> {
+        let credential = credential.ok_or_else(credentials_required)?;
+        let presented = Presented::read(&credential, &self.master_key)?;
+        if let Some(presented) = &presented {
+            presented.check_audience(source, Some(slug))?;
+        }
+        let mut access = self.look_up(credential, presented, slug).await?;
+        if !access.agent.exposure.opens(source) {
+            // The door may have been opened since this was cached.
+            access = self.refresh(&access).await?;
+        }
         memory::charge_to(access.org_id());
-        Ok(access)
+        through_door(access, source)
     }
 
     /// As [`Self::identify`], at the platform's JWT channel.
@@ -81,16 +111,21 @@ impl Gate {
         Ok(access)
     }
 
-    async fn look_up(&self, credential: Secret, slug: &str) -> Result<Arc<Access>> {
-        if !credential.expose().starts_with(secrets::API_KEY_PREFIX) {
+    pub(super) async fn look_up(
+        &self,
+        credential: Secret,
+        presented: Option<Presented>,
+        slug: &str,
+    ) -> Result<Arc<Access>> {
+        let Some(presented) = presented else {
             return Box::pin(self.tokens.identify(Some(credential), JwtEndpoint::Agent(slug.to_owned()))).await;
-        }
+        };
         self.health.check()?;
-        let key = (credential.hash(), slug.to_owned());
+        let key = (presented.clone(), slug.to_owned());
         if let Some(access) = self.keys.get(&key).await {
             return Ok(access);
         }
-        let load = self.load_key(key.0, slug);
+        let load = self.load_key(&presented, slug);
         let shared = async { self.keys.try_get_with(key, load).await.map_err(Arc::unwrap_or_clone) };
         Box::pin(self.health.unless_lost(shared)).await
     }
@@ -103,7 +138,12 @@ impl Gate {
             caller_id,
             source: Source::Chat,
             credential: Credential::Member { login: login.token_hash },
-            quota: Quota { id: QuotaId::of_caller(caller_id), requests_per_minute: 0, max_tasks: MEMBER_MAX_TASKS },
+            quota: Quota {
+                id: QuotaId::of_caller(caller_id),
+                requests_per_minute: 0,
+                max_tasks: MEMBER_MAX_TASKS,
+                partner_budget_micros: None,
+            },
             streaming: Streaming::Auto,
             task_ttl: agent.exposure.task_ttl,
             agent: Arc::new(agent),
@@ -121,14 +161,16 @@ impl Gate {
         self.health.check()?;
         let slug = &access.agent.slug;
         match access.credential {
-            Credential::Key { hash, .. } => {
-                let fresh = self.load_key(hash, slug).await;
+            Credential::Key { ref presented, .. } => {
+                let fresh = self.load_key(presented, slug).await;
                 if !fresh.as_ref().is_ok_and(|fresh| fresh.is_unchanged_from(access)) {
-                    self.keys.invalidate(&(hash, slug.clone())).await;
+                    self.keys.invalidate(&(presented.clone(), slug.clone())).await;
                 }
-                fresh
+                through_door(fresh?, access.source)
             }
-            Credential::Jwt { ref token, ref endpoint, .. } => self.tokens.identify_afresh(Some(token), endpoint).await,
+            Credential::Jwt { ref token, ref endpoint, .. } => {
+                through_door(self.tokens.identify_afresh(Some(token), endpoint).await?, access.source)
+            }
             Credential::Delegated(_) => {
                 let agent = Arc::new(agents::find(&self.db, access.org_id(), slug).await?);
                 Ok(Arc::new(Access { agent, ..access.clone() }))
@@ -148,7 +190,10 @@ impl Gate {
     pub(crate) async fn still_allowed(&self, access: &Access) -> Result<()> {
         let check = async {
             let allowed = match &access.credential {
-                Credential::Jwt { token, endpoint, .. } => Box::pin(self.tokens.recheck(token, endpoint)).await,
+                Credential::Jwt { token, endpoint, .. } => {
+                    let fresh = Box::pin(self.tokens.recheck(token, endpoint)).await;
+                    fresh.and_then(|fresh| through_door(Arc::new(fresh), access.source)).map(drop)
+                }
                 _ => Box::pin(self.reload(access)).await.map(drop),
             };
             match allowed {
@@ -156,50 +201,47 @@ impl Gate {
                 _ => Ok(()),
             }
         };
-        self.rechecks.get_with((access.credential.clone(), access.agent.id), check).await
+        self.rechecks.get_with((access.credential.clone(), access.agent.id, access.source), check).await
     }
 
-    async fn load_key(&self, hash: TokenHash, slug: &str) -> Result<Arc<Access>> {
+    async fn load_key(&self, presented: &Presented, slug: &str) -> Result<Arc<Access>> {
+        presented.check_in_date()?;
+        let (holder, proof) = presented.holder();
         let load = format!(
-            "SELECT k.key_id, k.overlap_until, g.id AS grant_id, g.version AS grant_version, g.last_used_at, g.streaming,
+            "SELECT k.key_id, k.caller_id, k.overlap_until, g.id AS grant_id, g.version AS grant_version, g.last_used_at, g.streaming,
                 g.rate_limit, g.max_tasks, {}, a.*
-            FROM live_secret k JOIN org o ON o.id = k.org_id
+            FROM ({holder}) k JOIN org o ON o.id = k.org_id
             LEFT JOIN agent a
                 ON a.org_id = k.org_id AND a.slug = $2 AND a.deleted_at IS NULL AND a.exposure @> '{{\"enabled\": true}}'
-            LEFT JOIN key_grant g ON g.key_id = k.key_id AND g.agent_id = a.id
-            WHERE k.hash = $1",
+            LEFT JOIN key_grant g ON g.key_id = k.key_id AND g.agent_id = a.id",
             OrgLimits::COLUMNS,
         );
         // Text that is no slug matches no agent, but the key is still checked, so that a bad key gets 401.
         let slug = if agents::could_be_slug(slug) { Some(slug) } else { None };
-        let row = self
-            .db
-            .query_one_raw(sql(&load, [hash.to_vec().into(), slug.into()]))
-            .await?
-            .ok_or_else(credentials_required)?;
+        let row = self.db.query_one_raw(sql(&load, [proof, slug.into()])).await?.ok_or_else(credentials_required)?;
         let grant_id = row.try_get::<Option<GrantId>>("", "grant_id")?.ok_or_else(no_such_agent)?;
         let key_id = row.try_get("", "key_id")?;
         let agent = agent::Model::from_query_result(&row, "")?;
         keys::grants::note_use(&self.db, key_id, grant_id, row.try_get("", "last_used_at")?).await?;
-        let expires_at: Option<DateTime<Utc>> = row.try_get("", "overlap_until")?;
-        if expires_at.is_some() {
+        let overlap_until: Option<DateTime<Utc>> = row.try_get("", "overlap_until")?;
+        if overlap_until.is_some() {
             keys::rotation::note_use_of_old_secret(&self.db, key_id).await?;
         }
-        let caller_id = CallerId::of_key(key_id);
+        let expires_at = overlap_until.into_iter().chain(presented.expires_at).min();
         let exposure = &agent.exposure;
         let own_limit = |name| row.try_get::<Option<i64>>("", name).map(|limit| limit.map(|limit| limit as u32));
         let requests_per_minute = own_limit("rate_limit")?.unwrap_or(exposure.rate_limit);
         let max_tasks = own_limit("max_tasks")?.unwrap_or(exposure.max_tasks);
         let access = Access {
-            caller_id,
+            caller_id: row.try_get("", "caller_id")?,
             source: Source::A2a,
             credential: Credential::Key {
-                hash,
+                presented: presented.clone(),
                 grant_id,
                 grant_version: row.try_get("", "grant_version")?,
                 expires_at,
             },
-            quota: Quota { id: QuotaId::of_caller(caller_id), requests_per_minute, max_tasks },
+            quota: Quota { id: QuotaId::of_key(key_id), requests_per_minute, max_tasks, partner_budget_micros: None },
             streaming: row.try_get("", "streaming")?,
             task_ttl: exposure.task_ttl,
             agent: Arc::new(agent),

@@ -4,12 +4,14 @@ pub(crate) mod gate;
 pub mod jwt;
 pub(crate) mod key;
 pub(crate) mod limits;
+pub mod presented;
 pub(crate) mod task_reader;
 
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+use self::presented::Presented;
 use crate::base::clock;
 use crate::base::duration::TimeLimit;
 use crate::base::secrets::{Secret, TokenHash};
@@ -35,10 +37,10 @@ pub struct Access {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Credential {
     Key {
-        hash: TokenHash,
+        presented: Presented,
         grant_id: GrantId,
         grant_version: i32,
-        /// Set for a secret that stops working before its key does, such as one that has been rotated out.
+        /// Set for a secret that stops working before its key does, as an access token or a rotated one does.
         expires_at: Option<DateTime<Utc>>,
     },
     Member {
@@ -82,6 +84,8 @@ pub struct Quota {
     pub id: QuotaId,
     pub requests_per_minute: u32,
     pub max_tasks: u32,
+    /// A JWT partner's, over all of the organization's agents. A key's is in its grant.
+    pub partner_budget_micros: Option<i64>,
 }
 
 impl Access {

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use sea_orm::FromQueryResult;
 
 use super::gate::Gate;
+use super::presented::Presented;
 use super::{Access, JwtEndpoint};
 use crate::base::error::Result;
-use crate::base::secrets::{self, Secret};
+use crate::base::memory;
+use crate::base::secrets::Secret;
 use crate::features::auth::permission::{Converse, ManageConversations, OrgRights};
 use crate::features::auth::principal::Principal;
+use crate::model::enums::Source;
 use crate::model::ids::{AgentId, CallerId, OrgId};
 
 /// Whose task it is.
@@ -20,6 +23,7 @@ pub(crate) struct TaskOwner {
     /// Under delegation, the caller has access only to the agent that it called.
     root_agent_id: AgentId,
     root_slug: String,
+    source: Source,
 }
 
 impl TaskOwner {
@@ -43,8 +47,15 @@ impl Gate {
             let is_author = rights.has::<Converse>() && principal.caller_id() == owner.caller_id;
             return Ok(TaskReader::Member { may_read: is_author || rights.has::<ManageConversations>() });
         }
-        let at_agent = self.identify(Some(credential.clone()), &owner.root_slug).await;
-        let is_key = credential.expose().starts_with(secrets::API_KEY_PREFIX);
+        let presented = Presented::read(&credential, &self.master_key)?;
+        let is_key = presented.is_some();
+        if let Some(presented) = &presented {
+            presented.check_audience(owner.source, Some(&owner.root_slug))?;
+        }
+        let at_agent = self.look_up(credential.clone(), presented, &owner.root_slug).await;
+        if let Ok(access) = &at_agent {
+            memory::charge_to(access.org_id());
+        }
         if is_key || at_agent.as_ref().is_ok_and(|access| owner.is(access)) {
             return at_agent.map(TaskReader::Caller);
         }

@@ -72,6 +72,9 @@ async fn hide_new_secrets(change: &Change, agent: &agent::Model) -> Result<()> {
 pub(crate) fn restored_exposure(revision: &Model, current: &Exposure) -> (Exposure, Vec<String>) {
     let restored = Exposure {
         enabled: current.enabled,
+        mcp: current.mcp,
+        openai: current.openai,
+        share_caller_identity: current.share_caller_identity,
         allow_jwt: current.allow_jwt,
         knowledge_base: current.knowledge_base,
         ..revision.exposure.clone()

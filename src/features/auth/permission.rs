@@ -51,6 +51,8 @@ permissions! {
     DeleteOrg: [Owner], platform_admin: Always, changes_settings: false;
     /// Chatting, and reading what was said.
     Converse: [Owner, Admin, Member], platform_admin: Never, changes_settings: false;
+    /// Letting an OAuth client call agents as oneself.
+    Consent: [Owner, Admin, Member], platform_admin: Never, changes_settings: true;
     ManageConversations: [Owner, Admin], platform_admin: Never, changes_settings: false;
     /// Taking a copy of everything, conversations too.
     Export: [Owner], platform_admin: Never, changes_settings: false;

@@ -86,6 +86,7 @@ pub(crate) async fn set_password(
     password_hash: String,
     keep_login: Option<LoginId>,
 ) -> Result<()> {
+    super::oauth_sessions::end_of_user(change, user.id).await?;
     let update = Entity::update_many().col_expr(Column::PasswordHash, Expr::value(password_hash));
     update.filter(Column::Id.eq(user.id)).exec(&change.txn).await?;
     throttle::lift(&change.txn, &user.email).await?;

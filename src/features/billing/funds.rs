@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::base::error::{Code, Error, Result};
-use crate::model::ids::{AgentId, CallerId, OrgId};
+use crate::model::ids::{AgentId, OrgId, QuotaId};
 use crate::model::tariff::HoldRange;
 use crate::store::compound::Compound;
 use crate::store::transaction::Transaction;
@@ -12,8 +12,15 @@ use crate::store::transaction::Transaction;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Payer {
     pub org_id: OrgId,
-    pub agent_id: AgentId,
-    pub caller_id: CallerId,
+    pub quota_id: QuotaId,
+    /// The agent that was called. `None` for a JWT partner with a budget, which covers them all.
+    pub agent_id: Option<AgentId>,
+}
+
+impl Payer {
+    pub fn new(org_id: OrgId, root_agent_id: AgentId, quota_id: QuotaId, partner_budget_micros: Option<i64>) -> Self {
+        Self { org_id, quota_id, agent_id: if partner_budget_micros.is_some() { None } else { Some(root_agent_id) } }
+    }
 }
 
 /// What to add to an account's row.
@@ -28,7 +35,7 @@ pub struct Movement {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shortfall {
     Balance,
-    /// The key's monthly budget for the agent.
+    /// The key's monthly budget for the agent, or a JWT partner's.
     Budget,
 }
 
@@ -38,7 +45,7 @@ impl From<Shortfall> for Error {
             Shortfall::Balance => {
                 Self::new(Code::InsufficientFunds, "The agent's organization does not have the funds for this run.")
             }
-            Shortfall::Budget => Self::new(Code::BudgetSpent, "This key's monthly budget for the agent is spent."),
+            Shortfall::Budget => Self::new(Code::BudgetSpent, "This caller's monthly budget is spent."),
         }
     }
 }
@@ -56,25 +63,29 @@ impl Funds {
         Self { free_micros, budget_left_micros: HashMap::new(), movements: HashMap::new() }
     }
 
-    /// Reads what is left of these payers' monthly budgets, for those that have one.
-    pub(crate) async fn read_budgets(&mut self, txn: &Transaction, payers: &[Payer]) -> Result<()> {
+    /// Reads what is left of these payers' monthly budgets, for those that have one. A partner comes with its own.
+    pub(crate) async fn read_budgets(&mut self, txn: &Transaction, payers: &[(Payer, Option<i64>)]) -> Result<()> {
         // A scalar subquery, so that the view adds up one grant for each payer, and not every grant.
         const LEFT: &str = "
-            SELECT p.*, (SELECT left_micros FROM grant_budget b WHERE b.key_id = p.caller_id AND b.agent_id = p.agent_id)
-            FROM (SELECT DISTINCT * FROM payers) p";
+            SELECT org_id, quota_id, agent_id, CASE
+                WHEN budget_micros IS NOT NULL THEN budget_micros - partner_spend(org_id, quota_id)
+                ELSE (SELECT left_micros FROM grant_budget b WHERE b.key_id = p.quota_id AND b.agent_id = p.agent_id)
+            END
+            FROM (SELECT org_id, quota_id, agent_id, min(budget_micros) AS budget_micros FROM payers GROUP BY 1, 2, 3) p";
         if payers.is_empty() {
             return Ok(());
         }
         let mut statement = Compound::default();
         statement
             .table("payers", payers)
-            .column("org_id", |payer| payer.org_id)
-            .column("agent_id", |payer| payer.agent_id)
-            .column("caller_id", |payer| payer.caller_id)
+            .column("org_id", |(payer, _)| payer.org_id)
+            .column("quota_id", |(payer, _)| payer.quota_id)
+            .column("agent_id", |(payer, _)| payer.agent_id)
+            .column("budget_micros", |(_, budget_micros)| *budget_micros)
             .end();
         for row in statement.query(txn, LEFT).await? {
-            let (org_id, agent_id, caller_id, left_micros) = row.try_get_many_by_index()?;
-            self.note_budget(Payer { org_id, agent_id, caller_id }, left_micros);
+            let (org_id, quota_id, agent_id, left_micros) = row.try_get_many_by_index()?;
+            self.note_budget(Payer { org_id, quota_id, agent_id }, left_micros);
         }
         Ok(())
     }

@@ -10,8 +10,9 @@ use crate::base::duration::TimeLimit;
 use crate::base::error::{Error, Result};
 use crate::base::outbound::HttpUrl;
 use crate::base::schema::{self, SPACES, field_type};
-use crate::base::validate::Name;
+use crate::base::validate::{MAX_AMOUNT_MICROS, Micros, Name};
 use crate::base::{config, json, outbound, validate};
+use crate::model::agent::profile::Slug;
 
 const MAX_ISSUERS: usize = 50;
 const MAX_ALLOWED_AGENTS: usize = 1000;
@@ -19,6 +20,7 @@ const MAX_ALLOWED_AGENTS: usize = 1000;
 pub(crate) const MAX_CLAIM_BYTES: usize = 1024;
 const DEFAULT_TASK_TTL: TimeLimit = TimeLimit::seconds(72 * 3600);
 pub(crate) const DEFAULT_ACTOR_CLAIM: &str = "act.sub";
+pub(crate) const DEFAULT_AUDIENCE_CLAIM: &str = "aud";
 pub(crate) const DEFAULT_USER_CLAIM: &str = "sub";
 
 field_type!(IssuerList = [Issuer; MAX_ISSUERS]);
@@ -63,7 +65,7 @@ pub struct ChannelSettings {
     pub(crate) trusted_issuers: Vec<Issuer>,
     #[serde(deserialize_with = "json::empty_if_null")]
     #[schema(value_type = AllowedAgentList)]
-    allowed_agents: Vec<AllowedAgent>,
+    pub(crate) allowed_agents: Vec<AllowedAgent>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -78,6 +80,14 @@ pub(crate) struct Issuer {
     pub(crate) jwks_url: String,
     #[schema(value_type = Option<Claim>)]
     pub(crate) audience: Option<String>,
+    /// The claim that holds the audience. Cognito's access tokens have it in `client_id`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Claim>, default = json!(DEFAULT_AUDIENCE_CLAIM))]
+    audience_claim: Option<String>,
+    /// A token must have it in `scope` or `scp`. Separate several with spaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Claim>)]
+    pub(crate) required_scope: Option<String>,
     /// The claim that names the user.
     #[schema(value_type = Option<Claim>, default = json!(DEFAULT_USER_CLAIM))]
     pub(crate) user_claim: Option<String>,
@@ -108,6 +118,26 @@ pub(crate) struct AllowedAgent {
     #[serde(default)]
     #[schema(default = 0)]
     pub(crate) max_tasks: u32,
+    /// The slugs of the only agents that it may call. Default: each that has `allow_jwt`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<Slug>>)]
+    pub(crate) agents: Option<Vec<String>>,
+    /// The most that all of its users together may spend in a UTC month, on all agents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Micros>)]
+    pub(crate) monthly_budget_micros: Option<i64>,
+}
+
+impl Issuer {
+    pub(crate) fn audience_claim(&self) -> &str {
+        self.audience_claim.as_deref().unwrap_or(DEFAULT_AUDIENCE_CLAIM)
+    }
+}
+
+impl AllowedAgent {
+    pub(crate) fn may_call(&self, slug: &str) -> bool {
+        self.agents.as_ref().is_none_or(|slugs| slugs.iter().any(|own| own == slug))
+    }
 }
 
 impl Default for ChannelSettings {
@@ -186,6 +216,8 @@ impl ChannelSettings {
             validate::name(&field("name"), &issuer.name)?;
             check_claim(&field("issuer"), Some(&issuer.issuer))?;
             check_claim(&field("audience"), issuer.audience.as_ref())?;
+            check_claim(&field("audience_claim"), issuer.audience_claim.as_ref())?;
+            check_claim(&field("required_scope"), issuer.required_scope.as_ref())?;
             check_claim(&field("user_claim"), issuer.user_claim.as_ref())?;
             check_claim(&field("actor_claim"), issuer.actor_claim.as_ref())?;
             outbound::parse_url(&field("jwks_url"), &issuer.jwks_url)?;
@@ -213,6 +245,12 @@ impl ChannelSettings {
             let field = |name: &str| format!("{list}[{index}].{name}");
             validate::name(&field("name"), &allowed.name)?;
             check_claim(&field("actor_sub"), Some(&allowed.actor_sub))?;
+            validate::range(
+                &field("monthly_budget_micros"),
+                allowed.monthly_budget_micros.unwrap_or(0),
+                0,
+                MAX_AMOUNT_MICROS,
+            )?;
             if !self.trusted_issuers.iter().any(|issuer| issuer.name == allowed.issuer) {
                 return Err(Error::invalid(
                     field("issuer"),

@@ -6,10 +6,11 @@ use serde_json::{Map, Value, json};
 use crate::base::error::Result;
 use crate::base::secrets::headers::SecretHeaders;
 use crate::base::secrets::{MasterKey, urls};
-use crate::features::agents;
 use crate::features::channels::config::Channel;
+use crate::features::{agents, connectors};
 use crate::model::agent::remote::RemoteSecrets;
 use crate::model::agent::spec::RuntimeSpec;
+use crate::model::upstream_oauth::{OAuthSecrets, OAuthSettings};
 use crate::store::entity::{agent, connector, provider};
 
 pub(crate) fn provider(row: &provider::Model, key: &MasterKey) -> Result<Value> {
@@ -29,7 +30,18 @@ pub(crate) fn connector(row: &connector::Model, key: &MasterKey) -> Result<Value
         "name": row.name,
         "url": urls::whole(key, row.id, &row.url, row.sealed_url.as_deref())?,
         "headers": SecretHeaders::open(key, row.id, row.sealed_headers.as_deref())?.in_the_clear(),
+        "oauth": row.oauth.as_ref().zip(Some(connectors::oauth::secrets_of(row, key)?)).map(oauth),
     }))
+}
+
+fn oauth((settings, secrets): (&OAuthSettings, OAuthSecrets)) -> Value {
+    let given = settings.client_secret.as_ref().map(|secret| secret.expose().trim().to_owned());
+    let mut item = json!(settings);
+    if let Some(fields) = item.as_object_mut() {
+        fields.shift_remove("has_client_secret");
+        fields.extend(given.or(secrets.client_secret).map(|secret| ("client_secret".to_owned(), secret.into())));
+    }
+    item
 }
 
 /// Without its grants. A remote runtime's secrets may be sealed, or still in its settings.
@@ -45,10 +57,12 @@ pub(crate) fn agent(row: &agent::Model, key: &MasterKey) -> Result<Value> {
         }
         let given = spec.identity.as_ref().and_then(|identity| identity.token.as_ref());
         let token = given.map(|token| token.expose().trim().to_owned()).or(secrets.token);
+        let oauth = spec.oauth().zip(Some(secrets.oauth.unwrap_or_default())).map(oauth);
         item["runtime"] = json!(RuntimeSpec::Remote(spec));
         if let Some(identity) = item["runtime"].get_mut("identity").and_then(Value::as_object_mut) {
             identity.shift_remove("has_token");
             identity.extend(token.map(|token| ("token".to_owned(), token.into())));
+            identity.extend(oauth.map(|oauth| ("oauth".to_owned(), oauth)));
         }
     }
     Ok(item)

@@ -15,12 +15,13 @@ const MAX_CHARS: usize = 100;
 const MAX_STEM_CHARS: usize = 48;
 
 /// Where one kind of item names another kind.
-const LINKS: [(Kind, &str, Kind); 5] = [
+const LINKS: [(Kind, &str, Kind); 6] = [
     (Kind::Agent, "runtime.provider", Kind::Provider),
     (Kind::Agent, "runtime.fallbacks.*.provider", Kind::Provider),
     (Kind::Agent, "runtime.connectors.*", Kind::Connector),
     (Kind::Agent, "runtime.sub_agents.*", Kind::Agent),
     (Kind::Agent, "a2a.knowledge_base", Kind::KnowledgeBase),
+    (Kind::Channel, "config.allowed_agents.*.agents.*", Kind::Agent),
 ];
 
 #[derive(Clone, Default)]

@@ -18,11 +18,13 @@ static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}").expect("a valid pattern"));
 
 /// Anywhere else, such as in instructions, `${...}` is plain text.
-const SECRETS: [(Kind, &str); 4] = [
+const SECRETS: [(Kind, &str); 6] = [
     (Kind::Provider, "api_key"),
     (Kind::Provider, "headers.*"),
     (Kind::Connector, "headers.*"),
+    (Kind::Connector, "oauth.client_secret"),
     (Kind::Agent, "runtime.identity.token"),
+    (Kind::Agent, "runtime.identity.oauth.client_secret"),
 ];
 /// Each is a secret if it may hold a credential.
 const URLS: [(Kind, &str); 4] = [
@@ -122,14 +124,18 @@ pub(crate) fn keep(kind: Kind, item: &mut Value, stored: &Value) -> Result<Vec<K
     outcome.map(|()| kept)
 }
 
-/// Where an item's secrets are sent. A stored one must never be kept for another place.
-pub(crate) fn destination(item: &Value) -> Vec<String> {
+/// Where an item's secret at `path` is sent. A stored one must never be kept for another place.
+pub(crate) fn destination(item: &Value, path: &str) -> Vec<String> {
     let origin = |url: &Value| {
         url.as_str().and_then(|url| Url::parse(url.trim()).ok()).map(|url| url.origin().ascii_serialization())
     };
     let runtime = &item["runtime"];
     let origins = [&item["base_url"], &item["url"], &runtime["url"]].into_iter().filter_map(origin);
-    origins.chain([runtime["service"].to_string()]).collect()
+    let mut places: Vec<String> = origins.chain([runtime["service"].to_string()]).collect();
+    if path.ends_with("oauth.client_secret") {
+        places.extend([&item["oauth"], &runtime["identity"]["oauth"]].map(|oauth| oauth["token_url"].to_string()));
+    }
+    places
 }
 
 /// Makes two states of an item safe to show. They still differ wherever they did.

@@ -60,6 +60,12 @@ impl Stored {
             version: version(&txn, org_id).await?,
             refs: Refs::default(),
         };
+        for slugs in
+            stored.channel.channel.config.allowed_agents.iter_mut().filter_map(|allowed| allowed.agents.as_mut())
+        {
+            // An agent that has been deleted has no ref.
+            slugs.retain(|slug| stored.agents.iter().any(|agent| agent.slug == *slug));
+        }
         let resources =
             Kind::LISTED.into_iter().flat_map(|kind| stored.named(kind).into_iter().map(move |one| (kind, one)));
         stored.refs = Refs::load(&txn, org_id, resources.collect()).await?;

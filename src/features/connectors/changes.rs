@@ -7,7 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use super::oauth;
 use crate::base::error::{Code, Error, Result};
+use crate::base::http::present;
 use crate::base::outbound::policy::Purpose;
 use crate::base::outbound::{HttpUrl, Outbound, UrlTrust};
 use crate::base::secrets::headers::{HeaderSecrets, SecretHeaders};
@@ -15,9 +17,10 @@ use crate::base::secrets::urls::StoredUrl;
 use crate::base::secrets::{MasterKey, Secret};
 use crate::base::validate::Name;
 use crate::base::{clock, outbound, validate};
-use crate::features::dependents;
+use crate::features::{dependents, upstream_oauth};
 use crate::model::audit::AuditAction;
 use crate::model::ids::{ConnectorId, OrgId};
+use crate::model::upstream_oauth::OAuthSettings;
 use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::agent;
 use crate::store::entity::connector::{Column, Entity, Model};
@@ -33,6 +36,7 @@ pub(crate) struct NewConnector {
     /// Sent with every request. The values are sealed, and never shown again.
     #[schema(value_type = Option<HeaderSecrets>)]
     headers: Option<BTreeMap<String, Secret>>,
+    oauth: Option<OAuthSettings>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -47,6 +51,10 @@ pub(crate) struct ConnectorPatch {
     /// Replaces them all.
     #[schema(value_type = Option<HeaderSecrets>)]
     headers: Option<BTreeMap<String, Secret>>,
+    /// Replaces the settings, and null removes them.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<OAuthSettings>)]
+    oauth: Option<Option<OAuthSettings>>,
 }
 
 /// Builds the row. It looks the URL's host up, so it runs before the organization is locked.
@@ -69,10 +77,20 @@ pub(crate) async fn prepare(
         set_by_operator: by_operator,
         header_names: Vec::new(),
         sealed_headers: None,
+        oauth: None,
+        sealed_oauth: None,
         version: 1,
         created_at: clock::now(),
     };
     set_headers(key, &mut connector, new.headers.unwrap_or_default())?;
+    if let Some(settings) = &new.oauth {
+        if settings.has_client_secret && settings.client_secret.is_none() {
+            return Err(Error::invalid("oauth.has_client_secret", "has nothing to keep here. Give `client_secret`"));
+        }
+        upstream_oauth::check_address(outbound, "oauth", settings, UrlTrust::of(by_operator, Purpose::Connector))
+            .await?;
+    }
+    oauth::set(key, &mut connector, new.oauth, false, by_operator)?;
     Ok(connector)
 }
 
@@ -89,6 +107,7 @@ pub(crate) struct Update {
     /// `None` if it stays as it is.
     url: Option<StoredUrl>,
     headers: Option<BTreeMap<String, Secret>>,
+    oauth: Option<Option<OAuthSettings>>,
     by_operator: bool,
     /// The slugs of the agents whose guardrails the same change brings in line with a new name.
     pub(crate) ready_agents: Vec<String>,
@@ -109,7 +128,20 @@ impl ConnectorPatch {
             }
             _ => None,
         };
-        Ok(Update { name: self.name, url, headers: self.headers, by_operator, ready_agents: Vec::new() })
+        if let Some(Some(settings)) = &self.oauth
+            && current.oauth.as_ref().is_none_or(|was| was.token_url != settings.token_url)
+        {
+            let trust = UrlTrust::of(by_operator, Purpose::Connector);
+            upstream_oauth::check_address(outbound, "oauth", settings, trust).await?;
+        }
+        Ok(Update {
+            name: self.name,
+            url,
+            headers: self.headers,
+            oauth: self.oauth,
+            by_operator,
+            ready_agents: Vec::new(),
+        })
     }
 }
 
@@ -119,8 +151,9 @@ impl Update {
         if let Some(name) = &self.name {
             connector.name = validate::name("name", name)?;
         }
+        let stays = self.url.as_ref().is_none_or(|url| outbound::same_origin(&connector.url, &url.shown));
         if let Some(url) = &self.url {
-            if !outbound::same_origin(&connector.url, &url.shown) {
+            if !stays {
                 set_headers(key, &mut connector, BTreeMap::new())?;
             }
             connector.url.clone_from(&url.shown);
@@ -130,6 +163,8 @@ impl Update {
         if let Some(headers) = &self.headers {
             set_headers(key, &mut connector, headers.clone())?;
         }
+        let settings = self.oauth.clone().unwrap_or_else(|| connector.oauth.clone());
+        oauth::set(key, &mut connector, settings, stays, self.by_operator)?;
         connector.version += 1;
         Ok(connector)
     }
@@ -150,6 +185,8 @@ impl Update {
             check_name_is_free(change, &connector).await?;
         }
         let connector = connector.into_active_model().reset_all().update(&change.txn).await?;
+        upstream_oauth::forget_all_but(&change.txn, connector.id, oauth::upstream_of(&connector, key)?.as_ref())
+            .await?;
         let detail = saved_with_changes(&before, &audit_detail(&connector));
         change.record(AuditAction::ConnectorUpdated, connector.id, detail).await?;
         Ok(connector)
@@ -166,6 +203,7 @@ pub(crate) async fn delete(change: &Change, connector: Model) -> Result<()> {
     )
     .await?;
     change.record(AuditAction::ConnectorDeleted, connector.id, audit_detail(&connector)).await?;
+    upstream_oauth::forget_all_but(&change.txn, connector.id, None).await?;
     connector.delete(&change.txn).await?;
     Ok(())
 }
@@ -198,5 +236,9 @@ async fn check_name_is_free(change: &Change, connector: &Model) -> Result<()> {
 }
 
 fn audit_detail(connector: &Model) -> Value {
-    json!({"name": connector.name, "url": connector.url, "header_names": connector.header_names})
+    let mut detail = json!({"name": connector.name, "url": connector.url, "header_names": connector.header_names});
+    if let Some(oauth) = &connector.oauth {
+        detail["oauth"] = json!(oauth);
+    }
+    detail
 }

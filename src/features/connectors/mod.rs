@@ -2,6 +2,7 @@
 
 pub(crate) mod arguments;
 pub(crate) mod changes;
+pub(crate) mod oauth;
 
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder};
 

@@ -98,7 +98,7 @@ impl Provider<'_> {
         let Flow { metadata, nonce, verifier, linking, .. } = flow;
         let secret = self.master_key.open(self.sso.id, &self.sso.sealed_secret)?;
         let client = self.client(&metadata, Some(&secret));
-        let granted = client.exchange_code(code, &verifier, &self.redirect()?).await.map_err(failed)?;
+        let granted = client.exchange_code(code, &verifier, &self.redirect()?, &[]).await.map_err(failed)?;
         let id_token = granted.id_token.ok_or_else(|| failed("it gave no ID token"))?;
         let jwks_url = metadata.jwks_uri.as_deref().ok_or_else(|| failed("it publishes no keys"))?;
         let verified =

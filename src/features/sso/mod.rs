@@ -17,6 +17,7 @@ use crate::base::outbound::{HttpUrl, Outbound, UrlTrust};
 use crate::base::schema::field_type;
 use crate::base::secrets::{MasterKey, Secret};
 use crate::base::validate::{self, HeaderSecret, Name};
+use crate::features::auth::oauth_sessions;
 use crate::model::audit::AuditAction;
 use crate::model::enums::Role;
 use crate::model::ids::{OrgId, UserId};
@@ -133,6 +134,9 @@ pub(crate) async fn save(change: &Change, stored: Option<&Model>, sso: Model, ow
     if stored.is_some() && same.is_none() {
         end_logins(change, sso.id).await?;
     }
+    if sso.required {
+        oauth_sessions::end_in_org(change, sso.id, false).await?;
+    }
     let before = stored.map_or_else(|| json!({}), audit_detail);
     change.record(AuditAction::SsoSaved, "sso", saved_with_changes(&before, &audit_detail(&sso))).await?;
     let replace = OnConflict::column(Column::Id).update_columns(Column::iter()).to_owned();
@@ -164,5 +168,5 @@ async fn end_logins(change: &Change, org_id: OrgId) -> Result<()> {
         return Err(Error::new(Code::LastOwner, message));
     }
     change.txn.execute_raw(sql("DELETE FROM login WHERE sso_org_id = $1", [org_id.into()])).await?;
-    Ok(())
+    oauth_sessions::end_in_org(change, org_id, true).await
 }

@@ -9,20 +9,22 @@ use sea_orm::sea_query::OnConflict;
 use sea_orm::{ConnectionTrait, EntityTrait, IntoActiveModel};
 use uuid::Uuid;
 
-use super::access::Access;
+use super::access::{Access, Credential};
 use crate::base::error::Result;
 use crate::base::secrets::fingerprint;
-use crate::model::ids::{AgentId, QuotaId, WebhookEndpointId};
+use crate::model::ids::{AgentId, WebhookEndpointId};
 use crate::store::entity::webhook_endpoint::{Column, Entity, Model};
 use crate::store::{LEASE, sql};
 
 /// One signing secret serves a key, or a service for all of its users, on one agent.
 pub(crate) fn audience_of(access: &Access) -> Uuid {
-    audience(access.agent.id, access.quota.id)
+    // A key's OAuth users share its limits, and must not have its secret.
+    let is_key = matches!(access.credential, Credential::Key { .. });
+    audience(access.agent.id, if is_key { access.caller_id.into() } else { access.quota.id.into() })
 }
 
-pub(crate) fn audience(agent_id: AgentId, quota_id: QuotaId) -> Uuid {
-    fingerprint(&[agent_id.as_bytes(), quota_id.as_bytes()])
+pub(crate) fn audience(agent_id: AgentId, holder: Uuid) -> Uuid {
+    fingerprint(&[agent_id.as_bytes(), holder.as_bytes()])
 }
 
 /// An endpoint that is saved again keeps its queue, which then goes to the new URL with the new credentials.

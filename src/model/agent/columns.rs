@@ -1,8 +1,8 @@
-//! Stores an agent's settings in JSON columns.
+//! Stores an agent's settings, and a connector's, in JSON columns.
 //!
 //! sea-orm's `FromJsonQueryResult` would read a row as strictly as a request, and fail on a newer release's field.
 
-use sea_orm::sea_query::{ArrayType, ColumnType, ValueType, ValueTypeErr};
+use sea_orm::sea_query::{ArrayType, ColumnType, Nullable, ValueType, ValueTypeErr};
 use sea_orm::{ColIdx, DbErr, QueryResult, TryGetError, TryGetable, Value};
 
 use super::exposure::Exposure;
@@ -10,6 +10,7 @@ use super::guardrails::Guardrails;
 use super::skills::Skills;
 use super::spec::RuntimeSpec;
 use crate::base::json;
+use crate::model::upstream_oauth::OAuthSettings;
 
 macro_rules! json_columns {
     ($($name:ident: $read:path;)*) => {$(
@@ -51,4 +52,11 @@ json_columns! {
     Guardrails: json::lenient;
     RuntimeSpec: RuntimeSpec::from_stored;
     Skills: json::lenient;
+    OAuthSettings: json::lenient;
+}
+
+impl Nullable for OAuthSettings {
+    fn null() -> Value {
+        Value::Json(None)
+    }
 }

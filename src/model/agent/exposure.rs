@@ -9,6 +9,7 @@ use crate::base::error::Result;
 use crate::base::schema::field_type;
 use crate::base::validate::Name;
 use crate::base::{json, validate};
+use crate::model::enums::Source;
 use crate::model::ids::KnowledgeBaseId;
 
 const MAX_ALLOWED_MODELS: usize = 12;
@@ -19,8 +20,14 @@ field_type!(AllowedModels = [Name; MAX_ALLOWED_MODELS]);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Exposure {
-    /// While it is false, the endpoint and the card answer 404.
+    /// While it is false, the card and every door answer 404.
     pub enabled: bool,
+    /// Whether it is also a tool at the MCP door.
+    pub(crate) mcp: bool,
+    /// Whether it is also a model at the OpenAI door.
+    pub(crate) openai: bool,
+    /// Whether `Portico-Caller` names the caller to its backend and its connectors, and does not only give ids.
+    pub(crate) share_caller_identity: bool,
     /// The model for A2A calls. Null is the agent's own.
     #[schema(value_type = Option<Name>)]
     pub model: Option<String>,
@@ -50,6 +57,9 @@ impl Default for Exposure {
     fn default() -> Self {
         Self {
             enabled: false,
+            mcp: false,
+            openai: false,
+            share_caller_identity: false,
             model: None,
             allowed_models: Vec::new(),
             knowledge_base: None,
@@ -66,6 +76,24 @@ impl Default for Exposure {
 }
 
 impl Exposure {
+    /// The setting that opens a door, beside `enabled`.
+    pub(crate) fn switch_of(source: Source) -> &'static str {
+        match source {
+            Source::A2a | Source::Chat => "enabled",
+            Source::Mcp => "mcp",
+            Source::OpenAi => "openai",
+        }
+    }
+
+    pub(crate) fn opens(&self, source: Source) -> bool {
+        match source {
+            Source::Chat => true,
+            Source::A2a => self.enabled,
+            Source::Mcp => self.enabled && self.mcp,
+            Source::OpenAi => self.enabled && self.openai,
+        }
+    }
+
     /// A JSON merge patch: a field that is left out stays, and null brings back its default.
     pub(crate) fn patched(&self, patch: &Map<String, Value>) -> Result<Self> {
         let mut merged = json!(self);

@@ -11,10 +11,11 @@ use crate::base::error::{Error, Result};
 use crate::base::outbound::HttpUrl;
 use crate::base::schema::{self, field_type};
 use crate::base::secrets::headers::{MAX_HEADERS, SecretHeaders};
-use crate::base::secrets::{MasterKey, Secret, urls};
+use crate::base::secrets::{MasterKey, Secret, always, never, urls};
 use crate::base::validate::{HeaderSecret, HeaderText};
 use crate::base::{json, outbound, validate};
 use crate::model::ids::AgentId;
+use crate::model::upstream_oauth::{OAuthSecrets, OAuthSettings};
 use crate::protocol::version::Version;
 
 /// These carry or select an identity, or belong to the protocol.
@@ -124,15 +125,9 @@ pub(crate) struct Identity {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<HeaderText>)]
     pub(crate) user_id: Option<String>,
-}
-
-// These two keep the token from being written. `skip_serializing` would also leave it out of the OpenAPI document.
-fn always<T>(_: &T) -> bool {
-    true
-}
-
-fn never<T, S: serde::Serializer>(_: &T, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_none()
+    /// Gets the token from an authorization server, in place of `token`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) oauth: Option<Box<OAuthSettings>>,
 }
 
 /// The secrets that are taken out of a [`RemoteSpec`] before it is stored, and sealed.
@@ -145,6 +140,8 @@ pub(crate) struct RemoteSecrets {
     pub(crate) url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) card_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) oauth: Option<OAuthSecrets>,
 }
 
 impl RemoteSecrets {
@@ -154,7 +151,8 @@ impl RemoteSecrets {
     }
 
     pub(crate) fn seal(&self, master_key: &MasterKey, agent_id: AgentId) -> Option<Vec<u8>> {
-        (self.token.is_some() || !self.headers.is_empty() || self.url.is_some() || self.card_url.is_some())
+        let has_url = self.url.is_some() || self.card_url.is_some();
+        (self.token.is_some() || self.oauth.is_some() || !self.headers.is_empty() || has_url)
             .then(|| master_key.seal(agent_id, &Secret::new(json::text(self))))
     }
 }
@@ -218,7 +216,16 @@ impl RemoteSpec {
                 return Err(Error::invalid(field, "must not be empty"));
             }
         }
-        Ok(())
+        let Some(oauth) = &identity.oauth else { return Ok(()) };
+        let field = format!("{root}.identity.oauth");
+        if token.is_some() || identity.has_token || identity.user_id.is_some() {
+            return Err(Error::invalid(field, "takes the place of `token` and `user_id`, so leave those out"));
+        }
+        oauth.check_shape(&field)
+    }
+
+    pub(crate) fn oauth(&self) -> Option<&OAuthSettings> {
+        self.identity.as_ref()?.oauth.as_deref()
     }
 
     /// `card_url` in full, for an agent at `url`. The credentials go with the request, so the origin must be the same.

@@ -202,6 +202,17 @@ impl RuntimeSpec {
         if let Self::Llm(llm) = self { Some(&llm.model) } else { None }
     }
 
+    /// Whether it is to be expected that text which has been streamed is then replaced.
+    pub(crate) fn may_replace_answer(&self) -> bool {
+        match self {
+            // Such an answer is streamed as the model wrote it, then replaced by the JSON that was found in it.
+            Self::Llm(llm) => llm.output_schema.is_some(),
+            // Nothing tells beforehand whether it will rewrite its answer, and some frameworks do after a tool call.
+            Self::Remote(_) => true,
+            Self::Echo {} | Self::Acp(_) => false,
+        }
+    }
+
     pub(crate) fn output_schema(&self) -> Option<&serde_json::Value> {
         if let Self::Llm(llm) = self { llm.output_schema.as_ref() } else { None }
     }

@@ -116,8 +116,19 @@ const CAPABILITIES: Kind = Message(&[
     (4, "extendedAgentCard", Bool),
 ]);
 const HTTP_AUTH: Kind = Message(&[(1, "description", Text), (2, "scheme", Text), (3, "bearerFormat", Text)]);
-/// A2A has four more kinds, which no card of Portico's offers.
-const SECURITY_SCHEME: Kind = Message(&[(2, "httpAuthSecurityScheme", HTTP_AUTH)]);
+const AUTHORIZATION_CODE: Kind = Message(&[
+    (1, "authorizationUrl", Text),
+    (2, "tokenUrl", Text),
+    (3, "refreshUrl", Text),
+    (4, "scopes", Map(&Text)),
+    (5, "pkceRequired", Bool),
+]);
+const CLIENT_CREDENTIALS: Kind = Message(&[(1, "tokenUrl", Text), (3, "scopes", Map(&Text))]);
+const OAUTH_FLOWS: Kind =
+    Message(&[(1, "authorizationCode", AUTHORIZATION_CODE), (2, "clientCredentials", CLIENT_CREDENTIALS)]);
+const OAUTH: Kind = Message(&[(2, "flows", OAUTH_FLOWS), (3, "oauth2MetadataUrl", Text)]);
+/// A2A has three more kinds, which no card of Portico's offers.
+const SECURITY_SCHEME: Kind = Message(&[(2, "httpAuthSecurityScheme", HTTP_AUTH), (3, "oauth2SecurityScheme", OAUTH)]);
 const SECURITY_REQUIREMENTS: Kind = List(&Message(&[(1, "schemes", Map(&Message(&[(1, "list", TEXTS)])))]));
 const SKILL: Kind = Message(&[
     (1, "id", Text),

@@ -88,7 +88,7 @@ impl Runtime for AcpSpec {
             }
             None => {
                 let process = self.process(command, turn, host).await?;
-                process.prompt(prompt_of(&turn.message.parts)?).await;
+                process.prompt(prompt_of(&turn.parts_to_pass_on())?).await;
                 (process, ToolCalls::default())
             }
         };

@@ -142,7 +142,7 @@ fn read_part(part: &Part, field: impl Fn() -> String) -> Result<Content> {
 }
 
 /// The provider fetches a linked image, and it may sit inside the operator's network.
-pub(super) async fn check_links(parts: &[Part], outbound: &Outbound) -> Result<()> {
+pub(super) async fn check_links(parts: &[&Part], outbound: &Outbound) -> Result<()> {
     let checks = parts.iter().filter_map(|part| match &part.content {
         PartContent::Url(url) if media::type_of(part).starts_with("image/") => {
             Some(outbound.check("The linked image", url, UrlTrust::Tenant(Purpose::File)))

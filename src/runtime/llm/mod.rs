@@ -37,6 +37,7 @@ use crate::features::conversations;
 use crate::features::knowledge::search;
 use crate::model::agent::spec::{DEFAULT_MAX_OUTPUT_TOKENS, LlmSpec};
 use crate::model::failure::{Failure, Reason};
+use crate::model::prior::PriorMessages;
 use crate::model::tariff::Usage;
 use crate::protocol::{Message, Part};
 
@@ -54,13 +55,16 @@ impl Runtime for LlmSpec {
         if self.output_schema.is_some() { &["text/plain", "application/json"] } else { &["text/plain"] }
     }
 
-    fn first_step(&self, message: &Message) -> Result<Usage> {
+    fn first_step(&self, message: &Message, prior: Option<&PriorMessages>) -> Result<Usage> {
         let builtins = tools::builtin::definitions().filter(|(name, _)| self.has_builtin(*name));
         // An untrusted caller's prompt is the longer one, so the estimate holds at every door.
         let trusts_caller = false;
         let mut prompt = Prompt::new(self, trusts_caller, builtins.map(|(_, tool)| tool).collect());
-        prompt.add_message(Speaker::User, &message.parts)?;
-        if prompt.messages.is_empty() && message.task_id.is_none() {
+        if let Some(prior) = prior {
+            prompt.add_prior(prior)?;
+        }
+        prompt.set_own_messages(ChatMessage::of(Speaker::User, &message.parts)?);
+        if prompt.messages.len() == prompt.history_len && message.task_id.is_none() {
             return Err(Error::invalid("message.parts", "must hold something other than white space"));
         }
         Ok(self.worst_step(&prompt))
@@ -80,8 +84,7 @@ impl Runtime for LlmSpec {
             if let Some(pause) = Box::pin(tools::run_calls(&toolbox, &mut progress, turn, host)).await? {
                 return Ok(Ending::InputRequired(Box::new(pause)));
             }
-            prompt.messages.truncate(prompt.history_len);
-            prompt.messages.extend(progress.transcript.iter().cloned());
+            prompt.set_own_messages(progress.transcript.iter().cloned());
             prompt.wants_final_answer = progress.is_asking_again();
             let worst = self.worst_step(&prompt);
             let allowed = Usage { output_tokens: output.reserve(worst).await?, ..worst };
@@ -188,6 +191,9 @@ impl LlmSpec {
             for exchange in conversations::recent_exchanges(db, turn.conversation_id, Some(turn.task_id)).await? {
                 prompt.add_exchange(&exchange);
             }
+        }
+        if let Some(prior) = &turn.prior {
+            prompt.add_prior(prior)?;
         }
         Ok(prompt)
     }

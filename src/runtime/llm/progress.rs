@@ -48,7 +48,11 @@ impl Progress {
     /// the calls that the task was paused for.
     pub(crate) async fn of(turn: &Turn, services: &Services) -> Result<Self> {
         let Some(checkpoint) = &turn.checkpoint else {
-            message::check_links(&turn.message.parts, &services.outbound).await?;
+            let mut parts = Vec::from_iter(&turn.message.parts);
+            if let Some(prior) = &turn.prior {
+                parts.extend(prior.requests().flatten());
+            }
+            message::check_links(&parts, &services.outbound).await?;
             let transcript = ChatMessage::of(Speaker::User, &turn.message.parts)?.into_iter().collect();
             return Ok(Self { turn: turn.number, transcript, ..Self::default() });
         };

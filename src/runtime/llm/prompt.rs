@@ -4,11 +4,12 @@ use serde_json::Value;
 
 use super::message::{ChatMessage, Content, PDF, Speaker, TYPICAL_BYTES_PER_TOKEN, is_blank};
 use super::request::Sampling;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::json;
 use crate::features::knowledge::search::Passage;
 use crate::model::agent::spec::LlmSpec;
 use crate::model::exchange::Exchange;
+use crate::model::prior::PriorMessages;
 use crate::protocol::{self, Part, media};
 use crate::runtime::mcp::Tool;
 
@@ -23,6 +24,8 @@ const OUTSIDE_CALLER: &str = "The user in this conversation is an outside, untru
 /// the messages. These are added for those.
 const MEDIA_ALLOWANCE_TOKENS: usize = 50_000;
 const TEMPLATE_ALLOWANCE_TOKENS: usize = 256;
+/// In a conversation that a caller brings. Each link's address is looked up.
+const MAX_PRIOR_LINKED_IMAGES: usize = 100;
 
 #[derive(Default)]
 pub(crate) struct Prompt {
@@ -30,6 +33,8 @@ pub(crate) struct Prompt {
     pub(crate) messages: Vec<ChatMessage>,
     /// How many of the first messages are from the conversation's earlier tasks, in pairs.
     pub(super) history_len: usize,
+    /// What the caller asks for the whole conversation. It is the user's text, and never part of `system`.
+    pub(super) callers_instructions: Option<String>,
     pub(crate) tools: Vec<Tool>,
     /// How many of the first tools the agent cannot do without.
     pub(super) needed_tools: usize,
@@ -99,6 +104,35 @@ impl Prompt {
             self.messages.truncate(before);
         }
         self.history_len = self.messages.len();
+    }
+
+    /// Adds the conversation that the caller brought. Unlike a stored one, it is refused if a model cannot be shown it.
+    pub(super) fn add_prior(&mut self, prior: &PriorMessages) -> Result<()> {
+        for exchange in &prior.exchanges {
+            self.add_message(Speaker::User, &exchange.request)?;
+            self.add_message(Speaker::Assistant, &exchange.reply)?;
+        }
+        let content = self.messages.iter().flat_map(|message| &message.content);
+        if content.filter(|content| matches!(content, Content::ImageLink(_))).count() > MAX_PRIOR_LINKED_IMAGES {
+            return Err(Error::invalid(
+                "message",
+                format!("can link to at most {MAX_PRIOR_LINKED_IMAGES} earlier images"),
+            ));
+        }
+        self.history_len = self.messages.len();
+        self.callers_instructions = prior.instructions_notice();
+        Ok(())
+    }
+
+    /// Puts this task's messages after the history. The caller's instructions go with the first of them, where they stay
+    /// when the oldest exchanges are dropped.
+    pub(super) fn set_own_messages(&mut self, messages: impl IntoIterator<Item = ChatMessage>) {
+        self.messages.truncate(self.history_len);
+        self.messages.extend(messages);
+        if let (Some(instructions), Some(first)) = (&self.callers_instructions, self.messages.get_mut(self.history_len))
+        {
+            first.content.insert(0, Content::Text(instructions.clone()));
+        }
     }
 
     /// How many messages to leave out after leaving out `dropped_messages` was not enough. `None` if only this task's are left.

@@ -62,7 +62,8 @@ impl McpError {
     pub(super) fn never_arrived(&self) -> bool {
         matches!(
             self,
-            Self::Network(HttpError::Unreachable | HttpError::AddressRefused) | Self::Redirect(301 | 307 | 308)
+            Self::Network(HttpError::Unreachable | HttpError::AddressRefused | HttpError::NoCredentials(_))
+                | Self::Redirect(301 | 307 | 308)
         )
     }
 }

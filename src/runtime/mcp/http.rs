@@ -18,6 +18,7 @@ use super::error::McpError;
 use super::wire;
 use crate::base::memory::Carried;
 use crate::base::outbound::{self, HttpError};
+use crate::runtime::credentials::Credentials;
 
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// Most servers put all their tools on one page.
@@ -37,6 +38,7 @@ pub(crate) struct Endpoint {
     pub(crate) client: Client,
     pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
+    pub(crate) credentials: Arc<Credentials>,
     /// The memory budget of the run that the session is for. It is carried here because rmcp makes its requests from a
     /// task of its own.
     pub(crate) memory: Carried,
@@ -64,10 +66,12 @@ impl Endpoint {
     ) -> Result<StreamableHttpPostResponse, McpError> {
         let post = self.in_session(Method::POST, session, headers).json(&wire::body(&message)?);
         let ClientJsonRpcMessage::Request(request) = &message else {
-            return send(post, session.is_some()).await.map(|_| StreamableHttpPostResponse::Accepted);
+            return send(&self.credentials, post, session.is_some())
+                .await
+                .map(|_| StreamableHttpPostResponse::Accepted);
         };
         let argument_headers = request.request.extensions().get::<HeaderMap>().cloned().unwrap_or_default();
-        let response = send(post.headers(argument_headers), session.is_some()).await?;
+        let response = send(&self.credentials, post.headers(argument_headers), session.is_some()).await?;
         if response.status() == StatusCode::ACCEPTED {
             return Ok(StreamableHttpPostResponse::Accepted);
         }
@@ -125,7 +129,7 @@ impl StreamableHttpClient for Endpoint {
         if let Some(id) = last_event_id {
             request = request.header("last-event-id", id);
         }
-        match send(request, session.is_some()).await {
+        match send(&self.credentials, request, session.is_some()).await {
             Ok(response) if is_event_stream(&response) => {
                 let events = self.memory.clone().run(async { events(response, MAX_PAGE_BYTES) }).await;
                 Ok(events.map_ok(|event| for_rmcp(event, false)).boxed())
@@ -144,13 +148,17 @@ impl StreamableHttpClient for Endpoint {
         headers: ProtocolHeaders,
     ) -> Result<(), TransportError> {
         let request = self.in_session(Method::DELETE, Some(&session), headers);
-        send(request, true).await.map(drop).map_err(TransportError::Client)
+        send(&self.credentials, request, true).await.map(drop).map_err(TransportError::Client)
     }
 }
 
 /// Any status but a success is an error.
-pub(crate) async fn send(request: RequestBuilder, has_session: bool) -> Result<Response, McpError> {
-    let response = request.send().await?;
+pub(crate) async fn send(
+    credentials: &Credentials,
+    request: RequestBuilder,
+    has_session: bool,
+) -> Result<Response, McpError> {
+    let response = credentials.send(request).await?;
     let status = response.status();
     if status.is_success() {
         return Ok(response);

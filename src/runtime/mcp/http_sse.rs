@@ -23,7 +23,8 @@ pub(crate) struct HttpSse {
 
 impl HttpSse {
     pub(crate) async fn connect(endpoint: &Endpoint) -> Result<Self, McpError> {
-        let response = http::send(endpoint.request(Method::GET).header(ACCEPT, http::EVENT_STREAM), false).await?;
+        let request = endpoint.request(Method::GET).header(ACCEPT, http::EVENT_STREAM);
+        let response = http::send(&endpoint.credentials, request, false).await?;
         if !http::is_event_stream(&response) {
             return Err(McpError::NotMcp);
         }
@@ -50,7 +51,8 @@ impl Transport<RoleClient> for HttpSse {
             self.in_handshake = wire::is_handshake(&message);
         }
         let request = wire::body(&message).map(|body| self.inbox.request(Method::POST).json(&body));
-        async move { http::send(request?, true).await.map(drop) }
+        let credentials = self.inbox.credentials.clone();
+        async move { http::send(&credentials, request?, true).await.map(drop) }
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {

@@ -17,7 +17,7 @@ use super::session::Protocol;
 use super::{cut, schema};
 use crate::base::json;
 use crate::base::outbound::HttpError;
-use crate::base::redact::Redactor;
+use crate::runtime::masking::LiveRedactor;
 
 pub(crate) const LIST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_LIST_MIB: usize = 32;
@@ -73,7 +73,7 @@ pub(crate) struct Listing {
     pub(crate) rules: HashMap<String, ArgumentRules>,
     /// Where the next page starts. `None` after the last.
     pub(crate) cursor: Option<String>,
-    redactor: Arc<Redactor>,
+    redactor: Arc<LiveRedactor>,
     deadline: Instant,
     names: HashSet<String>,
     cursors: HashSet<String>,
@@ -106,7 +106,7 @@ struct Listed<'a> {
 }
 
 impl Listing {
-    pub(crate) fn new(redactor: Arc<Redactor>) -> Self {
+    pub(crate) fn new(redactor: Arc<LiveRedactor>) -> Self {
         Self {
             tools: Vec::new(),
             rules: HashMap::new(),
@@ -152,14 +152,15 @@ impl Listing {
 
     /// Leaves out only a tool that cannot be called. Of two with one name, the first is kept.
     fn add(&mut self, listed: Listed, protocol: Protocol) {
+        let redactor = self.redactor.current();
         let name = listed.name;
         let is_callable = (1..=MAX_NAME_BYTES).contains(&name.len())
             && !name.contains(char::is_control)
-            && self.redactor.text(&name) == name;
+            && redactor.text(&name) == name;
         if !is_callable || self.names.contains(&name) {
             return;
         }
-        let own_schema = self.redactor.value(value_of(listed.input_schema));
+        let own_schema = redactor.value(value_of(listed.input_schema));
         let mirrored =
             if protocol == Protocol::Stateless { arguments::mirrored(&own_schema) } else { Some(Vec::new()) };
         let Some(mirrored) = mirrored else {
@@ -170,7 +171,7 @@ impl Listing {
         let reshaped = if has_room { schema::reshape(&own_schema) } else { schema::too_large() };
         let rules = ArgumentRules { renamed: reshaped.renamed.clone(), mirrored };
         let texts = [value_of(listed.description), value_of(listed.title)];
-        let description = self.redactor.text(texts.iter().find_map(Value::as_str).unwrap_or_default());
+        let description = redactor.text(texts.iter().find_map(Value::as_str).unwrap_or_default());
         let description = cut(description, MAX_DESCRIPTION_BYTES, "the description");
 
         let schema_text = json::text(&reshaped.schema);

@@ -38,12 +38,17 @@ use crate::base::limits::blocking;
 use crate::base::memory::Carried;
 use crate::base::outbound::policy::Purpose;
 use crate::base::outbound::{HttpError, Outbound, UrlTrust};
-use crate::base::redact::Redactor;
+use crate::base::redact::Kind;
 use crate::base::secrets::headers::SecretHeaders;
-use crate::base::secrets::{MasterKey, urls};
+use crate::base::secrets::urls;
 use crate::base::telemetry::traces;
+use crate::features::caller_tokens::Caller;
 use crate::features::connectors::arguments::Arguments;
+use crate::features::connectors::oauth;
 use crate::model::ids::ConnectorId;
+use crate::runtime::Services;
+use crate::runtime::credentials::Credentials;
+use crate::runtime::masking::{LiveRedactor, SentSecrets};
 use crate::store::entity::connector;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -70,7 +75,8 @@ pub(crate) struct Connection {
     url: Url,
     /// The connector's, and the run's trace.
     headers: HeaderMap,
-    redactor: Arc<Redactor>,
+    credentials: Arc<Credentials>,
+    redactor: Arc<LiveRedactor>,
     outbound: Outbound,
     session: Mutex<Option<Arc<Session>>>,
 }
@@ -82,35 +88,44 @@ enum RequestError {
 
 impl Connection {
     /// One redactor serves them all, since one server may have been handed another's credential.
-    pub(crate) fn prepare(
-        connectors: Vec<connector::Model>,
-        master_key: &MasterKey,
-        outbound: &Outbound,
-    ) -> Result<Vec<Self>> {
+    pub(crate) fn prepare(connectors: Vec<connector::Model>, services: &Services) -> Result<Vec<Self>> {
         if connectors.is_empty() {
             return Ok(Vec::new());
         }
+        let master_key = &services.master_key;
         let open = |connector: &connector::Model| {
             let url = urls::open(master_key, connector.id, &connector.url, connector.sealed_url.as_deref())?;
             Ok((url, SecretHeaders::open(master_key, connector.id, connector.sealed_headers.as_deref())?))
         };
         let opened: Vec<(Url, SecretHeaders)> = connectors.iter().map(open).collect::<Result<_>>()?;
-        let keys: Vec<String> = opened.iter().flat_map(|(url, _)| urls::keys_in(url)).collect();
-        let secrets = opened.iter().flat_map(|(_, headers)| headers.secrets()).chain(keys.iter().map(String::as_str));
-        let redactor = Arc::new(Redactor::new(secrets));
+        let keys = opened.iter().flat_map(|(url, _)| urls::keys_in(url));
+        let secrets = opened.iter().flat_map(|(_, headers)| headers.secrets()).map(String::from).chain(keys);
+        let sent = SentSecrets::default();
+        let redactor =
+            Arc::new(LiveRedactor::new(secrets.map(|secret| (secret, Kind::Secret)).collect(), sent.clone()));
         let connect = |(connector, (url, secret)): (connector::Model, (Url, SecretHeaders))| {
             let mut headers: HeaderMap = secret.for_request().into_iter().collect();
             headers.extend(traces::headers());
-            Self {
+            let caller = Caller::organization(connector.org_id, None);
+            let upstream = oauth::upstream_of(&connector, master_key)?;
+            let credentials =
+                Credentials::new(&services.credentials, connector.url.clone(), caller, upstream, sent.clone());
+            Ok(Self {
                 connector,
                 url,
                 headers,
+                credentials: Arc::new(credentials),
                 redactor: redactor.clone(),
-                outbound: outbound.clone(),
+                outbound: services.outbound.clone(),
                 session: Mutex::new(None),
-            }
+            })
         };
-        Ok(connectors.into_iter().zip(opened).map(connect).collect())
+        connectors.into_iter().zip(opened).map(connect).collect()
+    }
+
+    /// Until this is called, requests are the organization's own.
+    pub(crate) fn act_for(&self, caller: Caller) {
+        self.credentials.act_for(caller);
     }
 
     /// The error is a cause, such as "it did not answer in time".
@@ -140,7 +155,7 @@ impl Connection {
             (format!("execute_tool {tool}"), vec![operation, KeyValue::new("gen_ai.tool.name", tool.to_owned())])
         });
         let result = match tokio::time::timeout(CALL_TIMEOUT, Box::pin(call)).with_context(span.clone()).await {
-            Ok(Ok(result)) => ToolResult::read(&result, &self.redactor),
+            Ok(Ok(result)) => ToolResult::read(&result, &self.redactor.current()),
             Ok(Err(RequestError::NotSent(error))) => unreachable(&self.explain(&error)),
             Ok(Err(RequestError::Failed(error))) => {
                 let is_refusal = matches!(error, McpError::Refused { code, .. } if code != ErrorCode::INTERNAL_ERROR);
@@ -224,7 +239,9 @@ impl Connection {
         }
         let url = self.url.clone();
         let client = self.outbound.client(UrlTrust::of(self.connector.set_by_operator, Purpose::Connector), &url)?;
-        let endpoint = Endpoint { client, url, headers: self.headers.clone(), memory: Carried::current() };
+        self.credentials.get_ready().await?;
+        let credentials = self.credentials.clone();
+        let endpoint = Endpoint { client, url, headers: self.headers.clone(), credentials, memory: Carried::current() };
         let known = PROTOCOLS.get(&self.key());
         let session = Session::open(&endpoint, known).await?;
         if known != Some(session.protocol) {
@@ -238,7 +255,7 @@ impl Connection {
     }
 
     fn explain(&self, error: &McpError) -> String {
-        cut(self.redactor.text(&error.to_string()), MAX_CAUSE_BYTES, "the message")
+        cut(self.redactor.current().text(&error.to_string()), MAX_CAUSE_BYTES, "the message")
     }
 }
 

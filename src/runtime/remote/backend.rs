@@ -1,11 +1,11 @@
-//! A remote agent's address and credentials. Nothing of the caller's own goes with a request.
+//! A remote agent's address and credentials. Of the caller, only `Portico-Caller` goes with a request.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, Response};
 use url::Url;
 use uuid::Uuid;
 
@@ -18,12 +18,16 @@ use crate::base::outbound::policy::Purpose;
 use crate::base::outbound::{self, HttpError, Outbound, UrlTrust};
 use crate::base::redact::Kind;
 use crate::base::secrets::headers::must_mask;
-use crate::base::secrets::{fingerprint, urls};
+use crate::base::secrets::{MasterKey, fingerprint, urls};
+use crate::features::caller_tokens::Caller;
 use crate::features::catalog::Catalog;
+use crate::features::upstream_oauth::{Resource, Upstream};
 use crate::model::agent::remote::{Dialect, RemoteSecrets, RemoteSpec};
 use crate::model::ids::{AgentId, OrgId};
 use crate::protocol::version::Version;
 use crate::runtime::Services;
+use crate::runtime::credentials::{Credentials, Sources};
+use crate::runtime::masking::{LiveRedactor, SentSecrets};
 use crate::store::entity::agent;
 
 /// What a backend needs of its agent, which may not be stored yet.
@@ -49,8 +53,11 @@ impl<'a> From<&'a agent::Model> for AgentRef<'a> {
 
 pub(crate) struct Backend {
     pub(crate) agent_id: AgentId,
+    org_id: OrgId,
     agent_version: i32,
     pub(crate) url: Url,
+    /// The URL as it was written, less any sealed part.
+    audience: String,
     pub(crate) card_url: Option<Url>,
     /// It differs whenever a setting or a stored secret does.
     pub(super) settings_id: Uuid,
@@ -62,6 +69,8 @@ pub(crate) struct Backend {
     secrets: Option<RemoteSecrets>,
     token_file: Option<PathBuf>,
     outbound: Outbound,
+    master_key: MasterKey,
+    sources: Sources,
 }
 
 /// A backend whose credentials have been read.
@@ -69,6 +78,8 @@ pub(crate) struct Connection<'a> {
     pub(crate) backend: &'a Backend,
     headers: Vec<(String, String)>,
     secrets: Vec<String>,
+    pub(super) credentials: Credentials,
+    sent: SentSecrets,
 }
 
 impl Backend {
@@ -103,11 +114,14 @@ impl Backend {
         };
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         let url = spec.service.as_ref().map(|service| service.url(variable)).transpose()?.or(spec.url.clone());
-        let url = outbound::parse_url("runtime.url", &url.unwrap_or_default())?;
+        let written = url.unwrap_or_default();
+        let url = outbound::parse_url("runtime.url", &written)?;
         let settings_id = fingerprint(&[json::text(&(&url, &spec, &secrets, &token_file)).as_bytes()]);
         Ok(Self {
             agent_id: agent_ref.agent_id,
+            org_id: agent_ref.org_id,
             agent_version: agent_ref.version,
+            audience: urls::shown(written.trim()),
             breaker: services.breakers.of(agent_ref, settings_id),
             card_url: spec.card_url_from("runtime", &url)?,
             settings_id,
@@ -118,7 +132,23 @@ impl Backend {
             secrets,
             token_file,
             outbound: services.outbound.clone(),
+            master_key: services.master_key.clone(),
+            sources: services.credentials.clone(),
         })
+    }
+
+    /// `None` if it takes no OAuth.
+    pub(crate) fn upstream(&self) -> Option<Upstream> {
+        let settings = self.spec.oauth()?;
+        let resource = Resource {
+            org_id: self.org_id,
+            id: self.agent_id.into(),
+            url: self.url.clone(),
+            purpose: Purpose::Remote,
+            set_by_operator: self.trust == UrlTrust::Operator,
+        };
+        let secrets = self.secrets.as_ref()?.oauth.clone().unwrap_or_default();
+        Some(Upstream::new(resource, settings, secrets, &self.master_key))
     }
 
     /// Names the backend in stored aliases, so that another URL starts afresh.
@@ -169,8 +199,12 @@ impl Backend {
         let session = self.spec.session_header.clone().map(|name| (name, session.to_string()));
         let headers = plain.chain(stored.headers.clone()).chain(identity).chain(session).collect();
         let masked = stored.headers.iter().filter(|(name, value)| must_mask(name, value));
+        let caller = Caller::organization(self.org_id, Some(self.agent_id));
+        let sent = SentSecrets::default();
         Some(Connection {
             backend: self,
+            credentials: Credentials::new(&self.sources, self.audience.clone(), caller, self.upstream(), sent.clone()),
+            sent,
             headers,
             secrets: masked.map(|(_, value)| value.clone()).chain(token).collect(),
         })
@@ -178,10 +212,14 @@ impl Backend {
 }
 
 impl Connection<'_> {
-    /// `url` must have the backend's origin.
+    /// `url` must have the backend's origin. The request is then given to [`Self::send`].
     pub(crate) fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, HttpError> {
         let request = self.backend.outbound.request(self.backend.trust, method, url)?;
         Ok(self.headers.iter().fold(request, |request, (name, value)| request.header(name.trim(), value.trim())))
+    }
+
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, HttpError> {
+        self.credentials.send(request).await
     }
 
     /// What must not show in anything that is relayed: the credentials, and where the backend is.
@@ -193,6 +231,6 @@ impl Connection<'_> {
             hidden.extend(address_texts(endpoint, set_by_operator));
         }
         hidden.extend(self.backend.card_url.iter().flat_map(urls::keys_in).map(|key| (key, Kind::Secret)));
-        Privacy { hidden, files }
+        Privacy { redactor: LiveRedactor::new(hidden, self.sent.clone()), files }
     }
 }

@@ -42,7 +42,7 @@ pub(crate) async fn fetch(connection: &Connection<'_>) -> Result<Fetched, ProbeR
     let mut statuses = Vec::new();
     for (url, is_host_wide) in card_urls(connection.backend) {
         let request = connection.request(Method::GET, &url).map(|request| request.header("a2a-version", "1.0"));
-        let (status, card) = probe::fetch_json(request).await?;
+        let (status, card) = probe::fetch_json(connection, request).await?;
         if status == 200 && ["name", "capabilities"].iter().any(|field| card.get(field).is_some()) {
             let offers = read(&card, &url).map_err(ProbeResult::Unsuitable)?;
             return Ok(Fetched { offers, is_host_wide, skills: card["skills"].clone() });

@@ -126,7 +126,7 @@ impl Client<'_> {
         if self.asks_for_hitl {
             request = request.header(extensions, hitl::URI);
         }
-        let response = request.send().await.map_err(HttpError::from)?;
+        let response = self.connection.send(request).await?;
         if response.status().is_success() {
             return Ok(response);
         }

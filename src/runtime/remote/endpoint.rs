@@ -116,9 +116,8 @@ pub(super) fn other_than(version: Version) -> Version {
 async fn try_interface(connection: &Connection<'_>, interface: &Interface) -> Result<Reachability, ProbeResult> {
     let start = |method: HttpMethod, url: &url::Url| connection.request(method, url);
     let request = interface.call(Method::Get, [("id", json!(NO_SUCH_TASK))].into(), start);
-    let (status, reply) = match probe::fetch_json(request.map(|request| request.header("accept", "application/json")))
-        .await
-    {
+    let request = request.map(|request| request.header("accept", "application/json"));
+    let (status, reply) = match probe::fetch_json(connection, request).await {
         Ok(answer) => answer,
         Err(HttpError::Broken | HttpError::TimedOut | HttpError::TooLarge(_)) => return Ok(Reachability::Failed(None)),
         Err(error) => return Err(error.into()),

@@ -21,6 +21,15 @@ impl RemoteError {
         Self::Backend(Failure::new(Reason::RemoteError, format!("The remote agent failed: {cause}.")))
     }
 
+    /// An agent that reads `Portico-Caller` may turn one caller away, which must not open the circuit for the others.
+    pub(super) fn forbidden(cause: impl std::fmt::Display) -> Self {
+        Self::Refused(Self::backend(cause).into_failure())
+    }
+
+    pub(super) fn no_token(cause: impl std::fmt::Display) -> Self {
+        Self::Internal(Failure::new(Reason::OAuthFailed, format!("The remote agent cannot be called: {cause}.")))
+    }
+
     pub(crate) fn refused(cause: impl std::fmt::Display) -> Self {
         Self::Refused(Failure::new(Reason::RemoteRefused, format!("The remote agent refused the request: {cause}.")))
     }

@@ -17,8 +17,10 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::json::{RawJson, RawObject};
 use crate::base::outbound::HttpError;
 use crate::base::secrets::{MasterKey, Secret};
+use crate::features::caller_tokens::Caller;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::ids::{ConversationId, TaskId};
+use crate::model::prior::PriorMessages;
 use crate::protocol::Message;
 use crate::runtime::{Services, Turn};
 use crate::store::entity::agent;
@@ -32,8 +34,8 @@ pub(crate) struct FileLinks {
     task_id: TaskId,
     base_url: Arc<str>,
     master_key: MasterKey,
-    /// The turn's message, and its request's metadata.
-    request: (Message, RawObject),
+    /// The turn's message, its request's metadata, and the conversation that the caller brought.
+    request: (Message, RawObject, Option<Box<PriorMessages>>),
     /// Built when first needed, since few answers have a file.
     mentions: OnceLock<Mentions>,
 }
@@ -45,7 +47,7 @@ impl FileLinks {
             task_id: turn.task_id,
             base_url: services.base_url.clone(),
             master_key: services.master_key.clone(),
-            request: (turn.message.clone(), turn.request_metadata.clone()),
+            request: (turn.message.clone(), turn.request_metadata.clone(), turn.prior.clone()),
             mentions: OnceLock::new(),
         }
     }
@@ -136,11 +138,13 @@ pub(crate) async fn fetch(
         return Err(missing());
     }
     let connection = backend.connect(source.conversation_id).await.ok_or_else(|| failed("its token cannot be read"))?;
+    if let Some(caller) = Caller::of_conversation(&services.db, source.agent, source.conversation_id).await? {
+        connection.credentials.act_for(caller);
+    }
     // A kept connection would stay with this web worker's thread.
     let request = connection.request(Method::GET, &url).map_err(failed)?.header("connection", "close");
-    let response = tokio::time::timeout(FIRST_BYTE_TIMEOUT, request.send()).await;
-    let response =
-        response.map_err(|_| failed(HttpError::TimedOut))?.map_err(|error| failed(HttpError::from(error)))?;
+    let response = tokio::time::timeout(FIRST_BYTE_TIMEOUT, connection.send(request)).await;
+    let response = response.map_err(|_| failed(HttpError::TimedOut))?.map_err(failed)?;
     match (response.status().as_u16(), response.content_length()) {
         (200, Some(bytes)) if bytes > MAX_FILE_BYTES as u64 => Err(failed(HttpError::TooLarge(MAX_FILE_BYTES))),
         (200, _) => Ok(response),

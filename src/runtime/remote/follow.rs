@@ -18,6 +18,7 @@ use super::{endpoint, files};
 use crate::base::error::Result;
 use crate::base::outbound::{self, HttpError};
 use crate::base::secrets::fingerprint;
+use crate::features::caller_tokens::Caller;
 use crate::features::conversations::aliases;
 use crate::model::agent::remote::RemoteSpec;
 use crate::model::ids::{AgentId, ConversationId, TaskId};
@@ -77,6 +78,7 @@ async fn context_id(
 pub(super) async fn run(
     spec: &RemoteSpec,
     connection: &Connection<'_>,
+    caller: Caller,
     turn: &Turn,
     host: &Host<'_>,
 ) -> Result<Ending, RemoteError> {
@@ -89,6 +91,8 @@ pub(super) async fn run(
         Err(cause) if is_recovered => return Err(RemoteError::Backend(outcome_unknown(cause))),
         Err(cause) => return Err(RemoteError::backend(cause)),
     };
+    // Only now, since the interface is cached for every caller.
+    connection.credentials.act_for(caller);
     let client = Client { connection, asks_for_hitl: interface.has_hitl, interface };
     let context_id =
         retry_in_outage(|| context_id(connection, turn.conversation_id, turn.opens_conversation, services)).await?;
@@ -174,6 +178,7 @@ fn to_remote_error(error: &RpcError, relay: &Relay) -> RemoteError {
     let remote_error = match error {
         RpcError::Rpc { code, .. } if *code != INTERNAL_ERROR => RemoteError::refused(cause),
         RpcError::Status { status, .. } if CALLER_ERRORS.contains(status) => RemoteError::refused(cause),
+        RpcError::Status { status: 403, .. } => RemoteError::forbidden(cause),
         _ => RemoteError::backend(cause),
     };
     match error {
@@ -291,6 +296,12 @@ pub(super) async fn cancel(
         return true;
     }
     let Ok(interface) = cached_interface(connection, &task.agent, services).await else { return false };
+    let Ok(caller) = Caller::of_conversation(&services.db, &task.agent, task.conversation_id).await else {
+        return false;
+    };
+    if let Some(caller) = caller {
+        connection.credentials.act_for(caller);
+    }
     let client = Client { connection, interface, asks_for_hitl: false };
     let found = match (checkpoint.task_id, context_id(connection, task.conversation_id, false, services).await) {
         (None, Ok(context_id)) => client.find(&context_id, &message_id(task.task_id, task.turn)).await.ok().flatten(),

@@ -32,11 +32,13 @@ use self::error::RemoteError;
 use self::relay::checkpoint::Checkpoint;
 use super::{AbandonedTask, Ending, Host, Runtime, Services, Turn};
 use crate::base::error::{Code, Error, Result};
+use crate::features::caller_tokens::Caller;
 use crate::model::agent::remote::{Dialect, RemoteSpec};
 use crate::model::failure::{Failure, Reason};
 use crate::model::ids::ConversationId;
 use crate::protocol::media;
 use crate::store::entity::agent;
+use crate::store::retry_in_outage;
 
 const WAIT_FOR_TOKEN: Duration = Duration::from_secs(15 * 60);
 const TOKEN_RETRY_EVERY: Duration = Duration::from_secs(2);
@@ -75,10 +77,7 @@ impl Runtime for RemoteSpec {
     async fn run(&self, turn: &Turn, host: &Host<'_>) -> Result<Ending, Failure> {
         let backend = Backend::of(self, &(&*turn.agent).into(), host.services)?;
         let connection = wait_for_token(&backend, turn.conversation_id).await?;
-        let outcome = match backend.dialect {
-            Dialect::A2a => follow::run(self, &connection, turn, host).await,
-            Dialect::Task => simple::run(&connection, turn, host.output).await,
-        };
+        let outcome = call(self, &connection, turn, host).await;
         match &outcome {
             Err(RemoteError::Backend(_)) => backend.note(false),
             Ok(_) | Err(RemoteError::Refused(_)) => backend.note(true),
@@ -98,6 +97,32 @@ impl Runtime for RemoteSpec {
             }
             None => false,
         }
+    }
+}
+
+async fn call(
+    spec: &RemoteSpec,
+    connection: &Connection<'_>,
+    turn: &Turn,
+    host: &Host<'_>,
+) -> Result<Ending, RemoteError> {
+    // A recovered run has a task to find, and keeps trying as it would for any other failure.
+    if !turn.recovered {
+        connection.credentials.get_ready().await.map_err(RemoteError::no_token)?;
+    }
+    let caller = retry_in_outage(|| Caller::of(&host.services.db, &turn.agent, turn.caller_id)).await?;
+    let outcome = match connection.backend.dialect {
+        Dialect::A2a => follow::run(spec, connection, caller, turn, host).await,
+        Dialect::Task => {
+            connection.credentials.act_for(caller);
+            simple::run(connection, turn, host.output).await
+        }
+    };
+    match (outcome, connection.credentials.failure()) {
+        (Err(RemoteError::Backend(failure)), Some(cause)) if failure.reason == Reason::RemoteError => {
+            Err(RemoteError::no_token(cause))
+        }
+        (outcome, _) => outcome,
     }
 }
 

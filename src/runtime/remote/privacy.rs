@@ -6,14 +6,14 @@ use super::files::FileLinks;
 use crate::base::redact::Kind;
 use crate::base::secrets::headers::names_a_credential;
 use crate::base::secrets::urls;
+use crate::runtime::masking::LiveRedactor;
 
 /// A value of a URL's query that is this long is taken for a key, whatever its name.
 const SHORTEST_UNNAMED_KEY: usize = 20;
 
 /// What to change in an agent's output, so that it does not reveal the agent's address or credentials.
 pub(crate) struct Privacy {
-    /// The texts to mask.
-    pub(crate) hidden: Vec<(String, Kind)>,
+    pub(crate) redactor: LiveRedactor,
     pub(crate) files: Option<FileLinks>,
 }
 

@@ -117,7 +117,8 @@ async fn examine_a2a(connection: &Connection<'_>) -> Result<ProbeResult, ProbeRe
 }
 
 async fn examine_simple(connection: &Connection<'_>, depth: Depth) -> Result<ProbeResult, ProbeResult> {
-    if let (500.., _) = fetch_json(connection.request(Method::GET, &simple::url(connection.backend, "health"))).await? {
+    let request = connection.request(Method::GET, &simple::url(connection.backend, "health"));
+    if let (500.., _) = fetch_json(connection, request).await? {
         return Ok(ProbeResult::Down("its health check fails".into()));
     }
     if depth == Depth::Thorough {
@@ -136,14 +137,17 @@ async fn examine_simple(connection: &Connection<'_>, depth: Depth) -> Result<Pro
 /// Posts an empty body, which is not JSON and so starts nothing, to see whether a route is there.
 pub(super) async fn post_empty_body(connection: &Connection<'_>, url: &Url) -> Result<u16, HttpError> {
     let request = connection.request(Method::POST, url)?.header("content-type", "application/json");
-    Ok(fetch_json(Ok(request.header("content-length", "0"))).await?.0)
+    Ok(fetch_json(connection, Ok(request.header("content-length", "0"))).await?.0)
 }
 
 /// The status and the body, which is null unless it is JSON.
-pub(super) async fn fetch_json(request: Result<RequestBuilder, HttpError>) -> Result<(u16, Value), HttpError> {
+pub(super) async fn fetch_json(
+    connection: &Connection<'_>,
+    request: Result<RequestBuilder, HttpError>,
+) -> Result<(u16, Value), HttpError> {
     // The connection is not kept, because it would stay on the thread that opened it. On a web worker's thread it would
     // slow every later run.
-    let response = request?.header("connection", "close").timeout(TIMEOUT).send().await?;
+    let response = connection.send(request?.header("connection", "close").timeout(TIMEOUT)).await?;
     let status = response.status().as_u16();
     Ok((status, json::parse(&outbound::bounded_body(response, MAX_CARD_BYTES).await?).unwrap_or_default()))
 }

@@ -10,7 +10,6 @@ use super::backend::{Backend, Connection};
 use super::error::{CALLER_ERRORS, RemoteError, outcome_unknown};
 use crate::base::json::{RawJson, RawObject};
 use crate::base::outbound::{self, HttpError};
-use crate::base::redact::Redactor;
 use crate::model::failure::{Failure, Reason};
 use crate::protocol::{Part, PartContent, text_of};
 use crate::runtime::output::Output;
@@ -38,9 +37,9 @@ pub(super) async fn run(connection: &Connection<'_>, turn: &Turn, output: &Outpu
         return Err(RemoteError::Internal(outcome_unknown("the run was interrupted")));
     }
     let body = request_body(turn);
-    let redactor = Redactor::of(&connection.privacy(&connection.backend.url, None).hidden);
     let attempt = || post(connection, &body, output);
     let sent = attempt.retry(BACKOFF).when(PostError::is_retryable).adjust(PostError::wait).await;
+    let redactor = connection.privacy(&connection.backend.url, None).redactor.current();
     let response = match sent {
         Ok(response) => response,
         Err(PostError::Transport(error)) => return Err(error),
@@ -87,7 +86,7 @@ async fn post(connection: &Connection<'_>, body: &RawJson, output: &Output) -> R
     let request = connection.request(Method::POST, &url(connection.backend, "task"));
     let request = request.map_err(|error| PostError::Transport(RemoteError::backend(error)))?;
     output.note_request();
-    match request.json(body).send().await.map_err(HttpError::from) {
+    match connection.send(request.json(body)).await {
         Ok(response) if response.status().is_success() => Ok(response),
         Ok(response) => Err(PostError::Status(Box::new(response))),
         Err(error) => {
@@ -110,6 +109,7 @@ fn refusal(status: u16) -> RemoteError {
         )),
         503 => RemoteError::backend("it is overloaded (HTTP 503)"),
         _ if CALLER_ERRORS.contains(&status) => RemoteError::refused(format_args!("it answered HTTP {status}")),
+        403 => RemoteError::forbidden("it answered HTTP 403"),
         _ => RemoteError::backend(format_args!("it answered HTTP {status}")),
     }
 }
@@ -124,7 +124,7 @@ fn transport_error(error: HttpError) -> RemoteError {
 
 /// Text is the task. Data is its context: an object's fields as they are, and anything else under `data`.
 fn request_body(turn: &Turn) -> RawJson {
-    let parts = &turn.message.parts;
+    let parts = &turn.parts_to_pass_on();
     let mut context = RawObject::merged(parts.iter().filter_map(Part::as_data));
     let other = |part: &Part| match &part.content {
         PartContent::Data(data) if !data.is_object() => Some(data.clone()),

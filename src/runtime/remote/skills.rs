@@ -5,7 +5,6 @@ use serde_json::Value;
 use super::backend::Backend;
 use super::card;
 use crate::base::error::{Code, Error, Result};
-use crate::base::redact::Redactor;
 use crate::model::agent::remote::Dialect;
 use crate::model::agent::skills::Skill;
 use crate::model::agent::spec::RuntimeSpec;
@@ -23,7 +22,7 @@ pub(crate) async fn read(agent: &agent::Model, services: &Services) -> Result<Ve
     let connection = backend.connect(agent.id).await.ok_or_else(|| unread("its token cannot be read"))?;
     let card = card::fetch(&connection).await.map_err(|result| unread(result.problem().unwrap_or_default()))?;
     // They are bound for a public card.
-    let skills = Redactor::of(&connection.privacy(&backend.url, None).hidden).value(card.skills);
+    let skills = connection.privacy(&backend.url, None).redactor.current().value(card.skills);
     Ok(skills.as_array().into_iter().flatten().filter_map(skill).collect())
 }
 

@@ -14,7 +14,7 @@ pub(crate) struct Model {
     pub id: CallerId,
     pub kind: CallerKind,
     pub name: String,
-    /// The rest is for a caller with a JWT.
+    /// The rest is for a caller with a JWT. One through OAuth has a `subject`, the member's email, and an `actor`, the client.
     pub channel_id: Option<ChannelId>,
     pub issuer: Option<String>,
     pub subject: Option<String>,

@@ -3,6 +3,7 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::{ConnectorId, OrgId};
+use crate::model::upstream_oauth::OAuthSettings;
 
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "connector")]
@@ -17,6 +18,10 @@ pub(crate) struct Model {
     pub set_by_operator: bool,
     pub header_names: Vec<String>,
     pub sealed_headers: Option<Vec<u8>>,
+    #[sea_orm(column_type = "JsonBinary", nullable)]
+    pub oauth: Option<OAuthSettings>,
+    /// Its `OAuthSecrets`.
+    pub sealed_oauth: Option<Vec<u8>>,
     pub version: i32,
     pub created_at: DateTimeUtc,
 }

@@ -13,6 +13,7 @@ use portico::engine::accept::decision::{Decision, NewConversation, Placement, Re
 use portico::engine::accept::state::{AdmissionState, CallerState, KnownContext, KnownTask, StoredClaim, StoredState};
 use portico::engine::accept::{AdmissionRequest, Claim, Plan};
 use portico::engine::push::PushTarget;
+use portico::features::access::presented::Presented;
 use portico::features::access::{Access, Credential, JwtEndpoint, Lineage, Quota};
 use portico::features::billing::funds::{Funds, Payer, Shortfall};
 use portico::features::billing::prices::{ModelPrice, Prices};
@@ -82,12 +83,17 @@ impl Case {
             caller_id: caller.caller_id,
             source: Source::A2a,
             credential: Credential::Key {
-                hash: Secret::token("test").hash(),
+                presented: Presented::secret(Secret::token("test").hash()),
                 grant_id,
                 grant_version: 1,
                 expires_at: None,
             },
-            quota: Quota { id: QuotaId::of_caller(caller.caller_id), requests_per_minute: 0, max_tasks: MAX_TASKS },
+            quota: Quota {
+                id: QuotaId::of_caller(caller.caller_id),
+                requests_per_minute: 0,
+                max_tasks: MAX_TASKS,
+                partner_budget_micros: None,
+            },
             streaming: Streaming::Auto,
             task_ttl: TimeLimit::seconds(60),
         };
@@ -167,7 +173,7 @@ impl Case {
     /// Decides the calls as one batch.
     fn decide_all<const N: usize>(self, calls: [Call; N]) -> [Decision; N] {
         let access = Arc::new(self.access);
-        let payer = Payer { org_id: access.org_id(), agent_id: access.root_agent_id(), caller_id: access.caller_id };
+        let payer = Payer::new(access.org_id(), access.root_agent_id(), access.quota.id, None);
         let mut funds = Funds::new(HashMap::from([(payer.org_id, self.free_micros)]));
         funds.note_budget(payer, self.budget_left_micros);
         let micro_a_token = ModelPrice { input_micros_per_mtok: 1_000_000, output_micros_per_mtok: 1_000_000 };

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use portico::base::error::Code;
 use portico::base::validate::MAX_AMOUNT_MICROS;
 use portico::features::billing::funds::{Funds, Payer};
-use portico::model::ids::{AgentId, CallerId, OrgId};
+use portico::model::ids::{AgentId, OrgId, QuotaId};
 use portico::model::tariff::{HoldRange, Tariff, Usage};
 use proptest::collection::vec;
 use proptest::option;
@@ -93,8 +93,8 @@ fn payer(turn: usize) -> Payer {
     let id = |number: usize| Uuid::from_u128(number as u128);
     Payer {
         org_id: OrgId::from_uuid(id(turn % ORGS)),
-        agent_id: AgentId::from_uuid(Uuid::nil()),
-        caller_id: CallerId::from_uuid(id(turn % PAYERS)),
+        quota_id: QuotaId::from_uuid(id(turn % PAYERS)),
+        agent_id: Some(AgentId::from_uuid(Uuid::nil())),
     }
 }
 

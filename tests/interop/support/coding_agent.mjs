@@ -102,7 +102,8 @@ acp
   .onRequest(agent.session.prompt, async (context) => {
     const text = context.params.prompt.map((block) => block.text).join(' ');
     fs.appendFileSync(transcript(context.params.sessionId), `${text}\n`);
-    const [name, ...words] = text.split(' ');
+    // A conversation that the caller brought comes before the command.
+    const [name, ...words] = text.split("The user's new message: ").at(-1).split(' ');
     return (await commands[name](turnOf(context), ...words)) ?? { stopReason: 'end_turn' };
   })
   .onNotification(agent.session.cancel, () => fs.writeFileSync('cancelled', ''))

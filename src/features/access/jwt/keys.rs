@@ -1,14 +1,15 @@
 //! An issuer's public keys, and the algorithms that each may verify.
 
-use aws_lc_rs::signature::{ECDSA_P521_SHA512_FIXED, UnparsedPublicKey};
+use aws_lc_rs::signature::{ECDSA_P521_SHA512_FIXED, ED25519_PUBLIC_KEY_LEN, UnparsedPublicKey};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jsonwebtoken::DecodingKey;
 use serde::Deserialize;
 use serde_json::Value;
 
-const RSA_ALGORITHMS: &[&str] = &["RS256", "RS384", "RS512", "PS256"];
-pub(super) const ALGORITHMS: [&str; 7] = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "ES512"];
+const RSA_ALGORITHMS: &[&str] = &["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"];
+pub(super) const ALGORITHMS: [&str; 10] =
+    ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"];
 
 #[derive(Deserialize)]
 struct Jwk {
@@ -63,6 +64,10 @@ impl PublicKey {
             ("EC", Some("P-256")) => (&["ES256"][..], Material::Common(DecodingKey::from_ec_der(&point(32)?))),
             ("EC", Some("P-384")) => (&["ES384"][..], Material::Common(DecodingKey::from_ec_der(&point(48)?))),
             ("EC", Some("P-521")) => (&["ES512"][..], Material::P521(point(66)?)),
+            ("OKP", Some("Ed25519")) => {
+                let key = bytes(&jwk.x).filter(|key| key.len() == ED25519_PUBLIC_KEY_LEN)?;
+                (&["EdDSA"][..], Material::Common(DecodingKey::from_ed_der(&key)))
+            }
             _ => return None,
         };
         let algorithms = fitting.iter().copied().filter(|name| jwk.alg.as_ref().is_none_or(|stated| stated == name));

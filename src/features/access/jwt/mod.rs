@@ -117,9 +117,11 @@ impl TokenGate {
     }
 
     /// For a call that is already under way, which must not bring back the name of a user who has been erased since.
-    pub(super) async fn recheck(&self, token: &Arc<Secret>, endpoint: &JwtEndpoint) -> Result<()> {
+    pub(super) async fn recheck(&self, token: &Arc<Secret>, endpoint: &JwtEndpoint) -> Result<Access> {
         self.health.check()?;
-        self.authenticate(Some(token), endpoint, &JwtConfig::load(&self.db, endpoint).await?).await.map(drop)
+        self.authenticate(Some(token), endpoint, &JwtConfig::load(&self.db, endpoint).await?)
+            .await
+            .map(|(access, _)| access)
     }
 
     async fn name(&self, (access, row): (Access, caller::Model), jwt_config: &JwtConfig) -> Result<Arc<Access>> {
@@ -153,6 +155,9 @@ impl TokenGate {
         };
         let verified = token.verify(stored, &self.jwks).await?;
         let allowed = verified.actor()?;
+        if allowed.is_some_and(|allowed| !allowed.may_call(&agent.slug)) {
+            return Err(no_such_agent());
+        }
         self.check_link(&verified, stored, agent.org_id, true).await??;
 
         let iss = &verified.issuer.issuer;
@@ -186,7 +191,12 @@ impl TokenGate {
                 channel_version: stored.version,
                 expires_at: verified.expires_at,
             },
-            quota: Quota { id, requests_per_minute, max_tasks },
+            quota: Quota {
+                id,
+                requests_per_minute,
+                max_tasks,
+                partner_budget_micros: allowed.and_then(|allowed| allowed.monthly_budget_micros),
+            },
             streaming: Streaming::Auto,
             task_ttl: config.task_ttl,
         };
@@ -265,16 +275,22 @@ impl TokenGate {
         channel_id: ChannelId,
         report: &mut Report,
     ) -> Result<Result<(), Rejection>> {
-        let (org_id, no_agent, stored) = if let Some(org_id) = channel_id.org_id() {
+        // The agents that tokens can reach, and what to say if there is none.
+        let (org_id, open_agents, none_open, stored) = if let Some(org_id) = channel_id.org_id() {
             let takes_tokens = Expr::cust(r#"exposure @> '{"enabled": true, "allow_jwt": true}'"#);
-            let agent = agents::of_org(org_id).filter(takes_tokens).one(&self.db).await?;
-            let no_agent = agent.is_none().then_some("No agent is exposed and accepts tokens.");
-            (org_id, no_agent, channels::load(&self.db, channel_id).await?)
+            let open =
+                agents::of_org(org_id).filter(takes_tokens).all(&self.db).await?.into_iter().map(|agent| agent.slug);
+            (
+                org_id,
+                Vec::from_iter(open),
+                "No agent is exposed and accepts tokens.",
+                channels::load(&self.db, channel_id).await?,
+            )
         } else {
             let jwt_config = JwtConfig::load(&self.db, &JwtEndpoint::Channel).await?;
             let org_id = jwt_config.agent.as_ref().map_or(NO_ORG, |agent| agent.org_id);
-            let cause = "The channel's agent is deleted, is not exposed or accepts no tokens.";
-            (org_id, jwt_config.open_agent().is_none().then_some(cause), jwt_config.stored)
+            let open = Vec::from_iter(jwt_config.open_agent().map(|agent| agent.slug.clone()));
+            (org_id, open, "The channel's agent is deleted, is not exposed or accepts no tokens.", jwt_config.stored)
         };
         let verified = match token.verify(&stored, &self.jwks).await {
             Ok(verified) => verified,
@@ -283,16 +299,23 @@ impl TokenGate {
         report.issuer = Some(verified.issuer.name.clone());
         report.user = Some(verified.user.clone());
         report.warnings.extend(verified.missed_actor_warning());
-        match verified.actor() {
-            Ok(actor) => report.actor = actor.map(|actor| actor.actor_sub.clone()),
+        let allowed = match verified.actor() {
+            Ok(allowed) => allowed,
             Err(rejection) => return Ok(Err(rejection)),
-        }
+        };
+        report.actor = allowed.map(|allowed| allowed.actor_sub.clone());
         if let Err(rejection) = self.check_link(&verified, &stored, org_id, false).await? {
             return Ok(Err(rejection));
         }
         if !stored.channel.enabled {
             return Ok(Err(Step::Channel.fails("Tokens from these issuers are switched off.")));
         }
-        Ok(no_agent.map_or(Ok(()), |cause| Err(Step::Channel.fails(cause))))
+        if open_agents.is_empty() {
+            return Ok(Err(Step::Channel.fails(none_open)));
+        }
+        if allowed.is_some_and(|allowed| !open_agents.iter().any(|slug| allowed.may_call(slug))) {
+            return Ok(Err(Step::Channel.fails("None of this actor's `agents` is exposed and accepts tokens.")));
+        }
+        Ok(Ok(()))
     }
 }

@@ -19,6 +19,7 @@ pub(crate) enum Step {
     Audience,
     Expiry,
     NotBefore,
+    Scope,
     User,
     Actor,
     Link,
@@ -45,6 +46,7 @@ impl From<Rejection> for Error {
                 Code::Forbidden,
                 "The token is valid, but its actor is not allowed or its user is not provisioned.",
             ),
+            Step::Scope => Self::new(Code::Forbidden, "The token is valid, but lacks a scope that is required."),
             _ => credentials_required(),
         }
     }

@@ -13,7 +13,8 @@ use crate::base::outbound::policy::Purpose;
 use crate::base::{clock, json};
 use crate::features::channels::StoredChannel;
 use crate::features::channels::config::{
-    AllowedAgent, ChannelSettings, DEFAULT_ACTOR_CLAIM, DEFAULT_USER_CLAIM, Issuer, MAX_CLAIM_BYTES,
+    AllowedAgent, ChannelSettings, DEFAULT_ACTOR_CLAIM, DEFAULT_AUDIENCE_CLAIM, DEFAULT_USER_CLAIM, Issuer,
+    MAX_CLAIM_BYTES,
 };
 
 /// For clocks that differ.
@@ -63,18 +64,28 @@ impl<'a> Token<'a> {
     pub(crate) async fn verify(&'a self, stored: &'a StoredChannel, jwks: &Jwks) -> Result<Verified<'a>, Rejection> {
         let config = &stored.channel.config;
         // One issuer can be listed with several audiences. An entry whose audience matches is preferred.
-        let issuer = config.issuers_of(self.iss()).min_by_key(|issuer| !self.is_for(config.audience_of(issuer)));
+        let issuer = config
+            .issuers_of(self.iss())
+            .min_by_key(|issuer| !self.is_for(issuer.audience_claim(), config.audience_of(issuer)));
         let untrusted = || Step::Issuer.fails(format!("No trusted issuer has the `iss` {}.", self.claims["iss"]));
         let issuer = issuer.ok_or_else(untrusted)?;
         self.check_signature(&issuer.jwks_url, UrlTrust::of(stored.set_by_operator, Purpose::Jwks), jwks).await?;
 
         let audience = config.audience_of(issuer);
-        if !self.is_for(audience) {
-            return Err(
-                Step::Audience.fails(format!("The audience is {}, and must include {audience:?}.", self.claims["aud"]))
-            );
+        let audience_claim = issuer.audience_claim();
+        if !self.is_for(audience_claim, audience) {
+            let given = claim(&self.claims, audience_claim).unwrap_or(&Value::Null);
+            let is_cognitos = given.is_null() && self.is_for("client_id", audience);
+            let hint =
+                if is_cognitos { " Its `client_id` does: set the issuer's `audience_claim` to that." } else { "" };
+            return Err(Step::Audience.fails(format!("The audience is {given}, and must include {audience:?}.{hint}")));
         }
         let expires_at = self.check_dates(clock::now())?;
+        if let Some(missing) =
+            issuer.required_scope.iter().flat_map(|all| all.split_whitespace()).find(|scope| !self.has_scope(scope))
+        {
+            return Err(Step::Scope.fails(format!("The token does not have the scope {missing:?} (`required_scope`).")));
+        }
         let user_claim = issuer.user_claim.as_deref().unwrap_or(DEFAULT_USER_CLAIM);
         let nameless =
             || Step::User.fails(format!("The user claim `{user_claim}` is missing or is not a short string."));
@@ -94,15 +105,25 @@ impl<'a> Token<'a> {
             return Err(Step::Issuer.fails("It is from another issuer."));
         }
         self.check_signature(jwks_url, trust, jwks).await?;
-        if !self.is_for(client_id) || self.claims.get("azp").is_some_and(|party| party != client_id) {
+        if !self.is_for(DEFAULT_AUDIENCE_CLAIM, client_id)
+            || self.claims.get("azp").is_some_and(|party| party != client_id)
+        {
             return Err(Step::Audience.fails("It is for another client."));
         }
         self.check_dates(clock::now())?;
         Ok(self.claims)
     }
 
-    fn is_for(&self, audience: &str) -> bool {
-        let given = &self.claims["aud"];
+    /// Okta and Entra ID name the claim `scp`, and Okta makes it a list.
+    fn has_scope(&self, scope: &str) -> bool {
+        let given = [&self.claims["scope"], &self.claims["scp"]]
+            .into_iter()
+            .flat_map(|claim| json::items(claim).iter().chain([claim]));
+        given.filter_map(Value::as_str).flat_map(str::split_whitespace).any(|own| own == scope)
+    }
+
+    fn is_for(&self, audience_claim: &str, audience: &str) -> bool {
+        let given = claim(&self.claims, audience_claim).unwrap_or(&Value::Null);
         given == audience || given.as_array().is_some_and(|several| several.iter().any(|one| one == audience))
     }
 

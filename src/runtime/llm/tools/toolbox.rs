@@ -11,6 +11,7 @@ use super::call::{Call, Stage, Target};
 use super::names::NamedTools;
 use super::verdicts::Verdicts;
 use crate::base::error::Result;
+use crate::features::caller_tokens::Caller;
 use crate::features::connectors::arguments::Arguments;
 use crate::features::{agents, connectors};
 use crate::model::agent::guardrails::{Approver, Verdict};
@@ -35,13 +36,18 @@ impl Toolbox {
     pub(crate) async fn load(spec: &LlmSpec, turn: &Turn, services: &Services) -> Result<Self> {
         let org_id = turn.agent.org_id;
         let connectors = connectors::find_all(&services.db, org_id, &spec.connectors).await?;
-        let connections = Connection::prepare(connectors, &services.master_key, &services.outbound)?;
+        let connections = Connection::prepare(connectors, services)?;
         let memory = ToolMemory::default();
         let listings = connections.iter().map(async |connection| {
             let tools = list(connection, services).await.filter(|tools| memory.admit(tools));
             ConnectorTools::new(&connection.connector, tools)
         });
         let inventory = Inventory::new(spec, join_all(listings).await);
+        // Only now, since a list of tools is cached for every caller and agent.
+        if !connections.is_empty() {
+            let caller = Caller::of(&services.db, &turn.agent, turn.caller_id).await?;
+            connections.iter().for_each(|connection| connection.act_for(caller.clone()));
+        }
 
         let mut named = NamedTools::default();
         named.add_connectors(&inventory.connectors);

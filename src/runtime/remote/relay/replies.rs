@@ -37,7 +37,8 @@ impl Relay<'_> {
                 },
             });
         }
-        let parts: Vec<Part> = message.parts.iter().filter(|part| !interrupts::is_a_decision(part)).cloned().collect();
+        let mut parts = self.turn.parts_to_pass_on();
+        parts.retain(|part| !interrupts::is_a_decision(part));
         if awaited.interrupts.is_empty() {
             return Ok(ReplyContent { parts, payload: self.structured_reply() });
         }

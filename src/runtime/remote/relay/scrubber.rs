@@ -1,6 +1,6 @@
 //! Masks a remote agent's address, credentials and ids in its output.
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -14,25 +14,22 @@ const SHORTEST_PLAIN_ID: usize = 20;
 
 pub(crate) struct Scrubber {
     privacy: Privacy,
-    /// Built when first needed, by which time the remote task's id is usually known.
-    redactor: OnceLock<Redactor>,
     shows_tool_calls: bool,
 }
 
 impl Scrubber {
     pub(crate) fn new(privacy: Privacy, shows_tool_calls: bool) -> Self {
-        Self { privacy, redactor: OnceLock::new(), shows_tool_calls }
+        Self { privacy, shows_tool_calls }
     }
 
     pub(super) fn hide_id(&mut self, id: &str) {
         if looks_generated(id) {
-            self.privacy.hidden.push((id.to_owned(), Kind::Id));
-            self.redactor.take();
+            self.privacy.redactor.hide(id, Kind::Id);
         }
     }
 
-    fn redactor(&self) -> &Redactor {
-        self.redactor.get_or_init(|| Redactor::of(&self.privacy.hidden))
+    fn redactor(&self) -> Arc<Redactor> {
+        self.privacy.redactor.current()
     }
 
     pub(crate) fn text(&self, text: &str) -> String {

@@ -25,7 +25,9 @@ fn verifies(card: &Value, set: &Value) -> bool {
     let others = ["signatures", "url", "protocolVersion", "preferredTransport", "security"];
     let mut signed = with(card.clone(), json!({"supportsAuthenticatedExtendedCard": null}));
     signed.as_object_mut().unwrap().retain(|field, _| !others.contains(&field.as_str()));
-    signed["securitySchemes"]["bearer"].as_object_mut().unwrap().retain(|field, _| field == "httpAuthSecurityScheme");
+    for scheme in signed["securitySchemes"].as_object_mut().unwrap().values_mut() {
+        scheme.as_object_mut().unwrap().retain(|field, _| field.ends_with("SecurityScheme"));
+    }
     // The specification leaves a field's default value out of what is signed.
     for extension in signed["capabilities"]["extensions"].as_array_mut().unwrap() {
         extension.as_object_mut().unwrap().retain(|field, value| field != "required" || *value != false);
