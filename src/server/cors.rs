@@ -39,6 +39,6 @@ pub(crate) fn policy() -> Cors {
         .max_age(PREFLIGHT_SECONDS)
 }
 
-fn is_open(path: &str) -> bool {
+pub(super) fn is_open(path: &str) -> bool {
     OPEN_PATHS.iter().filter_map(|open| path.strip_prefix(open)).any(|rest| rest.is_empty() || rest.starts_with('/'))
 }

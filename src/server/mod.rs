@@ -1,6 +1,7 @@
 //! The `portico` command: start-up, the route table, the configuration file, the demo and the console's files.
 
 mod call;
+mod challenge;
 mod clear_urls;
 pub mod cli;
 pub mod config_file;

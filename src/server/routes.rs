@@ -109,6 +109,7 @@ pub(super) async fn around_request(
     }
     trace.end(method.as_str(), response.request().match_pattern().unwrap_or_default(), response.status().as_u16());
     add_common_headers(response.headers_mut(), request_id);
+    super::challenge::name_bad_token(&mut response);
     Ok(response)
 }
 

@@ -2,6 +2,7 @@
 
 mod agents;
 mod identities;
+mod spend;
 
 use actix_web::web::{Data, Json};
 use actix_web::{get, post, put};
@@ -30,7 +31,7 @@ use crate::model::ids::ChannelId;
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(get_platform_channel).service(set_platform_channel).service(check_platform_token);
     config.service(get_org_channel).service(set_org_channel).service(check_org_token);
-    config.configure(agents::configure).configure(identities::configure);
+    config.configure(agents::configure).configure(identities::configure).configure(spend::configure);
 }
 
 #[derive(Serialize, ToSchema)]

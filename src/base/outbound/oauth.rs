@@ -13,7 +13,7 @@ use oauth2::{
     EndpointSet, ExtraTokenFields, HttpRequest, HttpResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl,
     RefreshToken, RequestTokenError, StandardRevocableToken, StandardTokenResponse, TokenResponse, TokenUrl,
 };
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -233,7 +233,7 @@ fn tokens_of(reply: Result<Reply, RequestTokenError<HttpError, BasicErrorRespons
     }
 }
 
-/// A small JSON document, such as a server's metadata.
+/// A small JSON document, such as a server's metadata. Each specification takes it only under HTTP 200.
 pub(crate) async fn get_json<T: DeserializeOwned>(
     outbound: &Outbound,
     trust: UrlTrust,
@@ -244,16 +244,19 @@ pub(crate) async fn get_json<T: DeserializeOwned>(
     if let Some(token) = bearer {
         request = request.map(|request| request.bearer_auth(token.expose()));
     }
-    json_reply(request).await
+    json_reply(request, &[StatusCode::OK]).await
 }
 
-pub(crate) async fn json_reply<T: DeserializeOwned>(request: Result<RequestBuilder, HttpError>) -> Result<T, String> {
+pub(crate) async fn json_reply<T: DeserializeOwned>(
+    request: Result<RequestBuilder, HttpError>,
+    statuses: &[StatusCode],
+) -> Result<T, String> {
     let get = async {
         let response = request?.header("accept", "application/json").timeout(TIMEOUT).send().await?;
         Ok::<_, HttpError>((response.status(), bounded_body(response, MAX_REPLY_BYTES).await?))
     };
     let (status, body) = get.await.map_err(|error| error.to_string())?;
-    if !status.is_success() {
+    if !statuses.contains(&status) {
         return Err(format!("it answered HTTP {}", status.as_u16()));
     }
     let document = json::parse(&body).ok().and_then(|document| serde_json::from_value(document).ok());

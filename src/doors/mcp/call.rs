@@ -73,12 +73,15 @@ async fn send(
     tag: Option<Uuid>,
 ) -> Result<Watch> {
     let Arguments { message, context_id, request_id } = arguments;
+    // One key can serve many people, and every result gives its `context_id`. So words alone carry on nobody's task.
+    let knows_resends = context_id.is_some();
     let mut message = Message { context_id, ..Message::new(Role::User, vec![Part::text(message)]) };
     if let Some(tag) = tag {
         message.message_id = format!("{tag}.{}", message.message_id);
     }
     let mut request = app.engine.request_in_thread(&access, message).await?;
     request.takes_hitl = client.elicits;
+    request.knows_resends = knows_resends;
     if let Some(request_id) = request_id {
         request.request_ids.client = Some(request_trace::client_id(request_id.as_bytes()));
         request.request_id = Some(request_id.into_bytes());

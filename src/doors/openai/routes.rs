@@ -1,4 +1,9 @@
-//! The door's routes: the key's agents as models, and a turn as a chat completion.
+//! The door's routes: agents as models, and a turn as a chat completion.
+//!
+//! A JWT names no organization, and a body is read only once its caller is known. So each agent also has a base URL of
+//! its own.
+
+use std::sync::Arc;
 
 use actix_web::http::header::{HeaderName, HeaderValue};
 use actix_web::web::{Data, Json};
@@ -22,12 +27,13 @@ use crate::base::http::{PathParams, credential, header, in_path, sse};
 use crate::base::json;
 use crate::engine::SendRequest;
 use crate::features::access::Access;
-use crate::features::access::key::GrantedAgent;
 use crate::model::enums::Source;
+use crate::model::ids::AgentId;
 use crate::protocol::{Message, Part, Role};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
     config.service(list_openai_models).service(get_openai_model).service(create_chat_completion);
+    config.service(list_agent_openai_models).service(create_agent_chat_completion);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,9 +47,9 @@ struct OpenAiModel {
 }
 
 impl OpenAiModel {
-    fn of(agent: &GrantedAgent) -> Self {
-        let created = Uuid::from(agent.id).get_timestamp().map_or(0, |made| made.to_unix().0);
-        Self { id: agent.slug.clone(), object: "model", created, owned_by: "portico", name: agent.name.clone() }
+    fn new(id: AgentId, slug: &str, name: &str) -> Self {
+        let created = Uuid::from(id).get_timestamp().map_or(0, |made| made.to_unix().0);
+        Self { id: slug.to_owned(), object: "model", created, owned_by: "portico", name: name.to_owned() }
     }
 }
 
@@ -76,11 +82,34 @@ async fn get_openai_model(app: Data<App>, path: PathParams) -> Result<Json<OpenA
 async fn models(app: &App, request: &HttpRequest) -> Result<Vec<OpenAiModel>, ApiError> {
     let key = app.gate.identify_key_at(credential(request), Source::OpenAi).await?;
     app.engine.count_directory_request(&key).await?;
-    Ok(key.with_agents(&app.db).await?.agents.iter().map(OpenAiModel::of).collect())
+    let agents = key.with_agents(&app.db).await?.agents;
+    Ok(agents.iter().map(|agent| OpenAiModel::new(agent.id, &agent.slug, &agent.name)).collect())
+}
+
+/// The one model at an agent's own base URL
+#[utoipa::path(
+    tag = "openai",
+    security(("key" = []), ("jwt" = [])),
+    params(in_path::Slug),
+    responses((status = 200, body = OpenAiModels), ApiError),
+)]
+#[get("/api/v1/a2a/agents/{slug}/openai/models")]
+async fn list_agent_openai_models(app: Data<App>, path: PathParams) -> Result<Json<OpenAiModels>, ApiError> {
+    let access = identify(&app, &path.0, path.text("slug")).await?;
+    let caller = app.engine.authorize(&access).await?;
+    let agent = &caller.agent;
+    Ok(Json(OpenAiModels { object: "list", data: vec![OpenAiModel::new(agent.id, &agent.slug, &agent.name)] }))
+}
+
+async fn identify(app: &App, http: &HttpRequest, slug: &str) -> Result<Arc<Access>, ApiError> {
+    match app.gate.identify_at(credential(http), slug, Source::OpenAi).await {
+        Err(error) if error.code == Code::NotFound => Err(no_such_model()),
+        access => Ok(access?),
+    }
 }
 
 fn no_such_model() -> ApiError {
-    let problem = "must be the slug of an agent that is granted to this key, and that has `openai` switched on";
+    let problem = "must be the slug of an agent that these credentials open here, and that has `openai` switched on";
     ApiError::named("model_not_found", Error::invalid("model", problem).with_code(Code::NotFound))
 }
 
@@ -97,20 +126,49 @@ fn no_such_model() -> ApiError {
 async fn create_chat_completion(app: Data<App>, http: HttpRequest, body: Body) -> Result<HttpResponse, ApiError> {
     // The body names the agent, so the key alone is checked before it is read.
     app.gate.identify_key_at(credential(&http), Source::OpenAi).await?;
+    let (request, conversation) = read(body).await?;
+    let access = identify(&app, &http, &request.model).await?;
+    complete(&app, &http, access, request, conversation).await
+}
+
+/// Call an agent as a chat completion, at its own base URL
+#[utoipa::path(
+    tag = "openai",
+    security(("key" = []), ("jwt" = [])),
+    params(in_path::Slug),
+    request_body = CompletionRequest,
+    responses((status = 200, content((Completion = "application/json"), (Completion = "text/event-stream"))), ApiError),
+)]
+#[post("/api/v1/a2a/agents/{slug}/openai/chat/completions")]
+async fn create_agent_chat_completion(app: Data<App>, path: PathParams, body: Body) -> Result<HttpResponse, ApiError> {
+    let access = identify(&app, &path.0, path.text("slug")).await?;
+    let (request, conversation) = read(body).await?;
+    if request.model != access.agent.slug {
+        return Err(no_such_model());
+    }
+    complete(&app, &path.0, access, request, conversation).await
+}
+
+async fn read(body: Body) -> Result<(CompletionRequest, Conversation), ApiError> {
     let body = body.object().await?;
     let read = json::off_thread(body.text().len(), move || {
         let mut request = CompletionRequest::read(body)?;
         Conversation::read(std::mem::take(&mut request.messages)).map(|conversation| (request, conversation))
     });
-    let (request, mut conversation) = read.await?;
-    let access = match app.gate.identify_at(credential(&http), &request.model, Source::OpenAi).await {
-        Err(error) if error.code == Code::NotFound => return Err(no_such_model()),
-        access => access?,
-    };
+    read.await
+}
+
+async fn complete(
+    app: &App,
+    http: &HttpRequest,
+    access: Arc<Access>,
+    request: CompletionRequest,
+    mut conversation: Conversation,
+) -> Result<HttpResponse, ApiError> {
     conversation.resume_id = request.portico_resume.or(conversation.resume_id);
-    let request_id = header(&http, "idempotency-key").or_else(|| header(&http, "x-request-id")).map(Vec::from);
+    let request_id = header(http, "idempotency-key").or_else(|| header(http, "x-request-id")).map(Vec::from);
     let is_repeatable = request_id.is_some();
-    let send = SendRequest { request_id, ..send_request(&app, &access, conversation)? };
+    let send = SendRequest { request_id, ..send_request(app, &access, conversation)? };
     let resumes = send.answers_turn.is_some();
 
     // Refused here, the call has surely not run, so the client may try another replica.

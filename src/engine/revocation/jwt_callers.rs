@@ -32,7 +32,7 @@ impl ActiveCaller {
     fn is_allowed_by(&self, config: &ChannelSettings) -> bool {
         let actor_allowed = |issuer| match &self.actor {
             Some(actor) => config.allowed_agent(issuer, actor).is_some_and(|allowed| allowed.may_call(&self.slug)),
-            None => !config.require_actor_claim,
+            None => config.why_actor_is_required(issuer).is_none(),
         };
         config.issuers_of(&self.issuer).any(actor_allowed) && (self.linked || !config.require_linked_user)
     }

@@ -51,7 +51,12 @@ impl Audience {
             "/api/v1/openai" => (Source::OpenAi, None),
             _ => {
                 let rest = path.strip_prefix(AGENTS_PATH)?;
-                rest.strip_suffix("/mcp").map_or((Source::A2a, Some(rest)), |slug| (Source::Mcp, Some(slug)))
+                match rest.split_once('/') {
+                    None => (Source::A2a, Some(rest)),
+                    Some((slug, "mcp")) => (Source::Mcp, Some(slug)),
+                    Some((slug, "openai")) => (Source::OpenAi, Some(slug)),
+                    Some(_) => return None,
+                }
             }
         };
         let is_slug = slug.is_none_or(|slug| !slug.is_empty() && agents::could_be_slug(slug));

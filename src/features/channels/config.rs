@@ -101,6 +101,8 @@ pub(crate) struct Issuer {
 }
 
 /// A service that may act for users. Its limits count across all of them, and 0 is none.
+///
+/// With `agents` or a budget, its issuer's tokens are refused unless they name an actor.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AllowedAgent {
@@ -195,6 +197,18 @@ impl ChannelSettings {
 
     pub(crate) fn allowed_agent(&self, issuer: &Issuer, actor: &str) -> Option<&AllowedAgent> {
         self.allowed_agents.iter().find(|allowed| allowed.issuer == issuer.name && allowed.actor_sub == actor)
+    }
+
+    /// Why a token of the issuer must name an actor, if it must. A partner could otherwise get out of its agents and its
+    /// budget by leaving the claim out.
+    pub(crate) fn why_actor_is_required(&self, issuer: &Issuer) -> Option<&'static str> {
+        if self.require_actor_claim {
+            return Some("`require_actor_claim` is set");
+        }
+        let is_held = |allowed: &AllowedAgent| allowed.agents.is_some() || allowed.monthly_budget_micros.is_some();
+        let holds_a_partner =
+            self.allowed_agents.iter().any(|allowed| allowed.issuer == issuer.name && is_held(allowed));
+        holds_a_partner.then_some("An allowed agent of this issuer has `agents` or a budget")
     }
 
     fn checked(mut self, root: &str) -> Result<Self> {

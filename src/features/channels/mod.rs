@@ -4,6 +4,7 @@
 pub(crate) mod config;
 pub(crate) mod file_state;
 pub(crate) mod identities;
+pub(crate) mod partners;
 pub(crate) mod trust;
 
 use sea_orm::ConnectionTrait;

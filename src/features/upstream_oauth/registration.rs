@@ -1,7 +1,7 @@
 //! How Portico introduces itself to an authorization server: by the owner's client id, by a client ID metadata document,
 //! or by registering (RFC 7591).
 
-use reqwest::Method;
+use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::{Host, Url};
@@ -94,7 +94,8 @@ pub(super) async fn client_for_consent(
     let method = method.unwrap_or("client_secret_basic");
     let description = description(base_url, upstream.resource.id, method);
     let request = outbound.request(upstream.trust_in(&url), Method::POST, &url);
-    let registered: Registered = oauth::json_reply(request.map(|request| request.json(&description)))
+    let request = request.map(|request| request.json(&description));
+    let registered: Registered = oauth::json_reply(request, &[StatusCode::CREATED, StatusCode::OK])
         .await
         .map_err(|cause| format!("Portico could not register at its authorization server: {cause}"))?;
     let method = registered.token_endpoint_auth_method.as_deref().unwrap_or(method);

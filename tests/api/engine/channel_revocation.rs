@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::features::channels::identities::provision;
 use crate::support::caller::{Caller, message, state};
-use crate::support::channel::{Enterprise, FORBIDDEN, UNAUTHENTICATED, knock};
+use crate::support::channel::{Enterprise, FORBIDDEN, UNAUTHENTICATED, knock, with};
 use crate::support::issuer::{allowed, now};
 use crate::support::outbox::{add_push, attempted, deliveries, settled, start_with_push};
 use crate::support::receiver::Receiver;
@@ -65,6 +65,14 @@ async fn an_organization_requiring_actors_revokes_its_direct_users() {
     let revoke = async || drop(enterprise.save_own(json!({"require_actor_claim": true})).await);
     assert_revokes(&enterprise, enterprise.at_endpoint(&enterprise.issuer.direct("alice")), (403, -32000), revoke)
         .await;
+}
+
+#[tokio::test]
+async fn giving_a_partner_a_budget_revokes_the_callers_who_name_no_actor() {
+    let enterprise = Enterprise::busy().await;
+    let held = json!({"allowed_agents": [with(allowed("planner"), json!({"monthly_budget_micros": 1}))]});
+    let revoke = async || drop(enterprise.save(held).await);
+    assert_revokes(&enterprise, enterprise.user("alice"), FORBIDDEN, revoke).await;
 }
 
 #[tokio::test]

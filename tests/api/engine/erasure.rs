@@ -7,6 +7,7 @@ use crate::support::caller::{Caller, answer, message, message_in};
 use crate::support::channel::Enterprise;
 use crate::support::eventually;
 use crate::support::model::Script;
+use crate::support::oauth::{CLIENT_NAME, OAuthClient};
 use crate::support::outbox::{add_push, settled};
 use crate::support::receiver::Receiver;
 use crate::support::rig::{RUN_FEE, Rig};
@@ -133,6 +134,27 @@ async fn erasing_a_tokens_user_takes_their_subject_and_identity() {
 
     enterprise.user("zebulon@example.com").send(message("Back")).await;
     assert_eq!(owner.items("/tasks").await[0]["user"], "zebulon@example.com");
+}
+
+#[tokio::test]
+async fn erasing_a_member_takes_what_they_said_through_each_oauth_client() {
+    let rig = Rig::echo().await;
+    let (owner, member) = (&rig.tenant.owner, rig.tenant.member(&rig.server, "member").await);
+    for _ in 0..2 {
+        let tokens = OAuthClient::bind(&rig.tenant, &rig.key_id).await.authorize(&member).await;
+        Caller { client: rig.caller.client.bearing(&text(&tokens["access_token"])) }.send(message(SAID)).await;
+    }
+    let name = format!("{CLIENT_NAME} for member-");
+    assert_has(&rig.server.dump().await, &name);
+
+    let consent = owner.items("/oauth-consents").await.remove(0);
+    owner.post(&format!("/callers/{}/erase", text(&consent["caller"])), json!({})).await.expect(204);
+
+    let dump = rig.server.dump().await;
+    assert_hidden(SAID, &dump);
+    assert_hidden(&name, &dump);
+    assert!(rig.server.rows("SELECT id FROM caller WHERE subject LIKE 'member-%'").await.is_empty());
+    assert!(owner.items("/oauth-consents").await.is_empty());
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ mod billing;
 pub mod channels;
 mod keys;
 mod mail;
+mod oauth;
 mod orgs;
 mod providers;
 mod signing;

@@ -6,6 +6,7 @@ use crate::support::caller::message;
 use crate::support::identity_provider::IdentityProvider;
 use crate::support::mail::Mailpit;
 use crate::support::model::Api;
+use crate::support::oauth::{self, Protected};
 use crate::support::receiver::Receiver;
 use crate::support::rig::PROVIDER_KEY;
 use crate::support::server::{SECRET_KEY, Server, portico};
@@ -53,6 +54,8 @@ async fn every_secret_moves_to_the_new_key_and_the_old_one_then_opens_nothing() 
     let provider = json!({"name": "Gateway", "kind": "openai", "base_url": keyed, "headers": {"X-Key": "k7Qw9z"}});
     shop.tenant.owner.post("/providers", provider).await.expect(201);
     shop.tenant.owner.put("/approval-webhook", json!({"url": receiver.url, "token": "hook-token"})).await.expect(200);
+    let protected = Protected::start().await;
+    oauth::connect(&shop.tenant.owner, &format!("/connectors/{}", protected.connector(&shop.tenant).await)).await;
     let (before, jwks) = (sealed(&shop.server).await, shop.server.anonymous().get("/.well-known/jwks.json").await.body);
     let works = async |shop: &Shop, server: &Server| {
         shop.model.next(calling("lookup"));

@@ -12,6 +12,7 @@ pub mod mcp;
 pub mod metrics;
 pub mod model;
 mod model_events;
+pub mod oauth;
 pub mod outbox;
 pub mod process;
 pub mod receiver;

@@ -12,7 +12,9 @@ from harness.loopback import http_server
 from harness.management import DEFAULT_RUN_MICROS
 from harness.portico import running_replica
 from harness.processes import PATIENCE_SECONDS
+from support.mcp_door import Wire
 from support.oauth_clients import at, refused, sending
+from support.openai_door import Chat, user
 from support.tasks import WORKING, reason, state
 
 ISSUER = "https://id.example.com"
@@ -53,8 +55,8 @@ def trust(module_org, channel):
 
 @pytest.fixture
 def token(request):
-    def sign(user="ann", algorithm="RS256", kid=None, **changes):
-        claims = {"iss": ISSUER, "aud": "portico", "sub": user, "act": {"sub": request.node.name}}
+    def sign(subject="ann", algorithm="RS256", kid=None, **changes):
+        claims = {"iss": ISSUER, "aud": "portico", "sub": subject, "act": {"sub": request.node.name}}
         claims |= {"exp": int(time.time()) + 3600, **changes}
         own = "ed" if algorithm == "EdDSA" else "rsa"
         given = {name: value for name, value in claims.items() if value is not None}
@@ -94,6 +96,33 @@ def test_a_partner_reaches_only_its_agents(http, other, module_org, echo_agent, 
         assert "there is no agent" in refused(module_org.api, "PUT", "/channels/a2a", channel(agents=[slug])).body
 
 
+def test_a_token_is_held_to_its_audience_agents_and_budget_at_the_other_doors(http, portico, module_org, trust, token):
+    own, other = (module_org.expose(name, {"kind": "echo"}, allow_jwt=True, mcp=True, openai=True) for name in "AB")
+    trust(agents=[own.slug], monthly_budget_micros=2 * DEFAULT_RUN_MICROS)
+
+    def doors(agent, credential):
+        return Wire(http, f"{agent.endpoint_url}/mcp", credential), Chat(portico, agent, credential, own_url=True)
+
+    for agent, credential, status in [
+        (own, token(aud="another"), 401),
+        (own, token(act=None), 403),
+        (other, token(), 404),
+    ]:
+        mcp, chat = doors(agent, credential)
+        assert (mcp.call(agent, "Hi")["code"], chat.refusal([user("Hi")])[0]) == (status, status)
+
+    mcp, chat = doors(own, token())
+    assert [model.id for model in chat.client.models.list()] == [own.slug]
+    assert chat.refusal([user("Hi")], model=other.slug) == (404, "model_not_found", "model")
+    assert mcp.call(own, "One")["content"][0]["text"] == "One"
+    assert chat.ask([user("Two")]).choices[0].message.content == "Two"
+    assert mcp.call(own, "Three")["_meta"]["portico/reason"] == "BUDGET_SPENT"
+    assert chat.refusal([user("Three")])[1] == "budget_spent"
+    # A JWT names no organization, so it has no list of agents.
+    assert Wire(http, f"{portico.url}/api/v1/mcp", token()).ask("tools/list")["code"] == 401
+    assert Chat(portico, own, token()).refusal([user("Hi")])[0] == 401
+
+
 def test_taking_an_agent_away_cancels_only_its_tasks(http, portico, module_org, model, parent, agents, trust, token):
     trust()
     caller = at(http, portico, parent, token())
@@ -120,10 +149,10 @@ def test_a_token_needs_every_required_scope(http, portico, module_org, agents, t
 def test_one_budget_covers_all_of_a_partners_users_and_agents(http, portico, other, agents, trust, token):
     trust()
     callers = [
-        at(http, replica, agent, token(user))
+        at(http, replica, agent, token(subject))
         for replica in (portico, other)
         for agent in agents
-        for user in ("ann", "bob")
+        for subject in ("ann", "bob")
     ]
     # What it spent before it had a budget counts too.
     assert sending(callers[0]) == "ok"
@@ -132,7 +161,7 @@ def test_one_budget_covers_all_of_a_partners_users_and_agents(http, portico, oth
     with ThreadPoolExecutor(16) as pool:
         assert Counter(pool.map(sending, callers * 2)) == {"ok": 5, "budget": 11}
 
-    assert sending(at(http, portico, agents[0], token(act=None))) == "ok"
+    assert sending(at(http, portico, agents[0], token(act=None))) == 403
     trust(monthly_budget_micros=7 * DEFAULT_RUN_MICROS)
     assert [sending(caller) for caller in callers[-2:]] == ["ok", "budget"]
 

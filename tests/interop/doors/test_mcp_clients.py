@@ -170,6 +170,11 @@ def test_an_owners_approval_is_never_put_to_the_caller(cashier, module_org, revi
 
     [approval] = module_org.api.call("GET", "/approvals?status=pending")["items"]
     module_org.api.call("POST", f"/approvals/{approval['id']}/decision", {"approved": True})
+    # Somebody else behind the same key, with the same words.
+    other = call_once(url, agent, revision, {"message": "A refund"}, forms.append).structured_content
+    assert (other["task_id"] != waiting["task_id"], other["state"], refunds) == (True, "input-required", [])
+    module_org.api.call("POST", f"/tasks/{other['task_id']}/cancel")
+
     done = call_once(url, agent, revision, again, forms.append).structured_content
     assert (done["task_id"], done["state"], refunds, forms) == (waiting["task_id"], "completed", [{"amount": 12}], [])
 

@@ -182,8 +182,10 @@ def test_refusals_keep_their_status_and_name_their_cause(http, org, wires):
 
     for wire in [one, other]:
         path = wire.url.split("/", 3)[3]
-        for response in [Wire(http, wire.url, "wrong").open("tools/list"), http.get(wire.url)]:
+        bad_token = Wire(http, wire.url, "wrong").open("tools/list")
+        for response, error in [(bad_token, 'error="invalid_token", '), (http.get(wire.url), "")]:
             assert response.status_code == 401
+            assert response.headers["www-authenticate"].startswith(f"Bearer {error}resource_metadata=")
             assert f'/.well-known/oauth-protected-resource/{path}"' in response.headers["www-authenticate"]
         origins = {"https://evil.example": 403, "null": 403, "https://app.example": 200, "http://localhost:6274": 200}
         assert {page: wire.open("tools/list", headers={"Origin": page}).status_code for page in origins} == origins

@@ -42,9 +42,9 @@ def client(portico, module_org, agent):
 
 @pytest.fixture
 def published():
-    """A URL, and the document that it serves. Without a `client_id` in it, the answer is a 503."""
+    """A URL, and the document that it serves. Its `status` is that of the answer."""
     document = {}
-    with http_server(lambda exchange: exchange.reply(200 if "client_id" in document else 503, document)) as url:
+    with http_server(lambda exchange: exchange.reply(document.get("status", 200), document)) as url:
         yield f"{url}/client.json", document
 
 
@@ -260,7 +260,8 @@ def test_a_document_must_be_bound_and_sound_and_its_failure_is_not_kept(http, po
     client = Client(portico, module_org, agent.key_id, metadata_url=url)
 
     for served, cause in [
-        ({}, "HTTP 503"),
+        ({"status": 503}, "HTTP 503"),
+        (good | {"status": 203}, "HTTP 203"),
         (good | {"client_id": f"{url}/"}, "not its own URL"),
         (good | {"redirect_uris": CALLBACK}, "not the document"),
         (good | {"client_secret": "open"}, "client_secret"),

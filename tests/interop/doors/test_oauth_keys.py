@@ -17,6 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from harness.portico import running_replica
 from harness.processes import PATIENCE_SECONDS, free_port
+from support import oauth_clients
 from support.oauth_clients import at, authlib_client, sending, token_url
 from support.tasks import answer
 
@@ -75,37 +76,48 @@ def test_a_token_lasts_through_its_secrets_overlap(http, portico, module_org, ag
         assert sending(at(http, portico, agent, token)) == "ok"
 
 
-def test_a_token_opens_only_its_audience(http, portico, module_org, agent):
-    second = module_org.expose("Second", {"kind": "echo"}, mcp=True)
+@pytest.mark.parametrize("grant", ["client_credentials", "authorization_code"])
+def test_a_token_opens_only_its_audience(http, portico, module_org, agent, grant):
+    second = module_org.expose("Second", {"kind": "echo"}, mcp=True, openai=True)
     module_org.api.call("PUT", f"/agents/{second.slug}/grants/{agent.key_id}", {})
     api = f"{portico.url}/api/v1"
     tools = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    call = tools | {"method": "tools/call", "params": {"name": agent.slug, "arguments": {"message": "Hello"}}}
     chat = {"model": agent.slug, "messages": [{"role": "user", "content": "Hello"}]}
     doors = {
         "a2a": (f"{agent.endpoint_url}/tasks", None),
         "second a2a": (f"{second.endpoint_url}/tasks", None),
         "directory": (f"{api}/a2a/agents", None),
-        "all mcp": (f"{api}/mcp", tools),
-        "mcp": (f"{agent.endpoint_url}/mcp", tools),
+        "all mcp": (f"{api}/mcp", call),
+        "mcp": (f"{agent.endpoint_url}/mcp", call),
         "second mcp": (f"{second.endpoint_url}/mcp", tools),
         "models": (f"{api}/openai/models", None),
         "chat": (f"{api}/openai/chat/completions", chat),
+        "own chat": (f"{agent.endpoint_url}/openai/chat/completions", chat),
+        "second models": (f"{second.endpoint_url}/openai/models", None),
     }
+    client = oauth_clients.Client(portico, module_org, agent.key_id)
     for resource, expected in {
         "": doors,
         f"{portico.url}/": doors,
         agent.endpoint_url: ["a2a"],
         f"{agent.endpoint_url}/mcp": ["mcp"],
         f"{api}/mcp": ["all mcp", "mcp", "second mcp"],
-        f"{api}/openai/": ["models", "chat"],
+        f"{api}/openai/": ["models", "chat", "own chat", "second models"],
+        f"{agent.endpoint_url}/openai": ["own chat"],
     }.items():
-        token = fetch(portico, agent, resource=resource)["access_token"]
-        headers = {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}
-        statuses = {
-            name: http.request("POST" if body else "GET", url, json=body, headers=headers).status_code
-            for name, (url, body) in doors.items()
-        }
-        assert statuses == {name: 200 if name in expected else 401 for name in doors}, resource
+        if grant == "client_credentials":
+            token = fetch(portico, agent, resource=resource)
+        else:
+            token = client.authorize(module_org.api, resource=resource)
+        headers = {"Authorization": f"Bearer {token['access_token']}", "Accept": "application/json, text/event-stream"}
+        for name, (url, body) in doors.items():
+            reply = http.request("POST" if body else "GET", url, json=body, headers=headers)
+            assert reply.status_code == (200 if name in expected else 401), (resource, name)
+            if name not in expected:
+                assert 'error="invalid_token"' in reply.headers["www-authenticate"]
+            elif body in (call, chat):
+                assert '"Hello"' in reply.text
         assert http.get(f"{api}/orgs", headers=headers).status_code == 401
 
 

@@ -15,6 +15,7 @@ from harness.mcp import McpServer, Tool
 from harness.model import running_model
 from harness.postgres import execute
 from harness.processes import wait_until
+from support.oauth_clients import Client, Member, authlib_client, token_url
 from support.scripted_backend import (
     CARD_PATH,
     FAILED,
@@ -124,6 +125,28 @@ def test_names_are_added_only_when_shared(portico, org, http, backend, front, ch
     ]
     subjects = [each["sub"] for each in claims]
     assert (subjects[:3], len(set(subjects))) == (subjects[3:], 3)
+
+
+def test_an_oauth_token_is_its_key_or_the_member_who_consented(portico, org, http, backend, front, checker):
+    agent = front().agent
+    caller_of = checker(backend.url, id_of(org, agent))
+    member = Member.join(portico, org)
+    with authlib_client(agent.key_id, agent.key) as client:
+        tokens = [client.fetch_token(token_url(portico), grant_type="client_credentials")]
+    tokens.append(Client(portico, org, agent.key_id).authorize(member.api))
+    (consent,) = member.api.call("GET", "/oauth-consents")["items"]
+    for shares in (False, True):
+        org.api.call("PATCH", f"/agents/{agent.slug}/a2a", {"share_caller_identity": shares})
+        for token in tokens:
+            Wire(http, replace(agent, key=token["access_token"])).send()
+
+    claims = [caller_of(request.headers) for request in backend.received(SEND)]
+    assert [(each["sub"], names_in(each)) for each in claims] == [
+        (agent.key_id, {}),
+        (consent["caller"], {}),
+        (agent.key_id, {"caller_kind": "key", "key_name": "Fronted caller"}),
+        (consent["caller"], {"caller_kind": "oauth", "user": member.email, "actor": "Assistant"}),
+    ]
 
 
 def test_a_connector_and_a_sub_agent_get_each_turns_own_caller(org, http, backend, front, checker):

@@ -16,9 +16,9 @@ def assistant(content):
 
 
 class Chat:
-    def __init__(self, portico, agent, key=None):
+    def __init__(self, portico, agent, key=None, own_url=False):
         self.agent = agent
-        self.url = f"{portico.url}/api/v1/openai"
+        self.url = f"{agent.endpoint_url}/openai" if own_url else f"{portico.url}/api/v1/openai"
         self.headers = {"Authorization": f"Bearer {key or agent.key}"}
         self.requests = 0
         http = openai.DefaultHttpxClient(trust_env=False, event_hooks={"request": [self._count]})

@@ -25,7 +25,7 @@ use crate::base::outbound::{Outbound, UrlTrust};
 use crate::base::secrets::{Secret, fingerprint};
 use crate::features::agents;
 use crate::features::callers::name_caller;
-use crate::features::channels::{self, StoredChannel, identities};
+use crate::features::channels::{self, StoredChannel, identities, partners};
 use crate::model::enums::{CallerKind, Source, Streaming};
 use crate::model::ids::{CallerId, ChannelId, OrgId, QuotaId};
 use crate::store::Db;
@@ -162,8 +162,8 @@ impl TokenGate {
 
         let iss = &verified.issuer.issuer;
         let actor = allowed.map(|allowed| allowed.actor_sub.as_str());
-        let service = [stored.id.as_bytes(), iss.as_bytes(), actor.unwrap_or_default().as_bytes()];
-        let caller_id = CallerId::from_uuid(fingerprint(&[fingerprint(&service).as_bytes(), verified.user.as_bytes()]));
+        let service = partners::quota_id(stored.id, iss, actor.unwrap_or_default());
+        let caller_id = CallerId::from_uuid(fingerprint(&[service.as_bytes(), verified.user.as_bytes()]));
         let row = caller::Model {
             org_id: agent.org_id,
             id: caller_id,
@@ -177,7 +177,7 @@ impl TokenGate {
 
         // A service has one quota for all of the users that it acts for. Any other user has their own.
         let (id, requests_per_minute, max_tasks) = match allowed {
-            Some(allowed) => (QuotaId::from_uuid(fingerprint(&service)), allowed.rate_limit, allowed.max_tasks),
+            Some(allowed) => (service, allowed.rate_limit, allowed.max_tasks),
             None => (QuotaId::of_caller(caller_id), agent.exposure.rate_limit, agent.exposure.max_tasks),
         };
         let access = Access {

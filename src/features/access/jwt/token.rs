@@ -176,10 +176,8 @@ impl<'a> Verified<'a> {
             if claim(self.claims, "act").is_some() {
                 return Err(Step::Actor.fails(format!("The token has `act`, but no actor at `{actor_claim}`.")));
             }
-            if self.config.require_actor_claim {
-                return Err(
-                    Step::Actor.fails(format!("`require_actor_claim` is set, and the token has no `{actor_claim}`."))
-                );
+            if let Some(why) = self.config.why_actor_is_required(self.issuer) {
+                return Err(Step::Actor.fails(format!("{why}, and the token has no `{actor_claim}`.")));
             }
             return Ok(None);
         };

@@ -21,11 +21,11 @@ async fn every_operation_admits_exactly_whom_the_contract_names() {
     };
     for operation in operations(&server).await {
         for (actor, expected) in ACTORS.into_iter().zip(operation.rule) {
-            let (path, body) = cast.scene(&cast.ours, &operation).request().await;
             if matches!(actor, Actor::PlatformAdmin | Actor::Support | Actor::PlatformToken) {
                 let until = if actor == Actor::Support { "now() + interval '1 day'" } else { "NULL" };
                 server.execute(&format!("UPDATE org SET support_access_until = {until}")).await;
             }
+            let (path, body) = cast.scene(&cast.ours, &operation).sent_by(actor).request().await;
             let before = newest_entry().await;
             let reply = send(cast.client(actor), &operation, &path, body).await;
             let audited = newest_entry().await > before;

@@ -43,6 +43,10 @@ impl Operation {
         status < 400 && self.spec["responses"].get(status.to_string()).is_some()
     }
 
+    fn has_tag(&self, tag: &str) -> bool {
+        self.spec["tags"][0] == tag
+    }
+
     fn takes(&self, media_type: &str) -> bool {
         self.spec["requestBody"]["content"].get(media_type).is_some()
     }
@@ -72,7 +76,11 @@ async fn operations(server: &Server) -> Vec<Operation> {
             let &(_, rule, body) = row.unwrap_or_else(|| panic!("{id} has no row in the access table"));
             assert_eq!(spec.get("requestBody").is_some(), !body.is_empty(), "the body of {id}");
             let (method, path) = (method.to_uppercase().parse().unwrap(), path.replace('{', "$").replace('}', ""));
-            let path = if id == "follow_session" { format!("{path}?sessionId=$session") } else { path };
+            let path = match id.as_str() {
+                "follow_session" => format!("{path}?sessionId=$session"),
+                "authorize" => format!("{path}?$authorization"),
+                _ => path,
+            };
             operations.push(Operation { id, method, path, body, rule, spec: spec.clone() });
         }
     }

@@ -33,7 +33,7 @@ async fn every_create_happens_once_under_its_key_and_a_replay_has_no_secret() {
             replies.into_iter().partition(|reply| reply.header("idempotent-replayed") == "true");
         assert_eq!(firsts.len(), 1, "{id}");
         let shown = firsts[0].body.as_object_mut().unwrap();
-        secrets.extend(["key", "token"].iter().filter_map(|field| shown.shift_remove(*field)));
+        secrets.extend(["key", "token", "client_secret"].iter().filter_map(|field| shown.shift_remove(*field)));
         assert!(replays.iter().all(|replay| replay.body == firsts[0].body), "{id}: {replays:?}");
         let logged = audit().await;
         assert!((1..10).contains(&(logged.len() - before)), "{id}");
@@ -43,7 +43,7 @@ async fn every_create_happens_once_under_its_key_and_a_replay_has_no_secret() {
         assert_eq!(send(&client, &operation, &path, body).await.body, firsts[0].body, "{id}");
         assert_eq!(audit().await, logged, "{id}");
     }
-    assert_eq!(secrets.len(), 6, "two each of keys, service tokens and invitations");
+    assert_eq!(secrets.len(), 7, "two each of keys, service tokens and invitations, and an OAuth client's");
     let dump = server.dump().await;
     secrets.iter().for_each(|secret| assert_hidden(&text(secret), &dump));
 
@@ -79,5 +79,5 @@ async fn every_get_can_be_sent_back_as_its_update_and_changes_nothing() {
         }
         tried += 1;
     }
-    assert!(tried >= 17, "only {tried} resources");
+    assert!(tried >= 18, "only {tried} resources");
 }

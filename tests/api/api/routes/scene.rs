@@ -14,6 +14,7 @@ use crate::support::identity_provider::IdentityProvider;
 use crate::support::issuer::{ISS, Issuer};
 use crate::support::mcp::Mcp;
 use crate::support::model::{Api, Model, Script};
+use crate::support::oauth::{self, OAuthClient, Protected};
 use crate::support::outbox::{add_push, start_with_push};
 use crate::support::receiver::Receiver;
 use crate::support::server::{PASSWORD, Server};
@@ -56,6 +57,7 @@ pub struct Cast<'a> {
     receiver: Receiver,
     tool_server: Mcp,
     remote_agent: Receiver,
+    protected: Protected,
 }
 
 impl<'a> Cast<'a> {
@@ -88,7 +90,20 @@ impl<'a> Cast<'a> {
         remote_agent.answer_calls(|_| json!({"message": {"role": "ROLE_AGENT", "parts": [{"url": "/report.json"}]}}));
         remote_agent.answer(200, r#"{"name": "Its card and its file", "url": "/hook"}"#);
         let identity_provider = IdentityProvider::start().await;
-        Self { server, ours, theirs, clients, issuer, identity_provider, model, receiver, tool_server, remote_agent }
+        let protected = Protected::start().await;
+        Self {
+            server,
+            ours,
+            theirs,
+            clients,
+            issuer,
+            identity_provider,
+            model,
+            receiver,
+            tool_server,
+            remote_agent,
+            protected,
+        }
     }
 
     pub fn client(&self, actor: Actor) -> &Client {
@@ -101,7 +116,7 @@ impl<'a> Cast<'a> {
     }
 
     pub fn scene(&'a self, side: &'a Side, operation: &'a Operation) -> Scene<'a> {
-        Scene { cast: self, side, operation, made: HashMap::new() }
+        Scene { cast: self, side, operation, actor: None, made: HashMap::new() }
     }
 }
 
@@ -110,17 +125,30 @@ pub struct Scene<'a> {
     cast: &'a Cast<'a>,
     side: &'a Side,
     operation: &'a Operation,
+    /// Who will send it, if it matters that this is not the owner.
+    actor: Option<Actor>,
     made: HashMap<String, String>,
 }
 
 impl Scene<'_> {
+    pub fn sent_by(self, actor: Actor) -> Self {
+        Self { actor: Some(actor), ..self }
+    }
+
     async fn make(&mut self, name: &str) -> String {
         let (server, tenant) = (self.cast.server, &self.side.tenant);
         match name {
             // It may be suspended, and would then refuse every later request unread.
             "org" if self.operation.id == "set_org_controls" => Tenant::new(server).await.id,
             "org" => tenant.id.clone(),
+            "slug" if self.operation.id.ends_with("_agent_consent") => self.cast.protected.agent(tenant).await,
             "slug" => self.granted_agent().await,
+            "own_key" => self.side.key.id.clone(),
+            "client" => OAuthClient::bind(tenant, &self.side.key.id).await.id,
+            "authorization" => oauth::authorization(&self.get("client").await),
+            "consent" => self.owners_consent().await,
+            "callback" => self.callback().await,
+            "resource" => uuid::Uuid::new_v4().to_string(),
             "key" | "caller" => tenant.key(&self.get("slug").await).await.id,
             "user" => user_id(server, &tenant.member(server, "member").await).await,
             "login" => self.spare_login().await,
@@ -134,6 +162,7 @@ impl Scene<'_> {
             "identity" => self.create("/identities", &json!({"issuer": ISS, "subject": unique()}).to_string()).await,
             "signing_key" => self.retired_signing_key().await,
             "delivery" => self.delivery().await,
+            "connector" if self.operation.id.ends_with("_consent") => self.cast.protected.connector(tenant).await,
             "connector" => self.create("/connectors", r#"{"name": "$new_name", "url": "$tool_server"}"#).await,
             "approval" => self.pending_approval().await,
             "approval_webhook" => {
@@ -202,6 +231,12 @@ impl Scene<'_> {
         if self.operation.path.contains("/sso") {
             self.get("sso").await;
         }
+        if let Some(resource) = self.operation.path.strip_suffix("/consent")
+            && self.made.is_empty()
+        {
+            let resource = self.fill(resource).await;
+            oauth::connect(&self.side.tenant.owner.at(&self.cast.server.url), &resource).await;
+        }
         // Every actor comes from one address, which may ask only so often.
         if self.operation.id == "request_password_reset" {
             self.cast.server.execute("DELETE FROM password_attempt").await;
@@ -243,7 +278,24 @@ impl Scene<'_> {
             tenant.echo_agent().await
         };
         tenant.owner.put(&format!("/agents/{slug}/grants/{}", key.id), json!({})).await.expect(200);
+        if self.operation.has_tag("mcp") || self.operation.has_tag("openai") {
+            tenant.configure(&slug, json!({"mcp": true, "openai": true})).await;
+        }
         slug
+    }
+
+    async fn owners_consent(&mut self) -> String {
+        self.post("/oauth-consents", r#"{"query": "$authorization"}"#).await;
+        text(&self.side.tenant.owner.items("/oauth-consents").await[0]["id"])
+    }
+
+    /// Only whoever started a consent can finish it. The owner starts it for an actor who may not.
+    async fn callback(&mut self) -> String {
+        let start = self.fill(&self.operation.path.replace("/finish", "/start")).await;
+        let owner = self.side.tenant.owner.at(&self.cast.server.url);
+        let entitled = self.actor.filter(|actor| self.operation.rule[*actor as usize] == LOG);
+        let starter = entitled.map_or(&owner, |actor| self.cast.client(actor));
+        oauth::callback(&starter.post(&start, json!({})).await.expect(200)).to_string()
     }
 
     async fn caller(&mut self) -> Caller {
@@ -336,7 +388,14 @@ impl Scene<'_> {
 }
 
 pub async fn send(client: &Client, operation: &Operation, path: &str, body: impl Into<Vec<u8>>) -> Reply {
-    let content_type = if operation.takes("multipart/form-data") { FORM_TYPE } else { "application/json" };
+    const URL_ENCODED: &str = "application/x-www-form-urlencoded";
+    let content_type = if operation.takes("multipart/form-data") {
+        FORM_TYPE
+    } else if operation.takes(URL_ENCODED) {
+        URL_ENCODED
+    } else {
+        "application/json"
+    };
     let request = client.request(operation.method.clone(), path).header("content-type", content_type);
     let request = request.body(body.into());
     if operation.id == "follow_session" || operation.id.starts_with("rest_subscribe") {

@@ -13,7 +13,7 @@ const RULES: [&str; 7] = ["minimum", "maximum", "minLength", "maxLength", "maxIt
 
 const CHANNEL: &str = r#"{"enabled": false, "config": {
     "trusted_issuers": [{"name": "Login", "issuer": "login", "jwks_url": "$receiver", "audience": "portico"}],
-    "allowed_agents": [{"name": "Bot", "actor_sub": "bot", "issuer": "Login"}]}}"#;
+    "allowed_agents": [{"name": "Bot", "actor_sub": "bot", "issuer": "Login", "agents": ["$slug"]}]}}"#;
 
 /// Bodies that go deeper than those of the access table, so that nested fields are tried too.
 const FULL_BODIES: &[(&str, &str)] = &[
@@ -35,6 +35,10 @@ const FULL_BODIES: &[(&str, &str)] = &[
     ("update_a2a_settings", r#"{"allowed_models": ["small"]}"#),
     ("create_key", r#"{"name": "Partner", "scopes": ["coordinate"]}"#),
     ("create_connector", r#"{"name": "$new_name", "url": "$tool_server", "headers": {"X-Region": "eu"}}"#),
+    (
+        "create_connector",
+        r#"{"name": "$new_name", "url": "$tool_server", "oauth": {"grant": "authorization_code", "client_id": "a"}}"#,
+    ),
     ("set_org_channel", CHANNEL),
     (
         "set_prices",

@@ -82,6 +82,10 @@ pub mod rules {
     pub const OWN: Rule =            [401, 401, 401,  401,  LOG,  403,  403,   403,    404,     403,     403,    403,    403];
     pub const CHAT: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     403,     403,    403,    403];
     pub const DECIDE: Rule =         [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     403,    403,    403];
+    pub const CONSENT: Rule =        [401, 401, 401,  401,  LOG,  LOG,  LOG,   403,    404,     403,     403,    403,    403];
+    pub const OWNERS_CONSENT: Rule = [401, 401, 401,  401,  LOG,  LOG,  404,   403,    404,     403,     403,    LOG,    403];
+    /// It takes an OAuth client's id and secret, and no bearer's credential stands in for those.
+    pub const CLIENT_ONLY: Rule =    [401, 401, 401,  401,  401,  401,  401,   401,    401,     401,     401,    401,    401];
 }
 use rules::*;
 
@@ -90,6 +94,9 @@ use crate::support::upload::FORM;
 const SEND: &str = r#"{"message": {"messageId": "$new_name", "role": "ROLE_USER", "parts": [{"text": "Hello"}]}}"#;
 const OVERLAP: &str = r#"{"overlap": "1h"}"#;
 const LIST_TASKS: &str = r#"{"jsonrpc": "2.0", "id": 1, "method": "ListTasks"}"#;
+const LIST_TOOLS: &str = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}"#;
+const COMPLETE: &str = r#"{"model": "$slug", "messages": [{"role": "user", "content": "Hello"}]}"#;
+const AUTHORIZATION: &str = r#"{"query": "$authorization"}"#;
 
 /// An operation's id, its rule, and a body that it accepts. `$name` stands for what `Scene::make` makes.
 #[rustfmt::skip]
@@ -123,6 +130,15 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("rest_get_push", GRANTED_KEY, ""),
     ("rest_delete_push", GRANTED_KEY, ""),
     ("rest_extended_card", GRANTED_KEY, ""),
+
+    ("call_mcp", ANY_KEY, LIST_TOOLS),
+    ("call_agent_mcp", GRANTED_KEY, LIST_TOOLS),
+
+    ("list_openai_models", ANY_KEY, ""),
+    ("get_openai_model", GRANTED_KEY, ""),
+    ("create_chat_completion", GRANTED_KEY, COMPLETE),
+    ("list_agent_openai_models", GRANTED_KEY, ""),
+    ("create_agent_chat_completion", GRANTED_KEY, COMPLETE),
 
     ("get_coordinator_card", PUBLIC, ""),
     ("call_coordinator", SCOPED_KEY, LIST_TASKS),
@@ -158,6 +174,22 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("start_sso", PUBLIC, r#"{"link": false}"#),
     ("sso_callback", PUBLIC, ""),
     ("finish_sso", PUBLIC, "$sign_in"),
+
+    ("get_authorization_server", PUBLIC, ""),
+    ("get_protected_resource", PUBLIC, ""),
+    ("issue_token", CLIENT_ONLY, "grant_type=client_credentials&client_id=$own_key"),
+    ("revoke_oauth_token", CLIENT_ONLY, "token=any&client_id=$client"),
+    ("authorize", PUBLIC, ""),
+    ("preview_authorization", ANY_USER, AUTHORIZATION),
+    ("give_consent", CONSENT, AUTHORIZATION),
+    ("list_consents", TALK, ""),
+    ("revoke_consent", OWNERS_CONSENT, ""),
+    ("create_oauth_client", CHANGE_TRUST, r#"{"name": "App", "key_id": "$own_key", "redirect_uris": ["$receiver"]}"#),
+    ("list_oauth_clients", READ, ""),
+    ("get_oauth_client", READ, ""),
+    ("update_oauth_client", CHANGE_TRUST, r#"{"name": "Renamed", "redirect_uris": ["$receiver"]}"#),
+    ("rotate_oauth_client_secret", CHANGE_TRUST, ""),
+    ("delete_oauth_client", CHANGE_TRUST, ""),
 
     ("create_token", CHANGE_TRUST, r#"{"name": "CI", "role": "member"}"#),
     ("list_tokens", READ_TRUST, ""),
@@ -231,6 +263,7 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
 
     ("get_org_channel", READ, ""),
     ("set_org_channel", CHANGE_TRUST, r#"{"enabled": false, "config": {"task_ttl": "1h"}}"#),
+    ("get_org_channel_spend", READ, ""),
     ("check_org_token", ADMINISTER, r#"{"token": "$token"}"#),
     ("create_identity", CHANGE_TRUST, r#"{"issuer": "https://login.acme.test", "subject": "$new_email"}"#),
     ("list_identities", READ, ""),
@@ -247,6 +280,15 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("list_connector_tools", READ, ""),
     ("update_connector", CHANGE, r#"{"name": "$new_name"}"#),
     ("delete_connector", CHANGE, ""),
+
+    ("start_connector_consent", ADMINISTER, ""),
+    ("finish_connector_consent", CHANGE, "$callback"),
+    ("withdraw_connector_consent", CHANGE, ""),
+    ("start_agent_consent", ADMINISTER, ""),
+    ("finish_agent_consent", CHANGE, "$callback"),
+    ("withdraw_agent_consent", CHANGE, ""),
+    ("upstream_oauth_callback", PUBLIC, ""),
+    ("get_upstream_oauth_client", PUBLIC, ""),
 
     // A tool call's arguments are conversation content.
     ("list_approvals", TALK, ""),
@@ -294,6 +336,7 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("get_platform_usage", PLATFORM_READ, ""),
     ("get_platform_channel", PLATFORM_READ, ""),
     ("set_platform_channel", PLATFORM_WRITE, r#"{"enabled": true}"#),
+    ("get_platform_channel_spend", PLATFORM_READ, ""),
     ("list_channel_agents", PLATFORM_READ, ""),
     ("check_platform_token", PLATFORM_READ, r#"{"token": "$token"}"#),
     ("list_signing_keys", PLATFORM_READ, ""),

@@ -24,11 +24,16 @@ async fn anything_but_a_live_key_is_401_whatever_the_slug() {
     let (unknown, basic) = (format!("Bearer ptk_{}", "A".repeat(43)), format!("Basic {}", rig.secret));
     for slug in [rig.slug.as_str(), "nobody-k3f9"] {
         let anonymous = rig.tenant.endpoint(slug);
-        let wrong = ["Bearer", "Bearer hello", &unknown, &basic].map(|it| anonymous.with_header("authorization", it));
-        for client in wrong.into_iter().chain([rig.tenant.owner.at(&anonymous.base), anonymous]) {
-            let reply = Caller { client }.try_send(message("Hi")).await;
-            assert!(reply.header("www-authenticate").starts_with("Bearer"));
-            assert_eq!(refusal(reply, 401), "UNAUTHENTICATED");
+        let sending = |authorization| anonymous.with_header("authorization", authorization);
+        let bad_tokens =
+            vec![sending("Bearer"), sending("Bearer hello"), sending(&unknown), rig.tenant.owner.at(&anonymous.base)];
+        let no_token = vec![sending(&basic), anonymous.clone()];
+        for (clients, challenge) in [(bad_tokens, r#"Bearer error="invalid_token""#), (no_token, "Bearer")] {
+            for client in clients {
+                let reply = Caller { client }.try_send(message("Hi")).await;
+                assert_eq!(reply.header("www-authenticate"), challenge);
+                assert_eq!(refusal(reply, 401), "UNAUTHENTICATED");
+            }
         }
     }
     assert!(rig.tenant.charges().await.is_empty());

@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 
 use crate::support::assertions::assert_mentions;
 use crate::support::caller::{answer, message, message_in};
-use crate::support::channel::{Enterprise, FORBIDDEN, LIMITED, SERVED, codes, knock, with};
+use crate::support::channel::{CHANNEL, Enterprise, FORBIDDEN, LIMITED, SERVED, codes, knock, with};
 use crate::support::issuer::{ISS, Issuer, allowed};
 use crate::support::receiver::Receiver;
+use crate::support::rig::RUN_FEE;
 
 #[tokio::test]
 async fn an_actor_that_is_unlisted_or_unreadable_is_forbidden() {
@@ -28,6 +29,49 @@ async fn require_actor_claim_lets_in_only_delegated_tokens() {
     assert_eq!(knock(&enterprise.user("alice")).await, FORBIDDEN);
     assert_mentions(&enterprise.check(&enterprise.issuer.direct("alice")).await["reason"], "require_actor_claim");
     assert_eq!(knock(&enterprise.actor("planner", "alice")).await, SERVED);
+}
+
+#[tokio::test]
+async fn a_partner_with_agents_or_a_budget_cannot_leave_its_claim_out() {
+    let enterprise = Enterprise::echo().await;
+    let issuer = &enterprise.issuer;
+    let issuers = [issuer.entry(json!({})), issuer.entry(json!({"name": "Staff", "audience": "staff"}))];
+    for limit in [json!({"agents": [enterprise.rig.slug]}), json!({"monthly_budget_micros": 1_000_000})] {
+        enterprise.save(json!({"trusted_issuers": issuers, "allowed_agents": [with(allowed("planner"), limit)]})).await;
+        assert_eq!(knock(&enterprise.user("alice")).await, FORBIDDEN);
+        assert_mentions(&enterprise.check(&issuer.direct("alice")).await["reason"], "budget");
+        assert_eq!(knock(&enterprise.actor("planner", "alice")).await, SERVED);
+        assert_eq!(knock(&enterprise.bearing(&issuer.token(json!({"aud": "staff"})))).await, SERVED);
+    }
+    enterprise
+        .save(json!({"allowed_agents": [with(allowed("planner"), json!({"rate_limit": 9, "max_tasks": 9}))]}))
+        .await;
+    assert_eq!(knock(&enterprise.user("alice")).await, SERVED);
+}
+
+#[tokio::test]
+async fn each_channel_shows_what_its_own_partners_have_spent_this_month() {
+    let enterprise = Enterprise::echo().await;
+    let partners = [with(allowed("planner"), json!({"monthly_budget_micros": 1_000_000})), allowed("idle")];
+    enterprise.save(json!({"allowed_agents": partners})).await;
+    enterprise.save_own(json!({"allowed_agents": partners})).await;
+    for user in ["alice", "bob"] {
+        enterprise.actor("planner", user).send(message("Hi")).await;
+    }
+    enterprise.at_endpoint(&enterprise.issuer.delegated("planner", "alice")).send(message("Hi")).await;
+
+    let spent = |runs: i64| {
+        json!({"allowed_agents": [
+            {"name": partners[0]["name"], "monthly_budget_micros": 1_000_000, "spent_micros": runs * RUN_FEE},
+            {"name": partners[1]["name"], "monthly_budget_micros": null, "spent_micros": 0},
+        ]})
+    };
+    let (server, owner) = (&enterprise.rig.server, &enterprise.rig.tenant.owner);
+    assert_eq!(enterprise.admin.get(&format!("{CHANNEL}/spend")).await.expect(200), spent(2));
+    assert_eq!(owner.get("/channels/a2a/spend").await.expect(200), spent(1));
+    server.execute("UPDATE shared_spend SET month = month - 40").await;
+    assert_eq!(owner.get("/channels/a2a/spend").await.expect(200), spent(0));
+    server.execute("UPDATE shared_spend SET month = month + 40").await;
 }
 
 #[tokio::test]

@@ -3,17 +3,19 @@ use std::collections::BTreeSet;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::caller::message;
+use crate::support::caller::{Caller, message};
 use crate::support::client::Reply;
 use crate::support::eventually;
 use crate::support::identity_provider::{CLIENT_SECRET, IdentityProvider};
+use crate::support::oauth::{self, CLIENT_NAME, OAuthClient, Protected, UPSTREAM_SECRET, UPSTREAM_TOKEN};
 use crate::support::rig::{INSTRUCTIONS, PROVIDER_KEY};
 use crate::support::shop::{CREDENTIAL, Shop};
 use crate::support::tenant::{Tenant, text};
 use crate::support::upload::{FORM, FORM_TYPE};
 
 /// What the organization of [`lived_in`] has typed or been told.
-const WORDS: [&str; 7] = [
+const WORDS: [&str; 8] = [
+    CLIENT_NAME,
     "Refund order 7",
     "Refunds take five days",
     "Policies",
@@ -27,6 +29,11 @@ async fn lived_in() -> Shop {
     let shop = Shop::gated().await;
     let owner = &shop.tenant.owner;
     shop.caller.send(message("A nul \u{0} and\na new line")).await;
+    let tokens = OAuthClient::bind(&shop.tenant, &shop.key_id).await.authorize(owner).await;
+    Caller { client: shop.caller.client.bearing(&text(&tokens["access_token"])) }.send(message("Hello")).await;
+    let protected = Protected::start().await;
+    oauth::connect(owner, &format!("/connectors/{}", protected.connector(&shop.tenant).await)).await;
+    oauth::connect(owner, &format!("/agents/{}", protected.agent(&shop.tenant).await)).await;
     shop.pause().await;
     let base = text(&owner.post("/knowledge-bases", json!({"name": "Policies"})).await.expect(201)["id"]);
     let upload = owner.request(Method::POST, &format!("/knowledge-bases/{base}/documents"));
@@ -54,7 +61,7 @@ async fn an_export_holds_all_of_one_organization_and_no_secret() {
     let export = text(&shop.tenant.owner.get("/export").await.expect(200));
     let records: Vec<Value> = export.lines().map(|line| line.parse().unwrap()).collect();
     let kinds: BTreeSet<&str> = records.iter().map(|record| record["type"].as_str().unwrap()).collect();
-    assert_eq!(kinds.len(), 23, "{kinds:?}");
+    assert_eq!(kinds.len(), 25, "{kinds:?}");
     assert!(records.iter().any(|record| record["data"]["request"][0]["text"] == "A nul \u{0} and\na new line"));
     for word in WORDS {
         assert!(export.contains(word), "{word} is missing");
@@ -62,6 +69,8 @@ async fn an_export_holds_all_of_one_organization_and_no_secret() {
     for private in [
         PROVIDER_KEY,
         CLIENT_SECRET,
+        UPSTREAM_SECRET,
+        UPSTREAM_TOKEN,
         &CREDENTIAL[..12],
         &shop.secret,
         "sealed",
@@ -100,7 +109,8 @@ async fn a_deleted_organization_leaves_only_its_books() {
         WHERE column_name = 'org_id' AND query_to_xml(format('SELECT FROM %I WHERE org_id IS NOT NULL', table_name), false, true, '')::text <> ''
         ORDER BY 1";
     let kept: Value = shop.server.rows(holding_rows).await.iter().map(|row| row["table_name"].clone()).collect();
-    assert_eq!(kept, json!(["account", "agent", "caller", "ledger_entry", "usage", "usage_day"]));
+    assert_eq!(kept, json!(["account", "agent", "caller", "ledger_entry", "shared_spend", "usage", "usage_day"]));
+    assert_eq!(shop.server.rows("SELECT id FROM oauth_session").await, [] as [Value; 0]);
 }
 
 #[tokio::test]
