@@ -1,19 +1,24 @@
 // What an organization's service tokens and the platform's have in common.
 
-import { Terminal } from 'lucide-react';
+import { Plus, Terminal } from 'lucide-react';
+import type { ReactNode } from 'react';
 import type { List } from '../../api/queries';
 import type { Schema } from '../../api/types';
 import { useConfirmed } from '../../forms/confirm';
+import { TextField } from '../../forms/fields';
+import { Form } from '../../forms/Form';
 import { capitalize } from '../../lib/text';
 import { Status } from '../../ui/badges';
 import { CopyField } from '../../ui/code';
 import { DataTable } from '../../ui/DataTable';
+import { DialogButton } from '../../ui/dialog';
 import { Notice } from '../../ui/feedback';
 import { Named, Time } from '../../ui/values';
+import { ExpiryField, expiryTime } from '../organization/keyFields';
 
 type Token = Schema['ServiceToken'];
 
-export function TokenShownOnce({ made }: { made: Token }) {
+function TokenShownOnce({ made }: { made: Token }) {
   return (
     <>
       <Notice tone="warn">Copy this token now. It is shown only once.</Notice>
@@ -23,6 +28,35 @@ export function TokenShownOnce({ made }: { made: Token }) {
         hint="Send it as a bearer token, or set PORTICO_TOKEN."
       />
     </>
+  );
+}
+
+interface NewTokenProps<More> {
+  /** The first values of the fields in `children`. */
+  more: More;
+  create: (body: More & { name: string; expires_at: string | null }) => Promise<Token>;
+  children?: ReactNode;
+}
+
+export function NewTokenButton<More extends object>({ more, create, children }: NewTokenProps<More>) {
+  return (
+    <DialogButton label="New token" leftSection={<Plus />}>
+      <Form
+        initial={{ ...more, name: '', expires_at: '' }}
+        submit={(values) => create({ ...values, expires_at: expiryTime(values.expires_at) })}
+        label="Create token"
+        result={(made) => <TokenShownOnce made={made} />}
+      >
+        <TextField
+          name="name"
+          label="Name"
+          description="The audit log shows its changes under this name."
+          data-autofocus
+        />
+        {children}
+        <ExpiryField />
+      </Form>
+    </DialogButton>
   );
 }
 
