@@ -14,6 +14,7 @@ import * as approvals from './pages/approvals';
 import * as billing from './pages/billing';
 import { ConfigurationPage } from './pages/configuration/ConfigurationPage';
 import { HomePage } from './pages/home/HomePage';
+import * as oauth from './pages/oauth';
 import * as organization from './pages/organization';
 import * as platform from './pages/platform';
 import * as resources from './pages/resources';
@@ -25,6 +26,7 @@ import type { Permission } from './shell/org';
 import { OrgLayout } from './shell/OrgLayout';
 import { PlatformLayout } from './shell/PlatformLayout';
 import { createGuardedRouter } from './ui/unsaved';
+import { UpstreamCallbackPage } from './upstream/CallbackPage';
 
 /** An empty path is its parent's index. */
 const page = (path: string, Component: ComponentType, children?: RouteObject[]): RouteObject =>
@@ -70,6 +72,7 @@ const orgPages = [
     page('connectors', resources.ConnectorsPage),
     page('knowledge', resources.KnowledgePage),
     page('knowledge/:base', resources.KnowledgeBasePage),
+    page('oauth', oauth.ClientsPage),
     page('issuers', organization.IssuersPage),
     page('members', organization.MembersPage),
     page('audit', organization.AuditPage),
@@ -119,6 +122,8 @@ export const router = createGuardedRouter([
           { index: true, element: <Landing /> },
           { path: 'new-organization', element: <NewOrgPage /> },
           page('account', AccountPage),
+          page('consent', oauth.ConsentPage),
+          page('upstream-oauth/:resource/callback', UpstreamCallbackPage),
           { path: 'orgs/:org', element: <OrgLayout />, children: orgPages },
           { path: 'platform', element: <PlatformLayout />, children: platformPages },
           {

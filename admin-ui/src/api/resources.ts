@@ -38,9 +38,13 @@ export function useProviders() {
   return useAll(['providers', path], (query) => api.GET('/api/v1/orgs/{org}/providers', { params: { path, query } }));
 }
 
-export function useConnectors() {
+export function useConnectors(options?: { enabled: boolean }) {
   const { path } = useOrg();
-  return useAll(['connectors', path], (query) => api.GET('/api/v1/orgs/{org}/connectors', { params: { path, query } }));
+  return useAll(
+    ['connectors', path],
+    (query) => api.GET('/api/v1/orgs/{org}/connectors', { params: { path, query } }),
+    options,
+  );
 }
 
 export function useKnowledgeBases() {

@@ -4,14 +4,17 @@ import { api, dataOf } from './client';
 import { isMissing, Refusal } from './errors';
 import { loginToken, setLoginToken } from './session';
 import type { Schema } from './types';
+import { checkWebAddress, codeIn, storageKey } from './visits';
 
-const key = (name: string) => `portico:${location.pathname}:sso-${name}`;
+const key = (name: string) => storageKey(`sso-${name}`);
 
 /** The page to open after the next sign-in. */
 export function rememberNext(next: string | undefined) {
   if (next) sessionStorage.setItem(key('next'), next);
   else sessionStorage.removeItem(key('next'));
 }
+
+export const rememberedNext = () => sessionStorage.getItem(key('next')) ?? undefined;
 
 /** The organization that this browser last signed in to. */
 export const lastSsoOrg = () => localStorage.getItem(key('org'));
@@ -25,8 +28,7 @@ export async function startSso(org: string, { link = false, next = '', replace =
   const { url, flow } = await dataOf(request).catch((error: Error) => {
     throw isMissing(error) ? new Refusal('This organization has no single sign-on.') : error;
   });
-  // A tenant's provider chose it, and a `javascript:` address would run as the console.
-  if (!/^https?:/i.test(url)) throw new Refusal("The identity provider's address is not a web address.");
+  checkWebAddress(url, 'The identity provider');
   sessionStorage.setItem(key(`flow:${org}`), flow);
   if (next) rememberNext(next);
   if (replace) location.replace(url);
@@ -39,18 +41,14 @@ export async function finishSso(org: string, answer: URLSearchParams) {
   sessionStorage.removeItem(key(`flow:${org}`));
   // First, or anybody's link could put words on this page.
   if (!flow) throw new Refusal('This sign-in has ended, or was not begun in this tab.');
-  const [code, state] = [answer.get('code'), answer.get('state')];
-  if (!code || !state) {
-    const why = answer.get('error_description') ?? answer.get('error') ?? 'it gave no code';
-    throw new Refusal(`The identity provider did not sign you in: ${why}`);
-  }
+  const { code, state } = codeIn(answer, 'The identity provider did not sign you in');
   const params = { path: { org } };
   const { token } = await dataOf(api.POST('/api/v1/auth/sso/{org}/finish', { params, body: { flow, state, code } }));
   // A browser holds one login, so nobody could use or end the one that this replaces.
   if (loginToken()) await api.POST('/api/v1/auth/logout').catch(() => undefined);
   setLoginToken(token);
   localStorage.setItem(key('org'), org);
-  const next = sessionStorage.getItem(key('next'));
+  const next = rememberedNext();
   rememberNext(undefined);
   return next;
 }

@@ -7,8 +7,12 @@ const LABELS: Record<string, string> = {
   agent_backends: 'backends',
   allow_jwt: '“Accept tokens”',
   api_key: '“API key”',
+  audience_claim: '“Audience claim”',
   auto_link_by_email: '“Provision members by email”',
   card_url: '“Card address”',
+  client_credentials: 'client credentials',
+  client_id: '“Client ID”',
+  client_secret: '“Client secret”',
   default_audience: '“Default audience”',
   headers: 'the headers',
   identity: '“Identity”',
@@ -17,7 +21,9 @@ const LABELS: Record<string, string> = {
   protocol_version: '“A2A version”',
   require_actor_claim: '“Require an actor”',
   require_linked_user: '“Require provisioning”',
+  required_scope: '“Required scope”',
   support_access_until: '“Support access” in Settings',
+  token_url: '“Token URL”',
 };
 
 /** Other names in backticks stay, since they may be a token's claims or a user's own text. */

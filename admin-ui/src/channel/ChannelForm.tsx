@@ -2,9 +2,10 @@ import { Refusal } from '../api/errors';
 import type { Schema } from '../api/types';
 import { DurationField } from '../forms/DurationField';
 import { EditForm, type Resource } from '../forms/EditForm';
-import { SelectField, SwitchField, TextField } from '../forms/fields';
+import { DollarField, ManyField, SelectField, SwitchField, TextField } from '../forms/fields';
 import { CountField } from '../forms/NumberField';
 import { Rows } from '../forms/Rows';
+import { money } from '../lib/money';
 import { useCapNotes } from '../shell/caps';
 import { Columns, Section } from '../ui/layout';
 import { BLANK_ISSUER, BLANK_SERVICE, channelUpdate, channelValues, type ChannelValues } from './values';
@@ -79,6 +80,18 @@ function Issuers() {
             <TextField name={`${row}.audience`} label="Audience" placeholder="The default audience" />
             <TextField name={`${row}.user_claim`} label="User claim" placeholder="sub" />
             <TextField name={`${row}.actor_claim`} label="Actor claim" placeholder="act.sub" />
+            <TextField
+              name={`${row}.audience_claim`}
+              label="Audience claim"
+              placeholder="aud"
+              description="For Cognito, client_id."
+            />
+            <TextField
+              name={`${row}.required_scope`}
+              label="Required scope"
+              placeholder="None"
+              description="A token needs each, if you list several."
+            />
             <SwitchField name={`${row}.trust_email`} label="Take its emails as verified" />
           </>
         )}
@@ -87,22 +100,32 @@ function Issuers() {
   );
 }
 
-function Services({ config }: Pick<ChannelValues, 'config'>) {
+interface ServicesProps {
+  /** The agents that a service can be held to. */
+  callable: Option[];
+  spend?: Schema['ChannelSpend'];
+}
+
+function Services({ config, callable, spend }: ServicesProps & Pick<ChannelValues, 'config'>) {
   const caps = useCapNotes();
   const issuers = [...new Set(config.trusted_issuers.map(({ name }) => name).filter(Boolean))];
+  function spentBy(service: string) {
+    const spent = spend?.allowed_agents.find(({ name }) => name === service)?.spent_micros;
+    return spent !== undefined && `${money(spent)} spent this UTC month.`;
+  }
   return (
     <Section
       card
       title="Allowed agents"
-      description="The services that may act for users. Limits count across all of their users, and 0 is none."
+      description="The services that may act for users. Limits and budgets count across all of their users. For requests and tasks, 0 is no limit. Once one has a budget or a list of agents, its issuer's tokens must name an actor."
     >
       <Rows
         name="config.allowed_agents"
         noun="allowed agent"
         blank={{ ...BLANK_SERVICE, issuer: issuers[0] ?? '' }}
-        fieldWidth={150}
+        fieldWidth={250}
       >
-        {(row) => (
+        {(row, { name, onlySome }) => (
           <>
             <TextField name={`${row}.name`} label="Name" />
             <TextField name={`${row}.actor_sub`} label="Actor claim's value" />
@@ -113,6 +136,18 @@ function Services({ config }: Pick<ChannelValues, 'config'>) {
             />
             <CountField name={`${row}.rate_limit`} label="Requests a minute" description={caps.rate()} />
             <CountField name={`${row}.max_tasks`} label="Tasks in flight" description={caps.tasks()} />
+            <DollarField
+              name={`${row}.monthly_budget_micros`}
+              label="Monthly budget"
+              placeholder="None"
+              description={spentBy(name)}
+            />
+            <SwitchField
+              name={`${row}.onlySome`}
+              label="Only some agents"
+              description="Otherwise, each that accepts tokens."
+            />
+            {onlySome && <ManyField name={`${row}.agents`} label="Agents" data={callable} placeholder="Add an agent" />}
           </>
         )}
       </Rows>
@@ -120,14 +155,14 @@ function Services({ config }: Pick<ChannelValues, 'config'>) {
   );
 }
 
-interface Props extends Resource<Schema['Channel'], Schema['ChannelUpdate']> {
+interface Props extends ServicesProps, Resource<Schema['Channel'], Schema['ChannelUpdate']> {
   channel: Schema['Channel'];
   readOnly: boolean;
   /** The agents to choose from. Only the platform's channel says which one answers. */
   agents?: Option[];
 }
 
-export function ChannelForm({ channel, agents, readOnly, ...resource }: Props) {
+export function ChannelForm({ channel, agents, callable, spend, readOnly, ...resource }: Props) {
   function check({ enabled, config }: ChannelValues) {
     if (agents && enabled && !config.agent) throw new Refusal('Choose one', 'config.agent');
   }
@@ -146,7 +181,7 @@ export function ChannelForm({ channel, agents, readOnly, ...resource }: Props) {
         <>
           <Rules agents={agents} />
           <Issuers />
-          <Services config={config} />
+          <Services config={config} callable={callable} spend={spend} />
         </>
       )}
     </EditForm>

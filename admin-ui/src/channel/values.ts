@@ -1,6 +1,7 @@
 // A channel as the form holds it, and as the API does.
 
 import type { Schema } from '../api/types';
+import { toDollars, toOptionalMicros } from '../lib/money';
 
 export const BLANK_ISSUER = {
   name: '',
@@ -9,9 +10,20 @@ export const BLANK_ISSUER = {
   audience: '',
   user_claim: '',
   actor_claim: '',
+  audience_claim: '',
+  required_scope: '',
   trust_email: false,
 };
-export const BLANK_SERVICE = { name: '', actor_sub: '', issuer: '', rate_limit: 0, max_tasks: 0 };
+export const BLANK_SERVICE = {
+  name: '',
+  actor_sub: '',
+  issuer: '',
+  rate_limit: 0,
+  max_tasks: 0,
+  monthly_budget_micros: '',
+  onlySome: false,
+  agents: [] as string[],
+};
 const BLANK_SETTINGS = {
   agent: '',
   base_url: '',
@@ -27,13 +39,32 @@ const without = (absent: unknown, object: object) =>
 
 const filled = <Blank extends object>(blank: Blank, saved: object): Blank => ({ ...blank, ...without(null, saved) });
 
+const serviceValues = (service: Schema['AllowedAgent']) => ({
+  ...filled(BLANK_SERVICE, service),
+  monthly_budget_micros: toDollars(service.monthly_budget_micros),
+  // No list means every agent, and an empty one means none.
+  onlySome: service.agents != null,
+});
+
+function serviceOf(values: typeof BLANK_SERVICE, index: number): Schema['AllowedAgent'] {
+  const { name, actor_sub, issuer, monthly_budget_micros: budget, onlySome, agents, ...limits } = values;
+  return {
+    name,
+    actor_sub,
+    issuer,
+    ...without('', limits),
+    agents: onlySome ? agents : null,
+    monthly_budget_micros: toOptionalMicros(`config.allowed_agents[${index}].monthly_budget_micros`, budget),
+  };
+}
+
 export function channelValues({ enabled = false, config = {} }: Schema['Channel']) {
   return {
     enabled,
     config: {
       ...filled(BLANK_SETTINGS, config),
       trusted_issuers: (config.trusted_issuers ?? []).map((issuer) => filled(BLANK_ISSUER, issuer)),
-      allowed_agents: (config.allowed_agents ?? []).map((service) => filled(BLANK_SERVICE, service)),
+      allowed_agents: (config.allowed_agents ?? []).map(serviceValues),
     },
   };
 }
@@ -52,12 +83,7 @@ export function channelUpdate({ enabled, config }: ChannelValues): Schema['Chann
         jwks_url,
         ...without('', rest),
       })),
-      allowed_agents: config.allowed_agents.map(({ name, actor_sub, issuer, ...rest }) => ({
-        name,
-        actor_sub,
-        issuer,
-        ...without('', rest),
-      })),
+      allowed_agents: config.allowed_agents.map(serviceOf),
     },
   };
 }

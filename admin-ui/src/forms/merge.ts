@@ -5,7 +5,8 @@ import { intersection, isEqual, isPlainObject, mapValues } from 'es-toolkit';
 export type Side = 'mine' | 'theirs';
 
 /** What tells a row from the others of its list, wherever it has moved to. */
-export const rowName = (row: unknown) => String(isPlainObject(row) ? (row.name ?? row.tool ?? row.model) : row);
+export const rowName = (row: unknown) =>
+  String(isPlainObject(row) ? (row.name ?? row.tool ?? row.model ?? row.uri) : row);
 
 export const rowsByName = (rows: unknown[]) => new Map(rows.map((row) => [rowName(row), row]));
 

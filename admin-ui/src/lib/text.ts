@@ -5,7 +5,7 @@ export const plural = (value: number, noun: string) => `${count(value)} ${noun}$
 export const capitalize = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** `key.created` and `input-required` as words. */
-export const humanize = (name: string) => capitalize(name.replace(/[._-]/g, ' '));
+export const humanize = (name: string) => capitalize(name.replace(/[._-]/g, ' ').replace(/\boauth\b/, 'OAuth'));
 
 export function fileSize(bytes: number) {
   if (bytes < 1024) return plural(bytes, 'byte');

@@ -1,6 +1,7 @@
 import { Box } from '@mantine/core';
 import {
   Activity,
+  AppWindow,
   BadgeCheck,
   BookOpen,
   Bot,
@@ -56,6 +57,7 @@ const NAV: { title?: string; items: (NavItem & { needs?: Permission })[] }[] = [
     title: 'Access',
     items: [
       { to: 'keys', label: 'API keys', icon: KeyRound },
+      { to: 'oauth', label: 'OAuth clients', icon: AppWindow, needs: 'readSettings' },
       { to: 'issuers', label: 'Issuers', icon: BadgeCheck, needs: 'readSettings' },
       { to: 'tokens', label: 'Service tokens', icon: Terminal, needs: 'manageTrust' },
     ],

@@ -2,7 +2,12 @@ import { useKeyName } from '../api/keys';
 import type { Schema } from '../api/types';
 import { Muted } from './values';
 
-export const CALLER_KINDS: Record<Schema['CallerKind'], string> = { key: 'API key', member: 'Member', jwt: 'Token' };
+export const CALLER_KINDS: Record<Schema['CallerKind'], string> = {
+  key: 'API key',
+  member: 'Member',
+  jwt: 'Token',
+  oauth: 'OAuth',
+};
 
 /** A key's id as a caller is its own. */
 const KeyName = ({ id, name }: { id: string; name: string }) => useKeyName()(id, name);

@@ -25,8 +25,8 @@ export function Status({ of }: { of: string }) {
   return <Badge tone={STATUSES.find(([, names]) => names.includes(of))?.[0]}>{humanize(of)}</Badge>;
 }
 
-export const SOURCE_NAMES: Record<Source, string> = { a2a: 'A2A', chat: 'Chat' };
+export const SOURCE_NAMES: Record<Source, string> = { a2a: 'A2A', mcp: 'MCP', openai: 'OpenAI', chat: 'Chat' };
 
 export function SourceBadge({ source, via }: { source: Source; via?: boolean }) {
-  return <Badge tone={source === 'a2a' ? 'accent' : 'neutral'}>{(via ? 'Via ' : '') + SOURCE_NAMES[source]}</Badge>;
+  return <Badge tone={source === 'chat' ? 'neutral' : 'accent'}>{(via ? 'Via ' : '') + SOURCE_NAMES[source]}</Badge>;
 }

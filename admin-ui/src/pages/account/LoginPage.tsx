@@ -32,7 +32,11 @@ export function LoginPage() {
     </>
   );
   return (
-    <Entry title="Log in" footer={footer}>
+    <Entry
+      title="Log in"
+      description={next?.startsWith('/consent?') ? 'An app asks to call agents as you. You decide next.' : undefined}
+      footer={footer}
+    >
       <Form initial={{ email: '', password: '' }} submit={logIn} label="Log in" look="wide">
         <TextField name="email" label="Email" type="email" autoComplete="username" autoFocus />
         <SecretField

@@ -21,6 +21,7 @@ import { Facts, Muted } from '../../ui/values';
 import { CallerLink, EraseCaller } from './callers';
 import { Deliveries } from './Deliveries';
 import { Failure } from './Failure';
+import { PriorMessages } from './PriorMessages';
 import { reasonInWords } from './reasons';
 import { STATES } from './states';
 import { taskName, useTaskColumns } from './tables';
@@ -149,6 +150,7 @@ function Task({ task }: Props) {
       {asArtifacts(task.artifacts).map((artifact) => (
         <ArtifactSection key={artifact.artifactId} artifact={artifact} failed={failed} />
       ))}
+      {task.prior_messages && <PriorMessages of={task.prior_messages} />}
       <Section card title="Timeline">
         <Timeline moments={task.timeline} />
       </Section>

@@ -13,8 +13,10 @@ interface Props {
 
 const ACCESS: Record<Schema['CallerKind'], string> = {
   key: 'The key still works, under the name "Erased".',
-  member: 'A member stays a member, and is named again if they chat again.',
+  member:
+    'A member stays a member, and is named again if they chat again. Their calls through OAuth clients are erased too, and their consents revoked.',
   jwt: 'A provisioned user is no longer provisioned. One who is let in again is named again.',
+  oauth: 'It covers each OAuth client that this member has used, and revokes those consents. They stay a member.',
 };
 
 /** Leads to the caller's tasks and conversations. */

@@ -16,7 +16,7 @@ import { reasonInWords } from './reasons';
 
 const POLL_MS = 5000;
 
-const NO_TASKS = { icon: ListChecks, title: 'No tasks', text: 'A2A calls and chats appear here as they happen.' };
+const NO_TASKS = { icon: ListChecks, title: 'No tasks', text: 'Calls and chats appear here as they happen.' };
 
 const agentOf = ({ agent, agent_name }: { agent: string; agent_name: string }) => (
   <AgentLink slug={agent} name={agent_name} tab="activity" />
@@ -81,7 +81,7 @@ export function LatestConversations() {
       empty={{
         icon: MessagesSquare,
         title: 'No conversations',
-        text: 'A2A calls and chats appear here as they happen.',
+        text: 'Calls and chats appear here as they happen.',
       }}
       columns={[
         {

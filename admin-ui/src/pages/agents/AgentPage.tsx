@@ -6,7 +6,7 @@ import { useOrg } from '../../shell/org';
 import { Loaded, Loading } from '../../ui/feedback';
 import { Page, RouteTabs } from '../../ui/layout';
 import { Activity } from '../activity/ActivityPage';
-import { ExposureBadge, HealthBadge } from './badges';
+import { ExposureBadge, HealthBadge, OAuthTroubleBadge } from './badges';
 import { AgentContext, useAgent } from './current';
 
 export const FirstTab = () => <Navigate to={useOrg().can.readSettings ? 'integrate' : 'usage'} replace />;
@@ -29,6 +29,7 @@ function AgentFrame({ agent }: { agent: Agent }) {
     <>
       <ExposureBadge agent={agent} />
       <HealthBadge agent={agent} />
+      <OAuthTroubleBadge agent={agent} />
     </>
   );
   return (

@@ -7,7 +7,7 @@ import { useOrg } from '../../shell/org';
 import { DataTable } from '../../ui/DataTable';
 import { Page } from '../../ui/layout';
 import { Muted, Named, Time } from '../../ui/values';
-import { ExposureBadge, HealthBadge } from './badges';
+import { ExposureBadge, HealthBadge, OAuthTroubleBadge } from './badges';
 import { RUNTIMES } from './settings/runtime';
 
 function Runtime({ agent: { runtime } }: { agent: Agent }) {
@@ -49,9 +49,10 @@ export function AgentsPage() {
           can.readSettings && {
             title: 'Status',
             cell: (agent) => (
-              <Group gap={6} wrap="nowrap">
+              <Group gap={6}>
                 <ExposureBadge agent={agent} />
                 <HealthBadge agent={agent} />
+                <OAuthTroubleBadge agent={agent} />
               </Group>
             ),
           },

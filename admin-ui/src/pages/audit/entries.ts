@@ -27,6 +27,7 @@ const UNNAMED: Record<string, string> = {
   invitation: 'An invitation',
   key: 'An API key',
   member: 'A former member',
+  oauth_client: 'An OAuth client',
   org: 'An organization',
   prices: 'Prices',
   signing_key: 'A signing key',
@@ -40,6 +41,11 @@ const UNNAMED: Record<string, string> = {
 
 /** Only those that their action does not give. */
 const TITLES: Record<string, string> = {
+  'agent.connected': 'Agent connected by OAuth',
+  'agent.disconnected': 'Agent disconnected from OAuth',
+  'connector.connected': 'Connector connected by OAuth',
+  'connector.disconnected': 'Connector disconnected from OAuth',
+  'consent.session_ended': 'OAuth session ended',
   'org.limits_set': 'Organization caps set',
   'org.resumed': 'Suspension lifted',
   'sso.linked': 'Account linked to single sign-on',
@@ -51,6 +57,9 @@ const TITLES: Record<string, string> = {
 
 /** The fields that can name the subject, best first. */
 const NAMING = ['name', 'email', 'subject', 'tool', 'reference'];
+
+/** For a kind of thing that has no name, the fields that its subject is made of. */
+const IN_SUBJECT: Record<string, string[]> = { grant: ['key_id'], consent: ['client', 'user'] };
 
 /** These only group other fields, and add nothing to their labels. */
 const GROUPS = ['runtime', 'config', 'models'];
@@ -67,6 +76,10 @@ export function subjectOf(entry: Entry) {
   const recorded = NAMING.map((field) => detail[field]).find((name) => typeof name === 'string');
   const name = lookUp(names, target) ?? (recorded && (lookUp(names, recorded) ?? recorded));
   if (kind === 'grant') return `${lookUp(names, String(detail.key_id)) ?? UNNAMED.key} on ${name ?? 'an agent'}`;
+  if (kind === 'consent') {
+    const client = lookUp(names, String(detail.client)) ?? UNNAMED.oauth_client;
+    return 'user' in detail ? `${client} for ${lookUp(names, String(detail.user)) ?? 'a former member'}` : client;
+  }
   return name ?? lookUp(UNNAMED, kind) ?? humanize(kind);
 }
 
@@ -109,8 +122,10 @@ export function linesOf(entry: Entry): Line[] {
   }
   // With no earlier values to compare, it lists what was set, less what the subject says already.
   const subject = subjectOf(entry);
+  const isSaidElsewhere = (field: string) =>
+    field === 'task_id' || (IN_SUBJECT[action.split('.')[0] ?? ''] ?? []).includes(field);
   const lines = Object.entries(detail)
-    .filter(([field]) => field !== 'key_id' && field !== 'task_id')
+    .filter(([field]) => !isSaidElsewhere(field))
     .flatMap(([field, value]): Line[] => {
       if (field === 'content_retention') return [{ label: labelOf(field), to: inWords(field, value, names) }];
       return differences([field], undefined, value, names).map(({ label, to }) => ({ label, to }));

@@ -27,26 +27,33 @@ const LABELS: Record<string, string> = {
   expires_at: 'Expires',
   fields: 'Changed',
   has_api_key: 'Has an API key',
+  has_client_secret: 'Has a client secret',
   header_names: 'Headers',
   id: 'ID',
   input_micros_per_mtok: 'Input, for a million tokens',
   jwks_url: 'JWKS URL',
+  key_id: 'API key',
   low_balance_micros: 'Low-balance threshold',
   max_output_tokens: 'Output tokens in a step',
   max_rate_limit: 'Cap on requests a minute',
   max_steps: 'Model steps',
   max_tasks: 'Tasks in flight',
+  mcp: 'Expose over MCP',
+  openai: "Expose over OpenAI's API",
   output_micros_per_mtok: 'Output, for a million tokens',
   overlap_until: 'Old secret kept until',
   protocol_version: 'A2A version',
   rate_limit: 'Requests a minute',
+  redirect_uris: 'Redirect URIs',
   require_actor_claim: 'Require an actor',
   require_linked_user: 'Require provisioning',
   run_micros: 'Each run',
+  share_caller_identity: "Share the caller's identity",
   streaming: 'Streamed answers',
   sub_agents: 'Sub-agents',
   task_ttl: 'Callers can fetch a task for',
   tasks_cap: 'Cap on tasks in flight',
+  token_url: 'Token URL',
   tool_budget: 'Tool calls in a turn',
   tool_call_micros: 'Each tool call',
   url: 'URL',
@@ -62,6 +69,7 @@ const CHOICES = [
   'builtin_tools',
   'default_role',
   'fields',
+  'grant',
   'kind',
   'purpose',
   'reasoning_effort',
@@ -89,7 +97,7 @@ const SPANS = ['content_retention', 'pause_timeout', 'run_timeout', 'task_ttl'];
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 /** The fields that refer to something by its id. */
-const REFERENCES = ['connectors', 'knowledge_base', 'provider'];
+const REFERENCES = ['connectors', 'key_id', 'knowledge_base', 'provider'];
 
 /** A key can be a model's name, which could be `constructor`. */
 export const lookUp = (table: Record<string, string>, key: string) =>
@@ -107,6 +115,8 @@ function textInWords(field: string, text: string, names: Names) {
     return field === 'content_retention' ? `Erase after ${spanInWords(text)}` : spanInWords(text);
   }
   if (/_at$|until$/.test(field) && !Number.isNaN(Date.parse(text))) return `${utcTime(text)} UTC`;
+  // A client's ID is its own id, which has a name.
+  if (field === 'client_id') return text;
   if (CHOICES.includes(field)) return lookUp(CHOICE_LABELS, text) ?? humanize(text);
   return lookUp(names, text) ?? (REFERENCES.includes(field) && UUID.test(text) ? 'One that was deleted' : text);
 }

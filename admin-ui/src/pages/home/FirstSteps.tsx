@@ -13,7 +13,7 @@ import { useUsage } from '../usage/rows';
 function useSteps() {
   const { path } = useOrg();
   const [providers, agents, keys] = [useProviders().data, useAgents().data, useKeys().data];
-  const calls = useUsage({ ...path, source: 'a2a' }, 'source').data;
+  const calls = useUsage(path, 'source').data?.filter(({ source }) => source !== 'chat');
   if (!providers || !agents || !keys || calls?.length !== 0) return undefined;
   const exposed = agents.filter(({ a2a_enabled }) => a2a_enabled);
   const callable = exposed.find(({ slug }) => keys.some((key) => key.status === 'active' && key.agents.includes(slug)));

@@ -1,5 +1,6 @@
 import { api, dataOf } from '../../api/client';
 import { useOne } from '../../api/queries';
+import { useAgentOptions } from '../../api/resources';
 import { ChannelForm } from '../../channel/ChannelForm';
 import { TokenCheck } from '../../channel/TokenCheck';
 import { useOrg } from '../../shell/org';
@@ -12,6 +13,8 @@ export function IssuersPage() {
   const params = { path };
   const read = () => api.GET('/api/v1/orgs/{org}/channels/a2a', { params });
   const channel = useOne(['channel', path], read);
+  const spend = useOne(['channel-spend', path], () => api.GET('/api/v1/orgs/{org}/channels/a2a/spend', { params }));
+  const agents = useAgentOptions();
   return (
     <Page
       title="Issuers"
@@ -22,6 +25,8 @@ export function IssuersPage() {
         {(saved) => (
           <ChannelForm
             channel={saved}
+            callable={agents}
+            spend={spend.data}
             readOnly={!can.manageTrust}
             read={read}
             write={({ body, headers }) => api.PUT('/api/v1/orgs/{org}/channels/a2a', { params, body, headers })}

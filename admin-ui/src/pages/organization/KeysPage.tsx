@@ -107,7 +107,8 @@ export function KeysPage() {
               confirmed({
                 label: 'Revoke',
                 title: `Revoke ${nameOf(key)}?`,
-                consequence: 'It stops working at once, and its open tasks are cancelled. This cannot be undone.',
+                consequence:
+                  'It stops working at once, as does any OAuth client that is bound to it, and its open tasks are cancelled. This cannot be undone.',
                 run: () => api.DELETE('/api/v1/orgs/{org}/keys/{key}', { params: paramsOf(key) }),
               }),
             ],

@@ -57,6 +57,7 @@ async function write({ body, headers }: Write<Schema['Channel'], Schema['Channel
 export function ChannelPage() {
   const read = () => api.GET('/api/platform/channels/a2a');
   const channel = useOne(['platform-channel'], read);
+  const spend = useOne(['platform-channel-spend'], () => api.GET('/api/platform/channels/a2a/spend'));
   const agents = useOne(['platform-channel-agents'], readAgents, { refetchInterval: 15_000 });
   return (
     <Page
@@ -79,6 +80,8 @@ export function ChannelPage() {
                   <ChannelForm
                     channel={saved}
                     agents={optionsOf(current, choices)}
+                    callable={optionsOf(current, choices)}
+                    spend={spend.data}
                     readOnly={Boolean(file)}
                     read={read}
                     write={write}

@@ -1,15 +1,18 @@
-import { Button } from '@mantine/core';
+import { Button, Group, Text } from '@mantine/core';
 import { Plug, Plus, Wrench } from 'lucide-react';
 import { api } from '../../api/client';
 import { useOne } from '../../api/queries';
 import { useConnectors } from '../../api/resources';
+import type { Schema } from '../../api/types';
 import { useConfirmed } from '../../forms/confirm';
 import { useOrg } from '../../shell/org';
-import { DataTable } from '../../ui/DataTable';
+import { DataTable, type RowAction } from '../../ui/DataTable';
 import { DialogButton, useDialog } from '../../ui/dialog';
 import { Page } from '../../ui/layout';
 import { StoredUrl } from '../../ui/StoredUrl';
 import { Muted, Named } from '../../ui/values';
+import { useConsentActions } from '../../upstream/actions';
+import { causeOf, needsConsent, OAuthBadge, type OAuthStatus } from '../../upstream/status';
 import { ConnectorForm } from './ConnectorForm';
 
 function Tools({ connector }: { connector: string }) {
@@ -27,9 +30,32 @@ function Tools({ connector }: { connector: string }) {
   );
 }
 
+function OAuthCell({ status, connect }: { status: OAuthStatus; connect?: RowAction }) {
+  return (
+    <div>
+      <Group gap="xs">
+        <OAuthBadge status={status} />
+        {connect && needsConsent(status) && (
+          <Button size="xs" h={26} onClick={connect.run}>
+            {connect.label}
+          </Button>
+        )}
+      </Group>
+      {status.cause && (
+        <Text c="dimmed" fz={13} mt={4} maw={320}>
+          {causeOf(status)}
+        </Text>
+      )}
+    </div>
+  );
+}
+
 export function ConnectorsPage() {
   const { path, can } = useOrg();
   const [open, confirmed] = [useDialog(), useConfirmed()];
+  const [connectors, consentActions] = [useConnectors(), useConsentActions()];
+  const consentOf = ({ id, name, oauth_status: status }: Schema['Connector']) =>
+    status ? consentActions({ id, name, status, path: { ...path, connector: id } }) : {};
   const add = can.manage && (
     <DialogButton label="Add connector" leftSection={<Plus />}>
       <ConnectorForm />
@@ -39,7 +65,7 @@ export function ConnectorsPage() {
     <Page title="Connectors" description="MCP servers whose tools your agents can call." actions={add}>
       <DataTable
         label="Connectors"
-        list={useConnectors()}
+        list={connectors}
         empty={{
           icon: Plug,
           title: 'No connectors yet',
@@ -49,6 +75,15 @@ export function ConnectorsPage() {
           { title: 'Name', cell: ({ name }) => <Named>{name}</Named> },
           { title: 'URL', cell: ({ url, url_sealed }) => <StoredUrl url={url} sealed={url_sealed} /> },
           { title: 'Headers', cell: ({ header_names }) => header_names.join(', ') || <Muted>None</Muted> },
+          Boolean(connectors.data?.some(({ oauth }) => oauth)) && {
+            title: 'OAuth',
+            cell: (connector) =>
+              connector.oauth_status ? (
+                <OAuthCell status={connector.oauth_status} connect={consentOf(connector).connect} />
+              ) : (
+                <Muted>None</Muted>
+              ),
+          },
           {
             title: 'Tools',
             cell: ({ id, name }) => (
@@ -68,10 +103,12 @@ export function ConnectorsPage() {
             name: ({ name }) => name,
             items: (connector) => [
               { label: 'Edit', run: () => open('Edit connector', <ConnectorForm connector={connector} />) },
+              ...Object.values(consentOf(connector)),
               confirmed({
                 label: 'Delete',
                 title: `Delete ${connector.name}?`,
-                consequence: 'Its stored headers are deleted too. A connector that an agent uses cannot be deleted.',
+                consequence:
+                  'Its stored headers and tokens are deleted too. A connector that an agent uses cannot be deleted.',
                 run: () =>
                   api.DELETE('/api/v1/orgs/{org}/connectors/{connector}', {
                     params: { path: { ...path, connector: connector.id } },

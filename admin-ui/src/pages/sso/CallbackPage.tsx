@@ -1,7 +1,7 @@
 import { useNavigate, useParams, useSearchParams } from 'react-router';
 import { finishSso } from '../../api/sso';
 import { orgAddress } from '../../shell/org';
-import { Step } from './Step';
+import { Step } from '../../shell/Step';
 
 /** Where the provider's answer arrives. */
 export function CallbackPage() {

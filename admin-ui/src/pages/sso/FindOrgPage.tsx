@@ -1,6 +1,6 @@
 import { Link } from 'react-router';
 import { Refusal } from '../../api/errors';
-import { lastSsoOrg, startSso } from '../../api/sso';
+import { lastSsoOrg, rememberedNext, startSso } from '../../api/sso';
 import { TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
 import { Entry } from '../../shell/Entry';
@@ -14,7 +14,14 @@ function start({ org }: { org: string }) {
 /** Portico does not look an organization up by a person's email, which would tell strangers who its customers are. */
 export function FindOrgPage() {
   return (
-    <Entry title="Single sign-on" footer={<Link to="/login">Log in with a password</Link>}>
+    <Entry
+      title="Single sign-on"
+      footer={
+        <Link to="/login" state={{ next: rememberedNext() }}>
+          Log in with a password
+        </Link>
+      }
+    >
       <Form initial={{ org: lastSsoOrg() ?? '' }} submit={start} label="Continue" look="wide" transient>
         <TextField
           name="org"

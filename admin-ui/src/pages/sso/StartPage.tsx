@@ -7,8 +7,8 @@ import type { Schema } from '../../api/types';
 import { Form } from '../../forms/Form';
 import { Entry } from '../../shell/Entry';
 import { orgAddress } from '../../shell/org';
+import { Step } from '../../shell/Step';
 import { Loaded } from '../../ui/feedback';
-import { Step } from './Step';
 
 function Ask({ org, me, orgs }: { org: string; me: Schema['Me']; orgs: Schema['Org'][] }) {
   if (me.sso_org_id === org) return <Navigate to={orgAddress(org)} replace />;

@@ -21,8 +21,7 @@ export function SpendChart({ range, rows }: { range: Range; rows: Row[] }) {
       series={SERIES}
       points={buckets(range, rows).map(({ label, rows }) => ({
         label,
-        a2a: spend(rows, 'a2a'),
-        chat: spend(rows, 'chat'),
+        ...Object.fromEntries(SERIES.map(({ name }) => [name, spend(rows, name)])),
       }))}
       overall={(source) => spend(rows, source)}
       format={money}

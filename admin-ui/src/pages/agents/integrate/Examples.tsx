@@ -1,21 +1,23 @@
 import { Tabs, Text } from '@mantine/core';
 import { CodeBlock } from '../../../ui/code';
-import type { Settings } from './settings';
-import { frameworks, javascript, python, shell } from './snippets';
 
 /** A tab's value goes into element ids, which can have no spaces. */
 const idOf = (name: string) => name.replaceAll(' ', '-');
 
-export function Examples({ settings: { curl, endpoint_url } }: { settings: Settings }) {
-  const examples = Object.entries({
-    curl: shell(curl),
-    Python: python(endpoint_url),
-    JavaScript: javascript(endpoint_url),
-    ...Object.fromEntries(frameworks(endpoint_url)),
-  });
+export const RUN_HINT = 'Set PORTICO_KEY to a key with access, then run it.';
+
+interface Props {
+  label: string;
+  /** Code, by the name of its tab. */
+  of: Record<string, string>;
+  hint?: string;
+}
+
+export function Examples({ label, of, hint = RUN_HINT }: Props) {
+  const examples = Object.entries(of);
   return (
-    <Tabs defaultValue="curl" keepMounted={false}>
-      <Tabs.List aria-label="Example call" mb="xs">
+    <Tabs defaultValue={Object.keys(of).map(idOf)[0]} keepMounted={false}>
+      <Tabs.List aria-label={label} mb="xs">
         {examples.map(([language]) => (
           <Tabs.Tab key={language} value={idOf(language)} fw={550} py={8}>
             {language}
@@ -28,7 +30,7 @@ export function Examples({ settings: { curl, endpoint_url } }: { settings: Setti
         </Tabs.Panel>
       ))}
       <Text c="dimmed" size="xs" mt={5}>
-        Set PORTICO_KEY to a key with access, then run it.
+        {hint}
       </Text>
     </Tabs>
   );

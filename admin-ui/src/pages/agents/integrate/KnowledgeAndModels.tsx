@@ -51,7 +51,11 @@ export function KnowledgeAndModels({ settings, runtime }: { settings: Settings; 
   }
   const models = useModelCheck(modelOf(valuesOf(settings)));
   return (
-    <Section card title="Knowledge and models" description="These apply only to A2A calls.">
+    <Section
+      card
+      title="Knowledge and models"
+      description="These apply to calls by A2A, MCP and OpenAI's API, and not to chat."
+    >
       <EditForm
         {...resource}
         stored={settings}

@@ -19,6 +19,7 @@ const valuesOf = (settings: Settings) =>
     'task_ttl',
     'allow_jwt',
     'show_tool_calls',
+    'share_caller_identity',
   ]);
 
 function bodyOf(values: ReturnType<typeof valuesOf>) {
@@ -67,6 +68,11 @@ export function Limits({ settings }: { settings: Settings }) {
             description="Callers see each call and its result."
           />
           <SwitchField name="allow_jwt" label="Accept tokens" description="Lets in JWTs from trusted issuers." />
+          <SwitchField
+            name="share_caller_identity"
+            label="Share the caller's identity"
+            description="Its backend or connectors get the key's name or the user's, and not only IDs."
+          />
         </Columns>
       </EditForm>
     </Section>

@@ -1,4 +1,4 @@
-// First calls: three that need no package, and one for each framework.
+// First calls. By A2A there are three that need no package, and one for each framework.
 
 import adk from './frameworks/adk.py?raw';
 import crewai from './frameworks/crewai.py?raw';
@@ -45,3 +45,51 @@ const response = await fetch(${JSON.stringify(endpoint)}, {
   body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "SendMessage", params: { message } }),
 });
 console.log(JSON.stringify(await response.json(), null, 2));`;
+
+export const mcpPython = (url: string, slug: string) => `# pip install "mcp>=2"
+import asyncio, os
+
+import httpx2
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+URL = ${JSON.stringify(url)}
+
+
+async def main():
+    headers = {"Authorization": f"Bearer {os.environ['PORTICO_KEY']}"}
+    async with httpx2.AsyncClient(headers=headers, timeout=60) as http:
+        async with Client(streamable_http_client(URL, http_client=http)) as client:
+            result = await client.call_tool(${JSON.stringify(slug)}, {"message": "What can you do?"})
+            print(result.content[0].text)
+
+
+asyncio.run(main())`;
+
+export const mcpHost = (url: string, slug: string) =>
+  JSON.stringify(
+    { mcpServers: { [slug]: { type: 'http', url, headers: { Authorization: 'Bearer YOUR_KEY' } } } },
+    null,
+    2,
+  );
+
+export const openai = (url: string, slug: string) => `# pip install openai
+import os
+
+from openai import OpenAI
+
+client = OpenAI(base_url=${JSON.stringify(url)}, api_key=os.environ["PORTICO_KEY"])
+reply = client.chat.completions.create(
+    model=${JSON.stringify(slug)},
+    messages=[{"role": "user", "content": "What can you do?"}],
+)
+print(reply.choices[0].message.content)`;
+
+export const clientCredentials = (
+  tokenUrl: string,
+  keyId: string,
+  curl: string,
+) => `TOKEN=$(curl -sS '${tokenUrl.replaceAll("'", '%27')}' \\
+  -u "${keyId}:$PORTICO_KEY" \\
+  -d grant_type=client_credentials | jq -r .access_token)
+${shell(curl).replace('$PORTICO_KEY', '$TOKEN')}`;

@@ -7,11 +7,12 @@ import { choices } from '../../../lib/text';
 import { useOrg } from '../../../shell/org';
 import { Columns } from '../../../ui/layout';
 import { SEALED_URL_HINT } from '../../../ui/StoredUrl';
+import { OAuthFields } from '../../../upstream/OAuthFields';
 import { APPROVERS } from '../GuardrailsTab';
 import { offers, type RuntimeValues } from './runtime';
 
 const DIALECTS: Record<Schema['Dialect'], string> = { a2a: 'A2A', task: 'Simple task' };
-const IDENTITIES = { none: 'None', token: 'Bearer token', user: 'User ID header' };
+const IDENTITIES = { none: 'None', token: 'Bearer token', oauth: 'OAuth', user: 'User ID header' };
 const VERSIONS = { '': 'Find it out', '1.0': '1.0', '0.3': '0.3' };
 const BLANK_HEADER = { name: '', value: '', secret: false };
 
@@ -102,8 +103,9 @@ function Credentials({ runtime: { identity } }: Props) {
         {identity.kind === 'user' && (
           <TextField name="runtime.identity.user_id" label="User ID" description="Sent as X-User-Id." />
         )}
-        {identity.kind === 'none' && <div />}
+        {(identity.kind === 'none' || identity.kind === 'oauth') && <div />}
       </Columns>
+      {identity.kind === 'oauth' && <OAuthFields name="runtime.identity.oauth" values={identity.oauth} />}
       <Rows name="runtime.headers" noun="header" blank={BLANK_HEADER}>
         {(row, { secret }) => (
           <>

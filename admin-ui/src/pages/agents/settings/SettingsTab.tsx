@@ -7,6 +7,7 @@ import { Section } from '../../../ui/layout';
 import { useAgent } from '../current';
 import { EditAgentForm } from './AgentForm';
 import { ModelConnection, RemoteConnection } from './Connection';
+import { RemoteOAuth } from './RemoteOAuth';
 
 const CONSEQUENCE =
   'Its endpoint stops answering, and its grants and open tasks end. Its usage and conversations stay.';
@@ -22,6 +23,7 @@ export function SettingsTab() {
   return (
     <>
       {!can.manage && <ReadOnlyNotice />}
+      {agent.oauth_status && <RemoteOAuth status={agent.oauth_status} />}
       {agent.runtime.kind === 'remote' && <RemoteConnection />}
       {/* The key clears a result once the runtime that it was about has changed. */}
       {agent.runtime.kind === 'llm' && can.manage && <ModelConnection key={JSON.stringify(agent.runtime)} />}

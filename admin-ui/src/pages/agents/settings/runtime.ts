@@ -4,6 +4,7 @@ import { Refusal } from '../../../api/errors';
 import type { Schema } from '../../../api/types';
 import { json, parseJson } from '../../../lib/json';
 import { orNull } from '../../../lib/text';
+import { oauthSettings, oauthValues } from '../../../upstream/values';
 import type { ModelField } from '../useModelCheck';
 
 type Spec = Schema['RuntimeSpec'];
@@ -50,7 +51,7 @@ function llmValues(spec?: Schema['LlmSpec']) {
 }
 
 function remoteValues(spec?: Schema['RemoteSpec']) {
-  const { has_token = false, user_id } = spec?.identity ?? {};
+  const { has_token = false, user_id, oauth } = spec?.identity ?? {};
   return {
     where: spec?.backend ? 'backend' : spec?.service ? 'service' : 'url',
     dialect: spec?.dialect ?? 'a2a',
@@ -62,7 +63,13 @@ function remoteValues(spec?: Schema['RemoteSpec']) {
     protocol_version: spec?.protocol_version ?? ('' as const),
     session_header: spec?.session_header ?? '',
     headers: (spec?.headers ?? []).map(({ name, value, secret = false }) => ({ name, value: value ?? '', secret })),
-    identity: { kind: has_token ? 'token' : user_id ? 'user' : 'none', has_token, token: '', user_id: user_id ?? '' },
+    identity: {
+      kind: oauth ? 'oauth' : has_token ? 'token' : user_id ? 'user' : 'none',
+      has_token,
+      token: '',
+      user_id: user_id ?? '',
+      oauth: oauthValues(oauth),
+    },
     questions: spec?.questions ?? true,
     caller_approvals: spec?.caller_approvals ?? true,
     approver: spec?.approver ?? 'owner',
@@ -131,7 +138,8 @@ function llmSpec(values: RuntimeValues): Required<Schema['LlmSpec']> {
   };
 }
 
-function identityOf({ kind, has_token, token, user_id }: RuntimeValues['identity']) {
+function identityOf({ kind, has_token, token, user_id, oauth }: RuntimeValues['identity']) {
+  if (kind === 'oauth') return { oauth: oauthSettings(oauth) };
   if (kind === 'token') return has_token && !token ? { has_token } : { token };
   return kind === 'user' ? { user_id } : null;
 }

@@ -3,6 +3,7 @@
 import { Refusal } from '../../../api/errors';
 import type { Schema } from '../../../api/types';
 import { checkWholeUrl, hasMoved, NOT_SENT_ON } from '../../../forms/address';
+import { checkClientSecret } from '../../../upstream/values';
 import type { RuntimeValues } from './runtime';
 
 type Remote = Schema['RemoteSpec'];
@@ -22,9 +23,10 @@ export function checkSecrets(values: RuntimeValues, runtime?: Schema['RuntimeSpe
     checkWholeUrl('runtime.url', values.url.trim(), { url: stored.url, sealed: stored.url_sealed });
 
   const moved = isElsewhere(values, stored);
-  const { kind, has_token, token } = values.identity;
+  const { kind, has_token, token, oauth } = values.identity;
   if (moved && kind === 'token' && has_token && !token)
     throw new Refusal(`The stored token ${NOT_SENT_ON}. Enter it again`, 'runtime.identity.token');
+  if (kind === 'oauth') checkClientSecret('runtime.identity.oauth', oauth, stored.identity?.oauth, moved);
 
   for (const [index, { name, value, secret }] of values.headers.entries()) {
     if (value) continue;

@@ -1,0 +1,2 @@
+export { ClientsPage } from './ClientsPage';
+export { ConsentPage } from './ConsentPage';
