@@ -1,7 +1,6 @@
 import { expect } from '@playwright/test';
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
-import { answerOf, PASSWORD, uniqueEmail, type Task } from './support/api';
+import { answerOf, PASSWORD, uniqueEmail } from './support/api';
+import { run } from './support/examples';
 import {
   button,
   copied,
@@ -15,14 +14,6 @@ import {
   test,
 } from './support/fixtures';
 import { GREETING } from './support/model';
-
-/** Runs a copied example as a user would, and gives the task that it prints. */
-async function run([program, ...flags]: [string, ...string[]], code: string, key = '') {
-  const env = { ...process.env, PORTICO_KEY: key, no_proxy: '*' };
-  const { stdout } = await promisify(execFile)(program, [...flags, code], { env });
-  expect(stdout).toContain('"task"');
-  return (JSON.parse(stdout) as { result: { task: Task } }).result.task;
-}
 
 test('a new user goes from sign-up to a call, approves a gated action, and sees its cost under A2A', async ({
   page,

@@ -7,9 +7,9 @@ import { busyOrg } from './support/scenario';
 /** The controls that only read or filter, and those of a member's own chats and membership. */
 const HARMLESS = new RegExp(
   [
-    '^(Copy .*|Show more|Export|Download YAML|Print|List tools|Search|Question|Show or hide)$',
+    '^(Copy .*|Show more|Export|Download YAML|Print|List tools|Search|Question|Show or hide|Key for the example)$',
     '^(curl|Python|JavaScript|Google ADK|Strands|CrewAI|LiteLLM|Agent Framework)$',
-    '^(Period|From \\(UTC\\)|To \\(UTC\\)|All sources|A2A|Chat|Agent|Caller|State|Reason|Status|Kind|Month)$',
+    '^(Period|From \\(UTC\\)|To \\(UTC\\)|All sources|A2A|MCP|OpenAI|Chat|Agent|Caller|State|Reason|Status|Kind|Month)$',
     '^Leave organization$',
   ].join('|'),
 );

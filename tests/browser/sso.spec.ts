@@ -1,25 +1,8 @@
 import { expect, type Page } from '@playwright/test';
 import { Api, logIn, Org, PORTICO, uniqueEmail } from './support/api';
-import { button, copied, expectRefused, field, openAs, row, save, submit, test as base } from './support/fixtures';
-import { CLIENT, IdentityProvider } from './support/identity';
+import { button, copied, expectRefused, field, openAs, row, save, submit } from './support/fixtures';
+import { CLIENT, signInAs, testWithProvider as test } from './support/identity';
 import { checkLooks } from './support/looks';
-
-const test = base.extend<{ provider: IdentityProvider }>({
-  // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern.
-  provider: async ({}, use) => {
-    const provider = new IdentityProvider();
-    await use(provider);
-    provider.stop();
-  },
-});
-
-async function signInAs(page: Page, user: string) {
-  await field(page, 'User').fill(user);
-  await button(page, 'Sign in').click();
-  await page.waitForURL(`${PORTICO}/**`);
-  // Or the provider would not ask the next person who they are.
-  await page.context().clearCookies();
-}
 
 const browsersLogin = async (page: Page) =>
   new Api(await page.evaluate(() => localStorage.getItem('portico:/:login') ?? ''));

@@ -64,6 +64,7 @@ export class Outside {
     this.headers[request.url ?? ''] = request.headers;
     if (request.url?.startsWith('/vendor/')) return this.vendor.respond(request, body as ModelRequest, response);
     if (request.url?.startsWith('/v1/')) return this.model.respond(request, body as ModelRequest, response);
+    if (request.url?.startsWith('/callback?')) return reply(200, {});
     switch (`${request.method} ${request.url}`) {
       case 'POST /mcp?key=k7Qw9z':
       case 'POST /mcp':
@@ -86,6 +87,9 @@ export class Outside {
         return reply(200, {
           keys: [{ ...createPublicKey(this.keys.publicKey).export({ format: 'jwk' }), kid: 'one' }],
         });
+      // An MCP host's metadata document.
+      case 'GET /client.json':
+        return reply(200, { client_id: `${this.url}/client.json`, redirect_uris: [`${this.url}/callback`] });
       case 'POST /webhook':
         this.webhooks.push(body);
         return reply(200, {});

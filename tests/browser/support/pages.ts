@@ -34,6 +34,7 @@ export function orgPages({
     [`knowledge/${base}`, 'refunds.md'],
     ['configuration', 'portico apply'],
     ['keys', 'Old integration'],
+    ['oauth', 'Authorization URL'],
     ['issuers', 'Caller only'],
     ['usage', 'By agent'],
     ['billing', 'Charge'],
