@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::watch::Watch;
 use super::{Authorized, Engine};
 use crate::base::error::{Code, Result};
 use crate::features::access::Access;
@@ -11,6 +12,34 @@ use crate::store::{json_row, json_rows, sql};
 
 /// A client that times out or loses its connection looks like one that cancels, until it tries again.
 const WAIT_FOR_RETRY: Duration = Duration::from_secs(10);
+
+/// Held by a stream, and cancels its task if that is dropped before its end.
+pub(crate) struct CancelOnHangup {
+    engine: Arc<Engine>,
+    access: Arc<Access>,
+    task_id: TaskId,
+    request_id: Option<String>,
+    is_armed: bool,
+}
+
+impl CancelOnHangup {
+    pub(crate) fn new(engine: Arc<Engine>, watch: &Watch, request_id: Option<String>) -> Self {
+        Self { engine, access: Arc::new(watch.access().clone()), task_id: watch.task_id(), request_id, is_armed: true }
+    }
+
+    pub(crate) fn disarm(mut self) {
+        self.is_armed = false;
+    }
+}
+
+impl Drop for CancelOnHangup {
+    fn drop(&mut self) {
+        // A replica that is shutting down loses its streams through no choice of their callers, and hands their tasks over.
+        if self.is_armed && self.engine.ensure_running().is_ok() {
+            self.engine.cancel_unless_retried(self.access.clone(), self.task_id, self.request_id.take());
+        }
+    }
+}
 
 impl Engine {
     /// Cancels in the background. A call with a `request_id` first gets time to be retried, and once it has been, on

@@ -16,7 +16,7 @@ mod coding_agents;
 pub(crate) mod configuration;
 pub(crate) mod decisions;
 mod delegation;
-mod departures;
+pub(crate) mod departures;
 pub(crate) mod erasure;
 mod event_rows;
 mod files;

@@ -1,11 +1,12 @@
 //! Which web pages may call. MCP has every server check `Origin`, against DNS rebinding.
 
 use actix_web::HttpRequest;
-use url::{Host, Url};
+use url::Url;
 
 use crate::api::app::App;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::header;
+use crate::base::outbound::is_loopback;
 
 pub(super) fn check(app: &App, request: &HttpRequest) -> Result<()> {
     let Some(origin) = header(request, "origin").map(String::from_utf8_lossy) else { return Ok(()) };
@@ -21,11 +22,5 @@ pub(super) fn check(app: &App, request: &HttpRequest) -> Result<()> {
 /// A page on the user's own machine, such as an inspector, is not one that a name was rebound for.
 fn is_own_or_local(app: &App, origin: &str) -> bool {
     let Ok(page) = Url::parse(origin) else { return false };
-    let is_local = match page.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    is_local || Url::parse(&app.base_url).is_ok_and(|own| own.origin() == page.origin())
+    is_loopback(&page) || Url::parse(&app.base_url).is_ok_and(|own| own.origin() == page.origin())
 }

@@ -1,6 +1,5 @@
 //! A call that waits for its turn: its progress, forms and result, and what its client's leaving does.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::HttpResponse;
@@ -18,11 +17,10 @@ use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::sse;
 use crate::base::json::RawJson;
-use crate::engine::Engine;
+use crate::engine::departures::CancelOnHangup;
 use crate::engine::watch::Watch;
 use crate::features::access::Access;
 use crate::model::event::Event;
-use crate::model::ids::TaskId;
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::protocol::{Message, steps, text_of};
@@ -53,14 +51,11 @@ impl Call {
     }
 
     pub(super) fn stream(self, mut watch: Watch) -> HttpResponse {
-        let mut departure = Departure {
-            engine: self.app.engine.clone(),
-            access: Arc::new(watch.access().clone()),
-            task_id: watch.task().id,
-            request_id: self.request_id.clone(),
-            // In the earlier revisions a lost connection is no cancellation.
-            cancels: self.client.is_stateless(),
-        };
+        // In the earlier revisions a lost connection is no cancellation.
+        let mut on_hangup = None;
+        if self.client.is_stateless() {
+            on_hangup = Some(CancelOnHangup::new(self.app.engine.clone(), &watch, self.request_id.clone()));
+        }
         sse::response(async_stream::stream! {
             let mut progress = Progress::new(self.progress_token.clone(), watch.task());
             // Set while the client has a form.
@@ -86,7 +81,9 @@ impl Call {
                     Err(_) => yield Bytes::from_static(b": waiting\n"),
                 }
             };
-            departure.disarm();
+            if let Some(guard) = on_hangup {
+                guard.disarm();
+            }
             yield event(&last);
         })
     }
@@ -117,29 +114,6 @@ impl Call {
 /// It has no `id`, which would tell a client that the stream can be resumed.
 fn event(message: &RawJson) -> Bytes {
     format!("event: message\ndata: {message}\n\n").into()
-}
-
-/// Cancels the task if the stream is dropped before its last message.
-struct Departure {
-    engine: Arc<Engine>,
-    access: Arc<Access>,
-    task_id: TaskId,
-    request_id: Option<String>,
-    cancels: bool,
-}
-
-impl Departure {
-    fn disarm(&mut self) {
-        self.cancels = false;
-    }
-}
-
-impl Drop for Departure {
-    fn drop(&mut self) {
-        if self.cancels {
-            self.engine.cancel_unless_retried(self.access.clone(), self.task_id, self.request_id.take());
-        }
-    }
 }
 
 /// Says what the agent is doing, whenever that changes. How much is left is never known, so there is no total.

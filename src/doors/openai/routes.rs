@@ -19,13 +19,14 @@ use super::error::{ApiError, NO_RETRY};
 use super::messages::Conversation;
 use super::parameters::CompletionRequest;
 use super::resume::{self, Paused};
-use super::stream::{self, CancelOnHangup};
+use super::stream;
 use crate::api::app::App;
 use crate::base::error::{Code, Error};
 use crate::base::http::body::Body;
 use crate::base::http::{PathParams, credential, header, in_path, sse};
 use crate::base::json;
 use crate::engine::SendRequest;
+use crate::engine::departures::CancelOnHangup;
 use crate::features::access::Access;
 use crate::model::enums::Source;
 use crate::model::ids::AgentId;
@@ -174,14 +175,14 @@ async fn complete(
     // Refused here, the call has surely not run, so the client may try another replica.
     app.engine.ensure_running()?;
     app.health.check()?;
-    let watch = app.engine.send(access.clone(), send).await.map_err(|error| refusal(error, resumes, is_repeatable))?;
+    let watch = app.engine.send(access, send).await.map_err(|error| refusal(error, resumes, is_repeatable))?;
 
     let mut response = if request.stream == Some(true) {
         let includes_usage = request.stream_options.is_some_and(|options| options.include_usage == Some(true));
         // Without a request id, a client that hangs up can never come back for the answer.
         let mut on_hangup = None;
         if !is_repeatable {
-            on_hangup = Some(CancelOnHangup::new(app.engine.clone(), access, watch.task_id()));
+            on_hangup = Some(CancelOnHangup::new(app.engine.clone(), &watch, None));
         }
         sse::response(stream::events(watch, app.master_key.clone(), includes_usage, on_hangup))
     } else {

@@ -1,7 +1,5 @@
 //! Streams a turn as chunks. A chunk can only add text, so an answer that is likely to be replaced is sent once it is final.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use futures_util::Stream;
 use serde::Serialize;
@@ -12,35 +10,9 @@ use super::error::ApiError;
 use crate::base::error::{Code, Error};
 use crate::base::json::{self, RawJson};
 use crate::base::secrets::MasterKey;
-use crate::engine::Engine;
+use crate::engine::departures::CancelOnHangup;
 use crate::engine::watch::Watch;
-use crate::features::access::Access;
 use crate::model::enums::Streaming;
-use crate::model::ids::TaskId;
-
-/// Cancels a task if its stream is dropped before the turn ends.
-pub(super) struct CancelOnHangup(Option<(Arc<Engine>, Arc<Access>, TaskId)>);
-
-impl CancelOnHangup {
-    pub(super) fn new(engine: Arc<Engine>, access: Arc<Access>, task_id: TaskId) -> Self {
-        Self(Some((engine, access, task_id)))
-    }
-
-    fn disarm(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for CancelOnHangup {
-    fn drop(&mut self) {
-        // A replica that is shutting down drops its streams, and hands their tasks over.
-        if let Some((engine, access, task_id)) = self.0.take()
-            && engine.ensure_running().is_ok()
-        {
-            engine.cancel_unless_retried(access, task_id, None);
-        }
-    }
-}
 
 /// The text that the client has.
 #[derive(Default)]

@@ -3,12 +3,12 @@
 use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, Select};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use url::{Host, Url};
+use url::Url;
 use utoipa::ToSchema;
 
 use super::{OAuthError, documents};
 use crate::base::error::{Code, Error, Result};
-use crate::base::outbound::{HttpUrl, Outbound};
+use crate::base::outbound::{HttpUrl, Outbound, is_loopback};
 use crate::base::schema::{self, field_type};
 use crate::base::secrets::Secret;
 use crate::base::validate::Name;
@@ -194,14 +194,6 @@ pub(super) fn check_redirect_uri(field: &str, text: &str) -> Result<()> {
         return Err(Error::invalid(field, "must be https, http on the loopback address, or an app's own scheme"));
     }
     Ok(())
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 /// Letter for letter. A desktop app listens on whichever port is free, so a loopback URI takes any (RFC 8252, 7.3).

@@ -4,12 +4,12 @@
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use url::{Host, Url};
+use url::Url;
 use uuid::Uuid;
 
 use super::discovery::{self, Discovered};
 use super::{Client, Upstream};
-use crate::base::outbound::{Outbound, oauth};
+use crate::base::outbound::{Outbound, is_loopback, oauth};
 use crate::base::secrets::Secret;
 
 /// The flow, which holds both, must fit in a request.
@@ -32,14 +32,8 @@ pub(crate) fn client_document(base_url: &str, resource_id: Uuid) -> Value {
 }
 
 fn description(base_url: &str, resource_id: Uuid, auth_method: &str) -> Value {
-    let is_loopback = |url: Url| match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
     // OpenID servers let only a native client come back to a loopback address.
-    let is_local = base_url.starts_with("http:") && Url::parse(base_url).is_ok_and(is_loopback);
+    let is_local = base_url.starts_with("http:") && Url::parse(base_url).is_ok_and(|url| is_loopback(&url));
     json!({
         "client_name": "Portico",
         "client_uri": base_url,

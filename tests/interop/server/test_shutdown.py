@@ -10,6 +10,7 @@ from harness.management import Organization
 from harness.portico import running_replica
 from harness.processes import PATIENCE_SECONDS, wait_until
 from support.coding_agent import Coder, running_workshop
+from support.mcp_door import Wire, llm_tool
 from support.scripted_backend import FAILED, SEND, answers, responds
 from support.slow_work import TOOL, crashes, running_bank, via
 from support.tasks import COMPLETED, INPUT_REQUIRED, answer, state
@@ -78,6 +79,19 @@ def test_a_draining_replica_starts_no_tool_call(portico, org, http, bank):
 
     bank.tool_may_end.set()
     assert (state(via(http, portico, agent).at_rest(task["id"])), len(bank.calls)) == (COMPLETED, 1)
+
+
+def test_an_mcp_stream_that_is_cut_while_its_replica_drains_cancels_nothing(portico, org, http, model):
+    agent = llm_tool(org, model)
+    with running_replica(portico.env) as old:
+        stream = Wire(http, f"{old.url}/api/v1/mcp", agent.key).start(agent, "Hello")
+        model.next_call()
+        with draining(old):
+            stream.close()
+
+    model.next_call().reply("Done.")
+    (task,) = org.api.call("GET", "/tasks")["items"]
+    assert answer(via(http, portico, agent).at_rest(task["id"])) == "Done."
 
 
 def test_a_sub_agent_in_a_tool_call_finishes_and_its_parent_moves(portico, org, http, bank):
