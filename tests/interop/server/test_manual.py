@@ -107,7 +107,7 @@ def run(reader, stand_ins, tmp_path_factory):
     """`run(script)` runs it in a new directory, which it returns."""
 
     def in_bash(script):
-        script = re.sub(r"https://(hooks|shop)\.example\.com", stand_ins.url, script)
+        script = re.sub(r"https://(app|editor|hooks|shop)\.example\.com", stand_ins.url, script)
         # The issuer's URL is only its name: its keys are fetched from loopback.
         hosts = re.findall(r"\w+://([^/:\s\"']+)", script.replace(f'"issuer": "{ISSUER}"', ""))
         assert set(hosts) <= {"127.0.0.1"}, "a host has no stand-in"
