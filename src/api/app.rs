@@ -20,6 +20,7 @@ use crate::features::channels::file_state::SharedFileState;
 use crate::features::knowledge::slots::DocumentSlots;
 use crate::features::mail::MailQueue;
 use crate::features::oauth::documents::Documents;
+use crate::features::payments::stripe::Stripe;
 use crate::features::signing::Keyring;
 use crate::features::usage::reader::ReportReader;
 use crate::model::ids::OrgId;
@@ -53,6 +54,8 @@ pub(crate) struct App {
     pub(crate) webhooks: Arc<Dispatcher>,
     /// `None` if mail is off.
     pub(crate) mail: Option<MailQueue>,
+    /// `None` if paying is off.
+    pub(crate) stripe: Option<Stripe>,
     pub(crate) config_file: SharedFileState,
     pub(crate) jobs: BackgroundJobs,
     pub(crate) passwords: PasswordCheck,
@@ -80,6 +83,8 @@ pub(crate) struct ManagementLimits {
     pub(crate) configurations: KeyedSemaphore<OrgId>,
     /// Anyone can begin a sign-in, and each is a request to the organization's provider.
     pub(crate) sign_ins: KeyedSemaphore<OrgId>,
+    /// Requests to Stripe, where all organizations share the operator's rate limit.
+    pub(crate) payments: KeyedSemaphore<OrgId>,
 }
 
 impl Default for ManagementLimits {
@@ -89,6 +94,7 @@ impl Default for ManagementLimits {
             changes: KeyedSemaphore::new(1),
             configurations: KeyedSemaphore::new(1),
             sign_ins: KeyedSemaphore::new(8),
+            payments: KeyedSemaphore::new(2),
         }
     }
 }

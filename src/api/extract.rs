@@ -15,8 +15,9 @@ use crate::base::memory;
 use crate::base::telemetry::request_trace;
 use crate::features::access::limits;
 use crate::features::auth::logins::{self, Login};
-use crate::features::auth::permission::{OrgRights, Permission};
+use crate::features::auth::permission::{OrgRights, Permission, ReadBasics};
 use crate::features::auth::principal::Principal;
+use crate::features::orgs;
 use crate::model::ids::OrgId;
 use crate::store::Db;
 use crate::store::change::Change;
@@ -69,6 +70,34 @@ impl FromRequest for PlatformAdmin {
             }
             memory::charge_to(principal.user().id);
             Ok(Self(principal))
+        })
+    }
+}
+
+/// Someone who may read the accounts of the path's `{org}`. A platform admin still may once it has been deleted.
+pub(crate) struct Books {
+    pub(crate) id: OrgId,
+}
+
+impl FromRequest for Books {
+    type Error = Error;
+    type Future = LocalBoxFuture<'static, Result<Self>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let request = request.clone();
+        Box::pin(async move {
+            let not_found = match InOrg::<ReadBasics>::extract(&request).await {
+                Err(error) if error.code == Code::NotFound => error,
+                outcome => return outcome.map(|org| Self { id: org.id }),
+            };
+            if !Principal::extract(&request).await?.is_platform_admin() {
+                return Err(not_found);
+            }
+            let app = app_of(&request);
+            let id = orgs::find(&app.db, PathParams(request).id("org", "organization")?).await?.id;
+            request_trace::note_org(id);
+            memory::charge_to(id);
+            Ok(Self { id })
         })
     }
 }

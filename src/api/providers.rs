@@ -29,6 +29,7 @@ use crate::features::providers::{self, NewProvider, changes, models};
 use crate::model::agent::spec::{self, ReasoningEffort, Temperature};
 use crate::model::enums::{ProviderApi, ProviderKind};
 use crate::model::ids::{OrgId, ProviderId};
+use crate::model::provider_cost::{PricesByModel, ProviderPrices};
 use crate::runtime::llm::{Sampling, probe};
 use crate::store::entity::provider::{Column, Entity, Model};
 
@@ -51,6 +52,9 @@ struct Provider {
     has_api_key: bool,
     /// Their values are sealed, and never shown.
     header_names: Vec<String>,
+    /// What its models cost, by name. Any other model is priced by the built-in table.
+    #[schema(value_type = PricesByModel)]
+    prices: ProviderPrices,
     created_at: DateTime<Utc>,
 }
 
@@ -66,6 +70,7 @@ impl From<Model> for Provider {
             url_sealed: row.sealed_url.is_some(),
             has_api_key,
             header_names: row.header_names,
+            prices: row.prices,
             created_at: row.created_at,
         }
     }

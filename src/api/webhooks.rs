@@ -44,7 +44,7 @@ struct WebhookDelivery {
     position: i64,
     #[schema(value_type = Option<Uuid>)]
     task_id: Option<TaskId>,
-    /// `approval.requested`, `balance.low`, or `task.` and the state that a push notification reports.
+    /// `approval.requested`, `balance.low`, `budget.reached`, or `task.` and the state that a push notification reports.
     #[schema(example = "task.completed")]
     event: String,
     /// Only the URL's origin, since a path or a query can be a secret.

@@ -96,6 +96,18 @@ pub(crate) struct Settings {
     #[arg(long, env = "PORTICO_ADD_FUNDS_URL", value_parser = parse_link)]
     pub(crate) add_funds_url: Option<String>,
 
+    /// Stripe's secret key. With it and the webhook's secret, customers add funds through Checkout.
+    #[arg(long, env = "PORTICO_STRIPE_SECRET_KEY", hide_env_values = true)]
+    pub(crate) stripe_secret_key: Option<Secret>,
+
+    /// The signing secret of Stripe's webhook to /api/platform/stripe/webhook.
+    #[arg(long, env = "PORTICO_STRIPE_WEBHOOK_SECRET", hide_env_values = true)]
+    pub(crate) stripe_webhook_secret: Option<Secret>,
+
+    /// Where Stripe's API is.
+    #[arg(long, env = "PORTICO_STRIPE_API_URL", default_value = "https://api.stripe.com", value_parser = parse_base_url)]
+    pub(crate) stripe_api_url: String,
+
     /// The mail server, such as smtps://user:password@smtp.example.com. Without it, no mail is sent.
     #[arg(long, env = "PORTICO_SMTP_URL", hide_env_values = true)]
     pub(crate) smtp_url: Option<Secret>,

@@ -45,6 +45,8 @@ codes! {
 
     InsufficientFunds "insufficient_funds" 400;
     BudgetSpent "budget_spent" 400;
+    TaskCostLimit "task_cost_limit" 400;
+    UnpricedModel "unpriced_model" 400;
     UnreadableFile "unreadable_file" 400;
     SsoFailed "sso_failed" 400;
     ConsentFailed "consent_failed" 400;
@@ -69,6 +71,7 @@ codes! {
     ConnectorFailed "connector_failed" 502;
     ProviderFailed "provider_failed" 502;
     BackendFailed "backend_failed" 502;
+    StripeFailed "stripe_failed" 502;
     BackendUnavailable "backend_unavailable" 503;
     Unavailable "unavailable" 503;
     // The same to a caller. Inside, it is no outage to wait out.

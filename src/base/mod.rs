@@ -10,6 +10,7 @@ pub mod jobs;
 pub mod json;
 pub mod limits;
 pub mod memory;
+pub(crate) mod money;
 pub mod outbound;
 pub mod redact;
 pub(crate) mod schema;

@@ -11,8 +11,9 @@ use crate::base::duration::TimeLimit;
 use crate::base::error::{Code, Error, Result};
 use crate::features::access::{Access, Credential, Lineage, Quota};
 use crate::features::agents;
+use crate::features::billing::funds::Shortfall;
 use crate::model::enums::Streaming;
-use crate::model::event::Event;
+use crate::model::event::{self, Event};
 use crate::model::failure::{Failure, Reason};
 use crate::model::ids::{CallerId, QuotaId};
 use crate::model::state::State;
@@ -59,6 +60,8 @@ impl Delegator for Parent<'_> {
         if agent_ids.len() > MAX_DEPTH {
             return Err(Error::new(Code::Forbidden, format!("Delegation can go no deeper than {MAX_DEPTH}.")));
         }
+        let task_caps = self.config.caps(*task_id).tasks;
+        let shares_a_cap = !task_caps.is_empty();
         let access = Access {
             agent: Arc::new(agent),
             caller_id: self.caller_id,
@@ -67,6 +70,7 @@ impl Delegator for Parent<'_> {
                 parent_task_id: *task_id,
                 root_task_id: *root_task_id,
                 agent_ids,
+                task_caps,
                 client_request_id: self.client_request_id.map(String::from),
             }),
             quota: Quota {
@@ -74,12 +78,28 @@ impl Delegator for Parent<'_> {
                 requests_per_minute: 0,
                 max_tasks: max_children,
                 partner_budget_micros: self.config.partner_budget_micros,
+                provider_budget_micros: self.config.provider_budget_micros,
             },
             streaming: Streaming::Auto,
             task_ttl: CHILD_TTL,
         };
-        let request = SendRequest { takes_hitl: self.config.takes_hitl, ..SendRequest::of(message) };
-        Ok(self.engine.send(Arc::new(access), request).await?.wait_for_turn_end().await?.task)
+        let request = SendRequest {
+            takes_hitl: self.config.takes_hitl,
+            end_user: self.config.end_user.clone(),
+            parent_labels: self.config.labels.clone(),
+            ..SendRequest::of(message)
+        };
+        // A cap that this task shares ends it too. One that is the sub-agent's alone only fails the call.
+        let child = match self.engine.send(Arc::new(access), request).await {
+            Err(error) if error.code == Code::TaskCostLimit && !shares_a_cap => {
+                return Err(Error::new(Code::Forbidden, error.message));
+            }
+            sent => sent?.wait_for_turn_end().await?.task,
+        };
+        if shares_a_cap && child.status.message.as_ref().and_then(event::reason_in) == Some(Reason::TaskCostLimit) {
+            return Err(Shortfall::TaskCap.into());
+        }
+        Ok(child)
     }
 }
 

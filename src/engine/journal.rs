@@ -10,21 +10,23 @@ use tokio::time::Instant;
 
 use super::Engine;
 use super::hub::Audience;
-use super::record::{Origin, OwnerWait, TaskUpdate};
+use super::record::{Hold, Origin, OwnerWait, TaskUpdate};
 use super::runner::StoredTurn;
 use super::send::parts_digest;
 use super::turn_config::{Meter, TurnConfig};
 use crate::base::error::Result;
 use crate::base::json::{RawJson, RawObject};
 use crate::base::telemetry::traces;
+use crate::model::caps::{Costs, WantedHold};
 use crate::model::event::{self, Event, Logged, REPLIED_KEY, RESPONSE};
 use crate::model::failure::{Failure, Reason};
 use crate::model::ids::OrgId;
+use crate::model::provider_cost::PricedModel;
 use crate::model::snapshot::{Snapshot, append_parts};
 use crate::model::state::State;
-use crate::model::tariff::{HoldRange, Usage};
+use crate::model::tariff::Usage;
 use crate::protocol::{Message, Part, Role};
-use crate::runtime::output::Signal;
+use crate::runtime::output::{OutputCap, Signal};
 use crate::runtime::pause::{self, Pause};
 use crate::runtime::{Ending, pace};
 use crate::store::retry_in_outage;
@@ -44,7 +46,9 @@ pub(crate) struct Journal<'a> {
     org_id: OrgId,
     epoch: i32,
     config: TurnConfig,
-    held_micros: i64,
+    held: Hold,
+    /// Where the latest request went.
+    model: Option<Arc<PricedModel>>,
     meter: Meter,
     stored_meter: Meter,
     /// When to commit what is pending, even if no more comes.
@@ -70,7 +74,7 @@ pub(crate) struct Journal<'a> {
 /// What a commit carries beside events.
 #[derive(Default)]
 struct CommitOptions {
-    hold: Option<HoldRange>,
+    hold: Option<WantedHold>,
     checkpoint: Option<String>,
     transcript_entry: Option<String>,
     owner_wait: Option<OwnerWait>,
@@ -84,14 +88,18 @@ impl<'a> Journal<'a> {
         snapshot: Snapshot,
         transcript_len: usize,
     ) -> Self {
+        let held = Costs { charge_micros: turn.held_micros, provider_micros: turn.provider_held_micros };
+        let mut meter = turn.meter.clone();
+        meter.provider.lose_request(held.provider_micros);
         Self {
             engine,
             org_id,
             epoch: turn.epoch,
             config: turn.config.clone(),
-            held_micros: turn.held_micros,
-            meter: turn.meter,
-            stored_meter: turn.meter,
+            held: held.into(),
+            model: None,
+            meter,
+            stored_meter: turn.meter.clone(),
             due: None,
             transcript_len: transcript_len as i32,
             queued_checkpoint: None,
@@ -161,12 +169,23 @@ impl<'a> Journal<'a> {
                 Signal::Hidden(message) => self.pending.push(Event::Hidden { at: event::now(), message }),
                 Signal::SetMetadata(key, value) => self.task_metadata.insert(key, value),
                 Signal::Meter(usage) => self.note_usage(usage),
+                Signal::MeterModel { charged, counted } => {
+                    self.note_usage(charged);
+                    if let Some(model) = &self.model {
+                        self.meter.provider.count(model, counted);
+                    }
+                }
+                Signal::EndRequest { is_lost: true } => {
+                    self.meter.provider.lose_request(self.held.costs.provider_micros)
+                }
+                Signal::EndRequest { is_lost: false } => self.meter.provider.end_request(),
                 Signal::SentNothing => self.meter.sent_nothing = true,
-                Signal::Reserve { worst, output_cap } => {
-                    output_cap.send(self.reserve(worst).await?).ok();
+                Signal::Reserve { worst, model, output_cap } => {
+                    output_cap.send(self.reserve(worst, model).await?).ok();
                 }
                 Signal::Checkpoint { state, transcript_entry, committed } => {
-                    self.meter = Meter { recorded: self.meter.turn(), current: Usage::default(), ..self.meter };
+                    self.meter.recorded = self.meter.turn();
+                    self.meter.current = Usage::default();
                     let options =
                         CommitOptions { checkpoint: Some(state), transcript_entry, ..CommitOptions::default() };
                     self.commit(options).await?.ok();
@@ -238,18 +257,41 @@ impl<'a> Journal<'a> {
         self.has_begun_answer = true;
     }
 
-    /// Holds funds for a step, and gives how many output tokens they cover.
-    async fn reserve(&mut self, worst: Usage) -> Result<Result<i64, Failure>, RunStopped> {
-        let wanted = self.config.tariff.hold_range(self.meter.turn(), worst);
-        let must_raise = wanted.max_micros > self.held_micros;
+    /// Holds funds for tool calls, or for one request to a model. Gives how many output tokens they cover.
+    async fn reserve(
+        &mut self,
+        worst: Usage,
+        model: Option<Arc<PricedModel>>,
+    ) -> Result<Result<OutputCap, Failure>, RunStopped> {
+        let caps = self.config.caps(self.snapshot.id);
+        if model.is_some() {
+            // Portico charges for a step's last request only.
+            self.meter.current = Usage::default();
+        }
+        let wanted = match self.config.wanted_hold(&caps, &self.meter, worst, model.as_deref()) {
+            Ok(wanted) => wanted,
+            Err(refusal) => return Ok(Err(refusal.into())),
+        };
+        if let Some(model) = &model {
+            self.meter.provider.begin_request(model);
+        }
+        let must_raise = wanted.charge.max_micros > self.held.costs.charge_micros;
         // Before tool calls, what the model step did not use is released: a sub-agent may need it.
-        let must_lower = worst.tool_calls > 0 && wanted.max_micros < self.held_micros;
-        if (must_raise || must_lower)
+        let must_lower = worst.tool_calls > 0 && wanted.charge.max_micros < self.held.costs.charge_micros;
+        // Under a cap, a request is on record before it goes out, so that a crash cannot hide it.
+        if (must_raise || must_lower || !caps.is_empty())
             && let Err(refusal) = self.commit(CommitOptions { hold: Some(wanted), ..CommitOptions::default() }).await?
         {
             return Ok(Err(refusal.into()));
         }
-        Ok(Ok(self.config.tariff.output_cap(self.meter.turn(), worst, self.held_micros)))
+        let mut output_cap = self.config.tariff.output_cap(self.meter.turn(), worst, self.held.costs.charge_micros);
+        if !caps.is_empty()
+            && let Some(tiers) = model.as_ref().and_then(|model| model.tiers.as_ref())
+        {
+            output_cap = output_cap.min(self.meter.provider.output_cap(tiers, worst, self.held.costs.provider_micros));
+        }
+        self.model = model;
+        Ok(Ok(OutputCap { tokens: output_cap, lowered_by_task_cap: self.held.lowered_by_task_cap }))
     }
 
     async fn finish(&mut self, ending: Result<Ending, Failure>) -> Result<(), RunStopped> {
@@ -315,13 +357,13 @@ impl<'a> Journal<'a> {
     async fn commit(&mut self, options: CommitOptions) -> Result<Result<()>, RunStopped> {
         let update = Arc::new(self.take_update(options));
         match retry_in_outage(|| self.engine.record(update.clone())).await {
-            Ok(recorded) if recorded.applied => Ok(recorded.held_micros.map(|held| self.held_micros = held)),
+            Ok(recorded) if recorded.applied => Ok(recorded.held.map(|held| self.held = held)),
             _ => Err(RunStopped),
         }
     }
 
     fn take_update(&mut self, options: CommitOptions) -> TaskUpdate {
-        self.stored_meter = self.meter;
+        self.stored_meter.clone_from(&self.meter);
         self.due = None;
         self.pending_bytes = 0;
         let events = std::mem::take(&mut self.pending);
@@ -341,7 +383,7 @@ impl<'a> Journal<'a> {
             origin: Origin::Runner { epoch: self.epoch, after_seq },
             events,
             first_text_at: self.first_text_at,
-            meter: Some(self.meter),
+            meter: Some(self.meter.clone()),
             checkpoint: options.checkpoint.or(queued_checkpoint),
             transcript_entry,
             hold: options.hold,

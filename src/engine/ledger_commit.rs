@@ -8,6 +8,8 @@ use super::accept::{Accepted, AdmissionRequest, Admitter};
 use super::record::locked::Locked;
 use super::record::{self, Origin, RecordCommit, Recorded, TaskUpdate};
 use crate::base::error::Result;
+use crate::features::billing::budgets::refusals::BudgetRefusals;
+use crate::model::ids::OrgId;
 use crate::store::batch::Commit;
 use crate::store::compound::Compound;
 use crate::store::transaction::Transaction;
@@ -22,9 +24,21 @@ pub(crate) enum OpResult {
     Recorded(Result<Recorded>),
 }
 
-#[derive(Default)]
 pub(crate) struct LedgerCommit {
     admitter: Admitter,
+    budget_refusals: BudgetRefusals,
+}
+
+impl LedgerCommit {
+    pub(crate) fn new(budget_refusals: BudgetRefusals) -> Self {
+        Self { admitter: Admitter::default(), budget_refusals }
+    }
+
+    async fn lock(&self, txn: &Transaction, org_ids: &BTreeSet<OrgId>, updates: &[&TaskUpdate]) -> Result<Locked> {
+        let mut locked = Locked::take(txn, org_ids, updates).await?;
+        locked.funds.refusals = Some(self.budget_refusals.clone());
+        Ok(locked)
+    }
 }
 
 impl Commit for LedgerCommit {
@@ -50,7 +64,7 @@ impl Commit for LedgerCommit {
                 }
             }
         }
-        let mut locked = Locked::take(txn, &org_ids, &updates).await?;
+        let mut locked = self.lock(txn, &org_ids, &updates).await?;
         let (accepted, admission_rows) = self.admitter.admit(txn, &mut locked.funds, &requests).await?;
         let updates_must_see_admissions = admission_rows.may_affect_updates() && !updates.is_empty();
         let mut statement = admission_rows.into_statement(txn).await?;
@@ -59,7 +73,7 @@ impl Commit for LedgerCommit {
             locked.funds.write_movements(&mut statement);
             statement.execute(txn).await?;
             statement = Compound::default();
-            locked = Locked::take(txn, &org_ids, &updates).await?;
+            locked = self.lock(txn, &org_ids, &updates).await?;
         }
         let recorded = record::write(txn, locked, &updates, statement).await?;
 

@@ -42,6 +42,7 @@ mod runner;
 mod send;
 pub(crate) mod shape;
 mod shutdown;
+mod task_costs;
 mod task_counts;
 pub(crate) mod threads;
 pub mod turn_config;
@@ -68,6 +69,7 @@ use crate::base::telemetry::metrics::METRICS;
 use crate::base::telemetry::request_trace;
 use crate::features::access::Access;
 use crate::features::access::gate::Gate;
+use crate::features::billing::budgets;
 use crate::features::stats::refusals::Refusals;
 use crate::model::enums::Source;
 use crate::model::event::Event;
@@ -133,7 +135,7 @@ impl Engine {
         jobs: BackgroundJobs,
     ) -> Arc<Self> {
         let engine = Arc::new(Self {
-            ledger: BatchWriter::start(pools, LedgerCommit::default()),
+            ledger: BatchWriter::start(pools, LedgerCommit::new(budgets::alerts::watch(&jobs, pools.general.clone()))),
             chunks: BatchWriter::start(pools, record::RecordCommit),
             db: pools.engine.clone(),
             health: pools.health.clone(),

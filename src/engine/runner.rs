@@ -52,6 +52,7 @@ pub(crate) struct StoredTurn {
     pub(crate) config: TurnConfig,
     pub(crate) meter: Meter,
     pub(crate) held_micros: i64,
+    pub(crate) provider_held_micros: i64,
     pub(super) started_at: DateTime<Utc>,
     /// An earlier run of this turn was interrupted or handed over.
     pub(crate) recovered: bool,
@@ -92,6 +93,7 @@ impl Run {
             opens_conversation: self.opens_conversation,
             policy: config.policy(),
             model: config.model.clone(),
+            is_capped: !config.caps(task_id).is_empty(),
             knowledge_base: config.knowledge_base,
             takes_hitl: config.takes_hitl,
             message: self.snapshot.request()?.clone(),

@@ -12,7 +12,7 @@ use super::runner::{self, Run};
 use super::watch::Watch;
 use super::{Engine, note_in_trace, queries, shutting_down, task_not_found};
 use crate::base::error::{Code, Error, Result};
-use crate::base::json::{self, RawObject};
+use crate::base::json::{self, RawJson, RawObject};
 use crate::base::limits::allowance::Allowance;
 use crate::base::memory::{Carried, Held};
 use crate::base::secrets::fingerprint;
@@ -21,7 +21,9 @@ use crate::base::telemetry::traces::{self, Carrier};
 use crate::base::validate;
 use crate::features::access::Access;
 use crate::features::agents;
+use crate::model::end_user;
 use crate::model::ids::{KnowledgeBaseId, TaskId};
+use crate::model::labels::Labels;
 use crate::model::prior::PriorMessages;
 use crate::protocol::{Message, Part, Role, hitl, media};
 use crate::runtime::remote::breaker::ProbePermit;
@@ -54,6 +56,10 @@ pub struct SendRequest {
     pub(crate) takes_hitl: bool,
     /// A member's choice for a chat turn. An A2A call reads the one in the agent's settings.
     pub(crate) knowledge_base: Option<KnowledgeBaseId>,
+    /// Whom the caller calls for. If a door does not say, it is the message's `portico/user`.
+    pub(crate) end_user: Option<String>,
+    /// The labels of the turn that delegates this one.
+    pub(crate) parent_labels: Labels,
     pub(crate) trace: Carrier,
     /// Only for the record. It is `request_id` that marks a retry, at the doors that set it.
     pub(crate) request_ids: RequestIds,
@@ -73,8 +79,20 @@ impl SendRequest {
             push: None,
             takes_hitl: false,
             knowledge_base: None,
+            end_user: None,
+            parent_labels: Labels::default(),
             trace: traces::carrier(),
             request_ids: RequestIds::current(),
+        }
+    }
+
+    /// Takes the end user from a door's `field`, unless one is known already. A value that is no name refuses the turn.
+    pub(crate) fn name_end_user(&mut self, field: &str, value: &RawJson) {
+        if self.end_user.is_none() && self.refusal.is_none() {
+            match end_user::read(field, value) {
+                Ok(name) => self.end_user = name,
+                Err(error) => self.refusal = Some(error),
+            }
         }
     }
 
@@ -110,7 +128,10 @@ impl Engine {
         self.try_send(access.clone(), request).await.inspect_err(|error| self.refusals.note(&access, error))
     }
 
-    async fn try_send(self: &Arc<Self>, mut access: Arc<Access>, request: SendRequest) -> Result<Watch> {
+    async fn try_send(self: &Arc<Self>, mut access: Arc<Access>, mut request: SendRequest) -> Result<Watch> {
+        if let Some(named) = request.message.metadata.as_ref().and_then(|metadata| metadata.find(end_user::KEY)) {
+            request.name_end_user("message.metadata.portico/user", &named);
+        }
         let request = Arc::new(request);
         let digested = request.clone();
         let digests = json::off_thread(request.weight(), move || Digests::of(&digested)).await;
@@ -136,6 +157,15 @@ impl Engine {
                     && let Err(mismatch) = Box::pin(self.check_reply(&access, &request)).await?
                 {
                     admission.plan = Err(mismatch);
+                }
+                if access.is_capped()
+                    && let Ok(plan) = &mut admission.plan
+                {
+                    let runtime = runtime::of(&access.agent.runtime);
+                    match runtime.first_model(&access.agent, plan.model.as_deref(), &self.services).await {
+                        Ok(model) => plan.priced_model = model,
+                        Err(unusable) => admission.plan = Err(unusable),
+                    }
                 }
                 let mut probe = None;
                 if admission.plan.is_ok() {
@@ -268,7 +298,7 @@ fn prepare_admission(access: &Arc<Access>, request: &Arc<SendRequest>, digests: 
         for earlier in prior.into_iter().flat_map(PriorMessages::requests) {
             media::check_accepted(earlier, runtime.input_modes())?;
         }
-        Ok(Plan { model, first_step: runtime.first_step(message, prior)? })
+        Ok(Plan { model, first_step: runtime.first_step(message, prior)?, priced_model: None })
     };
     let named_task = if request.task_is_inferred { None } else { message.task_id.as_ref() };
     let mut content =

@@ -20,6 +20,7 @@ pub mod knowledge;
 pub(crate) mod mail;
 pub(crate) mod oauth;
 pub(crate) mod orgs;
+pub(crate) mod payments;
 pub mod providers;
 pub(crate) mod signing;
 pub(crate) mod sso;

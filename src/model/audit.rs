@@ -33,7 +33,14 @@ actions! {
     BillingUpdated "billing.updated";
     CreditAdded "credit.added";
     CorrectionAdded "correction.added";
+    RefundRecorded "refund.recorded";
+    TopUpStarted "top_up.started";
+    TopUpPaid "top_up.paid";
+    TopUpNotCredited "top_up.not_credited";
+    TopUpReversed "top_up.reversed";
+    TopUpRestored "top_up.restored";
     PricesSet "prices.set";
+    PricesRemoved "prices.removed";
 
     ChannelSaved "channel.saved";
     ChannelReadFromFile "channel.read_from_file";
@@ -46,6 +53,7 @@ actions! {
     ConnectorDeleted "connector.deleted";
 
     CallerErased "caller.erased";
+    EndUserErased "caller.user_erased";
     ConversationDeleted "conversation.deleted";
     CoordinationSaved "coordination.saved";
     TaskCanceled "task.canceled";

@@ -48,5 +48,12 @@ text_enums! {
 
     DeliveryStatus { Pending = "pending", Delivered = "delivered", Failed = "failed" }
 
+    /// A top-up only moves on through this list. `processing` awaits a delayed payment, such as a bank debit.
+    /// `not_credited` was paid, but not in US dollars.
+    TopUpStatus {
+        Open = "open", Processing = "processing", Expired = "expired", Failed = "failed",
+        NotCredited = "not_credited", Paid = "paid"
+    }
+
     LedgerKind { Starter = "starter", Credit = "credit", Correction = "correction", Charge = "charge" }
 }

@@ -62,6 +62,8 @@ reasons! {
     // An `Error` that stops a run. Each has the name of the error's `Code`, in upper case.
     InsufficientFunds "INSUFFICIENT_FUNDS";
     BudgetSpent "BUDGET_SPENT";
+    TaskCostLimit "TASK_COST_LIMIT";
+    UnpricedModel "UNPRICED_MODEL";
     InvalidParams "INVALID_PARAMS";
     AddressRefused "ADDRESS_REFUSED";
     NotFound "NOT_FOUND";

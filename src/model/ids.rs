@@ -168,6 +168,7 @@ ids! {
     /// Portico's own id for a model's call of a tool.
     ToolCallId,
     UserId,
+    TopUpId,
     WebhookDeliveryId,
     WebhookEndpointId,
 }

@@ -18,7 +18,9 @@ fn canonical(code: Code) -> (Grpc, &'static str) {
             | Code::UnsupportedOperation
             | Code::VersionNotSupported
             | Code::InsufficientFunds
-            | Code::BudgetSpent,
+            | Code::BudgetSpent
+            | Code::TaskCostLimit
+            | Code::UnpricedModel,
             _,
         ) => (Grpc::FailedPrecondition, "FAILED_PRECONDITION"),
         (_, 400) => (Grpc::InvalidArgument, "INVALID_ARGUMENT"),

@@ -28,9 +28,11 @@ use crate::base::error::Result;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::failure::Failure;
 use crate::model::prior::PriorMessages;
+use crate::model::provider_cost::PricedModel;
 use crate::model::tariff::Usage;
 use crate::protocol::{Message, Task};
 use crate::store::entity::agent;
+use std::sync::Arc;
 /// One kind of agent. It is implemented on the kind's settings, and [`of`] finds it.
 #[async_trait]
 pub(crate) trait Runtime: Send + Sync {
@@ -43,6 +45,16 @@ pub(crate) trait Runtime: Send + Sync {
     /// error refuses the call.
     fn first_step(&self, _message: &Message, _prior: Option<&PriorMessages>) -> Result<Usage> {
         Ok(Usage::default())
+    }
+
+    /// The model of that step with its price, which admission needs under a cap. `name` is the turn's `model`.
+    async fn first_model(
+        &self,
+        _agent: &agent::Model,
+        _name: Option<&str>,
+        _services: &Services,
+    ) -> Result<Option<Arc<PricedModel>>> {
+        Ok(None)
     }
 
     /// Called at admission. An error refuses the call, and nothing is charged.

@@ -12,11 +12,20 @@ use crate::base::json;
 use crate::base::memory::{Held, RUN_COPIES};
 use crate::base::outbound::HttpError;
 use crate::model::failure::Failure;
+use crate::model::provider_cost::PricedModel;
 use crate::model::tariff::Usage;
 use crate::protocol::{Artifact, Message, Part, weight_of_chunk};
+use std::sync::Arc;
 
 /// The prefix of a checkpoint whose turn another replica may take over.
 pub(crate) const OFFERED: &str = "offered:";
+
+/// How many tokens of output a hold covers.
+#[derive(Clone, Copy)]
+pub(crate) struct OutputCap {
+    pub(crate) tokens: i64,
+    pub(crate) lowered_by_task_cap: bool,
+}
 
 /// Each is sent by the method of [`Output`] that describes it.
 pub(crate) enum Signal {
@@ -43,10 +52,18 @@ pub(crate) enum Signal {
     /// From the engine: commit what has been emitted so far.
     Flush(oneshot::Sender<()>),
     Meter(Usage),
+    MeterModel {
+        charged: Usage,
+        counted: Usage,
+    },
+    EndRequest {
+        is_lost: bool,
+    },
     SentNothing,
     Reserve {
         worst: Usage,
-        output_cap: oneshot::Sender<Result<i64, Failure>>,
+        model: Option<Arc<PricedModel>>,
+        output_cap: oneshot::Sender<Result<OutputCap, Failure>>,
     },
     End(Result<Ending, Failure>),
 }
@@ -157,9 +174,20 @@ impl Output {
         self.send(Signal::Meter(usage));
     }
 
-    /// Holds funds for a step, and gives the number of output tokens that they cover.
-    pub(crate) async fn reserve(&self, worst: Usage) -> Result<i64, Failure> {
-        self.ask(|output_cap| Signal::Reserve { worst, output_cap }).await
+    /// The same for the request that was last reserved. `counted` is what its provider bills for, which can be more than
+    /// was held and so more than is `charged`.
+    pub(super) fn meter_model(&self, charged: Usage, counted: Usage) {
+        self.send(Signal::MeterModel { charged, counted });
+    }
+
+    /// That request is over. It is lost if the model may have done work that its provider never counted to us.
+    pub(super) fn end_request(&self, is_lost: bool) {
+        self.send(Signal::EndRequest { is_lost });
+    }
+
+    /// Holds funds for tool calls, or for one request to a model.
+    pub(crate) async fn reserve(&self, worst: Usage, model: Option<Arc<PricedModel>>) -> Result<OutputCap, Failure> {
+        self.ask(|output_cap| Signal::Reserve { worst, model, output_cap }).await
     }
 
     /// Call it just before a request goes to the turn's model or agent. A turn that fails without one pays no run fee.

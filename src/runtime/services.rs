@@ -22,6 +22,7 @@ use crate::features::upstream_oauth::Upstream;
 use crate::features::upstream_oauth::tokens::TokenSource;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::ids::{AgentId, ConnectorId, ConversationId, ProviderId, TaskId};
+use crate::model::provider_cost::PricedModel;
 use crate::store::Db;
 use crate::store::entity::{agent, connector, provider};
 
@@ -41,6 +42,7 @@ pub(crate) struct Services {
     pub(super) tool_lists: Cache<(ConnectorId, i32), Arc<Vec<Tool>>>,
     /// By agent, version and provider. The version rises when one of the agent's providers changes.
     pub(super) providers: Cache<(AgentId, i32, ProviderId), Arc<provider::Model>>,
+    pub(super) priced_models: Cache<llm::prices::Key, Arc<PricedModel>>,
     pub(super) quirks: Cache<llm::quirks::Key, llm::quirks::Quirks>,
     /// By agent, version and the backend's settings.
     pub(super) remote_interfaces: Cache<(AgentId, i32, Uuid), remote::card::Interface>,
@@ -75,6 +77,7 @@ impl Services {
                 .time_to_live(Duration::from_secs(30))
                 .build(),
             providers: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
+            priced_models: Cache::builder().max_capacity(10_000).time_to_live(llm::prices::PERIOD).build(),
             quirks: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
             remote_interfaces: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(300)).build(),
             probe_results: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(2)).build(),

@@ -29,6 +29,8 @@ pub(crate) struct Turn {
     pub(crate) opens_conversation: bool,
     pub(crate) policy: DoorPolicy,
     pub(crate) model: Option<String>,
+    /// Whether a cap counts what its models cost, so that one with no price cannot be used.
+    pub(crate) is_capped: bool,
     pub(crate) knowledge_base: Option<KnowledgeBaseId>,
     /// Whether the caller asked for the human-in-the-loop extension.
     pub(crate) takes_hitl: bool,

@@ -65,6 +65,8 @@ struct Site {
     add_funds_url: Option<String>,
     /// Whether the server sends mail, and so whether a password can be reset.
     mail: bool,
+    /// Whether customers can add funds through Stripe Checkout.
+    payments: bool,
     version: &'static str,
 }
 
@@ -79,6 +81,7 @@ async fn get_site(app: Data<App>) -> Json<Site> {
         base_url: app.base_url.clone(),
         add_funds_url,
         mail: app.mail.is_some(),
+        payments: app.stripe.is_some(),
         version: env!("CARGO_PKG_VERSION"),
     })
 }

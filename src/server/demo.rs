@@ -108,6 +108,7 @@ async fn exposed_agent(
         runtime,
         guardrails: None,
         tags: None,
+        labels: None,
         skills: None,
     };
     let vetted = VettedRuntime::local(new.runtime.clone());
@@ -131,6 +132,7 @@ fn provider_from_environment(model: Option<String>) -> Option<(NewProvider, Opti
             api_key,
             api: None,
             headers: None,
+            prices: None,
         })?;
         Some((provider, model.clone().or_else(|| variable("MODEL"))))
     });

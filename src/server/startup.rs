@@ -26,11 +26,13 @@ use crate::engine::{Engine, erasure};
 use crate::features::access::gate::Gate;
 use crate::features::auth::password_check::PasswordCheck;
 use crate::features::auth::throttle;
-use crate::features::billing::alerts;
+use crate::features::billing::{alerts, ledger_blocks};
 use crate::features::knowledge::slots::DocumentSlots;
 use crate::features::mail::{MailQueue, notices};
 use crate::features::oauth::documents::Documents;
 use crate::features::oauth::sessions;
+use crate::features::payments::pending;
+use crate::features::payments::stripe::Stripe;
 use crate::features::signing::Keyring;
 use crate::features::stats::totals;
 use crate::features::usage::reader::ReportReader;
@@ -81,6 +83,11 @@ pub(crate) async fn start(
         smtp.start(&jobs, db.clone(), master_key.clone());
         queue
     });
+    ledger_blocks::keep_up(&jobs, db.clone());
+    let stripe = Stripe::from_settings(&settings, &outbound);
+    if let Some(stripe) = &stripe {
+        pending::watch(&jobs, db.clone(), stripe.clone());
+    }
     let services = Services::new(db.clone(), outbound.clone(), master_key.clone(), &base_url, acp);
     Ok(Data::new(App {
         grpc_address: grpc_address.map(|address| settings.grpc_public_address.clone().unwrap_or(address.to_string())),
@@ -93,6 +100,7 @@ pub(crate) async fn start(
         signing,
         webhooks,
         mail,
+        stripe,
         jobs,
         settings,
         db,

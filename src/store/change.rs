@@ -30,6 +30,11 @@ impl Actor {
         Self { user_id: None, token_id: Some(token.id), name: format!("token:{}", token.name) }
     }
 
+    /// A signed event of Stripe's, or its answer.
+    pub(crate) fn stripe() -> Self {
+        Self { user_id: None, token_id: None, name: "stripe".into() }
+    }
+
     /// Whoever holds one of the organization's API keys or JWTs.
     pub(crate) fn caller() -> Self {
         Self { user_id: None, token_id: None, name: "caller".into() }

@@ -46,6 +46,12 @@ pub const MIGRATIONS: &[Migration] = files![
     "0025_shared_emails",
     "0026_oauth_server",
     "0027_upstream_oauth",
+    "0028_top_ups",
+    "0029_model_costs",
+    "0030_budget_alerts",
+    "0031_who_spent_it",
+    "0032_usage_by_end_user",
+    "0033_turns_by_end_user",
 ];
 
 /// Less than a lane waits for a lock, so that no call is parked behind a migration that is itself waiting.

@@ -12,13 +12,14 @@ from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
 from common import CREDIT_MICROS, ECHO, WARM_UP_SECONDS, Customer, Target, medians, print_table
-from harness.management import Organization
+from harness.management import Json, Organization
 from harness.portico import environment, running_replica
 from harness.postgres import execute, rows, scratch_database
 from harness.processes import server_log
-from seeding import balance_books, numbers, replace_rows, selection, uuid_of
+from seeding import balance_books, defaults, numbers, replace_rows, selection, uuid_of
 
-AGENTS, CALLERS = 20, 200
+AGENTS, CALLERS, TEAMS = 20, 200, 30
+TURNS_PER_USER = 50
 GROUPS = ("source", "agent", "caller", "model", "day")
 REPEATS = 9
 CALL_ROUNDS = 7
@@ -26,24 +27,61 @@ MOST_MS = 300
 LAST_DAY = datetime.now(UTC).date().replace(day=1) - timedelta(days=1)
 FIRST_DAY: date = LAST_DAY.replace(day=1)
 USAGE = f"/usage?from={FIRST_DAY}&to={LAST_DAY}&limit=1000&group_by="
+# Not a whole month, so end users are read day by day.
+MOST_DAYS = USAGE.replace(f"from={FIRST_DAY}", f"from={FIRST_DAY + timedelta(days=1)}")
 STATEMENT = f"/statements/{FIRST_DAY:%Y-%m}"
 
 ADD_CALLERS = f"""
     INSERT INTO caller (org_id, id, kind, name)
     SELECT :'org', {uuid_of("n")}, 'key', 'Key ' || n FROM {numbers(CALLERS)};
-    ANALYZE caller;
+    INSERT INTO label_set
+    SELECT :'org', {uuid_of("n")}, jsonb_build_object('team', 'Team ' || n % {TEAMS}, 'app', 'App ' || n)
+    FROM {numbers(CALLERS)};
+    ANALYZE caller, label_set;
 """
+
+LATER_DAY_COLUMNS = """, 0, 0, 0, sum(provider_cost_micros), count(*), 0, max(created_at),
+    coalesce(max(created_at) FILTER (WHERE label_set_id IS NULL AND end_user IS NULL), '-infinity')"""
+SUMS = """max(created_at), count(*), 0, total(input_tokens), total(output_tokens), total(tool_calls),
+    total(cost_micros), total(provider_cost_micros), 0, 0, 0, 0, 0"""
+WHO = "agent_id, caller_id, source, model, label_set_id"
+# Within a day or a month the end users' rows are in no order, as they are when calls write them.
+TOTALS = {
+    "attributed_day": f"""
+        SELECT org_id, utc_day(created_at) AS day, {WHO}, end_user IS NOT NULL AS has_user, {SUMS} FROM usage
+        WHERE label_set_id IS NOT NULL OR end_user IS NOT NULL GROUP BY org_id, day, {WHO}, has_user""",
+    "end_user_total": f"""
+        WITH spans (is_month, day, next) AS (
+            SELECT false, date '{FIRST_DAY}' + n, date '{FIRST_DAY}' + n + 1
+            FROM generate_series(0, {LAST_DAY.day - 1}) n
+            UNION ALL SELECT true, '{FIRST_DAY}', date '{LAST_DAY}' + 1
+        )
+        SELECT totals.* FROM org, spans, LATERAL (
+            SELECT org_id, day, is_month, end_user, {WHO}, {SUMS} FROM usage
+            WHERE org_id = org.id AND end_user IS NOT NULL
+                AND created_at >= day::timestamp AT TIME ZONE 'UTC' AND created_at < next::timestamp AT TIME ZONE 'UTC'
+            GROUP BY org_id, end_user, {WHO} ORDER BY min(created_at)
+        ) totals""",
+}
 
 
 def seed(database_url: str, org: Organization, agent_ids: list[str], count: int) -> None:
-    """Last month's turns, evenly spread. Each caller uses one agent, from both sources and with three models."""
+    """Last month's turns, evenly spread. Each caller uses one agent, from both sources and with three models.
+
+    Nine in ten callers have labels, and ten in eleven turns an end user, who comes back all month to one caller.
+    """
     agent = f"('{{{','.join(agent_ids)}}}'::uuid[])[1 + n % {AGENTS}]"
     spacing = f"interval '{LAST_DAY.day * 86_400_000_000 // count} microseconds'"
     turn = {"org_id": f"'{org.id}'", "task_id": uuid_of("n"), "turn": "1"}
     turn |= {"created_at": f"timestamptz '{FIRST_DAY} 00:00Z' + (n - 1) * {spacing}"}
     cost = "1000 + 100 * (n % 3) + n % 997 + 5 * (n % 101)"
+    users = max(count // TURNS_PER_USER // CALLERS, 1) * CALLERS
     usage = {
+        **defaults(database_url, "usage"),
         **turn,
+        "label_set_id": f"CASE WHEN n % 10 > 0 THEN {uuid_of(f'1 + n % {CALLERS}')} END",
+        "end_user": f"CASE WHEN n % 11 > 0 THEN 'user-' || to_hex(hashint8extended(n % {users}, 1)) END",
+        **{"priced": "true", "provider_cost_micros": "3 * (n % 997) + 15 * (n % 101)"},
         **{"agent_id": agent, "root_agent_id": agent, "caller_id": uuid_of(f"1 + n % {CALLERS}")},
         "source": "CASE n % 7 WHEN 0 THEN 'chat' ELSE 'a2a' END",
         "model": "(ARRAY['small', 'medium', 'large'])[1 + n % 3]",
@@ -59,13 +97,21 @@ def seed(database_url: str, org: Organization, agent_ids: list[str], count: int)
     }
     replace_rows(database_url, queries)
     execute(database_url, ADD_CALLERS, org=org.id)
-    balance_books(database_url, org.id)
+    balance_books(database_url, org.id, LATER_DAY_COLUMNS)
+    replace_rows(database_url, TOTALS)
+
+
+def pages(org: Organization, path: str) -> list[Json]:
+    found = [org.api.call("GET", path)]
+    while cursor := found[-1]["next_cursor"]:
+        found.append(org.api.call("GET", f"{path}&cursor={cursor}"))
+    return found
 
 
 def check_reports(database_url: str, org: Organization, count: int) -> None:
     (ledger,) = rows(database_url, "SELECT -sum(amount_micros) AS spent FROM ledger_entry WHERE kind = 'charge'")
-    for group in GROUPS:
-        items = org.api.call("GET", USAGE + group)["items"]
+    for group in ("", *GROUPS, "label:team", "user"):
+        items = [item for page in pages(org, USAGE + group) for item in page["items"]]
         if [sum(item[total] for item in items) for total in ("runs", "cost_micros")] != [count, ledger["spent"]]:
             raise RuntimeError(f"the report by {group} does not add up to the ledger's charges")
     if (statement := org.api.call("GET", STATEMENT))["closing_balance_micros"] != CREDIT_MICROS - ledger["spent"]:
@@ -98,8 +144,24 @@ def call_p50_beside_busy_core(target: Target, seconds: int) -> float:
             busy.kill()
 
 
+def paths_by_user(org: Organization) -> dict[str, str]:
+    by_user = pages(org, USAGE + "user")
+    late = by_user[max(len(by_user) - 3, 0)]
+    later_page = f"user&cursor={late['next_cursor'] or ''}"
+    print(f"{sum(len(page['items']) for page in by_user) - 1:,} end users", file=sys.stderr)
+    return {
+        "Usage by user, a late page": USAGE + later_page,
+        "Usage by user, of one team": USAGE + "user&label:team=Team+7",
+        "Usage by user, without the first day": MOST_DAYS + "user",
+        "Usage by user, without the first day, a late page": MOST_DAYS + later_page,
+        "Usage by day, of one user": f"{USAGE}day&user={late['items'][-1]['user']}",
+        "Usage by agent, of one team": USAGE + "agent&label:team=Team+7",
+    }
+
+
 def measure(count: int, seconds: int) -> None:
-    paths = {f"Usage by {groups}": USAGE + groups for groups in (*GROUPS, "day,source", ",".join(GROUPS))}
+    groupings = (*GROUPS, "day,source", ",".join(GROUPS), "label:team", "label:team,day", "user", "user,day")
+    paths = {"Usage in all": USAGE} | {f"Usage by {groups}": USAGE + groups for groups in groupings}
     paths["Statement"] = STATEMENT
     with (
         server_log() as log,
@@ -111,6 +173,7 @@ def measure(count: int, seconds: int) -> None:
         with portico.server.killed(signal.SIGTERM):
             seed(url, org, agents, count)
         check_reports(url, org, count)
+        paths |= paths_by_user(org)
 
         def report_ms(path: str) -> float:
             began = time.perf_counter()

@@ -36,7 +36,7 @@ BOOKS = f"""
     TRUNCATE usage_day;
     INSERT INTO usage_day
     SELECT org_id, utc_day(created_at), agent_id, root_agent_id, caller_id, source, model,
-        count(*), 0, sum(input_tokens), sum(output_tokens), sum(tool_calls), sum(cost_micros)
+        count(*), 0, sum(input_tokens), sum(output_tokens), sum(tool_calls), sum(cost_micros) :more_columns
     FROM usage GROUP BY 1, 2, 3, 4, 5, 6, 7;
     INSERT INTO ledger_entry (org_id, id, kind, amount_micros, reference, created_at) OVERRIDING SYSTEM VALUE
     SELECT :'org', 1, 'credit', {CREDIT_MICROS}, 'bench', min(created_at) FROM usage WHERE org_id = :'org';
@@ -87,6 +87,14 @@ def selection(database_url: str, table: str, source: str, values: dict[str, str]
     return f"SELECT {', '.join(fields)} FROM {source}"
 
 
+def defaults(database_url: str, table: str) -> dict[str, str]:
+    """SQL for each column's default."""
+    columns = f"""
+        SELECT column_name AS name, coalesce(column_default, 'NULL') AS value FROM information_schema.columns
+        WHERE table_schema = 'public' AND table_name = '{table}'"""
+    return {column["name"]: column["value"] for column in rows(database_url, columns)}
+
+
 def replace_rows(database_url: str, queries: dict[str, str]) -> None:
     """Give each table the rows of its query. Foreign keys hold again afterwards, but are not checked for these rows."""
     keys = rows(database_url, KEYS_AND_INDEXES.format(tables=f"{{{','.join(queries)}}}"))
@@ -99,7 +107,10 @@ def replace_rows(database_url: str, queries: dict[str, str]) -> None:
         run("".join(key["make"] for key in keys if not key["is_index"]) + "ANALYZE; CHECKPOINT")
 
 
-def balance_books(database_url: str, org_id: str) -> None:
-    """Add the daily totals, the credit and the balance that go with seeded charges, whose ids must start at 2."""
+def balance_books(database_url: str, org_id: str, more_columns: str = "") -> None:
+    """Add the daily totals, the credit and the balance that go with seeded charges, whose ids must start at 2.
+
+    `more_columns` fills those of `usage_day` that follow `cost_micros`.
+    """
     with timed("Daily totals"):
-        execute(database_url, BOOKS, org=org_id)
+        execute(database_url, BOOKS, org=org_id, more_columns=more_columns)

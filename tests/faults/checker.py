@@ -1,11 +1,11 @@
 """Compares what the clients and the mock servers saw with the tables. It asks Portico nothing."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 
-from faults.plan import FINAL, INPUT_MICROS, OUTPUT_MICROS, RUN_MICROS, TOOL_MICROS, Call
+from faults.plan import FINAL, INPUT_MICROS, OUTPUT_MICROS, PROVIDER_STEP_MICROS, RUN_MICROS, TOOL_MICROS, Call, Tenant
 from harness.management import Json
 from harness.model import INPUT_TOKENS, OUTPUT_TOKENS
 from harness.postgres import rows
@@ -13,6 +13,7 @@ from harness.wire import answer_of, state_of, text_of
 
 STEP_MICROS = INPUT_TOKENS * INPUT_MICROS + OUTPUT_TOKENS * OUTPUT_MICROS
 MAX_CRASHES = 3
+USAGE = "SELECT task_id, cost_micros, provider_cost_micros, provider_usage ? 'estimated' AS lost FROM usage"
 EVENTS = r"""
     SELECT task_id, body FROM log_piece, string_to_table(lines, E'\n') WITH ORDINALITY AS split (body, number)
     WHERE body <> '' ORDER BY first_seq + number"""
@@ -38,6 +39,7 @@ class Evidence:
         self.losses = losses
         self.accounts = {row["org_id"]: row for row in rows(database_url, "TABLE account")}
         self.ledger = rows(database_url, "TABLE ledger_entry ORDER BY id")
+        self.usage = grouped(rows(database_url, USAGE), "task_id")
         self.deliveries = rows(database_url, "SELECT id, task_id, status FROM webhook_delivery")
         self.tasks = rows(database_url, "SELECT id, state, open, turn, crashes, held_micros FROM task")
         logs = grouped(rows(database_url, EVENTS), "task_id")
@@ -50,6 +52,9 @@ class Evidence:
     def met_a_loss(self, call: Call) -> bool:
         """Whether a replica was killed or frozen while the call lasted."""
         return any(call.began_at <= end and start <= call.ended_at for start, end in self.losses)
+
+    def lost_a_request(self, task: Json) -> bool:
+        return any(row["lost"] for row in self.usage[task["id"]])
 
     def ended(self) -> Iterator[tuple[Call, Json, Json]]:
         """Each call that was given an outcome, with that outcome and the stored task."""
@@ -78,10 +83,12 @@ def only_a_crash_fails_a_task(seen: Evidence) -> Iterator[str]:
         reason = outcome["status"].get("message", {}).get("metadata", {}).get("portico/reason")
         lost_payment = reason == "OUTCOME_UNKNOWN" and call.kind == "gated" and call.approve and task["crashes"] > 0
         given_up = reason == "INTERRUPTED" and task["crashes"] >= MAX_CRASHES
+        # The request that was lost has used up the cap.
+        ran_out = reason in ("TASK_COST_LIMIT", "BUDGET_SPENT") and call.kind == "capped" and seen.lost_a_request(task)
         excused = {
             "completed": True,
             "canceled": call.kind == "cancelled",
-            "failed": seen.met_a_loss(call) and (lost_payment or given_up),
+            "failed": ran_out or (seen.met_a_loss(call) and (lost_payment or given_up)),
         }
         if not excused.get(task["state"]):
             yield f"{call} is {task['state']}: {outcome['status']}"
@@ -118,7 +125,9 @@ def each_turn_is_charged_once(seen: Evidence) -> Iterator[str]:
     for call, _, task in seen.ended():
         entries, turns = charges[task["id"]], 2 if call.decided_at else 1
         charged_turns, paid = [entry["turn"] for entry in entries], -sum(entry["amount_micros"] for entry in entries)
-        due = turns * (RUN_MICROS + (0 if call.echoes else STEP_MICROS)) + TOOL_MICROS * len(call.payments)
+        due = turns * (RUN_MICROS + (0 if call.echoes or call.kind == "capped" else STEP_MICROS)) + TOOL_MICROS * len(
+            call.payments
+        )
         if charged_turns != list(range(1, len(entries) + 1)) or len(entries) > turns:
             yield f"{call} is charged for turns {charged_turns}"
         # A step that was lost in a crash is free, so the price is exact however often the task was recovered.
@@ -126,7 +135,11 @@ def each_turn_is_charged_once(seen: Evidence) -> Iterator[str]:
             yield f"{call} paid {paid}, not {due}"
         # Only a crash fails a task here, and then its last turn pays for what it used, with no run fee.
         last = -sum(entry["amount_micros"] for entry in entries if entry["turn"] == task["turn"])
-        if task["state"] == "failed" and last not in (0, TOOL_MICROS, STEP_MICROS, STEP_MICROS + TOOL_MICROS):
+        if (
+            task["state"] == "failed"
+            and call.kind != "capped"
+            and last not in (0, TOOL_MICROS, STEP_MICROS, STEP_MICROS + TOOL_MICROS)
+        ):
             yield f"{call} failed in a crash, but paid {last} for that turn"
 
 
@@ -137,6 +150,30 @@ def no_balance_goes_below_zero(seen: Evidence) -> Iterator[str]:
         balances, stored = list(accumulate(charges, initial=credit)), seen.accounts[org_id]["balance_micros"]
         if min(balances) < 0 or balances[-1] != stored:
             yield f"organization {org_id} has {stored}; its charges leave {balances[-1]}, and at least {min(balances)}"
+
+
+def no_cap_is_passed(seen: Evidence) -> Iterator[str]:
+    """By the provider's own bill."""
+    months: Counter[Tenant] = Counter()
+    for call in seen.calls:
+        if caps := call.tenant.caps:
+            billed = call.model_requests * PROVIDER_STEP_MICROS
+            charged = sum(row["cost_micros"] for task_id in call.task_ids for row in seen.usage[task_id])
+            months[call.tenant] += billed
+            if billed + charged > caps.task_micros:
+                yield f"{call} cost {billed} and {charged}, under a cap of {caps.task_micros}"
+    for tenant, billed in months.items():
+        if tenant.caps and billed > tenant.caps.provider_budget_micros:
+            yield f"organization {tenant.org.id} was billed {billed}, under {tenant.caps}"
+
+
+def every_model_request_is_counted(seen: Evidence) -> Iterator[str]:
+    """Under a cap, that is, where even a lost one is. A cancelled one is counted only as far as it had come."""
+    for call, _, task in seen.ended():
+        billed = call.model_requests * PROVIDER_STEP_MICROS
+        recorded = sum(row["provider_cost_micros"] for row in seen.usage[task["id"]])
+        if call.tenant.caps and call.kind != "cancelled" and recorded < billed:
+            yield f"{call} was billed {billed}, but {recorded} is recorded"
 
 
 def no_hold_leaks(seen: Evidence) -> Iterator[str]:
@@ -180,6 +217,8 @@ CHECKS: list[Check] = [
     streams_add_up,
     each_turn_is_charged_once,
     no_balance_goes_below_zero,
+    no_cap_is_passed,
+    every_model_request_is_counted,
     no_hold_leaks,
     an_approved_action_runs_once,
     no_action_runs_unapproved,

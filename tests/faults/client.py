@@ -14,6 +14,7 @@ from harness.wire import events, request, rpc, saying, state_of
 SILENCE_SECONDS = 5
 GIVE_UP_SECONDS = 240
 NOT_CANCELABLE = -32002
+REFUSALS = {"unfunded": "INSUFFICIENT_FUNDS", "capped": "BUDGET_SPENT"}
 
 
 class Unavailable(Exception):
@@ -63,7 +64,7 @@ class Client:
             self.call.outcome = ways.get(self.call.kind, self.send)()
             self.call.ended_at = time.monotonic()
         except Exception as error:
-            self.call.refused = self.call.kind == "unfunded" and "INSUFFICIENT_FUNDS" in str(error)
+            self.call.refused = self.call.kind in REFUSALS and REFUSALS[self.call.kind] in str(error)
             self.call.error = None if self.call.refused else repr(error)
 
     def pause(self, seconds: float) -> None:

@@ -3,19 +3,41 @@
 import math
 import random
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from harness.management import ExposedAgent, Json, Organization
+from harness.model import OUTPUT_TOKENS
 
 RUN_MICROS = 1000
 TOOL_MICROS = 100
 INPUT_MICROS = 2
 OUTPUT_MICROS = 5
+# What the provider bills for each request to the model.
+PROVIDER_TOKEN_MICROS = 100
+PROVIDER_STEP_MICROS = OUTPUT_TOKENS * PROVIDER_TOKEN_MICROS
 FINAL = ("completed", "failed", "canceled", "rejected")
 
-# An `unfunded` call is an echo for an organization that can pay for only half of them.
-WEIGHTS = {"echo": 20, "blocking": 15, "streamed": 25, "retried": 12, "gated": 13, "cancelled": 10, "unfunded": 5}
+# An `unfunded` call is an echo for an organization that can pay for only half of them. A `capped` one goes to a model,
+# under a budget that covers only half of those.
+WEIGHTS = {
+    "echo": 15,
+    "blocking": 12,
+    "streamed": 25,
+    "retried": 12,
+    "gated": 13,
+    "cancelled": 10,
+    "unfunded": 5,
+    "capped": 8,
+}
+
+
+@dataclass(frozen=True)
+class Caps:
+    """On a tenant's clerk."""
+
+    provider_budget_micros: int
+    task_micros: int
 
 
 @dataclass(frozen=True)
@@ -24,6 +46,7 @@ class Tenant:
     credit_micros: int
     echo: ExposedAgent
     clerk: ExposedAgent
+    caps: Caps | None
 
 
 @dataclass
@@ -64,7 +87,8 @@ class Call:
     resumes: int = 0
     decided_at: float | None = None
 
-    # The mock servers' record: the model's answers, the times of payments, and the accepted webhooks by their ids.
+    # The mock servers' record: the model's work, the times of payments, and the accepted webhooks by their ids.
+    model_requests: int = 0
     answers: list[str] = field(default_factory=list)
     payments: list[float] = field(default_factory=list)
     reported_paid: bool = False
@@ -83,10 +107,12 @@ class Call:
         return f"{self.kind} {self.text} ({', '.join(sorted(self.task_ids)) or 'no task'})"
 
 
-def draw_calls(kinds: Sequence[str], funded: Sequence[Tenant], poor: Tenant, chance: random.Random) -> list[Call]:
+def draw_calls(
+    kinds: Sequence[str], funded: Sequence[Tenant], by_kind: Mapping[str, Tenant], chance: random.Random
+) -> list[Call]:
     calls = []
     for number, kind in enumerate(kinds):
-        call = Call(number, kind, poor if kind == "unfunded" else chance.choice(funded), random.Random(chance.random()))
+        call = Call(number, kind, by_kind.get(kind) or chance.choice(funded), random.Random(chance.random()))
         # Neighbours share a context, and so wait for each other.
         call.context_id = f"context-{number // 30}" if chance.random() < 0.2 else None
         call.pushes = chance.random() < 0.3

@@ -55,6 +55,10 @@ def sabotage(calls: list[Call], database_url: str) -> dict[Check, str]:
     pushed.webhooks.popitem()
     expected[checker.every_webhook_is_delivered] = take(pushed)
 
+    capped = next(call for call in unharmed if call.kind == "capped")
+    capped.model_requests += 1
+    expected[checker.no_cap_is_passed] = expected[checker.every_model_request_is_counted] = take(capped)
+
     ids = {name: take(unharmed[0]) for name in ("lost", "stuck", "failed", "altered", "charged_twice", "holding")}
     ids["overdrawn"] = next(call.tenant.org.id for call in calls if call.kind == "unfunded")
     execute(database_url, DAMAGE, taken=taken, **ids)

@@ -63,7 +63,9 @@ class Storm:
         time.sleep(self.chance.uniform(0.1, 0.6))
 
     def trap(self, kind: str, replica: Portico, survives: bool = False) -> tuple[Call, Trap, Future[None]]:
-        trap, tenant = Trap(replica.url, survives), self.chance.choice(self.tenants)
+        trap = Trap(replica.url, survives)
+        # An answer is trapped in order to lose it, which a cap must count.
+        tenant = self.chance.choice([tenant for tenant in self.tenants if tenant.caps or kind != "streamed"])
         call = Call(len(self.calls), kind, tenant, random.Random(self.chance.random()), pushes=True, trap=trap)
         self.calls.append(call)
         making = self.trapped.submit(self.make, call)

@@ -37,6 +37,7 @@ class World:
         messages = completion.body["messages"]
         asked = next(message["content"] for message in reversed(messages) if message["role"] == "user")
         call = self.calls[int(asked.split()[-1])]
+        call.model_requests += 1
         # A replica that was frozen can find that connecting to the tool server timed out, and go on without it.
         offered = TOOL in completion.tools
         call.reported_paid |= messages[-1]["content"] == PAID

@@ -14,6 +14,7 @@ baseUrl: ""
 
 # A Secret that you make. Each key becomes a variable, and it needs PORTICO_DATABASE_URL and PORTICO_SECRET_KEY.
 # For mail, add PORTICO_SMTP_URL to it, and PORTICO_MAIL_FROM to `env`.
+# To take payments, add PORTICO_STRIPE_SECRET_KEY and PORTICO_STRIPE_WEBHOOK_SECRET to it.
 existingSecret: portico
 
 # Settings that are not secret, such as PORTICO_OTLP_ENDPOINT.

@@ -37,6 +37,7 @@ use crate::model::agent::skills::Skill;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::audit::AuditAction;
 use crate::model::ids::AgentId;
+use crate::model::labels::{LabelMap, Labels};
 use crate::runtime::remote::breaker::Health;
 use crate::runtime::{rule_check, vetting};
 use crate::store::change::with_changes;
@@ -66,6 +67,8 @@ struct AgentDetails {
     runtime: RuntimeSpec,
     guardrails: Guardrails,
     tags: Vec<String>,
+    #[schema(value_type = LabelMap)]
+    labels: Labels,
     skills: Vec<Skill>,
     a2a_enabled: bool,
     /// The number of its latest revision.
@@ -89,6 +92,7 @@ impl Agent {
             oauth_status: None,
             warnings,
             tags: agent.tags,
+            labels: agent.labels,
             skills: agent.skills.0,
             description: agent.description,
             runtime: agent.runtime,

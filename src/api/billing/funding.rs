@@ -7,7 +7,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::LedgerEntry;
+use super::ledger::LedgerEntry;
 use crate::api::app::App;
 use crate::api::extract::PlatformAdmin;
 use crate::base::error::Result;

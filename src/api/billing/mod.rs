@@ -1,46 +1,50 @@
 //! Balances, the ledger and prices.
 
+mod budgets;
+mod deleted_orgs;
 mod funding;
+mod ledger;
+mod org_prices;
 mod settings;
 mod statements;
+mod top_ups;
 
 use actix_web::web::{Data, Json};
 use actix_web::{get, put};
 use chrono::{DateTime, TimeDelta, Utc};
-use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use sea_orm::ConnectionTrait;
+use serde::Serialize;
+use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
-use super::extract::{InOrg, PlatformAdmin};
+use super::extract::{Books, PlatformAdmin};
 use crate::base::clock;
 use crate::base::error::{Code, Result};
 use crate::base::http::body::Body;
 use crate::base::http::in_path;
-use crate::base::http::listing::{Page, Paging, Query};
+use crate::base::http::listing::Page;
 use crate::base::http::problem::Problem;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::engine::activity;
 use crate::features::agents;
-use crate::features::auth::permission::ReadBasics;
 use crate::features::auth::principal::Principal;
 use crate::features::billing::prices::{self, Prices};
 use crate::features::billing::{accounts, alerts};
 use crate::features::stats::refusals;
 use crate::model::audit::AuditAction;
-use crate::model::enums::LedgerKind;
 use crate::model::failure::Reason;
-use crate::model::ids::{OrgId, TaskId};
+use crate::model::ids::OrgId;
 use crate::store::change::saved_with_changes;
 use crate::store::entity::account;
-use crate::store::entity::ledger_entry::{Column, Entity, Model};
 
 pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_balance).service(list_ledger).service(get_prices);
+    config.service(get_balance).service(get_prices);
     config.service(get_platform_prices).service(set_prices).service(list_models_in_use);
+    config.configure(org_prices::configure);
     config.configure(funding::configure).configure(settings::configure).configure(statements::configure);
+    config.configure(ledger::configure).configure(top_ups::configure).configure(deleted_orgs::configure);
+    config.configure(budgets::configure);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -70,61 +74,16 @@ async fn refused_at(app: &App, org_id: OrgId) -> Result<Option<DateTime<Utc>>> {
 /// The balance
 #[utoipa::path(tag = "billing", params(in_path::Org), responses((status = 200, body = Balance), Problem))]
 #[get("/api/v1/orgs/{org}/balance")]
-async fn get_balance(app: Data<App>, org: InOrg<ReadBasics>) -> Result<Json<Balance>> {
+async fn get_balance(app: Data<App>, org: Books) -> Result<Json<Balance>> {
     let account::Model { balance_micros, held_micros, .. } = accounts::find(&app.db, org.id).await?;
-    let empty = balance_micros < prices::current(&app.db).await?.run_micros;
+    let empty = balance_micros < prices::paid_by(&app.db, org.id).await?.run_micros;
     let low = alerts::threshold(&app.db, org.id).await?.is_some_and(|threshold| balance_micros < threshold);
     Ok(Json(Balance { balance_micros, held_micros, empty, low, refused_at: refused_at(&app, org.id).await? }))
 }
 
-#[derive(Serialize, ToSchema)]
-pub(crate) struct LedgerEntry {
-    id: i64,
-    kind: LedgerKind,
-    /// Charges are negative.
-    amount_micros: i64,
-    reference: Option<String>,
-    #[schema(value_type = Option<Uuid>)]
-    task_id: Option<TaskId>,
-    created_at: DateTime<Utc>,
-}
-
-impl From<Model> for LedgerEntry {
-    fn from(row: Model) -> Self {
-        let Model { id, kind, amount_micros, reference, task_id, created_at, .. } = row;
-        Self { id, kind, amount_micros, reference, task_id, created_at }
-    }
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct LedgerFilter {
-    #[param(inline)]
-    kind: Option<LedgerKind>,
-}
-
-/// Every credit, correction and charge, newest first
-#[utoipa::path(
-    tag = "billing",
-    params(in_path::Org, LedgerFilter, Paging),
-    responses((status = 200, body = Page<LedgerEntry>), Problem),
-)]
-#[get("/api/v1/orgs/{org}/ledger")]
-async fn list_ledger(app: Data<App>, org: InOrg<ReadBasics>, query: Query) -> Result<Json<Page<LedgerEntry>>> {
-    let (paging, LedgerFilter { kind }) = query.filtered()?;
-    let mut entries = Entity::find().filter(Column::OrgId.eq(org.id));
-    if let Some(kind) = kind {
-        entries = entries.filter(Column::Kind.eq(kind));
-        if kind != LedgerKind::Charge {
-            // Redundant, but the planner uses the small index of everything but charges only if it sees this literal.
-            entries = entries.filter(Expr::cust("kind <> 'charge'"));
-        }
-    }
-    Ok(Json(paging.newest_first::<i64, _>(&app.db, entries, Column::Id).await?.map(LedgerEntry::from)))
-}
-
-/// The prices in force
+/// The platform's prices
+///
+/// An organization can have its own.
 #[utoipa::path(tag = "billing", responses((status = 200, body = Prices), Problem))]
 #[get("/api/v1/prices")]
 async fn get_prices(app: Data<App>, _: Principal) -> Result<Json<Prices>> {

@@ -37,8 +37,8 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
 struct BillingSettings {
     /// The balance is low when it is under this.
     low_balance_micros: Option<i64>,
-    /// Told once each time that the balance becomes low. Only its origin is shown to a role that cannot change it,
-    /// or if the rest may hold a credential. Sending that back keeps the stored URL.
+    /// Told once each time that the balance becomes low, and of budgets at 80% and 100%. Only its origin is shown to a role
+    /// that cannot change it, or if the rest may hold a credential. Sending that back keeps the stored URL.
     webhook_url: Option<String>,
     /// For any Standard Webhooks library. Only owners and admins see it.
     webhook_secret: Option<String>,

@@ -19,6 +19,7 @@ use crate::base::http::problem::Problem;
 use crate::base::http::{PathParams, in_path};
 use crate::base::json::RawJson;
 use crate::base::memory::Held;
+use crate::engine::activity::cost_tree::{self, CostTree};
 use crate::engine::activity::search::{self, ActivityFilter};
 use crate::engine::activity::{TaskSummary, TurnRequest, TurnUsage};
 use crate::engine::{activity, log, revocation};
@@ -112,6 +113,8 @@ struct TaskDetail {
     error_detail: Option<String>,
     /// What each ended turn was charged for.
     turns: Vec<TurnUsage>,
+    /// What it cost, by tool and by model, with its sub-agents below it.
+    cost: CostTree,
     /// The ids and times of each turn.
     requests: Vec<TurnRequest>,
     /// The tasks that it delegated to sub-agents, up to 1,000.
@@ -170,6 +173,7 @@ async fn describe(db: &impl ConnectionTrait, org: &InOrg<Converse>, summary: Tas
     let Snapshot { task, prior, .. } = Snapshot::empty(summary.id, String::new()).with(log);
     Ok(Json(TaskDetail {
         turns: activity::usage_by_turn(db, &summary).await?,
+        cost: cost_tree::of(db, viewer_of(org), summary.id).await?,
         requests: activity::requests(db, &summary).await?,
         children: activity::children(db, viewer_of(org), &summary).await?,
         summary,

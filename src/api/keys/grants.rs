@@ -25,6 +25,7 @@ use crate::features::keys::grants::{self, GrantTerms};
 use crate::features::keys::rotation::SecretRotation;
 use crate::features::keys::{self, KeyStatus};
 use crate::features::webhooks::{self, signature};
+use crate::model::caps::Costs;
 use crate::model::enums::Streaming;
 use crate::model::ids::{CallerId, KeyId};
 use crate::store::entity::api_key;
@@ -49,6 +50,7 @@ struct Grant {
     /// Up to 15 seconds behind.
     last_used_at: Option<DateTime<Utc>>,
     monthly_budget_micros: Option<i64>,
+    monthly_provider_budget_micros: Option<i64>,
     streaming: Streaming,
     /// Null is the agent's limit, and 0 is none.
     rate_limit: Option<i64>,
@@ -56,21 +58,26 @@ struct Grant {
     max_tasks: Option<i64>,
     /// What the key has spent on this agent in this UTC month.
     spent_micros: i64,
+    /// What those calls have cost at the model providers.
+    provider_spent_micros: i64,
     created_at: DateTime<Utc>,
 }
 
 impl Grant {
-    fn new(grant: Model, key: &api_key::Model, spent: &HashMap<KeyId, i64>) -> Self {
+    fn new(grant: Model, key: &api_key::Model, spent: &HashMap<KeyId, Costs>) -> Self {
+        let spent = spent.get(&key.id).copied().unwrap_or_default();
         Self {
             key_id: key.id,
             name: key.name.clone(),
             status: KeyStatus::of(key),
             last_used_at: grant.last_used_at,
             monthly_budget_micros: grant.monthly_budget_micros,
+            monthly_provider_budget_micros: grant.monthly_provider_budget_micros,
             streaming: grant.streaming,
             rate_limit: grant.rate_limit,
             max_tasks: grant.max_tasks,
-            spent_micros: spent.get(&key.id).copied().unwrap_or(0),
+            spent_micros: spent.charge_micros,
+            provider_spent_micros: spent.provider_micros,
             created_at: grant.created_at,
         }
     }
@@ -141,8 +148,10 @@ async fn put_grant(
     if_match: IfMatch,
     body: Body,
 ) -> Result<Tagged<Grant>> {
-    const READ_ONLY: ReadOnly =
-        ReadOnly { fixed: &[], ignored: &["key_id", "name", "status", "last_used_at", "spent_micros", "created_at"] };
+    const READ_ONLY: ReadOnly = ReadOnly {
+        fixed: &[],
+        ignored: &["key_id", "name", "status", "last_used_at", "spent_micros", "provider_spent_micros", "created_at"],
+    };
     let terms: GrantTerms = body.update(&(), READ_ONLY).await?;
     terms.check()?;
     let change = org.change(&app.db).await?;

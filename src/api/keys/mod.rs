@@ -26,6 +26,7 @@ use crate::features::keys::grants::KeyUse;
 use crate::features::keys::rotation::{self, OldSecret, SecretRotation};
 use crate::features::keys::{self, KeyPatch, KeyStatus, NewKey};
 use crate::model::ids::KeyId;
+use crate::model::labels::{LabelMap, Labels};
 use crate::store::change::Change;
 use crate::store::entity::api_key;
 
@@ -60,6 +61,8 @@ struct KeyDetails {
     status: KeyStatus,
     active: bool,
     scopes: Vec<String>,
+    #[schema(value_type = LabelMap)]
+    labels: Labels,
     /// Made under support access, and revoked when that ends.
     by_support: bool,
     expires_at: Option<DateTime<Utc>>,
@@ -76,6 +79,7 @@ impl Key {
             old_secret: key_use.old_secret,
             active: key.active,
             scopes: key.scopes,
+            labels: key.labels,
             by_support: key.by_support,
             expires_at: key.expires_at,
             created_at: key.created_at,
@@ -141,7 +145,7 @@ async fn get_key(app: Data<App>, org: InOrg<ReadSettings>, path: PathParams) -> 
     Ok(Tagged(tag_of(&key), describe_one(&app.db, org.rights, key).await?))
 }
 
-/// Rename, deactivate or reactivate a key, or move its expiry
+/// Rename, label, deactivate or reactivate a key, or move its expiry
 #[utoipa::path(
     tag = "keys",
     params(in_path::Org, in_path::Key, IfMatch),

@@ -4,11 +4,14 @@ use actix_web::HttpResponse;
 use actix_web::http::header::ContentDisposition;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use sea_orm::Statement;
 use serde_json::Value;
 
 use crate::api::app::App;
 use crate::base::error::{OrInternal, Result};
-use crate::features::usage::report::{Report, TOTALS};
+use crate::features::usage::dimensions::Groups;
+use crate::features::usage::totals::TOTALS;
+use crate::model::ids::OrgId;
 use crate::store::json_stream;
 
 /// Without it, Excel reads UTF-8 in the machine's own code page.
@@ -16,14 +19,15 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 const ROWS_PER_CHUNK: usize = 256;
 
 /// A column's heading, and how to fill it from a report's row.
-pub(crate) type Column = (&'static str, Box<dyn Fn(&Value) -> String + Send>);
+pub(crate) type Column = (String, Box<dyn Fn(&Value) -> String + Send>);
 
-pub(crate) fn copied(heading: &'static str, field: &'static str) -> Column {
-    (heading, Box::new(move |row| cell(&row[field])))
+pub(crate) fn copied(heading: &str, field: &str) -> Column {
+    let field = field.to_owned();
+    (heading.to_owned(), Box::new(move |row| cell(&row[&field])))
 }
 
 /// An apostrophe keeps a spreadsheet from taking text for a formula.
-fn cell(value: &Value) -> String {
+pub(super) fn cell(value: &Value) -> String {
     const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
     match value {
         Value::Null => String::new(),
@@ -37,18 +41,32 @@ fn cell(value: &Value) -> String {
     }
 }
 
-/// Exact, where a float would not be.
-pub(super) fn cost_in_dollars(heading: &'static str) -> Column {
-    let dollars = |row: &Value| {
-        let micros = row["cost_micros"].as_u64().unwrap_or(0);
-        format!("{}.{:06}", micros / 1_000_000, micros % 1_000_000)
-    };
-    (heading, Box::new(dollars))
+/// `number` with its last `places` digits after the point. It is exact, where a float would not be.
+pub(super) fn decimal(number: i128, places: u32) -> String {
+    let sign = if number < 0 { "-" } else { "" };
+    let one = 10_u128.pow(places);
+    format!("{sign}{}.{:0width$}", number.unsigned_abs() / one, number.unsigned_abs() % one, width = places as usize)
 }
 
-pub(super) fn plain_columns(report: &Report) -> Vec<Column> {
-    let fields = report.groups.iter().flat_map(|group| group.fields).map(|(name, _)| *name).chain(TOTALS);
-    fields.map(|field| copied(field, field)).chain([cost_in_dollars("cost_usd")]).collect()
+/// A number, so its minus sign needs no apostrophe. Empty where the row has no amount.
+pub(crate) fn signed_dollars(heading: &str, field: &'static str) -> Column {
+    let dollars = move |row: &Value| row[field].as_i64().map(|micros| decimal(micros.into(), 6)).unwrap_or_default();
+    (heading.to_owned(), Box::new(dollars))
+}
+
+/// New columns go at the end, so that each keeps its place.
+pub(super) fn plain_columns(groups: &Groups) -> Vec<Column> {
+    let mut columns: Vec<Column> = groups.fields().iter().map(|(name, _)| copied(name, name)).collect();
+    for (total, _) in TOTALS {
+        columns.push(copied(total, total));
+        match total {
+            "cost_micros" => columns.push(signed_dollars("cost_usd", total)),
+            "provider_cost_micros" => columns.push(signed_dollars("provider_cost_usd", total)),
+            _ => {}
+        }
+    }
+    columns.extend(groups.last_fields().map(|(name, _)| copied(name, name)));
+    columns
 }
 
 fn lines(records: impl IntoIterator<Item = Vec<String>>) -> Result<Bytes> {
@@ -57,20 +75,38 @@ fn lines(records: impl IntoIterator<Item = Vec<String>>) -> Result<Bytes> {
     Ok(writer.into_inner().or_internal()?.into())
 }
 
-pub(crate) async fn download(
+/// Each row of `statement` is a JSON object.
+pub(crate) async fn download_rows(
     app: &App,
-    report: &Report,
+    org_id: Option<OrgId>,
+    statement: Statement,
     columns: Vec<Column>,
     file_name: &str,
 ) -> Result<HttpResponse> {
-    let rows = json_stream::<Value>(app.bulk.clone(), report.statement(0, None));
-    let head =
-        [Ok(BYTE_ORDER_MARK.into()), lines([columns.iter().map(|(heading, _)| (*heading).to_owned()).collect()])];
+    let headings = columns.iter().map(|(heading, _)| heading.clone()).collect();
+    let record = move |row: &Value| Ok(vec![columns.iter().map(|(_, fill)| fill(row)).collect()]);
+    download_records(app, org_id, statement, headings, record, file_name).await
+}
+
+/// The same, where a row of `statement` can be several of the file's.
+pub(super) async fn download_records(
+    app: &App,
+    org_id: Option<OrgId>,
+    statement: Statement,
+    headings: Vec<String>,
+    records_of: impl Fn(&Value) -> Result<Vec<Vec<String>>> + Send + 'static,
+    file_name: &str,
+) -> Result<HttpResponse> {
+    let rows = json_stream::<Value>(app.bulk.clone(), statement);
+    let head = [Ok(BYTE_ORDER_MARK.into()), lines([headings])];
     let body = rows.ready_chunks(ROWS_PER_CHUNK).map(move |rows| {
-        let rows = rows.into_iter().collect::<Result<Vec<Value>>>()?;
-        lines(rows.iter().map(|row| columns.iter().map(|(_, fill)| fill(row)).collect()))
+        let mut records = Vec::new();
+        for row in rows {
+            records.extend(records_of(&row?)?);
+        }
+        lines(records)
     });
-    let file = app.exports.download(report.org_id, stream::iter(head).chain(body)).await?;
+    let file = app.exports.download(org_id, stream::iter(head).chain(body)).await?;
     Ok(HttpResponse::Ok()
         .content_type("text/csv; charset=utf-8")
         .insert_header(ContentDisposition::attachment(file_name))

@@ -44,5 +44,6 @@ parameters! {
     SigningKey "signing_key": schema::uuid();
     Slug "slug": schema::string();
     Task "task": schema::uuid();
+    TopUp "top_up": schema::uuid();
     User "user": schema::uuid();
 }

@@ -1,5 +1,6 @@
 //! Lists: their query strings and their pages.
 
+use std::collections::BTreeMap;
 use std::future::{Ready, ready};
 use std::str::FromStr;
 
@@ -103,6 +104,23 @@ pub(crate) struct Query(String);
 impl Query {
     pub(crate) fn paging(&self) -> Result<Paging> {
         self.filtered::<NoFilter>().map(|(paging, _)| paging)
+    }
+
+    /// Takes out the parameters whose names start with `prefix`, and gives them without it.
+    pub(crate) fn take_prefixed(&mut self, prefix: &str) -> Result<BTreeMap<String, String>> {
+        let mut taken = BTreeMap::new();
+        let mut rest = url::form_urlencoded::Serializer::new(String::new());
+        for (name, value) in url::form_urlencoded::parse(self.0.as_bytes()).filter(|(_, value)| !value.is_empty()) {
+            let Some(short) = name.strip_prefix(prefix) else {
+                rest.append_pair(&name, &value);
+                continue;
+            };
+            if taken.insert(short.to_owned(), value.into_owned()).is_some() {
+                return Err(Error::invalid(name, "is given more than once"));
+            }
+        }
+        self.0 = rest.finish();
+        Ok(taken)
     }
 
     /// An empty value counts as left out.

@@ -21,6 +21,7 @@ use crate::base::telemetry::request_trace;
 use crate::engine::SendRequest;
 use crate::engine::watch::Watch;
 use crate::features::access::Access;
+use crate::model::end_user;
 use crate::protocol::{Message, Part, Role, hitl};
 
 pub(super) async fn serve(
@@ -48,7 +49,7 @@ pub(super) async fn serve(
     };
     let request_id = arguments.request_id.as_ref().map(|id| request_trace::client_id(id.as_bytes()));
     let started = if state.is_null() && responses.is_null() {
-        send(app, access, &client, arguments, tag).await
+        send(app, access, &client, arguments, tag, &meta).await
     } else {
         resume(app, &access, &state, &responses, &request_id).await
     };
@@ -71,6 +72,7 @@ async fn send(
     client: &Client,
     arguments: Arguments,
     tag: Option<Uuid>,
+    meta: &RawJson,
 ) -> Result<Watch> {
     let Arguments { message, context_id, request_id } = arguments;
     // One key can serve many people, and every result gives its `context_id`. So words alone carry on nobody's task.
@@ -82,6 +84,7 @@ async fn send(
     let mut request = app.engine.request_in_thread(&access, message).await?;
     request.takes_hitl = client.elicits;
     request.knows_resends = knows_resends;
+    request.name_end_user("_meta.portico/user", &meta.get(end_user::KEY));
     if let Some(request_id) = request_id {
         request.request_ids.client = Some(request_trace::client_id(request_id.as_bytes()));
         request.request_id = Some(request_id.into_bytes());

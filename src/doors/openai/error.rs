@@ -72,6 +72,8 @@ impl ApiError {
             (_, Some(Reason::RunTimeout | Reason::RemoteTimeout)) => Code::RequestTimeout,
             (_, Some(Reason::InsufficientFunds)) => Code::InsufficientFunds,
             (_, Some(Reason::BudgetSpent)) => Code::BudgetSpent,
+            (_, Some(Reason::TaskCostLimit)) => Code::TaskCostLimit,
+            (_, Some(Reason::UnpricedModel)) => Code::UnpricedModel,
             (_, Some(Reason::ProviderError)) => Code::ProviderFailed,
             (_, Some(Reason::RemoteError | Reason::RemoteEnded | Reason::AgentProcessError)) => Code::BackendFailed,
             _ => Code::TaskFailed,
@@ -94,7 +96,7 @@ impl ApiError {
     pub(super) fn body(&self) -> ErrorBody {
         let Details { cause, code, portico, .. } = &*self.0;
         let kind = match (cause.code, cause.code.http_status()) {
-            (Code::InsufficientFunds | Code::BudgetSpent, _) => "insufficient_quota",
+            (Code::InsufficientFunds | Code::BudgetSpent | Code::TaskCostLimit, _) => "insufficient_quota",
             (_, 401) => "authentication_error",
             (_, 403) => "permission_error",
             (_, 429) => "rate_limit_error",

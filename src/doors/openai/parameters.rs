@@ -21,6 +21,10 @@ pub(super) struct CompletionRequest {
     pub(super) stream_options: Option<StreamOptions>,
     /// Carries on the task that paused with this id. Without it, the last assistant message's own is used.
     pub(super) portico_resume: Option<String>,
+    /// The end user, as usage reports show them.
+    pub(super) user: Option<String>,
+    /// The same, if there is no `user`.
+    pub(super) safety_identifier: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -46,8 +50,9 @@ fn objection(name: &str, value: &RawJson) -> Option<&'static str> {
     let (is_honoured, why) = match name {
         _ if value.is_null() => return None,
         "model" | "messages" | "stream" | "stream_options" | "portico_resume" => return None,
+        "user" | "safety_identifier" => return None,
         // Labels and hints, which change no answer.
-        "user" | "metadata" | "safety_identifier" | "parallel_tool_calls" => return None,
+        "metadata" | "parallel_tool_calls" => return None,
         "prompt_cache_key" | "prompt_cache_options" | "prompt_cache_retention" => return None,
 
         "n" => (is_number(1.0), "must be 1: an agent gives one answer"),

@@ -169,7 +169,13 @@ async fn complete(
     conversation.resume_id = request.portico_resume.or(conversation.resume_id);
     let request_id = header(http, "idempotency-key").or_else(|| header(http, "x-request-id")).map(Vec::from);
     let is_repeatable = request_id.is_some();
-    let send = SendRequest { request_id, ..send_request(app, &access, conversation)? };
+    let mut send = SendRequest { request_id, ..send_request(app, &access, conversation)? };
+    for (field, name) in [("user", &request.user), ("safety_identifier", &request.safety_identifier)] {
+        // Some clients send an empty string for none.
+        if name.as_deref() != Some("") {
+            send.name_end_user(field, &json::RawJson::of(name));
+        }
+    }
     let resumes = send.answers_turn.is_some();
 
     // Refused here, the call has surely not run, so the client may try another replica.

@@ -8,14 +8,13 @@ use super::state::{AdmissionState, CallerState, KnownTask};
 use super::{AdmissionRequest, Plan};
 use crate::base::duration::TimeLimit;
 use crate::base::error::{Code, Error};
-use crate::engine::turn_config::TurnConfig;
+use crate::engine::turn_config::{Meter, TurnConfig};
 use crate::engine::{push, task_not_found};
 use crate::features::access::Access;
 use crate::features::billing::funds::Shortfall;
-use crate::features::billing::prices::Prices;
+use crate::model::caps::Costs;
 use crate::model::ids::{ConversationId, TaskId};
 use crate::model::state::State;
-use crate::model::tariff::Usage;
 use crate::runtime;
 
 const MAX_PAUSED_PER_CALLER: u32 = 100;
@@ -42,7 +41,7 @@ pub enum Decision {
 pub struct AdmittedTurn {
     pub placement: Placement,
     pub config: TurnConfig,
-    pub held_micros: i64,
+    pub held: Costs,
     /// The digest of its `X-Request-Id`, unless that is claimed already.
     pub header_claim: Option<Uuid>,
 }
@@ -67,7 +66,7 @@ pub enum Refusal {
     WrongContext,
     TooManyPushConfigs(Error),
     NotPaused(State),
-    /// The agent cannot take the message: the request's `plan` is this error.
+    /// The agent cannot take the message: the request's `plan` is this error, or a cap finds no price for its model.
     NoPlan(Error),
     TooManyInFlight {
         limit: u32,
@@ -138,19 +137,22 @@ fn decide_for(
     new_conversation: NewConversation,
 ) -> Result<Decision, Refusal> {
     let header_claim = request.claim.by_header.filter(|digest| state.claim(*digest).is_none());
-    let (placement, is_new_task) = match target_of(request, state)? {
+    let (placement, resumed) = match target_of(request, state)? {
         Target::Retry(task_id) => return Ok(Decision::Retry { task_id, header_claim }),
-        Target::Task(task) => (place_in_task(request, task)?, false),
-        Target::NewTask => (place_in_context(request, state, new_conversation), true),
+        Target::Task(task) => (place_in_task(request, task)?, Some(task)),
+        Target::NewTask => (place_in_context(request, state, new_conversation), None),
     };
-    let Plan { model, first_step } = request.plan.clone().map_err(Refusal::NoPlan)?;
+    let is_new_task = resumed.is_none();
+    let Plan { model, first_step, priced_model } = request.plan.clone().map_err(Refusal::NoPlan)?;
     check_limits(&request.access, caller, state, is_new_task)?;
-    let config = turn_config(request, model, &state.prices);
-    let wanted = config.tariff.hold_range(Usage::default(), first_step);
-    let held_micros = state.funds.affordable_hold(request.payer(), 0, wanted).map_err(Refusal::Funds)?;
+    let config = turn_config(request, model, state, caller, resumed);
+    let caps = config.caps(placement.task_id);
+    let wanted =
+        config.wanted_hold(&caps, &Meter::default(), first_step, priced_model.as_deref()).map_err(Refusal::NoPlan)?;
+    let held = state.funds.affordable_hold(request.payer(), &caps, Costs::default(), wanted).map_err(Refusal::Funds)?;
 
     let must_wait = state.is_busy(placement.conversation_id);
-    let mut turn = AdmittedTurn { placement, config, held_micros, header_claim };
+    let mut turn = AdmittedTurn { placement, config, held, header_claim };
     Ok(match (is_new_task, must_wait) {
         (true, false) => Decision::NewTask(turn),
         (true, true) => Decision::Queued(turn),
@@ -273,20 +275,38 @@ fn check_limits(
     Ok(())
 }
 
-fn turn_config(request: &AdmissionRequest, model: Option<String>, prices: &Prices) -> TurnConfig {
+fn turn_config(
+    request: &AdmissionRequest,
+    model: Option<String>,
+    state: &AdmissionState,
+    caller: &CallerState,
+    resumed: Option<&KnownTask>,
+) -> TurnConfig {
     let AdmissionRequest { access, request: send, .. } = request;
     let exposure = &access.agent.exposure;
     let policy = access.policy();
+    // A sub-agent keeps the key's labels as they were for its parent.
+    let callers_labels = match &caller.key_labels {
+        Some(labels) if access.lineage().is_none() => labels,
+        _ => &send.parent_labels,
+    };
+    let list_tariff = state.prices.tariff(model.as_deref());
+    let own_tariff = state.own_prices.get(&access.org_id()).map(|prices| prices.tariff(model.as_deref()));
     TurnConfig {
         source: access.source,
-        tariff: prices.tariff(model.as_deref()),
+        tariff: own_tariff.unwrap_or(list_tariff),
+        list_tariff: own_tariff.map(|_| list_tariff),
         model,
+        labels: callers_labels.over(&access.agent.labels),
+        end_user: send.end_user.clone().or_else(|| resumed?.end_user.clone()),
         run_timeout: exposure.run_timeout,
         // A child's pause has no limit: it waits for as long as its parent does, and is cancelled with it.
         pause_timeout: if access.lineage().is_some() { TimeLimit::seconds(0) } else { exposure.pause_timeout },
         task_ttl: access.task_ttl,
         max_tasks: access.quota.max_tasks,
         partner_budget_micros: access.quota.partner_budget_micros,
+        provider_budget_micros: access.quota.provider_budget_micros,
+        max_task_cost_micros: exposure.max_task_cost_micros,
         answer_in_status: policy.answer_in_status,
         works_elsewhere: runtime::of(&access.agent.runtime).works_elsewhere(),
         takes_hitl: send.takes_hitl,

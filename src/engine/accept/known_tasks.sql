@@ -6,7 +6,7 @@
 -- the tasks are read by primary key. 'pending' is a literal so that the plan can use the partial index approval_pending.
 SELECT row_to_json(known)::text FROM (
     SELECT t.id, t.agent_id, t.caller_id, t.parent_id, t.context_id, t.conversation_id, t.state, t.last_seq, t.epoch,
-        o.resend_digests, NOT t.fetchable AS aged_out,
+        o.resend_digests, o.end_user, NOT t.fetchable AS aged_out,
         -- A context that Portico makes up has its conversation's id.
         o.resend_digests IS NOT NULL AND t.context_id = t.conversation_id::text AND coalesce(t.id = (
             SELECT task_id FROM turn WHERE conversation_id = t.conversation_id ORDER BY position LIMIT 1
@@ -22,7 +22,7 @@ SELECT row_to_json(known)::text FROM (
             SELECT FROM open_task WHERE conversation_id = t.conversation_id AND state IN ('submitted', 'working') OFFSET 0
         ) AS context_busy
     FROM task t LEFT JOIN LATERAL (
-        SELECT resend_digests, (terms #>> '{lineage,root_task_id}')::uuid AS root_task_id
+        SELECT resend_digests, terms ->> 'end_user' AS end_user, (terms #>> '{lineage,root_task_id}')::uuid AS root_task_id
         FROM open_task WHERE id = t.id OFFSET 0
     ) o ON true
     WHERE t.id = ANY($1 || ARRAY(

@@ -1,7 +1,7 @@
 //! Reads what a batch of admissions is decided by, most often in one statement. The organizations are locked, so none
 //! of it can change before the commit.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -99,14 +99,18 @@ pub(super) async fn stored_state(
     for (digest, task_id) in messages {
         claims.push((digest, StoredClaim { content: content_of(digest).unwrap_or_default(), task_id }));
     }
-    Ok((StoredState { callers, claims, contexts, tasks }, prices.map(|prices| (price_list_id, prices))))
+    Ok((
+        StoredState { callers, claims, contexts, tasks, own_prices: HashMap::new() },
+        prices.map(|prices| (price_list_id, prices)),
+    ))
 }
 
 /// The columns of a [`CallerState`] that confirm this kind of credential, for the caller `s` and its grant `g`.
 fn credential_columns(credential: &Credential) -> &'static str {
     match credential {
         Credential::Key { .. } => {
-            ", (SELECT g.id FROM live_key WHERE id = g.key_id) AS grant_id, g.version AS grant_version"
+            ", (SELECT g.id FROM live_key WHERE id = g.key_id) AS grant_id, g.version AS grant_version,
+            (SELECT labels FROM api_key WHERE id = g.key_id) AS key_labels"
         }
         Credential::Jwt { .. } => ", (SELECT version FROM channel WHERE id = s.channel_id) AS channel_version",
         Credential::Member { .. } => {
@@ -150,6 +154,7 @@ fn query(batch: &[&AdmissionRequest], names_contexts: bool, has_headers: bool) -
         "SELECT json_build_object({contexts}{headers}
             'callers', ARRAY(SELECT caller_state FROM (
                 SELECT s.*, tasks.*, g.has_budget,
+                    (SELECT id FROM org_price_list WHERE org_id = s.org_id) AS price_list_id,
                     (SELECT version FROM agent WHERE id = s.agent_id) AS agent_version{credentials}
                 FROM json_to_recordset($1::json) s (
                     org_id uuid, agent_id uuid, root_agent_id uuid, caller_id uuid, quota_id uuid, channel_id uuid,

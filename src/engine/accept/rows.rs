@@ -11,6 +11,7 @@ use crate::base::telemetry::request_trace::RequestIds;
 use crate::engine::runner::{Run, StoredTurn};
 use crate::engine::turn_config::Meter;
 use crate::features::conversations;
+use crate::model::caps::Costs;
 use crate::model::enums::Source;
 use crate::model::event::{self, Event, Logged};
 use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
@@ -45,7 +46,7 @@ pub(crate) struct TurnRow {
     pub(crate) epoch: i32,
     /// A turn that is leased starts at once. The others wait for their context.
     pub(crate) leased: bool,
-    pub(crate) held_micros: i64,
+    pub(crate) held: Costs,
     pub(super) config_json: String,
     pub(super) revision: i32,
     pub(crate) claim: Uuid,
@@ -216,7 +217,7 @@ fn turn_row(
         last_seq: placement.seq,
         epoch: placement.epoch,
         leased,
-        held_micros: turn.held_micros,
+        held: turn.held,
         config_json: json::text(&turn.config),
         revision: access.agent.revision,
         claim: request.claim.by_message,
@@ -230,7 +231,7 @@ fn turn_row(
 /// A new task runs from what is in memory, without reading its row back.
 fn first_run(request: &AdmissionRequest, turn: AdmittedTurn, snapshot: Snapshot, started_at: DateTime<Utc>) -> Run {
     let access = &request.access;
-    let AdmittedTurn { placement, config, held_micros, .. } = turn;
+    let AdmittedTurn { placement, config, held, .. } = turn;
     let stored = StoredTurn {
         agent_id: access.agent.id,
         caller_id: access.caller_id,
@@ -241,7 +242,8 @@ fn first_run(request: &AdmissionRequest, turn: AdmittedTurn, snapshot: Snapshot,
         epoch: placement.epoch,
         config,
         meter: Meter::default(),
-        held_micros,
+        held_micros: held.charge_micros,
+        provider_held_micros: held.provider_micros,
         started_at,
         recovered: false,
         revision: Some(access.agent.revision),

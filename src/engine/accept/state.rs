@@ -12,8 +12,10 @@ use crate::features::access::{Access, Credential};
 use crate::features::auth::permission::{Converse, Permission};
 use crate::features::billing::funds::{Funds, Payer};
 use crate::features::billing::prices::Prices;
+use crate::model::caps::Costs;
 use crate::model::enums::Role;
 use crate::model::ids::{AgentId, CallerId, ConversationId, GrantId, OrgId, QuotaId, TaskId};
+use crate::model::labels::Labels;
 use crate::model::state::State;
 
 /// What the database says about a batch's requests.
@@ -25,6 +27,8 @@ pub struct StoredState {
     pub contexts: Vec<KnownContext>,
     /// Oldest first.
     pub tasks: Vec<KnownTask>,
+    /// Of the organizations that have a price list of their own.
+    pub own_prices: HashMap<OrgId, Arc<Prices>>,
 }
 
 impl StoredState {
@@ -51,10 +55,13 @@ pub struct CallerState {
     pub resendable: u32,
     /// `None` for a caller that is no key.
     pub has_budget: Option<bool>,
+    /// Set if its organization has a price list of its own.
+    pub price_list_id: Option<i64>,
     pub agent_version: i32,
     // Each of the rest is read only for the kind of credential that it confirms.
     pub grant_id: Option<GrantId>,
     pub grant_version: Option<i32>,
+    pub key_labels: Option<Labels>,
     pub channel_version: Option<i64>,
     pub parent_state: Option<State>,
     pub role: Option<Role>,
@@ -108,6 +115,8 @@ pub struct KnownTask {
     /// It has finished, and its `task_ttl` has passed or it has been erased.
     pub aged_out: bool,
     pub push_config_ids: Vec<String>,
+    /// Of its latest turn, if it is open.
+    pub end_user: Option<String>,
     /// A digest of the parts of each of its messages, oldest first. Set if its latest pause was for an owner.
     pub resend_digests: Option<Vec<Uuid>>,
     /// Its first message named no context. This is worked out only if it has `resend_digests`.
@@ -137,7 +146,9 @@ impl KnownTask {
 }
 
 pub struct AdmissionState<'a> {
+    /// The platform's.
     pub prices: Arc<Prices>,
+    pub(super) own_prices: HashMap<OrgId, Arc<Prices>>,
     pub funds: &'a mut Funds,
     /// By agent, caller and parent task.
     callers: HashMap<(AgentId, CallerId, Option<TaskId>), CallerState>,
@@ -152,7 +163,7 @@ pub struct AdmissionState<'a> {
 
 impl<'a> AdmissionState<'a> {
     pub fn new(stored: StoredState, prices: Arc<Prices>, funds: &'a mut Funds) -> Self {
-        let StoredState { callers, claims, contexts, tasks } = stored;
+        let StoredState { callers, claims, contexts, tasks, own_prices } = stored;
         let busy_by_context = contexts.iter().filter(|context| context.busy).map(|context| context.conversation_id);
         let busy_by_task = tasks.iter().filter(|task| task.context_busy).map(|task| task.conversation_id);
         let busy_conversations = busy_by_context.chain(busy_by_task).collect();
@@ -162,6 +173,7 @@ impl<'a> AdmissionState<'a> {
             .map(|context| ((context.agent_id, context.caller_id, context.context_id), context.conversation_id));
         Self {
             prices,
+            own_prices,
             funds,
             callers: callers.collect(),
             admitted: HashMap::new(),
@@ -216,7 +228,7 @@ impl<'a> AdmissionState<'a> {
     fn add_turn(&mut self, request: &AdmissionRequest, turn: &AdmittedTurn) {
         let access = &request.access;
         let placement = &turn.placement;
-        self.funds.add_to_hold(request.payer(), turn.held_micros);
+        self.funds.change_hold(request.payer(), &turn.config.caps(placement.task_id), Costs::default(), turn.held);
         if access.lineage().is_none() {
             *self.admitted.entry((access.agent.id, access.quota.id)).or_default() += 1;
         }

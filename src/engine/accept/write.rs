@@ -87,7 +87,8 @@ fn turn_table<'a>(statement: &'a mut Compound, name: &str, turns: &'a [TurnRow])
         .column("last_seq", |turn| turn.last_seq)
         .column("epoch", |turn| turn.epoch)
         .column("leased", |turn| turn.leased)
-        .column("held_micros", |turn| turn.held_micros)
+        .column("held_micros", |turn| turn.held.charge_micros)
+        .column("provider_held_micros", |turn| turn.held.provider_micros)
         .column("terms", |turn| &turn.config_json)
         .column("revision", |turn| turn.revision)
         .column("claim", |turn| turn.claim)
@@ -124,11 +125,11 @@ fn create_tasks(statement: &mut Compound, turns: &[TurnRow]) {
         "INSERT INTO open_task (
             id, state, status_at, accepted_at, first_seq, last_seq, epoch, leased, held_micros, terms, claim, opening,
             message_id, request_id, client_request_id, org_id, agent_id, root_agent_id, caller_id, quota_id, parent_id,
-            conversation_id, context_id, source, revision, turn, started_at, due_at
+            conversation_id, context_id, source, revision, provider_held_micros, turn, started_at, due_at
         )
         SELECT id, state, status_at, status_at, last_seq, last_seq, epoch, leased, held_micros, terms::json, claim, opening,
             message_id, request_id, client_request_id, org_id, agent_id, root_agent_id, caller_id, quota_id, parent_id,
-            conversation_id, context_id, source, revision, 1, {}
+            conversation_id, context_id, source, revision, provider_held_micros, 1, {}
         FROM first_turns t",
         lease_times(),
     );
@@ -146,6 +147,7 @@ fn resume_tasks(statement: &mut Compound, turns: &[TurnRow]) {
             state = t.state, status_at = t.status_at, accepted_at = t.status_at, first_text_at = NULL, turn = turn + 1,
             first_seq = t.last_seq, last_seq = t.last_seq, epoch = t.epoch, queue_position = nextval('task_queue'),
             leased = t.leased, (started_at, due_at) = ({}), held_micros = t.held_micros, terms = t.terms::json,
+            provider_held_micros = t.provider_held_micros,
             crashes = 0, recovered = false, claim = t.claim, opening = t.opening, message_id = t.message_id,
             request_id = t.request_id, client_request_id = t.client_request_id, revision = t.revision
         FROM later_turns t WHERE task.id = ANY({ids}) AND task.id = t.id",

@@ -1,5 +1,7 @@
 //! An organization's record of its tasks, as its members see it, whoever the caller was. It outlasts `task_ttl`.
 
+mod cost_lines;
+pub(crate) mod cost_tree;
 pub(crate) mod search;
 
 use chrono::{DateTime, Utc};
@@ -14,12 +16,15 @@ use crate::features::conversations::privacy::{Viewer, readable_sql};
 use crate::model::enums::Source;
 use crate::model::failure::Reason;
 use crate::model::ids::{CallerId, ConversationId, OrgId, TaskId};
+use crate::model::labels::{LabelMap, Labels};
 use crate::model::state::State;
 use crate::store::entity::caller;
 use crate::store::{json_rows, sql};
 
 const MAX_CHILDREN: usize = 1000;
 const MESSAGE_CHARS: usize = 120;
+/// 1 or 0, for a row of `usage`.
+const UNPRICED_RUNS: &str = "unpriced_runs(model, 1, priced::integer, self_reported::integer)";
 
 /// The start of the first text in the task `t`'s first message, as a JSON string. A message can be megabytes long and can
 /// hold U+0000, so only its start is read, and not as JSON. The pattern ends on a whole character or escape.
@@ -64,6 +69,10 @@ pub(crate) struct TaskSummary {
     duration_ms: Option<i64>,
     /// Of the turns that have ended. A sub-agent's task has its own.
     cost_micros: i64,
+    /// What those turns' models cost at their providers.
+    provider_cost_micros: i64,
+    /// The turns that used a model with no known price.
+    unpriced_runs: i64,
     held_micros: i64,
     /// Whether what was said in it has been erased.
     erased: bool,
@@ -80,10 +89,25 @@ pub(crate) struct TurnUsage {
     turn: i32,
     model: Option<String>,
     input_tokens: i64,
+    /// Both are part of `input_tokens`.
+    cached_input_tokens: i64,
+    cache_write_tokens: i64,
     output_tokens: i64,
+    /// Part of `output_tokens`.
+    reasoning_tokens: i64,
     tool_calls: i64,
     estimated: bool,
+    /// The tokens are a remote agent's own word.
+    self_reported: bool,
     cost_micros: i64,
+    /// What its models cost at their providers.
+    provider_cost_micros: i64,
+    /// It used a model with no known price, which that leaves out.
+    unpriced: bool,
+    /// Its `portico/user`.
+    end_user: Option<String>,
+    #[schema(value_type = LabelMap)]
+    labels: Labels,
     created_at: DateTime<Utc>,
 }
 
@@ -126,8 +150,14 @@ pub(crate) async fn children(
 
 /// What each of the task's ended turns was charged for.
 pub(crate) async fn usage_by_turn(db: &impl ConnectionTrait, task: &TaskSummary) -> Result<Vec<TurnUsage>> {
-    const USAGE: &str = "SELECT to_json(usage)::text FROM usage WHERE task_id = $1 ORDER BY turn";
-    json_rows(db, sql(USAGE, [task.id.into()])).await
+    let usage = format!(
+        "SELECT to_json(u)::text FROM (
+            SELECT *, {UNPRICED_RUNS} > 0 AS unpriced,
+                coalesce((SELECT labels FROM label_set s WHERE (s.org_id, s.id) = (usage.org_id, label_set_id)), '{{}}') AS labels
+            FROM usage WHERE task_id = $1
+        ) u ORDER BY turn"
+    );
+    json_rows(db, sql(&usage, [task.id.into()])).await
 }
 
 pub(crate) async fn requests(db: &impl ConnectionTrait, task: &TaskSummary) -> Result<Vec<TurnRequest>> {
@@ -172,14 +202,18 @@ fn select_summaries(ids: &str) -> String {
             'created_at', coalesce(turns.accepted_at, (SELECT accepted_at FROM open_task WHERE id = t.id)),
             'updated_at', t.status_at, 'duration_ms', (extract(epoch FROM turns.duration) * 1000)::bigint,
             'held_micros', t.held_micros,
-            'cost_micros', (SELECT coalesce(sum(cost_micros), 0) FROM usage WHERE task_id = t.id)
+            'cost_micros', used.cost, 'provider_cost_micros', used.provider_cost, 'unpriced_runs', used.unpriced
         )::text
         FROM (SELECT * FROM task WHERE id = ANY({ids}) OFFSET 0) t,
         LATERAL (SELECT slug, name FROM agent WHERE id = t.agent_id OFFSET 0) a,
         LATERAL (SELECT * FROM caller WHERE (org_id, id) = ($1, t.caller_id) OFFSET 0) c,
         LATERAL (
             SELECT min(accepted_at) AS accepted_at, sum(ended_at - accepted_at) AS duration FROM turn WHERE task_id = t.id
-        ) turns
+        ) turns,
+        LATERAL (
+            SELECT total(cost_micros) AS cost, total(provider_cost_micros) AS provider_cost, total({UNPRICED_RUNS}) AS unpriced
+            FROM usage WHERE task_id = t.id
+        ) used
         WHERE t.org_id = $1 AND {readable}
         ORDER BY t.status_at DESC, t.id DESC"
     )

@@ -53,6 +53,7 @@ impl Planner<'_> {
                     runtime: has_new_runtime.then_some(built.runtime),
                     guardrails: Some(built.guardrails),
                     tags: Some(built.tags),
+                    labels: Some(built.labels),
                     skills: Some(built.skills.0),
                     exposure: Some(exposure),
                     ..AgentPatch::default()

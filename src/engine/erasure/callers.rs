@@ -8,6 +8,7 @@ use super::content::{self, ERASED};
 use crate::base::clock;
 use crate::base::error::{Error, Result};
 use crate::engine::revocation::{self, TaskScope, jwt_callers};
+use crate::features::billing::budgets::alerts;
 use crate::model::audit::AuditAction;
 use crate::model::ids::{CallerId, OrgId};
 use crate::store::change::Change;
@@ -44,7 +45,8 @@ async fn erase_name(change: &Change, org_id: OrgId, caller_id: CallerId) -> Resu
     const OUTDATE: &str = "
         UPDATE channel SET version = nextval('channel_version')
         WHERE id = (SELECT channel_id FROM caller WHERE org_id = $1 AND id = $2)";
-    // Every step sees the caller as it was. A key's name and a provisioned identity are in the audit log too.
+    // Every step sees the caller as it was. A key's name and a provisioned identity are in the audit log too. The trigger
+    // `forget_caller` deletes its former names, and begins the erasure of its end users.
     const ERASE_NAME: &str = "
         WITH person AS (SELECT issuer, subject FROM caller WHERE org_id = $1 AND id = $2),
         renamed AS (UPDATE caller SET name = $3, subject = NULL, erase_until = $4 WHERE org_id = $1 AND id = $2),
@@ -67,6 +69,7 @@ async fn erase_name(change: &Change, org_id: OrgId, caller_id: CallerId) -> Resu
     if txn.execute_raw(sql(ERASE_NAME, values)).await?.rows_affected() > 0 {
         jwt_callers::links_removed(txn, org_id).await?;
     }
+    alerts::erase_key_name(txn, org_id, caller_id, ERASED).await?;
     change.record(AuditAction::CallerErased, caller_id, json!({})).await
 }
 

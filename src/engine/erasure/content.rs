@@ -16,17 +16,18 @@ use crate::store::{Db, begin_with_brief_lock_wait, json_rows, org_lock, sql};
 /// Few enough that the organization's calls hardly wait.
 pub(super) const BATCH: usize = 100;
 pub(super) const ERASED: &str = "Erased";
+/// A task whose work elsewhere is still to be stopped is left for now, since that needs the backend's id for its context.
+pub(super) const NOT_BEING_STOPPED: &str =
+    "NOT EXISTS (SELECT FROM abandoned_task WHERE task_id = turn.task_id OFFSET 0)";
 
 /// SQL for the ids, as JSON, of a batch of the ended tasks of `org_id` that still have their content and meet
 /// `condition`. It reads them from the start of one run of an index for each agent and source.
-///
-/// A task whose work elsewhere is still to be stopped is left for now, since that needs the backend's id for its context.
 pub(super) fn not_erased(org_id: &str, condition: &str) -> String {
     let sources = every_source();
     format!(
         "SELECT to_json(found.task_id)::text FROM agent a, {sources} s (name), LATERAL (
             SELECT task_id FROM turn WHERE closes AND agent_id = a.id AND source = s.name AND NOT erased AND {condition}
-                AND NOT EXISTS (SELECT FROM abandoned_task WHERE task_id = turn.task_id OFFSET 0)
+                AND {NOT_BEING_STOPPED}
             ORDER BY status_at LIMIT {BATCH}
         ) found WHERE a.org_id = {org_id} LIMIT {BATCH}"
     )
@@ -48,7 +49,7 @@ pub(super) async fn erase_batch(db: &Db, org_id: OrgId, select: Statement) -> Re
 async fn erase(txn: &Transaction, org_id: OrgId, task_ids: Vec<TaskId>) -> Result<()> {
     // Each turn keeps two events, so that its timeline still has its start and its end.
     const BLANK: &str = r#"
-        UPDATE turn SET erased = true, request = '[]', reply = '[]', artifacts = '', events = format(
+        UPDATE turn SET erased = true, end_user = NULL, request = '[]', reply = '[]', artifacts = '', events = format(
             E'{"status":{"at":%s,"state":"working"}}\n{"status":{"at":%s,"state":"%s"}}\n',
             to_json(accepted_at), to_json(status_at), state
         ) WHERE task_id = ANY($1)"#;

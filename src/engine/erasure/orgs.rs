@@ -1,10 +1,11 @@
 //! Erases what a deleted organization stored, a batch at a time, so that one of any size holds up no call.
 //!
-//! What its accounts need stays: its name, ledger and usage, and the ids and slugs that they refer to.
+//! What its accounts need stays: its name, ledger, top-ups and usage, and the ids and slugs that they refer to.
 
 use sea_orm::ConnectionTrait;
 
 use super::content::{self, BATCH};
+use super::end_users;
 use crate::base::error::Result;
 use crate::model::ids::{OrgId, TaskId};
 use crate::store::transaction::Transaction;
@@ -12,7 +13,7 @@ use crate::store::{Db, json_rows, org_lock, sql};
 
 /// Each table, what selects the organization's rows, and how many to delete at once. Rows that others refer to come
 /// later, and take those of `ON DELETE CASCADE` with them.
-const TABLES: [(&str, &str, u64); 20] = [
+const TABLES: [(&str, &str, u64); 24] = [
     ("approval", "org_id = $1", 1000),
     ("run_total", "org_id = $1", 1000),
     ("refusal_count", "org_id = $1", 1000),
@@ -21,6 +22,8 @@ const TABLES: [(&str, &str, u64); 20] = [
     ("document", "base_id IN (SELECT id FROM knowledge_base WHERE org_id = $1)", 1),
     ("knowledge_base", "org_id = $1", 1),
     ("agent_revision", "agent_id IN (SELECT id FROM agent WHERE org_id = $1)", 100),
+    ("former_name", "org_id = $1 AND id <> $1", 1000),
+    ("label_set", "org_id = $1", 1000),
     ("resource_ref", "org_id = $1", 1000),
     ("idempotent_reply", "owner_id = $1", 1000),
     ("webhook_secret", "org_id = $1", 1000),
@@ -30,6 +33,8 @@ const TABLES: [(&str, &str, u64); 20] = [
     ("identity", "org_id = $1", 1000),
     ("coordination", "org_id = $1", 1),
     ("balance_alert", "org_id = $1", 1),
+    ("org_price_list", "org_id = $1", 1),
+    ("budget_alert", "org_id = $1", 1000),
     ("api_key", "org_id = $1", 1000),
     ("provider", "org_id = $1", 1000),
     ("audit_entry", "org_id = $1", 1000),
@@ -40,7 +45,7 @@ const BLANK_NAMES: &str = r#"
     sso_accounts AS (UPDATE user_account SET email = '', deleted_at = now() WHERE sso_org_id = $1)
     UPDATE agent SET
         name = slug, description = '', runtime = '{"kind": "echo"}', provider_id = NULL, guardrails = '[]', tags = '{}',
-        skills = '[]', sealed_secrets = NULL
+        skills = '[]', labels = '{}', sealed_secrets = NULL
     WHERE org_id = $1"#;
 
 pub(super) async fn erase_deleted(db: Db) -> Result<()> {
@@ -57,6 +62,8 @@ pub(super) async fn erase_deleted(db: Db) -> Result<()> {
 /// Every step can be repeated, after a crash or by another replica at the same time.
 async fn erase(db: &Db, org_id: OrgId) -> Result<()> {
     delete_tasks(db, org_id).await?;
+    end_users::begin_all(db, org_id).await?;
+    end_users::finish(db, org_id, None).await?;
     db.execute_raw(sql(BLANK_NAMES, [org_id.into()])).await?;
     for (table, its_rows, batch) in TABLES {
         // DELETE has no LIMIT, and these tables share no key. An array of `ctid`s goes straight to the rows.

@@ -10,7 +10,7 @@ use super::ended_turns::{EndedTurn, Lines};
 use super::locked::{Locked, TaskRow};
 use super::pauses::PauseEvents;
 use super::rows::{ClosedApprovals, Rows};
-use super::{Origin, Recorded, TaskUpdate, Wakeups, run_fee};
+use super::{Hold, Origin, Recorded, TaskUpdate, Wakeups, run_fee};
 use crate::base::error::{Error, Result};
 use crate::base::json;
 use crate::base::memory::Held;
@@ -20,6 +20,7 @@ use crate::engine::turn_config::Meter;
 use crate::features::approvals;
 use crate::features::billing::funds::Funds;
 use crate::features::stats::tally::Outcome;
+use crate::model::caps::{Caps, Costs, WantedHold};
 use crate::model::enums::ApprovalStatus;
 use crate::model::event::{Event, Logged, USAGE_KEY};
 use crate::model::exchange::Exchange;
@@ -27,7 +28,7 @@ use crate::model::failure::Reason;
 use crate::model::ids::{QuotaId, TaskId};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
-use crate::model::tariff::{HoldRange, Usage};
+use crate::model::tariff::{Tariff, Usage};
 use crate::runtime::pause::{self, ApprovalRequest};
 use crate::store::compound::Compound;
 use crate::store::entity::approval;
@@ -51,17 +52,17 @@ impl<'a> UpdateBatch<'a> {
         // The update works on a copy, so one that is refused leaves nothing behind.
         let mut task = match self.rows.tasks.get(&update.task_id).or(self.stored.get(&update.task_id)) {
             Some(task) if task.org_id == update.org_id => task.clone(),
-            _ => return Ok(Ok(Recorded::without_events(false, Ok(0)))),
+            _ => return Ok(Ok(Recorded::without_events(false, Ok(Hold::default())))),
         };
         if !still_applies(update.origin, &task) {
-            return Ok(Ok(Recorded::without_events(false, Ok(task.held_micros))));
+            return Ok(Ok(Recorded::without_events(false, Ok(task.held().into()))));
         }
         // Only the runner writes in its epoch. If the log is longer than it knows, this is the retry of a commit
         // that went through, and only the hold is left to report.
         if matches!(update.origin, Origin::Runner { after_seq, .. } if after_seq != task.last_seq) {
-            let held_micros = self.adjust_hold(&mut task, update.hold);
+            let held = self.adjust_hold(&mut task, update.hold);
             self.rows.tasks.insert(task.id, task);
-            return Ok(Ok(Recorded::without_events(true, held_micros)));
+            return Ok(Ok(Recorded::without_events(true, held)));
         }
 
         let state_before = task.state;
@@ -70,8 +71,8 @@ impl<'a> UpdateBatch<'a> {
             Err(refusal) => return Ok(Err(refusal)),
         };
         self.report_early_decision(&task, update, &mut log).await?;
-        if let Some(meter) = update.meter {
-            task.meter = meter;
+        if let Some(meter) = &update.meter {
+            task.meter = meter.clone();
         }
         if let Some(checkpoint) = &update.checkpoint {
             self.rows.checkpoints.insert(task.id, checkpoint);
@@ -106,13 +107,13 @@ impl<'a> UpdateBatch<'a> {
             }
         }
         task.has_checkpoint |= update.checkpoint.is_some();
-        let held_micros = self.adjust_hold(&mut task, update.hold);
+        let held = self.adjust_hold(&mut task, update.hold);
         if task.state != state_before || update.origin == Origin::OwnerDecision {
             self.rows.notify.push((task.id, task.last_seq, task.state));
         }
         self.rows.tasks.insert(task.id, task);
         let wakeups = Wakeups::default();
-        Ok(Ok(Recorded { applied: true, log: log.into(), held_micros, fenced_epoch, settled, wakeups }))
+        Ok(Ok(Recorded { applied: true, log: log.into(), held, fenced_epoch, settled, wakeups }))
     }
 
     pub(crate) async fn write(self, mut statement: Compound) -> Result<Wakeups> {
@@ -134,16 +135,16 @@ impl<'a> UpdateBatch<'a> {
     }
 
     /// Brings the hold into the range that the next step needs, and gives it.
-    fn adjust_hold(&mut self, task: &mut TaskRow, wanted: Option<HoldRange>) -> Result<i64> {
-        if let Some(wanted) = wanted
-            && task.state.is_running()
-        {
-            let surplus = (task.held_micros - wanted.max_micros).max(0);
-            self.funds.settle(task.payer(), surplus, 0);
-            task.held_micros -= surplus;
-            task.held_micros = self.funds.hold(task.payer(), task.held_micros, wanted)?;
-        }
-        Ok(task.held_micros)
+    fn adjust_hold(&mut self, task: &mut TaskRow, wanted: Option<WantedHold>) -> Result<Hold> {
+        let held = task.held();
+        let Some(wanted) = wanted.filter(|_| task.state.is_running()) else { return Ok(held.into()) };
+        let caps = task.config.caps(task.id);
+        let costs = self.funds.affordable_hold(task.payer(), &caps, held, wanted)?;
+        let other_caps = Caps { tasks: Vec::new(), ..caps };
+        let lowered_by_task_cap = self.funds.affordable_hold(task.payer(), &other_caps, held, wanted)? != costs;
+        self.funds.change_hold(task.payer(), &caps, held, costs);
+        task.set_held(costs);
+        Ok(Hold { costs, lowered_by_task_cap })
     }
 
     /// Files the approvals that a pause asks for, and closes those that the task's end leaves undecided or unused.
@@ -169,11 +170,24 @@ impl<'a> UpdateBatch<'a> {
     /// Releases the turn's hold, and charges for what it used. Gives the charge.
     fn settle(&mut self, task: &mut TaskRow, log: &[Logged]) -> i64 {
         let fee_is_waived = log.last().is_some_and(|last| run_fee::is_waived(&last.event, &task.meter));
-        let tariff = if fee_is_waived { task.config.tariff.without_run_fee() } else { task.config.tariff };
+        let less_waiver = |tariff: Tariff| if fee_is_waived { tariff.without_run_fee() } else { tariff };
+        let tariff = less_waiver(task.config.tariff);
         let usage = task.meter.turn();
-        let cost_micros = if task.started { tariff.cost(usage) } else { 0 };
-        let charge = self.funds.settle(task.payer(), task.held_micros, cost_micros);
-        task.held_micros = 0;
+        let held = task.held();
+        let mut provider = std::mem::take(&mut task.meter.provider);
+        // Its last run was lost, and no other has begun.
+        if task.overdue || log.last().is_some_and(|last| last.event.reason() == Some(Reason::Interrupted)) {
+            provider.lose_request(held.provider_micros);
+        }
+        provider.end_request();
+        let cost = Costs {
+            charge_micros: if task.started { tariff.cost(usage) } else { 0 },
+            provider_micros: provider.cost_micros(),
+        };
+        let caps = task.config.caps(task.id);
+        let charge = self.funds.settle(task.payer(), &caps, held, cost);
+        let overrun_micros = if caps.is_empty() { 0 } else { (cost.provider_micros - held.provider_micros).max(0) };
+        task.set_held(Costs::default());
         task.meter = Meter { settled: task.meter.settled + usage, ..Meter::default() };
         if task.started {
             self.rows.charges.push(Charge {
@@ -186,9 +200,16 @@ impl<'a> UpdateBatch<'a> {
                 shared_quota_id: (task.quota_id != QuotaId::of_caller(task.caller_id)).then_some(task.quota_id),
                 source: task.config.source,
                 model: task.config.model.clone(),
+                labels: task.config.labels.clone(),
+                end_user: task.config.end_user.clone(),
                 usage,
                 tariff,
+                list_tariff: task.config.list_tariff.map(less_waiver),
                 cost_micros: charge,
+                provider,
+                provider_budget_micros: caps.provider_budget_micros,
+                max_task_cost_micros: task.config.max_task_cost_micros,
+                overrun_micros,
                 outcome: outcome(task, log),
             });
         }
@@ -300,7 +321,7 @@ fn pause_events(task: &TaskRow, log: &[Logged]) -> PauseEvents {
 /// Reports the task's tokens with its last event.
 fn report_usage(task: &TaskRow, log: &mut [Logged]) {
     if let Some(Logged { event: Event::Status { metadata, .. }, .. }) = log.last_mut() {
-        let Usage { input_tokens, output_tokens, tool_calls, estimated } = task.meter.settled;
+        let Usage { input_tokens, output_tokens, tool_calls, estimated, .. } = task.meter.settled;
         // In camel case, like the rest of an A2A reply.
         let usage = json!({
             "inputTokens": input_tokens, "outputTokens": output_tokens, "toolCalls": tool_calls, "estimated": estimated,

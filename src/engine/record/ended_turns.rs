@@ -102,7 +102,7 @@ fn insert(stored_lines: &str) -> String {
             task_id, turn, org_id, agent_id, root_agent_id, caller_id, parent_id, conversation_id, context_id, source,
             accepted_at, started_at, first_text_at, ended_at, status_at, state, reason, paused, closes, ttl_seconds,
             expires_at, first_seq, last_seq, epoch, crashes, claim, request_id, message_id, client_request_id,
-            key_day, message_key, client_request_key, revision, request, reply, events, artifacts
+            key_day, message_key, client_request_key, revision, end_user, request, reply, events, artifacts
         )
         SELECT o.id, o.turn, o.org_id, o.agent_id, o.root_agent_id, o.caller_id, o.parent_id, o.conversation_id,
             o.context_id, o.source, o.accepted_at, o.started_at, t.first_text_at, t.ended_at, t.ended_at, t.state, t.reason,
@@ -110,7 +110,8 @@ fn insert(stored_lines: &str) -> String {
             coalesce(t.ended_at + make_interval(secs => t.ttl_seconds), 'infinity'),
             o.first_seq, t.last_seq, t.epoch, o.crashes, o.claim, o.request_id, o.message_id, o.client_request_id,
             key_day(t.ended_at, t.ttl_seconds), id_key(o.org_id, o.message_id), id_key(o.org_id, o.client_request_id),
-            o.revision, t.request, t.reply, o.opening || E'\n' || stored.events || t.events, E'\n' || stored.artifacts || t.artifacts
+            o.revision, o.terms ->> 'end_user',
+            t.request, t.reply, o.opening || E'\n' || stored.events || t.events, E'\n' || stored.artifacts || t.artifacts
         FROM turns t, LATERAL (SELECT * FROM open_task WHERE id = t.task_id OFFSET 0) o, LATERAL ({stored_lines}) stored
         RETURNING task_id, conversation_id, agent_id, caller_id, parent_id, closes, state, status_at, ttl_seconds, expires_at"
     )

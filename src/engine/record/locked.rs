@@ -9,8 +9,10 @@ use uuid::Uuid;
 
 use super::TaskUpdate;
 use crate::base::error::Result;
+use crate::engine::task_costs;
 use crate::engine::turn_config::{Meter, TurnConfig};
 use crate::features::billing::funds::{Funds, Payer};
+use crate::model::caps::Costs;
 use crate::model::ids::{AgentId, CallerId, ConversationId, OrgId, QuotaId, TaskId};
 use crate::model::state::State;
 use crate::store::transaction::Transaction;
@@ -23,7 +25,8 @@ pub(crate) struct TaskRow {
     pub(crate) status_at: DateTime<Utc>,
     pub(crate) last_seq: i32,
     pub(crate) epoch: i32,
-    pub(crate) held_micros: i64,
+    held_micros: i64,
+    provider_held_micros: i64,
     pub(crate) meter: Meter,
     pub(crate) resend_digests: Option<Vec<Uuid>>,
     pub(super) first_text_at: Option<DateTime<Utc>>,
@@ -53,6 +56,15 @@ impl TaskRow {
     pub(crate) fn payer(&self) -> Payer {
         Payer::new(self.org_id, self.root_agent_id, self.quota_id, self.config.partner_budget_micros)
     }
+
+    pub(super) fn held(&self) -> Costs {
+        Costs { charge_micros: self.held_micros, provider_micros: self.provider_held_micros }
+    }
+
+    pub(super) fn set_held(&mut self, held: Costs) {
+        self.held_micros = held.charge_micros;
+        self.provider_held_micros = held.provider_micros;
+    }
 }
 
 pub(crate) struct Locked {
@@ -65,7 +77,7 @@ pub(crate) struct Locked {
 const LOCK_TASKS: &str = "
     SELECT id, state, status_at, last_seq, epoch, held_micros, meter, org_id, agent_id, caller_id, quota_id, root_agent_id,
         resend_digests, checkpoint IS NOT NULL AS has_checkpoint, conversation_id, turn, terms, first_seq, accepted_at,
-        first_text_at, started_at IS NOT NULL AS started, coalesce(due_at <= now(), false) AS overdue
+        provider_held_micros, first_text_at, started_at IS NOT NULL AS started, coalesce(due_at <= now(), false) AS overdue
     FROM open_task WHERE id = ANY($2) ORDER BY id FOR UPDATE";
 
 impl Locked {
@@ -91,11 +103,20 @@ impl Locked {
         let mut funds = funds_in(&rows)?;
         let tasks = tasks_in(&rows)?;
         let changing_hold = updates.iter().filter(|update| update.hold.is_some());
-        let changing_hold = changing_hold.filter_map(|update| tasks.get(&update.task_id));
-        let payers = Vec::from_iter(changing_hold.map(|task| (task.payer(), task.config.partner_budget_micros)));
-        funds.read_budgets(txn, &payers).await?;
+        let changing_hold = Vec::from_iter(changing_hold.filter_map(|update| tasks.get(&update.task_id)));
+        read_limits(txn, &mut funds, &changing_hold).await?;
         Ok(Self { funds, tasks })
     }
+}
+
+/// Reads the budgets and caps that these tasks' holds count against.
+async fn read_limits(txn: &Transaction, funds: &mut Funds, tasks: &[&TaskRow]) -> Result<()> {
+    let payers = Vec::from_iter(tasks.iter().map(|task| (task.payer(), task.config.partner_budget_micros)));
+    funds.read_budgets(txn, &payers).await?;
+    let with_provider_budget = tasks.iter().filter(|task| task.config.provider_budget_micros.is_some());
+    funds.read_provider_spend(txn, &Vec::from_iter(with_provider_budget.map(|task| task.payer()))).await?;
+    let capped = tasks.iter().flat_map(|task| task.config.caps(task.id).tasks).map(|cap| cap.task_id);
+    task_costs::read(txn, funds, capped.collect()).await
 }
 
 /// Every row starts with the same two arrays. They are NULL if none of the organizations has an account.

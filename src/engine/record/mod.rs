@@ -5,6 +5,7 @@
 //! [`rows`] writes the result.
 
 mod apply;
+mod attribution;
 mod charges;
 mod ended_turns;
 pub(super) mod locked;
@@ -21,12 +22,12 @@ use self::apply::UpdateBatch;
 use self::locked::Locked;
 use crate::base::error::Result;
 use crate::engine::turn_config::Meter;
+use crate::model::caps::{Costs, WantedHold};
 use crate::model::enums::Source;
 use crate::model::event::{Event, Logged};
 use crate::model::exchange::Exchange;
 use crate::model::ids::{OrgId, TaskId};
 use crate::model::state::State;
-use crate::model::tariff::HoldRange;
 use crate::protocol;
 use crate::runtime::pause::ApprovalRequest;
 use crate::store::batch::Commit;
@@ -49,7 +50,7 @@ pub(crate) struct TaskUpdate {
     /// With its position, so that a repeated commit adds it once.
     pub(super) transcript_entry: Option<(i32, String)>,
     /// The hold that the turn's next step needs.
-    pub(crate) hold: Option<HoldRange>,
+    pub(crate) hold: Option<WantedHold>,
     pub(super) owner_wait: Option<OwnerWait>,
     /// The request and reply of the turn that this ends. Without it, they are read back from the log.
     pub(crate) exchange: Option<Exchange>,
@@ -85,13 +86,26 @@ pub(crate) struct Recorded {
     pub(super) applied: bool,
     pub(crate) log: Arc<[Logged]>,
     /// The task's hold, or why the one that was asked for is not affordable.
-    pub(crate) held_micros: Result<i64>,
+    pub(crate) held: Result<Hold>,
     /// The epoch whose run must now stop.
     pub(super) fenced_epoch: Option<i32>,
     /// The source, last state and charge of a turn that this ended.
     pub(crate) settled: Option<(Source, State, i64)>,
     /// Of the whole batch.
     pub(super) wakeups: Wakeups,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Hold {
+    pub(crate) costs: Costs,
+    /// It would have been larger, but for the cap on a task.
+    pub(crate) lowered_by_task_cap: bool,
+}
+
+impl From<Costs> for Hold {
+    fn from(costs: Costs) -> Self {
+        Self { costs, lowered_by_task_cap: false }
+    }
 }
 
 /// Work that a commit has left for a background job.
@@ -128,8 +142,8 @@ impl TaskUpdate {
 }
 
 impl Recorded {
-    fn without_events(applied: bool, held_micros: Result<i64>) -> Self {
-        Self { applied, log: Arc::new([]), held_micros, fenced_epoch: None, settled: None, wakeups: Wakeups::default() }
+    fn without_events(applied: bool, held: Result<Hold>) -> Self {
+        Self { applied, log: Arc::new([]), held, fenced_epoch: None, settled: None, wakeups: Wakeups::default() }
     }
 }
 

@@ -131,7 +131,8 @@ fn update_tasks(statement: &mut Compound, tasks: &[&TaskRow], checkpoints: &Hash
         .column("status_at", |task| task.status_at)
         .column("last_seq", |task| task.last_seq)
         .column("epoch", |task| task.epoch)
-        .column("held_micros", |task| task.held_micros)
+        .column("held_micros", |task| task.held().charge_micros)
+        .column("provider_held_micros", |task| task.held().provider_micros)
         .column("meter", |task| json::text(&task.meter))
         .column("resend_digests", |task| task.resend_digests.as_deref().map(array_literal))
         .column("checkpoint", |task| checkpoints.get(&task.id).copied())
@@ -143,6 +144,7 @@ fn update_tasks(statement: &mut Compound, tasks: &[&TaskRow], checkpoints: &Hash
         "UPDATE open_task task SET
             state = c.state, status_at = c.status_at, first_text_at = c.first_text_at, last_seq = c.last_seq, epoch = c.epoch,
             held_micros = c.held_micros, meter = c.meter::jsonb, resend_digests = c.resend_digests::uuid[],
+            provider_held_micros = c.provider_held_micros,
             checkpoint = coalesce(c.checkpoint, task.checkpoint), leased = leased AND c.expiry_seconds IS NULL,
             opening = CASE WHEN c.expiry_seconds IS NULL THEN opening END,
             due_at = coalesce(now() + make_interval(secs => c.expiry_seconds), due_at)

@@ -143,6 +143,7 @@ impl Gate {
                 requests_per_minute: 0,
                 max_tasks: MEMBER_MAX_TASKS,
                 partner_budget_micros: None,
+                provider_budget_micros: None,
             },
             streaming: Streaming::Auto,
             task_ttl: agent.exposure.task_ttl,
@@ -209,7 +210,7 @@ impl Gate {
         let (holder, proof) = presented.holder();
         let load = format!(
             "SELECT k.key_id, k.caller_id, k.overlap_until, g.id AS grant_id, g.version AS grant_version, g.last_used_at, g.streaming,
-                g.rate_limit, g.max_tasks, {}, a.*
+                g.rate_limit, g.max_tasks, g.monthly_provider_budget_micros, {}, a.*
             FROM ({holder}) k JOIN org o ON o.id = k.org_id
             LEFT JOIN agent a
                 ON a.org_id = k.org_id AND a.slug = $2 AND a.deleted_at IS NULL AND a.exposure @> '{{\"enabled\": true}}'
@@ -241,7 +242,13 @@ impl Gate {
                 grant_version: row.try_get("", "grant_version")?,
                 expires_at,
             },
-            quota: Quota { id: QuotaId::of_key(key_id), requests_per_minute, max_tasks, partner_budget_micros: None },
+            quota: Quota {
+                id: QuotaId::of_key(key_id),
+                requests_per_minute,
+                max_tasks,
+                partner_budget_micros: None,
+                provider_budget_micros: row.try_get("", "monthly_provider_budget_micros")?,
+            },
             streaming: row.try_get("", "streaming")?,
             task_ttl: exposure.task_ttl,
             agent: Arc::new(agent),

@@ -15,6 +15,7 @@ use self::presented::Presented;
 use crate::base::clock;
 use crate::base::duration::TimeLimit;
 use crate::base::secrets::{Secret, TokenHash};
+use crate::model::caps::TaskCap;
 use crate::model::door::{DoorPolicy, Entry};
 use crate::model::enums::{Source, Streaming};
 use crate::model::ids::{AgentId, CallerId, ChannelId, GrantId, OrgId, QuotaId, TaskId};
@@ -64,6 +65,9 @@ pub struct Lineage {
     pub root_task_id: TaskId,
     /// Its ancestors' agents, from the one that the caller called.
     pub agent_ids: Vec<AgentId>,
+    /// Its ancestors' caps, which it draws on too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub task_caps: Vec<TaskCap>,
     /// The `X-Request-Id` of the call that began the chain, for logs and spans.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_request_id: Option<String>,
@@ -86,6 +90,8 @@ pub struct Quota {
     pub max_tasks: u32,
     /// A JWT partner's, over all of the organization's agents. A key's is in its grant.
     pub partner_budget_micros: Option<i64>,
+    /// A grant's monthly budget for what models cost.
+    pub provider_budget_micros: Option<i64>,
 }
 
 impl Access {
@@ -104,6 +110,13 @@ impl Access {
     /// The agent whose limits and budget the call draws on.
     pub fn root_agent_id(&self) -> AgentId {
         self.lineage().and_then(|lineage| lineage.agent_ids.first().copied()).unwrap_or(self.agent.id)
+    }
+
+    /// Whether a cap counts what its calls' models cost.
+    pub(crate) fn is_capped(&self) -> bool {
+        self.quota.provider_budget_micros.is_some()
+            || self.agent.exposure.max_task_cost_micros.is_some()
+            || self.lineage().is_some_and(|lineage| !lineage.task_caps.is_empty())
     }
 
     /// A task belongs to one caller on one agent, and a delegated one only to its parent.

@@ -27,6 +27,7 @@ use crate::model::agent::skills::{Skill, SkillList, Skills};
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::audit::AuditAction;
 use crate::model::ids::{AgentId, OrgId};
+use crate::model::labels::{LabelMap, Labels};
 use crate::store;
 use crate::store::change::Change;
 use crate::store::entity::agent::{Column, Entity, Model};
@@ -47,6 +48,9 @@ pub(crate) struct NewAgent {
     /// Public once A2A is on.
     #[schema(value_type = Option<Tags>)]
     pub(crate) tags: Option<Vec<String>>,
+    /// Groups and filters in usage reports. Callers never see them.
+    #[schema(value_type = Option<LabelMap>)]
+    pub(crate) labels: Option<Labels>,
     /// Public once A2A is on. Without any, the card has one generic skill.
     #[schema(value_type = Option<SkillList>)]
     pub(crate) skills: Option<Vec<Skill>>,
@@ -138,6 +142,7 @@ pub(crate) fn build(org_id: OrgId, slug: String, new: NewAgent, vetted: VettedRu
         guardrails: new.guardrails.unwrap_or_default().checked()?,
         exposure: Exposure::default(),
         tags: checked_tags("tags", new.tags.unwrap_or_default())?,
+        labels: new.labels.unwrap_or_default().checked()?,
         skills: Skills::checked(new.skills.unwrap_or_default())?,
         sealed_secrets: vetted.sealed_secrets,
         set_by_operator: vetted.set_by_operator,
@@ -152,17 +157,20 @@ pub(crate) fn build(org_id: OrgId, slug: String, new: NewAgent, vetted: VettedRu
 pub(crate) async fn insert(change: &Change, agent: Model) -> Result<Model> {
     let agent = agent.into_active_model().insert(&change.txn).await?;
     revisions::note(change, &agent, revisions::Cause::default()).await?;
-    let detail = json!({"name": agent.name, "guardrails": agent.guardrails, "a2a": agent.exposure});
+    let mut detail = json!({"name": agent.name, "guardrails": agent.guardrails, "a2a": agent.exposure});
+    if !agent.labels.is_empty() {
+        detail["labels"] = json!(agent.labels);
+    }
     change.record(AuditAction::AgentCreated, &agent.slug, detail).await?;
     Ok(agent)
 }
 
 /// What an update can change, apart from secrets.
 pub(crate) fn settings(agent: &Model) -> Value {
-    let Model { name, description, runtime, guardrails, tags, skills, .. } = agent;
+    let Model { name, description, runtime, guardrails, tags, skills, labels, .. } = agent;
     json!({
         "name": name, "description": description, "runtime": runtime, "guardrails": guardrails, "tags": tags,
-        "skills": skills,
+        "skills": skills, "labels": labels,
     })
 }
 

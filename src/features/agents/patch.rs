@@ -19,6 +19,7 @@ use crate::model::agent::profile::{Description, Tags};
 use crate::model::agent::skills::{Skill, SkillList, Skills};
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::audit::AuditAction;
+use crate::model::labels::{LabelMap, Labels};
 use crate::store::change::{Change, with_changes};
 use crate::store::entity::agent;
 
@@ -36,6 +37,9 @@ pub(crate) struct AgentPatch {
     pub(crate) guardrails: Option<Guardrails>,
     #[schema(value_type = Option<Tags>)]
     pub(crate) tags: Option<Vec<String>>,
+    /// Replaces them all.
+    #[schema(value_type = Option<LabelMap>)]
+    pub(crate) labels: Option<Labels>,
     /// Replaces them all.
     #[schema(value_type = Option<SkillList>)]
     pub(crate) skills: Option<Vec<Skill>>,
@@ -67,6 +71,10 @@ impl AgentPatch {
         if let Some(tags) = self.tags {
             agent.tags = profile::checked_tags("tags", tags)?;
             changed.push("tags");
+        }
+        if let Some(labels) = self.labels {
+            agent.labels = labels.checked()?;
+            changed.push("labels");
         }
         if let Some(skills) = self.skills {
             agent.skills = Skills::checked(skills)?;

@@ -42,6 +42,8 @@ macro_rules! permissions {
 permissions! {
     /// Money, usage, and the names of agents and keys.
     ReadBasics: [Owner, Admin, Member, Finance], platform_admin: Always, changes_settings: false;
+    /// Paying may be what ends a suspension, so that does not stop it.
+    AddFunds: [Owner, Admin, Finance], platform_admin: Never, changes_settings: false;
     ReadSettings: [Owner, Admin, Member], platform_admin: Always, changes_settings: false;
     Manage: [Owner, Admin], platform_admin: WithSupportAccess, changes_settings: true;
     /// Trust that would outlast support access: roles, issuers, identities, and its own webhooks with their secrets.

@@ -4,6 +4,7 @@ use sea_orm::{ActiveEnum, ColumnTrait, EntityTrait, QueryFilter};
 use serde_json::json;
 
 use crate::base::error::{Code, Error, Result};
+use crate::base::money::dollars;
 use crate::base::validate;
 use crate::base::validate::MAX_AMOUNT_MICROS;
 use crate::features::billing::{accounts, alerts};
@@ -13,7 +14,11 @@ use crate::model::ids::OrgId;
 use crate::store::change::Change;
 use crate::store::entity::ledger_entry::{Column, Entity, Model};
 
+/// Starts the reference of each entry that a top-up posts. No other may, or it could take one that a payment needs.
+pub(crate) const STRIPE_PREFIX: &str = "stripe:";
+
 pub(crate) struct Funding {
+    action: AuditAction,
     kind: LedgerKind,
     amount_micros: i64,
     reference: String,
@@ -34,12 +39,24 @@ impl Funding {
             return Err(Error::invalid("amount_micros", "must not be 0"));
         }
         let reference = validate::name("reference", reference)?;
-        Ok(Self { kind, amount_micros, reference })
+        if reference.starts_with(STRIPE_PREFIX) {
+            return Err(Error::invalid("reference", format!("must not start with `{STRIPE_PREFIX}`, as top-ups do")));
+        }
+        let action =
+            if kind == LedgerKind::Correction { AuditAction::CorrectionAdded } else { AuditAction::CreditAdded };
+        Ok(Self { action, kind, amount_micros, reference })
+    }
+
+    /// The correction for a balance that was paid back outside Portico.
+    pub(crate) fn refund(amount_micros: i64, reference: &str) -> Result<Self> {
+        let amount_micros = validate::range("amount_micros", amount_micros, 1, MAX_AMOUNT_MICROS)?;
+        let correction = Self::checked(LedgerKind::Correction, -amount_micros, reference)?;
+        Ok(Self { action: AuditAction::RefundRecorded, ..correction })
     }
 
     /// `change` must hold the organization's lock.
     pub(crate) async fn post(self, change: &Change, org_id: OrgId) -> Result<Posted> {
-        let Self { kind, amount_micros, reference } = self;
+        let Self { action, kind, amount_micros, reference } = self;
         let earlier = Entity::find().filter(Column::OrgId.eq(org_id)).filter(Column::Reference.eq(&reference));
         if let Some(entry) = earlier.one(&change.txn).await? {
             if (entry.kind, entry.amount_micros) == (kind, amount_micros) {
@@ -63,17 +80,11 @@ impl Funding {
         let entry = accounts::credit(&change.txn, org_id, kind, amount_micros, Some(reference)).await?;
         // The background job could miss a balance that rises and falls again between two of its looks.
         alerts::review(&change.txn, org_id).await?;
-        let detail = json!({"amount_micros": amount_micros, "reference": entry.reference});
-        let action =
-            if kind == LedgerKind::Correction { AuditAction::CorrectionAdded } else { AuditAction::CreditAdded };
+        let mut detail = json!({"amount_micros": amount_micros, "reference": entry.reference});
+        if action == AuditAction::RefundRecorded {
+            detail["org"] = json!(org_id);
+        }
         change.record(action, entry.id, detail).await?;
         Ok(Posted::Now(entry))
     }
-}
-
-/// To the cent, or further if it has a part of one.
-fn dollars(micros: i64) -> String {
-    let sign = if micros < 0 { "-" } else { "" };
-    let fraction = format!("{:06}", micros.unsigned_abs() % 1_000_000);
-    format!("{sign}${}.{:0<2}", micros.unsigned_abs() / 1_000_000, fraction.trim_end_matches('0'))
 }

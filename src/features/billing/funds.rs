@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::budgets::BudgetKind;
+use super::budgets::refusals::BudgetRefusals;
 use crate::base::error::{Code, Error, Result};
-use crate::model::ids::{AgentId, OrgId, QuotaId};
-use crate::model::tariff::HoldRange;
+use crate::model::caps::{Caps, Costs, WantedHold};
+use crate::model::ids::{AgentId, OrgId, QuotaId, TaskId};
 use crate::store::compound::Compound;
 use crate::store::transaction::Transaction;
 
@@ -37,6 +39,9 @@ pub enum Shortfall {
     Balance,
     /// The key's monthly budget for the agent, or a JWT partner's.
     Budget,
+    /// The key's monthly budget for what the agent's models cost.
+    ProviderBudget,
+    TaskCap,
 }
 
 impl From<Shortfall> for Error {
@@ -46,6 +51,13 @@ impl From<Shortfall> for Error {
                 Self::new(Code::InsufficientFunds, "The agent's organization does not have the funds for this run.")
             }
             Shortfall::Budget => Self::new(Code::BudgetSpent, "This caller's monthly budget is spent."),
+            Shortfall::ProviderBudget => Self::new(
+                Code::BudgetSpent,
+                "This caller's monthly budget for the model's cost does not cover this step.",
+            ),
+            Shortfall::TaskCap => {
+                Self::new(Code::TaskCostLimit, "The next step could take the task past the agent's limit on its cost.")
+            }
         }
     }
 }
@@ -55,12 +67,25 @@ pub struct Funds {
     free_micros: HashMap<OrgId, i64>,
     /// Only for the payers that have a budget.
     budget_left_micros: HashMap<Payer, i64>,
+    /// What is spent or held against each cap that has been read. Turns under one cap can have been accepted at
+    /// different amounts of it, so each brings its own.
+    provider_taken_micros: HashMap<Payer, i64>,
+    task_taken_micros: HashMap<TaskId, i64>,
     movements: HashMap<OrgId, Movement>,
+    /// Where a budget's refusal is noted, for its alert.
+    pub(crate) refusals: Option<BudgetRefusals>,
 }
 
 impl Funds {
     pub fn new(free_micros: HashMap<OrgId, i64>) -> Self {
-        Self { free_micros, budget_left_micros: HashMap::new(), movements: HashMap::new() }
+        Self {
+            free_micros,
+            budget_left_micros: HashMap::new(),
+            provider_taken_micros: HashMap::new(),
+            task_taken_micros: HashMap::new(),
+            movements: HashMap::new(),
+            refusals: None,
+        }
     }
 
     /// Reads what is left of these payers' monthly budgets, for those that have one. A partner comes with its own.
@@ -96,32 +121,105 @@ impl Funds {
         }
     }
 
-    /// The largest hold in the range that both the balance and the budget allow a turn. It changes nothing.
-    pub(crate) fn affordable_hold(&self, payer: Payer, held_micros: i64, wanted: HoldRange) -> Result<i64, Shortfall> {
+    /// Reads what these keys' calls have cost at the model providers this month, with what they hold.
+    pub(crate) async fn read_provider_spend(&mut self, txn: &Transaction, payers: &[Payer]) -> Result<()> {
+        const TAKEN: &str = "
+            SELECT org_id, quota_id, agent_id, coalesce((
+                SELECT provider_taken_micros FROM grant_provider_spend g WHERE g.key_id = p.quota_id AND g.agent_id = p.agent_id
+            ), 0) FROM (SELECT DISTINCT * FROM payers) p";
+        if payers.is_empty() {
+            return Ok(());
+        }
+        let mut statement = Compound::default();
+        statement
+            .table("payers", payers)
+            .column("org_id", |payer| payer.org_id)
+            .column("quota_id", |payer| payer.quota_id)
+            .column("agent_id", |payer| payer.agent_id)
+            .end();
+        for row in statement.query(txn, TAKEN).await? {
+            let (org_id, quota_id, agent_id, taken_micros) = row.try_get_many_by_index()?;
+            self.note_provider_spend(Payer { org_id, quota_id, agent_id }, taken_micros);
+        }
+        Ok(())
+    }
+
+    pub fn note_provider_spend(&mut self, payer: Payer, taken_micros: i64) {
+        self.provider_taken_micros.insert(payer, taken_micros);
+    }
+
+    /// What a task and its sub-agents have spent or hold. A task that has not been noted is new.
+    pub fn note_task_cost(&mut self, task_id: TaskId, taken_micros: i64) {
+        self.task_taken_micros.insert(task_id, taken_micros);
+    }
+
+    /// The largest hold in the range that the balance, the budgets and the caps all allow a turn. It moves no money.
+    pub fn affordable_hold(
+        &self,
+        payer: Payer,
+        caps: &Caps,
+        held: Costs,
+        wanted: WantedHold,
+    ) -> Result<Costs, Shortfall> {
+        let mut hold = wanted.most();
         let free_micros = self.free_micros.get(&payer.org_id).copied().unwrap_or(0);
-        let by_balance = wanted.affordable(held_micros, free_micros).ok_or(Shortfall::Balance)?;
-        let Some(&left_micros) = self.budget_left_micros.get(&payer) else { return Ok(by_balance) };
-        let by_budget = wanted.affordable(held_micros, left_micros).ok_or(Shortfall::Budget)?;
-        Ok(by_balance.min(by_budget))
-    }
-
-    /// The amount must be one that [`Self::affordable_hold`] allows.
-    pub(crate) fn add_to_hold(&mut self, payer: Payer, micros: i64) {
-        self.add_movement(payer, 0, micros);
-    }
-
-    /// Raises a turn's hold as far as is affordable, and gives the new hold.
-    pub fn hold(&mut self, payer: Payer, held_micros: i64, wanted: HoldRange) -> Result<i64> {
-        let hold = self.affordable_hold(payer, held_micros, wanted)?;
-        self.add_to_hold(payer, hold - held_micros);
+        hold.charge_micros = wanted.charge.affordable(held.charge_micros, free_micros).ok_or(Shortfall::Balance)?;
+        if let Some(&left_micros) = self.budget_left_micros.get(&payer) {
+            let by_budget = wanted
+                .charge
+                .affordable(held.charge_micros, left_micros)
+                .ok_or_else(|| self.refuse(payer, BudgetKind::Charge, wanted.charge.min_micros))?;
+            hold.charge_micros = hold.charge_micros.min(by_budget);
+        }
+        if let Some(budget_micros) = caps.provider_budget_micros {
+            let left_micros = budget_micros - self.provider_taken_micros.get(&payer).copied().unwrap_or(0);
+            hold.provider_micros = wanted
+                .provider
+                .affordable(held.provider_micros, left_micros)
+                .ok_or_else(|| self.refuse(payer, BudgetKind::ProviderCost, wanted.provider.min_micros))?;
+        }
+        for cap in &caps.tasks {
+            let left_micros = cap.max_micros - self.task_taken_micros.get(&cap.task_id).copied().unwrap_or(0);
+            let by_cap = wanted.within(held.total_micros() + left_micros.max(0)).ok_or(Shortfall::TaskCap)?;
+            hold.charge_micros = hold.charge_micros.min(by_cap.charge_micros);
+            hold.provider_micros = hold.provider_micros.min(by_cap.provider_micros);
+        }
         Ok(hold)
     }
 
+    /// The new hold must be one that [`Self::affordable_hold`] allows.
+    pub fn change_hold(&mut self, payer: Payer, caps: &Caps, old: Costs, new: Costs) {
+        self.add_movement(payer, 0, new.charge_micros - old.charge_micros);
+        self.count_against_caps(payer, caps, old, new);
+    }
+
     /// Releases a hold and charges for the turn, never more than was held. Gives the charge.
-    pub fn settle(&mut self, payer: Payer, held_micros: i64, cost_micros: i64) -> i64 {
-        let charge = cost_micros.min(held_micros);
-        self.add_movement(payer, -charge, -held_micros);
-        charge
+    pub fn settle(&mut self, payer: Payer, caps: &Caps, held: Costs, cost: Costs) -> i64 {
+        let charge_micros = cost.charge_micros.min(held.charge_micros);
+        self.add_movement(payer, -charge_micros, -held.charge_micros);
+        self.count_against_caps(payer, caps, held, Costs { charge_micros, ..cost });
+        charge_micros
+    }
+
+    fn refuse(&self, payer: Payer, kind: BudgetKind, needed_micros: i64) -> Shortfall {
+        if let Some(refusals) = &self.refusals {
+            refusals.note(payer, kind, needed_micros);
+        }
+        match kind {
+            BudgetKind::Charge => Shortfall::Budget,
+            BudgetKind::ProviderCost => Shortfall::ProviderBudget,
+        }
+    }
+
+    fn count_against_caps(&mut self, payer: Payer, caps: &Caps, old: Costs, new: Costs) {
+        if let Some(taken_micros) = self.provider_taken_micros.get_mut(&payer) {
+            *taken_micros += new.provider_micros - old.provider_micros;
+        }
+        for cap in &caps.tasks {
+            if let Some(taken_micros) = self.task_taken_micros.get_mut(&cap.task_id) {
+                *taken_micros += new.total_micros() - old.total_micros();
+            }
+        }
     }
 
     pub fn movements(&self) -> Vec<Movement> {

@@ -1,4 +1,4 @@
-//! The platform's price list. Each change adds a row, and the newest is in force.
+//! Price lists. Each change to the platform's adds a row, and the newest is in force. An organization can have its own.
 
 use std::collections::BTreeMap;
 
@@ -10,8 +10,9 @@ use crate::base::error::Result;
 use crate::base::json;
 use crate::base::schema::field_type;
 use crate::base::validate::{self, MAX_AMOUNT_MICROS, Micros};
+use crate::model::ids::OrgId;
 use crate::model::tariff::Tariff;
-use crate::store::{json_param, json_row, sql};
+use crate::store::{json_param, json_row, json_rows, sql};
 
 const MAX_PRICED_MODELS: usize = 1000;
 
@@ -43,6 +44,10 @@ pub struct Prices {
 pub struct ModelPrice {
     #[schema(value_type = Micros)]
     pub input_micros_per_mtok: i64,
+    /// For input that the provider read from its cache. It cannot be more than the price of other input, its default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Micros>)]
+    pub cached_input_micros_per_mtok: Option<i64>,
     #[schema(value_type = Micros)]
     pub output_micros_per_mtok: i64,
 }
@@ -62,6 +67,7 @@ impl Prices {
             run_micros: self.run_micros,
             tool_call_micros: self.tool_call_micros,
             input_micros_per_mtok: price.input_micros_per_mtok,
+            cached_input_micros_per_mtok: price.cached_input_micros_per_mtok,
             output_micros_per_mtok: price.output_micros_per_mtok,
         }
     }
@@ -74,6 +80,13 @@ impl Prices {
         let listed = self.models.iter().map(|(name, price)| (format!("models.{name}"), price));
         for (path, price) in listed.chain([("default_model".to_owned(), &self.default_model)]) {
             amount(&format!("{path}.input_micros_per_mtok"), price.input_micros_per_mtok)?;
+            let cached_micros = price.cached_input_micros_per_mtok.unwrap_or(0);
+            validate::range(
+                &format!("{path}.cached_input_micros_per_mtok"),
+                cached_micros,
+                0,
+                price.input_micros_per_mtok,
+            )?;
             amount(&format!("{path}.output_micros_per_mtok"), price.output_micros_per_mtok)?;
         }
         Ok(())
@@ -89,5 +102,32 @@ pub(crate) async fn current(db: &impl ConnectionTrait) -> Result<Prices> {
 pub(crate) async fn replace(db: &impl ConnectionTrait, prices: &Prices) -> Result<()> {
     prices.check()?;
     db.execute_raw(sql("INSERT INTO price_list (prices) VALUES ($1::jsonb)", [json_param(prices)])).await?;
+    Ok(())
+}
+
+pub(crate) async fn own(db: &impl ConnectionTrait, org_id: OrgId) -> Result<Option<Prices>> {
+    let find = sql("SELECT prices::text FROM org_price_list WHERE org_id = $1", [org_id.into()]);
+    let stored: Option<serde_json::Value> = json_rows(db, find).await?.pop();
+    Ok(stored.map(json::lenient).transpose()?)
+}
+
+pub(crate) async fn paid_by(db: &impl ConnectionTrait, org_id: OrgId) -> Result<Prices> {
+    match own(db, org_id).await? {
+        Some(prices) => Ok(prices),
+        None => current(db).await,
+    }
+}
+
+pub(crate) async fn replace_own(db: &impl ConnectionTrait, org_id: OrgId, prices: &Prices) -> Result<()> {
+    const REPLACE: &str = "
+        INSERT INTO org_price_list (org_id, prices) VALUES ($1, $2::jsonb)
+        ON CONFLICT (org_id) DO UPDATE SET id = DEFAULT, prices = excluded.prices";
+    prices.check()?;
+    db.execute_raw(sql(REPLACE, [org_id.into(), json_param(prices)])).await?;
+    Ok(())
+}
+
+pub(crate) async fn delete_own(db: &impl ConnectionTrait, org_id: OrgId) -> Result<()> {
+    db.execute_raw(sql("DELETE FROM org_price_list WHERE org_id = $1", [org_id.into()])).await?;
     Ok(())
 }

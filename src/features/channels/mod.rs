@@ -14,13 +14,18 @@ use serde_json::json;
 use self::config::Channel;
 use crate::base::error::Result;
 use crate::base::json;
-use crate::model::ids::ChannelId;
+use crate::model::ids::{ChannelId, OrgId};
 use crate::store::{Db, json_param, json_rows, sql};
 
 const COLUMNS: &str = "json_build_object(
     'id', id, 'version', version, 'set_by_operator', set_by_operator,
     'channel', coalesce(from_file, saved), 'from_file', from_file IS NOT NULL, 'file_path', file_path
 )::text";
+
+/// SQL for the organization whose agents a row of `channel` reaches. The platform's channel reaches one agent.
+pub(crate) const SERVED_ORG: &str = "coalesce(org_id, (
+    SELECT a.org_id FROM agent a WHERE a.slug = coalesce(from_file, saved) -> 'config' ->> 'agent' AND a.deleted_at IS NULL
+))";
 
 /// A channel as it is in force.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -33,6 +38,15 @@ pub(crate) struct StoredChannel {
     pub(crate) channel: Channel,
     pub(crate) from_file: bool,
     pub(crate) file_path: Option<String>,
+}
+
+/// The enabled channels that reach the organization's agents: its own, and the platform's.
+pub(crate) async fn serving(db: &Db, org_id: OrgId) -> Result<Vec<StoredChannel>> {
+    let query = format!(
+        "SELECT {COLUMNS} FROM channel
+         WHERE id IN ($1, $2) AND {SERVED_ORG} = $1 AND coalesce(from_file, saved) -> 'enabled' = 'true'"
+    );
+    json_rows(db, sql(&query, [org_id.into(), ChannelId::PLATFORM.into()])).await
 }
 
 /// One that was never saved is off.

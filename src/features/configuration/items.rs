@@ -22,6 +22,7 @@ pub(crate) fn provider(row: &provider::Model, key: &MasterKey) -> Result<Value> 
         "base_url": urls::whole(key, row.id, &row.base_url, row.sealed_url.as_deref())?,
         "api_key": api_key.as_ref().map(|api_key| api_key.expose()),
         "headers": SecretHeaders::open(key, row.id, row.sealed_headers.as_deref())?.in_the_clear(),
+        "prices": row.prices,
     }))
 }
 

@@ -15,6 +15,7 @@ use crate::base::http::present;
 use crate::base::validate::{MAX_AMOUNT_MICROS, Micros};
 use crate::base::{clock, validate};
 use crate::model::audit::AuditAction;
+use crate::model::caps::Costs;
 use crate::model::enums::Streaming;
 use crate::model::ids::{AgentId, GrantId, KeyId};
 use crate::store::change::{Change, saved_with_changes};
@@ -25,7 +26,7 @@ use crate::store::{Db, json_rows, sql};
 /// Last use is not written on every call, which would make a busy grant's row a bottleneck.
 const LAST_USE_PRECISION: TimeDelta = TimeDelta::seconds(5);
 
-/// A field that is left out stays as it is, and null brings back its default. An empty body removes the budget.
+/// A field that is left out stays as it is, and null brings back its default. An empty body removes `monthly_budget_micros`.
 #[derive(Default, PartialEq, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct GrantTerms {
@@ -33,6 +34,10 @@ pub(crate) struct GrantTerms {
     #[serde(deserialize_with = "present")]
     #[schema(value_type = Option<Micros>)]
     pub(crate) monthly_budget_micros: Option<Option<i64>>,
+    /// The same for what its calls cost at the model providers.
+    #[serde(deserialize_with = "present")]
+    #[schema(value_type = Option<Micros>)]
+    monthly_provider_budget_micros: Option<Option<i64>>,
     #[serde(deserialize_with = "present")]
     streaming: Option<Option<Streaming>>,
     /// Requests a minute. Null is the agent's limit, and 0 is none.
@@ -45,8 +50,13 @@ pub(crate) struct GrantTerms {
 
 impl GrantTerms {
     pub(crate) fn check(&self) -> Result<()> {
-        let budget_micros = self.monthly_budget_micros.flatten().unwrap_or(0);
-        validate::range("monthly_budget_micros", budget_micros, 0, MAX_AMOUNT_MICROS).map(drop)
+        for (field, budget_micros) in [
+            ("monthly_budget_micros", self.monthly_budget_micros),
+            ("monthly_provider_budget_micros", self.monthly_provider_budget_micros),
+        ] {
+            validate::range(field, budget_micros.flatten().unwrap_or(0), 0, MAX_AMOUNT_MICROS)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn apply_to(self, grant: &mut Model) {
@@ -56,6 +66,9 @@ impl GrantTerms {
         }
         if let Some(budget) = self.monthly_budget_micros {
             grant.monthly_budget_micros = budget;
+        }
+        if let Some(budget) = self.monthly_provider_budget_micros {
+            grant.monthly_provider_budget_micros = budget;
         }
         if let Some(streaming) = self.streaming {
             grant.streaming = streaming.unwrap_or(Streaming::Auto);
@@ -90,8 +103,14 @@ pub(crate) async fn set(
         None => audit_detail(&grant),
     };
     change.record(AuditAction::GrantSet, &agent.slug, detail).await?;
-    let changed =
-        [Column::MonthlyBudgetMicros, Column::Streaming, Column::RateLimit, Column::MaxTasks, Column::Version];
+    let changed = [
+        Column::MonthlyBudgetMicros,
+        Column::MonthlyProviderBudgetMicros,
+        Column::Streaming,
+        Column::RateLimit,
+        Column::MaxTasks,
+        Column::Version,
+    ];
     let update = OnConflict::columns([Column::KeyId, Column::AgentId]).update_columns(changed).to_owned();
     Ok(Entity::insert(grant.into_active_model()).on_conflict(update).exec_with_returning(&change.txn).await?)
 }
@@ -103,6 +122,7 @@ pub(crate) fn with_default_terms(agent: &agent::Model, key: &api_key::Model) -> 
         agent_id: agent.id,
         key_id: key.id,
         monthly_budget_micros: None,
+        monthly_provider_budget_micros: None,
         streaming: Streaming::Auto,
         rate_limit: None,
         max_tasks: None,
@@ -122,6 +142,7 @@ fn audit_detail(grant: &Model) -> Value {
 pub(crate) fn terms_of(grant: &Model) -> Value {
     json!({
         "monthly_budget_micros": grant.monthly_budget_micros,
+        "monthly_provider_budget_micros": grant.monthly_provider_budget_micros,
         "streaming": grant.streaming,
         "rate_limit": grant.rate_limit,
         "max_tasks": grant.max_tasks,
@@ -163,8 +184,11 @@ pub(crate) async fn use_of(db: &impl ConnectionTrait, key_ids: Vec<KeyId>) -> Re
 }
 
 /// What each key has spent on the agent in this UTC month. One that has spent nothing may be missing.
-pub(crate) async fn spent_by(db: &Db, agent_id: AgentId, key_ids: Vec<KeyId>) -> Result<HashMap<KeyId, i64>> {
-    let spent =
-        "SELECT json_build_array(key_id, spent_micros)::text FROM grant_spend WHERE agent_id = $1 AND key_id = ANY($2)";
-    Ok(json_rows::<(KeyId, i64)>(db, sql(spent, [agent_id.into(), key_ids.into()])).await?.into_iter().collect())
+pub(crate) async fn spent_by(db: &Db, agent_id: AgentId, key_ids: Vec<KeyId>) -> Result<HashMap<KeyId, Costs>> {
+    const SPENT: &str = "
+        SELECT json_build_array(key_id, spent_micros, provider_spent_micros)::text FROM grant_spend
+        WHERE agent_id = $1 AND key_id = ANY($2)";
+    let rows: Vec<(KeyId, i64, i64)> = json_rows(db, sql(SPENT, [agent_id.into(), key_ids.into()])).await?;
+    let by_key = |(key_id, charge_micros, provider_micros)| (key_id, Costs { charge_micros, provider_micros });
+    Ok(rows.into_iter().map(by_key).collect())
 }

@@ -21,6 +21,7 @@ use crate::model::agent::profile::Slug;
 use crate::model::audit::AuditAction;
 use crate::model::enums::CallerKind;
 use crate::model::ids::{CallerId, KeyId, OrgId};
+use crate::model::labels::{LabelMap, Labels};
 use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::api_key::{Column, Entity, Model};
 use crate::store::entity::caller;
@@ -43,6 +44,9 @@ pub(crate) struct NewKey {
     /// Slugs of agents to grant the key to at once.
     #[schema(value_type = Option<GrantedAgents>)]
     pub(crate) agents: Option<Vec<String>>,
+    /// Groups and filters in usage reports. Callers never see them.
+    #[schema(value_type = Option<LabelMap>)]
+    pub(crate) labels: Option<Labels>,
     /// Set for a key that is made under support access.
     #[serde(skip)]
     pub(crate) support_until: Option<DateTime<Utc>>,
@@ -53,6 +57,9 @@ pub(crate) struct NewKey {
 pub(crate) struct KeyPatch {
     #[schema(value_type = Option<Name>)]
     name: Option<String>,
+    /// Replaces them all.
+    #[schema(value_type = Option<LabelMap>)]
+    labels: Option<Labels>,
     /// An inactive key is refused, but keeps its grants and tasks.
     active: Option<bool>,
     /// Null is never.
@@ -100,6 +107,7 @@ pub(crate) async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: 
         key_hash: secret.hash().to_vec(),
         hint: secret.hint(),
         scopes: SCOPES.into_iter().map(String::from).filter(|scope| scopes.contains(scope)).collect(),
+        labels: new.labels.unwrap_or_default().checked()?,
         active: true,
         by_support: new.support_until.is_some(),
         created_at: clock::now(),
@@ -108,7 +116,11 @@ pub(crate) async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: 
     };
     let key = key.into_active_model().insert(&change.txn).await?;
     name_in_reports(change, &key).await?;
-    change.record(AuditAction::KeyCreated, key.id, json!({"name": key.name, "expires_at": key.expires_at})).await?;
+    let mut detail = json!({"name": key.name, "expires_at": key.expires_at});
+    if !key.labels.is_empty() {
+        detail["labels"] = json!(key.labels);
+    }
+    change.record(AuditAction::KeyCreated, key.id, detail).await?;
     for slug in slugs {
         let agent = agents::try_find(&change.txn, org_id, &slug).await?;
         let agent = agent.ok_or_else(|| Error::invalid("agents", format!("there is no agent {slug:?}")))?;
@@ -119,7 +131,7 @@ pub(crate) async fn create(change: &Change, org_id: OrgId, new: NewKey, secret: 
 
 /// What an update can change.
 pub(crate) fn settings(key: &Model) -> Value {
-    json!({"name": key.name, "active": key.active, "expires_at": key.expires_at})
+    json!({"name": key.name, "active": key.active, "expires_at": key.expires_at, "labels": key.labels})
 }
 
 pub(crate) async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> Result<Model> {
@@ -134,6 +146,9 @@ pub(crate) async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> 
         }
         key.expires_at = validate::expiry("expires_at", expires_at)?;
     }
+    if let Some(labels) = patch.labels {
+        key.labels = labels.checked()?;
+    }
     if let Some(name) = patch.name {
         key.name = validate::name("name", &name)?;
         name_in_reports(change, &key).await?;
@@ -143,7 +158,7 @@ pub(crate) async fn update(change: &Change, mut key: Model, patch: KeyPatch) -> 
     Ok(key)
 }
 
-/// Usage reports show a key under its latest name.
+/// Usage from now on is reported under this name.
 async fn name_in_reports(change: &Change, key: &Model) -> Result<()> {
     name_caller(&change.txn, caller::Model::named(key.org_id, CallerId::of_key(key.id), CallerKind::Key, &key.name))
         .await

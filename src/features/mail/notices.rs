@@ -8,8 +8,11 @@ use chrono::{DateTime, Utc};
 use super::{Mail, MailQueue};
 use crate::base::error::Result;
 use crate::base::jobs::BackgroundJobs;
+use crate::base::money::dollars;
 use crate::features::auth::password_reset;
 use crate::features::auth::permission::{Manage, ManageConversations, Permission};
+use crate::features::billing::budgets::alerts::Alert;
+use crate::features::billing::budgets::{Budget, BudgetKind};
 use crate::model::enums::Role;
 use crate::model::ids::OrgId;
 use crate::store::transaction::Transaction;
@@ -26,6 +29,7 @@ pub(crate) fn watch(jobs: &BackgroundJobs, db: Db, queue: MailQueue) {
         queue.password_resets(&txn).await?;
         queue.waiting_approvals(&txn).await?;
         queue.low_balances(&txn).await?;
+        queue.reached_budgets(&txn).await?;
         Ok(txn.commit().await?)
     });
     jobs.every("mail_expiring_keys", LOOK_AT_KEYS_EVERY, state, async |(db, queue): (Db, MailQueue)| {
@@ -107,6 +111,38 @@ impl MailQueue {
         Ok(())
     }
 
+    /// After five mails in an hour the rest wait, and share the next. What is a day old, as from before mail was set
+    /// up, is no longer news.
+    async fn reached_budgets(&self, txn: &Transaction) -> Result<()> {
+        const TAKE: &str = "
+            WITH taken AS (
+                UPDATE budget_alert SET mailed = true WHERE (org_id, budget_id, month, percent) IN (
+                    SELECT org_id, budget_id, month, percent FROM budget_alert
+                    WHERE NOT mailed AND created_at > now() - interval '1 day' AND org_id NOT IN (
+                        SELECT org_id FROM mail WHERE kind = 'budget' AND created_at > now() - interval '1 hour'
+                        GROUP BY org_id HAVING count(DISTINCT created_at) >= 5
+                    ) LIMIT 1000 FOR NO KEY UPDATE SKIP LOCKED
+                ) RETURNING org_id, budget_id, percent, data
+            )
+            SELECT json_build_array(o.id, o.name, max(percent), json_agg(data ORDER BY percent DESC, budget_id))::text
+            FROM taken t JOIN org o ON o.id = t.org_id GROUP BY o.id";
+        type Taken = (OrgId, String, i32, Vec<Alert<Budget>>);
+        for (org_id, org, percent, alerts) in json_rows::<Taken>(txn, sql(TAKE, [])).await? {
+            let lines = alerts.iter().map(budget_line).collect::<Vec<_>>().join("\n");
+            let link = self.link(&format!("/orgs/{org_id}/billing"));
+            let mail = Mail {
+                org_id: Some(org_id),
+                kind: "budget",
+                subject: format!("A budget in {org} has reached {percent}%"),
+                body: format!(
+                    "{lines}\n\nBudgets start again with each UTC month. To see those of {org}, open:\n\n{link}"
+                ),
+            };
+            self.queue_for_roles(txn, &WHO_PAYS, &mail).await?;
+        }
+        Ok(())
+    }
+
     /// A week ahead, and again if the expiry is moved.
     async fn expiring_keys(&self, txn: &Transaction) -> Result<()> {
         const TAKE: &str = "
@@ -145,8 +181,18 @@ impl MailQueue {
     }
 }
 
-/// With cents, and with any smaller part that there is.
-fn dollars(micros: i64) -> String {
-    let fraction = format!("{:06}", micros % 1_000_000);
-    format!("${}.{:0<2}", micros / 1_000_000, fraction.trim_end_matches('0'))
+fn budget_line(Alert { percent, budget, .. }: &Alert<Budget>) -> String {
+    let whose = match (&budget.partner, &budget.key_name, &budget.agent_name) {
+        (Some(partner), ..) => format!("The partner {}", partner.name),
+        (None, key, agent) => {
+            format!("The key {} on {}", key.as_deref().unwrap_or_default(), agent.as_deref().unwrap_or_default())
+        }
+    };
+    let what = match budget.kind {
+        BudgetKind::Charge => "Portico's charges",
+        BudgetKind::ProviderCost => "the models' cost",
+    };
+    let effect = if *percent == 100 { " Calls that need more than the rest are refused." } else { "" };
+    let spent = dollars(budget.spent_micros);
+    format!("{percent}%: {whose} has spent {spent} of its {} a month for {what}.{effect}", dollars(budget.limit_micros))
 }

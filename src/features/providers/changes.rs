@@ -18,6 +18,7 @@ use crate::features::providers::base_url;
 use crate::features::{dependents, providers};
 use crate::model::audit::AuditAction;
 use crate::model::enums::ProviderApi;
+use crate::model::provider_cost::{PricesByModel, ProviderPrices};
 use crate::store::change::{Change, saved_with_changes};
 use crate::store::entity::provider::Model;
 
@@ -39,6 +40,10 @@ pub(crate) struct ProviderPatch {
     /// Replaces them all.
     #[schema(value_type = Option<HeaderSecrets>)]
     headers: Option<BTreeMap<String, Secret>>,
+    /// Replaces them all. Null removes them.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<PricesByModel>)]
+    prices: Option<Option<ProviderPrices>>,
 }
 
 /// A patch whose URL has been checked.
@@ -85,6 +90,9 @@ impl Update {
         }
         if let Some(headers) = patch.headers {
             providers::set_headers(key, &mut provider, headers)?;
+        }
+        if let Some(prices) = patch.prices {
+            provider.prices = prices.unwrap_or_default().checked()?;
         }
         provider.api = providers::checked_api(provider.kind, patch.api.or(Some(provider.api)))?;
         provider.version += 1;

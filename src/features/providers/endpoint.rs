@@ -59,6 +59,10 @@ impl Endpoint {
         Redactor::new(secrets.chain(keys.iter().map(String::as_str))).text(detail)
     }
 
+    pub(crate) fn base_url(&self) -> &str {
+        self.base.as_str()
+    }
+
     /// Its host and port.
     pub(crate) fn address(&self) -> Option<(&str, u16)> {
         self.base.host_str().zip(self.base.port_or_known_default())

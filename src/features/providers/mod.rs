@@ -4,6 +4,7 @@ pub mod base_url;
 pub(crate) mod changes;
 pub(crate) mod endpoint;
 pub(crate) mod models;
+pub(crate) mod price_table;
 pub(crate) mod refusal;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ use crate::base::{clock, validate};
 use crate::model::audit::AuditAction;
 use crate::model::enums::{ProviderApi, ProviderKind};
 use crate::model::ids::{OrgId, ProviderId};
+use crate::model::provider_cost::{PricesByModel, ProviderPrices};
 use crate::store::change::Change;
 use crate::store::entity::provider::{Column, Entity, Model};
 
@@ -43,6 +45,9 @@ pub(crate) struct NewProvider {
     /// Sent with every request. The values are sealed, and never shown again.
     #[schema(value_type = Option<HeaderSecrets>)]
     pub(crate) headers: Option<BTreeMap<String, Secret>>,
+    /// What its models cost, by name. These come before the built-in table of published prices.
+    #[schema(value_type = Option<PricesByModel>)]
+    pub(crate) prices: Option<ProviderPrices>,
 }
 
 pub(crate) async fn find(db: &impl ConnectionTrait, org_id: OrgId, id: ProviderId) -> Result<Option<Model>> {
@@ -72,6 +77,7 @@ pub(crate) async fn prepare(
         sealed_api_key: seal_api_key(key, id, new.api_key)?,
         header_names: Vec::new(),
         sealed_headers: None,
+        prices: new.prices.unwrap_or_default().checked()?,
         version: 1,
         created_at: clock::now(),
     };
@@ -89,6 +95,7 @@ pub(crate) fn audit_detail(provider: &Model) -> Value {
     json!({
         "name": provider.name, "base_url": provider.base_url, "api": provider.api,
         "has_api_key": provider.sealed_api_key.is_some(), "header_names": provider.header_names,
+        "prices": provider.prices,
     })
 }
 

@@ -20,7 +20,14 @@ use crate::store::transaction::Transaction;
 use crate::store::{Db, json_rows, sql};
 
 const STORE_EVERY: Duration = Duration::from_secs(1);
-const COUNTED: [Code; 4] = [Code::RateLimited, Code::TooManyTasks, Code::InsufficientFunds, Code::BudgetSpent];
+const COUNTED: [Code; 6] = [
+    Code::RateLimited,
+    Code::TooManyTasks,
+    Code::InsufficientFunds,
+    Code::BudgetSpent,
+    Code::TaskCostLimit,
+    Code::UnpricedModel,
+];
 
 /// Whose requests were refused, in which minute, and why. Replicas lock the rows in this order.
 type Key = (Subject, DateTime<Utc>, String);

@@ -18,6 +18,8 @@ pub(crate) struct Topic {
 
 pub(crate) const APPROVALS: Topic = Topic { name: "approvals", event_type: "approval.requested" };
 pub(crate) const LOW_BALANCE: Topic = Topic { name: "low_balance", event_type: "balance.low" };
+/// It goes to the same URL, which is the billing settings' `webhook_url`.
+pub(crate) const BUDGETS: Topic = Topic { event_type: "budget.reached", ..LOW_BALANCE };
 
 impl Topic {
     pub(crate) fn endpoint_id(self, org_id: OrgId) -> WebhookEndpointId {

@@ -10,6 +10,7 @@ use super::guardrails::Guardrails;
 use super::skills::Skills;
 use super::spec::RuntimeSpec;
 use crate::base::json;
+use crate::model::provider_cost::ProviderPrices;
 use crate::model::upstream_oauth::OAuthSettings;
 
 macro_rules! json_columns {
@@ -53,6 +54,7 @@ json_columns! {
     RuntimeSpec: RuntimeSpec::from_stored;
     Skills: json::lenient;
     OAuthSettings: json::lenient;
+    ProviderPrices: json::lenient;
 }
 
 impl Nullable for OAuthSettings {

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use crate::base::duration::TimeLimit;
 use crate::base::error::Result;
 use crate::base::schema::field_type;
-use crate::base::validate::Name;
+use crate::base::validate::{MAX_AMOUNT_MICROS, Micros, Name};
 use crate::base::{json, validate};
 use crate::model::enums::Source;
 use crate::model::ids::KnowledgeBaseId;
@@ -47,6 +47,10 @@ pub struct Exposure {
     pub pause_timeout: TimeLimit,
     /// Model steps in one turn.
     pub(crate) max_steps: u32,
+    /// The most that one task may cost with all of its turns and sub-agents, counting Portico's charge and what its
+    /// models cost. Null is no cap, and 0 allows nothing.
+    #[schema(value_type = Option<Micros>)]
+    pub max_task_cost_micros: Option<i64>,
     /// Whether callers with a JWT from a trusted issuer may call.
     pub(crate) allow_jwt: bool,
     /// Whether callers see tool calls and their results.
@@ -69,6 +73,7 @@ impl Default for Exposure {
             run_timeout: TimeLimit::seconds(30 * 60),
             pause_timeout: TimeLimit::seconds(7 * 24 * 3600),
             max_steps: 25,
+            max_task_cost_micros: None,
             allow_jwt: false,
             show_tool_calls: true,
         }
@@ -107,6 +112,7 @@ impl Exposure {
             *model = validate::name("allowed_models", model)?;
         }
         exposure.model = exposure.model.map(|model| validate::name("model", &model)).transpose()?;
+        validate::range("max_task_cost_micros", exposure.max_task_cost_micros.unwrap_or(0), 0, MAX_AMOUNT_MICROS)?;
         Ok(exposure)
     }
 }

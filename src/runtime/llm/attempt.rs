@@ -68,6 +68,8 @@ pub(crate) struct Attempt<'a> {
     /// How many bytes of the text have gone into the answer.
     shown: usize,
     metered: Usage,
+    /// The provider took the request up, so its model may have been thinking unseen.
+    was_accepted: bool,
 }
 
 impl<'a> Attempt<'a> {
@@ -80,6 +82,7 @@ impl<'a> Attempt<'a> {
             reply: Reply::default(),
             shown: 0,
             metered: Usage::default(),
+            was_accepted: false,
         }
     }
 
@@ -102,9 +105,13 @@ impl<'a> Attempt<'a> {
             self.sink.output.note_request_failed(error);
         }
         let was_started = self.reply.bytes() > 0 || self.reply.tokens.input.is_some();
+        let broke_off =
+            self.was_accepted && matches!(outcome, Err(AttemptError::Transport(_) | AttemptError::Unfinished { .. }));
         if outcome.is_err() && !was_started {
-            self.sink.output.meter(Usage::default());
+            self.sink.output.meter_model(Usage::default(), if broke_off { self.metered } else { Usage::default() });
         }
+        let thought_to_its_cap = outcome.is_ok() && !self.was_accepted;
+        self.sink.output.end_request((broke_off || thought_to_its_cap) && self.reply.tokens.output.is_none());
         outcome
     }
 
@@ -126,6 +133,7 @@ impl<'a> Attempt<'a> {
             }
             return Err(AttemptError::Refused(refusal));
         }
+        self.was_accepted = true;
         self.read_stream(response).await?;
         self.reader.finish(&mut self.reply);
         self.take_back_reasoning(request);
@@ -229,10 +237,11 @@ impl<'a> Attempt<'a> {
 
     /// Emits the usage and the text that are new. Usage goes first, so that no text is committed without its charge.
     fn publish(&mut self) {
-        let usage = self.reply.usage(self.likely_input, self.sink.allowed);
-        if usage != self.metered {
-            self.metered = usage;
-            self.sink.output.meter(usage);
+        let allowed = self.sink.allowed;
+        let counted = self.reply.usage(self.likely_input, allowed);
+        if counted != self.metered {
+            self.metered = counted;
+            self.sink.output.meter_model(counted.at_most(allowed.input_tokens, allowed.output_tokens), counted);
         }
         let fresh = &self.reply.text[self.shown..];
         if !fresh.is_empty() {

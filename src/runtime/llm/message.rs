@@ -77,6 +77,15 @@ impl Content {
         }
     }
 
+    /// A PDF is left out, since its text and pages do grow with its size.
+    pub(super) fn image_bytes(&self) -> usize {
+        match self {
+            Self::Media { media_type, base64, .. } if media_type != PDF => base64.len(),
+            Self::ToolResult { result, .. } => result.images.iter().map(|image| image.base64.len()).sum(),
+            _ => 0,
+        }
+    }
+
     pub(super) fn likely_tokens(&self) -> usize {
         let bytes = match self {
             Self::Text(text) => text.len(),

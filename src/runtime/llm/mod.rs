@@ -4,6 +4,7 @@ mod api;
 mod attempt;
 mod message;
 mod model;
+pub(super) mod prices;
 pub(crate) mod probe;
 mod progress;
 mod prompt;
@@ -38,8 +39,11 @@ use crate::features::knowledge::search;
 use crate::model::agent::spec::{DEFAULT_MAX_OUTPUT_TOKENS, LlmSpec};
 use crate::model::failure::{Failure, Reason};
 use crate::model::prior::PriorMessages;
+use crate::model::provider_cost::PricedModel;
 use crate::model::tariff::Usage;
 use crate::protocol::{Message, Part};
+use crate::store::entity::agent;
+use std::sync::Arc;
 
 /// In a task's metadata: the documents that the model was given passages from.
 pub(crate) const DOCUMENTS_KEY: &str = "portico/documents";
@@ -70,12 +74,24 @@ impl Runtime for LlmSpec {
         Ok(self.worst_step(&prompt))
     }
 
+    async fn first_model(
+        &self,
+        agent: &agent::Model,
+        name: Option<&str>,
+        services: &Services,
+    ) -> Result<Option<Arc<PricedModel>>> {
+        Ok(Model::load(services, agent, self.provider, name.unwrap_or(&self.model)).await?.priced)
+    }
+
     async fn run(&self, turn: &Turn, host: &Host<'_>) -> Result<Ending, Failure> {
         let Host { services, output, .. } = *host;
         host.handover.allow();
         // These futures are large. Boxed, they take no room in the run's own future while the model streams.
         let (mut models, toolbox, mut progress) = Box::pin(self.set_up(turn, services)).await?;
         let mut prompt = Box::pin(self.build_prompt(turn, host, &toolbox, &progress)).await?;
+        if turn.is_capped {
+            models.extract_if(1.., |fallback| !fallback.has_price()).for_each(drop);
+        }
         let mut has_made_room = false;
         if !progress.answer.is_empty() {
             output.answer(vec![Part::text(&progress.answer)]);
@@ -86,9 +102,7 @@ impl Runtime for LlmSpec {
             }
             prompt.set_own_messages(progress.transcript.iter().cloned());
             prompt.wants_final_answer = progress.is_asking_again();
-            let worst = self.worst_step(&prompt);
-            let allowed = Usage { output_tokens: output.reserve(worst).await?, ..worst };
-            let sink = Sink { output, allowed, earlier_text: &progress.answer };
+            let sink = Sink { output, allowed: self.worst_step(&prompt), earlier_text: &progress.answer };
             let mut step = step::take(&mut models, &prompt, sink, services).await?;
 
             if step.reply.stop != Some(StopReason::Natural) {
@@ -98,7 +112,7 @@ impl Runtime for LlmSpec {
                 let can_make_room = step.filled_context() && !has_made_room;
                 let more = if can_make_room { prompt.drop_more(*dropped_messages) } else { None };
                 let Some(more) = more else {
-                    return Err(cut_off(&step, allowed.output_tokens < worst.output_tokens));
+                    return Err(cut_off(&step));
                 };
                 *dropped_messages = prompt.drop_more(more).unwrap_or(more);
                 has_made_room = true;
@@ -141,15 +155,17 @@ impl Runtime for LlmSpec {
     }
 }
 
-fn cut_off(step: &Step, funds_were_short: bool) -> Failure {
+fn cut_off(step: &Step) -> Failure {
     let cap = step.output_cap;
-    Failure::cut_off(&if step.filled_context() {
-        "it filled the model's context".to_owned()
-    } else if funds_were_short {
-        format!("it reached {cap} tokens, which is what the funds covered")
-    } else {
-        format!("it reached the model's limit, or the cap of {cap} tokens")
-    })
+    match step.lowered_cap {
+        _ if step.filled_context() => Failure::cut_off("it filled the model's context"),
+        Some(lowered) if lowered.lowered_by_task_cap && lowered.tokens == cap => {
+            let message = format!("The answer was cut off at {cap} tokens, by the agent's limit on a task's cost.");
+            Failure::new(Reason::TaskCostLimit, message)
+        }
+        Some(_) => Failure::cut_off(&format!("it reached {cap} tokens, which is what the funds covered")),
+        None => Failure::cut_off(&format!("it reached the model's limit, or the cap of {cap} tokens")),
+    }
 }
 
 impl LlmSpec {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::api::Api;
+use super::prices;
 use super::quirks::{self, Quirk, Quirks};
 use crate::base::error::{Error, Result};
 use crate::base::secrets::fingerprint;
@@ -13,12 +14,15 @@ use crate::features::providers;
 use crate::features::providers::endpoint::Endpoint;
 use crate::model::enums::{ProviderApi, ProviderKind};
 use crate::model::ids::ProviderId;
+use crate::model::provider_cost::PricedModel;
 use crate::runtime::Services;
 use crate::store::entity::agent;
 
 pub(crate) struct Model {
     pub(crate) name: String,
     pub(crate) endpoint: Endpoint,
+    /// `None` in a connection test, which holds and records nothing.
+    pub(super) priced: Option<Arc<PricedModel>>,
     /// What holds for every request to this model. It is stored once a request has gone through with it.
     pub(crate) quirks: Quirks,
     stored_quirks: Option<Quirks>,
@@ -40,7 +44,14 @@ impl Model {
     /// A model of which nothing is known yet.
     pub(crate) fn new(endpoint: Endpoint, name: &str) -> Self {
         let name = name.to_owned();
-        Self { name, endpoint, quirks: Quirks::default(), stored_quirks: None, for_run: RunAdjustments::default() }
+        Self {
+            name,
+            endpoint,
+            priced: None,
+            quirks: Quirks::default(),
+            stored_quirks: None,
+            for_run: RunAdjustments::default(),
+        }
     }
 
     pub(crate) async fn load(
@@ -57,13 +68,18 @@ impl Model {
         let provider = services.providers.try_get_with(key, find).await.map_err(Arc::unwrap_or_clone)?;
         let quirks = quirks::load(services, &provider, name).await?;
         let endpoint = Endpoint::open(provider, &services.master_key, &services.outbound)?;
-        Ok(Self { stored_quirks: Some(quirks.clone()), quirks, ..Self::new(endpoint, name) })
+        let priced = Some(prices::load(services, &endpoint, name).await?);
+        Ok(Self { priced, stored_quirks: Some(quirks.clone()), quirks, ..Self::new(endpoint, name) })
     }
 
     /// Marks this model's steps in a transcript, because its reasoning and its call ids cannot be sent to another
     /// model.
     pub(crate) fn id(&self) -> Uuid {
         fingerprint(&[self.endpoint.provider.id.as_bytes(), self.name.as_bytes()])
+    }
+
+    pub(super) fn has_price(&self) -> bool {
+        self.priced.as_ref().is_some_and(|priced| priced.tiers.is_some())
     }
 
     pub(crate) fn has(&self, quirk: Quirk) -> bool {

@@ -152,8 +152,11 @@ impl Prompt {
 
     /// A bound on the input tokens.
     pub(super) fn max_input_tokens(&self) -> i64 {
-        let media: usize = self.messages.iter().flat_map(|message| &message.content).map(Content::media).sum();
+        let content = || self.messages.iter().flat_map(|message| &message.content);
+        let media: usize = content().map(Content::media).sum();
         let bytes = json::text(&(&self.system, &self.messages, &self.tools, &self.output_schema)).len();
+        // An image is scaled down to a few tiles, which its allowance covers whatever its size.
+        let bytes = bytes - content().map(Content::image_bytes).sum::<usize>();
         (bytes + media * MEDIA_ALLOWANCE_TOKENS + TEMPLATE_ALLOWANCE_TOKENS) as i64
     }
 }

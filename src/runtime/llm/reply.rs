@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::message::TYPICAL_BYTES_PER_TOKEN;
 use crate::base::json;
-use crate::model::tariff::Usage;
+use crate::model::tariff::{MOST_TOKENS, Usage};
 
 pub(super) const MAX_CALLS: usize = 64;
 
@@ -49,7 +49,10 @@ pub(crate) struct RequestedCall {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct ReportedTokens {
     pub(crate) input: Option<i64>,
+    pub(crate) cached_input: Option<i64>,
+    pub(crate) cache_write: Option<i64>,
     pub(crate) output: Option<i64>,
+    pub(crate) reasoning: Option<i64>,
 }
 
 /// What a model wants back with a step in order to keep its train of thought. Only its own API can read it.
@@ -77,19 +80,41 @@ pub(crate) struct ChatReasoning {
 }
 
 impl ReportedTokens {
-    /// Gemini and xAI leave thinking out of the output, and count it apart or only in the total.
-    pub(crate) fn of(input: &Value, output: &Value, thinking: &Value, total: &Value) -> Self {
-        let input = input.as_i64();
-        let thinking = thinking.as_i64().unwrap_or(0);
-        let output =
-            output.as_i64().map(|output| if thinking > output { output.saturating_add(thinking) } else { output });
-        let rest_of_total = total.as_i64().zip(input).map(|(total, input)| total.saturating_sub(input));
-        Self { input, output: output.max(rest_of_total) }
+    /// Reads the `usage` of either of OpenAI's APIs. `input` and `output` are its names for those two counts.
+    pub(crate) fn of(usage: &Value, input: &str, output: &str) -> Self {
+        // Most events have none.
+        if !usage.is_object() {
+            return Self::default();
+        }
+        let of_input = &usage[format!("{input}_details")];
+        let first = |counts: &[&Value]| counts.iter().find_map(|count| count.as_i64());
+        // DeepSeek, Moonshot and gateways to Anthropic each have a name of their own.
+        let cached_input = first(&[
+            &of_input["cached_tokens"],
+            &usage["prompt_cache_hit_tokens"],
+            &usage["cached_tokens"],
+            &usage["cache_read_input_tokens"],
+        ]);
+        let cache_write = first(&[&of_input["cache_write_tokens"], &usage["cache_creation_input_tokens"]]);
+        let reasoning = first(&[&usage[format!("{output}_details")]["reasoning_tokens"], &usage["reasoning_tokens"]]);
+
+        // Gemini and xAI leave thinking out of the output, and count it apart or only in the total.
+        let input = usage[input].as_i64();
+        let written = usage[output].as_i64();
+        let thinking = reasoning.unwrap_or(0);
+        let output = written.map(|output| if thinking > output { output.saturating_add(thinking) } else { output });
+        let rest_of_total = usage["total_tokens"].as_i64().zip(input).map(|(total, input)| total.saturating_sub(input));
+        let output = output.max(rest_of_total);
+        let unwritten = output.zip(written).map(|(output, written)| output.saturating_sub(written));
+        Self { input, cached_input, cache_write, output, reasoning: reasoning.max(unwritten) }
     }
 
     pub(crate) fn update(&mut self, newer: Self) {
         self.input = newer.input.or(self.input);
+        self.cached_input = newer.cached_input.or(self.cached_input);
+        self.cache_write = newer.cache_write.or(self.cache_write);
         self.output = newer.output.or(self.output);
+        self.reasoning = newer.reasoning.or(self.reasoning);
     }
 }
 
@@ -114,7 +139,7 @@ impl Reply {
         self.text.len() + self.reasoning_bytes + calls
     }
 
-    /// A count that is missing is estimated, and one over what was held is clamped. Either marks the usage.
+    /// By the provider's count. One that is missing is estimated, within what was allowed, and that marks the usage.
     pub(crate) fn usage(&self, likely_input: i64, allowed: Usage) -> Usage {
         let written = self.bytes();
         let input = self.tokens.input.filter(|tokens| *tokens > 0);
@@ -122,9 +147,15 @@ impl Reply {
         let likely_output = written.div_ceil(TYPICAL_BYTES_PER_TOKEN) as i64;
         // A count from early in the stream says nothing of what came after it.
         let output = output.filter(|tokens| self.stop.is_some() || *tokens >= likely_output / 2);
-        let input_tokens = input.unwrap_or(likely_input).min(allowed.input_tokens);
-        let output_tokens = output.unwrap_or(likely_output).min(allowed.output_tokens);
-        let estimated = input != Some(input_tokens) || output != Some(output_tokens);
-        Usage { input_tokens, output_tokens, tool_calls: 0, estimated }
+        let usage = Usage {
+            input_tokens: input.unwrap_or(likely_input.min(allowed.input_tokens)),
+            cached_input_tokens: self.tokens.cached_input.unwrap_or(0),
+            cache_write_tokens: self.tokens.cache_write.unwrap_or(0),
+            output_tokens: output.unwrap_or(likely_output.min(allowed.output_tokens)),
+            reasoning_tokens: self.tokens.reasoning.unwrap_or(0),
+            tool_calls: 0,
+            estimated: input.is_none() || output.is_none(),
+        };
+        usage.at_most(MOST_TOKENS, MOST_TOKENS)
     }
 }

@@ -122,7 +122,11 @@ fn output_cap_for(model: &Model, allowed_output: i64, likely_input: i64) -> i64 
     let room = |context: i64| (context - likely_input * 3 / 2 - TEMPLATE_TOKENS).max(output_worth_keeping(model));
     let limits = [model.quirks.max_output_tokens, model.quirks.context_tokens.map(room), model.for_run.output_cap];
     let cap = limits.into_iter().flatten().fold(allowed_output, i64::min);
-    if model.api() == Api::Responses { cap.max(SMALLEST_RESPONSES_CAP) } else { cap }
+    cap.max(smallest_output_cap(model))
+}
+
+pub(super) fn smallest_output_cap(model: &Model) -> i64 {
+    if model.api() == Api::Responses { SMALLEST_RESPONSES_CAP } else { 1 }
 }
 
 fn messages_for<'a>(model: &Model, prompt: &'a Prompt) -> Vec<Cow<'a, ChatMessage>> {

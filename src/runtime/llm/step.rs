@@ -13,14 +13,16 @@ use super::model::Model;
 use super::prompt::Prompt;
 use super::quirks::Quirk;
 use super::reply::{Reply, StopReason};
-use super::request::Request;
+use super::request::{self, Request};
 use super::span;
 use super::workaround::{RefusedRequest, Workaround};
 use crate::base::outbound::HttpError;
 use crate::base::telemetry::traces;
 use crate::features::providers::refusal::Cause;
 use crate::model::failure::{Failure, Reason};
+use crate::model::tariff::Usage;
 use crate::runtime::Services;
+use crate::runtime::output::OutputCap;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// Workarounds run out by themselves, so this only stops a server that keeps asking for different things.
@@ -51,6 +53,8 @@ pub(crate) struct Step {
     /// The id of the model that answered.
     pub(crate) author: Uuid,
     pub(crate) output_cap: i64,
+    /// Set if the hold covered less output than the agent allows.
+    pub(super) lowered_cap: Option<OutputCap>,
 }
 
 impl Step {
@@ -73,6 +77,19 @@ pub(crate) struct StepError {
     /// The provider's own message, less its secrets. Only the owner reads it.
     pub(crate) detail: String,
     may_fall_back: bool,
+    /// Set if Portico itself would not send the request.
+    refusal: Option<Failure>,
+}
+
+impl From<Failure> for StepError {
+    fn from(refusal: Failure) -> Self {
+        Self {
+            cause: "it was not tried".into(),
+            detail: refusal.message.clone(),
+            may_fall_back: false,
+            refusal: Some(refusal),
+        }
+    }
 }
 
 /// The first of `models` that answers takes the step, and is moved to the front for the run's later steps.
@@ -92,7 +109,9 @@ pub(crate) async fn take(
                 return Ok(step);
             }
             Err(error) => {
-                tracing::warn!(provider_id = %model.endpoint.provider.id, cause = error.cause, "a model step failed");
+                if error.refusal.is_none() {
+                    tracing::warn!(provider_id = %model.endpoint.provider.id, cause = error.cause, "a model step failed");
+                }
                 let may_fall_back = error.may_fall_back;
                 failures.push((model.name.clone(), error));
                 if !may_fall_back {
@@ -101,9 +120,13 @@ pub(crate) async fn take(
             }
         }
     }
-    let cause = failures.last().map_or("", |(_, error)| &error.cause);
-    let failure = Failure::new(Reason::ProviderError, format!("The model provider failed: {cause}."));
+    let last = failures.last().map(|(_, error)| error);
+    let failure = last.and_then(|error| error.refusal.clone()).unwrap_or_else(|| {
+        let cause = last.map_or("", |error| &error.cause);
+        Failure::new(Reason::ProviderError, format!("The model provider failed: {cause}."))
+    });
     Err(match failures.as_slice() {
+        [(_, StepError { refusal: Some(_), .. })] => failure,
         [(_, only)] => failure.with_detail(&only.detail),
         several => {
             let lines = several.iter().map(|(name, error)| format!("{name}: {}. {:.600}", error.cause, error.detail));
@@ -127,6 +150,23 @@ pub(super) async fn take_with(
     // The refusal that caused a switch to the other API. If the other API refuses too, the owner needs both messages.
     let mut first_detail = String::new();
     loop {
+        let smallest_cap = request::smallest_output_cap(model);
+        let worst = Usage { output_tokens: sink.allowed.output_tokens.max(smallest_cap), ..sink.allowed };
+        // Each request has its own hold, since a provider bills for one that fails half way too.
+        let covered = match &model.priced {
+            Some(priced) => Some(sink.output.reserve(worst, Some(priced.clone())).await?),
+            None => None,
+        };
+        let lowered_cap = covered.filter(|cap| cap.tokens < worst.output_tokens);
+        let output_tokens = lowered_cap.map_or(worst.output_tokens, |cap| cap.tokens);
+        if output_tokens < smallest_cap {
+            // The API would have to be allowed more than is held, so the step is cut off before it starts.
+            sink.output.end_request(false);
+            let mut reply = Reply::default();
+            reply.stop_with(StopReason::OutputLimit);
+            return Ok(Step { reply, author: model.id(), output_cap: output_tokens, lowered_cap });
+        }
+        let sink = Sink { allowed: Usage { output_tokens, ..worst }, ..sink };
         let request = Request::new(model, prompt, sink.allowed.output_tokens);
         let mut attempt = Attempt::new(model, &request, sink);
         let span = traces::begin_call("chat");
@@ -134,7 +174,7 @@ pub(super) async fn take_with(
         span::end(span, model, &request, &attempt.reply, outcome.as_ref().err());
         let Err(error) = outcome else {
             let template_opens_thinking = attempt.template_opens_thinking();
-            let step = Step { reply: attempt.reply, author: model.id(), output_cap: request.output_cap };
+            let step = Step { reply: attempt.reply, author: model.id(), output_cap: request.output_cap, lowered_cap };
             if template_opens_thinking {
                 model.quirks.flags.insert(Quirk::TemplateOpensThinking);
             } else {
@@ -169,7 +209,7 @@ pub(super) async fn take_with(
             };
             // Another model is no way around a content filter.
             let may_fall_back = may_repeat && !is_filtered;
-            return Err(StepError { cause, detail: model.endpoint.redact(&detail), may_fall_back });
+            return Err(StepError { cause, detail: model.endpoint.redact(&detail), may_fall_back, refusal: None });
         }
     }
 }

@@ -7,6 +7,7 @@ use crate::model::agent::guardrails::Guardrails;
 use crate::model::agent::skills::Skills;
 use crate::model::agent::spec::RuntimeSpec;
 use crate::model::ids::{AgentId, OrgId, ProviderId};
+use crate::model::labels::Labels;
 
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "agent")]
@@ -25,6 +26,8 @@ pub struct Model {
     #[sea_orm(column_type = "JsonBinary")]
     pub exposure: Exposure,
     pub tags: Vec<String>,
+    #[sea_orm(column_type = "JsonBinary")]
+    pub labels: Labels,
     #[sea_orm(column_type = "JsonBinary")]
     pub skills: Skills,
     /// A remote runtime's `RemoteSecrets`.

@@ -3,6 +3,7 @@
 use sea_orm::entity::prelude::*;
 
 use crate::model::ids::{KeyId, OrgId};
+use crate::model::labels::Labels;
 
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "api_key")]
@@ -14,6 +15,8 @@ pub(crate) struct Model {
     pub key_hash: Vec<u8>,
     pub hint: String,
     pub scopes: Vec<String>,
+    #[sea_orm(column_type = "JsonBinary")]
+    pub labels: Labels,
     pub active: bool,
     /// Made under support access, and ends with it.
     pub by_support: bool,

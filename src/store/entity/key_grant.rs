@@ -14,6 +14,7 @@ pub(crate) struct Model {
     pub agent_id: AgentId,
     pub key_id: KeyId,
     pub monthly_budget_micros: Option<i64>,
+    pub monthly_provider_budget_micros: Option<i64>,
     pub streaming: Streaming,
     pub rate_limit: Option<i64>,
     pub max_tasks: Option<i64>,

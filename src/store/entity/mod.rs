@@ -27,5 +27,6 @@ pub(crate) mod provider;
 pub(crate) mod service_token;
 pub(crate) mod signing_key;
 pub(crate) mod sso;
+pub(crate) mod top_up;
 pub(crate) mod user;
 pub(crate) mod webhook_endpoint;

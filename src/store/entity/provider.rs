@@ -4,6 +4,7 @@ use sea_orm::entity::prelude::*;
 
 use crate::model::enums::{ProviderApi, ProviderKind};
 use crate::model::ids::{OrgId, ProviderId};
+use crate::model::provider_cost::ProviderPrices;
 
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "provider")]
@@ -21,6 +22,7 @@ pub(crate) struct Model {
     pub sealed_api_key: Option<Vec<u8>>,
     pub header_names: Vec<String>,
     pub sealed_headers: Option<Vec<u8>>,
+    pub prices: ProviderPrices,
     /// Rises with each change.
     pub version: i32,
     pub created_at: DateTimeUtc,

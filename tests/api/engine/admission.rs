@@ -61,6 +61,7 @@ impl Case {
             provider_id: None,
             exposure: Default::default(),
             tags: Vec::new(),
+            labels: Default::default(),
             skills: Default::default(),
             sealed_secrets: None,
             set_by_operator: false,
@@ -93,6 +94,7 @@ impl Case {
                 requests_per_minute: 0,
                 max_tasks: MAX_TASKS,
                 partner_budget_micros: None,
+                provider_budget_micros: None,
             },
             streaming: Streaming::Auto,
             task_ttl: TimeLimit::seconds(60),
@@ -109,6 +111,7 @@ impl Case {
             parent_task_id: parent,
             root_task_id: parent,
             agent_ids: vec![AgentId::generate()],
+            task_caps: Vec::new(),
             client_request_id: None,
         };
         case.access.credential = Credential::Delegated(lineage);
@@ -148,6 +151,7 @@ impl Case {
             epoch: 2,
             aged_out: false,
             push_config_ids: Vec::new(),
+            end_user: None,
             resend_digests: None,
             opened_without_context: false,
             undecided: false,
@@ -176,7 +180,8 @@ impl Case {
         let payer = Payer::new(access.org_id(), access.root_agent_id(), access.quota.id, None);
         let mut funds = Funds::new(HashMap::from([(payer.org_id, self.free_micros)]));
         funds.note_budget(payer, self.budget_left_micros);
-        let micro_a_token = ModelPrice { input_micros_per_mtok: 1_000_000, output_micros_per_mtok: 1_000_000 };
+        let micro_a_token =
+            ModelPrice { input_micros_per_mtok: 1_000_000, output_micros_per_mtok: 1_000_000, ..ModelPrice::default() };
         let prices = Prices { run_micros: RUN_FEE, default_model: micro_a_token, ..Prices::default() };
         let mut state = AdmissionState::new(self.stored, Arc::new(prices), &mut funds);
         calls.map(|call| {
@@ -214,7 +219,7 @@ fn call(text: &'static str) -> Call {
         task_is_inferred: false,
         header: None,
         push: None,
-        plan: Ok(Plan { model: None, first_step: Usage::default() }),
+        plan: Ok(Plan { model: None, first_step: Usage::default(), priced_model: None }),
     }
 }
 
@@ -275,7 +280,7 @@ fn a_message_without_a_context_opens_a_conversation_and_holds_the_run_fee() {
     assert!(turn.placement.opens_conversation);
     assert_eq!(turn.placement.context_id, turn.placement.conversation_id.to_string());
     assert_eq!((turn.placement.seq, turn.placement.epoch), (1, 1));
-    assert_eq!(turn.held_micros, RUN_FEE);
+    assert_eq!(turn.held.charge_micros, RUN_FEE);
     assert_eq!(turn.header_claim, Some(digest("r1")));
     assert_eq!(turn.config.resumed_by, None);
 }
@@ -287,7 +292,7 @@ fn a_task_joins_its_contexts_conversation_and_queues_if_that_is_busy() {
     let busy = case.add_context("busy", true);
     let [first, second] = case.decide_all([call("Hi").in_context("idle"), call("Hi").in_context("busy")]);
     expect!(first, NewTask(turn) if turn.placement.conversation_id == idle && !turn.placement.opens_conversation);
-    expect!(second, Queued(turn) if turn.placement.conversation_id == busy && turn.held_micros == RUN_FEE);
+    expect!(second, Queued(turn) if turn.placement.conversation_id == busy && turn.held.charge_micros == RUN_FEE);
 }
 
 #[test]
@@ -553,13 +558,13 @@ fn a_caller_with_a_hundred_paused_tasks_can_only_answer_them() {
 fn the_hold_is_as_much_of_the_first_steps_worst_case_as_the_balance_and_budget_allow() {
     let decide_with = |free_micros, budget_left_micros| {
         let first_step = Usage { input_tokens: 50, output_tokens: 1000, ..Usage::default() };
-        let call = Call { plan: Ok(Plan { model: Some("any".into()), first_step }), ..call("Hi") };
+        let call = Call { plan: Ok(Plan { model: Some("any".into()), first_step, priced_model: None }), ..call("Hi") };
         Case { free_micros, budget_left_micros, ..Case::new() }.decide(call)
     };
     let least = RUN_FEE + 50 + 1;
-    expect!(decide_with(9000, None), NewTask(turn) if turn.held_micros == RUN_FEE + 50 + 1000);
-    expect!(decide_with(least, None), NewTask(turn) if turn.held_micros == least);
-    expect!(decide_with(9000, Some(400)), NewTask(turn) if turn.held_micros == 400);
+    expect!(decide_with(9000, None), NewTask(turn) if turn.held.charge_micros == RUN_FEE + 50 + 1000);
+    expect!(decide_with(least, None), NewTask(turn) if turn.held.charge_micros == least);
+    expect!(decide_with(9000, Some(400)), NewTask(turn) if turn.held.charge_micros == 400);
     expect!(decide_with(least - 1, None), Refused(Refusal::Funds(Shortfall::Balance)));
     expect!(decide_with(9000, Some(least - 1)), Refused(Refusal::Funds(Shortfall::Budget)));
 }
@@ -645,7 +650,7 @@ fn a_refused_request_takes_no_claim_context_slot_or_money_from_the_next() {
     case.caller().running = MAX_TASKS - 1;
     let cheap = call("Hi").in_context("c").with_header("r1");
     let first_step = Usage { input_tokens: 1000, ..Usage::default() };
-    let dear = Call { plan: Ok(Plan { model: Some("any".into()), first_step }), ..cheap.clone() };
+    let dear = Call { plan: Ok(Plan { model: Some("any".into()), first_step, priced_model: None }), ..cheap.clone() };
     let [refused, accepted] = case.decide_all([dear, cheap]);
     expect!(refused, Refused(Refusal::Funds(Shortfall::Balance)));
     expect!(accepted, NewTask(turn) if turn.placement.opens_conversation && turn.header_claim.is_some());

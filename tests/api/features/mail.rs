@@ -90,6 +90,23 @@ async fn each_notice_goes_once_to_those_who_can_act_though_two_replicas_run() {
 }
 
 #[tokio::test]
+async fn a_budget_is_mailed_once_at_80_and_once_at_100_percent_though_two_replicas_run() {
+    let (server, mail) = with_mail().await;
+    let (_replica, tenant) = (server.replica().await, Tenant::new(&server).await);
+    let (email, slug) = (email_of(&server, &tenant.owner).await, tenant.echo_agent().await);
+    let key = tenant.key(&slug).await;
+    let grant = format!("/agents/{slug}/grants/{}", key.id);
+    tenant.owner.put(&grant, json!({"monthly_budget_micros": 5000})).await.expect(200);
+    for (calls, subject, spent) in [(4, "80%", "$0.004 of its $0.005"), (1, "100%", "$0.005 of its $0.005")] {
+        for _ in 0..calls {
+            key.caller.send(message(&unique())).await;
+        }
+        assert_mentions(&mail.nth(1, &email, subject).await["Text"], spent);
+    }
+    assert_eq!(drained(&server).await, 2);
+}
+
+#[tokio::test]
 async fn a_reset_link_works_once_expires_and_tells_nobody_who_has_an_account() {
     let (server, mail) = with_mail().await;
     let (_replica, email, anyone) = (server.replica().await, "ann@portico.test", server.anonymous());

@@ -18,7 +18,6 @@ async fn download(rig: &Rig, query: &str) -> Vec<HashMap<String, String>> {
 #[tokio::test]
 async fn a_name_comes_back_whole_and_never_as_a_formula() {
     let rig = Rig::echo().await;
-    rig.caller.send(message("Hi")).await;
     for (name, cell) in [
         ("Ventes, \"Zürich\" 名前", "Ventes, \"Zürich\" 名前"),
         ("=SUM(A1:A9)", "'=SUM(A1:A9)"),
@@ -27,9 +26,11 @@ async fn a_name_comes_back_whole_and_never_as_a_formula() {
         ("@team", "'@team"),
     ] {
         rig.tenant.owner.patch(&format!("/agents/{}", rig.slug), json!({"name": name})).await.expect(200);
+        rig.caller.send(message("Hi")).await;
         let plain = download(&rig, "format=csv&group_by=agent").await;
-        assert_eq!((plain[0]["agent_name"].as_str(), plain[0]["cost_usd"].as_str()), (cell, "0.001000"));
-        assert_eq!(download(&rig, "format=focus").await[0]["ResourceName"], cell);
+        assert_eq!(plain[0]["agent_name"], cell);
+        assert_eq!(plain[0]["cost_usd"], format!("0.00{}000", plain[0]["runs"]));
+        assert_eq!(download(&rig, "format=focus").await.last().unwrap()["ResourceName"], cell);
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use portico::base::error::Code;
+use portico::base::error::{Code, Error};
 use portico::base::validate::MAX_AMOUNT_MICROS;
 use portico::features::billing::funds::{Funds, Payer};
+use portico::model::caps::{Caps, Costs, WantedHold};
 use portico::model::ids::{AgentId, OrgId, QuotaId};
 use portico::model::tariff::{HoldRange, Tariff, Usage};
 use proptest::collection::vec;
@@ -16,30 +17,38 @@ use super::for_all;
 
 fn tariff(highest: i64) -> impl Strategy<Value = Tariff> {
     let price = || prop_oneof![Just(0), 1..2_000i64, 1..20_000_000i64, 1..=highest];
-    (price(), price(), price(), price()).prop_map(
-        |(run_micros, tool_call_micros, input_micros_per_mtok, output_micros_per_mtok)| Tariff {
+    (price(), price(), price(), option::of(price()), price()).prop_map(
+        |(run_micros, tool_call_micros, input_micros_per_mtok, cached, output_micros_per_mtok)| Tariff {
             run_micros,
             tool_call_micros,
             input_micros_per_mtok,
+            cached_input_micros_per_mtok: cached.map(|cached| cached.min(input_micros_per_mtok)),
             output_micros_per_mtok,
         },
     )
 }
 
 fn usage(most_tokens: i64) -> impl Strategy<Value = Usage> {
-    (0..=most_tokens, 0..=most_tokens, 0..30i64).prop_map(|(input_tokens, output_tokens, tool_calls)| Usage {
-        input_tokens,
-        output_tokens,
-        tool_calls,
-        estimated: false,
-    })
+    (0..=most_tokens, 0..=most_tokens, 0..=most_tokens, 0..30i64).prop_map(
+        |(input_tokens, cached, output_tokens, tool_calls)| Usage {
+            input_tokens,
+            cached_input_tokens: cached.min(input_tokens),
+            output_tokens,
+            tool_calls,
+            ..Usage::default()
+        },
+    )
 }
 
 fn price_of(tariff: Tariff, steps: &[Usage]) -> u128 {
     let times = |count: i64, price: i64| count as u128 * price as u128;
     let millionths = |step: &Usage| {
         times(step.tool_calls, tariff.tool_call_micros) * 1_000_000
-            + times(step.input_tokens, tariff.input_micros_per_mtok)
+            + times(step.input_tokens - step.cached_input_tokens, tariff.input_micros_per_mtok)
+            + times(
+                step.cached_input_tokens,
+                tariff.cached_input_micros_per_mtok.unwrap_or(tariff.input_micros_per_mtok),
+            )
             + times(step.output_tokens, tariff.output_micros_per_mtok)
     };
     tariff.run_micros as u128 + steps.iter().map(millionths).sum::<u128>().div_ceil(1_000_000)
@@ -98,6 +107,10 @@ fn payer(turn: usize) -> Payer {
     }
 }
 
+fn charge_of(charge_micros: i64) -> Costs {
+    Costs { charge_micros, provider_micros: 0 }
+}
+
 /// The sum over the turns that share this one's organization or payer.
 fn shared(amounts: &[i64; TURNS], turn: usize, groups: usize) -> i64 {
     amounts.iter().skip(turn % groups).step_by(groups).sum()
@@ -125,14 +138,19 @@ fn holds_and_charges_never_pass_a_balance_or_a_budget() {
                     } else if by_budget < least {
                         Err(Code::BudgetSpent)
                     } else {
-                        Ok((least + extra).min(by_balance).min(by_budget).max(held[turn]))
+                        Ok((least + extra).min(by_balance).min(by_budget))
                     };
                     let need = HoldRange { min_micros: least, max_micros: least + extra };
-                    assert_eq!(funds.hold(payer(turn), held[turn], need).map_err(|error| error.code), expected);
+                    let wanted = WantedHold { charge: need, ..WantedHold::default() };
+                    let hold = funds.affordable_hold(payer(turn), &Caps::default(), charge_of(held[turn]), wanted);
+                    assert_eq!(hold.map_err(|shortfall| Error::from(shortfall).code), expected.map(charge_of));
+                    if let Ok(hold) = hold {
+                        funds.change_hold(payer(turn), &Caps::default(), charge_of(held[turn]), hold);
+                    }
                     held[turn] = expected.unwrap_or(held[turn]);
                 }
                 Step::Settle { cost } => {
-                    let charge = funds.settle(payer(turn), held[turn], cost);
+                    let charge = funds.settle(payer(turn), &Caps::default(), charge_of(held[turn]), charge_of(cost));
                     assert_eq!(charge, cost.min(held[turn]));
                     (held[turn], charged[turn]) = (0, charged[turn] + charge);
                 }

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod answers;
+mod caps;
 mod chunks;
 mod fronting;
 mod ledger;

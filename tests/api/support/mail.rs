@@ -12,6 +12,8 @@ use super::eventually;
 use super::server::Server;
 use super::tenant::text;
 
+pub const SENDER: (&str, &str) = ("PORTICO_MAIL_FROM", "Portico <portico@portico.test>");
+
 pub struct Mailpit {
     /// For SMTP and HTTP. They are bound and never listen, which keeps the ports from other tests while it is down.
     ports: [TcpSocket; 2],
@@ -44,10 +46,13 @@ impl Mailpit {
         Client::new(&format!("http://{}/api/v1", self.addresses()[1]))
     }
 
+    pub fn url(&self) -> String {
+        format!("smtp://{}", self.addresses()[0])
+    }
+
     /// A Portico that sends through it.
     pub async fn server(&self) -> Server {
-        let url = format!("smtp://{}", self.addresses()[0]);
-        Server::start_with(&[("PORTICO_SMTP_URL", &url), ("PORTICO_MAIL_FROM", "Portico <portico@portico.test>")]).await
+        Server::start_with(&[("PORTICO_SMTP_URL", &self.url()), SENDER]).await
     }
 
     pub async fn start(&mut self) {

@@ -19,6 +19,7 @@ pub mod receiver;
 pub mod rig;
 pub mod server;
 pub mod shop;
+pub mod stripe;
 pub mod tenant;
 pub mod upload;
 pub mod users;

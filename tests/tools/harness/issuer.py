@@ -34,8 +34,8 @@ class Issuer:
         trusted = {"name": "Company", "issuer": ISSUER, "jwks_url": self.jwks_url, "audience": AUDIENCE}
         return {"enabled": True, "config": {"trusted_issuers": [trusted]}}
 
-    def token(self, user: str) -> str:
-        claims = {"iss": ISSUER, "aud": AUDIENCE, "sub": user, "exp": int(time.time()) + 24 * 3600}
+    def token(self, user: str, **more_claims: object) -> str:
+        claims = {"iss": ISSUER, "aud": AUDIENCE, "sub": user, "exp": int(time.time()) + 24 * 3600, **more_claims}
         signed = ".".join(encode(json.dumps(part).encode()) for part in ({"alg": "RS256", "kid": "only"}, claims))
         return f"{signed}.{encode(openssl('dgst', '-sha256', '-sign', self.key_file, given=signed.encode()))}"
 

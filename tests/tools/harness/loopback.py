@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -29,11 +29,13 @@ class Exchange(BaseHTTPRequestHandler):
 
     do_GET = do_POST
 
-    def begin(self, status: int, content_type: str) -> None:
+    def begin(self, status: int, content_type: str, headers: Mapping[str, str] = {}) -> None:
         self.send_response_only(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Transfer-Encoding", "chunked")
         self.send_header("Connection", "close")
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def write(self, data: bytes) -> None:
@@ -47,8 +49,8 @@ class Exchange(BaseHTTPRequestHandler):
     def end(self) -> None:
         self.write(b"")
 
-    def reply(self, status: int, body: object = None) -> None:
-        self.begin(status, "application/json")
+    def reply(self, status: int, body: object = None, headers: Mapping[str, str] = {}) -> None:
+        self.begin(status, "application/json", headers)
         if body is not None:
             self.write(json.dumps(body).encode())
         self.end()

@@ -84,7 +84,7 @@ class ModelCall:
         """Send a refusal, or a whole stream of any API's events, exactly as given."""
         if isinstance(outcome, Refusal):
             self.refused = True
-            self._exchange.reply(outcome.status, outcome.body)
+            self._exchange.reply(outcome.status, outcome.body, outcome.headers)
             return
         self.begin()
         for event in outcome:

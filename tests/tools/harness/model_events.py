@@ -1,7 +1,7 @@
 """Refusals and events for a model's script to answer with, in each of the three APIs."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.management import Json
 
@@ -13,6 +13,7 @@ ToolCall = tuple[str, str, Json]
 class Refusal:
     status: int
     body: object
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 def refusal(message: str, status: int = 400, **fields: object) -> Refusal:

@@ -196,6 +196,7 @@ impl TokenGate {
                 requests_per_minute,
                 max_tasks,
                 partner_budget_micros: allowed.and_then(|allowed| allowed.monthly_budget_micros),
+                provider_budget_micros: None,
             },
             streaming: Streaming::Auto,
             task_ttl: config.task_ttl,

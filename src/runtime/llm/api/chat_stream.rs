@@ -185,8 +185,7 @@ fn continues(call: &RequestedCall, piece: &RequestedCall) -> bool {
 }
 
 fn tokens(usage: &Value) -> ReportedTokens {
-    let thinking = &usage["completion_tokens_details"]["reasoning_tokens"];
-    ReportedTokens::of(&usage["prompt_tokens"], &usage["completion_tokens"], thinking, &usage["total_tokens"])
+    ReportedTokens::of(usage, "prompt_tokens", "completion_tokens")
 }
 
 fn stop_reason(given: &Value) -> Option<StopReason> {

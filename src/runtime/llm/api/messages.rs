@@ -118,12 +118,16 @@ impl Reader for Stream {
     fn read(&mut self, event: &Value, reply: &mut Reply) -> bool {
         let index = event["index"].as_i64().unwrap_or(0);
         match text(&event["type"]) {
-            "message_start" => reply.tokens.input = self.input_tokens(&event["message"]["usage"]),
+            "message_start" => reply.tokens = self.input_tokens(&event["message"]["usage"]),
             "content_block_start" => self.start_block(index, &event["content_block"], reply),
             "content_block_delta" => self.add_to_block(index, &event["delta"], reply),
             "message_delta" => {
-                let input = self.input_tokens(&event["usage"]);
-                reply.tokens.update(ReportedTokens { input, output: event["usage"]["output_tokens"].as_i64() });
+                let usage = &event["usage"];
+                reply.tokens.update(ReportedTokens {
+                    output: usage["output_tokens"].as_i64(),
+                    reasoning: usage["output_tokens_details"]["thinking_tokens"].as_i64(),
+                    ..self.input_tokens(usage)
+                });
                 if let Some(reason) = event["delta"]["stop_reason"].as_str() {
                     reply.stop_with(stop_reason(reason));
                 }
@@ -181,13 +185,19 @@ impl Stream {
     }
 
     /// Cached tokens are reported apart from the rest.
-    fn input_tokens(&mut self, usage: &Value) -> Option<i64> {
+    fn input_tokens(&mut self, usage: &Value) -> ReportedTokens {
         for name in ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"] {
             if usage[name].is_i64() {
                 self.usage.insert(name.to_owned(), usage[name].clone());
             }
         }
-        self.usage.values().filter_map(Value::as_i64).reduce(i64::saturating_add)
+        let count = |name: &str| self.usage.get(name).and_then(Value::as_i64);
+        ReportedTokens {
+            input: self.usage.values().filter_map(Value::as_i64).reduce(i64::saturating_add),
+            cached_input: count("cache_read_input_tokens"),
+            cache_write: count("cache_creation_input_tokens"),
+            ..ReportedTokens::default()
+        }
     }
 }
 

@@ -216,14 +216,7 @@ impl Stream {
                 kept.clone_from(item);
             }
         }
-        let usage = &response["usage"];
-        let thinking = &usage["output_tokens_details"]["reasoning_tokens"];
-        reply.tokens.update(ReportedTokens::of(
-            &usage["input_tokens"],
-            &usage["output_tokens"],
-            thinking,
-            &usage["total_tokens"],
-        ));
+        reply.tokens.update(ReportedTokens::of(&response["usage"], "input_tokens", "output_tokens"));
         // Some servers end every stream with `response.completed`, so the response's own status comes first.
         let status = response["status"].as_str().unwrap_or(text(&event["type"]).trim_start_matches("response."));
         reply.stop_with(match (status, text(&response["incomplete_details"]["reason"])) {

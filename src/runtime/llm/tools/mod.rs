@@ -106,7 +106,7 @@ async fn start(progress: &mut Progress, fan_out: FanOut, host: &Host<'_>) -> Res
         host.handover.begin_unrepeatable().await;
     }
     let fees = Usage { tool_calls: ready.len() as i64, ..Usage::default() };
-    host.output.reserve(fees).await?;
+    host.output.reserve(fees, None).await?;
     progress.tool_calls += ready.len() as u32;
     for call in ready {
         call.stage = match call.target {
@@ -173,7 +173,12 @@ async fn perform(
     let result = match (target, message) {
         (Target::Agent { slug }, Some(message)) => match host.delegator.delegate(&slug, message, fan_out.share).await {
             Ok(child) => return Ok(child_stage(child, &slug)),
-            Err(error) if matches!(error.code, Code::Unavailable | Code::InsufficientFunds | Code::BudgetSpent) => {
+            Err(error)
+                if matches!(
+                    error.code,
+                    Code::Unavailable | Code::InsufficientFunds | Code::BudgetSpent | Code::TaskCostLimit
+                ) =>
+            {
                 return Err(error.into());
             }
             Err(error) => ToolResult::failure(error.message),

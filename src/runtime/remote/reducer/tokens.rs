@@ -4,14 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::json::RawObject;
 use crate::model::event::USAGE_KEY;
+use crate::model::tariff::MOST_TOKENS;
 
 const INPUT_NAMES: [&str; 5] =
     ["input_tokens", "inputTokens", "prompt_tokens", "promptTokenCount", "prompt_token_count"];
 const OUTPUT_NAMES: [&str; 5] =
     ["output_tokens", "outputTokens", "completion_tokens", "candidatesTokenCount", "candidates_token_count"];
 const THINKING_NAMES: [&str; 2] = ["thoughtsTokenCount", "thoughts_token_count"];
-/// Far more than any turn uses, and far less than would overflow a report's sums.
-const MOST_TOKENS: i64 = 1_000_000_000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tokens {

@@ -1,18 +1,16 @@
 //! The access matrix: every operation, as every kind of caller.
 
-use super::operations;
 use super::scene::{Cast, send};
 use super::table::{ACTORS, Actor, LOG, OK};
+use super::{operations, start, start_with_mail};
 use crate::support::assertions::is_problem;
-use crate::support::mail::with_mail;
-use crate::support::server::Server;
 
 /// Success at these leaves the cast without a login or an organization.
 const ENDS_THE_CAST: [&str; 3] = ["log_out", "delete_account", "delete_org"];
 
 #[tokio::test]
 async fn every_operation_admits_exactly_whom_the_contract_names() {
-    let (server, _mail) = with_mail().await;
+    let (server, _mail) = start_with_mail().await;
     let (mut cast, mut connection, mut faults) = (Cast::new(&server).await, server.connect().await, Vec::new());
     // Ids rise with time. A count would not do: a deleted organization's entries are erased in the background.
     let mut newest_entry = async || -> String {
@@ -52,7 +50,7 @@ async fn every_operation_admits_exactly_whom_the_contract_names() {
 
 #[tokio::test]
 async fn another_tenants_id_is_the_same_as_one_that_does_not_exist() {
-    let server = Server::start().await;
+    let server = start().await;
     let cast = Cast::new(&server).await;
     for operation in operations(&server).await.iter().filter(|operation| operation.path.starts_with("/api/v1/orgs/")) {
         // The outsider's request is for their own resources, but for one id at a time.
@@ -74,7 +72,7 @@ async fn another_tenants_id_is_the_same_as_one_that_does_not_exist() {
 
 #[tokio::test]
 async fn no_list_shows_another_tenants_resources() {
-    let server = Server::start().await;
+    let server = start().await;
     let (cast, operations, mut ours) = (Cast::new(&server).await, operations(&server).await, Vec::new());
     for operation in operations.iter().filter(|operation| operation.path.starts_with("/api/v1/orgs/")) {
         let mut scene = cast.scene(&cast.ours, operation);
@@ -94,7 +92,7 @@ async fn no_list_shows_another_tenants_resources() {
 
 #[tokio::test]
 async fn the_document_says_which_operations_need_no_credentials() {
-    for operation in operations(&Server::start().await).await {
+    for operation in operations(&start().await).await {
         let documented_as_open = operation.spec["security"] == serde_json::json!([{}]);
         assert_eq!(documented_as_open, operation.rule[Actor::Anonymous as usize] == OK, "{}", operation.id);
     }

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use super::scene::{Cast, send};
-use super::{Operation, document, operations};
+use super::{Operation, document, operations, start, start_with_mail};
 use crate::support::assertions::is_problem;
 use crate::support::client::Reply;
-use crate::support::mail::with_mail;
 use crate::support::server::Server;
 
 async fn with_json_bodies(server: &Server) -> impl Iterator<Item = Operation> {
@@ -38,7 +37,7 @@ fn fields(document: &Value, schema: &Value) -> Vec<String> {
 
 #[tokio::test]
 async fn an_unknown_field_is_refused_by_name_and_a_byte_order_mark_is_ignored() {
-    let (server, _mail) = with_mail().await;
+    let (server, _mail) = start_with_mail().await;
     let cast = Cast::new(&server).await;
     for operation in with_json_bodies(&server).await {
         let (client, (path, body)) = (cast.entitled_to(&operation), cast.scene(&cast.ours, &operation).request().await);
@@ -51,7 +50,7 @@ async fn an_unknown_field_is_refused_by_name_and_a_byte_order_mark_is_ignored() 
 
 #[tokio::test]
 async fn a_body_that_is_not_a_json_object_is_refused_with_the_cause() {
-    let (server, _mail) = with_mail().await;
+    let (server, _mail) = start_with_mail().await;
     let cast = Cast::new(&server).await;
     let deep = format!(r#"{{"name": {}}}"#, "[".repeat(10_000));
     let bodies: [(&[u8], &str); 8] = [
@@ -74,7 +73,7 @@ async fn a_body_that_is_not_a_json_object_is_refused_with_the_cause() {
 
 #[tokio::test]
 async fn an_array_in_place_of_an_object_is_refused_and_not_read_as_defaults() {
-    let server = Server::start().await;
+    let server = start().await;
     let client = server.platform_admin().await;
     let reply = client.put("/api/platform/channels/a2a", json!({"config": []})).await;
     assert_refused(&reply, "config", "the channel");
@@ -82,7 +81,7 @@ async fn an_array_in_place_of_an_object_is_refused_and_not_read_as_defaults() {
 
 #[tokio::test]
 async fn no_value_in_any_field_is_a_server_error() {
-    let (server, _mail) = with_mail().await;
+    let (server, _mail) = start_with_mail().await;
     let (cast, document) = (Cast::new(&server).await, document(&server).await);
     let awkward = json!([
         null, true, -1, 0.5, u32::MAX, i64::MAX, u64::MAX, 1e300, "", " ", "a\u{0}b", "\u{202e}名前 🦀", "é".repeat(9_000),
@@ -114,7 +113,7 @@ async fn no_value_in_any_field_is_a_server_error() {
 
 #[tokio::test]
 async fn no_value_in_a_query_or_a_path_is_a_server_error() {
-    let (server, _mail) = with_mail().await;
+    let (server, _mail) = start_with_mail().await;
     let cast = Cast::new(&server).await;
     let long = "a".repeat(3_000);
     let awkward = ["%00", "%FF", "%", "-1", "0", "9223372036854775807", "'%22;", "%F0%9F%A6%80", "0000-01-01", &long];

@@ -13,7 +13,9 @@ use reqwest::Method;
 use serde_json::Value;
 
 use self::table::{Rule, TABLE};
+use crate::support::mail::{Mailpit, SENDER};
 use crate::support::server::Server;
+use crate::support::stripe;
 use crate::support::tenant::text;
 
 struct Operation {
@@ -34,9 +36,11 @@ impl Operation {
         self.spec["responses"]["default"]["content"].get("application/problem+json").is_some()
     }
 
-    /// The task and coordination dialects are other people's protocols, and ignore what they do not know.
+    /// The task and coordination dialects and Stripe's events are other people's protocols, and ignore what they do not know.
     fn is_strict(&self) -> bool {
-        self.gives_problems() && self.id != "run_simple_task" && self.rule != table::rules::SCOPED_KEY
+        self.gives_problems()
+            && !["run_simple_task", "receive_stripe_event"].contains(&self.id.as_str())
+            && self.rule != table::rules::SCOPED_KEY
     }
 
     fn is_success(&self, status: u16) -> bool {
@@ -60,6 +64,17 @@ impl Operation {
         let all = self.spec["parameters"].as_array().into_iter().flatten();
         all.filter(|parameter| parameter["in"] == place).map(|parameter| text(&parameter["name"])).collect()
     }
+}
+
+/// A server that takes payments, so that those routes can succeed.
+async fn start() -> Server {
+    stripe::server_with(&[]).await
+}
+
+async fn start_with_mail() -> (Server, Mailpit) {
+    let mut mail = Mailpit::down();
+    mail.start().await;
+    (stripe::server_with(&[("PORTICO_SMTP_URL", &mail.url()), SENDER]).await, mail)
 }
 
 async fn document(server: &Server) -> Value {

@@ -3,19 +3,18 @@
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::operations;
 use super::scene::{Cast, send};
+use super::{operations, start};
 use crate::support::assertions::{assert_hidden, invalid};
-use crate::support::server::Server;
 use crate::support::tenant::text;
 use crate::support::unique;
 
 /// An email or a `reference` already makes each of these happen once.
-const ONCE_BY_ITSELF: [&str; 3] = ["sign_up", "add_credit", "add_correction"];
+const ONCE_BY_ITSELF: [&str; 4] = ["sign_up", "add_credit", "add_correction", "record_refund"];
 
 #[tokio::test]
 async fn every_create_happens_once_under_its_key_and_a_replay_has_no_secret() {
-    let server = Server::start().await;
+    let server = start().await;
     let (cast, mut secrets) = (Cast::new(&server).await, Vec::new());
     for operation in operations(&server).await {
         let id = operation.id.as_str();
@@ -59,7 +58,7 @@ async fn every_create_happens_once_under_its_key_and_a_replay_has_no_secret() {
 
 #[tokio::test]
 async fn every_get_can_be_sent_back_as_its_update_and_changes_nothing() {
-    let server = Server::start().await;
+    let server = start().await;
     let (cast, operations, mut tried) = (Cast::new(&server).await, operations(&server).await, 0);
     for update in operations.iter().filter(|operation| operation.method == "PUT" || operation.method == "PATCH") {
         if !operations.iter().any(|other| other.method == "GET" && other.path == update.path) {

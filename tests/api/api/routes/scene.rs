@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::Operation;
-use super::table::{ACTORS, Actor, LOG, OK};
+use super::table::{ACTORS, Actor, LOG, OK, PRICES};
 use crate::support::caller::{Caller, message};
 use crate::support::channel::{CHANNEL, enabled};
 use crate::support::client::{Client, Reply};
@@ -22,7 +22,7 @@ use crate::support::shop::asking;
 use crate::support::tenant::{Key, Tenant, bearer, text};
 use crate::support::upload::{FORM, FORM_TYPE};
 use crate::support::users::{email_of, log_in, new_email, user_id};
-use crate::support::{eventually, unique};
+use crate::support::{eventually, stripe, unique};
 
 /// A tenant, and a key that is granted to each agent made for a request.
 pub struct Side {
@@ -140,7 +140,10 @@ impl Scene<'_> {
         match name {
             // It may be suspended, and would then refuse every later request unread.
             "org" if self.operation.id == "set_org_controls" => Tenant::new(server).await.id,
+            "org" if self.operation.id == "record_refund" => self.deleted_org().await,
+            "org" if self.operation.id.ends_with("_org_price_list") => self.org_with_own_prices().await,
             "org" => tenant.id.clone(),
+            "top_up" => self.create("/top-ups", r#"{"amount_micros": 1000000}"#).await,
             "slug" if self.operation.id.ends_with("_agent_consent") => self.cast.protected.agent(tenant).await,
             "slug" => self.granted_agent().await,
             "own_key" => self.side.key.id.clone(),
@@ -337,6 +340,20 @@ impl Scene<'_> {
         token
     }
 
+    /// A third tenant, since a high price would leave ours no funds for a call.
+    async fn org_with_own_prices(&self) -> String {
+        let id = Tenant::new(self.cast.server).await.id;
+        let admin = self.cast.client(Actor::PlatformAdmin);
+        admin.put(&format!("/api/platform/orgs/{id}/prices"), PRICES.parse().unwrap()).await.expect(200);
+        id
+    }
+
+    async fn deleted_org(&self) -> String {
+        let tenant = Tenant::new(self.cast.server).await;
+        tenant.owner.delete("").await.expect(204);
+        tenant.id
+    }
+
     async fn customer_invitation(&self) -> String {
         let admin = self.cast.client(Actor::PlatformAdmin);
         text(&admin.post("/api/platform/invitations", json!({"email": new_email()})).await.expect(201)["id"])
@@ -396,8 +413,12 @@ pub async fn send(client: &Client, operation: &Operation, path: &str, body: impl
     } else {
         "application/json"
     };
-    let request = client.request(operation.method.clone(), path).header("content-type", content_type);
-    let request = request.body(body.into());
+    let body: Vec<u8> = body.into();
+    let mut request = client.request(operation.method.clone(), path).header("content-type", content_type);
+    if operation.id == "receive_stripe_event" {
+        request = request.header("stripe-signature", stripe::signature(&body));
+    }
+    let request = request.body(body);
     if operation.id == "follow_session" || operation.id.starts_with("rest_subscribe") {
         // Such a stream stays open, so only its head is read.
         let head = request.try_clone().unwrap().send().await.unwrap();

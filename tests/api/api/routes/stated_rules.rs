@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::scene::{Cast, send};
-use super::{document, operations};
-use crate::support::server::Server;
+use super::{document, operations, start};
 use crate::support::tenant::{Tenant, text};
 
 const RULES: [&str; 7] = ["minimum", "maximum", "minLength", "maxLength", "maxItems", "maxProperties", "pattern"];
@@ -14,6 +13,11 @@ const RULES: [&str; 7] = ["minimum", "maximum", "minLength", "maxLength", "maxIt
 const CHANNEL: &str = r#"{"enabled": false, "config": {
     "trusted_issuers": [{"name": "Login", "issuer": "login", "jwks_url": "$receiver", "audience": "portico"}],
     "allowed_agents": [{"name": "Bot", "actor_sub": "bot", "issuer": "Login", "agents": ["$slug"]}]}}"#;
+
+/// Cached input may cost no more than other input, so that has the highest price.
+const PRICE_LIST: &str = r#"{"run_micros": 1, "tool_call_micros": 1,
+    "default_model": {"input_micros_per_mtok": 1000000000000000, "output_micros_per_mtok": 1},
+    "models": {"small": {"input_micros_per_mtok": 1000000000000000, "output_micros_per_mtok": 1}}}"#;
 
 /// Bodies that go deeper than those of the access table, so that nested fields are tried too.
 const FULL_BODIES: &[(&str, &str)] = &[
@@ -33,7 +37,7 @@ const FULL_BODIES: &[(&str, &str)] = &[
     // An owner may not set a service, so one that is well formed is 403 and is never looked up.
     ("create_agent", r#"{"name": "Analyst", "runtime": {"kind": "remote", "service": {"name": "sums", "port": 80}}}"#),
     ("update_a2a_settings", r#"{"allowed_models": ["small"]}"#),
-    ("create_key", r#"{"name": "Partner", "scopes": ["coordinate"]}"#),
+    ("create_key", r#"{"name": "Partner", "scopes": ["coordinate"], "labels": {"team": "sales"}}"#),
     ("create_connector", r#"{"name": "$new_name", "url": "$tool_server", "headers": {"X-Region": "eu"}}"#),
     (
         "create_connector",
@@ -41,11 +45,13 @@ const FULL_BODIES: &[(&str, &str)] = &[
     ),
     ("set_org_channel", CHANNEL),
     (
-        "set_prices",
-        r#"{"run_micros": 1, "tool_call_micros": 1,
-            "default_model": {"input_micros_per_mtok": 1, "output_micros_per_mtok": 1},
-            "models": {"small": {"input_micros_per_mtok": 1, "output_micros_per_mtok": 1}}}"#,
+        "create_provider",
+        r#"{"name": "Models", "kind": "openai", "base_url": "$server/v1",
+            "prices": {"small": {"input_micros_per_mtok": 1, "output_micros_per_mtok": 1}}}"#,
     ),
+    ("update_provider", r#"{"prices": {"small": {"input_micros_per_mtok": 1, "output_micros_per_mtok": 1}}}"#),
+    ("set_prices", PRICE_LIST),
+    ("set_org_price_list", PRICE_LIST),
 ];
 
 fn awkward_strings() -> Vec<String> {
@@ -144,7 +150,7 @@ impl Field<'_> {
 
 #[tokio::test]
 async fn a_body_is_refused_for_breaking_a_stated_rule_and_not_for_reaching_a_limit() {
-    let server = Server::start().await;
+    let server = start().await;
     let (cast, document) = (Cast::new(&server).await, document(&server).await);
     let mut operations = operations(&server).await;
     operations.retain(|operation| operation.gives_problems() && operation.takes("application/json"));
@@ -201,7 +207,7 @@ async fn a_body_is_refused_for_breaking_a_stated_rule_and_not_for_reaching_a_lim
 
 #[tokio::test]
 async fn a_name_is_taken_exactly_when_the_document_allows_it() {
-    let server = Server::start().await;
+    let server = start().await;
     let (owner, document) = (Tenant::new(&server).await.owner, document(&server).await);
     for name in awkward_strings().into_iter().map(Value::from) {
         let is_allowed = conforms(&document, &document["components"]["schemas"]["Name"], &name);
@@ -212,7 +218,7 @@ async fn a_name_is_taken_exactly_when_the_document_allows_it() {
 
 #[tokio::test]
 async fn a_query_parameter_is_taken_up_to_its_stated_limits_and_no_further() {
-    let server = Server::start().await;
+    let server = start().await;
     let cast = Cast::new(&server).await;
     let mut tried = 0;
     for operation in operations(&server).await {
@@ -238,7 +244,7 @@ async fn a_query_parameter_is_taken_up_to_its_stated_limits_and_no_further() {
 
 #[tokio::test]
 async fn every_operation_declares_its_path_parameters_and_its_errors() {
-    for operation in operations(&Server::start().await).await {
+    for operation in operations(&start().await).await {
         let path = operation.path.split('?').next().unwrap();
         let in_path: Vec<&str> = path.split('$').skip(1).map(|rest| rest.split(['/', ':']).next().unwrap()).collect();
         assert_eq!(operation.parameters("path"), in_path, "the `params` of {}", operation.id);

@@ -65,6 +65,8 @@ pub mod rules {
     pub const LOGINS_USER: Rule =    [401, 401, 401,  401,  OK,   404,  404,   404,    404,     404,     404,    403,    403];
     pub const INVITEE: Rule =        [401, 401, 401,  401,  403,  403,  403,   403,    LOG,     403,     403,    403,    403];
     pub const READ_MONEY: Rule =     [401, 401, 401,  401,  OK,   OK,   OK,    OK,     404,     OK,      OK,     OK,     OK ];
+    pub const PAY: Rule =            [401, 401, 401,  401,  LOG,  LOG,  403,   LOG,    404,     403,     403,    LOG,    403];
+    pub const AWAIT_PAYMENT: Rule =  [401, 401, 401,  401,  OK,   OK,   403,   OK,     404,     403,     403,    OK,     403];
     pub const READ: Rule =           [401, 401, 401,  401,  OK,   OK,   OK,    403,    404,     OK,      OK,     OK,     OK ];
     pub const ADMINISTER: Rule =     [401, 401, 401,  401,  OK,   OK,   403,   403,    404,     403,     OK,     OK,     403];
     pub const CHANGE: Rule =         [401, 401, 401,  401,  LOG,  LOG,  403,   403,    404,     403,     LOG,    LOG,    403];
@@ -92,6 +94,8 @@ use rules::*;
 use crate::support::upload::FORM;
 
 const SEND: &str = r#"{"message": {"messageId": "$new_name", "role": "ROLE_USER", "parts": [{"text": "Hello"}]}}"#;
+pub const PRICES: &str = r#"{"run_micros": 1, "tool_call_micros": 1,
+    "default_model": {"input_micros_per_mtok": 1, "output_micros_per_mtok": 1}}"#;
 const OVERLAP: &str = r#"{"overlap": "1h"}"#;
 const LIST_TASKS: &str = r#"{"jsonrpc": "2.0", "id": 1, "method": "ListTasks"}"#;
 const LIST_TOOLS: &str = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}"#;
@@ -260,6 +264,7 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("cancel_task", GOVERN_TALK, ""),
     ("get_stats", READ_MONEY, ""),
     ("erase_caller", GOVERN_TALK, ""),
+    ("erase_end_user", GOVERN_TALK, r#"{"user": "ada"}"#),
 
     ("get_org_channel", READ, ""),
     ("set_org_channel", CHANGE_TRUST, r#"{"enabled": false, "config": {"task_ttl": "1h"}}"#),
@@ -313,10 +318,19 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
 
     ("get_balance", READ_MONEY, ""),
     ("list_ledger", READ_MONEY, ""),
+    ("list_ledger_days", READ_MONEY, ""),
+    ("list_budgets", READ_MONEY, ""),
+    ("create_top_up", PAY, r#"{"amount_micros": 1000000}"#),
+    ("check_top_up", AWAIT_PAYMENT, ""),
+    ("list_top_ups", READ_MONEY, ""),
+    // Its signature is its credential, and every actor sends one.
+    ("receive_stripe_event", PUBLIC, r#"{"type": "customer.created"}"#),
     ("get_usage", READ_MONEY, ""),
+    ("list_usage_labels", READ_MONEY, ""),
     ("get_statement", READ_MONEY, ""),
     ("get_billing", READ_MONEY, ""),
     ("update_billing", CHANGE, r#"{"low_balance_micros": 1000}"#),
+    ("get_prices_of_org", READ_MONEY, ""),
     ("get_prices", ANY_PRINCIPAL, ""),
 
     ("list_all_orgs", PLATFORM_READ, ""),
@@ -333,6 +347,9 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("withdraw_customer_invitation", PLATFORM_WRITE, ""),
     ("add_credit", PLATFORM_WRITE, r#"{"amount_micros": 1000, "reference": "$new_email"}"#),
     ("add_correction", PLATFORM_WRITE, r#"{"amount_micros": -1, "reference": "$new_email"}"#),
+    ("list_all_top_ups", PLATFORM_READ, ""),
+    ("list_deleted_orgs", PLATFORM_READ, ""),
+    ("record_refund", PLATFORM_WRITE, r#"{"amount_micros": 1, "reference": "$new_email"}"#),
     ("get_platform_usage", PLATFORM_READ, ""),
     ("get_platform_channel", PLATFORM_READ, ""),
     ("set_platform_channel", PLATFORM_WRITE, r#"{"enabled": true}"#),
@@ -343,7 +360,9 @@ pub const TABLE: &[(&str, Rule, &str)] = &[
     ("rotate_signing_key", PLATFORM_WRITE, r#"{"purpose": "card"}"#),
     ("withdraw_signing_key", PLATFORM_WRITE, ""),
     ("list_models_in_use", PLATFORM_READ, ""),
+    ("get_org_price_list", PLATFORM_READ, ""),
+    ("set_org_price_list", PLATFORM_WRITE, PRICES),
+    ("delete_org_price_list", PLATFORM_WRITE, ""),
     ("get_platform_prices", PLATFORM_READ, ""),
-    ("set_prices", PLATFORM_WRITE, r#"{"run_micros": 1, "tool_call_micros": 1,
-        "default_model": {"input_micros_per_mtok": 1, "output_micros_per_mtok": 1}}"#),
+    ("set_prices", PLATFORM_WRITE, PRICES),
 ];
