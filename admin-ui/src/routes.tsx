@@ -39,6 +39,13 @@ const needs = (permission: Permission, ...children: RouteObject[]) => ({
 
 const notFound = { path: '*', element: <NotFound /> };
 
+const bookTabs = [
+  page('', billing.LedgerTab),
+  page('days', billing.DaysTab),
+  page('statements', billing.StatementTab),
+  page('top-ups', billing.TopUpsTab),
+];
+
 const orgPages = [
   page('', HomePage),
   page('agents', agents.AgentsPage),
@@ -84,8 +91,8 @@ const orgPages = [
   page('settings', organization.SettingsPage),
   page('usage', UsagePage),
   page('billing', billing.BillingPage, [
-    page('', billing.LedgerTab),
-    page('statements', billing.StatementTab),
+    ...bookTabs,
+    page('budgets', billing.BudgetsTab),
     page('alerts', billing.AlertsTab),
     page('prices', billing.PricesTab),
   ]),
@@ -96,6 +103,10 @@ const platformPages = [
   page('', platform.OrgsPage),
   page('usage', platform.UsagePage),
   page('prices', platform.PricesPage),
+  page('orgs/:org/prices', platform.OrgPricesPage),
+  page('top-ups', platform.TopUpsPage),
+  page('deleted', platform.DeletedOrgsPage),
+  page('deleted/:org', platform.DeletedOrgPage, [...bookTabs, page('usage', platform.DeletedOrgUsageTab)]),
   page('channel', platform.ChannelPage),
   page('users', platform.UsersPage),
   page('tokens', tokens.PlatformTokensPage),

@@ -74,7 +74,7 @@ test('each row has its own message, and costs share one precision', async ({ pag
   await openAs(page, org.token, org.page('activity'));
   const table = page.getByRole('table');
   await expect(table.locator('td:first-child a')).toHaveText(['Is tea in stock?', 'Hello']);
-  await expect(table.locator('td[data-label=Cost]')).toHaveText(['$0.0011', '$0.0010']);
+  await expect(table.locator(`td[data-label="Portico's charge"]`)).toHaveText(['$0.0011', '$0.0010']);
   await expect(table.locator('td[data-label=Agent]')).toHaveText(['Support desk', 'Support desk']);
 });
 

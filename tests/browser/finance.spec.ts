@@ -1,17 +1,9 @@
-import { expect, type Page } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { readFile } from 'node:fs/promises';
 import { callAgent, Org, platform } from './support/api';
 import { button, expectRefused, field, follow, openAs, row, rowAction, test } from './support/fixtures';
+import { exported } from './support/money';
 import { addClerk } from './support/scenario';
-
-async function exported(page: Page, format: string) {
-  await button(page, 'Export').click();
-  const [download] = await Promise.all([
-    page.waitForEvent('download'),
-    page.getByRole('menuitem', { name: format }).click(),
-  ]);
-  return readFile(await download.path(), 'utf8');
-}
 
 test('an empty balance shows on every page, until the platform admin adds credit', async ({ page }) => {
   const org = await Org.create('Dry Goods');
@@ -36,6 +28,9 @@ test('an empty balance shows on every page, until the platform admin adds credit
     await expect(page.getByRole('heading', { level: 1 })).toHaveText(name);
     await expect(page.getByRole('alert')).toContainText('Your balance is empty');
   }
+  await expect(button(page, 'Add funds')).toBeVisible();
+  // A member cannot pay through Checkout, and gets the operator's link.
+  await openAs(page, await org.join('member'), org.page());
   await expect(page.getByRole('link', { name: 'Add funds' })).toHaveAttribute(
     'href',
     'https://billing.example.com/top-up',

@@ -136,6 +136,7 @@ test('a new user goes from sign-up to a call, approves a gated action, and sees 
       '180',
       '1',
       '$0.0061',
+      'Unpriced',
     ]);
     await expect(row(page, 'Usage by caller', 'Partner')).toContainText('$0.0061');
   });

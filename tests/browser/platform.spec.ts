@@ -179,3 +179,34 @@ test("a customer's invitation is withdrawn, or leads to sign-up", async ({ page 
   await expect(field(page, 'Organization name')).toBeVisible();
   expect(await platform.list('/invitations')).toEqual([]);
 });
+
+// Here, because its form starts from the platform's prices, which this file changes.
+test('an organization is given its own price list, pays by it, and goes back', async ({ page }) => {
+  const org = await Org.create('Bulk Buyer');
+  const slug = await org.agent('Echo', { kind: 'echo' });
+  const { key } = await org.key('Partner', [slug]);
+  await openAs(page, platform.token, '/#/platform');
+  await field(page, 'Search').fill(org.id);
+  await rowAction(page, 'Bulk Buyer', 'Set prices');
+  await expect(page.getByText("It pays the platform's prices")).toBeVisible();
+  await field(page, 'Each run').fill('0.000251');
+  const tokens = section(page, 'Tokens');
+  await field(tokens, 'A million input tokens').fill('1.005');
+  await field(tokens, 'A million cached tokens').fill('2');
+  await button(page, 'Save prices').click();
+  await expectRefused(field(tokens, 'A million cached tokens'), /to \$1\.005$/);
+  await field(tokens, 'A million cached tokens').fill('0.07');
+  await save(page, 'Save prices');
+  await expect(button(page, 'Remove this list')).toBeVisible();
+  await checkLooks(page, 'own prices');
+  await callAgent(slug, key, 'Hello');
+
+  await page.goto(org.page('billing/prices'));
+  await expect(row(page, 'Token prices', 'Any').getByRole('cell')).toContainText(['Any', '$1.005', '$0.07', '$0.00']);
+  expect(await org.call('GET', '/balance')).toMatchObject({ balance_micros: 5_000_000 - 251 });
+  await page.goBack();
+  await button(page, 'Remove this list').click();
+  await submit(page, 'Remove this list');
+  await expect(field(page, 'Each run')).toHaveValue('0.001');
+  expect((await platform.send('GET', `/orgs/${org.id}/prices`)).status).toBe(404);
+});

@@ -10,6 +10,7 @@ const HARMLESS = new RegExp(
     '^(Copy .*|Show more|Export|Download YAML|Print|List tools|Search|Question|Show or hide|Key for the example)$',
     '^(curl|Python|JavaScript|Google ADK|Strands|CrewAI|LiteLLM|Agent Framework)$',
     '^(Period|From \\(UTC\\)|To \\(UTC\\)|All sources|A2A|MCP|OpenAI|Chat|Agent|Caller|State|Reason|Status|Kind|Month)$',
+    '^(Group by|End user|Label)$',
     '^Leave organization$',
   ].join('|'),
 );

@@ -44,7 +44,7 @@ test('the low-balance alert is changed and cleared', async ({ page, outside }) =
   await org.call('PATCH', '/billing', { low_balance_micros: 10_000_000, webhook_url: `${outside.url}/webhook` });
   await openAs(page, org.token, org.page('billing/alerts'));
   await expect(page.getByText('Your balance is low')).toBeVisible();
-  await expect(page.getByRole('link', { name: 'Add funds' })).toHaveCount(1);
+  await expect(button(page, 'Add funds')).toHaveCount(1);
   await field(page, 'Threshold').fill('-1');
   await button(page, 'Save').click();
   await expectRefused(field(page, 'Threshold'), /from \$0\.00/);

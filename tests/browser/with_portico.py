@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from checkout import running_checkout
+
 from harness.portico import running_portico
 from harness.processes import free_port, serving
 
@@ -39,7 +41,12 @@ with tempfile.TemporaryFile("w+") as log, tempfile.TemporaryDirectory(prefix="po
     settings |= {"PORTICO_CONFIG": str(config), "PORTICO_WORKSPACES_DIR": f"{directory}/workspaces"}
     status = 1
     try:
-        with running_mailpit() as (smtp, mailbox), running_portico(log, PORTICO_SMTP_URL=smtp, **settings) as portico:
+        with (
+            running_mailpit() as (smtp, mailbox),
+            running_checkout() as checkout,
+            running_portico(log, PORTICO_SMTP_URL=smtp, **checkout.settings, **settings) as portico,
+        ):
+            checkout.portico_url = portico.url
             env = {
                 **os.environ,
                 "PORTICO_URL": portico.url,

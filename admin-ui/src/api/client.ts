@@ -37,6 +37,9 @@ api.use({
 
 export type Call<T> = Promise<{ data?: T }>;
 
+/** For a route that can also answer in CSV, when it is not asked to. */
+export const inJson = <T>(call: Call<T>) => call as Call<Exclude<T, string>>;
+
 export async function dataOf<T>(call: Call<T>) {
   return (await call).data as T;
 }

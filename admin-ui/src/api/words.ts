@@ -18,6 +18,8 @@ const LABELS: Record<string, string> = {
   identity: '“Identity”',
   invitation: 'invitation',
   jwks_url: 'JWKS URL',
+  max_task_cost_micros: '“Cost of a task”',
+  monthly_provider_budget_micros: '“Monthly model budget”',
   protocol_version: '“A2A version”',
   require_actor_claim: '“Require an actor”',
   require_linked_user: '“Require provisioning”',

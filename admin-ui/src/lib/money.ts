@@ -1,6 +1,7 @@
 import { Refusal } from '../api/errors';
 
 const MICROS = 1_000_000;
+export const CENT = 10_000;
 
 const format = (minimumFractionDigits: number, maximumFractionDigits: number) =>
   new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD', minimumFractionDigits, maximumFractionDigits });
@@ -29,7 +30,7 @@ export function columnMoney(amounts: number[], rounded = false) {
 }
 
 /** Rounded down, so that it never promises funds that are not there. */
-export const funds = (micros: number) => money(micros < MICROS ? micros : micros - (micros % 10_000));
+export const funds = (micros: number) => money(micros < MICROS ? micros : micros - (micros % CENT));
 
 export const toDollars = (micros: number | null | undefined) =>
   micros == null ? '' : preciseMoney(micros).replace(/[$,]/g, '');

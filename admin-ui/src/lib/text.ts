@@ -7,6 +7,11 @@ export const capitalize = (text: string) => text.charAt(0).toUpperCase() + text.
 /** `key.created` and `input-required` as words. */
 export const humanize = (name: string) => capitalize(name.replace(/[._-]/g, ' ').replace(/\boauth\b/, 'OAuth'));
 
+export const labelsInWords = (labels: Record<string, string>) =>
+  Object.entries(labels)
+    .map(([name, value]) => `${name}: ${value}`)
+    .join(' · ');
+
 export function fileSize(bytes: number) {
   if (bytes < 1024) return plural(bytes, 'byte');
   return bytes < 1024 ** 2 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / 1024 ** 2).toFixed(1)} MiB`;

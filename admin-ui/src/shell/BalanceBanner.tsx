@@ -1,32 +1,23 @@
-import { Button } from '@mantine/core';
-import { ExternalLink } from 'lucide-react';
 import { useBalance, useSite } from '../api/resources';
 import { funds } from '../lib/money';
 import { Notice } from '../ui/feedback';
 import { Time } from '../ui/values';
-
-/** The operator's link, if they have set one. */
-export function AddFunds() {
-  const url = useSite().data?.add_funds_url;
-  return (
-    url && (
-      <Button component="a" href={url} target="_blank" rel="noreferrer" rightSection={<ExternalLink />}>
-        Add funds
-      </Button>
-    )
-  );
-}
+import { AddFunds } from './AddFunds';
+import { useOrg } from './org';
 
 export function BalanceBanner() {
   const balance = useBalance().data;
   const site = useSite().data;
-  const askOperator = site && !site.add_funds_url && ' Ask the operator of this Portico for more credit.';
+  const { can } = useOrg();
+  const whomToAsk = site?.payments
+    ? !can.addFunds && ' An owner, admin or finance member can add funds.'
+    : site && !site.add_funds_url && ' Ask the operator of this Portico for more credit.';
   if (balance?.refused_at && !balance.empty) {
     return (
       <Notice tone="bad" action={<AddFunds />}>
         <strong>Calls are being refused for lack of funds.</strong> The latest was on <Time at={balance.refused_at} />.
         The {funds(Math.max(0, balance.balance_micros - balance.held_micros))} that is available may not cover a
-        run&apos;s tokens.{askOperator}
+        run&apos;s tokens.{whomToAsk}
       </Notice>
     );
   }
@@ -37,7 +28,7 @@ export function BalanceBanner() {
       {balance.empty
         ? 'Calls and chats are refused until funds are added.'
         : `${funds(balance.balance_micros)} is left.`}
-      {askOperator}
+      {whomToAsk}
     </Notice>
   );
 }

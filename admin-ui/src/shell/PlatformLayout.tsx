@@ -1,4 +1,15 @@
-import { BadgeCheck, Building2, ChartColumn, MailPlus, ScrollText, Tag, Terminal, Users } from 'lucide-react';
+import {
+  Archive,
+  BadgeCheck,
+  Building2,
+  ChartColumn,
+  CreditCard,
+  MailPlus,
+  ScrollText,
+  Tag,
+  Terminal,
+  Users,
+} from 'lucide-react';
 import { Outlet } from 'react-router';
 import { useMe } from '../api/resources';
 import { Loaded } from '../ui/feedback';
@@ -9,6 +20,8 @@ const items = [
   { to: '/platform', label: 'Organizations', icon: Building2, end: true },
   { to: '/platform/usage', label: 'Usage', icon: ChartColumn },
   { to: '/platform/prices', label: 'Prices', icon: Tag },
+  { to: '/platform/top-ups', label: 'Top-ups', icon: CreditCard },
+  { to: '/platform/deleted', label: 'Deleted', icon: Archive },
   { to: '/platform/channel', label: 'A2A channel', icon: BadgeCheck },
   { to: '/platform/users', label: 'Users', icon: Users },
   { to: '/platform/tokens', label: 'Service tokens', icon: Terminal },

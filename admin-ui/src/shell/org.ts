@@ -13,6 +13,7 @@ export function permissions(org: Schema['Org'], platformAdmin: boolean) {
     own: is('owner'),
     deleteOrg: platformAdmin || is('owner'),
     converse: isOwn('owner', 'admin', 'member'),
+    addFunds: isOwn('owner', 'admin', 'finance'),
     decide: isOwn('owner', 'admin'),
   };
 }

@@ -6,6 +6,7 @@ import { columnMoney } from '../lib/money';
 import classes from './DataTable.module.css';
 import { Empty, Loaded, type EmptyProps } from './feedback';
 import ui from './ui.module.css';
+import { Money, Noted } from './values';
 
 export interface Column<T> {
   title: string;
@@ -21,17 +22,20 @@ export interface MoneyColumn<T> extends Pick<Column<T>, 'title' | 'width'> {
   /** Whether cents are enough for a dollar or more. Not for prices, limits or balances. */
   rounded?: boolean;
   /** Shown for a row that has no amount. */
-  none?: ReactNode;
+  none?: ReactNode | ((row: T) => ReactNode);
+  /** A remark under the amount. */
+  note?: (row: T) => ReactNode;
 }
 
-function withCells<T>({ micros, rounded, none, ...column }: MoneyColumn<T>, rows: T[]): Column<T> {
+function withCells<T>({ micros, rounded, none, note, ...column }: MoneyColumn<T>, rows: T[]): Column<T> {
   const format = columnMoney(
     rows.map((row) => micros(row) ?? 0),
     rounded,
   );
   function cell(row: T) {
     const amount = micros(row);
-    return amount == null ? none : format(amount);
+    const instead = typeof none === 'function' ? none(row) : none;
+    return <Noted note={note?.(row)}>{amount == null ? instead : <Money micros={amount} format={format} />}</Noted>;
   }
   return { ...column, numeric: true, cell };
 }
@@ -45,7 +49,7 @@ export interface RowAction {
 /** `false` stands for an item that this role or row does not have. */
 type Some<T> = (T | false)[];
 
-interface TableProps<T> {
+export interface TableProps<T> {
   label: string;
   columns: Some<Column<T> | MoneyColumn<T>>;
   /** Each row's menu, and what to call the row on the menu's button. */

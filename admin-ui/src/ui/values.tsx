@@ -1,5 +1,6 @@
 import { Text } from '@mantine/core';
 import type { ReactNode } from 'react';
+import { exactMoney, money } from '../lib/money';
 import classes from './ui.module.css';
 
 const LOCAL = { month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' } as const;
@@ -17,6 +18,24 @@ export function Time({ at, seconds, or = 'Never' }: { at?: string | null; second
     <time dateTime={at} title={new Date(at).toUTCString()} style={{ whiteSpace: 'nowrap' }}>
       {localTime(at, seconds)}
     </time>
+  );
+}
+
+/** With all six decimals on hover, since `format` may round. */
+export function Money({ micros, format = money }: { micros: number; format?: (micros: number) => string }) {
+  return <span title={exactMoney(micros)}>{format(micros)}</span>;
+}
+
+/** A figure, with a remark under it if there is one. */
+export function Noted({ children, note }: { children: ReactNode; note?: ReactNode }) {
+  if (!note) return children;
+  return (
+    <div>
+      {children}
+      <Text c="dimmed" fz={12} fw={400} lts={0}>
+        {note}
+      </Text>
+    </div>
   );
 }
 

@@ -86,8 +86,8 @@ export interface Task {
 
 export const answerOf = (task: Task) => task.artifacts?.[0]?.parts.map(({ text }) => text).join('');
 
-export async function callAgent(slug: string, key: string, text: string, configuration?: object) {
-  const message = { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text }] };
+export async function callAgent(slug: string, key: string, text: string, configuration?: object, metadata?: object) {
+  const message = { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text }], metadata };
   const request = { jsonrpc: '2.0', id: 1, method: 'SendMessage', params: { message, configuration } };
   return (await new Api(key).call<{ result: { task: Task } }>('POST', `/a2a/agents/${slug}`, request)).result.task;
 }

@@ -37,6 +37,14 @@ const CALLS: Call[] = [
 
 const chunk = (delta: object, finish_reason?: string) => ({ choices: [{ index: 0, delta, finish_reason }] });
 const USAGE = { choices: [], usage: { prompt_tokens: 120, completion_tokens: 30 } };
+const DETAILED_USAGE = {
+  choices: [],
+  usage: {
+    ...USAGE.usage,
+    prompt_tokens_details: { cached_tokens: 100 },
+    completion_tokens_details: { reasoning_tokens: 20 },
+  },
+};
 
 /** Each API's events for a text, which is whole or else was stopped by the cap. */
 const STREAMS: Record<string, (text: string, whole: boolean) => object[]> = {
@@ -58,6 +66,7 @@ const STREAMS: Record<string, (text: string, whole: boolean) => object[]> = {
 /**
  * The scripted model, on all three APIs. The last message's words choose the answer, and tool calls and "slowly" need
  * chat completions. `wordy` is always cut off, `cold` refuses a temperature, and `unlisted` is never in the list.
+ * `thinker` counts cached and reasoning tokens, and `down` never answers.
  */
 export class Model {
   /** The requests for an answer, oldest first. */
@@ -102,9 +111,13 @@ export class Model {
     if (this.key && ![...this.listed, 'unlisted'].includes(model))
       return refuse(404, `The model ${model} does not exist.`);
     if (model === 'cold' && temperature !== undefined) return refuse(400, 'Unsupported parameter: temperature.');
+    if (model === 'down') return refuse(503, 'Overloaded.');
 
     response.writeHead(200, { 'Content-Type': 'text/event-stream' });
-    for await (const event of this.answer(body, stream)) response.write(`data: ${JSON.stringify(event)}\n\n`);
+    for await (const event of this.answer(body, stream)) {
+      const sent = event === USAGE && model === 'thinker' ? DETAILED_USAGE : event;
+      response.write(`data: ${JSON.stringify(sent)}\n\n`);
+    }
     response.end(route === 'chat/completions' ? 'data: [DONE]\n\n' : undefined);
   }
 

@@ -5,11 +5,10 @@ import { useAgentOptions } from '../../api/resources';
 import { isDay } from '../../lib/dates';
 import { humanize, keyOf } from '../../lib/text';
 import { useFilters } from '../../lib/useFilters';
-import { Notice } from '../../ui/feedback';
 import { asSource, SelectFilter, SourceFilter } from '../../ui/filters';
 import { Page } from '../../ui/layout';
-import { lastDays, presets } from '../usage/range';
-import { RangePicker } from '../usage/RangePicker';
+import { openPresets } from '../usage/range';
+import { BACKWARDS, RangePicker } from '../usage/RangePicker';
 import { CallerFilter } from './CallerFilter';
 import { reasonInWords, REASONS } from './reasons';
 import { STATES } from './states';
@@ -22,16 +21,6 @@ const CLEARED = { q: '', from: '', to: '', state: '', reason: '', source: '', ag
 
 const NO_SUCH_ID =
   'An ID must be whole, and the other filters apply to it too. A request that was refused has no task.';
-
-function periods() {
-  const { from: yesterday } = lastDays(2);
-  return {
-    'Any time': { from: '', to: '' },
-    'Today (UTC)': lastDays(1),
-    'Yesterday (UTC)': { from: yesterday, to: yesterday },
-    ...presets(),
-  };
-}
 
 const asDay = (text = '') => (isDay(text) ? text : undefined);
 
@@ -74,7 +63,7 @@ export function Activity({ agent }: { agent?: string }) {
           value={filters.q ?? ''}
           onChange={(event) => setFilters({ q: event.target.value })}
         />
-        <RangePicker named={periods()} range={{ from, to }} onChange={setFilters} />
+        <RangePicker named={openPresets()} range={{ from, to }} onChange={setFilters} />
       </Group>
       <Group gap="xs">
         <SourceFilter value={filters.source} onChange={(source) => setFilters({ source })} />
@@ -105,7 +94,7 @@ export function Activity({ agent }: { agent?: string }) {
         />
       </Group>
       {from && to && from > to ? (
-        <Notice tone="warn">The period ends before it starts.</Notice>
+        BACKWARDS
       ) : (
         <TaskTable filter={filter} empty={Object.keys(filters).some((name) => name in CLEARED) ? noMatch : undefined} />
       )}

@@ -14,11 +14,13 @@ import { useOrg } from '../../shell/org';
 import { AgentLink } from '../../ui/AgentLink';
 import { SourceBadge, Status } from '../../ui/badges';
 import { CodeBlock } from '../../ui/code';
+import { CHARGE, MODEL_COST, ModelCost, modelCostColumn, TOKEN_COLUMNS } from '../../ui/costs';
 import { Table } from '../../ui/DataTable';
 import { Empty, Loaded, Notice } from '../../ui/feedback';
 import { Card, Page, Section } from '../../ui/layout';
-import { Facts, Muted } from '../../ui/values';
+import { Facts, Muted, Noted } from '../../ui/values';
 import { CallerLink, EraseCaller } from './callers';
+import { CostTree } from './CostTree';
 import { Deliveries } from './Deliveries';
 import { Failure } from './Failure';
 import { PriorMessages } from './PriorMessages';
@@ -29,12 +31,16 @@ import { TaskApprovals } from './TaskApprovals';
 import { Timeline } from './Timeline';
 import { Turns } from './Turns';
 
+type Turn = Schema['TurnUsage'];
+
 interface Props {
   task: Schema['TaskDetail'];
 }
 
 function Summary({ task }: Props) {
   const { to } = useOrg();
+  const latest = task.turns.at(-1);
+  const labels = Object.entries(latest?.labels ?? {}).map(([name, value]) => `${name}: ${value}`);
   return (
     <Card>
       <Facts
@@ -42,9 +48,12 @@ function Summary({ task }: Props) {
           Agent: <AgentLink slug={task.agent} name={task.agent_name} />,
           Caller: <CallerLink of={task} />,
           Issuer: task.issuer,
+          'End user': latest?.end_user,
+          Labels: labels.length > 0 ? labels.join(', ') : null,
           Reason: task.reason && <span title={task.reason}>{reasonInWords(task.reason)}</span>,
           Duration: task.duration_ms == null ? null : duration(task.duration_ms),
-          Cost: preciseMoney(task.cost_micros),
+          [CHARGE]: preciseMoney(task.cost_micros),
+          [MODEL_COST]: <ModelCost of={task} format={preciseMoney} />,
           Held: task.held_micros ? preciseMoney(task.held_micros) : null,
           Conversation: <Link to={to(`activity/conversations/${task.conversation_id}`)}>Read the transcript</Link>,
           'Delegated by': task.parent_id && <Link to={to(`activity/tasks/${task.parent_id}`)}>The parent task</Link>,
@@ -73,7 +82,7 @@ function ArtifactSection({ artifact: { name, parts }, failed }: { artifact: Arti
 function SubAgentTasks({ task }: Props) {
   const columns = useTaskColumns({ withAgent: true });
   return (
-    <Section title="Sub-agent tasks" description="Each has its own cost, which is not in this task's.">
+    <Section title="Sub-agent tasks" description="Each is charged apart. The cost tree adds them up.">
       <Table label="Sub-agent tasks" rows={task.children} columns={columns} />
     </Section>
   );
@@ -82,20 +91,23 @@ function SubAgentTasks({ task }: Props) {
 function Charges({ task }: Props) {
   return (
     <Section title="Charges">
-      <Table
+      <Table<Turn>
         label="Charges"
         rows={task.turns}
         columns={[
           { title: 'Turn', cell: (turn) => `Turn ${task.turns.indexOf(turn) + 1}` },
           {
             title: 'Model',
-            cell: ({ model, estimated }) =>
-              model ? model + (estimated ? ' (tokens estimated)' : '') : <Muted>No model</Muted>,
+            cell: ({ model, estimated, self_reported }) => (
+              <Noted note={self_reported ? 'Tokens self-reported' : estimated && 'Tokens estimated'}>
+                {model || <Muted>No model</Muted>}
+              </Noted>
+            ),
           },
-          { title: 'Input tokens', numeric: true, cell: (turn) => count(turn.input_tokens) },
-          { title: 'Output tokens', numeric: true, cell: (turn) => count(turn.output_tokens) },
+          ...TOKEN_COLUMNS,
           { title: 'Tool calls', numeric: true, cell: (turn) => count(turn.tool_calls) },
-          { title: 'Cost', micros: (turn) => turn.cost_micros },
+          { title: CHARGE, micros: (turn) => turn.cost_micros },
+          modelCostColumn((turn: Turn) => ({ ...turn, unpriced_runs: Number(turn.unpriced) })),
         ]}
       />
     </Section>
@@ -156,6 +168,7 @@ function Task({ task }: Props) {
       </Section>
       {task.children.length > 0 && <SubAgentTasks task={task} />}
       {task.requests.length > 0 && <Turns requests={task.requests} />}
+      {task.cost.total.runs > 0 && <CostTree tree={task.cost} />}
       {task.turns.length > 0 && <Charges task={task} />}
       <Section title="Webhook deliveries">
         <Deliveries task={task.id} />

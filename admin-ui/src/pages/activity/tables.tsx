@@ -9,6 +9,7 @@ import { useOrg } from '../../shell/org';
 import { AgentLink } from '../../ui/AgentLink';
 import { SourceBadge, Status } from '../../ui/badges';
 import { Caller } from '../../ui/Caller';
+import { CHARGE, modelCostColumn } from '../../ui/costs';
 import { DataTable, type Column, type MoneyColumn } from '../../ui/DataTable';
 import type { EmptyProps } from '../../ui/feedback';
 import { Named, Time } from '../../ui/values';
@@ -39,11 +40,11 @@ export function useTaskColumns({ withAgent }: { withAgent: boolean }): (Column<T
         </Named>
       ),
     },
-    withAgent && { title: 'Agent', width: 150, cell: agentOf },
+    withAgent && { title: 'Agent', width: 120, cell: agentOf },
     { title: 'Source', cell: ({ source }) => <SourceBadge source={source} /> },
     {
       title: 'State',
-      width: 140,
+      width: 130,
       cell: ({ state, reason }) => (
         <Named detail={reason && reasonInWords(reason)}>
           <Status of={state} />
@@ -52,7 +53,8 @@ export function useTaskColumns({ withAgent }: { withAgent: boolean }): (Column<T
     },
     { title: 'Updated', cell: ({ updated_at }) => <Time at={updated_at} /> },
     { title: 'Duration', numeric: true, cell: ({ duration_ms }) => duration_ms != null && duration(duration_ms) },
-    { title: 'Cost', micros: ({ cost_micros }) => cost_micros },
+    { title: CHARGE, micros: ({ cost_micros }) => cost_micros },
+    modelCostColumn((task: Task) => task),
   ];
 }
 

@@ -34,6 +34,7 @@ const UNNAMED: Record<string, string> = {
   sso: 'Single sign-on',
   task: 'A task',
   token: 'A service token',
+  top_up: 'A top-up',
   user: 'A former user',
   webhook: 'A webhook delivery',
   webhook_secret: 'An agent',
@@ -43,16 +44,23 @@ const UNNAMED: Record<string, string> = {
 const TITLES: Record<string, string> = {
   'agent.connected': 'Agent connected by OAuth',
   'agent.disconnected': 'Agent disconnected from OAuth',
+  'caller.user_erased': 'End user erased',
   'connector.connected': 'Connector connected by OAuth',
   'connector.disconnected': 'Connector disconnected from OAuth',
   'consent.session_ended': 'OAuth session ended',
   'org.limits_set': 'Organization caps set',
   'org.resumed': 'Suspension lifted',
+  'prices.removed': 'Own price list removed',
   'sso.linked': 'Account linked to single sign-on',
   'sso.removed': 'Single sign-on removed',
   'sso.saved': 'Single sign-on saved',
   'token.created': 'Service token created',
   'token.revoked': 'Service token revoked',
+  'top_up.not_credited': 'Top-up not credited',
+  'top_up.paid': 'Top-up paid',
+  'top_up.restored': 'Top-up restored',
+  'top_up.reversed': 'Top-up taken back',
+  'top_up.started': 'Top-up started',
 };
 
 /** The fields that can name the subject, best first. */
@@ -63,6 +71,9 @@ const IN_SUBJECT: Record<string, string[]> = { grant: ['key_id'], consent: ['cli
 
 /** These only group other fields, and add nothing to their labels. */
 const GROUPS = ['runtime', 'config', 'models'];
+
+/** The keys of these are names, not fields. */
+const BY_NAME = ['labels', 'models', 'prices'];
 
 const detailOf = ({ detail }: Entry) => (isObject(detail) ? detail : {});
 
@@ -90,14 +101,14 @@ export function taskOf(entry: Entry) {
 }
 
 export function labelOfPath(path: string[]) {
-  // The keys of `models` are names, not fields.
-  const labels = path.map((key, index) => (path[index - 1] === 'models' ? key : labelOf(key)));
+  const labels = path.map((key, index) => (BY_NAME.includes(path[index - 1] ?? '') ? key : labelOf(key)));
   return labels.filter((_, index) => !GROUPS.includes(path[index] ?? '')).join(' · ') || labelOf(path.at(-1) ?? '');
 }
 
 /** A line for each innermost value that differs. A list is one value. */
 export function differences(path: string[], from: unknown, to: unknown, names: Names): Line[] {
-  const field = path.at(-1) ?? '';
+  // A label's name says nothing about how to read its value.
+  const field = path.at(-2) === 'labels' ? '' : (path.at(-1) ?? '');
   if (field !== 'output_schema' && (isObject(from) || isObject(to))) {
     const before = isObject(from) ? from : {};
     const after = isObject(to) ? to : {};

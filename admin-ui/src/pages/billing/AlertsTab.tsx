@@ -35,7 +35,7 @@ export function AlertsTab() {
     <Section
       card
       title="Low balance"
-      description="Under the threshold, every page shows a warning and your webhook is told once."
+      description="Under the threshold, every page shows a warning and your webhook is told once. It also hears of each budget at 80% and 100%."
     >
       {!can.manage && <ReadOnlyNotice />}
       <Loaded query={billing}>

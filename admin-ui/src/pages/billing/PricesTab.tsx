@@ -1,11 +1,15 @@
-import { usePrices } from '../../api/resources';
+import { api } from '../../api/client';
+import { useOne } from '../../api/queries';
+import { useOrg } from '../../shell/org';
 import { Table } from '../../ui/DataTable';
 import { Loaded } from '../../ui/feedback';
 import { Section } from '../../ui/layout';
 
 export function PricesTab() {
+  const { path } = useOrg();
+  const prices = useOne(['prices', path], () => api.GET('/api/v1/orgs/{org}/prices', { params: { path } }));
   return (
-    <Loaded query={usePrices()}>
+    <Loaded query={prices}>
       {({ run_micros, tool_call_micros, default_model, models = {} }) => (
         <>
           <Section
@@ -34,6 +38,10 @@ export function PricesTab() {
               columns={[
                 { title: 'Model', cell: ({ name }) => name },
                 { title: 'Input', micros: (price) => price.input_micros_per_mtok },
+                {
+                  title: 'Cached input',
+                  micros: (price) => price.cached_input_micros_per_mtok ?? price.input_micros_per_mtok,
+                },
                 { title: 'Output', micros: (price) => price.output_micros_per_mtok },
               ]}
             />

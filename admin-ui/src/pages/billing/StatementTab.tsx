@@ -1,19 +1,20 @@
 import { Button, Group, NativeSelect } from '@mantine/core';
 import { Printer } from 'lucide-react';
-import { api } from '../../api/client';
+import { api, inJson } from '../../api/client';
 import { useOne } from '../../api/queries';
 import type { Schema } from '../../api/types';
 import { longDay, longMonth, monthOf, monthsBetween, utcDay } from '../../lib/dates';
 import { exactMoney } from '../../lib/money';
 import { plural } from '../../lib/text';
 import { useFilters } from '../../lib/useFilters';
-import { useOrg } from '../../shell/org';
 import { Badge, SOURCE_NAMES } from '../../ui/badges';
 import { Table } from '../../ui/DataTable';
+import { ExportMenu } from '../../ui/ExportMenu';
 import { Loaded } from '../../ui/feedback';
 import { Section } from '../../ui/layout';
-import { ExportMenu } from '../usage/ExportMenu';
 import { wholeMonth } from '../usage/range';
+import { usageFiles } from '../usage/rows';
+import { useBooks } from './books';
 
 function linesOf(statement: Schema['Statement']): { name: string; micros: number; total?: boolean }[] {
   return [
@@ -33,10 +34,10 @@ function linesOf(statement: Schema['Statement']): { name: string; micros: number
 }
 
 function Statement({ month }: { month: string }) {
-  const { org } = useOrg();
+  const { org } = useBooks();
   const path = { org: org.id, month };
   const statement = useOne(['statement', path], () =>
-    api.GET('/api/v1/orgs/{org}/statements/{month}', { params: { path } }),
+    inJson(api.GET('/api/v1/orgs/{org}/statements/{month}', { params: { path } })),
   );
   const { from, to } = wholeMonth(month);
   const bold = (text: string, total?: boolean) => (total ? <strong>{text}</strong> : text);
@@ -63,11 +64,21 @@ function Statement({ month }: { month: string }) {
 }
 
 export function StatementTab() {
-  const { org, path } = useOrg();
+  const { org, path } = useBooks();
   const [filters, setFilters] = useFilters<'month'>();
   const now = monthOf(utcDay());
   const months = [now, ...monthsBetween(monthOf(org.created_at), now).reverse().slice(1)];
   const month = months.find((one) => one === filters.month) ?? now;
+  const file = {
+    label: 'Statement',
+    detail: "Each balance, credit, correction and day's spend",
+    name: ['statement', month],
+    load: () =>
+      api.GET('/api/v1/orgs/{org}/statements/{month}', {
+        params: { path: { ...path, month }, query: { format: 'csv' } },
+        parseAs: 'blob',
+      }),
+  };
   return (
     <>
       <Group gap="xs" data-screen-only>
@@ -81,7 +92,7 @@ export function StatementTab() {
         <Button variant="default" leftSection={<Printer />} onClick={() => print()}>
           Print
         </Button>
-        <ExportMenu scope={{ ...path, ...wholeMonth(month) }} />
+        <ExportMenu files={[file, ...usageFiles({ ...path, ...wholeMonth(month) })]} />
       </Group>
       <Statement month={month} />
     </>

@@ -1,17 +1,18 @@
 import { Button } from '@mantine/core';
 import { Link } from 'react-router';
 import { useAgents, useBalance, usePendingApprovals } from '../../api/resources';
-import { funds, money } from '../../lib/money';
+import { funds } from '../../lib/money';
 import { count, plural } from '../../lib/text';
 import { useOrg } from '../../shell/org';
+import { ModelCost } from '../../ui/costs';
 import { Loaded, Notice } from '../../ui/feedback';
 import { Page, Section } from '../../ui/layout';
-import { Facts } from '../../ui/values';
+import { Facts, Money } from '../../ui/values';
 import { LatestConversations } from '../activity/tables';
 import { RunCharts } from '../stats/RunCharts';
 import { lastDays } from '../usage/range';
-import { sum, useUsage } from '../usage/rows';
-import { SpendChart } from '../usage/SpendChart';
+import { modelCosts, sum, useUsage } from '../usage/rows';
+import { SpendCharts } from '../usage/SpendCharts';
 import { FirstSteps } from './FirstSteps';
 
 function Waiting() {
@@ -41,13 +42,14 @@ function Overview() {
           <Facts
             tiles
             of={{
-              Balance: balance ? funds(balance.balance_micros) : '…',
-              'Spend, last 30 days': money(sum(rows, 'cost_micros')),
+              Balance: balance ? <Money micros={balance.balance_micros} format={funds} /> : '…',
+              'Spend, last 30 days': <Money micros={sum(rows, 'cost_micros')} />,
+              'Model cost, last 30 days': <ModelCost of={modelCosts(rows)} />,
               'Runs, last 30 days': count(sum(rows, 'runs')),
               Agents: agents ? count(agents.length) : '…',
             }}
           />
-          {rows.length > 0 && <SpendChart range={range} rows={rows} />}
+          {rows.length > 0 && <SpendCharts range={range} rows={rows} />}
           <RunCharts scope={range} />
         </>
       )}

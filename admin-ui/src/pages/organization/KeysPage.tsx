@@ -7,6 +7,7 @@ import { useAction } from '../../api/queries';
 import { useAgents, useKeys } from '../../api/resources';
 import type { Schema } from '../../api/types';
 import { useConfirmed } from '../../forms/confirm';
+import { labelsInWords } from '../../lib/text';
 import { useOrg } from '../../shell/org';
 import { Status } from '../../ui/badges';
 import { DataTable, type Column } from '../../ui/DataTable';
@@ -53,7 +54,11 @@ const DETAILS: Column<Key>[] = [
 ];
 
 const notesOn = (key: Key) =>
-  [key.scopes.includes('coordinate') && 'Can coordinate', key.by_support && 'Ends with support access']
+  [
+    labelsInWords(key.labels),
+    key.scopes.includes('coordinate') && 'Can coordinate',
+    key.by_support && 'Ends with support access',
+  ]
     .filter(Boolean)
     .join(' · ');
 

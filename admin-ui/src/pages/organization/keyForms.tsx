@@ -5,6 +5,7 @@ import type { Schema } from '../../api/types';
 import { EditForm } from '../../forms/EditForm';
 import { ManyField, SwitchField, TextField } from '../../forms/fields';
 import { Form } from '../../forms/Form';
+import { LabelFields, labelRows, labelsToSend } from '../../forms/labels';
 import { useOrg } from '../../shell/org';
 import { Notice } from '../../ui/feedback';
 import { isWorking } from './OldSecret';
@@ -13,9 +14,14 @@ import { DEFAULT_OVERLAP, ExpiryField, expiryTime, KeyShownOnce, OverlapField } 
 export function NewKeyForm() {
   const { path } = useOrg();
   const agents = useAgentOptions();
-  const initial = { name: '', expires_at: '', agents: [] as string[], coordinate: false };
+  const initial = { name: '', expires_at: '', agents: [] as string[], coordinate: false, labels: labelRows() };
   function create({ coordinate, ...values }: typeof initial) {
-    const body = { ...values, expires_at: expiryTime(values.expires_at), scopes: coordinate ? ['coordinate'] : [] };
+    const body = {
+      ...values,
+      expires_at: expiryTime(values.expires_at),
+      labels: labelsToSend(values.labels),
+      scopes: coordinate ? ['coordinate'] : [],
+    };
     return dataOf(api.POST('/api/v1/orgs/{org}/keys', { params: { path }, body }));
   }
   return (
@@ -38,6 +44,7 @@ export function NewKeyForm() {
         label="Allow coordination"
         description="Lets it use the one endpoint that routes between its agents."
       />
+      <LabelFields />
     </Form>
   );
 }
@@ -61,9 +68,17 @@ export function RotateKeyForm({ apiKey }: { apiKey: Schema['Key'] }) {
   );
 }
 
-const valuesOf = ({ name, expires_at }: Schema['Key']) => ({ name, expires_at: expires_at?.slice(0, 10) ?? '' });
+const valuesOf = ({ name, expires_at, labels }: Schema['Key']) => ({
+  name,
+  expires_at: expires_at?.slice(0, 10) ?? '',
+  labels: labelRows(labels),
+});
 
-const bodyOf = ({ name, expires_at }: ReturnType<typeof valuesOf>) => ({ name, expires_at: expiryTime(expires_at) });
+const bodyOf = ({ name, expires_at, labels }: ReturnType<typeof valuesOf>) => ({
+  name,
+  expires_at: expiryTime(expires_at),
+  labels: labelsToSend(labels),
+});
 
 export function EditKeyForm({ apiKey }: { apiKey: Schema['Key'] }) {
   const params = { path: { ...useOrg().path, key: apiKey.id } };
@@ -79,6 +94,7 @@ export function EditKeyForm({ apiKey }: { apiKey: Schema['Key'] }) {
     >
       <TextField name="name" label="Name" data-autofocus />
       <ExpiryField />
+      <LabelFields />
     </EditForm>
   );
 }

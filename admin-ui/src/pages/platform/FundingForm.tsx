@@ -10,6 +10,10 @@ const KINDS = {
     label: 'Post correction',
     hint: 'A negative amount takes funds away. The ledger keeps the earlier entries.',
   },
+  refunds: {
+    label: 'Record refund',
+    hint: 'What you have paid back, up to the balance. This sends no money. Do not record a refund that you made in Stripe, which posts its own.',
+  },
 };
 
 export function FundingForm({ org, kind }: { org: string; kind: keyof typeof KINDS }) {

@@ -3,7 +3,7 @@ import { Building2, Search } from 'lucide-react';
 import { useState } from 'react';
 import { Link, useNavigate } from 'react-router';
 import { api } from '../../api/client';
-import { useAction, useAll } from '../../api/queries';
+import { useAction } from '../../api/queries';
 import { useConfirmed } from '../../forms/confirm';
 import { orgAddress } from '../../shell/org';
 import { Badge } from '../../ui/badges';
@@ -13,6 +13,7 @@ import { Page } from '../../ui/layout';
 import { Muted, Named, Time } from '../../ui/values';
 import { CapsForm, capsInWords } from './CapsForm';
 import { FundingForm } from './FundingForm';
+import { useAllOrgs } from './orgs';
 
 const PAGE = 50;
 
@@ -24,7 +25,7 @@ export function OrgsPage() {
   const lift = useAction((org: string) => setSuspended(org, false), 'Suspension lifted');
   const [search, setSearch] = useState('');
   const [shown, setShown] = useState(PAGE);
-  const orgs = useAll(['platform-orgs'], (query) => api.GET('/api/platform/orgs', { params: { query } }));
+  const orgs = useAllOrgs();
   const found = orgs.data?.filter(({ id, name }) =>
     `${name} ${id}`.toLowerCase().includes(search.trim().toLowerCase()),
   );
@@ -88,6 +89,7 @@ export function OrgsPage() {
                 run: () => open(`Correct the balance of ${name}`, <FundingForm org={id} kind="corrections" />),
               },
               { label: 'Open the ledger', run: () => void navigate(orgAddress(id, 'billing')) },
+              { label: 'Set prices', run: () => void navigate(`/platform/orgs/${id}/prices`) },
               { label: 'Set caps', run: () => open(`Caps of ${name}`, <CapsForm org={org} />) },
               org.suspended
                 ? { label: 'Lift the suspension', run: () => lift.mutate(id) }

@@ -1,7 +1,11 @@
 export { AuditPage } from './AuditPage';
 export { ChannelPage } from './ChannelPage';
+export { DeletedOrgPage, DeletedOrgUsageTab } from './DeletedOrgPage';
+export { DeletedOrgsPage } from './DeletedOrgsPage';
 export { InvitationsPage } from './InvitationsPage';
+export { OrgPricesPage } from './OrgPricesPage';
 export { OrgsPage } from './OrgsPage';
 export { PricesPage } from './PricesPage';
+export { TopUpsPage } from './TopUpsPage';
 export { UsagePage } from './UsagePage';
 export { UsersPage } from './UsersPage';

@@ -1,20 +1,26 @@
+import { Anchor } from '@mantine/core';
 import { Cpu, Plus } from 'lucide-react';
 import { api } from '../../api/client';
 import { useProviders } from '../../api/resources';
+import type { Schema } from '../../api/types';
 import { useConfirmed } from '../../forms/confirm';
+import { plural } from '../../lib/text';
 import { useOrg } from '../../shell/org';
 import { Badge } from '../../ui/badges';
 import { DataTable } from '../../ui/DataTable';
 import { DialogButton, useDialog } from '../../ui/dialog';
 import { Page } from '../../ui/layout';
 import { StoredUrl } from '../../ui/StoredUrl';
-import { Named } from '../../ui/values';
+import { Muted, Named } from '../../ui/values';
 import { PROVIDER_KINDS, ProviderForm } from './ProviderForm';
 import { ProviderModels } from './ProviderModels';
+import { ProviderPrices } from './ProviderPrices';
 
 export function ProvidersPage() {
   const { path, can } = useOrg();
   const [open, confirmed] = [useDialog(), useConfirmed()];
+  const openPrices = (provider: Schema['Provider']) =>
+    open(`Prices of ${provider.name}`, <ProviderPrices provider={provider} />);
   const add = can.manage && (
     <DialogButton label="Add provider" leftSection={<Plus />}>
       <ProviderForm />
@@ -38,6 +44,18 @@ export function ProvidersPage() {
             title: 'API key',
             cell: ({ has_api_key }) => (has_api_key ? <Badge tone="good">Stored</Badge> : <Badge>None</Badge>),
           },
+          {
+            title: 'Own prices',
+            cell: (provider) => {
+              const priced = Object.keys(provider.prices).length;
+              if (priced === 0) return <Muted>None</Muted>;
+              return (
+                <Anchor component="button" inherit onClick={() => openPrices(provider)}>
+                  {plural(priced, 'model')}
+                </Anchor>
+              );
+            },
+          },
           can.manage && {
             title: 'Models',
             cell: (provider) => (
@@ -58,6 +76,7 @@ export function ProvidersPage() {
             name: ({ name }) => name,
             items: (provider) => [
               { label: 'Edit', run: () => open('Edit provider', <ProviderForm provider={provider} />) },
+              { label: 'Set prices', run: () => openPrices(provider) },
               confirmed({
                 label: 'Delete',
                 title: `Delete ${provider.name}?`,

@@ -1,52 +1,49 @@
-import { useState, type ReactNode } from 'react';
-import { capitalize, count } from '../../lib/text';
-import { SourceBadge } from '../../ui/badges';
+import type { ReactNode } from 'react';
+import { Badge, SourceBadge } from '../../ui/badges';
 import { Caller } from '../../ui/Caller';
-import { ShowMore, Table } from '../../ui/DataTable';
 import { Loaded } from '../../ui/feedback';
 import { Section } from '../../ui/layout';
 import { Muted } from '../../ui/values';
-import { useUsage, type Row, type Scope } from './rows';
+import { isLabelField, labelName, useUsage, type LabelField, type Row, type Scope } from './rows';
+import { UsageTable } from './UsageTable';
 
-const PAGE = 10;
+interface Grouping {
+  noun: string;
+  name: (row: Row) => ReactNode;
+}
+
+const marked = (name: ReactNode, mark?: string | false) => (
+  <>
+    {name}
+    {mark && (
+      <>
+        {' '}
+        <Badge>{mark}</Badge>
+      </>
+    )}
+  </>
+);
 
 const GROUPS = {
   source: { noun: 'source', name: ({ source }) => source && <SourceBadge source={source} /> },
   org: { noun: 'organization', name: (row) => row.org_name },
-  agent: { noun: 'agent', name: (row) => row.agent_name },
-  caller: { noun: 'caller', name: (row) => <Caller of={row} /> },
+  agent: { noun: 'agent', name: (row) => marked(row.agent_name, row.agent_deleted && 'Deleted') },
+  caller: { noun: 'caller', name: (row) => marked(<Caller of={row} />, row.key_revoked && 'Revoked') },
   model: { noun: 'model', name: (row) => row.model || <Muted>No model</Muted> },
-} satisfies Record<string, { noun: string; name: (row: Row) => ReactNode }>;
+} satisfies Record<string, Grouping>;
 
-export type Group = keyof typeof GROUPS;
+export type Group = keyof typeof GROUPS | LabelField;
 
-/** The totals of one grouping, dearest first. */
+const groupingOf = (group: Group): Grouping =>
+  isLabelField(group)
+    ? { noun: `label ${labelName(group)}`, name: (row) => row[group] ?? <Muted>Not labelled</Muted> }
+    : GROUPS[group];
+
 export function Breakdown({ scope, group }: { scope: Scope; group: Group }) {
-  const { noun, name } = GROUPS[group];
-  const [shown, setShown] = useState(PAGE);
-  const usage = useUsage(scope, group);
-  const more = { load: () => setShown(shown * 4), loading: false };
+  const grouping = groupingOf(group);
   return (
-    <Section title={`By ${noun}`}>
-      <Loaded query={usage}>
-        {(rows) => (
-          <>
-            <Table
-              label={`Usage by ${noun}`}
-              rows={rows.toSorted((a, b) => b.cost_micros - a.cost_micros).slice(0, shown)}
-              columns={[
-                { title: capitalize(noun), cell: name },
-                { title: 'Runs', numeric: true, width: 110, cell: (row) => count(row.runs) },
-                { title: 'Input tokens', numeric: true, width: 140, cell: (row) => count(row.input_tokens) },
-                { title: 'Output tokens', numeric: true, width: 140, cell: (row) => count(row.output_tokens) },
-                { title: 'Tool calls', numeric: true, width: 110, cell: (row) => count(row.tool_calls) },
-                { title: 'Cost', width: 120, rounded: true, micros: (row) => row.cost_micros },
-              ]}
-            />
-            <ShowMore more={rows.length > shown ? more : undefined} />
-          </>
-        )}
-      </Loaded>
+    <Section title={`By ${grouping.noun}`}>
+      <Loaded query={useUsage(scope, group)}>{(rows) => <UsageTable {...grouping} rows={rows} />}</Loaded>
     </Section>
   );
 }

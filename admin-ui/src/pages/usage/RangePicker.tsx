@@ -1,8 +1,11 @@
 import { Group, NativeSelect, TextInput } from '@mantine/core';
 import { useState } from 'react';
 import { isDay } from '../../lib/dates';
+import { Notice } from '../../ui/feedback';
 import { Muted } from '../../ui/values';
 import { presets, type Range } from './range';
+
+export const BACKWARDS = <Notice tone="warn">The period ends before it starts.</Notice>;
 
 interface DayProps {
   label: string;

@@ -1,47 +1,61 @@
-import { Group as Bar } from '@mantine/core';
+import { Group as Bar, Stack } from '@mantine/core';
 import { isDay } from '../../lib/dates';
-import { money } from '../../lib/money';
-import { count, plural } from '../../lib/text';
+import { count } from '../../lib/text';
 import { useFilters } from '../../lib/useFilters';
-import { Loaded, Notice } from '../../ui/feedback';
+import { CHARGE, countsInWords, MODEL_COST, ModelCost } from '../../ui/costs';
+import { ExportMenu } from '../../ui/ExportMenu';
+import { Loaded } from '../../ui/feedback';
 import { asSource, SourceFilter } from '../../ui/filters';
-import { Facts } from '../../ui/values';
+import { Facts, Money, Noted } from '../../ui/values';
 import { RunCharts } from '../stats/RunCharts';
 import { Breakdown, type Group } from './Breakdown';
-import { ExportMenu } from './ExportMenu';
+import { Caveats } from './Caveats';
+import { EndUsers } from './EndUsers';
 import { lastDays, type Range } from './range';
-import { RangePicker } from './RangePicker';
-import { sum, useUsage, type Scope } from './rows';
-import { SpendChart } from './SpendChart';
+import { BACKWARDS, RangePicker } from './RangePicker';
+import { modelCosts, sum, usageFiles, useUsage, type Row, type Scope } from './rows';
+import { SpendCharts } from './SpendCharts';
+import { useWho, WhoFilters } from './WhoFilters';
 
 interface Props {
   scope: Scope;
   groups: Group[];
+  /** Whether the reader may erase end users. */
+  erasable?: boolean;
 }
 
-function Figures({ scope, groups }: Props & { scope: Range }) {
+function Totals({ rows }: { rows: Row[] }) {
+  const parts = countsInWords({ cached: sum(rows, 'cached_input_tokens'), reasoning: sum(rows, 'reasoning_tokens') });
+  return (
+    <Facts
+      tiles
+      of={{
+        [CHARGE]: <Money micros={sum(rows, 'cost_micros')} />,
+        [MODEL_COST]: <ModelCost of={modelCosts(rows)} />,
+        Runs: count(sum(rows, 'runs')),
+        Tokens: <Noted note={parts}>{count(sum(rows, 'input_tokens') + sum(rows, 'output_tokens'))}</Noted>,
+        'Tool calls': count(sum(rows, 'tool_calls')),
+      }}
+    />
+  );
+}
+
+function Figures({ scope, groups, erasable }: Props & { scope: Range }) {
+  const { filters, labels, group } = useWho();
+  const { agent, source, from, to } = scope;
+  // The counts of runs and their latency are not kept by end user or label.
+  const hasStats = agent && !filters.user && labels.length === 0;
   return (
     <Loaded query={useUsage(scope, 'day,source')}>
       {(rows) => (
         <>
-          <Facts
-            tiles
-            of={{
-              Spend: money(sum(rows, 'cost_micros')),
-              Runs: count(sum(rows, 'runs')),
-              Tokens: count(sum(rows, 'input_tokens') + sum(rows, 'output_tokens')),
-              'Tool calls': count(sum(rows, 'tool_calls')),
-            }}
-          />
-          <SpendChart range={scope} rows={rows} />
-          {scope.agent && <RunCharts scope={scope} />}
-          {rows.length > 0 && groups.map((group) => <Breakdown key={group} scope={scope} group={group} />)}
-          {sum(rows, 'estimated_runs') > 0 && (
-            <Notice>
-              Portico estimated the tokens of {plural(sum(rows, 'estimated_runs'), 'run')}, for which the provider gave
-              no count.
-            </Notice>
-          )}
+          <Totals rows={rows} />
+          <Caveats rows={rows} />
+          {rows.length > 0 && group === 'user' && <EndUsers scope={scope} erasable={erasable} />}
+          {rows.length > 0 && group && group !== 'user' && <Breakdown key={group} scope={scope} group={group} />}
+          <SpendCharts range={scope} rows={rows} />
+          {hasStats && <RunCharts scope={{ agent, source, from, to }} />}
+          {rows.length > 0 && groups.map((each) => <Breakdown key={each} scope={scope} group={each} />)}
         </>
       )}
     </Loaded>
@@ -49,24 +63,24 @@ function Figures({ scope, groups }: Props & { scope: Range }) {
 }
 
 /** The same report serves an agent, an organization and the platform. */
-export function UsageReport({ scope, groups }: Props) {
+export function UsageReport({ scope, ...report }: Props) {
   const [{ from = '', to = '', source }, setFilters] = useFilters<'from' | 'to' | 'source'>();
+  const { filters, group } = useWho();
   const range = isDay(from) && isDay(to) ? { from, to } : lastDays(30);
-  const narrowed = { ...scope, ...range, source: asSource(source) };
+  const narrowed = { ...scope, ...filters, ...range, source: asSource(source) };
   return (
     <>
-      <Bar gap="xs" justify="space-between">
-        <Bar gap="xs">
-          <RangePicker range={range} onChange={setFilters} />
-          <SourceFilter value={source} onChange={(source) => setFilters({ source })} />
+      <Stack gap="xs">
+        <Bar gap="xs" justify="space-between">
+          <Bar gap="xs">
+            <RangePicker range={range} onChange={setFilters} />
+            <SourceFilter value={source} onChange={(source) => setFilters({ source })} />
+          </Bar>
+          <ExportMenu files={usageFiles(narrowed, group)} />
         </Bar>
-        <ExportMenu scope={narrowed} />
-      </Bar>
-      {range.from <= range.to ? (
-        <Figures scope={narrowed} groups={groups} />
-      ) : (
-        <Notice tone="warn">The period ends before it starts.</Notice>
-      )}
+        {scope.org && <WhoFilters org={scope.org} />}
+      </Stack>
+      {range.from <= range.to ? <Figures scope={narrowed} {...report} /> : BACKWARDS}
     </>
   );
 }

@@ -25,3 +25,14 @@ export function presets(): Record<string, Range> {
     'Last 12 months': { from: `${addMonths(month, -11)}-01`, to: today },
   };
 }
+
+/** For a list, which needs no ends. */
+export function openPresets(): Record<string, Range> {
+  const { from: yesterday } = lastDays(2);
+  return {
+    'Any time': { from: '', to: '' },
+    'Today (UTC)': lastDays(1),
+    'Yesterday (UTC)': { from: yesterday, to: yesterday },
+    ...presets(),
+  };
+}

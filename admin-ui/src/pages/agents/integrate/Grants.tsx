@@ -11,7 +11,7 @@ import { Status } from '../../../ui/badges';
 import { DataTable } from '../../../ui/DataTable';
 import { DialogButton, useDialog } from '../../../ui/dialog';
 import { Section } from '../../../ui/layout';
-import { Muted, Named, Time } from '../../../ui/values';
+import { Money, Muted, Named, Time } from '../../../ui/values';
 import { useAgent } from '../current';
 import { BudgetForm, GrantForm, NewGrantedKeyForm, TermsForm, WebhookSecretForm } from './grantForms';
 import type { Settings } from './settings';
@@ -40,6 +40,7 @@ export function Grants({ settings }: { settings: Settings }) {
   const keyName = useKeyName();
   const nameOf = ({ key_id, name }: Schema['Grant']) => keyName(key_id, name);
   const ungranted = useKeys().data?.filter(({ id }) => grants.data?.every(({ key_id }) => key_id !== id)) ?? [];
+  const hasModelBudgets = (grants.data ?? []).some((grant) => grant.monthly_provider_budget_micros != null);
   const add = can.manage && (
     <>
       {ungranted.length > 0 && (
@@ -73,6 +74,17 @@ export function Grants({ settings }: { settings: Settings }) {
           { title: 'Limits and streaming', cell: (grant) => <Terms grant={grant} /> },
           { title: 'Spent this UTC month', rounded: true, micros: (grant) => grant.spent_micros },
           { title: 'Monthly budget', micros: (grant) => grant.monthly_budget_micros, none: <Muted>None</Muted> },
+          hasModelBudgets && {
+            title: 'Model budget',
+            micros: (grant) => grant.monthly_provider_budget_micros,
+            none: <Muted>None</Muted>,
+            note: (grant) =>
+              grant.monthly_provider_budget_micros != null && (
+                <>
+                  <Money micros={grant.provider_spent_micros} /> spent
+                </>
+              ),
+          },
         ]}
         actions={
           can.manage && {

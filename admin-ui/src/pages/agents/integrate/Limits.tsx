@@ -2,15 +2,16 @@ import { pick } from 'es-toolkit';
 import { Refusal } from '../../../api/errors';
 import { DurationField } from '../../../forms/DurationField';
 import { EditForm } from '../../../forms/EditForm';
-import { SwitchField } from '../../../forms/fields';
+import { DollarField, SwitchField } from '../../../forms/fields';
 import { CountField } from '../../../forms/NumberField';
+import { toDollars, toOptionalMicros } from '../../../lib/money';
 import { useCapNotes } from '../../../shell/caps';
 import { useOrg } from '../../../shell/org';
 import { Columns, Section } from '../../../ui/layout';
 import { useSettingsResource, type Settings } from './settings';
 
-const valuesOf = (settings: Settings) =>
-  pick(settings, [
+const valuesOf = (settings: Settings) => ({
+  ...pick(settings, [
     'rate_limit',
     'max_tasks',
     'max_steps',
@@ -20,13 +21,15 @@ const valuesOf = (settings: Settings) =>
     'allow_jwt',
     'show_tool_calls',
     'share_caller_identity',
-  ]);
+  ]),
+  max_task_cost_micros: toDollars(settings.max_task_cost_micros),
+});
 
-function bodyOf(values: ReturnType<typeof valuesOf>) {
+function bodyOf({ max_task_cost_micros: cost, ...values }: ReturnType<typeof valuesOf>) {
   // An emptied field could mean "the default" or "no limit", so ask.
   const empty = Object.entries(values).find(([, value]) => value === '');
   if (empty) throw new Refusal('Enter a limit, or 0 for none', empty[0]);
-  return values;
+  return { ...values, max_task_cost_micros: toOptionalMicros('max_task_cost_micros', cost) };
 }
 
 export function Limits({ settings }: { settings: Settings }) {
@@ -34,7 +37,7 @@ export function Limits({ settings }: { settings: Settings }) {
   const caps = useCapNotes();
   const resource = useSettingsResource();
   return (
-    <Section card title="Limits" description="A limit of 0 is none.">
+    <Section card title="Limits" description="A count or a time of 0 is no limit.">
       <EditForm
         {...resource}
         stored={settings}
@@ -61,6 +64,12 @@ export function Limits({ settings }: { settings: Settings }) {
             name="task_ttl"
             label="Callers can fetch a task for"
             description="After it ends. It stays in Activity."
+          />
+          <DollarField
+            name="max_task_cost_micros"
+            label="Cost of a task"
+            placeholder="No cap"
+            description="Portico's charge and the model cost, with sub-agents. A cap refuses unpriced models, and 0 allows nothing."
           />
           <SwitchField
             name="show_tool_calls"

@@ -8,6 +8,7 @@ import { EditForm, type Resource } from '../../../forms/EditForm';
 import { DollarField, SelectField, TextField } from '../../../forms/fields';
 import { CountField } from '../../../forms/NumberField';
 import { Form } from '../../../forms/Form';
+import { LabelFields, labelRows, labelsToSend } from '../../../forms/labels';
 import { toDollars, toOptionalMicros } from '../../../lib/money';
 import { useCapNotes } from '../../../shell/caps';
 import { CopyField } from '../../../ui/code';
@@ -34,17 +35,35 @@ function grantResource(path: Props['path'], key: string): Resource<Grant, Schema
 
 const REVOKED = "Not saved: this key's access was revoked while you were editing.";
 
-const budgetBody = (values: { monthly_budget_micros: string }): Schema['GrantTerms'] => ({
-  monthly_budget_micros: toOptionalMicros('monthly_budget_micros', values.monthly_budget_micros),
+const budgetsOf = (grant?: Grant) => ({
+  monthly_budget_micros: toDollars(grant?.monthly_budget_micros),
+  monthly_provider_budget_micros: toDollars(grant?.monthly_provider_budget_micros),
 });
 
-const budgetField = (
-  <DollarField
-    name="monthly_budget_micros"
-    label="Monthly budget"
-    description="The most that the key may spend on this agent in a UTC month. Leave it empty for no budget."
-    data-autofocus
-  />
+type Budgets = ReturnType<typeof budgetsOf>;
+
+const budgetBody = (values: Budgets): Schema['GrantTerms'] => ({
+  monthly_budget_micros: toOptionalMicros('monthly_budget_micros', values.monthly_budget_micros),
+  monthly_provider_budget_micros: toOptionalMicros(
+    'monthly_provider_budget_micros',
+    values.monthly_provider_budget_micros,
+  ),
+});
+
+const budgetFields = (
+  <>
+    <DollarField
+      name="monthly_budget_micros"
+      label="Monthly budget"
+      description="The most that Portico may charge for the key's calls to this agent in a UTC month. Leave it empty for no budget."
+      data-autofocus
+    />
+    <DollarField
+      name="monthly_provider_budget_micros"
+      label="Monthly model budget"
+      description="The same for what the models cost at your providers. With one, a model that has no known price is refused."
+    />
+  </>
 );
 
 export function BudgetForm({ path, grant }: Props & { grant: Grant }) {
@@ -52,12 +71,12 @@ export function BudgetForm({ path, grant }: Props & { grant: Grant }) {
     <EditForm
       {...grantResource(path, grant.key_id)}
       stored={grant}
-      valuesOf={({ monthly_budget_micros }) => ({ monthly_budget_micros: toDollars(monthly_budget_micros) })}
+      valuesOf={budgetsOf}
       bodyOf={budgetBody}
       success="Budget saved"
       gone={REVOKED}
     >
-      {budgetField}
+      {budgetFields}
     </EditForm>
   );
 }
@@ -123,7 +142,7 @@ export function WebhookSecretForm({ path, grant }: Props & { grant: Grant }) {
 
 export function GrantForm({ path, keys }: Props & { keys: Schema['Key'][] }) {
   const keyName = useKeyName();
-  async function grant(values: { key: string; monthly_budget_micros: string }) {
+  async function grant(values: Budgets & { key: string }) {
     const params = { path: { ...path, key: values.key } };
     // Granting it again would replace the budget that someone else has just given it.
     if (await orNothing(api.GET(GRANT, { params }))) throw new Refusal('This key has been granted meanwhile', 'key');
@@ -131,7 +150,7 @@ export function GrantForm({ path, keys }: Props & { keys: Schema['Key'][] }) {
   }
   return (
     <Form
-      initial={{ key: keys[0]?.id ?? '', monthly_budget_micros: '' }}
+      initial={{ key: keys[0]?.id ?? '', ...budgetsOf() }}
       submit={grant}
       label="Grant access"
       success="Access granted"
@@ -143,14 +162,15 @@ export function GrantForm({ path, keys }: Props & { keys: Schema['Key'][] }) {
         description="Granting never reveals the key."
         data-autofocus
       />
-      {budgetField}
+      {budgetFields}
     </Form>
   );
 }
 
 export function NewGrantedKeyForm({ path: { org, slug }, settings }: Props & { settings: Settings }) {
-  function create({ name, expires_at }: { name: string; expires_at: string }) {
-    const body = { name, expires_at: expiryTime(expires_at), agents: [slug] };
+  const initial = { name: '', expires_at: '', labels: labelRows() };
+  function create({ name, expires_at, labels }: typeof initial) {
+    const body = { name, expires_at: expiryTime(expires_at), labels: labelsToSend(labels), agents: [slug] };
     return dataOf(api.POST('/api/v1/orgs/{org}/keys', { params: { path: { org } }, body }));
   }
   function show({ key }: Schema['Key']) {
@@ -168,7 +188,7 @@ export function NewGrantedKeyForm({ path: { org, slug }, settings }: Props & { s
     );
   }
   return (
-    <Form initial={{ name: '', expires_at: '' }} submit={create} label="Create and grant" result={show}>
+    <Form initial={initial} submit={create} label="Create and grant" result={show}>
       <TextField
         name="name"
         label="Name"
@@ -176,6 +196,7 @@ export function NewGrantedKeyForm({ path: { org, slug }, settings }: Props & { s
         data-autofocus
       />
       <ExpiryField />
+      <LabelFields />
     </Form>
   );
 }

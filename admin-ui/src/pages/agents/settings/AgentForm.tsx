@@ -5,6 +5,7 @@ import { ChoiceField } from '../../../forms/ChoiceField';
 import { EditForm } from '../../../forms/EditForm';
 import { LongTextField, SelectField, TagsField, TextField } from '../../../forms/fields';
 import { Form } from '../../../forms/Form';
+import { LabelFields, labelRows, labelsToSend } from '../../../forms/labels';
 import { useOrg } from '../../../shell/org';
 import { Notice } from '../../../ui/feedback';
 import { Columns } from '../../../ui/layout';
@@ -40,6 +41,7 @@ const valuesOf = (agent?: Agent) => ({
   description: agent?.description ?? '',
   tags: agent?.tags ?? [],
   skills: agent?.skills ?? [],
+  labels: labelRows(agent?.labels),
   runtime: runtimeValues(agent?.runtime),
 });
 
@@ -53,9 +55,9 @@ function useAgentForm(agent?: Agent) {
   // Until one is picked, the list shows its first provider.
   const asShown = (runtime: RuntimeValues) => ({ ...runtime, provider: runtime.provider || firstProvider });
 
-  function bodyOf({ runtime, ...card }: Values, stored?: Agent): Schema['NewAgent'] {
+  function bodyOf({ runtime, labels, ...card }: Values, stored?: Agent): Schema['NewAgent'] {
     checkSecrets(runtime, stored?.runtime);
-    return { ...card, runtime: runtimeSpec(asShown(runtime)) };
+    return { ...card, labels: labelsToSend(labels), runtime: runtimeSpec(asShown(runtime)) };
   }
 
   const check = ({ runtime }: Values) => models.check(modelsOf(runtimeSpec(asShown(runtime))));
@@ -78,6 +80,8 @@ function useAgentForm(agent?: Agent) {
       {runtime.kind === 'llm' && <ModelFields runtime={asShown(runtime)} self={agent?.slug} />}
       {runtime.kind === 'remote' && <RemoteFields runtime={runtime} />}
       {runtime.kind === 'acp' && <CommandField command={runtime.command} />}
+      <Divider color="var(--line)" />
+      <LabelFields />
       {models.progress}
     </>
   );
