@@ -102,7 +102,7 @@ async fn a_flood_of_slow_reports_takes_one_connection_and_holds_up_nobody_else()
     // No other report reads this table.
     let taken = connections_taken_by(
         "LOCK TABLE caller",
-        "usage",
+        "caller_kind",
         async |rig| rig.tenant.owner.get("/usage?group_by=caller").await,
         async |other| drop(other.owner.get("/usage?group_by=source").await.expect(200)),
     );
