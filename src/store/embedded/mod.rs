@@ -132,9 +132,10 @@ impl Embedded {
                 tokio::time::sleep(POLL).await;
             }
         }
-        // Where nothing reaps orphans, as in many containers, Postgres would take its dead self for a live one.
+        // Where nothing reaps orphans, as in many containers, Postgres would take its dead self for a live one. A
+        // process gives up its memory before its files, so this also finds one that has let go of the lock and is still exiting.
         let status = pid.and_then(|pid| fs::read_to_string(format!("/proc/{pid}/status")).ok());
-        if status.is_some_and(|status| status.contains("State:\tZ")) {
+        if status.is_some_and(|status| !status.contains("VmRSS:")) {
             fs::remove_file(pid_file).ok();
             fs::remove_file(self.home.path().join(".s.PGSQL.5432.lock")).ok();
         }
