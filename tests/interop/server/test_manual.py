@@ -16,12 +16,14 @@ from harness.postgres import scratch_database
 from harness.processes import PATIENCE_SECONDS
 from harness.stand_ins import running_stand_ins
 from support.pdfs import pdf
+from support.stripe_stand_in import running_stripe
 
 FENCED = re.compile(r"^ *```(?:sh|bash|shell)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 BLOCKS = {page.name: FENCED.findall(page.read_text()) for page in sorted(Path(__file__).parents[3].glob("docs/*.md"))}
 
 # A block is named by its page and the way that it starts.
 NOT_RUN = {
+    ("billing.md", "api GET /api/platform/deleted-orgs"): "needs $ORG to be deleted, and the other blocks use it",
     ("compatibility.md", "FUZZ_SCALE="): "runs this suite",
     ("console.md", "cd admin-ui"): "needs npm's registry, and `npm run dev` never exits",
     ("console.md", "tests/run browser"): "runs another suite",
@@ -64,11 +66,17 @@ def issuer():
 
 
 @pytest.fixture(scope="module")
-def portico(issuer, tmp_path_factory):
+def stripe():
+    with running_stripe() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def portico(issuer, stripe, tmp_path_factory):
     config = tmp_path_factory.mktemp("channel") / "config.yaml"
     config.write_text(json.dumps({"channels": {"a2a": {"enabled": True, **issuer.channel()["config"]}}}))
     admin = {f"PORTICO_ADMIN_{name}": value for name, value in ADMIN.items()}
-    with running_portico(flags=["--demo"], PORTICO_CONFIG=str(config), **admin) as server:
+    with running_portico(flags=["--demo"], PORTICO_CONFIG=str(config), **admin, **stripe.settings) as server:
         yield server
 
 
