@@ -45,7 +45,7 @@ pub(crate) struct Journal<'a> {
     engine: &'a Engine,
     org_id: OrgId,
     epoch: i32,
-    config: TurnConfig,
+    config: &'a TurnConfig,
     held: Hold,
     /// Where the latest request went.
     model: Option<Arc<PricedModel>>,
@@ -84,7 +84,7 @@ impl<'a> Journal<'a> {
     pub(crate) fn new(
         engine: &'a Engine,
         org_id: OrgId,
-        turn: &StoredTurn,
+        turn: &'a StoredTurn,
         snapshot: Snapshot,
         transcript_len: usize,
     ) -> Self {
@@ -95,7 +95,7 @@ impl<'a> Journal<'a> {
             engine,
             org_id,
             epoch: turn.epoch,
-            config: turn.config.clone(),
+            config: &turn.config,
             held: held.into(),
             model: None,
             meter,
@@ -119,8 +119,9 @@ impl<'a> Journal<'a> {
         self.commit(CommitOptions::default()).await.map(drop)
     }
 
-    /// Commits what the runtime signals. Returns when the turn's end is committed.
-    pub(crate) async fn run(mut self, mut signals: UnboundedReceiver<Box<Signal>>) -> Result<(), RunStopped> {
+    /// Commits what the runtime signals. Returns when the turn's end is committed. Taken by value, the journal would be
+    /// in each open run's future three times.
+    pub(crate) async fn run(&mut self, mut signals: UnboundedReceiver<Box<Signal>>) -> Result<(), RunStopped> {
         // One timer for the whole run, which is set again only when the time changes, and not for each token.
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         loop {

@@ -104,6 +104,11 @@ impl Run {
             transcript: std::mem::take(&mut self.transcript),
         })
     }
+
+    /// Frees the box, which a partial move would keep until the run ends.
+    fn into_parts(self: Box<Self>) -> (StoredTurn, Snapshot) {
+        (self.stored, self.snapshot)
+    }
 }
 
 /// Runs a turn that has just been accepted.
@@ -171,9 +176,9 @@ async fn run_turn(engine: &Arc<Engine>, mut run: Box<Run>) {
     let checkpoint_bytes = run.stored.checkpoint.iter().chain(&run.transcript).map(String::len).sum::<usize>();
     held.add(BASE_BYTES + (run.snapshot.log_bytes + checkpoint_bytes) * RUN_COPIES);
     let Some(turn) = run.take_turn() else { return };
-    let stored = run.stored;
-    let was_queued = run.snapshot.state == State::Submitted;
-    let mut journal = Journal::new(engine, run.agent.org_id, &stored, run.snapshot, turn.transcript.len());
+    let (stored, snapshot) = run.into_parts();
+    let was_queued = snapshot.state == State::Submitted;
+    let mut journal = Journal::new(engine, turn.agent.org_id, &stored, snapshot, turn.transcript.len());
     if was_queued && journal.announce_start().await.is_err() {
         return;
     }
