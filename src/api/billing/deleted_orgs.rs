@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use actix_web::http::StatusCode;
 use actix_web::web::{Data, Json};
 use actix_web::{get, post};
 use chrono::{DateTime, Utc};
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::funding::post_once;
 use super::ledger::LedgerEntry;
 use crate::api::app::App;
 use crate::api::extract::PlatformAdmin;
@@ -18,10 +18,10 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
-use crate::base::http::{Created, PathParams, created, in_path};
+use crate::base::http::{Created, PathParams, in_path};
 use crate::base::schema::{self, field_type};
 use crate::base::validate::{MAX_AMOUNT_MICROS, Name};
-use crate::features::billing::funding::{Funding, Posted};
+use crate::features::billing::funding::Funding;
 use crate::features::orgs;
 use crate::model::ids::OrgId;
 use crate::store::change::Change;
@@ -104,11 +104,5 @@ async fn record_refund(
     let mut change = Change::in_org(&app.db, &admin.0, org.id).await?;
     // Its own audit log is erased with it.
     change.leave();
-    match refund.post(&change, org.id).await? {
-        Posted::Earlier(entry) => Ok((Json(entry.into()), StatusCode::OK)),
-        Posted::Now(entry) => {
-            change.commit().await?;
-            Ok(created(entry.into()))
-        }
-    }
+    post_once(change, org.id, refund).await
 }

@@ -19,6 +19,7 @@ use crate::base::validate::{MAX_AMOUNT_MICROS, Name};
 use crate::features::auth::permission::OrgRights;
 use crate::features::billing::funding::{Funding, Posted};
 use crate::model::enums::LedgerKind;
+use crate::model::ids::OrgId;
 use crate::store::change::Change;
 
 field_type!(SignedMicros = schema::int64(-MAX_AMOUNT_MICROS, MAX_AMOUNT_MICROS));
@@ -95,6 +96,11 @@ async fn post_entry(
     let NewCredit { amount_micros, reference } = body.json().await?;
     let funding = Funding::checked(kind, amount_micros, &reference)?;
     let change = Change::in_org(&app.db, &admin, org_id).await?;
+    post_once(change, org_id, funding).await
+}
+
+/// A reference that was posted before is 200 with its entry, and commits nothing.
+pub(super) async fn post_once(change: Change, org_id: OrgId, funding: Funding) -> Result<Created<LedgerEntry>> {
     match funding.post(&change, org_id).await? {
         Posted::Earlier(entry) => Ok((Json(entry.into()), StatusCode::OK)),
         Posted::Now(entry) => {
