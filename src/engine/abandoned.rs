@@ -17,6 +17,8 @@ use crate::store::sql;
 
 const MAX_ATTEMPTS: i32 = 6;
 
+pub(super) const DUE: &str = "SELECT task_id FROM abandoned_task WHERE due_at <= now()";
+
 #[derive(FromQueryResult)]
 struct AbandonedRow {
     task_id: TaskId,
@@ -61,8 +63,8 @@ pub(crate) async fn remember_backend(
 pub(super) async fn tell_runtimes(engine: Arc<Engine>) -> Result<()> {
     // Moving `due_at` ahead both takes the row from other replicas and schedules the retry. `ANY(ARRAY(...))` runs each
     // locking subquery once, and then writes by primary key.
-    const TAKE: &str = "
-        WITH unneeded AS (
+    let take = format!(
+        "WITH unneeded AS (
             DELETE FROM former_backend WHERE id = ANY(ARRAY(
                 SELECT id FROM former_backend f
                 WHERE NOT EXISTS (SELECT FROM open_task WHERE id = f.task_id)
@@ -71,9 +73,10 @@ pub(super) async fn tell_runtimes(engine: Arc<Engine>) -> Result<()> {
             ))
         )
         UPDATE abandoned_task SET attempts = attempts + 1, due_at = now() + make_interval(secs => 3 ^ attempts)
-        WHERE task_id = ANY(ARRAY(SELECT task_id FROM abandoned_task WHERE due_at <= now() LIMIT 100 FOR UPDATE SKIP LOCKED))
-        RETURNING *";
-    for row in AbandonedRow::find_by_statement(sql(TAKE, [])).all(&engine.db).await? {
+        WHERE task_id = ANY(ARRAY({DUE} LIMIT 100 FOR UPDATE SKIP LOCKED))
+        RETURNING *"
+    );
+    for row in AbandonedRow::find_by_statement(sql(&take, [])).all(&engine.db).await? {
         tokio::spawn(tell(engine.clone(), row));
     }
     Ok(())

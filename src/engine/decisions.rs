@@ -1,13 +1,12 @@
 //! What an owner's decision does to the task that waits for it.
 
-use super::record::{Origin, RecordCommit, TaskUpdate};
+use super::record::{self, Origin, TaskUpdate};
 use crate::base::error::Result;
 use crate::features::approvals;
 use crate::model::event::Event;
 use crate::model::ids::{OrgId, TaskId};
 use crate::model::state::State;
 use crate::runtime::pause;
-use crate::store::batch::Commit;
 use crate::store::transaction::Transaction;
 
 /// Once the task has no undecided approval left, adds an event that says so, which subscribers and webhooks get. The
@@ -16,7 +15,7 @@ pub(crate) async fn tell_caller(txn: &Transaction, org_id: OrgId, task_id: TaskI
     if !approvals::any_undecided(txn, task_id).await? {
         let status = Event::status(State::InputRequired, Some(pause::decision_is_in()));
         let update = TaskUpdate::of_status(org_id, task_id, Origin::OwnerDecision, status);
-        RecordCommit.write(txn, &[&update]).await?.remove(0)?;
+        record::lock_and_write(txn, &[&update]).await?.remove(0)?;
     }
     Ok(())
 }

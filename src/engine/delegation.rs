@@ -103,16 +103,17 @@ impl Delegator for Parent<'_> {
     }
 }
 
+pub(super) const ORPHANS: &str = "
+    SELECT json_build_array(org_id, id)::text FROM open_task child
+    WHERE parent_id IS NOT NULL AND (SELECT true FROM open_task WHERE id = child.parent_id) IS NULL";
+
 /// Cancels the tasks whose parent has ended, however and wherever it did.
 pub(super) async fn cancel_orphans(engine: Arc<Engine>) -> Result<()> {
-    const ORPHANS: &str = "
-        SELECT json_build_array(org_id, id)::text FROM open_task child
-        WHERE parent_id IS NOT NULL AND (SELECT true FROM open_task WHERE id = child.parent_id) IS NULL
-          AND org_id <> ALL($1) LIMIT 200";
+    let query = format!("{ORPHANS} AND org_id <> ALL($1) LIMIT 200");
     let failure = Failure::new(Reason::ParentEnded, "The task that delegated this one has ended.");
     let cancel =
         |(org_id, id)| TaskUpdate::of_status(org_id, id, Origin::Cancel, Event::ended(State::Canceled, &failure));
-    let orphans = json_rows(&engine.db, sql(ORPHANS, [engine.ledger.parked_orgs().into()])).await?;
+    let orphans = json_rows(&engine.db, sql(&query, [engine.ledger.parked_orgs().into()])).await?;
     engine.record_all(orphans.into_iter().map(cancel)).await;
     Ok(())
 }

@@ -21,8 +21,9 @@ impl EventRow {
     }
 }
 
-/// It takes the events by value, so that their text is freed before the statement is sent.
-pub(crate) fn append(statement: &mut Compound, events: Vec<EventRow>) {
+/// Only the events whose `task_id` meets the SQL `condition` are written. It takes them by value, so that their text is
+/// freed before the statement is sent.
+pub(crate) fn append(statement: &mut Compound, events: Vec<EventRow>, condition: &str) {
     if events.is_empty() {
         return;
     }
@@ -33,5 +34,7 @@ pub(crate) fn append(statement: &mut Compound, events: Vec<EventRow>) {
         .column("is_artifact", |event| event.is_artifact)
         .column("body", |event| &event.body)
         .end();
-    statement.step("logged", "INSERT INTO task_event (task_id, seq, is_artifact, body) SELECT * FROM events");
+    let insert =
+        format!("INSERT INTO task_event (task_id, seq, is_artifact, body) SELECT * FROM events WHERE {condition}");
+    statement.step("logged", &insert);
 }

@@ -29,6 +29,8 @@ pub(crate) struct Hub(Mutex<HashMap<TaskId, Channel>>);
 struct Channel {
     notices: broadcast::Sender<Notice>,
     audience: Audience,
+    /// The last event that every subscriber has had a notice of. The poll does not wake them to repeat that.
+    told_seq: i32,
 }
 
 /// Who follows a task on this replica. With several, the most demanding counts.
@@ -51,8 +53,12 @@ pub(crate) struct Subscription {
 
 impl Hub {
     pub(crate) fn subscribe(self: &Arc<Self>, task_id: TaskId) -> Subscription {
-        let open = || Channel { notices: broadcast::Sender::new(NOTICES_KEPT), audience: Audience::Unknown };
-        let notices = self.0.lock().entry(task_id).or_insert_with(open).notices.subscribe();
+        let open =
+            || Channel { notices: broadcast::Sender::new(NOTICES_KEPT), audience: Audience::Unknown, told_seq: 0 };
+        let mut channels = self.0.lock();
+        let channel = channels.entry(task_id).or_insert_with(open);
+        channel.told_seq = 0;
+        let notices = channel.notices.subscribe();
         Subscription { notices, task_id, hub: self.clone() }
     }
 
@@ -82,13 +88,26 @@ impl Hub {
     }
 
     fn send(&self, task_id: TaskId, notice: Notice) {
-        if let Some(channel) = self.0.lock().get(&task_id) {
-            channel.notices.send(notice).ok();
+        let mut channels = self.0.lock();
+        let Some(channel) = channels.get_mut(&task_id) else { return };
+        match &notice {
+            Notice::Reached(seq) if *seq <= channel.told_seq => return,
+            Notice::Reached(seq) => channel.told_seq = *seq,
+            Notice::Events(log) => channel.told_seq = log.last().map_or(channel.told_seq, |last| last.seq),
+            Notice::Gone => {}
         }
+        channel.notices.send(notice).ok();
     }
 }
 
 impl Subscription {
+    /// Has the next poll say how long the log is, even if it has not grown.
+    pub(super) fn ask_again(&self) {
+        if let Some(channel) = self.hub.0.lock().get_mut(&self.task_id) {
+            channel.told_seq = 0;
+        }
+    }
+
     pub(super) fn note(&self, audience: Audience) {
         if let Some(channel) = self.hub.0.lock().get_mut(&self.task_id) {
             channel.audience = channel.audience.max(audience);

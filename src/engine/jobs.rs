@@ -3,31 +3,39 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::outbox::dispatch;
+use super::poll::Poll;
 use super::{
-    Engine, abandoned, adoption, claims, coding_agents, delegation, leases, pause_expiry, poll, recovery, task_counts,
+    Engine, abandoned, adoption, claims, coding_agents, delegation, leases, pause_expiry, recovery, task_counts,
 };
+use crate::store::queues::Queues;
 use crate::store::rate_windows;
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 
 pub(crate) fn start(engine: &Arc<Engine>) {
-    engine.jobs.every("renew_leases", leases::RENEW_EVERY, engine.clone(), leases::renew);
-    engine.jobs.every("poll_tasks", POLL_EVERY, engine.clone(), poll::poll_tasks);
-    engine.jobs.every("cancel_orphans", POLL_EVERY, engine.clone(), delegation::cancel_orphans);
-    engine.jobs.every("stop_abandoned_work", POLL_EVERY, engine.clone(), abandoned::tell_runtimes);
-    engine.jobs.every("take_offered_turns", POLL_EVERY, engine.clone(), adoption::take_offered);
-    engine.jobs.every("expire_pauses", SWEEP_EVERY, engine.clone(), pause_expiry::expire_pauses);
-    engine.jobs.when_woken("claim_due_tasks", engine.due.clone(), SWEEP_EVERY, engine.clone(), recovery::claim_due);
-    engine.jobs.every("start_tasks_in_doubt", SWEEP_EVERY, engine.clone(), recovery::start_in_doubt);
-    engine.jobs.every(
-        "end_unneeded_coding_agents",
-        coding_agents::CHECK_EVERY,
+    let jobs = &engine.jobs;
+    let queues = Queues::new(jobs);
+    queues.serve("cancel_orphans", delegation::ORPHANS, engine.clone(), delegation::cancel_orphans);
+    queues.serve("stop_abandoned_work", abandoned::DUE, engine.clone(), abandoned::tell_runtimes);
+    queues.serve("expire_pauses", pause_expiry::EXPIRED, engine.clone(), pause_expiry::expire_pauses);
+    queues.add(dispatch::DUE_ORGS, engine.outbox.clone());
+    queues.add(recovery::DUE, engine.due.clone());
+    jobs.every("poll_tasks", POLL_EVERY, Arc::new(Poll::new(engine.clone(), queues)), Poll::round);
+    jobs.every("renew_leases", leases::RENEW_EVERY, engine.clone(), leases::renew);
+    jobs.when_woken(
+        "claim_due_tasks",
+        engine.due.clone(),
+        recovery::HEARTBEAT_EVERY,
         engine.clone(),
-        coding_agents::release_closed,
+        recovery::claim_due,
     );
-    engine.jobs.every("delete_old_claims", claims::PRUNE_EVERY, engine.db.clone(), claims::delete_old);
+    jobs.every("take_offered_turns", POLL_EVERY, engine.clone(), adoption::take_offered);
+    jobs.every("start_tasks_in_doubt", SWEEP_EVERY, engine.clone(), recovery::start_in_doubt);
+    jobs.every("end_unneeded_coding_agents", coding_agents::CHECK_EVERY, engine.clone(), coding_agents::release_closed);
+    jobs.every("delete_old_claims", claims::PRUNE_EVERY, engine.db.clone(), claims::delete_old);
     let db = &engine.services.db;
-    engine.jobs.every("delete_old_task_counts", task_counts::PRUNE_EVERY, db.clone(), task_counts::delete_old);
-    engine.jobs.every("delete_old_rate_permits", rate_windows::PRUNE_EVERY, db.clone(), rate_windows::delete_old);
+    jobs.every("delete_old_task_counts", task_counts::PRUNE_EVERY, db.clone(), task_counts::delete_old);
+    jobs.every("delete_old_rate_permits", rate_windows::PRUNE_EVERY, db.clone(), rate_windows::delete_old);
 }

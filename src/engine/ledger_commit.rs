@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::accept::{Accepted, AdmissionRequest, Admitter};
 use super::record::locked::Locked;
-use super::record::{self, Origin, RecordCommit, Recorded, TaskUpdate};
+use super::record::{self, Origin, Recorded, TaskUpdate};
 use crate::base::error::Result;
 use crate::features::billing::budgets::refusals::BudgetRefusals;
 use crate::model::ids::OrgId;
@@ -98,7 +98,7 @@ impl Commit for LedgerCommit {
     fn weight(op: &Op) -> usize {
         match op {
             Op::Accept(request) => request.request.weight(),
-            Op::Record(update) => RecordCommit::weight(update),
+            Op::Record(update) => update.weight(),
         }
     }
 }

@@ -58,6 +58,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::ledger_commit::{LedgerCommit, Op, OpResult};
+use self::record::appends::AppendCommit;
 use self::record::{Origin, Recorded, TaskUpdate};
 pub use self::send::SendRequest;
 use crate::base::error::{Code, Error, Result};
@@ -95,8 +96,8 @@ pub(crate) struct Engine {
     push_changes: KeyedSemaphore<OrgId>,
     /// Commits whatever holds or charges funds, under the organization's lock.
     ledger: BatchWriter<LedgerCommit>,
-    /// Chunks have their own writer, so that they never queue behind an organization's lock.
-    chunks: BatchWriter<record::RecordCommit>,
+    /// These have their own writer, so that chunks never queue behind an organization's lock.
+    appends: BatchWriter<AppendCommit>,
     hub: Arc<hub::Hub>,
     leases: leases::Leases,
     recovery: recovery::Recovery,
@@ -136,7 +137,7 @@ impl Engine {
     ) -> Arc<Self> {
         let engine = Arc::new(Self {
             ledger: BatchWriter::start(pools, LedgerCommit::new(budgets::alerts::watch(&jobs, pools.general.clone()))),
-            chunks: BatchWriter::start(pools, record::RecordCommit),
+            appends: BatchWriter::start(pools, AppendCommit),
             db: pools.engine.clone(),
             health: pools.health.clone(),
             gate,
@@ -207,13 +208,16 @@ impl Engine {
 
     /// Commits an update, and only then tells the task's subscribers.
     async fn record(&self, update: Arc<TaskUpdate>) -> Result<Recorded> {
-        let recorded = if update.moves_money() {
-            match self.ledger.submit(update.org_id, Arc::new(Op::Record(update.clone()))).await? {
+        let mut appended = None;
+        if AppendCommit::takes(&update) {
+            appended = self.appends.submit(update.org_id, update.clone()).await?;
+        }
+        let recorded = match appended {
+            Some(recorded) => recorded,
+            None => match self.ledger.submit(update.org_id, Arc::new(Op::Record(update.clone()))).await? {
                 OpResult::Recorded(recorded) => recorded?,
                 OpResult::Accepted(_) => return Err(Error::internal("a task update got an admission's result")),
-            }
-        } else {
-            self.chunks.submit(update.org_id, update.clone()).await??
+            },
         };
         self.hub.publish(update.task_id, recorded.log.clone());
         if let Some(epoch) = recorded.fenced_epoch {

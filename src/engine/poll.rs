@@ -1,15 +1,24 @@
-//! Notices what other replicas have done to the tasks that this process runs or watches. It polls, because NOTIFY
-//! would slow every commit.
+//! Notices what other replicas, and the passing of time, have done: to the tasks that this process runs or watches, and
+//! to the queues that jobs work on. It polls, because NOTIFY would slow every commit, and one statement asks for all.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use tokio::sync::Mutex;
 
 use super::Engine;
 use crate::base::error::Result;
 use crate::model::ids::TaskId;
-use crate::store::{json_rows, sql};
+use crate::store::kept_connection::KeptConnection;
+use crate::store::queues::Queues;
+use crate::store::{json_row, sql};
+
+#[derive(Deserialize)]
+struct Found {
+    have_work: Vec<bool>,
+    tasks: Vec<(TaskId, Progress)>,
+}
 
 #[derive(Deserialize)]
 struct Progress {
@@ -17,26 +26,56 @@ struct Progress {
     last_seq: i32,
 }
 
-/// Stops the runs that have lost their lease, and tells subscribers of events that were written elsewhere.
-pub(super) async fn poll_tasks(engine: Arc<Engine>) -> Result<()> {
-    // An erased task has lost the events that its subscribers wait for, so to them it is gone.
-    const PROGRESS: &str = "
-        SELECT json_build_array(id, json_build_array(epoch, last_seq))::text FROM task WHERE id = ANY($1) AND NOT erased";
-    let held = engine.leases.held();
-    let watched = engine.hub.watched();
-    let ids: Vec<TaskId> = held.iter().map(|(task_id, _)| task_id).chain(&watched).copied().collect();
-    if ids.is_empty() {
-        return Ok(());
+pub(super) struct Poll {
+    engine: Arc<Engine>,
+    queues: Queues,
+    query: String,
+    connection: Mutex<Option<KeptConnection>>,
+}
+
+impl Poll {
+    pub(super) fn new(engine: Arc<Engine>, queues: Queues) -> Self {
+        // An erased task has lost the events that its subscribers wait for, so to them it is gone.
+        let query = format!(
+            "SELECT json_build_object('have_work', {}, 'tasks', ARRAY(
+                SELECT json_build_array(id, json_build_array(epoch, last_seq)) FROM task WHERE id = ANY($1) AND NOT erased
+            ))::text",
+            queues.have_work_sql(),
+        );
+        Self { engine, queues, query, connection: Mutex::default() }
     }
-    let rows = engine.health.cut_if_silent(json_rows(&engine.db, sql(PROGRESS, [ids.into()]))).await?;
-    let progress: HashMap<TaskId, Progress> = rows.into_iter().collect();
-    for (task_id, epoch) in held {
-        if progress.get(&task_id).is_none_or(|stored| stored.epoch != epoch) {
-            engine.leases.stop(task_id, epoch);
+
+    /// Stops the runs that have lost their lease, tells subscribers of events that were written elsewhere, and wakes
+    /// the jobs that have work.
+    pub(super) async fn round(self: Arc<Self>) -> Result<()> {
+        let engine = &self.engine;
+        let held = engine.leases.held();
+        let watched = engine.hub.watched();
+        let mut ids: Vec<TaskId> = held.iter().map(|(task_id, _)| task_id).chain(&watched).copied().collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let found = engine.health.cut_if_silent(self.ask(ids)).await;
+        self.queues.wake(found.as_ref().ok().map(|found| &*found.have_work));
+        let progress: HashMap<TaskId, Progress> = found?.tasks.into_iter().collect();
+        for (task_id, epoch) in held {
+            if progress.get(&task_id).is_none_or(|stored| stored.epoch != epoch) {
+                engine.leases.stop(task_id, epoch);
+            }
         }
+        for task_id in watched {
+            engine.hub.report(task_id, progress.get(&task_id).map(|stored| stored.last_seq));
+        }
+        Ok(())
     }
-    for task_id in watched {
-        engine.hub.report(task_id, progress.get(&task_id).map(|stored| stored.last_seq));
+
+    async fn ask(&self, ids: Vec<TaskId>) -> Result<Found> {
+        let mut kept = self.connection.lock().await;
+        let connection = match kept.take() {
+            Some(connection) => connection,
+            None => KeptConnection::acquire(&self.engine.db).await?,
+        };
+        let found = json_row(&connection.txn, sql(&self.query, [ids.into()])).await?;
+        *kept = Some(connection);
+        Ok(found)
     }
-    Ok(())
 }

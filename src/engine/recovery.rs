@@ -23,9 +23,12 @@ const MAX_CRASHES: i32 = 3;
 const PROBATION: Duration = Duration::from_secs(10);
 /// A longer gap in the heartbeat means that Postgres was away. It is too short for a live replica's lease to lapse in.
 const LONGEST_HEARTBEAT_GAP: Duration = Duration::from_secs(8);
+pub(super) const HEARTBEAT_EVERY: Duration = Duration::from_secs(2);
 const CLAIM_BATCH: usize = 200;
 /// A larger request is not read to end its task, as it may be the cause of the crashes.
 const MAX_REQUEST_BYTES: i32 = 256 << 10;
+
+pub(super) const DUE: &str = "SELECT id FROM open_task WHERE due_at <= now() AND state IN ('submitted', 'working')";
 
 pub(crate) struct Recovery {
     probation: Arc<Semaphore>,
@@ -60,9 +63,7 @@ struct TakenTask {
 /// While Postgres is away nobody can renew a lease. So after a gap in the heartbeat, lapsed leases are left alone
 /// for the length of one, and their holders renew them.
 pub(super) async fn claim_due(engine: Arc<Engine>) -> Result<()> {
-    const DUE: &str = "
-        SELECT id FROM open_task WHERE due_at <= now() AND state IN ('submitted', 'working') AND id <> ALL($3)
-            AND (NOT leased OR (SELECT steady FROM heartbeat))";
+    let due = format!("{DUE} AND id <> ALL($3) AND (NOT leased OR (SELECT steady FROM heartbeat))");
     // `leased::integer` counts a lapsed lease as a crash. A task that was handed over or was queued has no lease.
     // The second array is the task for probation: `$6` is 1 if that is free, and otherwise 0.
     // `ANY(ARRAY(...))` runs each limited, locking subquery once, and then updates by primary key.
@@ -82,8 +83,8 @@ pub(super) async fn claim_due(engine: Arc<Engine>) -> Result<()> {
             recovered = started_at IS NOT NULL,
             started_at = coalesce(started_at, greatest(accepted_at, now())), due_at = now() + make_interval(secs => $2)
         WHERE id = ANY(
-            ARRAY({DUE} AND crashes + leased::integer <> $5 ORDER BY due_at LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED)
-            || ARRAY({DUE} AND crashes + leased::integer = $5 ORDER BY due_at LIMIT $6 FOR NO KEY UPDATE SKIP LOCKED)
+            ARRAY({due} AND crashes + leased::integer <> $5 ORDER BY due_at LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED)
+            || ARRAY({due} AND crashes + leased::integer = $5 ORDER BY due_at LIMIT $6 FOR NO KEY UPDATE SKIP LOCKED)
         )
         RETURNING json_build_object('id', id, 'org_id', org_id, 'epoch', epoch, 'last_seq', last_seq, 'crashes', crashes)::text"
     );

@@ -55,6 +55,8 @@ struct Feed {
     backlog: VecDeque<Logged>,
     /// The last event that has been in the backlog.
     known_seq: i32,
+    /// Its handling was cancelled, or found the database away.
+    has_unfinished_notice: bool,
     recheck_at: Instant,
     /// When the caller's token expires. The stream ends then, without the leeway that a new call gets for clocks that
     /// differ. It is `None` for a token that was let in by that leeway.
@@ -131,6 +133,7 @@ impl Watch {
             known_seq: backlog.back().map_or(snapshot.seq, |logged| logged.seq),
             ended: backlog.is_empty() && snapshot.state.is_final(),
             backlog,
+            has_unfinished_notice: false,
             recheck_at: Instant::now() + RECHECK_EVERY,
             held: Held::default(),
             is_folded: true,
@@ -274,6 +277,9 @@ impl Feed {
             if !self.is_folded {
                 self.held.shrink_to(0);
             }
+            if std::mem::take(&mut self.has_unfinished_notice) {
+                self.subscription.ask_again();
+            }
             let notice = tokio::select! {
                 biased;
                 notice = self.subscription.notices.recv() => notice,
@@ -286,6 +292,7 @@ impl Feed {
 
     async fn handle_notice(&mut self, notice: Result<Notice, RecvError>) -> Result<()> {
         let known_seq = self.known_seq;
+        self.has_unfinished_notice = true;
         match notice {
             Ok(Notice::Events(log)) if log.first().is_none_or(|first| first.seq <= known_seq + 1) => {
                 let unseen = log.iter().filter(|logged| logged.seq > known_seq);
@@ -294,13 +301,13 @@ impl Feed {
             }
             Ok(Notice::Reached(seq)) if seq <= known_seq => {}
             Ok(Notice::Gone) | Err(RecvError::Closed) => return Err(task_not_found()),
-            // Some events were committed elsewhere or missed, so they are read. If the database is away, the next
-            // poll brings another notice.
+            // Some events were committed elsewhere or missed, so they are read.
             _ => match Box::pin(log::after(&self.engine.db, self.task_id, known_seq, &mut self.held)).await {
-                Err(error) if error.code == Code::Unavailable => {}
+                Err(error) if error.code == Code::Unavailable => return Ok(()),
                 log => self.backlog.extend(log?),
             },
         }
+        self.has_unfinished_notice = false;
         self.known_seq = self.backlog.back().map_or(known_seq, |logged| logged.seq);
         Ok(())
     }

@@ -8,3 +8,10 @@ pub(crate) struct Exchange {
     pub(crate) request: Vec<Part>,
     pub(crate) reply: Vec<Part>,
 }
+
+/// An [`Exchange`] as it is stored.
+#[derive(Clone)]
+pub(crate) struct ExchangeJson {
+    pub(crate) request: String,
+    pub(crate) reply: String,
+}

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::event::{Event, Logged, REPLIED_KEY, RESPONSE};
-use super::exchange::Exchange;
+use super::exchange::ExchangeJson;
 use super::prior::PriorMessages;
 use super::state::State;
-use crate::base::json::RawObject;
+use crate::base::json::{self, RawObject};
 use crate::model::ids::TaskId;
 use crate::protocol::{
     Artifact, Message, Part, PartContent, Role, StreamResponse, Task, TaskArtifactUpdateEvent, TaskStatus,
@@ -119,16 +119,16 @@ impl Snapshot {
         answer_of(&self.task)
     }
 
-    /// The turn as its conversation keeps it: the answer, then any question or reason for ending.
-    pub(crate) fn exchange(&self) -> Exchange {
-        let request = self.request().map(|message| message.parts.clone()).unwrap_or_default();
-        let mut reply = self.answer().to_vec();
-        if self.state != State::Completed
-            && let Some(message) = &self.task.status.message
-        {
-            reply.extend_from_slice(&message.parts);
-        }
-        Exchange { request, reply }
+    /// The answer, then any question or reason for ending.
+    pub(crate) fn reply(&self) -> impl Iterator<Item = &Part> {
+        let last_words = self.task.status.message.iter().filter(|_| self.state != State::Completed);
+        self.answer().iter().chain(last_words.flat_map(|message| &message.parts))
+    }
+
+    /// The turn as its conversation keeps it.
+    pub(crate) fn exchange(&self) -> ExchangeJson {
+        let request = self.request().map_or(&[][..], |message| &message.parts);
+        ExchangeJson { request: json::text(&request), reply: json::text(&Vec::from_iter(self.reply())) }
     }
 
     /// What a blocking send answers: the task, or the message that its agent replied with in place of one.

@@ -5,15 +5,14 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use futures_util::{FutureExt, Stream, StreamExt};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::output::Output;
 
 /// With the time to read and commit, a stream is then at most 100 ms behind its model.
-const TICK: Duration = Duration::from_millis(75);
-/// For a run that no stream on this replica follows. It is about how often other replicas look, so their streams lose
-/// little, and a cancel that they make misses little of what was used.
-const TICKS_UNWATCHED: u32 = 3;
+const TICK: Duration = Duration::from_millis(80);
+/// Models' streams are read from the start of a tick, and this much later all that was read is committed together.
+const TIME_TO_READ: Duration = Duration::from_millis(4);
 /// Reading on ticks can find an answer's end up to a tick late, which only a longer answer can afford.
 const READ_FREELY_FOR: Duration = Duration::from_millis(500);
 /// A stream that gives nothing for this long has been read up to date.
@@ -21,18 +20,28 @@ const QUIET: Duration = Duration::from_millis(1);
 
 static FIRST_TICK: LazyLock<Instant> = LazyLock::new(Instant::now);
 
-pub(crate) fn next_tick(is_streamed: bool) -> Instant {
-    let period = if is_streamed { TICK } else { TICK * TICKS_UNWATCHED };
-    let ticks = FIRST_TICK.elapsed().as_nanos() / period.as_nanos() + 1;
-    *FIRST_TICK + Duration::from_nanos((ticks * period.as_nanos()) as u64)
+pub(crate) fn next_commit(every_ticks: u32) -> Instant {
+    next_after(*FIRST_TICK + TIME_TO_READ, TICK * every_ticks)
+}
+
+/// When to commit what was read on this tick and is `due` then or later. A reader that was late has missed the others.
+pub(crate) fn commit_of_this_tick(due: Instant) -> Instant {
+    let now = Instant::now();
+    if due > now + TIME_TO_READ { now } else { due }
+}
+
+/// The next of the times that are whole periods after `first`.
+fn next_after(first: Instant, period: Duration) -> Instant {
+    let periods = first.elapsed().as_nanos() / period.as_nanos() + 1;
+    first + Duration::from_nanos((periods * period.as_nanos()) as u64)
 }
 
 /// Reads a model's stream as it comes until its answer is well under way, and from then on at each tick.
 #[derive(Default)]
 pub(super) struct PacedReader {
     first_text_at: Option<Instant>,
-    /// What has been read since the last tick had waited for it.
-    has_backlog: bool,
+    /// Set while it reads what had waited for a tick: when that tick's commit is.
+    reads_until: Option<Instant>,
 }
 
 impl PacedReader {
@@ -44,15 +53,17 @@ impl PacedReader {
         if self.first_text_at.is_none_or(|at| at.elapsed() < READ_FREELY_FOR) {
             return events.next().await;
         }
-        if let Ok(event) = timeout(QUIET, events.next()).await {
+        let quiet_at = Instant::now() + QUIET;
+        if let Ok(event) = timeout_at(self.reads_until.map_or(quiet_at, |end| end.max(quiet_at)), events.next()).await {
             return event;
         }
-        if std::mem::take(&mut self.has_backlog) {
+        if self.reads_until.take().is_some() {
             output.caught_up();
         }
-        sleep_until(next_tick(true)).await;
+        let tick = next_after(*FIRST_TICK, TICK);
+        sleep_until(tick).await;
         if let Some(event) = events.next().now_or_never() {
-            self.has_backlog = true;
+            self.reads_until = Some(tick + TIME_TO_READ);
             return event;
         }
         // A model that has gone silent costs no more wake-ups.

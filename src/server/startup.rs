@@ -39,6 +39,7 @@ use crate::features::usage::reader::ReportReader;
 use crate::runtime::acp::pool::Pool;
 use crate::runtime::{Services, acp};
 use crate::store::Pools;
+use crate::store::queues::Queues;
 use crate::store::spool::Spool;
 
 const BACKLOG: i32 = 4096;
@@ -67,9 +68,10 @@ pub(crate) async fn start(
     let webhooks =
         Dispatcher::start(&jobs, db.clone(), outbound.clone(), master_key.clone(), signing.clone(), memory.clone());
     let outbox = webhooks.waker();
-    alerts::watch(&jobs, db.clone());
-    erasure::watch(&jobs, db.clone());
-    support::watch(&jobs, db.clone());
+    let queues = Queues::watched(&jobs, db.clone());
+    alerts::watch(&queues, db.clone());
+    erasure::watch(&queues, db.clone());
+    support::watch(&queues, db.clone());
     throttle::prune_regularly(&jobs, db.clone());
     totals::keep_up(&jobs, db.clone());
     let acp = Pool::start(&settings, &jobs);

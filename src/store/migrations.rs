@@ -52,6 +52,7 @@ pub const MIGRATIONS: &[Migration] = files![
     "0031_who_spent_it",
     "0032_usage_by_end_user",
     "0033_turns_by_end_user",
+    "0034_task_by_id",
 ];
 
 /// Less than a lane waits for a lock, so that no call is parked behind a migration that is itself waiting.

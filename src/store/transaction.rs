@@ -5,30 +5,59 @@
 
 use sea_orm::{ConnectionTrait, DbBackend, DbErr, ExecResult, QueryResult, RuntimeErr, Statement, Values};
 use sea_query_sqlx::SqlxValues;
+use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
-use sqlx::{AssertSqlSafe, Executor, Postgres};
+use sqlx::{AssertSqlSafe, Executor, PgConnection, Postgres};
 use tokio::sync::Mutex;
 
 use super::Db;
 
 /// It is rolled back if it is dropped.
-pub struct Transaction(Mutex<sqlx::Transaction<'static, Postgres>>);
+pub struct Transaction(Mutex<Link>);
+
+enum Link {
+    Begun(sqlx::Transaction<'static, Postgres>),
+    /// See [`KeptConnection`](super::kept_connection::KeptConnection).
+    Implicit(PoolConnection<Postgres>),
+}
+
+impl Link {
+    fn connection(&mut self) -> &mut PgConnection {
+        match self {
+            Self::Begun(txn) => txn,
+            Self::Implicit(connection) => connection,
+        }
+    }
+}
 
 impl Transaction {
     pub async fn begin(db: &Db) -> Result<Self, DbErr> {
-        let begun = db.get_postgres_connection_pool().begin().await;
-        let inner = begun.map_err(|error| DbErr::Conn(RuntimeErr::SqlxError(error.into())))?;
-        Ok(Self(Mutex::new(inner)))
+        let begun = db.get_postgres_connection_pool().begin().await.map_err(connection_error)?;
+        Ok(Self(Mutex::new(Link::Begun(begun))))
+    }
+
+    pub(super) async fn implicit(db: &Db) -> Result<Self, DbErr> {
+        let connection = db.get_postgres_connection_pool().acquire().await.map_err(connection_error)?;
+        Ok(Self(Mutex::new(Link::Implicit(connection))))
     }
 
     pub async fn commit(self) -> Result<(), DbErr> {
-        self.0.into_inner().commit().await.map_err(query_error)
+        match self.0.into_inner() {
+            Link::Begun(txn) => txn.commit().await.map_err(query_error),
+            Link::Implicit(_) => Ok(()),
+        }
+    }
+
+    pub(super) fn close_on_drop(&mut self) {
+        if let Link::Implicit(connection) = self.0.get_mut() {
+            connection.close_on_drop();
+        }
     }
 
     pub(super) async fn query_bound(&self, text: String, arguments: PgArguments) -> Result<Vec<QueryResult>, DbErr> {
         let query = sqlx::query_with(AssertSqlSafe(text), arguments);
-        let rows = query.fetch_all(&mut **self.0.lock().await).await.map_err(query_error)?;
+        let rows = query.fetch_all(self.0.lock().await.connection()).await.map_err(query_error)?;
         Ok(rows.into_iter().map(QueryResult::from).collect())
     }
 }
@@ -40,22 +69,22 @@ impl ConnectionTrait for Transaction {
     }
 
     async fn execute_raw(&self, statement: Statement) -> Result<ExecResult, DbErr> {
-        let result = query_of(statement).execute(&mut **self.0.lock().await).await.map_err(query_error)?;
+        let result = query_of(statement).execute(self.0.lock().await.connection()).await.map_err(query_error)?;
         Ok(result.into())
     }
 
     async fn execute_unprepared(&self, text: &str) -> Result<ExecResult, DbErr> {
-        let result = self.0.lock().await.execute(AssertSqlSafe(text)).await.map_err(query_error)?;
+        let result = self.0.lock().await.connection().execute(AssertSqlSafe(text)).await.map_err(query_error)?;
         Ok(result.into())
     }
 
     async fn query_one_raw(&self, statement: Statement) -> Result<Option<QueryResult>, DbErr> {
-        let row = query_of(statement).fetch_optional(&mut **self.0.lock().await).await.map_err(query_error)?;
+        let row = query_of(statement).fetch_optional(self.0.lock().await.connection()).await.map_err(query_error)?;
         Ok(row.map(QueryResult::from))
     }
 
     async fn query_all_raw(&self, statement: Statement) -> Result<Vec<QueryResult>, DbErr> {
-        let rows = query_of(statement).fetch_all(&mut **self.0.lock().await).await.map_err(query_error)?;
+        let rows = query_of(statement).fetch_all(self.0.lock().await.connection()).await.map_err(query_error)?;
         Ok(rows.into_iter().map(QueryResult::from).collect())
     }
 }
@@ -63,6 +92,10 @@ impl ConnectionTrait for Transaction {
 fn query_of(statement: Statement) -> Query<'static, Postgres, SqlxValues> {
     let values = statement.values.unwrap_or(Values(Vec::new()));
     sqlx::query_with(AssertSqlSafe(statement.sql), SqlxValues(values))
+}
+
+fn connection_error(error: sqlx::Error) -> DbErr {
+    DbErr::Conn(RuntimeErr::SqlxError(error.into()))
 }
 
 fn query_error(error: sqlx::Error) -> DbErr {

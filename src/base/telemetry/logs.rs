@@ -6,6 +6,10 @@ use std::time::Duration;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+use super::json_lines::JsonLines;
 
 const MAX_WAITING_LINES: usize = 8192;
 const GATHER_FOR: Duration = Duration::from_millis(5);
@@ -39,10 +43,9 @@ fn init_with(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     let filter = EnvFilter::try_from_env("PORTICO_LOG").unwrap_or_else(|_| EnvFilter::new("warn,portico=info"));
     // rmcp logs what servers send, which can hold a connector's credentials.
     let filter = filter.add_directive("rmcp=off".parse().expect("a valid directive"));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer);
     if std::io::stderr().is_terminal() {
-        logs.compact().init();
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).compact().init();
     } else {
-        logs.json().flatten_event(true).with_span_list(false).init();
+        tracing_subscriber::registry().with(filter).with(JsonLines(writer)).init();
     }
 }

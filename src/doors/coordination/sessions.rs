@@ -93,7 +93,7 @@ impl Coordinator<'_> {
             State::Rejected => "refusal",
             _ => "end_turn",
         };
-        let text = text_of(&task.exchange().reply);
+        let text = text_of(&Vec::from_iter(task.reply().cloned()));
         let mut result = json!({"stopReason": stop_reason, "taskId": task.id, "state": task.state, "text": text});
         if text.trim().is_empty()
             && let Some(closing) = task.task.status.message

@@ -95,9 +95,10 @@ pub(crate) async fn finish(db: &Db, org_id: OrgId, caller_id: CallerId) -> Resul
     Ok(being_stopped.is_empty())
 }
 
+pub(super) const PENDING: &str = "SELECT json_build_array(org_id, id)::text FROM caller WHERE erase_until IS NOT NULL";
+
 /// Finishes the erasures whose request has not.
 pub(super) async fn erase_pending(db: Db) -> Result<()> {
-    const PENDING: &str = "SELECT json_build_array(org_id, id)::text FROM caller WHERE erase_until IS NOT NULL";
     for (org_id, caller_id) in json_rows(&db, sql(PENDING, [])).await? {
         // An organization that is locked is left for the next round.
         finish(&db, org_id, caller_id).await.ok();

@@ -68,9 +68,11 @@ pub(crate) async fn finish(db: &Db, org_id: OrgId, caller_id: Option<CallerId>) 
     Ok(is_done)
 }
 
+pub(super) const PENDING: &str = "SELECT DISTINCT to_json(org_id)::text FROM end_user_erasure";
+
 /// Finishes the erasures whose request has not.
 pub(super) async fn erase_pending(db: Db) -> Result<()> {
-    for org_id in json_rows(&db, sql("SELECT DISTINCT to_json(org_id)::text FROM end_user_erasure", [])).await? {
+    for org_id in json_rows(&db, sql(PENDING, [])).await? {
         // An organization that is locked is left for the next round.
         finish(&db, org_id, None).await.ok();
     }

@@ -13,15 +13,13 @@ pub(crate) mod upstream_secrets;
 
 use std::time::Duration;
 
-use crate::base::jobs::BackgroundJobs;
 use crate::store::Db;
+use crate::store::queues::Queues;
 
-const LOOK_EVERY: Duration = Duration::from_secs(2);
-
-pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
-    jobs.every("erase_deleted_orgs", LOOK_EVERY, db.clone(), orgs::erase_deleted);
-    jobs.every("erase_old_content", LOOK_EVERY, db.clone(), retention::erase_old);
-    jobs.every("erase_upstream_secrets", Duration::from_secs(60), db.clone(), upstream_secrets::erase_left_over);
-    jobs.every("erase_end_users", LOOK_EVERY, db.clone(), end_users::erase_pending);
-    jobs.every("erase_callers", LOOK_EVERY, db, callers::erase_pending);
+pub(crate) fn watch(queues: &Queues, db: Db) {
+    queues.serve("erase_deleted_orgs", orgs::DELETED, db.clone(), orgs::erase_deleted);
+    queues.serve("erase_old_content", &retention::orgs_with_old_content(), db.clone(), retention::erase_old);
+    queues.serve("erase_end_users", end_users::PENDING, db.clone(), end_users::erase_pending);
+    queues.serve("erase_callers", callers::PENDING, db.clone(), callers::erase_pending);
+    queues.jobs.every("erase_upstream_secrets", Duration::from_secs(60), db, upstream_secrets::erase_left_over);
 }

@@ -48,11 +48,12 @@ const BLANK_NAMES: &str = r#"
         skills = '[]', labels = '{}', sealed_secrets = NULL
     WHERE org_id = $1"#;
 
+/// A remote agent is first told of the tasks that were cut short, and that needs its address, which is erased here.
+pub(super) const DELETED: &str = "
+    SELECT to_json(id)::text FROM org o WHERE deleted_at IS NOT NULL AND erased_at IS NULL
+        AND NOT EXISTS (SELECT FROM abandoned_task t JOIN agent a ON a.id = t.agent_id WHERE a.org_id = o.id)";
+
 pub(super) async fn erase_deleted(db: Db) -> Result<()> {
-    // A remote agent is first told of the tasks that were cut short, and that needs its address, which is erased here.
-    const DELETED: &str = "
-        SELECT to_json(id)::text FROM org o WHERE deleted_at IS NOT NULL AND erased_at IS NULL
-            AND NOT EXISTS (SELECT FROM abandoned_task t JOIN agent a ON a.id = t.agent_id WHERE a.org_id = o.id)";
     for org_id in json_rows(&db, sql(DELETED, [])).await? {
         erase(&db, org_id).await.ok();
     }

@@ -28,12 +28,19 @@ pub(crate) async fn set(change: &Change, org_id: OrgId, retention: Option<TimeLi
     Ok(())
 }
 
-pub(super) async fn erase_old(db: Db) -> Result<()> {
-    let is_old = |seconds: &str| format!("status_at < now() - make_interval(secs => {seconds})");
-    let due = format!(
+fn is_old(seconds: &str) -> String {
+    format!("status_at < now() - make_interval(secs => {seconds})")
+}
+
+pub(super) fn orgs_with_old_content() -> String {
+    format!(
         "SELECT to_json(id)::text FROM org o WHERE content_retention_seconds IS NOT NULL AND EXISTS ({})",
         content::not_erased("o.id", &is_old("o.content_retention_seconds")),
-    );
+    )
+}
+
+pub(super) async fn erase_old(db: Db) -> Result<()> {
+    let due = orgs_with_old_content();
     // The setting is read again under the lock, so nothing is erased after it has been lifted.
     let batch = content::not_erased("$1", &is_old("(SELECT content_retention_seconds FROM org WHERE id = $1)"));
     let mut org_ids: Vec<OrgId> = json_rows(&db, sql(&due, [])).await?;

@@ -20,12 +20,25 @@ use crate::base::outbound::Outbound;
 use crate::base::secrets::MasterKey;
 use crate::features::signing::Keyring;
 use crate::model::ids::{OrgId, WebhookDeliveryId};
+use crate::store::queues::UNLESS_WOKEN;
 use crate::store::{Db, LEASE, json_rows, sql};
 
-const POLL_EVERY: Duration = Duration::from_millis(500);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 const WORKERS_PER_ORG: usize = 2;
 const WORKERS: usize = 4;
+
+/// The recursion steps from one organization's first delivery to the next one's, so it reads one index entry for
+/// each, however long its queue is. 'pending' is a literal so that the plan can use that partial index.
+pub(in crate::engine) const DUE_ORGS: &str = "
+    WITH RECURSIVE heads AS (
+        (SELECT org_id, due_at FROM webhook_delivery WHERE status = 'pending' ORDER BY org_id, due_at LIMIT 1)
+        UNION ALL
+        SELECT next.* FROM heads, LATERAL (
+            SELECT org_id, due_at FROM webhook_delivery WHERE status = 'pending' AND org_id > heads.org_id
+            ORDER BY org_id, due_at LIMIT 1
+        ) next
+    )
+    SELECT to_json(org_id)::text FROM heads WHERE due_at <= now() ORDER BY due_at";
 
 pub(crate) struct Dispatcher {
     pub(super) db: Db,
@@ -64,7 +77,7 @@ impl Dispatcher {
         jobs.when_woken(
             "find_due_webhooks",
             dispatcher.wake.clone(),
-            POLL_EVERY,
+            UNLESS_WOKEN,
             dispatcher.clone(),
             Self::find_due_orgs,
         );
@@ -82,18 +95,6 @@ impl Dispatcher {
     }
 
     async fn find_due_orgs(self: Arc<Self>) -> Result<()> {
-        // The recursion steps from one organization's first delivery to the next one's, so it reads one index entry for
-        // each, however long its queue is. 'pending' is a literal so that the plan can use that partial index.
-        const DUE_ORGS: &str = "
-            WITH RECURSIVE heads AS (
-                (SELECT org_id, due_at FROM webhook_delivery WHERE status = 'pending' ORDER BY org_id, due_at LIMIT 1)
-                UNION ALL
-                SELECT next.* FROM heads, LATERAL (
-                    SELECT org_id, due_at FROM webhook_delivery WHERE status = 'pending' AND org_id > heads.org_id
-                    ORDER BY org_id, due_at LIMIT 1
-                ) next
-            )
-            SELECT to_json(org_id)::text FROM heads WHERE due_at <= now() ORDER BY due_at";
         for org_id in json_rows(&self.db, sql(DUE_ORGS, [])).await? {
             match self.reading.lock().entry(org_id) {
                 Entry::Occupied(mut read_again) => *read_again.get_mut() = true,

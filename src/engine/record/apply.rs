@@ -1,5 +1,6 @@
 //! Applies a batch's updates to its locked tasks, in memory, and collects the rows that must be written.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
@@ -10,7 +11,7 @@ use super::ended_turns::{EndedTurn, Lines};
 use super::locked::{Locked, TaskRow};
 use super::pauses::PauseEvents;
 use super::rows::{ClosedApprovals, Rows};
-use super::{Hold, Origin, Recorded, TaskUpdate, Wakeups, run_fee};
+use super::{Hold, Origin, Recorded, TaskUpdate, Wakeups, run_fee, transcripts};
 use crate::base::error::{Error, Result};
 use crate::base::json;
 use crate::base::memory::Held;
@@ -23,7 +24,7 @@ use crate::features::stats::tally::Outcome;
 use crate::model::caps::{Caps, Costs, WantedHold};
 use crate::model::enums::ApprovalStatus;
 use crate::model::event::{Event, Logged, USAGE_KEY};
-use crate::model::exchange::Exchange;
+use crate::model::exchange::ExchangeJson;
 use crate::model::failure::Reason;
 use crate::model::ids::{QuotaId, TaskId};
 use crate::model::snapshot::Snapshot;
@@ -52,10 +53,10 @@ impl<'a> UpdateBatch<'a> {
         // The update works on a copy, so one that is refused leaves nothing behind.
         let mut task = match self.rows.tasks.get(&update.task_id).or(self.stored.get(&update.task_id)) {
             Some(task) if task.org_id == update.org_id => task.clone(),
-            _ => return Ok(Ok(Recorded::without_events(false, Ok(Hold::default())))),
+            _ => return Ok(Ok(Recorded::without_events(false, Ok(None)))),
         };
         if !still_applies(update.origin, &task) {
-            return Ok(Ok(Recorded::without_events(false, Ok(task.held().into()))));
+            return Ok(Ok(Recorded::without_events(false, Ok(None))));
         }
         // Only the runner writes in its epoch. If the log is longer than it knows, this is the retry of a commit
         // that went through, and only the hold is left to report.
@@ -77,9 +78,7 @@ impl<'a> UpdateBatch<'a> {
         if let Some(checkpoint) = &update.checkpoint {
             self.rows.checkpoints.insert(task.id, checkpoint);
         }
-        if let Some((position, entry)) = &update.transcript_entry {
-            self.rows.transcript.push((task.id, *position, entry));
-        }
+        self.rows.transcript.extend(transcripts::Entry::of(update));
         let mut fenced_epoch = None;
         if !matches!(update.origin, Origin::Runner { .. }) {
             fenced_epoch = Some(task.epoch);
@@ -135,16 +134,17 @@ impl<'a> UpdateBatch<'a> {
     }
 
     /// Brings the hold into the range that the next step needs, and gives it.
-    fn adjust_hold(&mut self, task: &mut TaskRow, wanted: Option<WantedHold>) -> Result<Hold> {
+    fn adjust_hold(&mut self, task: &mut TaskRow, wanted: Option<WantedHold>) -> Result<Option<Hold>> {
+        let Some(wanted) = wanted.filter(|_| task.state.is_running()) else { return Ok(None) };
         let held = task.held();
-        let Some(wanted) = wanted.filter(|_| task.state.is_running()) else { return Ok(held.into()) };
         let caps = task.config.caps(task.id);
         let costs = self.funds.affordable_hold(task.payer(), &caps, held, wanted)?;
         let other_caps = Caps { tasks: Vec::new(), ..caps };
-        let lowered_by_task_cap = self.funds.affordable_hold(task.payer(), &other_caps, held, wanted)? != costs;
+        let lowered_by_task_cap =
+            !caps.tasks.is_empty() && self.funds.affordable_hold(task.payer(), &other_caps, held, wanted)? != costs;
         self.funds.change_hold(task.payer(), &caps, held, costs);
         task.set_held(costs);
-        Ok(Hold { costs, lowered_by_task_cap })
+        Ok(Some(Hold { costs, lowered_by_task_cap }))
     }
 
     /// Files the approvals that a pause asks for, and closes those that the task's end leaves undecided or unused.
@@ -217,8 +217,8 @@ impl<'a> UpdateBatch<'a> {
     }
 
     /// Adds the turn's record, which takes the events that this batch has logged for it.
-    async fn end_turn(&mut self, task: &TaskRow, update: &TaskUpdate, log: &[Logged]) -> Result<()> {
-        let (request_json, reply_json) = self.exchange_json(update, log).await?;
+    async fn end_turn(&mut self, task: &TaskRow, update: &'a TaskUpdate, log: &[Logged]) -> Result<()> {
+        let exchange = self.exchange(update, log).await?;
         let mut events = self.rows.events.remove(&task.id).unwrap_or_default();
         events.extend(event_rows(task, log));
         self.rows.ended_turns.push(EndedTurn {
@@ -231,8 +231,7 @@ impl<'a> UpdateBatch<'a> {
             last_seq: task.last_seq,
             epoch: task.epoch,
             ttl_seconds: ttl_seconds(task),
-            request_json,
-            reply_json,
+            exchange,
             has_stored_events: task.last_seq - task.first_seq > events.len() as i32,
             lines: Lines::of(events),
         });
@@ -240,15 +239,14 @@ impl<'a> UpdateBatch<'a> {
     }
 
     /// The turn's request and reply, as its conversation keeps them.
-    async fn exchange_json(&self, update: &TaskUpdate, new_events: &[Logged]) -> Result<(String, String)> {
-        let as_json = |exchange: &Exchange| (json::text(&exchange.request), json::text(&exchange.reply));
+    async fn exchange(&self, update: &'a TaskUpdate, new_events: &[Logged]) -> Result<Cow<'a, ExchangeJson>> {
         if let Some(exchange) = &update.exchange {
-            return Ok(as_json(exchange));
+            return Ok(Cow::Borrowed(exchange));
         }
         // It is read outside the memory budget, since a revocation must not fail because its caller has used that up.
         let stored = log::after(self.txn, update.task_id, 0, &mut Held::uncounted()).await?;
         let task = Snapshot::empty(update.task_id, String::new()).with(stored).with(new_events.to_vec());
-        Ok(as_json(&task.exchange()))
+        Ok(Cow::Owned(task.exchange()))
     }
 }
 

@@ -1,17 +1,20 @@
 //! Writes the record of each turn that has ended. Its row takes over the events that were logged while it ran.
 
+use std::borrow::Cow;
+
 use chrono::{DateTime, Utc};
 use sea_orm::ActiveEnum;
 
 use crate::engine::event_rows::EventRow;
 use crate::engine::task_counts;
+use crate::model::exchange::ExchangeJson;
 use crate::model::failure::Reason;
 use crate::model::ids::TaskId;
 use crate::model::state::State;
 use crate::store::compound::Compound;
 
 /// What the task's row in `open_task` does not say of the turn.
-pub(crate) struct EndedTurn {
+pub(crate) struct EndedTurn<'a> {
     pub(super) task_id: TaskId,
     pub(super) number: i32,
     pub(super) state: State,
@@ -22,8 +25,7 @@ pub(crate) struct EndedTurn {
     pub(super) epoch: i32,
     /// How long its caller can fetch the task, unless that is only paused.
     pub(super) ttl_seconds: Option<i64>,
-    pub(super) request_json: String,
-    pub(super) reply_json: String,
+    pub(super) exchange: Cow<'a, ExchangeJson>,
     /// Whether any of its events are in `task_event`.
     pub(super) has_stored_events: bool,
     /// The events that follow those.
@@ -73,8 +75,8 @@ pub(crate) fn append(statement: &mut Compound, turns: Vec<EndedTurn>) {
         .column("last_seq", |turn| turn.last_seq)
         .column("epoch", |turn| turn.epoch)
         .column("ttl_seconds", |turn| turn.ttl_seconds)
-        .column("request", |turn| &turn.request_json)
-        .column("reply", |turn| &turn.reply_json)
+        .column("request", |turn| &turn.exchange.request)
+        .column("reply", |turn| &turn.exchange.reply)
         .column("events", |turn| &turn.lines.events)
         .column("artifacts", |turn| &turn.lines.artifacts)
         .end();

@@ -88,10 +88,6 @@ impl Locked {
             return Ok(Self { funds: Funds::new(org_lock::lock(txn, org_ids).await?), tasks: HashMap::new() });
         }
         let task_ids: Vec<TaskId> = updates.iter().map(|update| update.task_id).collect();
-        if org_ids.is_empty() {
-            let rows = txn.query_all_raw(sql(LOCK_TASKS, [org_ids.into(), task_ids.into()])).await?;
-            return Ok(Self { funds: Funds::new(HashMap::new()), tasks: tasks_in(&rows)? });
-        }
         // The tasks' subquery refers to `accounts`, so it cannot run until all of those are locked, and `OFFSET 0` keeps
         // the planner from moving that reference out of it. The left join gives the funds even if no task is left.
         let lock_both = format!(

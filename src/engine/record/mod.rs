@@ -2,8 +2,9 @@
 //! also settles it. A run's finish, a cancel, a revocation and an expiry are all this one commit.
 //!
 //! For each batch, [`locked`] locks and reads the tasks, [`apply`] applies each update to them in memory, and
-//! [`rows`] writes the result.
+//! [`rows`] writes the result. A run's updates that only add to its turn take a shorter way, through [`appends`].
 
+pub(super) mod appends;
 mod apply;
 mod attribution;
 mod charges;
@@ -12,6 +13,7 @@ pub(super) mod locked;
 mod pauses;
 mod rows;
 mod run_fee;
+mod transcripts;
 
 use std::sync::Arc;
 
@@ -25,12 +27,10 @@ use crate::engine::turn_config::Meter;
 use crate::model::caps::{Costs, WantedHold};
 use crate::model::enums::Source;
 use crate::model::event::{Event, Logged};
-use crate::model::exchange::Exchange;
+use crate::model::exchange::ExchangeJson;
 use crate::model::ids::{OrgId, TaskId};
 use crate::model::state::State;
-use crate::protocol;
 use crate::runtime::pause::ApprovalRequest;
-use crate::store::batch::Commit;
 use crate::store::compound::Compound;
 use crate::store::transaction::Transaction;
 
@@ -53,9 +53,11 @@ pub(crate) struct TaskUpdate {
     pub(crate) hold: Option<WantedHold>,
     pub(super) owner_wait: Option<OwnerWait>,
     /// The request and reply of the turn that this ends. Without it, they are read back from the log.
-    pub(crate) exchange: Option<Exchange>,
+    pub(crate) exchange: Option<ExchangeJson>,
     /// About the size of the stored events, which the turn's end folds into its record.
     pub(super) stored_bytes: usize,
+    /// It is made on a tick, as other runs make theirs.
+    pub(super) is_paced: bool,
 }
 
 /// A pause for an owner's decision.
@@ -85,8 +87,8 @@ pub(crate) struct Recorded {
     /// False if the task has moved on: another epoch, an ended turn, or a pause that was answered in time.
     pub(super) applied: bool,
     pub(crate) log: Arc<[Logged]>,
-    /// The task's hold, or why the one that was asked for is not affordable.
-    pub(crate) held: Result<Hold>,
+    /// The hold that the update was given, if it asked for one, or why that is not affordable.
+    pub(crate) held: Result<Option<Hold>>,
     /// The epoch whose run must now stop.
     pub(super) fenced_epoch: Option<i32>,
     /// The source, last state and charge of a turn that this ended.
@@ -131,49 +133,40 @@ impl TaskUpdate {
             hold: None,
             owner_wait: None,
             exchange: None,
+            is_paced: false,
             stored_bytes: if matches!(origin, Origin::Cancel | Origin::Runner { .. }) { UNKNOWN_LOG_BYTES } else { 0 },
         }
     }
 
-    /// Whether it needs its organization's lock.
-    pub(super) fn moves_money(&self) -> bool {
-        self.hold.is_some() || self.events.last().is_some_and(Event::ends_turn)
+    /// Roughly how many bytes it writes.
+    pub(super) fn weight(&self) -> usize {
+        let events: usize = self.events.iter().map(Event::weight).sum();
+        let exchange = self.exchange.as_ref().map_or(0, |exchange| exchange.request.len() + exchange.reply.len());
+        let checkpoint = self.checkpoint.as_ref().map_or(0, String::len);
+        let transcript = self.transcript_entry.as_ref().map_or(0, |(_, entry)| entry.len());
+        events + exchange + checkpoint + transcript + self.stored_bytes
     }
 }
 
 impl Recorded {
-    fn without_events(applied: bool, held: Result<Hold>) -> Self {
+    fn without_events(applied: bool, held: Result<Option<Hold>>) -> Self {
         Self { applied, log: Arc::new([]), held, fenced_epoch: None, settled: None, wakeups: Wakeups::default() }
+    }
+
+    fn appended(log: Vec<Logged>) -> Self {
+        Self { log: log.into(), ..Self::without_events(true, Ok(None)) }
     }
 }
 
-/// A commit of updates alone, with no admission.
-pub(crate) struct RecordCommit;
-
-impl Commit for RecordCommit {
-    type Request = TaskUpdate;
-    type Outcome = Result<Recorded>;
-
-    async fn write(&self, txn: &Transaction, updates: &[&TaskUpdate]) -> Result<Vec<Result<Recorded>>> {
-        let org_ids = updates.iter().filter(|update| update.moves_money()).map(|update| update.org_id).collect();
-        let locked = Locked::take(txn, &org_ids, updates).await?;
-        write(txn, locked, updates, Compound::default()).await
-    }
-
-    fn weight(update: &TaskUpdate) -> usize {
-        let events: usize = update.events.iter().map(Event::weight).sum();
-        let exchange = match &update.exchange {
-            Some(Exchange { request, reply }) => protocol::weight_of(request) + protocol::weight_of(reply),
-            None => 0,
-        };
-        let checkpoint = update.checkpoint.as_ref().map_or(0, String::len);
-        let transcript = update.transcript_entry.as_ref().map_or(0, |(_, entry)| entry.len());
-        events + exchange + checkpoint + transcript + update.stored_bytes
-    }
+/// For a transaction that is not the batch writer's, such as an administrative change.
+pub(super) async fn lock_and_write(txn: &Transaction, updates: &[&TaskUpdate]) -> Result<Vec<Result<Recorded>>> {
+    let org_ids = updates.iter().map(|update| update.org_id).collect();
+    let locked = Locked::take(txn, &org_ids, updates).await?;
+    write(txn, locked, updates, Compound::default()).await
 }
 
 /// Applies the updates in order, and writes them and every movement of funds together with the steps that `statement`
-/// already has. The organization of each update that moves money must be among those that are locked.
+/// already has. Each update's organization must be among those that are locked.
 pub(crate) async fn write(
     txn: &Transaction,
     locked: Locked,

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use sea_orm::{ActiveEnum, ConnectionTrait};
 use uuid::Uuid;
 
-use super::Wakeups;
 use super::charges::{self, Charge};
 use super::ended_turns::{self, EndedTurn};
 use super::locked::TaskRow;
 use super::pauses::PauseEvents;
+use super::{Wakeups, transcripts};
 use crate::base::error::Result;
 use crate::base::json;
 use crate::engine::event_rows::{self, EventRow};
@@ -36,11 +36,10 @@ pub(crate) struct Rows<'a> {
     pub(crate) tasks: HashMap<TaskId, TaskRow>,
     /// The new ones. They can be large, so they are borrowed from their updates, and a stored one is never read.
     pub(super) checkpoints: HashMap<TaskId, &'a str>,
-    /// Each entry with its task and its position.
-    pub(super) transcript: Vec<(TaskId, i32, &'a str)>,
+    pub(super) transcript: Vec<transcripts::Entry<'a>>,
     /// Of the turns that go on.
     pub(super) events: HashMap<TaskId, Vec<EventRow>>,
-    pub(super) ended_turns: Vec<EndedTurn>,
+    pub(super) ended_turns: Vec<EndedTurn<'a>>,
     pub(super) charges: Vec<Charge>,
     pub(super) pause_events: Vec<PauseEvents>,
     /// The events that a task's webhooks are told of: task, sequence number and state.
@@ -61,7 +60,7 @@ pub(crate) struct ClosedApprovals {
 }
 
 impl Rows<'_> {
-    pub(crate) async fn write(self, txn: &Transaction, mut statement: Compound) -> Result<Wakeups> {
+    pub(crate) async fn write(mut self, txn: &Transaction, mut statement: Compound) -> Result<Wakeups> {
         if self.tasks.is_empty() {
             statement.execute(txn).await?;
             return Ok(Wakeups::default());
@@ -80,12 +79,9 @@ impl Rows<'_> {
             self.tasks.values().partition(|task| task.state.is_final());
         update_tasks(&mut statement, &open, &self.checkpoints);
         delete_tasks(&mut statement, &closed);
-        let is_open = |task_id: &TaskId| self.tasks.get(task_id).is_some_and(|task| !task.state.is_final());
-        add_to_transcripts(
-            &mut statement,
-            self.transcript.into_iter().filter(|(task_id, ..)| is_open(task_id)).collect(),
-        );
-        event_rows::append(&mut statement, self.events.into_values().flatten().collect());
+        self.transcript.retain(|entry| self.tasks.get(&entry.task_id).is_some_and(|task| !task.state.is_final()));
+        transcripts::append(&mut statement, &self.transcript, "true");
+        event_rows::append(&mut statement, self.events.into_values().flatten().collect(), "true");
         ended_turns::append(&mut statement, self.ended_turns);
         charges::append(&mut statement, &self.charges);
 
@@ -163,19 +159,6 @@ fn delete_tasks(statement: &mut Compound, tasks: &[&TaskRow]) {
     if tasks.iter().any(|task| task.has_checkpoint) {
         statement.step("forgotten", &format!("DELETE FROM transcript_entry WHERE task_id = ANY({ids})"));
     }
-}
-
-fn add_to_transcripts(statement: &mut Compound, entries: Vec<(TaskId, i32, &str)>) {
-    if entries.is_empty() {
-        return;
-    }
-    statement
-        .table("additions", &entries)
-        .column("task_id", |(task_id, ..)| *task_id)
-        .column("position", |(_, position, _)| *position)
-        .column("body", |(.., body)| *body)
-        .end();
-    statement.step("added", "INSERT INTO transcript_entry SELECT * FROM additions ON CONFLICT DO NOTHING");
 }
 
 /// A column travels as an array, and Postgres has no array of arrays of different lengths. So these go as text.

@@ -14,13 +14,12 @@ pub(crate) mod users;
 use sea_orm::ConnectionTrait;
 
 use super::log;
-use super::record::{Origin, RecordCommit, TaskUpdate};
+use super::record::{self, Origin, TaskUpdate};
 use crate::base::error::Result;
 use crate::model::event::Event;
 use crate::model::failure::{Failure, Reason};
 use crate::model::ids::{AgentId, CallerId, OrgId, TaskId};
 use crate::model::state::State;
-use crate::store::batch::Commit;
 use crate::store::transaction::Transaction;
 use crate::store::{json_rows, sql};
 
@@ -73,7 +72,7 @@ async fn cancel(txn: &Transaction, org_id: OrgId, task_ids: Vec<TaskId>, why: Fa
     let cancel = |task_id| TaskUpdate::of_status(org_id, task_id, Origin::Cancel, Event::ended(State::Canceled, &why));
     for group in json_rows::<Vec<TaskId>>(txn, sql(&groups, [task_ids.into(), GROUP_BYTES.into()])).await? {
         let updates: Vec<TaskUpdate> = group.into_iter().map(cancel).collect();
-        for outcome in RecordCommit.write(txn, &updates.iter().collect::<Vec<_>>()).await? {
+        for outcome in record::lock_and_write(txn, &updates.iter().collect::<Vec<_>>()).await? {
             outcome?;
         }
     }

@@ -2,24 +2,20 @@
 //!
 //! The keys, invitations and memberships that are made under it are marked `by_support`, and end with it.
 
-use std::time::Duration;
-
 use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde_json::json;
 
 use super::members;
 use crate::base::error::Result;
-use crate::base::jobs::BackgroundJobs;
 use crate::base::{clock, validate};
 use crate::features::keys;
 use crate::model::audit::AuditAction;
 use crate::model::ids::OrgId;
 use crate::store::change::{Actor, Change};
 use crate::store::entity::{api_key, membership};
+use crate::store::queues::Queues;
 use crate::store::{Db, json_rows, sql};
-
-const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 /// Grants support access until a time. `None`, or a time that has passed, ends it.
 pub(crate) async fn set(change: &Change, org_id: OrgId, until: Option<DateTime<Utc>>) -> Result<()> {
@@ -38,9 +34,9 @@ pub(crate) async fn set(change: &Change, org_id: OrgId, until: Option<DateTime<U
 }
 
 /// Access stops at its time even without this job, which only deletes what is left and writes the audit row.
-pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
+pub(crate) fn watch(queues: &Queues, db: Db) {
     const EXPIRED: &str = "SELECT to_json(id)::text FROM org WHERE support_access_until <= now()";
-    jobs.every("expire_support_access", LOOK_EVERY, db, async |db: Db| {
+    queues.serve("expire_support_access", EXPIRED, db, async |db: Db| {
         for org_id in json_rows(&db, sql(EXPIRED, [])).await? {
             expire(&db, org_id).await.ok();
         }

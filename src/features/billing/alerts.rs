@@ -1,27 +1,23 @@
 //! The low-balance threshold, and the webhook that tells of it once for each fall below it.
 
-use std::time::Duration;
-
 use sea_orm::ConnectionTrait;
 use serde_json::Value;
 
 use crate::base::error::Result;
-use crate::base::jobs::BackgroundJobs;
 use crate::base::validate::MAX_AMOUNT_MICROS;
 use crate::base::{clock, validate};
 use crate::features::webhooks::topics::LOW_BALANCE;
 use crate::model::ids::OrgId;
+use crate::store::queues::Queues;
 use crate::store::transaction::Transaction;
 use crate::store::{Db, begin_with_brief_lock_wait, json_rows, sql};
 
-const WATCH_EVERY: Duration = Duration::from_secs(2);
-
 /// A background job compares balances with their thresholds, which keeps that work out of each call's commit.
-pub(crate) fn watch(jobs: &BackgroundJobs, db: Db) {
+pub(crate) fn watch(queues: &Queues, db: Db) {
     const DUE: &str = "
         SELECT to_json(org_id)::text FROM balance_alert JOIN account USING (org_id)
         WHERE low <> (balance_micros < threshold_micros)";
-    jobs.every("watch_balances", WATCH_EVERY, db, async |db: Db| {
+    queues.serve("watch_balances", DUE, db, async |db: Db| {
         for org_id in json_rows(&db, sql(DUE, [])).await? {
             let txn = begin_with_brief_lock_wait(&db).await?;
             // An organization that is locked is left for the next round. Any other error was logged as it arose.

@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use indexmap::IndexMap;
@@ -14,29 +15,44 @@ use crate::base::error::{Code, Error, Result};
 use crate::model::ids::OrgId;
 use crate::store::Db;
 use crate::store::health::Health;
-use crate::store::transaction::Transaction;
+use crate::store::kept_connection::KeptConnection;
 
 /// Once a batch has met a lock, each of its organizations is tried alone. Each that is locked then costs only this.
 const SHORT_LOCK_WAIT: &str = "SET LOCAL lock_timeout = '10ms'";
-/// `AND CHAIN` begins the next transaction in the same round trip. After a failed statement, `COMMIT` alone would
-/// roll back and report success, so the `SELECT` is there to report the failure.
-const COMMIT: &str = "SELECT; COMMIT AND CHAIN";
+/// A busy lane's commit begins the next transaction in the same round trip. If that finds no work for this long it is
+/// rolled back, because the `now()` that it would store is the time at which it began.
+const KEEP_TRANSACTION_FOR: Duration = Duration::from_millis(20);
+/// After that, the pool checks the connection before its next use.
+const KEEP_CONNECTION_FOR: Duration = Duration::from_millis(300);
 
 pub(crate) struct Committer<C: Commit> {
     db: Db,
     health: Health,
     commit: Arc<C>,
-    /// The transaction that the last commit began.
-    pub(super) next_txn: Option<Transaction>,
+    /// The last commit's.
+    connection: Option<KeptConnection>,
 }
 
 impl<C: Commit> Committer<C> {
     pub(crate) fn new(db: Db, health: Health, commit: Arc<C>) -> Self {
-        Self { db, health, commit, next_txn: None }
+        Self { db, health, commit, connection: None }
     }
 
     pub(super) fn on_pool(&self, db: Db) -> Self {
         Self::new(db, self.health.clone(), self.commit.clone())
+    }
+
+    /// How much longer it may keep its connection without work, if it has one.
+    pub(super) fn time_to_release(&self) -> Option<Duration> {
+        let connection = self.connection.as_ref()?;
+        let limit = if connection.in_block() { KEEP_TRANSACTION_FOR } else { KEEP_CONNECTION_FOR };
+        Some(limit.saturating_sub(connection.idle_for()))
+    }
+
+    pub(super) async fn release(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            self.health.cut_if_silent(connection.release()).await;
+        }
     }
 
     /// Answers every request but those that met a lock, which it gives back.
@@ -81,22 +97,43 @@ impl<C: Commit> Committer<C> {
     }
 
     async fn try_commit(&mut self, batch: &[Pending<C>], has_met_lock: bool) -> Result<Vec<C::Outcome>> {
-        let requests: Vec<&C::Request> = batch.iter().map(|pending| &*pending.request).collect();
-        let txn = match self.next_txn.take() {
-            Some(txn) => txn,
-            None => Transaction::begin(&self.db).await?,
+        let kept = self.connection.take().filter(|kept| !self.health.sockets.were_cut_within(kept.idle_for()));
+        let is_busy = kept.as_ref().is_some_and(|kept| kept.idle_for() < KEEP_TRANSACTION_FOR);
+        let mut connection = match kept {
+            Some(connection) => connection,
+            None => KeptConnection::acquire(&self.db).await?,
         };
+        let outcomes = self.commit_on(&mut connection, batch, has_met_lock, is_busy).await;
+        if outcomes.is_ok() {
+            self.connection = Some(connection);
+        } else {
+            connection.release().await;
+        }
+        outcomes
+    }
+
+    async fn commit_on(
+        &self,
+        connection: &mut KeptConnection,
+        batch: &[Pending<C>],
+        has_met_lock: bool,
+        is_busy: bool,
+    ) -> Result<Vec<C::Outcome>> {
+        let requests: Vec<&C::Request> = batch.iter().map(|pending| &*pending.request).collect();
+        let needs_block = requests.iter().any(|request| C::needs_block(request));
+        if needs_block || has_met_lock {
+            connection.begin().await?;
+        }
         if has_met_lock {
-            txn.execute_unprepared(SHORT_LOCK_WAIT).await?;
+            connection.txn.execute_unprepared(SHORT_LOCK_WAIT).await?;
         }
         // A panic would otherwise end the lane, and with it the calls of a third of all organizations.
-        let write = AssertUnwindSafe(async { self.commit.write(&txn, &requests).await });
+        let write = AssertUnwindSafe(async { self.commit.write(&connection.txn, &requests).await });
         let Ok(outcomes) = write.catch_unwind().await else {
             return Err(Error::internal("a batch's commit panicked"));
         };
         let outcomes = outcomes?;
-        txn.execute_unprepared(COMMIT).await?;
-        self.next_txn = Some(txn);
+        connection.commit(needs_block && is_busy).await?;
         Ok(outcomes)
     }
 }

@@ -1,5 +1,5 @@
-//! Chooses what goes into each batch. A lane never waits to fill one: it takes what queued up while the last commit
-//! was in flight, from each organization in turn.
+//! Chooses what goes into each batch. A lane takes what queued up while the last commit was in flight, from each
+//! organization in turn. It waits to fill a batch only for requests that are paced.
 //!
 //! Nothing that one organization does may hold the lane up. So one that is locked, or whose next request is large,
 //! commits aside, on another connection. Its later requests wait behind that commit, in order, and rejoin the lane
@@ -25,9 +25,7 @@ const MAX_BATCH_REQUESTS: usize = 256;
 const MAX_BATCH_BYTES: usize = 8 << 20;
 /// A request that writes more than this is committed aside.
 const LARGE_REQUEST_BYTES: usize = 1 << 20;
-/// Each commit begins the next transaction in the same round trip. If that finds no work for this long it is rolled
-/// back, because the `now()` that it would store is the time at which it began.
-const KEEP_TRANSACTION_FOR: Duration = Duration::from_millis(20);
+const WAIT_FOR_PACED: Duration = Duration::from_millis(1);
 
 pub(crate) struct Lane<C: Commit> {
     committer: Committer<C>,
@@ -55,21 +53,25 @@ impl<C: Commit> Lane<C> {
     /// Ends when the writer is dropped.
     pub(crate) async fn run(mut self, mut arrivals: mpsc::Receiver<Pending<C>>) {
         loop {
-            let roll_back_at = tokio::time::Instant::now() + KEEP_TRANSACTION_FOR;
             while self.queue.is_empty() {
+                let time_to_release = self.committer.time_to_release();
                 tokio::select! {
                     arrival = arrivals.recv() => match arrival {
-                        Some(pending) => self.enqueue(pending),
+                        Some(pending) => {
+                            if C::is_paced(&pending.request) {
+                                tokio::time::sleep(WAIT_FOR_PACED).await;
+                            }
+                            self.enqueue(pending);
+                        }
                         None => return,
                     },
                     Some(Ok((org_id, blocked))) = self.aside_commits.join_next() => self.after_aside(org_id, blocked),
-                    () = tokio::time::sleep_until(roll_back_at), if self.committer.next_txn.is_some() => {
-                        self.committer.next_txn = None;
+                    () = tokio::time::sleep(time_to_release.unwrap_or_default()), if time_to_release.is_some() => {
+                        self.committer.release().await;
                     }
                 }
             }
-            // Calls that were just answered submit again at once, and runs that share a tick submit together. They go
-            // first, and fill the batch.
+            // Calls that were just answered submit again at once. They go first, and fill the batch.
             tokio::task::yield_now().await;
             while let Some(Ok((org_id, blocked))) = self.aside_commits.try_join_next() {
                 self.after_aside(org_id, blocked);
@@ -153,6 +155,7 @@ impl<C: Commit> Lane<C> {
         let mut committer = self.committer.on_pool(self.aside_pool.clone());
         self.aside_commits.spawn(async move {
             let mut blocked = committer.commit(batch.requests).await;
+            committer.release().await;
             (org_id, blocked.remove(&org_id).unwrap_or_default())
         });
     }

@@ -37,8 +37,18 @@ pub trait Commit: Send + Sync + 'static {
         requests: &[&Self::Request],
     ) -> impl Future<Output = Result<Vec<Self::Outcome>>> + Send;
 
+    /// False if a batch of such requests is written by one statement, which may then commit by itself.
+    fn needs_block(_: &Self::Request) -> bool {
+        true
+    }
+
     /// Roughly how many bytes the request writes.
     fn weight(request: &Self::Request) -> usize;
+
+    /// Whether others come at the same moment, and nobody waits for it. The lane then gives them time to arrive.
+    fn is_paced(_: &Self::Request) -> bool {
+        false
+    }
 
     /// New work can be refused under overload. Work that has been accepted cannot.
     fn is_new_work(_: &Self::Request) -> bool {

@@ -1,6 +1,9 @@
 //! Turns what a runtime emits into commits. The first of its output, checkpoints and the ending go at once, and
 //! the rest is [paced](pace).
 
+mod ending;
+mod holds;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,23 +15,20 @@ use super::Engine;
 use super::hub::Audience;
 use super::record::{Hold, Origin, OwnerWait, TaskUpdate};
 use super::runner::StoredTurn;
-use super::send::parts_digest;
 use super::turn_config::{Meter, TurnConfig};
 use crate::base::error::Result;
-use crate::base::json::{RawJson, RawObject};
-use crate::base::telemetry::traces;
+use crate::base::json::RawObject;
 use crate::model::caps::{Costs, WantedHold};
-use crate::model::event::{self, Event, Logged, REPLIED_KEY, RESPONSE};
+use crate::model::event::{self, Event, Logged, RESPONSE};
 use crate::model::failure::{Failure, Reason};
 use crate::model::ids::OrgId;
 use crate::model::provider_cost::PricedModel;
 use crate::model::snapshot::{Snapshot, append_parts};
 use crate::model::state::State;
 use crate::model::tariff::Usage;
-use crate::protocol::{Message, Part, Role};
-use crate::runtime::output::{OutputCap, Signal};
-use crate::runtime::pause::{self, Pause};
-use crate::runtime::{Ending, pace};
+use crate::protocol::Part;
+use crate::runtime::output::Signal;
+use crate::runtime::pace;
 use crate::store::retry_in_outage;
 
 /// Of all of a task's turns. Whoever reads or resumes the task loads this much.
@@ -78,6 +78,7 @@ struct CommitOptions {
     checkpoint: Option<String>,
     transcript_entry: Option<String>,
     owner_wait: Option<OwnerWait>,
+    is_paced: bool,
 }
 
 impl<'a> Journal<'a> {
@@ -135,7 +136,7 @@ impl<'a> Journal<'a> {
                 biased;
                 signal = signals.recv() => *signal.ok_or(RunStopped)?,
                 () = &mut timer, if due.is_some() => {
-                    self.commit(CommitOptions::default()).await?.ok();
+                    self.commit(CommitOptions { is_paced: true, ..CommitOptions::default() }).await?.ok();
                     continue;
                 }
             };
@@ -155,8 +156,8 @@ impl<'a> Journal<'a> {
                     self.add_to_answer(parts, false);
                 }
                 Signal::CaughtUp => {
-                    if self.due.is_some() && self.audience() == Audience::Stream {
-                        self.due = Some(Instant::now());
+                    if self.audience() == Audience::Stream {
+                        self.due = self.due.map(pace::commit_of_this_tick);
                     }
                 }
                 Signal::KeepAnswer => self.has_begun_answer = !self.snapshot.answer().is_empty(),
@@ -204,7 +205,7 @@ impl<'a> Journal<'a> {
                 self.first_text_at = Some(event::now());
             }
             if self.due.is_none() && (!self.pending.is_empty() || self.meter != self.stored_meter) {
-                self.due = Some(pace::next_tick(self.audience() == Audience::Stream));
+                self.due = Some(pace::next_commit(self.ticks_between_commits()));
             }
             if signals.is_empty() && self.must_commit_now() {
                 self.commit(CommitOptions::default()).await?.ok();
@@ -214,6 +215,15 @@ impl<'a> Journal<'a> {
 
     fn audience(&self) -> Audience {
         self.engine.hub.audience(self.snapshot.id)
+    }
+
+    fn ticks_between_commits(&self) -> u32 {
+        match self.audience() {
+            Audience::Stream => 1,
+            // About as often as other replicas look, so a stream or a cancel there loses little.
+            Audience::Unknown => 3,
+            Audience::Blocked => 12,
+        }
     }
 
     /// A caller may wait for the first sign of life and for the first text, so those are not paced.
@@ -258,107 +268,11 @@ impl<'a> Journal<'a> {
         self.has_begun_answer = true;
     }
 
-    /// Holds funds for tool calls, or for one request to a model. Gives how many output tokens they cover.
-    async fn reserve(
-        &mut self,
-        worst: Usage,
-        model: Option<Arc<PricedModel>>,
-    ) -> Result<Result<OutputCap, Failure>, RunStopped> {
-        let caps = self.config.caps(self.snapshot.id);
-        if model.is_some() {
-            // Portico charges for a step's last request only.
-            self.meter.current = Usage::default();
-        }
-        let wanted = match self.config.wanted_hold(&caps, &self.meter, worst, model.as_deref()) {
-            Ok(wanted) => wanted,
-            Err(refusal) => return Ok(Err(refusal.into())),
-        };
-        if let Some(model) = &model {
-            self.meter.provider.begin_request(model);
-        }
-        let must_raise = wanted.charge.max_micros > self.held.costs.charge_micros;
-        // Before tool calls, what the model step did not use is released: a sub-agent may need it.
-        let must_lower = worst.tool_calls > 0 && wanted.charge.max_micros < self.held.costs.charge_micros;
-        // Under a cap, a request is on record before it goes out, so that a crash cannot hide it.
-        if (must_raise || must_lower || !caps.is_empty())
-            && let Err(refusal) = self.commit(CommitOptions { hold: Some(wanted), ..CommitOptions::default() }).await?
-        {
-            return Ok(Err(refusal.into()));
-        }
-        let mut output_cap = self.config.tariff.output_cap(self.meter.turn(), worst, self.held.costs.charge_micros);
-        if !caps.is_empty()
-            && let Some(tiers) = model.as_ref().and_then(|model| model.tiers.as_ref())
-        {
-            output_cap = output_cap.min(self.meter.provider.output_cap(tiers, worst, self.held.costs.provider_micros));
-        }
-        self.model = model;
-        Ok(Ok(OutputCap { tokens: output_cap, lowered_by_task_cap: self.held.lowered_by_task_cap }))
-    }
-
-    async fn finish(&mut self, ending: Result<Ending, Failure>) -> Result<(), RunStopped> {
-        let mut options = CommitOptions::default();
-        let mut last = match ending {
-            Ok(Ending::Stopped { state, why }) => Event::ended(state, &why),
-            Ok(Ending::Completed | Ending::Replied) if self.has_nothing_to_show() => {
-                self.add_to_answer(Vec::new(), true);
-                Event::ended(
-                    State::Completed,
-                    &Failure::new(Reason::EmptyAnswer, "The agent finished without an answer."),
-                )
-            }
-            Ok(ending @ (Ending::Completed | Ending::Replied)) => {
-                if matches!(ending, Ending::Replied) {
-                    self.task_metadata.insert(REPLIED_KEY, RawJson::of(&true));
-                }
-                self.add_to_answer(Vec::new(), true);
-                let message = if self.config.answer_in_status { Some(self.whole_answer()) } else { None };
-                Event::status(State::Completed, message)
-            }
-            Ok(Ending::InputRequired(pause)) => {
-                let Pause { message, checkpoint, transcript_entry, approvals } = *pause;
-                if pause::is_for_owner(&message) {
-                    let resend_digests = self.snapshot.requests().map(|request| parts_digest(&request.parts)).collect();
-                    options.owner_wait = Some(OwnerWait { approvals, resend_digests });
-                }
-                options.checkpoint = Some(checkpoint);
-                options.transcript_entry = transcript_entry;
-                Event::status(State::InputRequired, Some(message))
-            }
-            Err(failure) => {
-                tracing::info!(reason = failure.reason.name(), "task failed");
-                traces::note_failure(&opentelemetry::Context::current(), failure.reason.name());
-                Event::ended(State::Failed, &failure)
-            }
-        };
-        if let Event::Status { metadata, .. } = &mut last {
-            *metadata = std::mem::take(&mut self.task_metadata);
-        }
-        self.pending.push(last);
-        self.commit(options).await.map(drop)
-    }
-
-    fn has_nothing_to_show(&self) -> bool {
-        let pending = self.pending.iter().filter_map(|event| match event {
-            Event::Artifact { artifact, .. } => Some(artifact),
-            _ => None,
-        });
-        // A run that has written no answer is about to replace whatever an earlier one wrote.
-        let stored = self.snapshot.task.artifacts.iter().flatten();
-        let kept = stored.filter(|artifact| self.has_begun_answer || artifact.artifact_id != RESPONSE);
-        let is_blank = |part: &Part| part.as_text().is_some_and(|text| text.trim().is_empty());
-        pending.chain(kept).flat_map(|artifact| &artifact.parts).all(is_blank)
-    }
-
-    fn whole_answer(&self) -> Message {
-        let pending = self.pending.iter().map(|event| Logged { seq: 0, event: event.clone() });
-        Message::new(Role::Agent, self.snapshot.clone().with(pending).answer().to_vec())
-    }
-
     /// Commits what is pending, and waits out an outage to do so. The inner error is a hold that is not affordable.
     async fn commit(&mut self, options: CommitOptions) -> Result<Result<()>, RunStopped> {
         let update = Arc::new(self.take_update(options));
         match retry_in_outage(|| self.engine.record(update.clone())).await {
-            Ok(recorded) if recorded.applied => Ok(recorded.held.map(|held| self.held = held)),
+            Ok(recorded) if recorded.applied => Ok(recorded.held.map(|held| self.held = held.unwrap_or(self.held))),
             _ => Err(RunStopped),
         }
     }
@@ -378,6 +292,12 @@ impl<'a> Journal<'a> {
             self.snapshot.apply(Logged { seq, event: event.clone() });
         }
         let queued_checkpoint = self.queued_checkpoint.take().map(|(checkpoint, _)| checkpoint);
+        let mut exchange = None;
+        if !self.snapshot.state.is_running() {
+            // Nothing reads the task after this, and it can be large.
+            let empty = Snapshot::empty(self.snapshot.id, String::new());
+            exchange = Some(std::mem::replace(&mut self.snapshot, empty).exchange());
+        }
         TaskUpdate {
             org_id: self.org_id,
             task_id: self.snapshot.id,
@@ -389,8 +309,9 @@ impl<'a> Journal<'a> {
             transcript_entry,
             hold: options.hold,
             owner_wait: options.owner_wait,
-            exchange: if self.snapshot.state.is_running() { None } else { Some(self.snapshot.exchange()) },
-            stored_bytes: if self.snapshot.state.is_running() { 0 } else { stored_bytes },
+            is_paced: options.is_paced,
+            stored_bytes: if exchange.is_some() { stored_bytes } else { 0 },
+            exchange,
         }
     }
 }
