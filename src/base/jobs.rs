@@ -6,15 +6,23 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::error::Result;
 use super::telemetry::metrics::METRICS;
 
+const SLOW_PERIOD: Duration = Duration::from_secs(5);
+/// So that one long first round holds up no other job for longer.
+const LONGEST_WAIT_TO_START: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Default)]
-pub struct BackgroundJobs(CancellationToken);
+pub struct BackgroundJobs {
+    stop: CancellationToken,
+    /// Held for a slow job's first round. All at once, they would open every connection of a pool, which then stay open.
+    starting: Arc<Mutex<()>>,
+}
 
 impl BackgroundJobs {
     /// Calls `round` with a clone of `state` now, and again `period` after each call has ended.
@@ -41,15 +49,15 @@ impl BackgroundJobs {
         let job = Job { name, wake, period, round: Box::new(move || round(state.clone()).boxed()), last_error: None };
         // At this level no log filter drops it, so each line that a round writes names the job.
         let span = tracing::error_span!(parent: None, "job", job = name);
-        tokio::spawn(self.0.clone().run_until_cancelled_owned(job.run().instrument(span)));
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(job.run(self.starting.clone()).instrument(span)));
     }
 
     pub fn stop(&self) {
-        self.0.cancel();
+        self.stop.cancel();
     }
 
     pub(crate) async fn stopped(&self) {
-        self.0.cancelled().await;
+        self.stop.cancelled().await;
     }
 }
 
@@ -63,9 +71,14 @@ struct Job {
 }
 
 impl Job {
-    async fn run(mut self) {
+    async fn run(mut self, starting: Arc<Mutex<()>>) {
+        let mut first_turn = None;
+        if self.period >= SLOW_PERIOD {
+            first_turn = tokio::time::timeout(LONGEST_WAIT_TO_START, starting.lock()).await.ok();
+        }
         loop {
             let outcome = self.run_round().await;
+            first_turn.take();
             METRICS.job_rounds.get_or_create(&[("name", self.name.into()), ("outcome", outcome.into())]).inc();
             tokio::time::timeout(self.period, self.wake.notified()).await.ok();
         }

@@ -26,6 +26,9 @@ async fn log_lines_are_json_with_ids_and_hold_no_text_or_secret() {
     let answered: Value = shop.server.logged("/api/v1/a2a/agents/{slug}").await.parse().unwrap();
     assert_eq!(answered["span"]["request_id"], reply.header("request-id"));
     assert_eq!(json!([answered["route"], answered["status"]]), json!(["/api/v1/a2a/agents/{slug}", 200]));
+    let head = json!([answered["level"], answered["target"], answered["message"], answered["span"]["name"]]);
+    assert_eq!(head, json!(["INFO", "portico::requests", "answered", "request"]));
+    assert!(answered["ms"].is_f64() && chrono::DateTime::parse_from_rfc3339(&text(&answered["timestamp"])).is_ok());
     for line in [answered, shop.server.logged("task failed").await.parse().unwrap()] {
         assert_eq!(
             json!([line["span"]["org_id"], line["span"]["task_id"]]),

@@ -2,6 +2,7 @@
 
 mod access;
 mod admission;
+mod appends;
 mod approval_crashes;
 mod channel_revocation;
 mod charges;

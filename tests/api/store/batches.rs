@@ -85,6 +85,42 @@ async fn a_batch_whose_statement_failed_is_never_reported_as_committed() {
 }
 
 #[tokio::test]
+async fn a_batch_of_one_statement_is_reported_only_once_it_has_committed() {
+    struct Single;
+    impl Commit for Single {
+        type Request = i32;
+        type Outcome = ();
+
+        async fn write(&self, txn: &Transaction, numbers: &[&i32]) -> Result<Vec<()>> {
+            txn.query_all_raw(sql("INSERT INTO log VALUES ($1) RETURNING *", [(*numbers[0]).into()])).await?;
+            Ok(vec![()])
+        }
+
+        fn needs_block(number: &i32) -> bool {
+            *number < 0
+        }
+
+        fn weight(_: &i32) -> usize {
+            1
+        }
+    }
+    let pools = Pools::connect(create_database().await.parse().unwrap()).await.unwrap();
+    // A repeated number then fails at the commit, after its statement has given its rows.
+    pools.general.execute_unprepared("CREATE TABLE log (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)").await.unwrap();
+    let writer = BatchWriter::start(&pools, Single);
+    let mut expected = Vec::new();
+    // After two in a block, the lane has begun the next.
+    for number in [1, 1, 2, -1, -2, 3, -3, -4, 3, 4] {
+        let outcome = writer.submit(OrgId::from_uuid(Uuid::nil()), Arc::new(number)).await;
+        assert_eq!(outcome.is_ok(), !expected.contains(&number), "{number}");
+        expected.extend(outcome.ok().map(|()| number));
+        let logged: Vec<i32> =
+            json_rows(&pools.general, sql("SELECT n::text FROM log ORDER BY ctid", [])).await.unwrap();
+        assert_eq!(logged, expected);
+    }
+}
+
+#[tokio::test]
 async fn a_panic_fails_only_its_own_request_and_its_lane_goes_on() {
     /// Logs each number, and then panics at a negative one.
     struct Fragile;

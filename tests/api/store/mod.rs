@@ -5,3 +5,4 @@ mod key_rotation;
 mod locks;
 mod migrations;
 mod newer_rows;
+mod plans;
