@@ -57,6 +57,10 @@ impl PacedReader {
         if let Ok(event) = timeout_at(self.reads_until.map_or(quiet_at, |end| end.max(quiet_at)), events.next()).await {
             return event;
         }
+        // This leaves the stream a waker that does nothing, so the next token does not wake the run before its tick.
+        if let Some(event) = events.next().now_or_never() {
+            return event;
+        }
         if self.reads_until.take().is_some() {
             output.caught_up();
         }

@@ -15,7 +15,7 @@ use crate::api::idempotency;
 use crate::base::config::Settings;
 use crate::base::jobs::BackgroundJobs;
 use crate::base::limits::SharedWindows;
-use crate::base::memory::Budget;
+use crate::base::memory::{self, Budget};
 use crate::base::outbound::Outbound;
 use crate::base::secrets::MasterKey;
 use crate::doors::a2a::grpc;
@@ -164,7 +164,10 @@ pub(crate) async fn serve(app: Data<App>, listeners: Listeners, mut signal: impl
     }
     let routes = move || {
         let app = actix_web::App::new().app_data(app.clone()).into_utoipa_app().configure(routes::configure);
-        app.into_app().wrap(cors::policy()).wrap(from_fn(routes::around_request))
+        // This drops the routes' OpenAPI descriptions.
+        let app = app.into_app();
+        memory::trim_now();
+        app.wrap(cors::policy()).wrap(from_fn(routes::around_request))
     };
     let server = actix_web::HttpServer::new(routes)
         .keep_alive(std::time::Duration::from_secs(75))

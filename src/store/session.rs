@@ -26,7 +26,7 @@ pub(crate) async fn set_up(connection: &mut PgConnection, script: String) -> sql
 pub(crate) async fn probe(connection: &mut PgConnection) -> sqlx::Result<bool> {
     let query = format!("SELECT {READ_ONLY}, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
     let reading = clock::Reading::begin();
-    let row = connection.fetch_one(AssertSqlSafe(query)).await?;
+    let row = sqlx::query(AssertSqlSafe(query)).fetch_one(connection).await?;
     reading.end(row.try_get(1)?);
     Ok(!row.try_get::<bool, _>(0)?)
 }

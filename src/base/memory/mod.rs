@@ -9,7 +9,7 @@ pub use self::budget::Budget;
 pub use self::scope::{
     Carried, Held, Scope, be_patient, charge_to, is_anonymous, keep_at_least, overloaded, run_is_shed,
 };
-pub(crate) use self::trim::trim_regularly;
+pub(crate) use self::trim::{trim_now, trim_regularly};
 
 /// A request's body: as it came, as a message, in its commit and in the reply.
 pub(crate) const BODY_COPIES: usize = 6;

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use crate::base::error::{Error, OrInternal, Result};
 use crate::base::schema::{self, field_type};
 use crate::base::secrets::Secret;
-use crate::base::validate;
+use crate::base::{memory, validate};
 
 const MIN_CHARS: usize = 8;
 const MAX_CHARS: usize = 1024;
@@ -47,7 +47,9 @@ async fn with_hasher<T: Send + 'static>(
     let password = password.clone();
     let worker = tokio::task::spawn_blocking(move || {
         let _held_until_done = permit;
-        work(password.expose().as_bytes())
+        let outcome = work(password.expose().as_bytes());
+        memory::trim_now();
+        outcome
     });
     worker.await.or_internal()
 }

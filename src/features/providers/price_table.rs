@@ -3,9 +3,12 @@
 //! The crate gives what a request costs, as a float, and keeps its rates to itself. A hold needs the rates, and the
 //! books need integers. So each rate is found by pricing a request that has only that kind of token.
 
+use std::sync::LazyLock;
+
 use chrono::{DateTime, Utc};
 use genai_prices::{Calculator, PriceRequest, Usage, UsageKey};
 
+use crate::base::memory;
 use crate::model::provider_cost::{Rates, Tiers};
 
 /// Longer than any model's context.
@@ -13,9 +16,15 @@ const LONGEST_PROMPT_TOKENS: i64 = 1 << 24;
 const MAX_TIERS: usize = 8;
 const MILLION: f64 = 1e6;
 
+static TABLE: LazyLock<&Calculator> = LazyLock::new(|| {
+    let table = Calculator::bundled();
+    memory::trim_now();
+    table
+});
+
 /// The first call reads the table, which takes tens of milliseconds.
 pub(crate) fn look_up(base_url: &str, model: &str, at: DateTime<Utc>) -> Option<Tiers> {
-    let table = Calculator::bundled();
+    let table = *TABLE;
     let provider = |id, url| table.find_provider(id, url).ok().flatten().map(|provider| provider.id());
     let tiers_of = |provider_id, model| tiers(&Listing { table, provider_id, model, at });
     let host = provider(None, Some(base_url));
