@@ -41,6 +41,8 @@ pub(super) enum Audience {
     Unknown,
     /// A call that only waits for the turn's end.
     Blocked,
+    /// It reports what the run is doing, or a stream on another replica is likely.
+    Progress,
     /// It passes events on as they come.
     Stream,
 }

@@ -9,12 +9,12 @@ use super::{
     Engine, abandoned, adoption, claims, coding_agents, delegation, leases, pause_expiry, recovery, task_counts,
 };
 use crate::store::queues::Queues;
-use crate::store::rate_windows;
+use crate::store::{Pools, rate_windows};
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 
-pub(crate) fn start(engine: &Arc<Engine>) {
+pub(crate) fn start(engine: &Arc<Engine>, pools: &Pools) {
     let jobs = &engine.jobs;
     let queues = Queues::new(jobs);
     queues.serve("cancel_orphans", delegation::ORPHANS, engine.clone(), delegation::cancel_orphans);
@@ -22,7 +22,7 @@ pub(crate) fn start(engine: &Arc<Engine>) {
     queues.serve("expire_pauses", pause_expiry::EXPIRED, engine.clone(), pause_expiry::expire_pauses);
     queues.add(dispatch::DUE_ORGS, engine.outbox.clone());
     queues.add(recovery::DUE, engine.due.clone());
-    jobs.every("poll_tasks", POLL_EVERY, Arc::new(Poll::new(engine.clone(), queues)), Poll::round);
+    jobs.every("poll_tasks", POLL_EVERY, Arc::new(Poll::new(engine.clone(), queues, pools)), Poll::round);
     jobs.every("renew_leases", leases::RENEW_EVERY, engine.clone(), leases::renew);
     jobs.when_woken(
         "claim_due_tasks",

@@ -156,7 +156,7 @@ impl Engine {
             draining: CancellationToken::new(),
             jobs,
         });
-        jobs::start(&engine);
+        jobs::start(&engine, pools);
         engine
     }
 

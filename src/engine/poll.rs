@@ -12,11 +12,16 @@ use crate::base::error::Result;
 use crate::model::ids::TaskId;
 use crate::store::kept_connection::KeptConnection;
 use crate::store::queues::Queues;
-use crate::store::{json_row, sql};
+use crate::store::{Db, Pools, json_row, sql};
+
+/// An erased task has lost the events that its subscribers wait for, so to them it is gone.
+const TASKS: &str = "'tasks', ARRAY(
+    SELECT json_build_array(id, json_build_array(epoch, last_seq)) FROM task WHERE id = ANY($1) AND NOT erased
+)";
 
 #[derive(Deserialize)]
 struct Found {
-    have_work: Vec<bool>,
+    have_work: Option<Vec<bool>>,
     tasks: Vec<(TaskId, Progress)>,
 }
 
@@ -29,20 +34,14 @@ struct Progress {
 pub(super) struct Poll {
     engine: Arc<Engine>,
     queues: Queues,
-    query: String,
+    /// It waits only briefly for a lock.
+    db: Db,
     connection: Mutex<Option<KeptConnection>>,
 }
 
 impl Poll {
-    pub(super) fn new(engine: Arc<Engine>, queues: Queues) -> Self {
-        // An erased task has lost the events that its subscribers wait for, so to them it is gone.
-        let query = format!(
-            "SELECT json_build_object('have_work', {}, 'tasks', ARRAY(
-                SELECT json_build_array(id, json_build_array(epoch, last_seq)) FROM task WHERE id = ANY($1) AND NOT erased
-            ))::text",
-            queues.have_work_sql(),
-        );
-        Self { engine, queues, query, connection: Mutex::default() }
+    pub(super) fn new(engine: Arc<Engine>, queues: Queues, pools: &Pools) -> Self {
+        Self { engine, queues, db: pools.lane(), connection: Mutex::default() }
     }
 
     /// Stops the runs that have lost their lease, tells subscribers of events that were written elsewhere, and wakes
@@ -54,8 +53,12 @@ impl Poll {
         let mut ids: Vec<TaskId> = held.iter().map(|(task_id, _)| task_id).chain(&watched).copied().collect();
         ids.sort_unstable();
         ids.dedup();
-        let found = engine.health.cut_if_silent(self.ask(ids)).await;
-        self.queues.wake(found.as_ref().ok().map(|found| &*found.have_work));
+        let mut found = self.ask(&format!("{TASKS}, 'have_work', {}", self.queues.have_work_sql()), &ids).await;
+        self.queues.wake(found.as_ref().ok().and_then(|found| found.have_work.as_deref()));
+        // A queue's table may be locked, which must hold up no stream or cancel.
+        if found.is_err() && !ids.is_empty() {
+            found = self.ask(TASKS, &ids).await;
+        }
         let progress: HashMap<TaskId, Progress> = found?.tasks.into_iter().collect();
         for (task_id, epoch) in held {
             if progress.get(&task_id).is_none_or(|stored| stored.epoch != epoch) {
@@ -68,13 +71,14 @@ impl Poll {
         Ok(())
     }
 
-    async fn ask(&self, ids: Vec<TaskId>) -> Result<Found> {
+    async fn ask(&self, fields: &str, ids: &[TaskId]) -> Result<Found> {
         let mut kept = self.connection.lock().await;
         let connection = match kept.take() {
             Some(connection) => connection,
-            None => KeptConnection::acquire(&self.engine.db).await?,
+            None => KeptConnection::acquire(&self.db).await?,
         };
-        let found = json_row(&connection.txn, sql(&self.query, [ids.into()])).await?;
+        let query = sql(&format!("SELECT json_build_object({fields})::text"), [ids.to_vec().into()]);
+        let found = self.engine.health.cut_if_silent(json_row(&connection.txn, query)).await?;
         *kept = Some(connection);
         Ok(found)
     }

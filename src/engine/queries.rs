@@ -17,13 +17,17 @@ use crate::model::snapshot::Snapshot;
 use crate::store::{json_rows, sql};
 
 /// What follows `SELECT` to export the tasks of the organization `$1`. It is text and no function, because an export
-/// is one statement over many tables, so that all of it is from one moment.
-pub(crate) const EXPORTED_TASKS: &str = r"
+/// is one statement over many tables, so that all of it is from one moment. The view `task` has no index by agent.
+pub const EXPORTED_TASKS: &str = r"
     id, agent_id, caller_id, conversation_id, parent_id, state, reason, status_at, erased, ARRAY(
         SELECT line::json FROM log_piece, string_to_table(lines, E'\n') WITH ORDINALITY AS split (line, number)
         WHERE task_id = t.id AND line <> '' ORDER BY first_seq + number
     ) AS events
-    FROM task t WHERE agent_id = ANY(ARRAY(SELECT id FROM agent WHERE org_id = $1))";
+    FROM (
+        SELECT id, agent_id, caller_id, conversation_id, parent_id, state, NULL AS reason, status_at, false AS erased FROM open_task
+        UNION ALL
+        SELECT task_id, agent_id, caller_id, conversation_id, parent_id, state, reason, status_at, erased FROM turn WHERE closes
+    ) t WHERE agent_id = ANY(ARRAY(SELECT id FROM agent WHERE org_id = $1))";
 
 /// Checks that a task is the caller's. Gives an empty snapshot, into which its log can be folded.
 pub(super) async fn find(db: &impl ConnectionTrait, access: &Access, task_id: &str) -> Result<Snapshot> {

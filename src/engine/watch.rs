@@ -192,11 +192,17 @@ impl Watch {
         if self.feed.ended {
             return Ok(false);
         }
-        self.feed.subscription.note(Audience::Blocked);
+        self.feed.subscription.note(Audience::Progress);
         let logged = self.feed.next().await?;
         look(&logged.event);
         self.snapshot.apply(logged);
         Ok(true)
+    }
+
+    /// For a blocking call whose caller follows the task by another request, which any replica may have.
+    pub(crate) fn followed_elsewhere(self) -> Self {
+        self.feed.subscription.note(Audience::Progress);
+        self
     }
 
     /// Goes on to the next turn of a task that has paused, whoever starts that.

@@ -98,14 +98,14 @@ impl Pools {
             reports: connector.pool(2, &FOR_TOTALS),
             bulk: connector.pool(4, &FOR_TOTALS),
             aside: connector.pool(3, &[&BY_KEY[..], &LANE_LOCK_WAIT].concat()),
-            engine: connector.pool(5, &BY_KEY),
+            engine: connector.pool(4, &BY_KEY),
             health: connector.health.clone(),
             connector,
         })
     }
 
-    /// One connection for one lane of commits, so that it always meets a backend that has its plans at hand.
-    fn lane(&self) -> Db {
+    /// One connection for one lane of commits or for the poll, so that it always meets a backend that has its plans at hand.
+    pub(crate) fn lane(&self) -> Db {
         self.connector.pool(1, &[&BY_KEY[..], &LANE_LOCK_WAIT].concat())
     }
 

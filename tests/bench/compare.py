@@ -11,7 +11,7 @@ from harness.processes import server_log
 from peers import running_javascript_peer, running_rust_peer
 
 
-def compare(seconds: int, against: Path | None) -> None:
+def compare(seconds: int, rounds: int, against: Path | None) -> None:
     with server_log() as log, ExitStack() as servers:
         issuer = servers.enter_context(running_issuer())
         customer = Customer.of(servers.enter_context(running_portico(log)))
@@ -27,8 +27,8 @@ def compare(seconds: int, against: Path | None) -> None:
 
         for target in targets:
             target.rate(WARM_UP_SECONDS)
-        rates = medians(targets, lambda target: target.rate(seconds))
-        p50s = medians(targets, lambda target: target.load(1, seconds).p50_ms)
+        rates = medians(targets, lambda target: target.rate(seconds), rounds)
+        p50s = medians(targets, lambda target: target.load(1, seconds).p50_ms, rounds)
         charges = customer.check_loads(keyed.loads + by_jwt.loads)
 
     measured = [(target.name, rate, p50) for target, rate, p50 in zip(targets, rates, p50s, strict=True)]
@@ -42,6 +42,7 @@ def compare(seconds: int, against: Path | None) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
-    parser.add_argument("--seconds", type=int, default=10, help="the length of each measurement (default: 10)")
+    parser.add_argument("--seconds", type=int, default=2, help="the length of each measurement (default: 2)")
+    parser.add_argument("--rounds", type=int, default=15, help="each figure is their median (default: 15)")
     parser.add_argument("--against", type=Path, metavar="BINARY", help="also measure another build of Portico")
     compare(**vars(parser.parse_args()))

@@ -83,7 +83,7 @@ impl Coordinator<'_> {
         let parts = prompt.into_iter().map(|part| part.0).collect();
         let message = Message { context_id: Some(session.context_id), ..Message::new(Role::User, parts) };
         let request = SendRequest { request_id, ..self.app.engine.request_in_thread(&access, message).await? };
-        let task = self.app.engine.send(access, request).await?.wait_for_turn_end().await?;
+        let task = self.app.engine.send(access, request).await?.followed_elsewhere().wait_for_turn_end().await?;
         let stop_reason = match task.state {
             State::Failed => {
                 let why = task.task.status.message.map(|message| text_of(&message.parts)).unwrap_or_default();

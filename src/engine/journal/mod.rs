@@ -221,7 +221,7 @@ impl<'a> Journal<'a> {
         match self.audience() {
             Audience::Stream => 1,
             // About as often as other replicas look, so a stream or a cancel there loses little.
-            Audience::Unknown => 3,
+            Audience::Unknown | Audience::Progress => 3,
             Audience::Blocked => 12,
         }
     }

@@ -2,8 +2,10 @@
 
 use futures_util::future::join_all;
 use serde_json::json;
+use sqlx::Executor;
 
 use crate::support::caller::{answer, last_state, message, message_in, state, streamed_answer};
+use crate::support::eventually;
 use crate::support::rig::{HALF, RUN_FEE, Rig, WHOLE, halfway};
 
 #[tokio::test]
@@ -43,6 +45,20 @@ async fn a_cancel_on_another_replica_is_for_good_and_stops_the_model_call() {
     call.hung_up().await;
     assert_eq!((&rig.caller.get(&task).await, answer(&canceled).as_str()), (&canceled, HALF));
     assert_eq!(rig.tenant.charges().await, [RUN_FEE]);
+}
+
+#[tokio::test]
+async fn a_cancel_on_another_replica_arrives_while_the_outbox_is_locked() {
+    let rig = Rig::llm().await;
+    let (_, call) = rig.start_halfway(message("Hi")).await;
+    let mut blocker = rig.server.connect().await;
+    blocker.execute("BEGIN; LOCK webhook_delivery").await.unwrap();
+    let is_held_up = async || (rig.server.waiting_for_locks("WITH RECURSIVE heads").await > 0).then_some(());
+    eventually("the outbox's lock is met", is_held_up).await;
+    // All that the run sees of a cancel is that its epoch is over.
+    rig.server.execute("UPDATE open_task SET epoch = epoch + 1, due_at = now() + interval '1 hour'").await;
+    call.hung_up().await;
+    blocker.execute("ROLLBACK").await.unwrap();
 }
 
 #[tokio::test]
