@@ -140,6 +140,23 @@ def test_so_is_the_answer_to_a_question(relayed, http, backend):
     assert (relay.faults, answer(task), len(backend.received(SEND)), crashes(portico)) == ([], "Booked.", 2, [0])
 
 
+def test_a_chunk_whose_commit_was_never_confirmed_is_in_the_answer_once(relayed, http, model):
+    relay, portico, org = relayed
+    runtime = {"kind": "llm", "provider": org.add_provider("openai", model.base_url), "model": "scripted"}
+    caller = via(http, portico, org.expose("Analyst", runtime, rate_limit=0))
+    task = caller.call("SendMessage", message=message("Count."), configuration={"returnImmediately": True})["task"]
+    call = model.next_call()
+    call.say("One,")
+    wait_until(lambda: "artifacts" in caller.call("GetTask", id=task["id"]), "the first chunk")
+    relay.lose_reply_to(" two,")
+    call.say(" two,")
+    wait_until(lambda: not relay.faults, "the lost reply")
+    call.reply(" three.")
+
+    task = caller.at_rest(task["id"])
+    assert (state(task), answer(task), crashes(portico)) == (COMPLETED, "One, two, three.", [0])
+
+
 def test_the_kernel_watches_each_connection(postgres, portico, org, http):
     def timers():
         """A connection whose packets are lost cannot be had on loopback, so this looks for the keepalive timer."""

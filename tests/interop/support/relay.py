@@ -7,7 +7,7 @@ from socketserver import BaseRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
 # How the batch writer ends a transaction.
-COMMIT = b"COMMIT AND CHAIN"
+COMMIT = b"SELECT; COMMIT"
 
 
 class Connection(BaseRequestHandler):
@@ -19,7 +19,7 @@ class Connection(BaseRequestHandler):
             threading.Thread(target=self.pass_replies, args=(postgres,), daemon=True).start()
             with suppress(OSError):
                 while data := self.request.recv(1 << 16):
-                    if COMMIT in data and self.server.faults:
+                    if self.server.trigger in data and self.server.faults:
                         self.fault = self.server.faults.pop()
                     if self.fault != "silence":
                         postgres.sendall(data)
@@ -40,10 +40,14 @@ class Relay(ThreadingTCPServer):
     def __init__(self, database_url):
         super().__init__(("127.0.0.1", 0), Connection)
         url = urlsplit(database_url)
-        self.target, self.faults = (url.hostname, url.port), []
+        self.target, self.faults, self.trigger = (url.hostname, url.port), [], COMMIT
         self.url = database_url.replace(f":{url.port}/", f":{self.server_address[1]}/")
 
     def lose_next_commits_reply(self):
+        self.faults.append("hang up")
+
+    def lose_reply_to(self, text):
+        self.trigger = text.encode()
         self.faults.append("hang up")
 
     def go_silent_at_next_commit(self):
