@@ -25,7 +25,7 @@ pub struct BackgroundJobs {
 }
 
 impl BackgroundJobs {
-    /// Calls `round` with a clone of `state` now, and again `period` after each call has ended.
+    /// Calls `round` with a clone of `state` at start-up, and again `period` after each call has ended.
     pub fn every<S, F>(&self, name: &'static str, period: Duration, state: S, round: impl Fn(S) -> F + Send + 'static)
     where
         S: Clone + Send + 'static,

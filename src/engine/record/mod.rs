@@ -97,7 +97,7 @@ pub(crate) struct Recorded {
     pub(super) wakeups: Wakeups,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Hold {
     pub(crate) costs: Costs,
     /// It would have been larger, but for the cap on a task.

@@ -22,7 +22,7 @@ const SHORT_LOCK_WAIT: &str = "SET LOCAL lock_timeout = '10ms'";
 /// A busy lane's commit begins the next transaction in the same round trip. If that finds no work for this long it is
 /// rolled back, because the `now()` that it would store is the time at which it began.
 const KEEP_TRANSACTION_FOR: Duration = Duration::from_millis(20);
-/// After that, the pool checks the connection before its next use.
+/// Longer than the gap between ticks. It then goes back to its pool, which checks it and shrinks its buffers.
 const KEEP_CONNECTION_FOR: Duration = Duration::from_millis(300);
 
 pub(crate) struct Committer<C: Commit> {
