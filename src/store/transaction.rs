@@ -3,6 +3,8 @@
 //! sea-orm's own does not hand out its connection. Everything sent through it must be one of its values, which own
 //! their text, are cloned once more on the way, and cannot put NULL in an array.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use sea_orm::{ConnectionTrait, DbBackend, DbErr, ExecResult, QueryResult, RuntimeErr, Statement, Values};
 use sea_query_sqlx::SqlxValues;
 use sqlx::pool::PoolConnection;
@@ -14,7 +16,10 @@ use tokio::sync::Mutex;
 use super::Db;
 
 /// It is rolled back if it is dropped.
-pub struct Transaction(Mutex<Link>);
+pub struct Transaction {
+    link: Mutex<Link>,
+    has_failed: AtomicBool,
+}
 
 enum Link {
     Begun(sqlx::Transaction<'static, Postgres>),
@@ -34,31 +39,46 @@ impl Link {
 impl Transaction {
     pub async fn begin(db: &Db) -> Result<Self, DbErr> {
         let begun = db.get_postgres_connection_pool().begin().await.map_err(connection_error)?;
-        Ok(Self(Mutex::new(Link::Begun(begun))))
+        Ok(Self::on(Link::Begun(begun)))
     }
 
     pub(super) async fn implicit(db: &Db) -> Result<Self, DbErr> {
         let connection = db.get_postgres_connection_pool().acquire().await.map_err(connection_error)?;
-        Ok(Self(Mutex::new(Link::Implicit(connection))))
+        Ok(Self::on(Link::Implicit(connection)))
+    }
+
+    fn on(link: Link) -> Self {
+        Self { link: Mutex::new(link), has_failed: AtomicBool::new(false) }
+    }
+
+    /// Whether any of its statements has failed. Postgres then answers `COMMIT` with a rollback, and no error.
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed)
     }
 
     pub async fn commit(self) -> Result<(), DbErr> {
-        match self.0.into_inner() {
+        match self.link.into_inner() {
             Link::Begun(txn) => txn.commit().await.map_err(query_error),
             Link::Implicit(_) => Ok(()),
         }
     }
 
     pub(super) fn close_on_drop(&mut self) {
-        if let Link::Implicit(connection) = self.0.get_mut() {
+        if let Link::Implicit(connection) = self.link.get_mut() {
             connection.close_on_drop();
         }
     }
 
     pub(super) async fn query_bound(&self, text: String, arguments: PgArguments) -> Result<Vec<QueryResult>, DbErr> {
         let query = sqlx::query_with(AssertSqlSafe(text), arguments);
-        let rows = query.fetch_all(self.0.lock().await.connection()).await.map_err(query_error)?;
+        let rows = self.note_failure(query.fetch_all(self.link.lock().await.connection()).await)?;
         Ok(rows.into_iter().map(QueryResult::from).collect())
+    }
+
+    /// Every statement's result goes through this.
+    fn note_failure<T>(&self, result: sqlx::Result<T>) -> Result<T, DbErr> {
+        self.has_failed.fetch_or(result.is_err(), Ordering::Relaxed);
+        result.map_err(query_error)
     }
 }
 
@@ -69,22 +89,22 @@ impl ConnectionTrait for Transaction {
     }
 
     async fn execute_raw(&self, statement: Statement) -> Result<ExecResult, DbErr> {
-        let result = query_of(statement).execute(self.0.lock().await.connection()).await.map_err(query_error)?;
+        let result = self.note_failure(query_of(statement).execute(self.link.lock().await.connection()).await)?;
         Ok(result.into())
     }
 
     async fn execute_unprepared(&self, text: &str) -> Result<ExecResult, DbErr> {
-        let result = self.0.lock().await.connection().execute(AssertSqlSafe(text)).await.map_err(query_error)?;
+        let result = self.note_failure(self.link.lock().await.connection().execute(AssertSqlSafe(text)).await)?;
         Ok(result.into())
     }
 
     async fn query_one_raw(&self, statement: Statement) -> Result<Option<QueryResult>, DbErr> {
-        let row = query_of(statement).fetch_optional(self.0.lock().await.connection()).await.map_err(query_error)?;
+        let row = self.note_failure(query_of(statement).fetch_optional(self.link.lock().await.connection()).await)?;
         Ok(row.map(QueryResult::from))
     }
 
     async fn query_all_raw(&self, statement: Statement) -> Result<Vec<QueryResult>, DbErr> {
-        let rows = query_of(statement).fetch_all(self.0.lock().await.connection()).await.map_err(query_error)?;
+        let rows = self.note_failure(query_of(statement).fetch_all(self.link.lock().await.connection()).await)?;
         Ok(rows.into_iter().map(QueryResult::from).collect())
     }
 }

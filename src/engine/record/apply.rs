@@ -231,6 +231,7 @@ impl<'a> UpdateBatch<'a> {
             last_seq: task.last_seq,
             epoch: task.epoch,
             ttl_seconds: ttl_seconds(task),
+            end_user: task.config.end_user.clone(),
             exchange,
             has_stored_events: task.last_seq - task.first_seq > events.len() as i32,
             lines: Lines::of(events),

@@ -13,7 +13,7 @@ use crate::model::ids::TaskId;
 use crate::model::state::State;
 use crate::store::compound::Compound;
 
-/// What the task's row in `open_task` does not say of the turn.
+/// What the columns of the task's row in `open_task` do not say of the turn.
 pub(crate) struct EndedTurn<'a> {
     pub(super) task_id: TaskId,
     pub(super) number: i32,
@@ -25,6 +25,7 @@ pub(crate) struct EndedTurn<'a> {
     pub(super) epoch: i32,
     /// How long its caller can fetch the task, unless that is only paused.
     pub(super) ttl_seconds: Option<i64>,
+    pub(super) end_user: Option<String>,
     pub(super) exchange: Cow<'a, ExchangeJson>,
     /// Whether any of its events are in `task_event`.
     pub(super) has_stored_events: bool,
@@ -75,6 +76,7 @@ pub(crate) fn append(statement: &mut Compound, turns: Vec<EndedTurn>) {
         .column("last_seq", |turn| turn.last_seq)
         .column("epoch", |turn| turn.epoch)
         .column("ttl_seconds", |turn| turn.ttl_seconds)
+        .column("end_user", |turn| turn.end_user.as_deref())
         .column("request", |turn| &turn.exchange.request)
         .column("reply", |turn| &turn.exchange.reply)
         .column("events", |turn| &turn.lines.events)
@@ -112,7 +114,7 @@ fn insert(stored_lines: &str) -> String {
             coalesce(t.ended_at + make_interval(secs => t.ttl_seconds), 'infinity'),
             o.first_seq, t.last_seq, t.epoch, o.crashes, o.claim, o.request_id, o.message_id, o.client_request_id,
             key_day(t.ended_at, t.ttl_seconds), id_key(o.org_id, o.message_id), id_key(o.org_id, o.client_request_id),
-            o.revision, o.terms ->> 'end_user',
+            o.revision, t.end_user,
             t.request, t.reply, o.opening || E'\n' || stored.events || t.events, E'\n' || stored.artifacts || t.artifacts
         FROM turns t, LATERAL (SELECT * FROM open_task WHERE id = t.task_id OFFSET 0) o, LATERAL ({stored_lines}) stored
         RETURNING task_id, conversation_id, agent_id, caller_id, parent_id, closes, state, status_at, ttl_seconds, expires_at"

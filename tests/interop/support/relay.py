@@ -7,7 +7,7 @@ from socketserver import BaseRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
 # How the batch writer ends a transaction.
-COMMIT = b"SELECT; COMMIT"
+COMMIT = b"COMMIT WORK"
 
 
 class Connection(BaseRequestHandler):
