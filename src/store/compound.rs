@@ -1,7 +1,7 @@
 //! Builds one statement, `WITH step AS (...), ...`, from the steps that a batch needs. Postgres sets up every step
 //! that a statement has, with or without rows, and for a small batch that is most of the work.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use sea_orm::QueryResult;
 use sqlx::error::BoxDynError;
@@ -39,7 +39,8 @@ pub struct Table<'a, R> {
 }
 
 impl Compound {
-    pub(crate) fn array<'q, T>(&mut self, values: impl Iterator<Item = T>) -> Param
+    /// The iterator is `dyn`, so that the encoder is compiled once for each type, and not for each column.
+    pub(crate) fn array<'q, T>(&mut self, values: &mut dyn Iterator<Item = T>) -> Param
     where
         T: Encode<'q, Postgres> + Type<Postgres> + PgHasArrayType,
     {
@@ -63,11 +64,12 @@ impl Compound {
     }
 
     /// Runs the steps, and gives the rows of `query`. Neither it nor a step can see what another step writes.
-    pub async fn query(self, txn: &Transaction, query: &str) -> Result<Vec<QueryResult>> {
+    pub async fn query(mut self, txn: &Transaction, query: &str) -> Result<Vec<QueryResult>> {
         if let Some(error) = self.error {
             return Err(Error::internal(error));
         }
-        Ok(txn.query_bound(format!("{} {query}", self.steps), self.arguments).await?)
+        self.steps.extend([" ", query]);
+        Ok(txn.query_bound(self.steps, self.arguments).await?)
     }
 
     pub async fn execute(self, txn: &Transaction) -> Result<()> {
@@ -75,6 +77,11 @@ impl Compound {
             self.query(txn, "SELECT").await?;
         }
         Ok(())
+    }
+
+    fn select_array(&mut self, array: Param, name: &str, is_first: bool) {
+        let separator = if is_first { "" } else { "," };
+        write!(self.steps, "{separator} unnest({array}) AS {name}").expect("a string takes any text");
     }
 
     fn next_param(&self) -> Param {
@@ -93,9 +100,8 @@ impl<'a, R> Table<'a, R> {
     where
         T: Encode<'a, Postgres> + Type<Postgres> + PgHasArrayType,
     {
-        let array = self.statement.array(self.rows.iter().map(cell));
-        let separator = if array.0 == self.first_column.0 { "" } else { "," };
-        self.statement.steps.extend([separator, " unnest(", &array.to_string(), ") AS ", name]);
+        let array = self.statement.array(&mut self.rows.iter().map(cell));
+        self.statement.select_array(array, name, array.0 == self.first_column.0);
         self
     }
 

@@ -27,9 +27,7 @@ use std::time::Duration;
 use anyhow::Context;
 use backon::{ConstantBuilder, Retryable};
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
-use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DbBackend, QueryResult, SqlxPostgresConnector, Statement, StreamTrait, Value,
-};
+use sea_orm::{ConnectionTrait, DatabaseConnection, DbBackend, SqlxPostgresConnector, Statement, StreamTrait, Value};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
@@ -205,14 +203,19 @@ pub fn json_rows<T: DeserializeOwned>(
     statement: Statement,
 ) -> impl Future<Output = Result<Vec<T>>> {
     let at = Location::caller();
-    async move {
-        let rows = db.query_all_raw(statement).await.map_err(|error| Error::from_database(error, at))?;
-        let read = |row: &QueryResult| {
-            let text: String = row.try_get_by_index(0).map_err(|error| Error::from_database(error, at))?;
-            serde_json::from_str(&text).map_err(|error| Error::from_stored_json(&error, at))
-        };
-        rows.iter().map(read).collect()
-    }
+    texts(db, statement, at).map(move |texts| {
+        let mut rows = Vec::new();
+        for text in texts? {
+            rows.push(serde_json::from_str(&text).map_err(|error| Error::from_stored_json(&error, at))?);
+        }
+        Ok(rows)
+    })
+}
+
+/// Apart from [`json_rows`], so that it is not compiled for each type of row.
+async fn texts(db: &impl ConnectionTrait, statement: Statement, at: &'static Location<'static>) -> Result<Vec<String>> {
+    let rows = db.query_all_raw(statement).await.map_err(|error| Error::from_database(error, at))?;
+    rows.into_iter().map(|row| row.try_get_by_index(0).map_err(|error| Error::from_database(error, at))).collect()
 }
 
 #[track_caller]

@@ -30,7 +30,7 @@ impl<'de> Deserializer<'de> for Lenient {
                 let fields = fields.into_iter().map(|(name, value)| (name, Self(value)));
                 MapDeserializer::new(fields).deserialize_any(visitor)
             }
-            scalar => scalar.deserialize_any(visitor),
+            scalar => super::visit_scalar(scalar, visitor),
         }
     }
 

@@ -52,6 +52,17 @@ pub fn typed<T: DeserializeOwned>(value: impl Into<RawJson>, root: &str) -> Resu
     })
 }
 
+/// `Value::deserialize_any` would do, but its arms for lists and objects compile each type that is read a second time.
+fn visit_scalar<'de, V: de::Visitor<'de>>(scalar: Value, visitor: V) -> Result<V::Value, serde_json::Error> {
+    match scalar {
+        Value::Null => visitor.visit_unit(),
+        Value::Bool(flag) => visitor.visit_bool(flag),
+        Value::Number(number) => de::Deserializer::deserialize_any(number, visitor),
+        Value::String(text) => visitor.visit_string(text),
+        Value::Array(_) | Value::Object(_) => Err(de::Error::custom("is not a single value")),
+    }
+}
+
 /// serde names the Rust type that it expected.
 fn in_plain_words(error: &serde_json::Error) -> String {
     let problem = error.to_string();

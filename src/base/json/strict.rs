@@ -1,25 +1,37 @@
 //! Reads our own types from compact JSON text. serde would read an array as a struct's fields in order, so `[]` would
 //! pass for a struct of defaults. This refuses that, and lists that are far too long.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{Deserializer, Error as _, IntoDeserializer, Unexpected, Visitor};
 use serde_json::{Error, Value};
 
 use super::check::RESERVED_KEY;
-use super::{MAX_ITEMS, scan};
+use super::{MAX_ITEMS, scan, visit_scalar};
 
 pub(crate) struct Strict<'de>(pub(crate) &'de str);
 
 type Names = &'static [&'static str];
 
-impl Strict<'_> {
+/// These are not generic, so they are compiled once, and not for each type that is read.
+impl<'de> Strict<'de> {
     /// By way of a value, whose errors give no column. The field's name says more.
     fn value(&self) -> Result<Value, Error> {
         match scan::string(self.0) {
             Some(text) => Ok(text.into()),
             None => serde_json::from_str(self.0),
         }
+    }
+
+    fn items(&self) -> Result<Vec<Self>, Error> {
+        all(scan::items(self.0).map(Self))
+    }
+
+    /// The later of two fields with one name replaces the earlier.
+    fn fields(&self) -> Result<IndexMap<Cow<'de, str>, Self>, Error> {
+        Ok(all(scan::fields(self.0))?.into_iter().map(|(name, value)| (name, Self(value))).collect())
     }
 }
 
@@ -36,14 +48,12 @@ impl<'de> Deserializer<'de> for Strict<'de> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         if self.0.starts_with('[') {
-            SeqDeserializer::new(all(scan::items(self.0))?.into_iter().map(Self)).deserialize_any(visitor)
-        } else if self.0.starts_with('{') {
-            // In a map, the later of two fields with one name replaces the earlier.
-            let fields: IndexMap<_, _> = all(scan::fields(self.0))?.into_iter().collect();
-            MapDeserializer::new(fields.into_iter().map(|(name, value)| (name, Self(value)))).deserialize_any(visitor)
-        } else {
-            self.value()?.deserialize_any(visitor)
+            return SeqDeserializer::new(self.items()?.into_iter()).deserialize_any(visitor);
         }
+        if self.0.starts_with('{') {
+            return MapDeserializer::new(self.fields()?.into_iter()).deserialize_any(visitor);
+        }
+        visit_scalar(self.value()?, visitor)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: Names, visitor: V) -> Result<V::Value, Error> {

@@ -88,7 +88,7 @@ impl Rows<'_> {
         // Few batches free a context or have a webhook to tell. So the statement only asks whether this one does, and
         // the work takes another.
         let any_waiting = if ended.is_empty() { "false" } else { ANY_WAITING };
-        let notified = statement.array(self.notify.iter().map(|(task_id, ..)| *task_id));
+        let notified = statement.array(&mut self.notify.iter().map(|(task_id, ..)| *task_id));
         let ask =
             format!("SELECT {any_waiting}, EXISTS (SELECT FROM webhook_endpoint WHERE task_id = ANY({notified}))");
         let Some(answer) = statement.query(txn, &ask).await?.pop() else { return Ok(Wakeups::default()) };
@@ -154,7 +154,7 @@ fn delete_tasks(statement: &mut Compound, tasks: &[&TaskRow]) {
     if tasks.is_empty() {
         return;
     }
-    let ids = statement.array(tasks.iter().map(|task| task.id));
+    let ids = statement.array(&mut tasks.iter().map(|task| task.id));
     statement.step("closed", &format!("DELETE FROM open_task WHERE id = ANY({ids})"));
     if tasks.iter().any(|task| task.has_checkpoint) {
         statement.step("forgotten", &format!("DELETE FROM transcript_entry WHERE task_id = ANY({ids})"));
