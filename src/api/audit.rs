@@ -8,7 +8,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
@@ -16,13 +15,14 @@ use crate::base::error::Result;
 use crate::base::http::in_path;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::features::audit_names::Names;
 use crate::features::auth::permission::ReadSettings;
 use crate::model::ids::{AuditEntryId, OrgId, ServiceTokenId, UserId};
 use crate::store::entity::audit_entry::{Column, Entity};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_audit_entries).service(list_platform_audit_entries);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_audit_entries).service(list_platform_audit_entries);
 }
 
 #[derive(Serialize, ToSchema)]

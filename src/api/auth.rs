@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use crate::base::config::Signup;
@@ -14,6 +13,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{Created, PathParams, created, in_path, no_content};
 use crate::base::secrets::Secret;
 use crate::base::validate::Email;
@@ -29,9 +29,9 @@ use crate::store::change::{Actor, Change};
 use crate::store::entity::login;
 use crate::store::transaction::Transaction;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(sign_up).service(log_in).service(log_out).service(change_password);
-    config.service(get_me).service(delete_account).service(list_logins).service(end_login);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(sign_up).service(log_in).service(log_out).service(change_password);
+    routes.service(get_me).service(delete_account).service(list_logins).service(end_login);
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -6,13 +6,13 @@ use actix_web::web::Data;
 use actix_web::{HttpResponse, post};
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::erasure::{callers, end_users};
 use crate::features::auth::permission::ManageConversations;
@@ -21,8 +21,8 @@ use crate::model::end_user::{self, EndUser};
 const WAIT_FOR_ERASURE: Duration = Duration::from_secs(5);
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(erase_caller).service(erase_end_user);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(erase_caller).service(erase_end_user);
 }
 
 /// Erase a caller's name, its end users' names, and all that was said in its tasks

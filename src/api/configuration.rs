@@ -4,7 +4,6 @@ use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, get, put};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -12,6 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::body::{self, Body};
 use crate::base::http::listing::Query;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{header, in_path};
 use crate::base::limits::blocking;
 use crate::base::{json, yaml};
@@ -21,8 +21,8 @@ use crate::features::configuration::{self, Applied, Configuration};
 
 const YAML: &str = "application/yaml";
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(export_configuration).service(apply_configuration);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(export_configuration).service(apply_configuration);
 }
 
 fn names_yaml(request: &HttpRequest, name: &str) -> bool {

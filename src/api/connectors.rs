@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -15,6 +14,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::features::auth::permission::{Manage, ReadSettings};
@@ -28,9 +28,9 @@ use crate::model::upstream_oauth::OAuthSettings;
 use crate::runtime::mcp::{Connection, Tool};
 use crate::store::entity::connector::{Column, Entity, Model};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(create_connector).service(list_connectors).service(get_connector).service(update_connector);
-    config.service(delete_connector).service(list_connector_tools);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(create_connector).service(list_connectors).service(get_connector).service(update_connector);
+    routes.service(delete_connector).service(list_connector_tools);
 }
 
 #[derive(Serialize, ToSchema)]

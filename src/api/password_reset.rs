@@ -4,20 +4,20 @@ use actix_web::web::Data;
 use actix_web::{HttpRequest, HttpResponse, post};
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::no_content;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::secrets::Secret;
 use crate::base::validate::{self, Email};
 use crate::features::auth::password::Password;
 use crate::features::auth::password_reset;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(request_password_reset).service(reset_password);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(request_password_reset).service(reset_password);
 }
 
 #[derive(Deserialize, ToSchema)]

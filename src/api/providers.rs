@@ -8,7 +8,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::agents::connections::ConnectionTest;
 use super::app::App;
@@ -18,6 +17,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::validate;
@@ -33,9 +33,9 @@ use crate::model::provider_cost::{PricesByModel, ProviderPrices};
 use crate::runtime::llm::{Sampling, probe};
 use crate::store::entity::provider::{Column, Entity, Model};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(create_provider).service(list_providers).service(get_provider);
-    config.service(update_provider).service(delete_provider).service(test_provider).service(list_provider_models);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(create_provider).service(list_providers).service(get_provider);
+    routes.service(update_provider).service(delete_provider).service(test_provider).service(list_provider_models);
 }
 
 #[derive(Serialize, ToSchema)]

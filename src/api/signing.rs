@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::PlatformAdmin;
@@ -15,6 +14,7 @@ use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, caching, in_path, no_content};
 use crate::features::signing;
 use crate::features::signing::{jwk, published};
@@ -24,8 +24,8 @@ use crate::store::entity::signing_key::{Column, Model};
 
 const DEFAULT_PURPOSE: KeyPurpose = KeyPurpose::Card;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_jwks).service(list_signing_keys).service(rotate_signing_key).service(withdraw_signing_key);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_jwks).service(list_signing_keys).service(rotate_signing_key).service(withdraw_signing_key);
 }
 
 /// The public keys that verify cards and `Portico-Caller` (ES256), and webhooks (Ed25519)

@@ -4,7 +4,6 @@ use actix_web::get;
 use actix_web::web::{Data, Json};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -12,6 +11,7 @@ use crate::base::error::Result;
 use crate::base::http::in_path;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::features::agents;
 use crate::features::auth::permission::ReadBasics;
 use crate::features::stats::report::{Report, StatsGroups, StatsRow, groups_named};
@@ -19,8 +19,8 @@ use crate::features::usage::period::Period;
 use crate::model::enums::Source;
 use crate::model::ids::CallerId;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_stats);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_stats);
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, ConnectionTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
@@ -15,6 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::secrets::Secret;
 use crate::base::validate::Name;
@@ -27,9 +27,9 @@ use crate::model::ids::{OrgId, ServiceTokenId};
 use crate::store::change::Change;
 use crate::store::entity::service_token::{Column, Model};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(create_token).service(list_tokens).service(revoke_token);
-    config.service(create_platform_token).service(list_platform_tokens).service(revoke_platform_token);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(create_token).service(list_tokens).service(revoke_token);
+    routes.service(create_platform_token).service(list_platform_tokens).service(revoke_platform_token);
 }
 
 #[derive(Serialize, ToSchema)]

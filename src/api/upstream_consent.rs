@@ -5,7 +5,6 @@ use actix_web::{HttpRequest, HttpResponse, delete, get, post};
 use sea_orm::ConnectionTrait;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
 use super::app::App;
@@ -14,6 +13,7 @@ use super::extract::InOrg;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, no_content, pass_on_to_console};
 use crate::features::agents;
 use crate::features::auth::permission::Manage;
@@ -23,10 +23,10 @@ use crate::features::upstream_oauth::status::OAuthStatus;
 use crate::features::upstream_oauth::{self, Upstream};
 use crate::model::ids::OrgId;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(start_connector_consent).service(finish_connector_consent).service(withdraw_connector_consent);
-    config.service(start_agent_consent).service(finish_agent_consent).service(withdraw_agent_consent);
-    config.service(upstream_oauth_callback).service(get_upstream_oauth_client);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(start_connector_consent).service(finish_connector_consent).service(withdraw_connector_consent);
+    routes.service(start_agent_consent).service(finish_agent_consent).service(withdraw_agent_consent);
+    routes.service(upstream_oauth_callback).service(get_upstream_oauth_client);
 }
 
 /// The connector or the agent that the path names, and its name in the audit log.

@@ -7,7 +7,6 @@ use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Select};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::PlatformAdmin;
@@ -15,6 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path};
 use crate::base::validate;
 use crate::engine::revocation::users::set_disabled;
@@ -23,8 +23,8 @@ use crate::model::ids::{OrgId, UserId};
 use crate::store::entity::user::{Column, Entity, Model};
 use crate::store::{json_rows, sql};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_users).service(update_user);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_users).service(update_user);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -7,13 +7,13 @@ use sea_orm::{ActiveEnum, ConnectionTrait};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path};
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::model::audit::AuditAction;
@@ -30,8 +30,8 @@ const DELIVERIES: &str = r"
     )::text
     FROM webhook_delivery d JOIN webhook_endpoint e ON e.id = d.endpoint_id WHERE d.org_id = $1";
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_webhook_deliveries).service(get_webhook_delivery).service(redeliver_webhook);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_webhook_deliveries).service(get_webhook_delivery).service(redeliver_webhook);
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

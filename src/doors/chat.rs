@@ -5,7 +5,6 @@ use actix_web::{HttpResponse, get, post};
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::conversations::awaited::Awaited;
@@ -13,6 +12,7 @@ use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, header, in_path, sse};
 use crate::base::json::RawJson;
 use crate::base::validate::NonBlank;
@@ -30,8 +30,8 @@ use crate::protocol::{
 };
 use crate::runtime::llm::DOCUMENTS_KEY;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(chat).service(follow_chat);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(chat).service(follow_chat);
 }
 
 #[derive(Deserialize, ToSchema)]

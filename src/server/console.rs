@@ -7,7 +7,6 @@ use actix_web::web::{self, Data, Json};
 use actix_web::{HttpRequest, HttpResponse, get};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
 use crate::api::app::App;
@@ -15,6 +14,7 @@ use crate::base::config::Signup;
 use crate::base::error::Result;
 use crate::base::http;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 
 /// Stands in the page wherever its response's nonce goes.
 const NONCE_MARK: &str = "__CSP_NONCE__";
@@ -23,11 +23,11 @@ const NONCE_MARK: &str = "__CSP_NONCE__";
 #[folder = "admin-ui/dist"]
 struct Files;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_site);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_site);
     // A name cannot start with a dot or hold a slash, so none leaves the folder.
     let files = web::resource(["/", r"/{file:(?:assets/)?[\w-][\w.-]*\.\w+}"]);
-    config.map(|config| {
+    routes.undocumented(|config| {
         config.service(files.get(serve_file).head(serve_file).default_service(web::to(http::unknown_route)))
     });
 }

@@ -2,14 +2,13 @@
 
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa::openapi::{ComponentsBuilder, InfoBuilder, OpenApi, OpenApiBuilder, SecurityRequirement, Server};
-use utoipa_actix_web::AppExt;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 
-pub(crate) fn describe(routes: fn(&mut ServiceConfig)) -> OpenApi {
-    let app = actix_web::App::new().into_utoipa_app().openapi(without_routes()).configure(routes);
-    let (_, document) = app.split_for_parts();
+pub(crate) fn describe(routes: fn(&mut Routes)) -> OpenApi {
+    let mut document = without_routes();
+    routes(&mut Routes::Described(&mut document));
     document
 }
 

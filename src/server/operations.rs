@@ -4,7 +4,6 @@ use actix_web::web::{Data, Json, Redirect};
 use actix_web::{FromRequest, HttpRequest, HttpResponse, get};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use crate::api::app::App;
@@ -12,14 +11,15 @@ use crate::api::extract::PlatformAdmin;
 use crate::base::error::Result;
 use crate::base::http;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::secrets::Secret;
 use crate::base::telemetry::metrics::METRICS;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(health).service(ready).service(metrics);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(health).service(ready).service(metrics);
     // The viewer's files are in the binary. Its online validator is off, so the page calls nobody else.
     let viewer = SwaggerUi::new("/api/docs/{file:.*}").config(Config::from("../openapi.json").validator_url("none"));
-    config.map(|config| config.service(viewer).service(Redirect::new("/api/docs", "docs/")));
+    routes.undocumented(|config| config.service(viewer).service(Redirect::new("/api/docs", "docs/")));
 }
 
 #[derive(Serialize, ToSchema)]

@@ -10,13 +10,13 @@ use actix_web::http::Method;
 use actix_web::http::header::{CACHE_CONTROL, HeaderMap, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use actix_web::middleware::Next;
 use actix_web::{HttpResponse, ResponseError, get, web};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api;
 use crate::api::app;
 use crate::base::error::Result;
 use crate::base::http::problem::Problem;
 use crate::base::http::reply::Reply;
+use crate::base::http::routes::Routes;
 use crate::base::http::unknown_route;
 use crate::base::limits::allowance;
 use crate::base::memory::{self, Scope};
@@ -28,8 +28,8 @@ use crate::doors::{a2a, chat, coordination, mcp, openai};
 const TIMEOUT_IN_OUTAGE: Duration = Duration::from_millis(500);
 
 /// Routes are tried in order, so the A2A endpoint comes first.
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config
+pub(crate) fn configure(routes: &mut Routes) {
+    routes
         .configure(a2a::routes::configure)
         .configure(mcp::routes::configure)
         .configure(a2a::rest::configure)
@@ -67,7 +67,7 @@ pub(crate) fn configure(config: &mut ServiceConfig) {
         .configure(super::operations::configure)
         .service(openapi_document)
         .configure(super::console::configure)
-        .default_service(web::to(unknown_route));
+        .undocumented(|config| config.default_service(web::to(unknown_route)));
 }
 
 pub(crate) fn document() -> serde_json::Value {

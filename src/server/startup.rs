@@ -7,15 +7,15 @@ use actix_web::middleware::from_fn;
 use actix_web::web::Data;
 use anyhow::Context;
 use socket2::{Domain, Socket, Type};
-use utoipa_actix_web::AppExt;
 
 use super::{cors, routes};
 use crate::api::app::{App, ManagementLimits};
 use crate::api::idempotency;
 use crate::base::config::Settings;
+use crate::base::http::routes::Routes;
 use crate::base::jobs::BackgroundJobs;
 use crate::base::limits::SharedWindows;
-use crate::base::memory::{self, Budget};
+use crate::base::memory::Budget;
 use crate::base::outbound::Outbound;
 use crate::base::secrets::MasterKey;
 use crate::doors::a2a::grpc;
@@ -163,11 +163,11 @@ pub(crate) async fn serve(app: Data<App>, listeners: Listeners, mut signal: impl
         grpc.spawn(grpc::serve(app.clone(), listener));
     }
     let routes = move || {
-        let app = actix_web::App::new().app_data(app.clone()).into_utoipa_app().configure(routes::configure);
-        // This drops the routes' OpenAPI descriptions.
-        let app = app.into_app();
-        memory::trim_now();
-        app.wrap(cors::policy()).wrap(from_fn(routes::around_request))
+        actix_web::App::new()
+            .app_data(app.clone())
+            .configure(|config| routes::configure(&mut Routes::Served(config)))
+            .wrap(cors::policy())
+            .wrap(from_fn(routes::around_request))
     };
     let server = actix_web::HttpServer::new(routes)
         .keep_alive(std::time::Duration::from_secs(75))

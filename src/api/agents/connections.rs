@@ -4,12 +4,12 @@ use actix_web::web::{Data, Json};
 use actix_web::{get, post};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path};
 use crate::features::agents;
 use crate::features::auth::permission::{Manage, ReadSettings};
@@ -19,8 +19,8 @@ use crate::model::agent::spec::RuntimeSpec;
 use crate::runtime::remote::probe::{self, Depth, ProbeResult};
 use crate::runtime::{llm, remote};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_catalog).service(test_connection).service(list_remote_skills);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_catalog).service(test_connection).service(list_remote_skills);
 }
 
 /// The operator's shared backends and coding agents that this organization may use

@@ -2,7 +2,6 @@
 
 use actix_web::web::Data;
 use actix_web::{get, put};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -10,13 +9,14 @@ use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::in_path;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::features::agents::coordination;
 use crate::features::agents::coordination::Coordination;
 use crate::features::auth::permission::{Manage, ReadSettings};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_coordination).service(set_coordination);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_coordination).service(set_coordination);
 }
 
 /// The default agent and the roles

@@ -12,7 +12,6 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -21,6 +20,7 @@ use crate::base::error::Result;
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::schema;
@@ -43,10 +43,10 @@ use crate::runtime::{rule_check, vetting};
 use crate::store::change::with_changes;
 use crate::store::entity::agent;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(create_agent).service(list_agents).service(get_agent).service(update_agent).service(delete_agent);
-    config.service(get_a2a_settings).service(update_a2a_settings).configure(revisions::configure);
-    config.configure(connections::configure).configure(coordination::configure).configure(tools::configure);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(create_agent).service(list_agents).service(get_agent).service(update_agent).service(delete_agent);
+    routes.service(get_a2a_settings).service(update_a2a_settings).configure(revisions::configure);
+    routes.configure(connections::configure).configure(coordination::configure).configure(tools::configure);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::{Agent, tag_of};
 use crate::api::app::App;
@@ -14,6 +13,7 @@ use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tagged};
 use crate::base::http::{PathParams, in_path};
 use crate::base::json::{self, Difference};
@@ -30,8 +30,8 @@ use crate::store::entity::agent_revision::{Column, Entity, Model};
 /// Each is read whole, and can hold a long prompt.
 const MAX_ON_A_PAGE: u64 = 100;
 
-pub(super) fn configure(config: &mut ServiceConfig) {
-    config.service(list_revisions).service(get_revision).service(restore_revision);
+pub(super) fn configure(routes: &mut Routes) {
+    routes.service(list_revisions).service(get_revision).service(restore_revision);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -4,12 +4,12 @@ use actix_web::get;
 use actix_web::web::{Data, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path};
 use crate::base::limits::blocking;
 use crate::features::agents::known_tools::{self, KnownTools};
@@ -22,8 +22,8 @@ use crate::runtime::rule_check;
 
 const MAX_NEW_TOOLS_SHOWN: usize = 20;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_agent_tools);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_agent_tools);
 }
 
 #[derive(Default, Serialize, ToSchema)]

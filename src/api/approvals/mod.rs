@@ -12,7 +12,6 @@ use sea_orm::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::conversations::viewer_of;
@@ -21,6 +20,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path};
 use crate::base::schema::{self, field_type};
 use crate::base::{clock, validate};
@@ -38,8 +38,8 @@ const MAX_REASON_CHARS: usize = 2000;
 
 field_type!(Reason = schema::text(MAX_REASON_CHARS));
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_approvals).service(get_approval).service(decide_approval).configure(webhook::configure);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_approvals).service(get_approval).service(decide_approval).configure(webhook::configure);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -5,13 +5,13 @@ use actix_web::{HttpResponse, delete, get, put};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{in_path, no_content};
 use crate::base::outbound::{self, HttpUrl};
@@ -26,8 +26,8 @@ use crate::features::webhooks::topics::APPROVALS;
 use crate::model::audit::AuditAction;
 use crate::store::entity::webhook_endpoint::Model;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_approval_webhook).service(set_approval_webhook).service(delete_approval_webhook);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_approval_webhook).service(set_approval_webhook).service(delete_approval_webhook);
 }
 
 #[derive(Serialize, ToSchema)]

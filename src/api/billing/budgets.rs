@@ -2,7 +2,6 @@
 
 use actix_web::get;
 use actix_web::web::{Data, Json};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -10,11 +9,12 @@ use crate::base::error::Result;
 use crate::base::http::in_path;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::features::auth::permission::ReadBasics;
 use crate::features::billing::budgets::{self, Budget};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_budgets);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_budgets);
 }
 
 /// Each grant's and JWT partner's budget, with the month's spend

@@ -8,7 +8,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::funding::post_once;
 use super::ledger::LedgerEntry;
@@ -18,6 +17,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{Created, PathParams, in_path};
 use crate::base::schema::{self, field_type};
 use crate::base::validate::{MAX_AMOUNT_MICROS, Name};
@@ -29,8 +29,8 @@ use crate::store::entity::{account, org};
 
 field_type!(RefundMicros = schema::int64(1, MAX_AMOUNT_MICROS).description(Some("Millionths of a dollar.")));
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_deleted_orgs).service(record_refund);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_deleted_orgs).service(record_refund);
 }
 
 #[derive(Serialize, ToSchema)]

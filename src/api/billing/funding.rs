@@ -5,7 +5,6 @@ use actix_web::post;
 use actix_web::web::{Data, Json};
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::ledger::LedgerEntry;
 use crate::api::app::App;
@@ -13,6 +12,7 @@ use crate::api::extract::PlatformAdmin;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{Created, PathParams, created, in_path};
 use crate::base::schema::{self, field_type};
 use crate::base::validate::{MAX_AMOUNT_MICROS, Name};
@@ -24,8 +24,8 @@ use crate::store::change::Change;
 
 field_type!(SignedMicros = schema::int64(-MAX_AMOUNT_MICROS, MAX_AMOUNT_MICROS));
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(add_credit).service(add_correction);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(add_credit).service(add_correction);
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -5,7 +5,6 @@ use actix_web::{HttpResponse, get};
 use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::Books;
@@ -14,6 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::in_path;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::features::billing::ledger::{self, Selection};
 use crate::features::billing::ledger_blocks;
 use crate::features::usage::period::{Period, midnight};
@@ -21,8 +21,8 @@ use crate::model::enums::LedgerKind;
 use crate::model::ids::TaskId;
 use crate::store::entity::ledger_entry::{Column, Model};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_ledger).service(list_ledger_days);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_ledger).service(list_ledger_days);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -15,7 +15,6 @@ use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::ConnectionTrait;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::{Books, PlatformAdmin};
@@ -25,6 +24,7 @@ use crate::base::http::body::Body;
 use crate::base::http::in_path;
 use crate::base::http::listing::Page;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::engine::activity;
 use crate::features::agents;
@@ -38,13 +38,13 @@ use crate::model::ids::OrgId;
 use crate::store::change::saved_with_changes;
 use crate::store::entity::account;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_balance).service(get_prices);
-    config.service(get_platform_prices).service(set_prices).service(list_models_in_use);
-    config.configure(org_prices::configure);
-    config.configure(funding::configure).configure(settings::configure).configure(statements::configure);
-    config.configure(ledger::configure).configure(top_ups::configure).configure(deleted_orgs::configure);
-    config.configure(budgets::configure);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_balance).service(get_prices);
+    routes.service(get_platform_prices).service(set_prices).service(list_models_in_use);
+    routes.configure(org_prices::configure);
+    routes.configure(funding::configure).configure(settings::configure).configure(statements::configure);
+    routes.configure(ledger::configure).configure(top_ups::configure).configure(deleted_orgs::configure);
+    routes.configure(budgets::configure);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -3,13 +3,13 @@
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, delete, get, put};
 use serde_json::json;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::{Books, PlatformAdmin};
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::features::auth::permission::OrgRights;
@@ -18,9 +18,9 @@ use crate::model::audit::AuditAction;
 use crate::model::ids::OrgId;
 use crate::store::change::{Change, saved_with_changes};
 
-pub(super) fn configure(config: &mut ServiceConfig) {
-    config.service(get_prices_of_org).service(get_org_price_list);
-    config.service(set_org_price_list).service(delete_org_price_list);
+pub(super) fn configure(routes: &mut Routes) {
+    routes.service(get_prices_of_org).service(get_org_price_list);
+    routes.service(set_org_price_list).service(delete_org_price_list);
 }
 
 async fn named_org(app: &App, admin: &PlatformAdmin, path: &PathParams) -> Result<OrgId> {

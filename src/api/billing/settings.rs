@@ -6,13 +6,13 @@ use sea_orm::ConnectionTrait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{in_path, present};
 use crate::base::outbound::HttpUrl;
@@ -29,8 +29,8 @@ use crate::model::ids::OrgId;
 use crate::store::change::saved_with_changes;
 use crate::store::entity::webhook_endpoint;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_billing).service(update_billing);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_billing).service(update_billing);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -4,7 +4,6 @@ use actix_web::web::Data;
 use actix_web::{HttpResponse, get};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::ledger::BooksFormat;
 use crate::api::app::App;
@@ -13,12 +12,13 @@ use crate::api::usage::export::{self, copied, signed_dollars};
 use crate::base::error::Result;
 use crate::base::http::listing::Query;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path};
 use crate::features::billing::statements;
 use crate::features::billing::statements::Statement;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_statement);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_statement);
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -8,7 +8,6 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
 use crate::api::app::App;
@@ -18,6 +17,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, header, in_path};
 use crate::base::memory;
 use crate::features::auth::permission::AddFunds;
@@ -33,9 +33,9 @@ use crate::store::entity::top_up::{Column, Entity, Model};
 /// as an organization's requests do.
 const OWNER_OF_EVENTS: Uuid = Uuid::from_u128(u128::MAX);
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(create_top_up).service(list_top_ups).service(check_top_up);
-    config.service(list_all_top_ups).service(receive_stripe_event);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(create_top_up).service(list_top_ups).service(check_top_up);
+    routes.service(list_all_top_ups).service(receive_stripe_event);
 }
 
 fn stripe_of(app: &App) -> Result<&Stripe> {

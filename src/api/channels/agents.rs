@@ -4,12 +4,12 @@ use actix_web::get;
 use actix_web::web::{Data, Json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::PlatformAdmin;
 use crate::base::error::Result;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::features::channels::load;
 use crate::model::ids::ChannelId;
 use crate::store::{json_rows, sql};
@@ -25,8 +25,8 @@ const AGENTS: &str = r#"
         FROM agent a JOIN org o ON o.id = a.org_id
     ) found"#;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_channel_agents);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_channel_agents);
 }
 
 #[derive(Serialize, ToSchema)]

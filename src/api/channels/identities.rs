@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, ModelTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -15,6 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::jwt_callers;
 use crate::features::auth::permission::{ManageTrust, ReadSettings};
@@ -24,8 +24,8 @@ use crate::model::audit::AuditAction;
 use crate::model::ids::{IdentityId, UserId};
 use crate::store::entity::identity::{Column, Entity, Model};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(create_identity).service(list_identities).service(delete_identity);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(create_identity).service(list_identities).service(delete_identity);
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -9,7 +9,6 @@ use actix_web::{get, post, put};
 use sea_orm::ConnectionTrait;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
@@ -17,6 +16,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::in_path;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::schema;
 use crate::base::secrets::Secret;
@@ -28,10 +28,10 @@ use crate::features::channels::file_state::FileState;
 use crate::features::channels::{load, trust};
 use crate::model::ids::ChannelId;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_platform_channel).service(set_platform_channel).service(check_platform_token);
-    config.service(get_org_channel).service(set_org_channel).service(check_org_token);
-    config.configure(agents::configure).configure(identities::configure).configure(spend::configure);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_platform_channel).service(set_platform_channel).service(check_platform_token);
+    routes.service(get_org_channel).service(set_org_channel).service(check_org_token);
+    routes.configure(agents::configure).configure(identities::configure).configure(spend::configure);
 }
 
 #[derive(Serialize, ToSchema)]

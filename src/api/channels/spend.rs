@@ -4,13 +4,13 @@ use actix_web::get;
 use actix_web::web::{Data, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::{InOrg, PlatformAdmin};
 use crate::base::error::Result;
 use crate::base::http::in_path;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::features::access::JwtEndpoint;
 use crate::features::access::jwt::JwtConfig;
 use crate::features::auth::permission::ReadSettings;
@@ -18,8 +18,8 @@ use crate::features::channels::load;
 use crate::features::channels::partners::{self, PartnerSpend};
 use crate::model::ids::ChannelId;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_org_channel_spend).service(get_platform_channel_spend);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_org_channel_spend).service(get_platform_channel_spend);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -7,7 +7,6 @@ use sea_orm::ConnectionTrait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::awaited::Awaited;
 use super::viewer_of;
@@ -16,6 +15,7 @@ use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path};
 use crate::base::json::RawJson;
 use crate::base::memory::Held;
@@ -38,8 +38,8 @@ use crate::protocol::{Artifact, Part, Role};
 use crate::runtime::llm::DOCUMENTS_KEY;
 use crate::runtime::pause;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_tasks).service(get_task).service(cancel_task);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_tasks).service(get_task).service(cancel_task);
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -10,13 +10,13 @@ use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryTrait
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::erasure;
 use crate::features::agents;
@@ -30,9 +30,9 @@ use crate::model::ids::{CallerId, ConversationId, OrgId};
 use crate::store::entity::caller;
 use crate::store::entity::conversation::{Column, Entity, Model};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_conversations).service(get_conversation).service(list_turns).service(delete_conversation);
-    config.configure(activity::configure);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_conversations).service(get_conversation).service(list_turns).service(delete_conversation);
+    routes.configure(activity::configure);
 }
 
 #[derive(Serialize, ToSchema)]

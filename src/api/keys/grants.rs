@@ -8,7 +8,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -16,6 +15,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::{self};
@@ -31,8 +31,8 @@ use crate::model::ids::{CallerId, KeyId};
 use crate::store::entity::api_key;
 use crate::store::entity::key_grant::{Column, Entity, Model};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config
+pub(crate) fn configure(routes: &mut Routes) {
+    routes
         .service(list_grants)
         .service(get_grant)
         .service(put_grant)

@@ -8,7 +8,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::ConnectionTrait;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -17,6 +16,7 @@ use crate::base::error::Result;
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::secrets::{self, Secret};
@@ -30,9 +30,9 @@ use crate::model::labels::{LabelMap, Labels};
 use crate::store::change::Change;
 use crate::store::entity::api_key;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(create_key).service(list_keys).service(get_key).service(update_key).service(revoke_key);
-    config.service(rotate_key).configure(grants::configure);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(create_key).service(list_keys).service(get_key).service(update_key).service(revoke_key);
+    routes.service(rotate_key).configure(grants::configure);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -8,7 +8,6 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa::openapi::{KnownFormat, ObjectBuilder, SchemaFormat};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -17,6 +16,7 @@ use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::limits::slots::Slot;
 use crate::base::{schema, validate};
@@ -31,8 +31,8 @@ use crate::store::entity::knowledge_base;
 
 const MAX_FILE_MIB: usize = 20;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(upload_document).service(list_documents).service(get_document).service(delete_document);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(upload_document).service(list_documents).service(get_document).service(delete_document);
 }
 
 #[derive(Serialize, ToSchema)]

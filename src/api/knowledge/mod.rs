@@ -8,7 +8,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
@@ -17,6 +16,7 @@ use crate::base::error::Result;
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::limits::MAX_WAIT;
@@ -28,10 +28,10 @@ use crate::features::knowledge::search::{self, Passage};
 use crate::model::ids::{KnowledgeBaseId, OrgId};
 use crate::store::entity::knowledge_base::{Column, Entity, Model};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(create_knowledge_base).service(list_knowledge_bases).service(get_knowledge_base);
-    config.service(rename_knowledge_base).service(delete_knowledge_base).service(search_knowledge_base);
-    config.configure(documents::configure);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(create_knowledge_base).service(list_knowledge_bases).service(get_knowledge_base);
+    routes.service(rename_knowledge_base).service(delete_knowledge_base).service(search_knowledge_base);
+    routes.configure(documents::configure);
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -4,13 +4,13 @@ use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, get, post};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{in_path, pass_on_to_console};
 use crate::features::access::key::agents_of;
 use crate::features::auth::logins::Login;
@@ -23,8 +23,8 @@ use crate::model::enums::Source;
 use crate::model::ids::OrgId;
 use crate::store::entity::oauth_client;
 
-pub(super) fn configure(config: &mut ServiceConfig) {
-    config.service(authorize).service(preview_authorization).service(give_consent);
+pub(super) fn configure(routes: &mut Routes) {
+    routes.service(authorize).service(preview_authorization).service(give_consent);
 }
 
 async fn read(app: &App, query: &str) -> Result<AuthorizationRequest> {

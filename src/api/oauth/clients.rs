@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::ConnectionTrait;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -15,6 +14,7 @@ use crate::base::error::Result;
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::secrets::Secret;
@@ -24,9 +24,9 @@ use crate::features::oauth::clients::{self, NewOAuthClient, OAuthClientPatch};
 use crate::model::ids::{KeyId, OAuthClientId, OrgId};
 use crate::store::entity::oauth_client::{Column, Model};
 
-pub(super) fn configure(config: &mut ServiceConfig) {
-    config.service(create_oauth_client).service(list_oauth_clients).service(get_oauth_client);
-    config.service(update_oauth_client).service(rotate_oauth_client_secret).service(delete_oauth_client);
+pub(super) fn configure(routes: &mut Routes) {
+    routes.service(create_oauth_client).service(list_oauth_clients).service(get_oauth_client);
+    routes.service(update_oauth_client).service(rotate_oauth_client_secret).service(delete_oauth_client);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -8,13 +8,13 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, Select};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::consents;
 use crate::features::auth::permission::{Converse, ManageTrust};
@@ -24,8 +24,8 @@ use crate::model::ids::{CallerId, ConsentId, OAuthClientId, UserId};
 use crate::store::entity::oauth_client;
 use crate::store::entity::oauth_consent::{Column, Entity};
 
-pub(super) fn configure(config: &mut ServiceConfig) {
-    config.service(list_consents).service(revoke_consent);
+pub(super) fn configure(routes: &mut Routes) {
+    routes.service(list_consents).service(revoke_consent);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -3,21 +3,21 @@
 use actix_web::web::Data;
 use actix_web::{HttpRequest, HttpResponse, get};
 use serde_json::json;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::base::error::{Error, Result};
 use crate::base::http::caching;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::features::access::presented::Audience;
 use crate::features::oauth::{AUTHORIZE_PATH, SCOPE, TOKEN_PATH};
 
 const RESOURCE_PATH: &str = "/.well-known/oauth-protected-resource";
 
-pub(super) fn configure(config: &mut ServiceConfig) {
-    config.service(get_authorization_server).service(get_protected_resource);
+pub(super) fn configure(routes: &mut Routes) {
+    routes.service(get_authorization_server).service(get_protected_resource);
     let of_endpoint = actix_web::web::resource(format!("{RESOURCE_PATH}/{{path:.*}}")).get(describe_resource);
-    config.map(|config| config.service(of_endpoint));
+    routes.undocumented(|config| config.service(of_endpoint));
 }
 
 /// The `WWW-Authenticate` header of a 401 from the endpoint at `resource_path`.

@@ -6,9 +6,9 @@ mod consents;
 pub(crate) mod metadata;
 mod token;
 
-use utoipa_actix_web::service_config::ServiceConfig;
+use crate::base::http::routes::Routes;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.configure(metadata::configure).configure(authorize::configure).configure(token::configure);
-    config.configure(clients::configure).configure(consents::configure);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.configure(metadata::configure).configure(authorize::configure).configure(token::configure);
+    routes.configure(clients::configure).configure(consents::configure);
 }

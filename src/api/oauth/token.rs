@@ -9,19 +9,19 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::base::http::body::Body;
 use crate::base::http::header;
+use crate::base::http::routes::Routes;
 use crate::base::secrets::{API_KEY_PREFIX, Secret};
 use crate::features::access::presented::{ACCESS_LIFETIME, Presented, Proof};
 use crate::features::oauth::clients::ClientCredentials;
 use crate::features::oauth::sessions::{self, Endpoint, Issued, Session};
 use crate::features::oauth::{OAuthError, Params, SCOPE};
 
-pub(super) fn configure(config: &mut ServiceConfig) {
-    config.service(issue_token).service(revoke_oauth_token);
+pub(super) fn configure(routes: &mut Routes) {
+    routes.service(issue_token).service(revoke_oauth_token);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -6,13 +6,13 @@ use actix_web::{HttpResponse, get};
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use serde_json::json;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
 use crate::base::error::Result;
 use crate::base::http::in_path;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::engine::queries;
 use crate::features::auth::permission::Export;
 use crate::model::audit::AuditAction;
@@ -63,8 +63,8 @@ const RECORDS: [(&str, &str); 27] = [
     ("audit_entry", "id, actor, action, target, detail, created_at FROM audit_entry WHERE org_id = $1"),
 ];
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(export_org);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(export_org);
 }
 
 /// Export an organization's data

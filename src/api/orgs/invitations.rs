@@ -5,7 +5,6 @@ use actix_web::{HttpResponse, delete, get, post};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::{InOrg, PlatformAdmin};
@@ -14,6 +13,7 @@ use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::base::secrets::Secret;
 use crate::base::validate::Email;
@@ -26,10 +26,10 @@ use crate::store::change::Change;
 use crate::store::entity::invitation::{Column, Model};
 use crate::store::entity::user;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(invite_member).service(list_invitations).service(withdraw_invitation).service(accept_invitation);
-    config.service(preview_invitation);
-    config.service(invite_customer).service(list_customer_invitations).service(withdraw_customer_invitation);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(invite_member).service(list_invitations).service(withdraw_invitation).service(accept_invitation);
+    routes.service(preview_invitation);
+    routes.service(invite_customer).service(list_customer_invitations).service(withdraw_customer_invitation);
 }
 
 #[derive(Serialize, ToSchema)]

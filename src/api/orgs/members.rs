@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::api::extract::InOrg;
@@ -14,6 +13,7 @@ use crate::base::error::Result;
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content};
 use crate::engine::revocation::members::{remove, set_role};
@@ -24,8 +24,8 @@ use crate::model::enums::Role;
 use crate::model::ids::UserId;
 use crate::store::entity::membership::{Column, Entity, Model};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_members).service(get_member).service(change_role).service(remove_member);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_members).service(get_member).service(change_role).service(remove_member);
 }
 
 #[derive(Serialize, ToSchema)]

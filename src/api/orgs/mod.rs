@@ -12,7 +12,6 @@ use chrono::{DateTime, Utc};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::{InOrg, PlatformAdmin};
@@ -23,6 +22,7 @@ use crate::base::error::Result;
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{PathParams, in_path, no_content, present};
 use crate::base::validate::Name;
@@ -38,10 +38,10 @@ use crate::model::ids::OrgId;
 use crate::store::change::Change;
 use crate::store::entity::{account, membership, org};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(create_org).service(list_orgs).service(get_org).service(update_org).service(delete_org);
-    config.service(list_all_orgs).service(get_platform_org).service(set_org_controls);
-    config.configure(export::configure).configure(members::configure).configure(invitations::configure);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(create_org).service(list_orgs).service(get_org).service(update_org).service(delete_org);
+    routes.service(list_all_orgs).service(get_platform_org).service(set_org_controls);
+    routes.configure(export::configure).configure(members::configure).configure(invitations::configure);
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -6,13 +6,13 @@ use actix_web::web::Data;
 use actix_web::{HttpResponse, delete, get, put};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::InOrg;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::{Body, ReadOnly};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::versions::{IfMatch, Tag, Tagged};
 use crate::base::http::{in_path, no_content};
 use crate::features::auth::permission::{Own, ReadSettings};
@@ -21,8 +21,8 @@ use crate::features::sso::{self, SsoSettings};
 use crate::model::enums::Role;
 use crate::store::entity::sso::Model;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_sso).service(set_sso).service(delete_sso).configure(sign_in::configure);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_sso).service(set_sso).service(delete_sso).configure(sign_in::configure);
 }
 
 #[derive(Serialize, ToSchema)]

@@ -4,21 +4,21 @@ use actix_web::web::{Data, Json};
 use actix_web::{FromRequest, HttpRequest, HttpResponse, get, post};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::provider;
 use crate::api::app::App;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, pass_on_to_console};
 use crate::features::auth::logins::{Login, LoginToken};
 use crate::features::sso::{self, accounts};
 use crate::model::ids::OrgId;
 use crate::store::entity::sso::Model;
 
-pub(super) fn configure(config: &mut ServiceConfig) {
-    config.service(start_sso).service(sso_callback).service(finish_sso);
+pub(super) fn configure(routes: &mut Routes) {
+    routes.service(start_sso).service(sso_callback).service(finish_sso);
 }
 
 async fn named(app: &App, path: &PathParams) -> Result<Model> {

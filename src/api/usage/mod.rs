@@ -9,7 +9,6 @@ use actix_web::{HttpResponse, get};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::app::App;
 use super::extract::{Books, PlatformAdmin};
@@ -17,6 +16,7 @@ use crate::base::error::{Error, Result};
 use crate::base::http::in_path;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::features::agents;
 use crate::features::usage::dimensions::{GroupNames, Groups, LABEL_PREFIX};
 use crate::features::usage::period::Period;
@@ -29,8 +29,8 @@ use crate::model::ids::{CallerId, OrgId};
 use crate::model::labels::Labels;
 use crate::store::sql;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_usage).service(list_usage_labels).service(get_platform_usage);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_usage).service(list_usage_labels).service(get_platform_usage);
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -7,6 +7,7 @@ pub(crate) mod in_path;
 pub(crate) mod listing;
 pub(crate) mod problem;
 pub(crate) mod reply;
+pub(crate) mod routes;
 pub(crate) mod sse;
 pub(crate) mod versions;
 

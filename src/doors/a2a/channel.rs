@@ -2,7 +2,6 @@
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, get, post};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::card;
 use super::card::CardEndpoint;
@@ -13,6 +12,7 @@ use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::credential;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::features::access::JwtEndpoint;
 use crate::features::access::gate::no_such_agent;
 use crate::features::access::jwt::JwtConfig;
@@ -20,13 +20,13 @@ use crate::features::keys::rotation::SecretRotation;
 use crate::features::webhooks::signature::WebhookSecret;
 use crate::protocol::envelope::Refusals;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config
+pub(crate) fn configure(routes: &mut Routes) {
+    routes
         .service(call_channel)
         .service(stream_channel)
         .service(get_channel_webhook_secret)
         .service(rotate_channel_webhook_secret);
-    config.service(get_channel_card).service(get_channel_card_below_endpoint);
+    routes.service(get_channel_card).service(get_channel_card_below_endpoint);
 }
 
 /// Call the JWT channel's agent over A2A JSON-RPC

@@ -5,7 +5,6 @@ use actix_web::{HttpRequest, get};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::card;
 use super::card::CardEndpoint;
@@ -14,9 +13,10 @@ use crate::base::error::Result;
 use crate::base::http::credential;
 use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_granted_agents);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_granted_agents);
 }
 
 /// A signed public card.

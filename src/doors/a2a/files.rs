@@ -3,18 +3,18 @@
 use actix_web::http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY};
 use actix_web::web::Data;
 use actix_web::{HttpResponse, get};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, credential, in_path};
 use crate::base::outbound;
 use crate::features::access::gate::credentials_required;
 use crate::runtime::remote::files::MAX_FILE_BYTES;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_task_file);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_task_file);
 }
 
 /// A file that a remote agent's task links to

@@ -7,7 +7,6 @@ use actix_web::{HttpMessage, HttpRequest, HttpResponse, HttpResponseBuilder, del
 use futures_util::StreamExt;
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::headers::Headers;
 use super::operations::{OperationResult, Operations};
@@ -15,6 +14,7 @@ use super::params;
 use crate::api::app::App;
 use crate::base::error::{Error, Result};
 use crate::base::http::body::Body;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, credential, in_path, problem, sse};
 use crate::base::json::{self, RawJson};
 use crate::protocol::envelope::{Call, Method};
@@ -55,8 +55,8 @@ pub(crate) struct ListQuery {
 
 macro_rules! routes {
     ($($(#[$doc:meta])* $name:ident: $method:ident, $verb:ident $path:literal -> $media:literal [$($more:tt)*];)*) => {
-        pub(crate) fn configure(config: &mut ServiceConfig) {
-            $(config.service($name);)*
+        pub(crate) fn configure(routes: &mut Routes) {
+            $(routes.service($name);)*
         }
 
         $(

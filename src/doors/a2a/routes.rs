@@ -4,7 +4,6 @@ use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, get, post};
 use serde_json::Value;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::card::{self, CardEndpoint};
 use super::jsonrpc::Endpoint;
@@ -12,6 +11,7 @@ use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, credential, in_path};
 use crate::features::access::Access;
 use crate::features::access::gate::no_such_agent;
@@ -21,8 +21,8 @@ use crate::features::webhooks::signature::WebhookSecret;
 use crate::features::{agents, webhooks};
 use crate::protocol::envelope::Refusals;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config
+pub(crate) fn configure(routes: &mut Routes) {
+    routes
         .service(call_agent)
         .service(get_agent_card)
         .service(get_agent_json)

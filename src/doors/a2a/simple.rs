@@ -7,12 +7,12 @@ use actix_web::{get, post};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::app::App;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, credential, header, in_path};
 use crate::base::json::{RawJson, RawObject};
 use crate::base::validate;
@@ -31,8 +31,8 @@ use crate::runtime::remote::simple::result_as_text;
 
 const RECHECK_HEALTH_AFTER_SECONDS: u64 = 5;
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(run_simple_task).service(get_agent_health);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(run_simple_task).service(get_agent_health);
 }
 
 #[derive(Deserialize, ToSchema)]

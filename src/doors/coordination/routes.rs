@@ -3,7 +3,6 @@
 use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, get, post};
 use serde_json::{Map, Value};
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::coordinator::Coordinator;
 use super::{card, events, rpc};
@@ -11,6 +10,7 @@ use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::body::Body;
 use crate::base::http::problem::Problem;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, sse};
 use crate::base::json::RawJson;
 use crate::doors::a2a;
@@ -24,9 +24,9 @@ use crate::protocol::envelope::Refusals;
 use crate::protocol::version::Version;
 use crate::protocol::{new_message_id, v03};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(get_coordinator_card).service(call_coordinator).service(follow_session).service(list_sessions);
-    config.service(send_coordinator_message).service(list_coordinator_tasks).service(get_coordinator_task);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(get_coordinator_card).service(call_coordinator).service(follow_session).service(list_sessions);
+    routes.service(send_coordinator_message).service(list_coordinator_tasks).service(get_coordinator_task);
 }
 
 /// The coordinator's public card

@@ -7,7 +7,6 @@ use actix_web::{HttpRequest, HttpResponse, post};
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_SESSION_ID};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::agents::Agents;
 use super::client::{self, Client, TASKS_EXTENSION, VERSIONS};
@@ -17,6 +16,7 @@ use crate::api::app::App;
 use crate::api::oauth::metadata::challenge;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::body::Body;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path, problem};
 use crate::base::json::{self, RawJson};
 use crate::doors::a2a::routes::RpcResponse;
@@ -24,10 +24,12 @@ use crate::doors::a2a::routes::RpcResponse;
 const INSTRUCTIONS: &str = "Each tool is an agent. To continue a conversation, or to answer an agent's question, call \
                             its tool again with the context_id from its result.";
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(call_mcp).service(call_agent_mcp);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(call_mcp).service(call_agent_mcp);
     for path in ["/api/v1/mcp", "/api/v1/a2a/agents/{slug}/mcp"] {
-        config.route(path, web::get().to(only_post)).route(path, web::delete().to(only_post));
+        routes.undocumented(|config| {
+            config.route(path, web::get().to(only_post)).route(path, web::delete().to(only_post))
+        });
     }
 }
 

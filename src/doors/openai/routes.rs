@@ -10,7 +10,6 @@ use actix_web::web::{Data, Json};
 use actix_web::{HttpRequest, HttpResponse, get, post};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_actix_web::service_config::ServiceConfig;
 use uuid::Uuid;
 
 use super::answer::Answer;
@@ -23,6 +22,7 @@ use super::stream;
 use crate::api::app::App;
 use crate::base::error::{Code, Error};
 use crate::base::http::body::Body;
+use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, credential, header, in_path, sse};
 use crate::base::json;
 use crate::engine::SendRequest;
@@ -32,9 +32,9 @@ use crate::model::enums::Source;
 use crate::model::ids::AgentId;
 use crate::protocol::{Message, Part, Role};
 
-pub(crate) fn configure(config: &mut ServiceConfig) {
-    config.service(list_openai_models).service(get_openai_model).service(create_chat_completion);
-    config.service(list_agent_openai_models).service(create_agent_chat_completion);
+pub(crate) fn configure(routes: &mut Routes) {
+    routes.service(list_openai_models).service(get_openai_model).service(create_chat_completion);
+    routes.service(list_agent_openai_models).service(create_agent_chat_completion);
 }
 
 #[derive(Serialize, ToSchema)]
