@@ -15,6 +15,7 @@ use crate::base::http::listing::{Page, Paging, Query};
 use crate::base::http::problem::Problem;
 use crate::base::http::routes::Routes;
 use crate::base::http::{PathParams, in_path};
+use crate::engine::outbox::dispatch;
 use crate::features::auth::permission::{Manage, ReadSettings};
 use crate::model::audit::AuditAction;
 use crate::model::enums::DeliveryStatus;
@@ -130,12 +131,9 @@ async fn get_webhook_delivery(
 )]
 #[post("/api/v1/orgs/{org}/webhook-deliveries/{delivery}/redeliver")]
 async fn redeliver_webhook(app: Data<App>, org: InOrg<Manage>, path: PathParams) -> Result<Json<WebhookDelivery>> {
-    const REQUEUE: &str = "
-        UPDATE webhook_delivery SET status = 'pending', failures = 0, epoch = epoch + 1, due_at = now()
-        WHERE id = $1 AND org_id = $2";
     let change = org.change(&app.db).await?;
     let id = named(&change.txn, org.id, &path).await?.id;
-    change.txn.execute_raw(sql(REQUEUE, [id.into(), org.id.into()])).await?;
+    dispatch::requeue(&change.txn, org.id, id).await?;
     change.record(AuditAction::WebhookRedelivered, id, json!({})).await?;
     let delivery = named(&change.txn, org.id, &path).await?;
     change.commit().await?;

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
-use sea_orm::FromQueryResult;
+use sea_orm::{ConnectionTrait, FromQueryResult};
 use tokio::sync::Notify;
 
 use super::in_flight::{self, InFlight, Permit, Shares};
@@ -108,7 +110,8 @@ impl Dispatcher {
     }
 
     async fn read_queue(self: Arc<Self>, org_id: OrgId) {
-        let sent_any = self.send_due(org_id).await.unwrap_or(false);
+        // A panic would otherwise leave the organization in `reading`, and none of its webhooks would be sent again.
+        let sent_any = matches!(AssertUnwindSafe(self.send_due(org_id)).catch_unwind().await, Ok(Ok(true)));
         let read_again = self.reading.lock().remove(&org_id) == Some(true);
         if read_again || sent_any {
             self.wake();
@@ -165,4 +168,13 @@ impl Dispatcher {
         }
         Ok(sent_any)
     }
+}
+
+/// Starts a delivery's retries afresh. The new epoch fences out an attempt that is under way.
+pub(crate) async fn requeue(db: &impl ConnectionTrait, org_id: OrgId, id: WebhookDeliveryId) -> Result<()> {
+    const REQUEUE: &str = "
+        UPDATE webhook_delivery SET status = 'pending', failures = 0, epoch = epoch + 1, due_at = now()
+        WHERE id = $1 AND org_id = $2";
+    db.execute_raw(sql(REQUEUE, [id.into(), org_id.into()])).await?;
+    Ok(())
 }
