@@ -167,6 +167,8 @@ ids! {
     TaskId,
     /// Portico's own id for a model's call of a tool.
     ToolCallId,
+    /// The OAuth tokens of a connector or a remote agent.
+    UpstreamTokenId,
     UserId,
     TopUpId,
     WebhookDeliveryId,

@@ -68,7 +68,7 @@ pub(crate) enum Response {
     #[serde(rename = "tool_approval_response")]
     Approval { approvals: Vec<Decision> },
     #[serde(rename = "ask_user_response")]
-    Answers { id: String, answers: Vec<Answer> },
+    Answers { id: String, answers: Vec<UserChoice> },
 }
 
 #[derive(Debug, Deserialize)]
@@ -79,11 +79,11 @@ pub(crate) struct Decision {
 }
 
 #[derive(Debug, Deserialize)]
-pub(crate) struct Answer {
+pub(crate) struct UserChoice {
     answer: Vec<String>,
 }
 
-impl Answer {
+impl UserChoice {
     pub(crate) fn to_text(&self) -> String {
         if self.answer.is_empty() { "None of these".to_owned() } else { self.answer.join(", ") }
     }

@@ -16,7 +16,7 @@ use crate::features::access::key::agents_of;
 use crate::features::auth::logins::Login;
 use crate::features::auth::permission::{Consent, OrgRights};
 use crate::features::auth::principal::Principal;
-use crate::features::oauth::authorization::{AuthorizationRequest, Terms};
+use crate::features::oauth::authorization::{AuthorizationRequest, ValidRequest};
 use crate::features::oauth::{OAuthError, clients, sessions};
 use crate::features::orgs;
 use crate::model::enums::Source;
@@ -77,10 +77,10 @@ struct ConsentChoice {
 async fn preview_authorization(app: Data<App>, login: Login, body: Body) -> Result<Json<AuthorizationPreview>> {
     let request = read(&app, &body.json::<AuthorizationQuery>().await?.query).await?;
     let mut choices = Vec::new();
-    let (problem, refusal) = match request.terms() {
-        Ok(terms) => {
+    let (problem, refusal) = match request.validate() {
+        Ok(valid) => {
             for client in request.bindings(&app.db, login.user.id).await? {
-                choices.extend(choice(&app, &login, client, &terms).await?);
+                choices.extend(choice(&app, &login, client, &valid).await?);
             }
             (None, OAuthError::new("access_denied", "The user did not consent."))
         }
@@ -91,14 +91,19 @@ async fn preview_authorization(app: Data<App>, login: Login, body: Body) -> Resu
 }
 
 /// `None` if the login cannot consent there, or if the request is for another organization's agent.
-async fn choice(app: &App, login: &Login, client: oauth_client::Model, terms: &Terms) -> Result<Option<ConsentChoice>> {
+async fn choice(
+    app: &App,
+    login: &Login,
+    client: oauth_client::Model,
+    valid: &ValidRequest,
+) -> Result<Option<ConsentChoice>> {
     let needs_sso = match OrgRights::of(&app.db, &Principal::Person(login.clone()), client.org_id).await {
         Ok(rights) if rights.has::<Consent>() => false,
         Err(error) if error.code == Code::SsoRequired => true,
         Err(error) if error.code != Code::NotFound => return Err(error),
         _ => return Ok(None),
     };
-    let audience = terms.audience();
+    let audience = valid.audience();
     let source = audience.as_ref().map_or(Source::A2a, |audience| audience.source);
     let slug = audience.and_then(|audience| audience.slug);
     let mut agents = agents_of(&app.db, client.key_id, source).await?;
@@ -132,12 +137,12 @@ struct ConsentGiven {
 async fn give_consent(app: Data<App>, org: InOrg<Consent>, body: Body) -> Result<Json<ConsentGiven>> {
     let login = org.principal.person()?;
     let request = read(&app, &body.json::<AuthorizationQuery>().await?.query).await?;
-    let terms = request.terms().map_err(|error| Error::invalid("query", error.description))?;
+    let valid = request.validate().map_err(|error| Error::invalid("query", error.description))?;
     let bound = request.bindings(&app.db, login.user.id).await?.into_iter().find(|client| client.org_id == org.id);
     let client_id = bound.ok_or_else(|| Error::not_found("client"))?.id;
     let change = org.change(&app.db).await?;
     let client = clients::find(&change.txn, org.id, client_id).await?;
-    let code = sessions::begin(&change, &client, login, &request, terms).await?;
+    let code = sessions::begin(&change, &client, login, &request, valid).await?;
     change.commit().await?;
     Ok(Json(ConsentGiven { url: request.answer(Ok(code.expose()))? }))
 }

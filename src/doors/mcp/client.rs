@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::rpc::{Fault, Request};
+use super::rpc::{Request, ServeError};
 use crate::api::app::App;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::header;
@@ -61,7 +61,12 @@ impl Client {
     }
 
     /// Also checks that the headers say what the body does, since a proxy may have routed by them.
-    pub(super) fn of(app: &App, caller_id: CallerId, http: &HttpRequest, request: &Request) -> Result<Self, Fault> {
+    pub(super) fn of(
+        app: &App,
+        caller_id: CallerId,
+        http: &HttpRequest,
+        request: &Request,
+    ) -> Result<Self, ServeError> {
         let [version, capabilities] = request.params.get("_meta").pick([VERSION_KEY, CAPABILITIES_KEY]);
         let in_header = text_header(http, HEADER_MCP_PROTOCOL_VERSION);
         let Some(named) = version.as_string() else {
@@ -141,8 +146,8 @@ fn served(name: &str) -> Option<ProtocolVersion> {
     VERSIONS.into_iter().find(|version| version.as_str() == name)
 }
 
-fn require_served(name: &str) -> Result<ProtocolVersion, Fault> {
-    served(name).ok_or_else(|| Fault::Malformed {
+fn require_served(name: &str) -> Result<ProtocolVersion, ServeError> {
+    served(name).ok_or_else(|| ServeError::Malformed {
         code: ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
         message: format!("Protocol version {name:.40} is not served."),
         data: json!({"supported": VERSIONS, "requested": format!("{name:.40}")}),
@@ -155,15 +160,15 @@ fn has_forms(capabilities: &RawJson) -> bool {
     elicitation.is_object() && (elicitation.find("form").is_some() || elicitation.find("url").is_none())
 }
 
-fn missing_meta(key: &str) -> Fault {
-    Fault::malformed(ErrorCode::INVALID_PARAMS, format!("`params._meta` must have `{key}`."))
+fn missing_meta(key: &str) -> ServeError {
+    ServeError::malformed(ErrorCode::INVALID_PARAMS, format!("`params._meta` must have `{key}`."))
 }
 
 fn text_header(http: &HttpRequest, name: &str) -> Option<String> {
     header(http, name).map(|value| String::from_utf8_lossy(value).into_owned())
 }
 
-fn check_routing_headers(http: &HttpRequest, request: &Request) -> Result<(), Fault> {
+fn check_routing_headers(http: &HttpRequest, request: &Request) -> Result<(), ServeError> {
     check_header(HEADER_MCP_METHOD, text_header(http, HEADER_MCP_METHOD), &request.method)?;
     let field = match request.method.as_str() {
         "tools/call" => "name",
@@ -175,11 +180,11 @@ fn check_routing_headers(http: &HttpRequest, request: &Request) -> Result<(), Fa
     check_header(HEADER_MCP_NAME, text_header(http, HEADER_MCP_NAME).map(decoded), &name)
 }
 
-fn check_header(name: &str, given: Option<String>, in_body: &str) -> Result<(), Fault> {
+fn check_header(name: &str, given: Option<String>, in_body: &str) -> Result<(), ServeError> {
     if given.as_deref() == Some(in_body) {
         return Ok(());
     }
-    Err(Fault::malformed(
+    Err(ServeError::malformed(
         ErrorCode::HEADER_MISMATCH,
         format!("The {name} header must be {in_body:.100}, as in the body."),
     ))

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::agents::Agents;
 use super::client::{self, Client, TASKS_EXTENSION, VERSIONS};
-use super::rpc::{self, Fault, Incoming, Request};
+use super::rpc::{self, Incoming, Request, ServeError};
 use super::{call, origin, tasks, tools};
 use crate::api::app::App;
 use crate::api::oauth::metadata::challenge;
@@ -86,7 +86,7 @@ async fn call_agent_mcp(app: Data<App>, path: PathParams, body: Body) -> HttpRes
 async fn only_post(app: Data<App>, request: HttpRequest) -> HttpResponse {
     let response = match admit(&app, &request, request.match_info().get("slug")).await {
         Ok(_) => HttpResponse::MethodNotAllowed().insert_header((ALLOW, "POST")).finish(),
-        Err(error) => Fault::from(error).response(&RawJson::default()),
+        Err(error) => ServeError::from(error).response(&RawJson::default()),
     };
     with_challenge(&app, &request, response)
 }
@@ -111,7 +111,7 @@ async fn serve(app: &Data<App>, http: &HttpRequest, slug: Option<&str>, body: Bo
     let read = async { Ok::<_, Error>((admit(app, http, slug).await?, body.bytes().await?)) };
     let (agents, bytes) = match read.await {
         Ok(read) => read,
-        Err(error) => return Fault::from(error).response(&RawJson::default()),
+        Err(error) => return ServeError::from(error).response(&RawJson::default()),
     };
     let (id, incoming) = json::off_thread(bytes.len(), move || rpc::read(&bytes)).await;
     let taken = match incoming {
@@ -120,12 +120,12 @@ async fn serve(app: &Data<App>, http: &HttpRequest, slug: Option<&str>, body: Bo
         }
         Ok(Incoming::Notification { method, params }) => take_notification(app, &agents, http, &method, &params).await,
         Ok(Incoming::Response { id, result }) => call::take_response(app, &agents, &id, result).await,
-        Err(error) => return Fault::from(error).response(&id),
+        Err(error) => return ServeError::from(error).response(&id),
     };
     match taken {
         Ok(()) => HttpResponse::Accepted().finish(),
         // It was no request, so only the status can say that it was not taken.
-        Err(error) => problem::refusal(&error).json(Fault::from(error).message(&RawJson::default())),
+        Err(error) => problem::refusal(&error).json(ServeError::from(error).message(&RawJson::default())),
     }
 }
 
@@ -144,7 +144,12 @@ async fn take_notification(
     Ok(())
 }
 
-async fn answer(app: &Data<App>, agents: &Agents, http: &HttpRequest, request: Request) -> Result<HttpResponse, Fault> {
+async fn answer(
+    app: &Data<App>,
+    agents: &Agents,
+    http: &HttpRequest,
+    request: Request,
+) -> Result<HttpResponse, ServeError> {
     if client::is_initialize(&request) {
         return Ok(initialize(app, agents, &request).await?);
     }
@@ -165,7 +170,8 @@ async fn answer(app: &Data<App>, agents: &Agents, http: &HttpRequest, request: R
             json!({}).into()
         }
         (method, is_stateless) => {
-            let unknown = Fault::from(Error::new(Code::MethodNotFound, format!("There is no method {method:.100}.")));
+            let unknown =
+                ServeError::from(Error::new(Code::MethodNotFound, format!("There is no method {method:.100}.")));
             // To a client of an earlier revision, 404 would mean that its session has ended.
             return if is_stateless { Err(unknown) } else { Ok(HttpResponse::Ok().json(unknown.message(&request.id))) };
         }

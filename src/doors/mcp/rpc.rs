@@ -67,20 +67,20 @@ pub(super) fn success(id: &RawJson, result: RawJson) -> RawJson {
 }
 
 /// Why a message was not served.
-pub(super) enum Fault {
+pub(super) enum ServeError {
     /// One of Portico's own errors.
     Refused(Error),
     /// The request breaks a rule of the transport, and gets HTTP 400.
     Malformed { code: ErrorCode, message: String, data: Value },
 }
 
-impl From<Error> for Fault {
+impl From<Error> for ServeError {
     fn from(error: Error) -> Self {
         Self::Refused(error)
     }
 }
 
-impl Fault {
+impl ServeError {
     pub(super) fn malformed(code: ErrorCode, message: impl Into<String>) -> Self {
         Self::Malformed { code, message: message.into(), data: json!({}) }
     }

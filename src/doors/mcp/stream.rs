@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::client::Client;
 use super::elicitation::{self, Asked};
 use super::result;
-use super::rpc::{self, Fault};
+use super::rpc::{self, ServeError};
 use crate::api::app::App;
 use crate::base::error::Result;
 use crate::base::http::sse;
@@ -74,7 +74,7 @@ impl Call {
                         watch.follow_past_pause();
                         give_up_at = Some(Instant::now() + WAIT_FOR_FORM);
                     }
-                    Ok(Err(error)) => break Fault::from(error).message(&self.id),
+                    Ok(Err(error)) => break ServeError::from(error).message(&self.id),
                     Err(_) if give_up_at.is_some_and(|at| at <= Instant::now()) => {
                         break self.response(watch.task(), watch.access());
                     }

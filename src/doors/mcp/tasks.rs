@@ -9,7 +9,7 @@ use super::agents::Agents;
 use super::client::{Client, TASKS_EXTENSION};
 use super::elicitation::Asked;
 use super::result;
-use super::rpc::{Fault, Request};
+use super::rpc::{Request, ServeError};
 use crate::api::app::App;
 use crate::base::error::{Code, Error, Result};
 use crate::base::json::{self, RawJson, RawObject};
@@ -34,9 +34,14 @@ pub(super) fn created(watch: &Watch) -> RawJson {
 }
 
 /// `tasks/get`, `tasks/update` or `tasks/cancel`.
-pub(super) async fn serve(app: &App, agents: &Agents, client: &Client, request: &Request) -> Result<RawJson, Fault> {
+pub(super) async fn serve(
+    app: &App,
+    agents: &Agents,
+    client: &Client,
+    request: &Request,
+) -> Result<RawJson, ServeError> {
     if !client.takes_tasks {
-        return Err(Fault::Malformed {
+        return Err(ServeError::Malformed {
             code: ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
             message: format!("{} needs the client's capability for the extension {TASKS_EXTENSION}.", request.method),
             data: json!({"requiredCapabilities": {"extensions": {TASKS_EXTENSION: {}}}}),

@@ -49,7 +49,7 @@ pub(super) struct Outcome {
     pub(super) facts: TaskFacts,
 }
 
-pub(super) struct Answer {
+pub(super) struct AnswerReader {
     watch: Watch,
     /// Folded from this turn's events alone, since the caller has been given what earlier turns said.
     turn: Snapshot,
@@ -58,7 +58,7 @@ pub(super) struct Answer {
     revision: usize,
 }
 
-impl Answer {
+impl AnswerReader {
     pub(super) fn of(watch: Watch) -> Self {
         let mut turn = Snapshot::empty(watch.task_id(), String::new());
         turn.state = watch.task().state;

@@ -12,7 +12,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::answer::Answer;
+use super::answer::AnswerReader;
 use super::completion::{Completion, Head};
 use super::error::{ApiError, NO_RETRY};
 use super::messages::Conversation;
@@ -193,7 +193,7 @@ async fn complete(
         sse::response(stream::events(watch, app.master_key.clone(), includes_usage, on_hangup))
     } else {
         let head = Head::of(&watch);
-        let mut answer = Answer::of(watch);
+        let mut answer = AnswerReader::of(watch);
         while answer.advance(false).await? {}
         HttpResponse::Ok().json(head.whole(answer.finish(&app.master_key)?))
     };

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures_util::Stream;
 use serde::Serialize;
 
-use super::answer::{Answer, Outcome};
+use super::answer::{AnswerReader, Outcome};
 use super::completion::{AssistantMessage, Head};
 use super::error::ApiError;
 use crate::base::error::{Code, Error};
@@ -24,7 +24,7 @@ struct Sent {
 
 impl Sent {
     /// What the answer has beyond that. It is nothing while a replacement has not caught up, or if it differs.
-    fn take_delta(&mut self, answer: &Answer) -> Option<String> {
+    fn take_delta(&mut self, answer: &AnswerReader) -> Option<String> {
         if answer.revision() != self.revision && !answer.text().starts_with(&self.text) {
             return None;
         }
@@ -48,7 +48,7 @@ pub(super) fn events(
         Streaming::Auto => !watch.access().agent.runtime.may_replace_answer(),
     };
     let head = Head::of(&watch);
-    let mut answer = Answer::of(watch);
+    let mut answer = AnswerReader::of(watch);
     async_stream::stream! {
         let opening = AssistantMessage { role: Some("assistant"), ..with_content(String::new()) };
         yield event(&head.chunk(opening, None));

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use sea_orm::sea_query::Expr;
 use sea_orm::{ActiveEnum, ColumnTrait, EntityTrait, QueryFilter, Select, Statement};
 
-use super::ledger_blocks::{self, Span};
+use super::ledger_blocks::{self, IdRange};
 use crate::base::error::Result;
 use crate::features::usage::period::Period;
 use crate::model::enums::LedgerKind;
@@ -17,19 +17,19 @@ pub(crate) struct Selection {
     org_id: OrgId,
     kind: Option<LedgerKind>,
     period: Period,
-    span: Span,
+    range: IdRange,
 }
 
 impl Selection {
     pub(crate) async fn new(db: &Db, org_id: OrgId, kind: Option<LedgerKind>, period: Period) -> Result<Self> {
-        Ok(Self { org_id, kind, period, span: ledger_blocks::span_of(db, org_id, period).await? })
+        Ok(Self { org_id, kind, period, range: ledger_blocks::range_of(db, org_id, period).await? })
     }
 
     pub(crate) fn entries(&self) -> Select<Entity> {
         let mut entries = Entity::find()
             .filter(Column::OrgId.eq(self.org_id))
-            .filter(Column::Id.gt(self.span.after_id))
-            .filter(Column::Id.lte(self.span.last_id))
+            .filter(Column::Id.gt(self.range.after_id))
+            .filter(Column::Id.lte(self.range.last_id))
             .filter(Column::CreatedAt.gte(self.period.from))
             .filter(Column::CreatedAt.lt(self.period.to));
         if let Some(kind) = self.kind {
@@ -54,7 +54,7 @@ impl Selection {
                 FROM ledger_entry WHERE org_id = $1 AND id > $2 AND id <= $3
             ) running
             WHERE created_at >= $5 AND created_at < $6 AND ($7 IS NULL OR kind = $7) ORDER BY id"#;
-        let Span { after_id, last_id, opening_micros } = self.span;
+        let IdRange { after_id, last_id, opening_micros } = self.range;
         let kind = self.kind.map(|kind| kind.to_value());
         let values = [
             self.org_id.into(),

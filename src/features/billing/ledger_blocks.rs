@@ -20,7 +20,7 @@ const SUMMARIZE_EVERY: Duration = Duration::from_secs(600);
 
 /// The ids `after_id < id <= last_id`, which hold all of a period's entries, and some on either side of it.
 #[derive(Deserialize)]
-pub(crate) struct Span {
+pub(crate) struct IdRange {
     pub(crate) after_id: i64,
     pub(crate) last_id: i64,
     /// The balance before its first entry.
@@ -58,7 +58,7 @@ async fn summarize(db: &Db, org_id: OrgId) -> Result<()> {
 }
 
 /// An entry's time is when its transaction began, so times are only nearly in the order of ids.
-pub(crate) async fn span_of(db: &Db, org_id: OrgId, period: Period) -> Result<Span> {
+pub(crate) async fn range_of(db: &Db, org_id: OrgId, period: Period) -> Result<IdRange> {
     const SPAN: &str = "
         WITH blocks AS (SELECT * FROM ledger_block WHERE org_id = $1),
         newest AS (SELECT last_id, closing_micros FROM blocks ORDER BY last_id DESC LIMIT 1),

@@ -34,15 +34,15 @@ const URLS: [(Kind, &str); 4] = [
     (Kind::Agent, "runtime.card_url"),
 ];
 
-/// A place that can hold a secret.
-struct Place<'a> {
+/// A field that can hold a secret.
+struct SecretField<'a> {
     path: &'a str,
     /// The same for the same secret, wherever it stands in a list.
     name: String,
     is_url: bool,
 }
 
-impl Place<'_> {
+impl SecretField<'_> {
     fn holds_secret(&self, text: &str) -> bool {
         // A card's URL can be a bare path.
         let parsed = || Url::parse("http://agent").and_then(|base| base.join(text.trim()));
@@ -50,11 +50,11 @@ impl Place<'_> {
     }
 }
 
-fn each_place(kind: Kind, item: &mut Value, mut visit: impl FnMut(Place, &mut String)) {
-    for (places, is_url) in [(&SECRETS[..], false), (&URLS[..], true)] {
-        for (_, pattern) in places.iter().filter(|(of, _)| *of == kind) {
+fn each_field(kind: Kind, item: &mut Value, mut visit: impl FnMut(SecretField, &mut String)) {
+    for (fields, is_url) in [(&SECRETS[..], false), (&URLS[..], true)] {
+        for (_, pattern) in fields.iter().filter(|(of, _)| *of == kind) {
             each_text(item, "", pattern, &mut |path, text| {
-                visit(Place { path, name: path.to_lowercase(), is_url }, text)
+                visit(SecretField { path, name: path.to_lowercase(), is_url }, text)
             });
         }
     }
@@ -62,14 +62,14 @@ fn each_place(kind: Kind, item: &mut Value, mut visit: impl FnMut(Place, &mut St
     for (index, header) in headers.enumerate().filter(|(_, header)| header["secret"] == true) {
         let name = format!("headers.{}", header["name"].as_str().unwrap_or_default().trim().to_lowercase());
         each_text(header, &format!("runtime.headers[{index}]"), "value", &mut |path, text| {
-            visit(Place { path, name: name.clone(), is_url: false }, text);
+            visit(SecretField { path, name: name.clone(), is_url: false }, text);
         });
     }
 }
 
 fn by_name(kind: Kind, item: &Value) -> HashMap<String, String> {
     let mut secrets = HashMap::new();
-    each_place(kind, &mut item.clone(), |place, text| drop(secrets.insert(place.name, text.clone())));
+    each_field(kind, &mut item.clone(), |field, text| drop(secrets.insert(field.name, text.clone())));
     secrets
 }
 
@@ -82,7 +82,7 @@ pub(crate) fn fill_in(document: &mut Value, value_of: impl Fn(&str) -> Option<St
     let mut outcome = Ok(());
     for kind in Kind::LISTED {
         for item in document.get_mut(kind.section()).and_then(Value::as_array_mut).into_iter().flatten() {
-            each_place(kind, item, |_, text| {
+            each_field(kind, item, |_, text| {
                 // The server would take it for one that is not set, and keep the old secret.
                 let is_nested = |found: &Captures| value_of(&found[1]).is_some_and(|value| has_variable(&value));
                 if let Some(found) = VARIABLE.captures_iter(text).find(is_nested) {
@@ -110,16 +110,16 @@ pub(crate) fn keep(kind: Kind, item: &mut Value, stored: &Value) -> Result<Vec<K
     let mut stored = by_name(kind, stored);
     let mut kept = Vec::new();
     let mut outcome = Ok(());
-    each_place(kind, item, |place, text| {
+    each_field(kind, item, |field, text| {
         let Some(variable) = VARIABLE.find(text).map(|found| found.as_str().to_owned()) else { return };
-        match stored.remove(&place.name) {
+        match stored.remove(&field.name) {
             Some(secret) => *text = secret,
             None => {
                 outcome =
-                    Err(Error::invalid(place.path, format!("{variable} is not set, and no secret is stored here")))
+                    Err(Error::invalid(field.path, format!("{variable} is not set, and no secret is stored here")))
             }
         }
-        kept.push(Kept { path: place.path.to_owned(), variable });
+        kept.push(Kept { path: field.path.to_owned(), variable });
     });
     outcome.map(|()| kept)
 }
@@ -142,9 +142,9 @@ pub(crate) fn destination(item: &Value, path: &str) -> Vec<String> {
 pub(crate) fn mask(kind: Kind, before: &mut Value, after: &mut Value) {
     let earlier = by_name(kind, before);
     for item in [before, after] {
-        each_place(kind, item, |place, text| {
-            if place.holds_secret(text) {
-                *text = if earlier.get(&place.name) == Some(text) { "[secret]" } else { "[new secret]" }.into();
+        each_field(kind, item, |field, text| {
+            if field.holds_secret(text) {
+                *text = if earlier.get(&field.name) == Some(text) { "[secret]" } else { "[new secret]" }.into();
             }
         });
     }
@@ -156,12 +156,12 @@ pub(super) struct Variables(HashSet<String>);
 
 impl Variables {
     pub(super) fn replace_secrets(&mut self, kind: Kind, r#ref: &str, item: &mut Value) {
-        each_place(kind, item, |place, text| {
-            if !place.holds_secret(text) {
+        each_field(kind, item, |field, text| {
+            if !field.holds_secret(text) {
                 return;
             }
-            let field = place.name.rsplit('.').next().unwrap_or_default();
-            let words = format!("{}_{ref}_{field}", kind.noun()).to_ascii_uppercase();
+            let last_key = field.name.rsplit('.').next().unwrap_or_default();
+            let words = format!("{}_{ref}_{last_key}", kind.noun()).to_ascii_uppercase();
             let mut variable = words.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
             while !self.0.insert(variable.clone()) {
                 variable.push('_');

@@ -27,12 +27,12 @@ pub(crate) struct AuthorizationRequest {
 }
 
 /// What a valid request asks for.
-pub(crate) struct Terms {
+pub(crate) struct ValidRequest {
     pub(super) code_challenge: String,
     pub(super) resource: Option<String>,
 }
 
-impl Terms {
+impl ValidRequest {
     pub(crate) fn audience(&self) -> Option<Audience> {
         self.resource.as_deref().and_then(Audience::of_path)
     }
@@ -60,7 +60,7 @@ impl AuthorizationRequest {
         Ok(Self { params, client_id, redirect_uri, base_url: base_url.to_owned() })
     }
 
-    pub(crate) fn terms(&self) -> Result<Terms, OAuthError> {
+    pub(crate) fn validate(&self) -> Result<ValidRequest, OAuthError> {
         if self.params.require("response_type")? != "code" {
             return Err(OAuthError::new("unsupported_response_type", "`response_type` must be `code`."));
         }
@@ -68,7 +68,7 @@ impl AuthorizationRequest {
         if self.params.get("code_challenge_method") != Some("S256") || challenge.len() != CHALLENGE_CHARS {
             return Err(OAuthError::new("invalid_request", "PKCE is required, with the `code_challenge_method` S256."));
         }
-        Ok(Terms { code_challenge: challenge.to_owned(), resource: self.params.resource(&self.base_url)? })
+        Ok(ValidRequest { code_challenge: challenge.to_owned(), resource: self.params.resource(&self.base_url)? })
     }
 
     /// The client, as each of the user's organizations has bound it.

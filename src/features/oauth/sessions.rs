@@ -12,7 +12,7 @@ use sea_orm::{ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoA
 use serde_json::json;
 use uuid::Uuid;
 
-use super::authorization::{AuthorizationRequest, Terms};
+use super::authorization::{AuthorizationRequest, ValidRequest};
 use super::{OAuthError, Params};
 use crate::base::clock;
 use crate::base::error::Result;
@@ -44,7 +44,7 @@ pub(crate) async fn begin(
     client: &oauth_client::Model,
     login: &Login,
     request: &AuthorizationRequest,
-    terms: Terms,
+    valid: ValidRequest,
 ) -> Result<Secret> {
     const DROP_OLDEST: &str = "
         DELETE FROM oauth_session WHERE id IN (SELECT id FROM oauth_session WHERE consent_id = $1 ORDER BY expires_at DESC OFFSET $2)";
@@ -84,7 +84,7 @@ pub(crate) async fn begin(
     if change.txn.execute_raw(drop_oldest).await?.rows_affected() > 0 {
         outdate_tokens(change, client.key_id).await?;
     }
-    let detail = json!({"client": client.id, "user": user.id, "resource": terms.resource});
+    let detail = json!({"client": client.id, "user": user.id, "resource": valid.resource});
     change.record(AuditAction::ConsentGiven, consent.id, detail).await?;
 
     let code = Secret::token(CODE_PREFIX);
@@ -93,9 +93,9 @@ pub(crate) async fn begin(
         id: OAuthSessionId::from_uuid(Uuid::new_v4()),
         consent_id: consent.id,
         code_hash: code.hash().to_vec(),
-        code_challenge: terms.code_challenge,
+        code_challenge: valid.code_challenge,
         redirect_uri: request.redirect_uri.clone(),
-        resource: terms.resource,
+        resource: valid.resource,
         by_sso: login.sso_org_id.is_some(),
         refresh_hash: None,
         created_at: now,

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::histogram::Histogram;
-use super::totals::{Detail, Span};
+use super::totals::{Detail, Granularity};
 use crate::base::error::Result;
 use crate::base::schema::field_type;
 use crate::features::usage::groups;
@@ -169,11 +169,11 @@ impl Report {
     /// Rows that together have each of the period's runs and refusals once. `$1` is the organization.
     fn counted(&self, params: &mut Params) -> String {
         const WHO: &str = "agent_id, caller_id, source, reason";
-        let hours = self.period.whole(Span::Hour.length());
+        let hours = self.period.whole(Granularity::Hour.length());
         let is_by = |name: &str| self.groups.iter().any(|group| group.name == name);
         let none = |period: Period| Period { from: period.to, to: period.to };
-        let days = if is_by("hour") { none(hours) } else { hours.whole(Span::Day.length()) };
-        let weeks = if is_by("day") { none(days) } else { days.whole(Span::Week.length()) };
+        let days = if is_by("hour") { none(hours) } else { hours.whole(Granularity::Day.length()) };
+        let weeks = if is_by("day") { none(days) } else { days.whole(Granularity::Week.length()) };
         let [from, first_hour, first_day, first_week] =
             [self.period, hours, days, weeks].map(|period| params.add(period.from));
         let [to, last_hour, last_day, last_week] =
@@ -184,7 +184,7 @@ impl Report {
                 FROM {table} org_id = $1 AND at >= {from} AND at < {to}"
             )
         };
-        let totals = |span: Span| {
+        let totals = |span: Granularity| {
             format!("run_total WHERE detail = '{}' AND span = '{}' AND", self.detail().name(), span.name())
         };
         let each_run = |from: &str, to: &str| {
@@ -199,11 +199,11 @@ impl Report {
             WHERE org_id = $1 AND at > {from} - interval '1 minute' AND at < {to} AND {from} < {to}"
         );
         [
-            summed(&totals(Span::Week), &first_week, &last_week),
-            summed(&totals(Span::Day), &first_day, &first_week),
-            summed(&totals(Span::Day), &last_week, &last_day),
-            summed(&totals(Span::Hour), &first_hour, &first_day),
-            summed(&totals(Span::Hour), &last_day, &last_hour),
+            summed(&totals(Granularity::Week), &first_week, &last_week),
+            summed(&totals(Granularity::Day), &first_day, &first_week),
+            summed(&totals(Granularity::Day), &last_week, &last_day),
+            summed(&totals(Granularity::Hour), &first_hour, &first_day),
+            summed(&totals(Granularity::Hour), &last_day, &last_hour),
             summed("run_tally WHERE", &first_hour, &last_hour),
             each_run(&from, &first_hour),
             each_run(&last_hour, &to),

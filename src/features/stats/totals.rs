@@ -25,7 +25,7 @@ const BATCH: usize = 2000;
 const SHRINK_EVERY: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Span {
+pub(super) enum Granularity {
     Hour,
     Day,
     /// Seven days, counted from 1970.
@@ -40,7 +40,7 @@ pub(super) enum Detail {
     Caller,
 }
 
-impl Span {
+impl Granularity {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Hour => "hour",
@@ -152,7 +152,7 @@ async fn add_batch(db: &Db) -> Result<usize> {
 fn by_key(tallies: &[StoredTally]) -> Result<HashMap<Uuid, (Group, Tally)>> {
     let mut groups: HashMap<Group, Tally> = HashMap::new();
     for tally in tallies {
-        for span in [Span::Hour, Span::Day, Span::Week] {
+        for span in [Granularity::Hour, Granularity::Day, Granularity::Week] {
             for detail in [Detail::Org, Detail::Agent, Detail::Caller] {
                 let group = Group {
                     org_id: tally.org_id,

@@ -22,7 +22,7 @@ use crate::base::outbound::oauth::OAuthClient;
 use crate::base::outbound::policy::Purpose;
 use crate::base::outbound::{Outbound, UrlTrust};
 use crate::base::secrets::{MasterKey, Secret, fingerprint, hmac_sha256};
-use crate::model::ids::OrgId;
+use crate::model::ids::{OrgId, UpstreamTokenId};
 use crate::model::upstream_oauth::{Grant, OAuthSecrets, OAuthSettings};
 
 /// A connector or a remote agent.
@@ -38,7 +38,7 @@ pub(crate) struct Resource {
 /// A resource that takes OAuth.
 pub(crate) struct Upstream {
     /// Of its tokens. It changes with anything that they were issued for.
-    pub(crate) id: Uuid,
+    pub(crate) id: UpstreamTokenId,
     resource: Resource,
     settings: OAuthSettings,
     client_secret: Option<Secret>,
@@ -54,7 +54,7 @@ impl Upstream {
         let url = &resource.url[..Position::AfterPath];
         let terms = (resource.org_id, resource.id, url, grant, token_url, client_id, scope, audience, paid_with);
         Self {
-            id: fingerprint(&[json::text(&terms).as_bytes()]),
+            id: UpstreamTokenId::from_uuid(fingerprint(&[json::text(&terms).as_bytes()])),
             resource,
             settings: settings.clone(),
             client_secret: secrets.client_secret.map(Secret::new),

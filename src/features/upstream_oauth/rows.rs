@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::base::outbound::oauth::Tokens;
 use crate::base::secrets::{MasterKey, Secret};
 use crate::base::{clock, json};
+use crate::model::ids::UpstreamTokenId;
 use crate::store::sql;
 
 /// A token is renewed this long before it ends, or a fifth of its life if that is less.
@@ -18,7 +19,7 @@ const LONGEST_LIFE: TimeDelta = TimeDelta::days(3650);
 
 #[derive(FromQueryResult)]
 pub(super) struct Row {
-    pub(super) id: Uuid,
+    pub(super) id: UpstreamTokenId,
     pub(super) version: Uuid,
     sealed_tokens: Option<Vec<u8>>,
     pub(super) failure: Option<String>,
@@ -53,7 +54,7 @@ impl Held {
         }
     }
 
-    pub(super) fn seal(&self, key: &MasterKey, id: Uuid) -> Vec<u8> {
+    pub(super) fn seal(&self, key: &MasterKey, id: UpstreamTokenId) -> Vec<u8> {
         key.seal(id, &Secret::new(json::text(self)))
     }
 }
@@ -65,13 +66,13 @@ impl Row {
     }
 }
 
-pub(super) async fn find_all(db: &impl ConnectionTrait, ids: Vec<Uuid>) -> Result<Vec<Row>> {
+pub(super) async fn find_all(db: &impl ConnectionTrait, ids: Vec<UpstreamTokenId>) -> Result<Vec<Row>> {
     const FIND: &str =
         "SELECT id, version, sealed_tokens, failure, lost, consented_at FROM upstream_token WHERE id = ANY($1)";
     Ok(Row::find_by_statement(sql(FIND, [ids.into()])).all(db).await?)
 }
 
-pub(super) async fn find(db: &impl ConnectionTrait, id: Uuid) -> Result<Option<Row>> {
+pub(super) async fn find(db: &impl ConnectionTrait, id: UpstreamTokenId) -> Result<Option<Row>> {
     Ok(find_all(db, vec![id]).await?.pop())
 }
 
@@ -121,7 +122,7 @@ pub(super) async fn end_lease(db: &impl ConnectionTrait, row: &Row, outcome: Out
     Ok(())
 }
 
-pub(super) async fn clear_failure(db: &impl ConnectionTrait, id: Uuid, version: Uuid) -> Result<()> {
+pub(super) async fn clear_failure(db: &impl ConnectionTrait, id: UpstreamTokenId, version: Uuid) -> Result<()> {
     const CLEAR: &str = "UPDATE upstream_token SET failure = NULL, lost = false WHERE id = $1 AND version = $2";
     db.execute_raw(sql(CLEAR, [id.into(), version.into()])).await?;
     Ok(())

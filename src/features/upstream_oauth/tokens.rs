@@ -18,6 +18,7 @@ use crate::base::limits::keyed_semaphore::KeyedSemaphore;
 use crate::base::outbound::Outbound;
 use crate::base::outbound::oauth::TokenError;
 use crate::base::secrets::{MasterKey, Secret};
+use crate::model::ids::UpstreamTokenId;
 use crate::store::{Db, retry_in_outage};
 
 /// How often a replica looks whether another has finished.
@@ -61,13 +62,13 @@ pub(crate) struct TokenSource {
     outbound: Outbound,
     master_key: MasterKey,
     /// Of a replica's runs, only one at a time renews a resource's token or waits for another replica to.
-    turns: KeyedSemaphore<Uuid>,
+    renewal_locks: KeyedSemaphore<UpstreamTokenId>,
     renewals: TaskTracker,
 }
 
 impl TokenSource {
     pub(crate) fn new(db: Db, outbound: Outbound, master_key: MasterKey) -> Self {
-        Self { db, outbound, master_key, turns: KeyedSemaphore::new(1), renewals: TaskTracker::new() }
+        Self { db, outbound, master_key, renewal_locks: KeyedSemaphore::new(1), renewals: TaskTracker::new() }
     }
 
     /// `refused` is a token that the resource has just answered with 401.
@@ -78,12 +79,12 @@ impl TokenSource {
             None if row.lost => return Err(failure_of(row)),
             _ => {}
         }
-        let turn = self.turns.wait(upstream.id).await?;
+        let lock = self.renewal_locks.wait(upstream.id).await?;
         let source = self.clone();
         let renewing = upstream.clone();
         // If this were dropped with its run, a new refresh token could be lost on its way to the database.
         let renewal = self.renewals.spawn(async move {
-            let _turn = turn;
+            let _lock = lock;
             source.await_renewal(&renewing, row.version).await
         });
         let row = renewal.await.or_internal()??;

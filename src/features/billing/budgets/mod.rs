@@ -7,11 +7,10 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::base::error::Result;
 use crate::features::channels;
-use crate::model::ids::{AgentId, OrgId, QuotaId};
+use crate::model::ids::{AgentId, KeyId, OrgId, QuotaId};
 use crate::store::{Db, json_param, json_rows, sql};
 
 /// `charge` limits what Portico charges, and `provider_cost` what the models cost at their providers.
@@ -28,7 +27,8 @@ pub(crate) struct Budget {
     pub(crate) id: String,
     pub(crate) kind: BudgetKind,
     /// A grant's key. Null for a partner.
-    key_id: Option<Uuid>,
+    #[schema(value_type = Option<Uuid>)]
+    key_id: Option<KeyId>,
     pub(crate) key_name: Option<String>,
     /// A grant's agent, by slug. Null for a partner, whose budget covers all of them.
     agent: Option<String>,
