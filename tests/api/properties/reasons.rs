@@ -1,5 +1,7 @@
 //! The table of failure reasons, against its page and against what is stored.
 
+use std::collections::BTreeSet;
+
 use portico::base::error::{Code, Error};
 use portico::model::event::Event;
 use portico::model::failure::{Failure, Reason};
@@ -16,6 +18,15 @@ fn the_docs_have_one_whole_row_for_each_reason_and_no_other() {
     }
     let known: Vec<&str> = Reason::KNOWN.iter().map(Reason::name).collect();
     assert_eq!(documented, known);
+}
+
+#[test]
+fn the_console_knows_each_reason_that_a_task_can_end_with() {
+    let source = include_str!("../../../admin-ui/src/pages/activity/reasons.ts");
+    let listed = source.lines().filter_map(|line| line.strip_prefix("  '")?.strip_suffix("',"));
+    // An outage ends no task.
+    let endings = Reason::KNOWN.iter().map(Reason::name).filter(|name| *name != "UNAVAILABLE");
+    assert_eq!(BTreeSet::from_iter(listed), endings.collect());
 }
 
 #[test]
