@@ -101,7 +101,7 @@ impl<'a> UpdateBatch<'a> {
             task.expires_in = Some(task.config.pause_timeout.as_limit());
             let has_run_since_pause = state_before.is_running() && task.started;
             self.update_approvals(&mut task, update, has_run_since_pause);
-            if leaves_work_elsewhere(&task) {
+            if leaves_work_elsewhere(&task, update) {
                 self.rows.abandoned.push((task.id, self.rows.checkpoints.get(&task.id).copied()));
             }
         }
@@ -330,9 +330,12 @@ fn report_usage(task: &TaskRow, log: &mut [Logged]) {
 }
 
 /// Whether the task was cut short after a remote or coding agent had begun on it, which must then be told to stop.
-fn leaves_work_elsewhere(task: &TaskRow) -> bool {
+fn leaves_work_elsewhere(task: &TaskRow, update: &TaskUpdate) -> bool {
     let has_ever_run = task.started || task.turn > 1;
-    task.config.works_elsewhere && has_ever_run && matches!(task.state, State::Canceled | State::Failed)
+    // Only in the first epoch can no earlier run have sent anything.
+    let never_sent = task.epoch == 1 && update.meter.as_ref().is_some_and(|meter| meter.sent_nothing);
+    let was_cut_short = matches!(task.state, State::Canceled | State::Failed);
+    task.config.works_elsewhere && has_ever_run && !never_sent && was_cut_short
 }
 
 fn pending_approval(task: &TaskRow, request: &ApprovalRequest) -> approval::Model {

@@ -64,6 +64,8 @@ async fn a_turn_that_could_make_no_connection_is_free() {
         assert_state(&task, "FAILED");
     }
     assert_all_free(&rig, callers.len()).await;
+    let to_cancel = rig.server.rows("SELECT task_id FROM abandoned_task").await;
+    assert!(to_cancel.is_empty(), "an agent that was sent nothing has nothing to cancel: {to_cancel:?}");
 }
 
 #[tokio::test]
