@@ -1,6 +1,7 @@
 """What the benchmarks share: a paying customer, measurements in turn, and tables."""
 
 import math
+import random
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -80,9 +81,15 @@ class Customer:
 
 
 def medians(subjects: Sequence[T], measure: Callable[[T], float], rounds: int = ROUNDS) -> list[float]:
-    """Measure the subjects in turn, so that drift in the machine's speed falls on all of them."""
-    figures = [[measure(subject) for subject in subjects] for _ in range(rounds)]
-    return [median(of_one) for of_one in zip(*figures, strict=True)]
+    """Measure the subjects in turn, so that drift in the machine's speed falls on all of them.
+
+    Each round has a new order, because a turn pays for the writes that the one before it left to flush and vacuum.
+    """
+    figures: list[list[float]] = [[] for _ in subjects]
+    for _ in range(rounds):
+        for index in random.sample(range(len(subjects)), len(subjects)):
+            figures[index].append(measure(subjects[index]))
+    return [median(of_one) for of_one in figures]
 
 
 def percentile(figures: Sequence[float], percent: int) -> float:

@@ -5,25 +5,30 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from common import CONNECTIONS, ECHO, WARM_UP_SECONDS, Customer, Target, medians, print_table
-from harness.issuer import running_issuer
+from harness.issuer import Issuer, running_issuer
 from harness.portico import running_portico
 from harness.processes import server_log
 from peers import running_javascript_peer, running_rust_peer
+
+
+def by_key_and_jwt(name: str, customer: Customer, issuer: Issuer) -> tuple[Target, Target]:
+    customer.org.api.call("PUT", "/channels/a2a", issuer.channel())
+    agent = customer.expose(ECHO, allow_jwt=True)
+    url = agent.endpoint_url
+    return Target(name, url, agent.key), Target(f"{name}, JWT", url, issuer.token("alice"))
 
 
 def compare(seconds: int, rounds: int, against: Path | None) -> None:
     with server_log() as log, ExitStack() as servers:
         issuer = servers.enter_context(running_issuer())
         customer = Customer.of(servers.enter_context(running_portico(log)))
-        customer.org.api.call("PUT", "/channels/a2a", issuer.channel())
-        agent = customer.expose(ECHO, allow_jwt=True)
-        keyed = Target("Portico", agent.endpoint_url, agent.key)
-        by_jwt = Target("Portico, JWT", agent.endpoint_url, issuer.token("alice"))
+        keyed, by_jwt = by_key_and_jwt("Portico", customer, issuer)
         peers = [servers.enter_context(running(log)) for running in (running_rust_peer, running_javascript_peer)]
         targets = [keyed, by_jwt, *(Target(peer.name, peer.url) for peer in peers)]
         if against:
             other = servers.enter_context(running_portico(log, PORTICO_BIN=str(against.resolve(strict=True))))
-            targets.append(Customer.of(other).echo("The other build"))
+            # The same load, so that both databases grow alike.
+            targets += by_key_and_jwt("The other build", Customer.of(other), issuer)
 
         for target in targets:
             target.rate(WARM_UP_SECONDS)
@@ -33,9 +38,9 @@ def compare(seconds: int, rounds: int, against: Path | None) -> None:
 
     measured = [(target.name, rate, p50) for target, rate, p50 in zip(targets, rates, p50s, strict=True)]
     rows = [(name, f"{rate:,.0f}", f"{p50:.2f} ms") for name, rate, p50 in measured]
-    rows += [
-        (f"Portico ÷ {name}", f"{rates[0] / rate:.2f}", f"{p50s[0] / p50:.2f}") for name, rate, p50 in measured[2:]
-    ]
+    for name, rate, p50 in measured[2:]:
+        our_name, our_rate, our_p50 = measured[1 if name.endswith("JWT") else 0]
+        rows.append((f"{our_name} ÷ {name}", f"{our_rate / rate:.2f}", f"{our_p50 / p50:.2f}"))
     print_table(["Server", f"Calls/s, {CONNECTIONS} connections", "p50, 1 connection"], *rows)
     print(f"\nPortico: {charges}. The audit passed.")
 
