@@ -7,7 +7,7 @@ use sea_orm::ConnectionTrait;
 
 use super::Db;
 use super::transaction::Transaction;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 
 /// Outside a transaction block, each statement is a transaction of its own.
 pub(crate) struct KeptConnection {
@@ -38,10 +38,8 @@ impl KeptConnection {
 
     /// Commits the block, if there is one. `and_chain` begins the next in the same round trip.
     pub(super) async fn commit(&mut self, and_chain: bool) -> Result<()> {
+        self.txn.ensure_nothing_failed()?;
         if self.in_block {
-            if self.txn.has_failed() {
-                return Err(Error::internal("a transaction went on after one of its statements had failed"));
-            }
             // `WORK` changes nothing. It tells these commits from sqlx's, in a log or on the wire.
             self.txn.execute_unprepared(if and_chain { "COMMIT WORK AND CHAIN" } else { "COMMIT WORK" }).await?;
             self.in_block = and_chain;

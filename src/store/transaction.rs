@@ -51,12 +51,16 @@ impl Transaction {
         Self { link: Mutex::new(link), has_failed: AtomicBool::new(false) }
     }
 
-    /// Whether any of its statements has failed. Postgres then answers `COMMIT` with a rollback, and no error.
-    pub(super) fn has_failed(&self) -> bool {
-        self.has_failed.load(Ordering::Relaxed)
+    /// Once a statement has failed, Postgres answers `COMMIT` with a rollback, and no error.
+    pub(super) fn ensure_nothing_failed(&self) -> Result<(), DbErr> {
+        if self.has_failed.load(Ordering::Relaxed) {
+            return Err(DbErr::Custom("a transaction went on after one of its statements had failed".to_owned()));
+        }
+        Ok(())
     }
 
     pub async fn commit(self) -> Result<(), DbErr> {
+        self.ensure_nothing_failed()?;
         match self.link.into_inner() {
             Link::Begun(txn) => txn.commit().await.map_err(query_error),
             Link::Implicit(_) => Ok(()),

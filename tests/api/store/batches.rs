@@ -74,6 +74,10 @@ async fn a_batch_whose_statement_failed_is_never_reported_as_committed() {
             Ok(vec![()])
         }
 
+        fn needs_block(statement: &&'static str) -> bool {
+            !statement.ends_with("alone")
+        }
+
         fn weight(_: &&'static str) -> usize {
             1
         }
@@ -81,7 +85,20 @@ async fn a_batch_whose_statement_failed_is_never_reported_as_committed() {
     let pools = Pools::connect(create_database().await.parse().unwrap()).await.unwrap();
     let writer = BatchWriter::start(&pools, Careless);
     assert!(writer.submit(OrgId::from_uuid(Uuid::nil()), Arc::new("SELECT 1 / 0")).await.is_err());
+    assert!(writer.submit(OrgId::from_uuid(Uuid::nil()), Arc::new("SELECT 1 / 0 AS alone")).await.is_err());
     assert!(writer.submit(OrgId::from_uuid(Uuid::nil()), Arc::new("SELECT 1")).await.is_ok());
+}
+
+#[tokio::test]
+async fn nor_is_any_other_transaction_whose_statement_failed() {
+    let pools = Pools::connect(create_database().await.parse().unwrap()).await.unwrap();
+    let txn = Transaction::begin(&pools.general).await.unwrap();
+    assert!(txn.execute_unprepared("SELECT 1 / 0").await.is_err());
+    assert!(txn.commit().await.is_err());
+
+    let txn = Transaction::begin(&pools.general).await.unwrap();
+    txn.execute_unprepared("SELECT 1").await.unwrap();
+    txn.commit().await.unwrap();
 }
 
 #[tokio::test]
