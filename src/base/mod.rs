@@ -15,6 +15,7 @@ pub mod outbound;
 pub mod redact;
 pub(crate) mod schema;
 pub mod secrets;
+pub(crate) mod sockets;
 pub(crate) mod subprocess;
 pub mod telemetry;
 pub mod validate;

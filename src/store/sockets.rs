@@ -4,13 +4,14 @@
 
 use std::collections::HashSet;
 use std::net::{IpAddr, Shutdown, SocketAddr};
-use std::os::fd::{BorrowedFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use socket2::{SockRef, Socket, TcpKeepalive};
+use socket2::{Socket, TcpKeepalive};
 use sqlx::postgres::PgConnectOptions;
+
+use crate::base::sockets;
 
 const KEEPALIVE: TcpKeepalive =
     TcpKeepalive::new().with_time(Duration::from_secs(10)).with_interval(Duration::from_secs(5)).with_retries(3);
@@ -29,7 +30,8 @@ impl Sockets {
     /// address even if the URL sets it apart from the host's name, as `hostaddr` does.
     pub(super) fn find(options: &PgConnectOptions) -> Self {
         let port = options.get_port();
-        let addresses = connected_to(|peer| peer.port() == port).into_iter().map(|(peer, _)| peer.ip()).collect();
+        let open = connected_to(|peer| peer.port() == port);
+        let addresses = open.iter().filter_map(sockets::peer_address).map(|peer| peer.ip()).collect();
         Self {
             host: options.get_host().trim_matches(['[', ']']).to_owned(),
             port,
@@ -74,24 +76,13 @@ impl Sockets {
     async fn open(&self) -> Vec<Socket> {
         let port = self.port;
         let addresses = self.addresses.lock().clone();
-        // There is a descriptor for each open stream, so the search can be long.
         let search = move || connected_to(|peer| peer.port() == port && addresses.contains(&peer.ip()));
-        tokio::task::spawn_blocking(search).await.into_iter().flatten().map(|(_, socket)| socket).collect()
+        tokio::task::spawn_blocking(search).await.unwrap_or_default()
     }
 }
 
 /// Copies of the sockets whose peer is `wanted`.
-fn connected_to(wanted: impl Fn(SocketAddr) -> bool) -> Vec<(SocketAddr, Socket)> {
-    let wanted_peer = |socket: &Socket| socket.peer_addr().ok()?.as_socket().filter(|peer| wanted(*peer));
-    let copy = |number: RawFd| {
-        // SAFETY: its owner may close the descriptor meanwhile, and its number may be used again. It is only asked
-        // for its peer and copied, which harms no file, and the copy, which is ours, is asked again.
-        let descriptor = unsafe { BorrowedFd::borrow_raw(number) };
-        wanted_peer(&SockRef::from(&descriptor))?;
-        let socket = Socket::from(descriptor.try_clone_to_owned().ok()?);
-        Some((wanted_peer(&socket)?, socket))
-    };
-    let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let numbers: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    numbers.into_iter().filter_map(copy).collect()
+fn connected_to(wanted: impl Fn(SocketAddr) -> bool) -> Vec<Socket> {
+    let has_wanted_peer = |socket: &Socket| sockets::peer_address(socket).is_some_and(&wanted);
+    sockets::descriptors().into_iter().filter_map(|number| sockets::copy_if(number, has_wanted_peer)).collect()
 }

@@ -2,6 +2,7 @@
 //! policy where it connects.
 
 mod body;
+pub mod muting;
 pub(crate) mod oauth;
 pub mod policy;
 

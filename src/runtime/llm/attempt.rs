@@ -174,6 +174,7 @@ impl<'a> Attempt<'a> {
     }
 
     async fn read_stream(&mut self, response: Response) -> Result<(), AttemptError> {
+        let mut reader = PacedReader::of(&response);
         // Some servers answer 200 with an error in plain JSON, so the start of the body is kept until it is an event.
         let (keep, start) = std::sync::mpsc::channel();
         let mut start = Some(start);
@@ -185,7 +186,6 @@ impl<'a> Attempt<'a> {
             }
         });
         let mut events = Box::pin(outbound::bounded_events(body, MAX_STREAM_BYTES));
-        let mut reader = PacedReader::default();
         while let Some(event) = reader.next(&mut events, self.sink.output).await {
             let data = match event {
                 Ok(event) => event.data.unwrap_or_default(),

@@ -5,6 +5,7 @@ mod context;
 mod fallbacks;
 mod model_choice;
 pub mod outputs;
+mod pacing;
 mod providers;
 mod reasoning;
 mod settings;
