@@ -47,6 +47,8 @@ pub(super) struct PacedReader {
     end_of_reading: Pin<Box<Sleep>>,
     /// What it is reading had waited for a tick.
     is_catching_up: bool,
+    /// A fast model may never leave it time to catch up, so what it has read by then is committed anyway.
+    catch_up_by: Option<Instant>,
 }
 
 impl PacedReader {
@@ -56,6 +58,7 @@ impl PacedReader {
             first_text_at: None,
             end_of_reading: Box::pin(sleep(Duration::ZERO)),
             is_catching_up: false,
+            catch_up_by: None,
         }
     }
 
@@ -67,7 +70,11 @@ impl PacedReader {
         if self.first_text_at.is_none_or(|at| at.elapsed() < READ_FREELY_FOR) {
             return events.next().await;
         }
-        self.read_until(Instant::now() + QUIET);
+        let now = Instant::now();
+        if self.catch_up_by.take_if(|by| *by <= now).is_some() {
+            output.caught_up();
+        }
+        self.read_until(now + QUIET);
         tokio::select! {
             biased;
             event = events.next() => return event,
@@ -80,6 +87,10 @@ impl PacedReader {
         if std::mem::take(&mut self.is_catching_up) {
             output.caught_up();
         }
+        self.next_after_tick(events).await
+    }
+
+    async fn next_after_tick<S: Stream + Unpin>(&mut self, events: &mut S) -> Option<S::Item> {
         let tick = next_after(*FIRST_TICK, TICK);
         self.read_until(tick + TIME_TO_READ);
         let muted = self.socket.as_mut().and_then(ResponseSocket::mute);
@@ -87,6 +98,12 @@ impl PacedReader {
         let has_unread_bytes = muted.is_some_and(|muted| muted.has_unread_bytes());
         let ready = events.next().now_or_never();
         self.is_catching_up = has_unread_bytes || ready.is_some();
+        self.catch_up_by = self.is_catching_up.then_some(tick + TIME_TO_READ * 2);
+        if !self.is_catching_up
+            && let Some(socket) = &mut self.socket
+        {
+            socket.release();
+        }
         match ready {
             Some(event) => event,
             // A model that has gone silent costs no more wake-ups.

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hyper_util::client::legacy::connect::HttpInfo;
 use nix::libc;
@@ -21,17 +21,22 @@ use crate::base::sockets;
 const WAKE_AT_BYTES: libc::c_int = 16 << 10;
 /// After a search, the next waits this many times as long as that took.
 const REST_AFTER_SEARCH: u32 = 200;
+const LONGEST_REST: Duration = Duration::from_secs(5);
 
 /// Each takes a descriptor. With more streams than this, the threads seldom sleep anyway.
 static COPIES: Semaphore = Semaphore::const_new(256);
 static INDEX: LazyLock<Mutex<Index>> =
-    LazyLock::new(|| Mutex::new(Index { by_port: HashMap::new(), next_search: Some(Instant::now()) }));
+    LazyLock::new(|| Mutex::new(Index { by_port: HashMap::new(), next_search: Instant::now() }));
+/// Other kernels may not wake a reader as its socket is unmuted, and its stream would stall.
+static IS_LINUX_5_OR_LATER: LazyLock<bool> = LazyLock::new(|| {
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    release.split_once('.').is_some_and(|(major, _)| major.parse().is_ok_and(|major: u32| major >= 5))
+});
 
 /// The descriptors of the last search. reqwest tells only a connection's addresses.
 struct Index {
     by_port: HashMap<u16, RawFd>,
-    /// `None` during a search.
-    next_search: Option<Instant>,
+    next_search: Instant,
 }
 
 pub struct ResponseSocket {
@@ -44,9 +49,11 @@ pub struct ResponseSocket {
 pub struct Muted<'a>(&'a Socket);
 
 impl ResponseSocket {
-    /// `None` for HTTP/2, where other responses share the socket. Only Linux wakes a reader as its mark is lowered.
+    /// `None` if muting could hold up another response. Those of HTTP/2 share a socket, and one with a known length
+    /// hands its socket on before its last bytes have been taken.
     pub fn of(response: &Response) -> Option<Self> {
-        let can_be_muted = cfg!(target_os = "linux") && response.version() <= Version::HTTP_11;
+        let can_be_muted =
+            *IS_LINUX_5_OR_LATER && response.version() <= Version::HTTP_11 && response.content_length().is_none();
         let info = response.extensions().get::<HttpInfo>().filter(|_| can_be_muted)?;
         Some(Self { local: info.local_addr(), peer: info.remote_addr(), copy: None })
     }
@@ -63,14 +70,19 @@ impl ResponseSocket {
         Some(Muted(socket))
     }
 
+    /// Gives back its descriptor until it is next muted, so that silent streams cannot keep them all.
+    pub(crate) fn release(&mut self) {
+        self.copy = None;
+    }
+
     fn find(&self) -> Option<Socket> {
         let is_this = |socket: &Socket| {
             sockets::local_address(socket) == Some(self.local) && sockets::peer_address(socket) == Some(self.peer)
         };
         let number = INDEX.lock().by_port.get(&self.local.port()).copied();
         let found = number.and_then(|number| sockets::copy_if(number, is_this));
-        if found.is_none() && INDEX.lock().next_search.take_if(|at| *at <= Instant::now()).is_some() {
-            tokio::task::spawn_blocking(search);
+        if found.is_none() {
+            start_search_if_due();
         }
         found
     }
@@ -88,11 +100,20 @@ impl Drop for Muted<'_> {
     }
 }
 
+fn start_search_if_due() {
+    let mut index = INDEX.lock();
+    if index.next_search <= Instant::now() {
+        index.next_search = Instant::now() + LONGEST_REST;
+        tokio::task::spawn_blocking(search);
+    }
+}
+
 fn search() {
     let started = Instant::now();
     let ports = sockets::descriptors().into_iter().filter_map(|number| Some((sockets::local_port(number)?, number)));
     let by_port = ports.collect();
-    *INDEX.lock() = Index { by_port, next_search: Some(Instant::now() + started.elapsed() * REST_AFTER_SEARCH) };
+    let rest = (started.elapsed() * REST_AFTER_SEARCH).min(LONGEST_REST);
+    *INDEX.lock() = Index { by_port, next_search: Instant::now() + rest };
 }
 
 /// It cannot fail on an open TCP socket.
